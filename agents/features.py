@@ -1,0 +1,292 @@
+"""The network's input, computed from the observation alone: a row for the table, each suit and each legal action.
+
+No feature says which suit it describes, so what is learned about one holds for all. Only the three seats that a card
+can hand the turn to are described in detail. Checkpoints depend on these columns: changing one needs a new
+architecture name in checkpoint.py.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..envs.bits import lowest, pack, size
+from ..envs.cards import (
+    ACTIONS,
+    ASES,
+    CABALLO,
+    CABALLOS,
+    CALL_OUT,
+    CARDS,
+    DECK_40,
+    DECK_48,
+    DOS,
+    DOSES,
+    DRAW,
+    NAME_SUIT,
+    OROS,
+    REY,
+    REYES,
+    SAY_DOS,
+    SIETE,
+    SIETES,
+    SILENT,
+    SOTA,
+    SOTAS,
+    ULTIMA,
+)
+from ..envs.engine import playable_on, rank_of, suit_of
+from ..envs.jit import helper, kernel, routine
+from ..envs.knowledge import FRESH
+from ..envs.observation import LAYOUT, View
+from ..envs.rules import MAX_PLAYERS
+from ..envs.state import (
+    AFTER_REY,
+    ASK_DOS,
+    ASK_ULTIMA,
+    HEARD_DOS,
+    HEARD_SILENCE,
+    LEFT_SUIT,
+    NAMED_SUIT,
+    PLAYED_RANK,
+    PLAYED_SUIT,
+    WHICH_SUIT,
+)
+from .beliefs import BELIEF, believe, chance_of_any, expected
+
+TABLE_FEATURES, SUIT_FEATURES, OWN_MOVE_FEATURES = 48, 40, 32
+MOVE_FEATURES = OWN_MOVE_FEATURES + SUIT_FEATURES  # a move's own, then those of the suit that it leaves active
+PLAIN = DECK_48 & ~(DOSES | SIETES | SOTAS | CABALLOS | REYES)
+
+# What the three kinds of row share, worked out once for each observation.
+POSITION = np.dtype(
+    [
+        ("players", "i8"),
+        ("hand", "i8"),
+        ("unseen", "i8"),
+        ("suit", "i8"),
+        ("keepers", "i8"),  # the cards after which the same seat plays again
+        ("suspected", "i8"),  # the cards that the others cannot rule out of this hand
+        ("second_row", "i8"),
+        ("previous_row", "i8"),
+        ("next", BELIEF),
+        ("second", BELIEF),  # after a Caballo
+        ("previous", BELIEF),  # after a Siete
+    ]
+)
+
+
+class Features(NamedTuple):
+    tables: np.ndarray
+    suits: np.ndarray
+    moves: np.ndarray
+    rows: np.ndarray
+    """For each move, its observation."""
+    cells: np.ndarray
+    """For each move, its place among the batch's flattened logits."""
+
+
+def features(observations: np.ndarray, masks: np.ndarray) -> Features:
+    """The features of checked observations and masks."""
+    count, cells = len(masks), np.flatnonzero(masks)
+    found = Features(
+        np.empty((count, TABLE_FEATURES), np.float32),
+        np.empty((count, 4, SUIT_FEATURES), np.float32),
+        np.empty((len(cells), MOVE_FEATURES), np.float32),
+        cells // ACTIONS,
+        cells,
+    )
+    _describe(observations, np.zeros(1, POSITION), found)
+    return found
+
+
+@kernel
+def _describe(observations: np.ndarray, positions: np.ndarray, found: Features) -> None:
+    views, position, move = observations.reshape(-1).view(LAYOUT), positions[0], 0
+    for row in range(len(views)):
+        view = views[row]
+        _survey(view, position)
+        _describe_table(view, position, found.tables[row])
+        for suit in range(4):
+            _describe_suit(view, position, suit, found.suits[row, suit])
+        while move < len(found.rows) and found.rows[move] == row:
+            suit = _describe_move(view, position, found.cells[move] - row * ACTIONS, found.moves[move])
+            for column in range(SUIT_FEATURES):
+                found.moves[move, OWN_MOVE_FEATURES + column] = found.suits[row, suit, column]
+            move += 1
+
+
+@helper
+def _put(out: np.ndarray, column: int, eight: tuple[float, ...]) -> int:
+    """Write the next columns, and return the one after them. Groups of one size need compiling only once."""
+    for offset in range(len(eight)):
+        out[column + offset] = eight[offset]
+    return column + len(eight)
+
+
+@helper
+def _inverse(count: int) -> float:
+    return 1 / count if count else 0.0
+
+
+@routine
+def _survey(view: View, at: Any) -> None:
+    at.players = min(max(view.players, 2), MAX_PLAYERS)
+    at.hand, at.suit, at.suspected = pack(view.hand), lowest(pack(view.suit) or 1), pack(view.could_hold[0])
+    at.unseen = (DECK_48 if view.deck_48 else DECK_40) & ~(at.hand | pack(view.discards) | pack(view.top))
+    at.keepers = REYES | CABALLOS if at.players == 2 else REYES
+    at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
+    believe(view, np.int64(1), at.next)
+    believe(view, at.second_row, at.second)
+    believe(view, at.previous_row, at.previous)
+
+
+@helper
+def _answered_by(hand: int) -> int:
+    """The cards on which a hand could play something other than a Sota."""
+    cards, ranks = 0, 0
+    for suit in range(4):
+        held = (hand & ~SOTAS) >> 12 * suit & OROS
+        cards |= OROS << 12 * suit if held else 0
+        ranks |= held
+    return cards | ranks * ASES & ~DOSES
+
+
+@routine
+def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
+    own, shortest, total, danger, offender = size(at.hand), CARDS, 0, 0.0, 0
+    for row in range(1, at.players):
+        holds = np.int64(view.hand_sizes[row])
+        shortest, total, danger = min(shortest, holds), total + holds, danger + _inverse(holds * holds)
+        offender += row * view.turn[row]
+    offender = min(offender, at.players - 1)
+    on_top = playable_on(lowest(pack(view.top) or 1), at.suit, view.dos_on_dos > 0)
+    # fmt: off
+    column = _put(out, np.int64(0), (  # the rules
+        2 / at.players, 1.0 * (at.players == 2), 1.0 * (at.players == 3), 1.0 * (at.players == 4),
+        1.0 * view.deck_48, 1.0 * view.speech, 1.0 * view.dos_on_dos, 1.0 * view.rey_can_finish))
+    column = _put(out, column, (  # the size of this hand, and its weapons
+        own / 6, _inverse(own), 1.0 * (own == 1), 1.0 * (own == 2), 1.0 * (own == 3),
+        _inverse(size(at.hand & ~at.keepers)), size(at.hand & SOTAS) / 2, size(at.hand & DOSES) / 2))
+    column = _put(out, column, (  # the next seat
+        at.next.holds / 6, _inverse(at.next.holds),
+        1.0 * (at.next.holds == 1), 1.0 * (at.next.holds == 2), 1.0 * (at.next.holds == 3),
+        chance_of_any(at.next, DOSES), chance_of_any(at.next, SOTAS), chance_of_any(at.next, on_top)))
+    column = _put(out, column, (  # how near the others are to going out
+        _inverse(at.second.holds), 1.0 * (at.second.holds == 1),
+        _inverse(at.previous.holds), 1.0 * (at.previous.holds == 1),
+        _inverse(shortest), total / (at.players - 1) / 6, danger, _inverse(np.int64(view.steps_left))))
+    column = _put(out, column, (  # the middle of the table
+        view.debt / 4, 1.0 * (view.debt > 0), size(at.unseen & DOSES) / 4,
+        view.stock_size / 24, 1.0 * (view.stock_size < 3), size(pack(view.recycled)) / 24,
+        size(at.hand & on_top) / 3, size(_answered_by(at.hand) & at.unseen) * _inverse(size(at.unseen))))
+    _put(out, column, (  # the question
+        1.0 * view.question[AFTER_REY], 1.0 * view.question[WHICH_SUIT],
+        1.0 * (view.question[ASK_DOS] + view.question[HEARD_DOS]),
+        1.0 * (view.question[ASK_ULTIMA] + view.question[HEARD_SILENCE]),
+        1.0 * view.missed_turns[0], 1.0 * view.missed_turns[1],
+        _inverse(np.int64(view.hand_sizes[offender])) * (offender > 0), offender / at.players))
+    # fmt: on
+
+
+@helper
+def _fresh(counter: int) -> float:
+    return counter * counter / (FRESH * FRESH)
+
+
+@routine
+def _describe_suit(view: View, at: Any, suit: int, out: np.ndarray) -> None:
+    cards, first = OROS << 12 * suit, 12 * suit - 1
+    own, unseen, elsewhere, ranks = at.hand & cards, at.unseen & cards, at.hand & ~cards, 0
+    for other in range(4):
+        ranks |= elsewhere >> 12 * other & OROS
+    bridges = own & ranks * ASES & ~(SOTAS | DOSES)
+    second, previous, others = view.lately[at.second_row], view.lately[at.previous_row], 1.0 * (at.players > 2)
+    # fmt: off
+    column = _put(out, np.int64(0), (  # this hand
+        size(own & ~SOTAS) / 2, 1.0 * (own & ~SOTAS == 0), size(bridges) / 2,
+        1.0 * size(own & DOSES), 1.0 * size(own & SIETES), 1.0 * size(own & SOTAS),
+        1.0 * size(own & CABALLOS), 1.0 * size(own & REYES)))
+    column = _put(out, column, (  # the cards not yet seen
+        1.0 * (suit == at.suit), size(own & PLAIN) / 2, size(unseen & PLAIN) / 4, 1.0 * size(unseen & DOSES),
+        1.0 * size(unseen & SIETES), 1.0 * size(unseen & CABALLOS), 1.0 * size(unseen & REYES),
+        expected(at.next, unseen & ~SOTAS) / 2))
+    column = _put(out, column, (  # the next seat
+        chance_of_any(at.next, cards & ~SOTAS), 2 * at.next.chance[first + DOS], 2 * at.next.chance[first + SIETE],
+        2 * at.next.chance[first + CABALLO], 2 * at.next.chance[first + REY],
+        _fresh(view.lately[1, PLAYED_SUIT + suit]), _fresh(view.lately[1, NAMED_SUIT + suit]),
+        _fresh(view.lately[1, LEFT_SUIT + suit])))
+    column = _put(out, column, (  # what the others know of this hand, and who holds the Dos
+        1.0 * (at.suspected & cards & ~SOTAS == 0), _suspected_cards(view, suit) * _inverse(size(at.hand)),
+        _fresh(view.lately[0, PLAYED_SUIT + suit]), _fresh(view.lately[0, NAMED_SUIT + suit]),
+        _fresh(view.lately[0, LEFT_SUIT + suit]), 1.0 * (view.lately[1, PLAYED_SUIT + suit] == FRESH),
+        2 * at.second.chance[first + DOS], 2 * at.previous.chance[first + DOS]))
+    _put(out, column, (  # the seats that a Caballo and a Siete lead to
+        chance_of_any(at.second, cards & ~SOTAS), others * _fresh(second[PLAYED_SUIT + suit]),
+        others * _fresh(second[NAMED_SUIT + suit]), others * _fresh(second[LEFT_SUIT + suit]),
+        chance_of_any(at.previous, cards & ~SOTAS), others * _fresh(previous[PLAYED_SUIT + suit]),
+        others * _fresh(previous[NAMED_SUIT + suit]), others * _fresh(previous[LEFT_SUIT + suit])))
+    # fmt: on
+
+
+@helper
+def _suspected_cards(view: View, suit: int) -> int:
+    """How many of this hand's cards the others think could be of a suit."""
+    most = 0
+    for rank in range(12):
+        most = max(most, view.could_hold[0, 12 * suit + rank] * (rank != SOTA - 1))
+    return most
+
+
+@helper
+def _run(at: Any, rest: int, follows: int, dos_on_dos: bool) -> int:
+    """Roughly how many more cards the seat can shed in this turn, given those that may follow."""
+    reached, followed = rest & follows, 0
+    while reached & at.keepers & ~followed:
+        keeper = lowest(reached & at.keepers & ~followed)
+        followed |= 1 << keeper
+        reached |= rest & playable_on(keeper, suit_of(keeper), dos_on_dos)
+    return size(followed) + (reached != followed)
+
+
+@routine
+def _describe_move(view: View, at: Any, action: int, out: np.ndarray) -> int:
+    """Describe the position that an action leaves. Returns its active suit."""
+    is_card, is_naming, dos_on_dos = action < CARDS, NAME_SUIT <= action < DRAW, view.dos_on_dos > 0
+    top = action if is_card else lowest(pack(view.top) or 1)
+    suit = suit_of(action) if is_card else action - NAME_SUIT if is_naming else at.suit
+    rank, rest = rank_of(action) if is_card else 0, at.hand & ~(1 << action)
+    follows, same_rank = playable_on(top, suit, dos_on_dos), ASES << rank_of(top) - 1
+    keeps = is_card and at.keepers >> action & 1 == 1
+    run = _run(at, rest, follows, dos_on_dos) if keeps else 0
+
+    replier = at.next
+    if at.players > 2 and rank in (CABALLO, SIETE):
+        replier = at.second if rank == CABALLO else at.previous
+    replies, answered = follows & at.unseen & ~SOTAS, _answered_by(rest)
+    reply_weight = expected(replier, replies)
+    can_reply = 0.0 if keeps else chance_of_any(replier, DOSES if rank == DOS else follows)
+    suits_left = rank_sum = 0
+    for other in range(4):
+        suits_left += rest & ~SOTAS & OROS << 12 * other != 0
+    cards = rest
+    while cards:
+        rank_sum += rank_of(lowest(cards))
+        cards &= cards - 1
+    # fmt: off
+    column = _put(out, np.int64(0), (  # what it is
+        1.0 * (is_card and PLAIN >> action & 1 == 1), 1.0 * (rank == DOS), 1.0 * (rank == SIETE), 1.0 * (rank == SOTA),
+        1.0 * (rank == CABALLO), 1.0 * (rank == REY), 1.0 * is_naming, 1.0 * (action == DRAW)))
+    column = _put(out, column, (  # speech, and keeping the turn
+        1.0 * (action == ULTIMA), 1.0 * (action == SAY_DOS), 1.0 * (action == SILENT), 1.0 * (action == CALL_OUT),
+        1.0 * keeps, 1.0 * (keeps and not run), run / 2, 1.0 * (keeps and run >= size(rest))))
+    column = _put(out, column, (  # the hand that is left
+        size(rest & same_rank) / 2, size(rest & follows & ~SOTAS) / 2, suits_left / 2,
+        _inverse(size(rest & ~at.keepers)), size(rest & at.keepers & _answered_by(rest & ~at.keepers)) / 2,
+        rank_sum * _inverse(size(rest)) / 6 - 1, size(answered & at.unseen) * _inverse(size(at.unseen)),
+        expected(replier, replies & answered) / reply_weight if reply_weight else 1.0))
+    _put(out, column, (  # the reply
+        can_reply, can_reply * (replier.holds == 1), can_reply * (replier.holds == 2), _inverse(replier.holds),
+        chance_of_any(replier, same_rank), size(at.unseen & same_rank) / 3,
+        size(replies) * _inverse(size(at.unseen)) * 3, _fresh(view.lately[1, PLAYED_RANK + rank_of(top) - 1])))
+    # fmt: on
+    return suit

@@ -1,0 +1,91 @@
+"""A search baseline: guess the hidden cards many times, and play each legal action out."""
+
+import numpy as np
+
+from ..envs import engine
+from ..envs.bits import lowest, nth, pack, size
+from ..envs.cards import ACTIONS
+from ..envs.chance import any_of, seed_stream
+from ..envs.checks import InputError, whole
+from ..envs.jit import helper, kernel
+from ..envs.observation import LAYOUT
+from ..envs.sampler import SLOTS, deal_slots, find_slots, imagine
+from ..envs.state import NOBODY, OVER, TABLE, Table
+from .base import Agent
+from .scripted import favourites
+
+DEFAULT_DEALS, MAX_DEALS = 500, 100_000
+_DEALS_PER_CALL = 50_000  # compiled code cannot be interrupted, so each call is kept short
+
+
+class MonteCarloAgent(Agent):
+    """Takes the action that wins most often when the heuristic plays every seat from there on."""
+
+    def __init__(self, name: str, seed: int | None = None, deals: int = DEFAULT_DEALS) -> None:
+        super().__init__(name, seed)
+        self.deals = whole("montecarlo's deals", deals, 1, MAX_DEALS)
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        seeds, actions = self._random.integers(2**63, size=len(masks)), np.empty(len(masks), np.int64)
+        tables, slots, rows = np.zeros(2, TABLE), np.zeros(1, SLOTS), max(1, _DEALS_PER_CALL // self.deals)
+        for start in range(0, len(masks), rows):
+            part = slice(start, start + rows)
+            _search(observations[part], masks[part], seeds[part], self.deals, tables, slots, actions[part])
+        if (actions < 0).any():
+            raise InputError("No deal fits this observation and mask, so they cannot come from a real game.")
+        return actions
+
+
+@helper
+def _liked(table: Table) -> int:
+    legal = engine.legal(table)
+    if size(legal) == 1:
+        return legal
+    next_holds = size(table.hands[engine.seat_after(table, table.seat)])
+    return favourites(legal, table.hands[table.seat], table.debt, table.players, next_holds)
+
+
+@helper
+def _play_out(table: Table, action: int) -> int:
+    """Seat 0's `win` reward, times players - 1 so that it is whole."""
+    while True:
+        engine.step(table, action)
+        if table.question == OVER:
+            return 0 if table.winner == NOBODY else table.players - 1 if table.winner == 0 else -1
+        liked = _liked(table)
+        action = lowest(liked) if size(liked) == 1 else any_of(table, liked)
+
+
+@kernel
+def _search(
+    observations: np.ndarray,
+    masks: np.ndarray,
+    seeds: np.ndarray,
+    deals: int,
+    tables: np.ndarray,
+    slots: np.ndarray,
+    actions: np.ndarray,
+) -> None:
+    views, guess, totals = observations.reshape(-1).view(LAYOUT), tables[0], np.zeros(ACTIONS, np.int64)
+    for row in range(len(masks)):
+        legal = pack(masks[row])
+        actions[row] = lowest(legal)
+        if size(legal) == 1:
+            continue
+        imagine(views[row], guess)
+        seed_stream(guess, seeds[row])
+        fits = legal == engine.legal(guess) and find_slots(guess, np.int64(0), views[row].hand_sizes, slots[0])
+        totals.fill(0)
+        for _ in range(deals):
+            fits = fits and deal_slots(guess, slots[0])
+            for choice in range(size(legal) if fits else 0):
+                tables[1] = guess  # the same deal and the same stream, so that only the action differs
+                totals[choice] += _play_out(tables[1], nth(legal, choice))
+
+        best, best_total = 0, totals[0]
+        for choice in range(size(legal)):
+            if totals[choice] > best_total:
+                best, best_total = 0, totals[choice]
+            if totals[choice] == best_total:
+                best |= 1 << nth(legal, choice)
+        actions[row] = any_of(guess, best & _liked(guess) or best) if fits else -1

@@ -1,0 +1,89 @@
+"""The two yardsticks. Every published figure is measured against them, so their play never changes."""
+
+import numpy as np
+
+from ..envs.bits import lowest, nth, pack, size
+from ..envs.cards import (
+    ASES,
+    CABALLO,
+    CALL_OUT,
+    DECK_48,
+    DOS,
+    NAME_SUIT,
+    NAMINGS,
+    OROS,
+    REY,
+    SAY_DOS,
+    SIETE,
+    SOTAS,
+    ULTIMA,
+)
+from ..envs.chance import uniform_actions
+from ..envs.engine import rank_of, suit_of
+from ..envs.jit import helper, kernel, routine
+from ..envs.observation import LAYOUT
+from .base import Agent
+
+
+class RandomAgent(Agent):
+    """Picks uniformly among the legal actions."""
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return uniform_actions(masks, self._random.random(len(masks)))
+
+
+class HeuristicAgent(Agent):
+    """Plays its long suits, saves its Sotas, and attacks a short hand. docs/agents.md gives the exact rule."""
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return _heuristic_actions(observations, masks, self._random.random(len(masks)))
+
+
+@helper
+def _length(hand: int, suit: int) -> int:
+    return size(hand & ~SOTAS & OROS << 12 * suit)
+
+
+@helper
+def _score(card: int, hand: int, players: int, next_holds: int) -> int:
+    rank, suit = rank_of(card), suit_of(card)
+    score = 10 * _length(hand, suit)
+    if rank == REY or (rank == CABALLO and players == 2):
+        if hand & ~(1 << card) & (OROS << 12 * suit | ASES << rank - 1):
+            score += 40
+        elif not hand & SOTAS:
+            score -= 40
+    if next_holds <= 2 and (rank == DOS or (players > 2 and rank in (CABALLO, SIETE))):
+        score += 30
+    return score
+
+
+@routine
+def favourites(legal: int, hand: int, debt: int, players: int, next_holds: int) -> int:
+    """The set of actions that the heuristic likes best. It picks one of them at random."""
+    cards, namings = legal & DECK_48, legal & NAMINGS
+    if not cards and not namings:
+        return legal & (1 << ULTIMA | 1 << CALL_OUT) or legal & ~(1 << SAY_DOS) or legal
+    if cards and (debt or not cards & ~SOTAS):
+        return cards
+
+    candidates, best, best_score = namings or cards & ~SOTAS, 0, -1000
+    while candidates:
+        action = lowest(candidates)
+        candidates &= candidates - 1
+        score = _length(hand, action - NAME_SUIT) if namings else _score(action, hand, players, next_holds)
+        if score > best_score:
+            best, best_score = 0, score
+        if score == best_score:
+            best |= 1 << action
+    return best
+
+
+@kernel
+def _heuristic_actions(observations: np.ndarray, masks: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    views, actions = observations.reshape(-1).view(LAYOUT), np.empty(len(masks), np.int64)
+    for row in range(len(masks)):
+        view = views[row]
+        best = favourites(pack(masks[row]), pack(view.hand), view.debt, view.players, view.hand_sizes[1])
+        actions[row] = nth(best, int(luck[row] * size(best)))
+    return actions

@@ -1,0 +1,5 @@
+"""Who is better, and how sure that is."""
+
+from .evaluation import evaluate
+
+__all__ = ["evaluate"]

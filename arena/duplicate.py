@@ -1,0 +1,143 @@
+"""Duplicate deals: each is played once for every way of turning the agents round the table."""
+
+import collections
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..agents.base import Agent
+from ..agents.foreign import AgentError
+from ..envs.chance import spread
+from ..envs.checks import whole
+from ..envs.game import Game
+from ..envs.rules import Rules
+from ..envs.state import NOBODY
+from ..envs.tables import Tables
+from ..envs.text import render
+from .style import HABITS, count_habits
+
+GAMES_PER_CHUNK = 2048  # fixed, so that the number of threads changes nothing
+MAX_THREADS = 1024
+_DEALS, _SEATING, _AGENTS = range(3)  # branches of the seed
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or else one for each core that this process may use."""
+    if threads is not None:
+        return whole("threads", threads, 1, MAX_THREADS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass
+class Chunk:
+    """Some deals, played. Game g is deal g // players, with the line-up turned g % players seats on."""
+
+    rules: Rules
+    names: list[str]
+    deals: np.ndarray
+    """The seed of each game."""
+    sitters: np.ndarray
+    """(games, players): the agent in each seat. The mano is seat 0."""
+    winners: np.ndarray
+    half_glasses: np.ndarray
+    habits: np.ndarray
+    """(agents, habits, 2): times and chances."""
+    decisions: list[tuple[np.ndarray, np.ndarray]]
+    """For each step, the games that took one and their actions."""
+
+    def game(self, index: int) -> tuple[Game, list[str]]:
+        """One game again, as far as it has come, and the name in each seat."""
+        game = Game(self.rules, int(self.deals[index]))
+        chosen = [action for games, actions in self.decisions for action in actions[games == index]]
+        while (legal := game.legal_actions()) and (len(legal) == 1 or chosen):
+            game.step(legal[0] if len(legal) == 1 else chosen.pop(0))
+        return game, [self.names[sitter] for sitter in self.sitters[index]]
+
+
+def play_deals(
+    agents: Sequence[Agent], lineup: Sequence[int], rules: Rules, deals: int, seed: int, threads: int | None = None
+) -> Iterator[Chunk]:
+    """Play so many deals, chunk by chunk and in order. `lineup` names an agent for each chair."""
+    per_chunk = GAMES_PER_CHUNK // rules.players**2 * rules.players  # whole matches
+    sizes = enumerate(min(per_chunk, deals - start) for start in range(0, deals, per_chunk))
+    workers = thread_count(threads)
+    with _small_torch():
+        if workers == 1 or not all(agent.forks for agent in agents):
+            for index, size in sizes:
+                yield _play_chunk(agents, lineup, rules, size, seed, index, [])
+            return
+        stop: list[bool] = []
+        with ThreadPoolExecutor(workers) as pool:
+            running: collections.deque[Future[Chunk]] = collections.deque()
+            try:
+                for index, size in sizes:
+                    running.append(pool.submit(_play_chunk, agents, lineup, rules, size, seed, index, stop))
+                    if len(running) > workers:
+                        yield running.popleft().result()
+                while running:
+                    yield running.popleft().result()
+            finally:
+                stop.append(True)  # after an error or Ctrl-C, the other threads give up at their next step
+
+
+def _small_torch() -> contextlib.AbstractContextManager[None]:
+    """One thread inside torch, if an agent has loaded it: the sums then have one order, and chunks run side by side."""
+    if "torch" not in sys.modules:
+        return contextlib.nullcontext()
+    from ..agents.network import torch_threads
+
+    return torch_threads(1)
+
+
+def _seating(lineup: Sequence[int], deals: int, seed: int) -> np.ndarray:
+    """Neighbours matter, so the order round the table is drawn afresh for each match's worth of deals."""
+    players = len(lineup)
+    orders = np.tile(lineup, (-(-deals // players), 1))
+    orders[:, 1:] = np.random.default_rng(seed).permuted(orders[:, 1:], axis=1)
+    orders = orders.repeat(players, 0)[:deals]
+    return np.stack([np.roll(orders, turn, 1) for turn in range(players)], 1).reshape(-1, players)
+
+
+def _play_chunk(
+    agents: Sequence[Agent], lineup: Sequence[int], rules: Rules, deals: int, seed: int, index: int, stop: list[bool]
+) -> Chunk:
+    seeds = spread(seed, len(agents), _AGENTS, index).tolist()
+    agents = [agent.fork(its) for agent, its in zip(agents, seeds, strict=True)]
+    count = deals * rules.players
+    chunk = Chunk(
+        rules,
+        names=[agent.name for agent in agents],
+        deals=spread(seed, deals, _DEALS, index).repeat(rules.players),
+        sitters=_seating(lineup, deals, int(spread(seed, 1, _SEATING, index)[0])),
+        winners=np.full(count, NOBODY),
+        half_glasses=np.zeros((count, rules.players), np.int64),
+        habits=np.zeros((len(agents), len(HABITS), 2), np.int64),
+        decisions=[],
+    )
+    tables, games = Tables(rules, count, seed=0), np.arange(count)
+    batch = tables.reset(chunk.deals)
+    while not stop:
+        chunk.winners[games], chunk.half_glasses[games] = batch.winners, batch.half_glasses
+        going = batch.seats != NOBODY
+        if not going.any():
+            break
+        actions, sitters = np.zeros(len(games), np.int8), np.where(going, chunk.sitters[games, batch.seats], NOBODY)
+        for place, agent in enumerate(agents):
+            rows = np.flatnonzero(sitters == place)
+            observations, masks = batch.observations[rows], batch.action_masks[rows]
+            try:
+                actions[rows] = chosen = agent.act_batch(observations, masks)
+            except AgentError as error:
+                error.game, error.names = chunk.game(games[rows[error.row]])
+                error.args = (f"{error}\n\n{render(error.game, None)}",)
+                raise
+            count_habits(observations, masks, chosen, chunk.habits[place])
+        games = games[going]
+        chunk.decisions.append((games, actions[going]))
+        batch = tables.step(actions[going], games)
+    return chunk

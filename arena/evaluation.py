@@ -1,0 +1,168 @@
+"""Who is better at one table, and how sure that is."""
+
+import collections
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..agents.loading import as_agent
+from ..envs.checks import InputError, brief, seed_or_fresh, whole
+from ..envs.engine import GLASS
+from ..envs.game import Game
+from ..envs.match import match_winners
+from ..envs.rules import Rules
+from ..envs.state import NOBODY
+from .duplicate import Chunk, play_deals
+from .stats import Interval, Moments
+from .style import HABITS
+
+MAX_GAMES = 10**10
+MAX_KEPT = 1000
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One agent's results. Where it fills several seats, they are those of one such seat, on average."""
+
+    name: str
+    win_rate: float
+    ci95: Interval
+    glasses: float
+    """Whole glasses a game."""
+    glasses_ci95: Interval | None
+    drinks_reward: float
+    drinks_reward_ci95: Interval | None
+    by_position: list[float]
+    """The win rate as the mano, as the seat after it, and so on."""
+    by_position_ci95: list[Interval]
+    match_rate: float | None
+    """The share of matches taken, when matches were played."""
+    match_ci95: Interval | None
+    style: dict[str, dict[str, int]]
+    """For each habit, its `times` and its `chances`."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """An evaluation. `win_rate` and `ci95` are those of the first agent."""
+
+    rules: Rules
+    seed: int
+    games: int
+    matches: int | None
+    cut_off: int
+    standings: list[Standing]
+    kept: list[tuple[Game, list[str]]]
+    """The first games, if any were asked for, each with the name in every seat."""
+
+    @property
+    def win_rate(self) -> float:
+        return self.standings[0].win_rate
+
+    @property
+    def ci95(self) -> Interval:
+        return self.standings[0].ci95
+
+    @property
+    def par(self) -> float:
+        return 1 / self.rules.players
+
+
+def evaluate(
+    agent: Any,
+    opponents: Any,
+    rules: Rules | None = None,
+    games: int = 20_000,
+    seed: int = 0,
+    *,
+    matches: int | None = None,
+    keep: int = 0,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Result:
+    """Play one agent against a table of one opponent, or against a list with one for each other seat.
+
+    An agent may be loaded, a name or path to load, a function, or an object with `act`. `games` rounds up to whole
+    deals; `matches` plays that many whole matches instead. The seed governs the deals and the agents' own chance.
+    `progress` is told the games done and the games in all.
+    """
+    mixed = isinstance(opponents, list | tuple)
+    rules = Rules(players=len(opponents) + 1 if mixed else 2) if rules is None else rules
+    if not isinstance(rules, Rules):
+        raise InputError(f"rules={brief(rules)} must be a Rules, such as Rules(players=3).")
+    players, seed, keep = rules.players, seed_or_fresh(seed), whole("keep", keep, 0, MAX_KEPT)
+    if mixed and len(opponents) != players - 1:
+        raise InputError(f"A table of {players} needs one agent for each seat, and {len(opponents) + 1} were given.")
+    if matches is None:
+        deals = -(-whole("games", games, 1, MAX_GAMES) // players)
+    else:
+        deals = -(-whole("matches", matches, 1, MAX_GAMES // players) // players) * players
+    agents = [as_agent(each) for each in (agent, *(opponents if mixed else [opponents]))]
+    lineup = range(players) if mixed else [0] + [1] * (players - 1)
+
+    sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
+    habits, kept, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), [], 0, 0  # type: ignore[var-annotated]
+    for chunk in play_deals(agents, lineup, rules, deals, seed, threads):
+        for place, its in enumerate(sums):
+            for measure, units in _measure(chunk, place, matches is not None).items():
+                its[measure] += Moments.of(units)
+        habits += chunk.habits
+        kept += [chunk.game(index) for index in range(min(keep - len(kept), len(chunk.deals)))]
+        done, cut_off = done + len(chunk.deals), cut_off + int((chunk.winners == NOBODY).sum())
+        if progress:
+            progress(done, deals * players)
+    standings = [_standing(each.name, its, habits[place], players) for place, (each, its) in enumerate(zip(agents, sums, strict=True))]
+    return Result(rules, seed, done, None if matches is None else deals, cut_off, standings, kept)
+
+
+def _measure(chunk: Chunk, agent: int, matches: bool) -> dict[Any, np.ndarray]:
+    """One value of each measure for each independent unit: a deal, or the deals that some matches share."""
+    players = chunk.rules.players
+    mine, won = chunk.sitters == agent, chunk.winners[:, None] == np.arange(players)
+    glasses = chunk.half_glasses / GLASS
+
+    def per_deal(values: np.ndarray) -> np.ndarray:
+        return (values * mine).reshape(-1, players**2).sum(1) / (mine[0].sum() * players)
+
+    measures: dict[Any, np.ndarray] = {
+        "wins": per_deal(won),
+        "glasses": per_deal(glasses),
+        "drinks": per_deal((glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses),
+        **{seat: per_deal(won & (np.arange(players) == seat)) * players for seat in range(players)},
+    }
+    if matches:
+        measures["matches"] = _match_shares(chunk, won, mine)
+    return measures
+
+
+def _match_shares(chunk: Chunk, won: np.ndarray, mine: np.ndarray) -> np.ndarray:
+    """So many deals, each played so many ways, make as many matches, in which every chair holds every hand once."""
+    players = chunk.rules.players
+    match, deal, chair = np.ogrid[:players, :players, :players]
+    turn = (match - deal) % players  # the mano moves up one chair each game
+
+    def by_chair(values: np.ndarray) -> np.ndarray:
+        return values.reshape(-1, players, players, players)[:, deal, turn, (chair + turn) % players].sum(2)
+
+    takers, chairs = match_winners(by_chair(won), by_chair(chunk.half_glasses)), by_chair(mine) > 0
+    return (takers / takers.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
+
+
+def _standing(name: str, sums: dict[Any, Moments], habits: Sequence[np.ndarray] | np.ndarray, players: int) -> Standing:
+    matches = sums.get("matches")
+    return Standing(
+        name,
+        win_rate=sums["wins"].mean,
+        ci95=sums["wins"].rate_interval(),
+        glasses=sums["glasses"].mean,
+        glasses_ci95=sums["glasses"].interval(),
+        drinks_reward=sums["drinks"].mean,
+        drinks_reward_ci95=sums["drinks"].interval(),
+        by_position=[sums[seat].mean for seat in range(players)],
+        by_position_ci95=[sums[seat].rate_interval() for seat in range(players)],
+        match_rate=matches.mean if matches else None,
+        match_ci95=matches.rate_interval() if matches else None,
+        style={habit: {"times": int(times), "chances": int(chances)} for habit, (times, chances) in zip(HABITS, habits, strict=True)},
+    )

@@ -1,0 +1,76 @@
+"""Every interval and rating that we print."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+Interval = tuple[float, float]
+
+ELO = 400 / math.log(10)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Enough of a sample of independent units to give its mean and interval, in constant memory."""
+
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+
+    @classmethod
+    def of(cls, values: np.ndarray | list[float]) -> "Moments":
+        sample = np.asarray(values, float)
+        return cls(len(sample), float(sample.sum()), float((sample * sample).sum()))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(self.count + other.count, self.total + other.total, self.squares + other.squares)
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.count
+
+    def interval(self) -> Interval | None:
+        """Student's 95% interval for the mean. One unit gives none."""
+        if self.count < 2:
+            return None
+        variance = max(self.squares - self.total * self.mean, 0) / (self.count - 1)
+        margin = float(special.stdtrit(self.count - 1, 0.975)) * math.sqrt(variance / self.count)
+        return self.mean - margin, self.mean + margin
+
+    def rate_interval(self) -> Interval:
+        """The 95% interval for a mean of shares between 0 and 1.
+
+        One imagined unit of each extreme is added, so that a sample with no spread still admits doubt.
+        """
+        low, high = (self + Moments.of([0, 1])).interval() or (0, 1)
+        return max(min(low, self.mean), 0.0), min(max(high, self.mean), 1.0)
+
+
+def bradley_terry(wins: np.ndarray) -> np.ndarray:
+    """Ratings on the Elo scale, with mean zero, from `wins[..., i, j]`: how often i beat j.
+
+    Each pair gets half an imagined win each way, so that an agent that never wins has a finite rating.
+    """
+    agents = wins.shape[-1]
+    wins = wins + 0.5 * (1 - np.eye(agents))
+    games, strengths = wins + wins.swapaxes(-1, -2), np.zeros(wins.shape[:-1])
+    for _ in range(200):  # Newton's method, damped far from the top
+        chances = special.expit(strengths[..., :, None] - strengths[..., None, :])
+        weights = games * chances * (1 - chances)
+        curvature = np.eye(agents) * weights.sum(-1, keepdims=True) - weights + 1
+        change = np.linalg.solve(curvature, (wins - games * chances).sum(-1)[..., None])[..., 0]
+        largest = np.abs(change).max(-1, keepdims=True)
+        strengths += change / np.maximum(largest, 1)
+        if largest.max() < 1e-9:
+            break
+    return ELO * (strengths - strengths.mean(-1, keepdims=True))
+
+
+def rate_with_intervals(blocks: np.ndarray, seed: int, resamples: int = 1000) -> tuple[np.ndarray, np.ndarray]:
+    """Ratings and their 95% bootstrap intervals, from one table of wins for each independent block of deals."""
+    count = len(blocks)
+    times_drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), resamples)
+    resampled = bradley_terry(np.tensordot(times_drawn, blocks, 1))
+    return bradley_terry(blocks.sum(0)), np.percentile(resampled, [2.5, 97.5], axis=0).T

@@ -1,0 +1,66 @@
+"""How an agent plays: how often it follows each traditional tip, out of its chances to."""
+
+import numpy as np
+
+from ..envs.bits import lowest, pack, size
+from ..envs.cards import CABALLOS, CALL_OUT, CARDS, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
+from ..envs.engine import playable_on, suit_of
+from ..envs.jit import helper, kernel
+from ..envs.observation import LAYOUT, View
+
+HABITS = {
+    "stacks_dos": "Stacks a Dos on a debt",
+    "keeps_dos": "Keeps a Dos back",
+    "keeps_sota": "Holds a Sota for last",
+    "rey_chain": "Goes out on a chain of Reyes",
+    "blocks_leader": "Turns a Caballo or Siete on the shortest hand",
+    "says_ultima": "Says ¡Última!",
+    "calls_out": "Points an offence out",
+}
+
+
+@helper
+def _winning_reyes(hand: int, legal: int, rey_can_finish: bool) -> int:
+    """The legal Reyes that start a sure way out in this turn."""
+    last, winning, starts = hand & ~REYES, 0, legal & REYES
+    if size(last) != 1:
+        return starts if rey_can_finish and not last else 0
+    while starts:
+        first = lowest(starts)
+        starts &= starts - 1
+        links = hand & REYES & ~(1 << first) or 1 << first
+        while links:
+            if last & playable_on(lowest(links), suit_of(lowest(links)), np.bool_(False)):
+                winning |= 1 << first
+            links &= links - 1
+    return winning
+
+
+@helper
+def _next_seat_leads(view: View) -> bool:
+    shortest = CARDS
+    for row in range(2, view.players):
+        shortest = min(shortest, view.hand_sizes[row])
+    return view.players > 2 and view.hand_sizes[1] < shortest
+
+
+@kernel
+def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> None:
+    """Add to counts[habit] = (times, chances). A chance is a decision at which it could do so, and could do otherwise."""
+    views = observations.reshape(-1).view(LAYOUT)
+    for row in range(len(actions)):
+        view, legal = views[row], pack(masks[row])
+        free = 0 if view.debt else legal & DECK_48
+        follows = (  # the actions that follow each habit, in the order of HABITS
+            legal & DOSES if view.debt else 0,
+            free & ~DOSES if free & DOSES else 0,
+            free & ~SOTAS if free & SOTAS else 0,
+            _winning_reyes(pack(view.hand), free, view.rey_can_finish > 0),
+            free & (CABALLOS | SIETES) if _next_seat_leads(view) else 0,
+            legal & 1 << ULTIMA,
+            legal & 1 << CALL_OUT,
+        )
+        for habit in range(len(follows)):
+            if follows[habit] and follows[habit] != legal:
+                counts[habit, 0] += follows[habit] >> actions[row] & 1
+                counts[habit, 1] += 1

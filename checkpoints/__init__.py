@@ -1,0 +1,1 @@
+"""The shipped weights, each beside the settings file that trained it."""

@@ -1,0 +1,35 @@
+"""The game: one table, thousands of tables, and their PettingZoo and Gymnasium faces."""
+
+import gymnasium
+import pettingzoo
+
+from .aec import env
+from .cards import action_name, action_number, rank_of, suit_of
+from .checks import InputError
+from .decoding import decode
+from .game import Game
+from .records import load_record, save_record
+from .rules import Rules
+from .tables import Tables
+
+__all__ = [
+    "Game",
+    "InputError",
+    "Rules",
+    "Tables",
+    "action_name",
+    "action_number",
+    "decode",
+    "env",
+    "load_record",
+    "rank_of",
+    "save_record",
+    "suit_of",
+]
+
+pettingzoo.register("aec", "chupate/ChupateDos-v0", entry_point="chupate.envs.aec:env")
+gymnasium.register(
+    "chupate/ChupateDos-v0",
+    entry_point="chupate.envs.single_seat:SingleSeatEnv",
+    vector_entry_point="chupate.envs.vector:SingleSeatVectorEnv",
+)

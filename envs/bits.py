@@ -1,0 +1,59 @@
+"""Sets of cards or actions as the bits of one integer, for compiled code."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from .jit import helper
+
+
+@intrinsic
+def size(typing_context: Any, members: Any) -> Any:
+    """How many members a set has."""
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest(typing_context: Any, members: Any) -> Any:
+    """The smallest member of a set that is not empty."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.int64), generate
+
+
+@helper
+def nth(members: int, position: int) -> int:
+    for _ in range(position):
+        members &= members - 1
+    return lowest(members)
+
+
+@helper
+def pack(flags: np.ndarray) -> int:
+    """The set of the places where an array is not zero."""
+    members = 0
+    for place in range(len(flags)):
+        members |= np.int64(flags[place] != 0) << place
+    return members
+
+
+@helper
+def unpack(members: int, flags: np.ndarray) -> None:
+    """Raise a flag for each member, in an array of zeros."""
+    while members:
+        flags[lowest(members)] = 1
+        members &= members - 1
+
+
+def listed(members: int) -> list[int]:
+    """A set's members in order, for Python."""
+    found = []
+    members = int(members)
+    while members:
+        found.append((members & -members).bit_length() - 1)
+        members &= members - 1
+    return found

@@ -1,0 +1,64 @@
+"""The numbers and names of cards and actions. A card's number is 12 * suit + rank - 1."""
+
+import re
+import unicodedata
+
+from .checks import InputError, brief, whole
+
+SUITS = ("oros", "copas", "espadas", "bastos")
+DOS, SIETE, SOTA, CABALLO, REY = 2, 7, 10, 11, 12
+FIGURES = {SOTA: "Sota", CABALLO: "Caballo", REY: "Rey"}
+
+CARDS = 48
+NAME_SUIT = 48  # and the next three
+DRAW, ULTIMA, SAY_DOS, SILENT, CALL_OUT = 52, 53, 54, 55, 56
+ACTIONS = 57
+_WORDS = {DRAW: "draw", ULTIMA: "última", SAY_DOS: "say dos", SILENT: "silent", CALL_OUT: "call out"}
+
+# Sets of cards, as bits.
+OROS = (1 << 12) - 1
+ASES = sum(1 << 12 * suit for suit in range(4))
+DOSES, SIETES, SOTAS, CABALLOS, REYES = (ASES << rank - 1 for rank in (DOS, SIETE, SOTA, CABALLO, REY))
+DECK_48 = (1 << CARDS) - 1
+DECK_40 = DECK_48 & ~(ASES << 7 | ASES << 8)
+NAMINGS = 0b1111 << NAME_SUIT
+
+
+def suit_of(card: int) -> int:
+    """0 for oros, 1 for copas, 2 for espadas, 3 for bastos."""
+    return card // 12
+
+
+def rank_of(card: int) -> int:
+    """1 to 9, or 10 for a Sota, 11 for a Caballo and 12 for a Rey."""
+    return card % 12 + 1
+
+
+def action_name(action: int) -> str:
+    """A card or any other action in words: "Rey de copas", "oros", "draw"."""
+    action = whole("action", action, 0, ACTIONS - 1)
+    if action < CARDS:
+        return f"{FIGURES.get(rank_of(action), rank_of(action))} de {SUITS[suit_of(action)]}"
+    return _WORDS.get(action) or SUITS[action - NAME_SUIT]
+
+
+def _squeezed(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text.casefold())
+    return re.sub(r"[^a-z0-9]", "", re.sub(r"\b(de|of)\b", "", plain))
+
+
+_RANK_WORDS = ("as", "dos", "tres", "cuatro", "cinco", "seis", "siete", "ocho", "nueve", "sota", "caballo", "rey")
+_BY_NAME = {_squeezed(action_name(action)): action for action in range(ACTIONS)} | {
+    f"{rank}{suit}": card
+    for card in range(CARDS)
+    for rank in (rank_of(card), _RANK_WORDS[rank_of(card) - 1])
+    for suit in (SUITS[suit_of(card)], SUITS[suit_of(card)][:-1], SUITS[suit_of(card)][0])
+}
+
+
+def action_number(name: str) -> int:
+    """The action that a name stands for: "Rey de copas", "rey copas" and "12c" are one card."""
+    action = _BY_NAME.get(_squeezed(name)) if isinstance(name, str) else None
+    if action is None:
+        raise InputError(f"{brief(name)} is no card or action. Write it like 'Rey de copas', '12c', 'oros' or 'draw'.")
+    return action

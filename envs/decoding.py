@@ -1,0 +1,89 @@
+"""An observation as named fields, for people who write bots."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .cards import ACTIONS
+from .checks import InputError
+from .observation import LAYOUT, OBSERVATION_SIZE
+from .state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, QUESTIONS
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """What one seat knows. Seats count from the observer, who is 0, in the current direction."""
+
+    hand: list[int]
+    top: int
+    suit: int
+    debt: int
+    discards: list[int]
+    recycled: list[int]
+    stock_size: int
+    direction: int
+    question: str | None
+    to_act: int | None
+    turn: int
+    steps_left: int
+    players: int
+    deck: int
+    speech: bool
+    dos_on_dos: bool
+    rey_can_finish: bool
+    hand_sizes: list[int]
+    missed_turns: list[int]
+    half_glasses: list[int]
+    could_hold: np.ndarray
+    played_suits: np.ndarray
+    played_ranks: np.ndarray
+    named_suits: np.ndarray
+    left_suits: np.ndarray
+
+
+def decode(observation: np.ndarray | dict[str, np.ndarray]) -> Decoded:
+    """The named fields of one observation, given alone or in its dictionary."""
+    flat = observation["observation"] if isinstance(observation, dict) else observation
+    view = as_rows(np.asarray(flat)[None]).view(LAYOUT)[0, 0]
+    players = int(view["players"])
+    if not players:
+        raise InputError("This observation is blank: it belongs to no seat.")
+    lately, question = view["lately"][:players].astype(int), view["question"]
+    return Decoded(
+        **{name: np.flatnonzero(view[name]).tolist() for name in ("hand", "discards", "recycled")},
+        **{name: int(view[name].argmax()) for name in ("top", "suit", "turn")},  # type: ignore[arg-type]
+        **{name: int(view[name]) for name in ("debt", "stock_size", "steps_left")},  # type: ignore[arg-type]
+        **{name: bool(view[name]) for name in ("speech", "dos_on_dos", "rey_can_finish")},  # type: ignore[arg-type]
+        **{name: view[name][:players].tolist() for name in ("hand_sizes", "missed_turns", "half_glasses")},
+        players=players,
+        deck=48 if view["deck_48"] else 40,
+        direction=-1 if view["reversed"] else 1,
+        question=QUESTIONS[question.argmax()] if question.any() else None,
+        to_act=int(view["to_act"].argmax()) if question.any() else None,
+        could_hold=view["could_hold"][:players].astype(int),
+        played_suits=lately[:, PLAYED_SUIT:PLAYED_RANK],
+        played_ranks=lately[:, PLAYED_RANK:NAMED_SUIT],
+        named_suits=lately[:, NAMED_SUIT:LEFT_SUIT],
+        left_suits=lately[:, LEFT_SUIT:],
+    )
+
+
+def as_rows(observations: np.ndarray) -> np.ndarray:
+    """A batch of observations in the one form that kernels accept."""
+    rows = np.asarray(observations)
+    if rows.ndim != 2 or rows.shape[1] != OBSERVATION_SIZE:
+        raise InputError(
+            f"An observation is an array of {OBSERVATION_SIZE} numbers, and these have the shape {rows.shape[1:]}. "
+            "From a dictionary, pass its 'observation'."
+        )
+    return np.require(rows, np.uint8, ["C", "W"])
+
+
+def as_masks(action_masks: np.ndarray, count: int) -> np.ndarray:
+    """The masks of `count` seats that are to act, as booleans."""
+    masks = np.require(action_masks, bool, ["C", "W"])
+    if masks.shape != (count, ACTIONS):
+        raise InputError(f"{count} observations need masks of shape ({count}, {ACTIONS}), not {masks.shape}.")
+    if not masks.any(axis=1).all():
+        raise InputError("An action mask is empty: that seat is not the one to act, or its game is over.")
+    return masks

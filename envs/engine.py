@@ -1,0 +1,322 @@
+"""The rules of Chúpate Dos. They exist here alone, and docs/rules.md says them in prose."""
+
+import numpy as np
+
+from . import cards
+from .bits import lowest, size
+from .cards import (
+    ASES,
+    CABALLO,
+    CALL_OUT,
+    CARDS,
+    DOS,
+    DOSES,
+    DRAW,
+    NAME_SUIT,
+    NAMINGS,
+    OROS,
+    REY,
+    SAY_DOS,
+    SIETE,
+    SILENT,
+    SOTA,
+    SOTAS,
+    ULTIMA,
+)
+from .chance import below
+from .jit import helper, routine
+from .knowledge import fade, note_lacks, note_shown, note_unknown_card, remember
+from .rules import HAND
+from .state import (
+    AFTER_REY,
+    ASK_DOS,
+    ASK_ULTIMA,
+    DRAWN_CARD,
+    HEARD_DOS,
+    HEARD_SILENCE,
+    LEFT_SUIT,
+    NAMED_SUIT,
+    NOBODY,
+    OVER,
+    PLAYED_RANK,
+    PLAYED_SUIT,
+    TURN,
+    WHICH_SUIT,
+    Table,
+)
+
+MAX_DEBT = 8
+PENALTY_CARDS = 2
+GLASS = 2  # in half-glasses
+
+suit_of, rank_of = helper(cards.suit_of), helper(cards.rank_of)
+
+
+@routine
+def shuffle_into_stock(table: Table, members: int) -> None:
+    stock = table.stock
+    table.stock_size = size(members)
+    for place in range(table.stock_size):
+        other = below(table, place + 1)
+        stock[place] = stock[other]
+        stock[other] = lowest(members)
+        members &= members - 1
+
+
+@routine
+def deal(table: Table, mano: int) -> None:
+    """Start a game from a stock that holds the whole deck."""
+    table.steps = table.debt = table.discards = table.recycled = 0
+    table.question, table.direction, table.winner = TURN, 1, NOBODY
+    table.turn = table.seat = mano
+    for seat in range(table.players):
+        table.hands[seat] = table.missed[seat] = table.half_glasses[seat] = table.rewarded[seat] = 0
+        table.could_hold[seat].fill(HAND)
+        table.lately[seat].fill(0)
+    seat = mano
+    for _ in range(HAND * table.players):
+        table.hands[seat] |= 1 << top_of_stock(table)
+        seat = seat_after(table, seat)
+    table.top = top_of_stock(table)
+    table.suit = suit_of(table.top)
+
+
+@helper
+def seat_after(table: Table, seat: int) -> int:
+    seat += table.direction
+    return 0 if seat == table.players else table.players - 1 if seat < 0 else seat
+
+
+@helper
+def playable_on(top: int, suit: int, dos_on_dos: bool) -> int:
+    """The set of cards that may be played when no debt is pending."""
+    same_rank = ASES << rank_of(top) - 1
+    return SOTAS | OROS << 12 * suit | (same_rank if dos_on_dos else same_rank & ~DOSES)
+
+
+@helper
+def playable(table: Table) -> int:
+    return playable_on(table.top, table.suit, table.dos_on_dos)
+
+
+@helper
+def legal(table: Table) -> int:
+    """The set of actions open to the seat that acts."""
+    question, hand = table.question, table.hands[table.seat]
+    if question == TURN and table.debt:
+        return hand & DOSES | 1 << DRAW
+    if question in (TURN, AFTER_REY):
+        return hand & playable(table) or 1 << DRAW
+    if question == DRAWN_CARD:
+        return 1 << table.drawn
+    if question == WHICH_SUIT:
+        return NAMINGS
+    if question == OVER:
+        return 0
+    return 1 << SILENT | 1 << (SAY_DOS if question == ASK_DOS else ULTIMA if question == ASK_ULTIMA else CALL_OUT)
+
+
+@routine
+def step(table: Table, action: int) -> None:
+    """Carry out a legal action."""
+    if action < CARDS:
+        play_card(table, action)
+    elif action < DRAW:
+        table.suit = action - NAME_SUIT
+        remember(table, table.turn, NAMED_SUIT + table.suit)
+        ask_ultima(table)
+    elif action > DRAW:
+        speak(table, action)
+    elif table.debt:
+        take_debt(table)
+        pass_turn(table)
+    else:
+        draw_for_want_of_a_card(table)
+    table.steps += 1
+    if table.steps >= table.max_steps:
+        table.question = OVER
+
+
+# Playing
+
+
+@helper
+def play_card(table: Table, card: int) -> None:
+    seat, rank = table.turn, rank_of(card)
+    fade(table, seat)
+    remember(table, seat, PLAYED_SUIT + suit_of(card))
+    remember(table, seat, PLAYED_RANK + rank - 1)
+    if table.question != DRAWN_CARD:  # a drawn card says nothing about the rest of the hand
+        note_shown(table, seat, card)
+        if not table.debt and (rank == SOTA or suit_of(card) != table.suit):
+            remember(table, seat, LEFT_SUIT + table.suit)
+
+    table.hands[seat] &= ~(1 << card)
+    table.recycled &= ~(1 << card)
+    table.pile[size(table.discards)] = table.top
+    table.discards |= 1 << table.top
+    table.top, table.suit = card, suit_of(card)
+
+    if not table.hands[seat] and (rank != REY or table.rey_can_finish):
+        win(table)
+    elif rank == SOTA:
+        table.question = WHICH_SUIT
+    elif rank == DOS and table.speech:
+        table.question = ASK_DOS
+    else:
+        ask_ultima(table)
+
+
+@routine
+def take_effect(table: Table) -> None:
+    rank = rank_of(table.top)
+    if rank == REY:
+        table.question = AFTER_REY
+        return
+    if rank == CABALLO:
+        table.turn = seat_after(table, table.turn)
+    elif rank == SIETE:
+        table.direction = -table.direction
+    elif rank == DOS:
+        table.debt = min(table.debt + 2, MAX_DEBT)
+    pass_turn(table)
+
+
+@routine
+def pass_turn(table: Table) -> None:
+    table.turn = seat_after(table, table.turn)
+    while table.missed[table.turn]:
+        table.missed[table.turn] -= 1
+        take_debt(table)
+        table.turn = seat_after(table, table.turn)
+    table.question, table.seat = TURN, table.turn
+
+
+@helper
+def win(table: Table) -> None:
+    table.question, table.winner = OVER, table.turn
+    for seat in range(table.players):
+        table.half_glasses[seat] += size(table.hands[seat]) + usual_share(table, seat)
+
+
+@helper
+def usual_share(table: Table, seat: int) -> int:
+    """A seat's part of the winning card's half-glasses, handed out one at a time from seat winner + 1."""
+    if seat == table.winner:
+        return 0
+    losers, place = table.players - 1, (seat - table.winner - 1) % table.players
+    return rank_of(table.top) // losers + (place < rank_of(table.top) % losers)
+
+
+@helper
+def share_as_chosen(table: Table, counts: np.ndarray) -> None:
+    for seat in range(table.players):
+        table.half_glasses[seat] += counts[seat] - usual_share(table, seat)
+
+
+# Drawing
+
+
+@helper
+def top_of_stock(table: Table) -> int:
+    table.stock_size -= 1
+    return np.int64(table.stock[table.stock_size])  # type: ignore[return-value]
+
+
+@routine
+def draw(table: Table, seat: int) -> int:
+    """Move a card to a hand. Returns it as a set, which is empty when there is no card to be had."""
+    if not table.stock_size:
+        if not table.discards:
+            return 0
+        shuffle_into_stock(table, table.discards)
+        for other in range(table.players):
+            note_lacks(table, other, table.discards)
+        table.recycled, table.discards = table.discards, 0
+    drawn = 1 << top_of_stock(table)
+    table.hands[seat] |= drawn
+    fade(table, seat)
+    return drawn
+
+
+@routine
+def draw_unseen(table: Table, seat: int, count: int) -> None:
+    for _ in range(count):
+        if draw(table, seat):
+            note_unknown_card(table, seat)
+
+
+@helper
+def draw_for_want_of_a_card(table: Table) -> None:
+    seat, wanted = table.turn, playable(table)
+    first = draw(table, seat)
+    if first & ~wanted:
+        note_unknown_card(table, seat)
+    note_lacks(table, seat, wanted)
+    if first & wanted:
+        table.question, table.drawn = DRAWN_CARD, lowest(first)
+        return
+    if draw(table, seat):
+        note_unknown_card(table, seat)
+    pass_turn(table)
+
+
+@helper
+def take_debt(table: Table) -> None:
+    draw_unseen(table, table.turn, table.debt)
+    table.half_glasses[table.turn] += GLASS * table.debt
+    table.debt = 0
+
+
+# Speech
+
+
+@helper
+def ask_ultima(table: Table) -> None:
+    table.seat = table.turn
+    if table.speech and size(table.hands[table.turn]) == 1:
+        table.question = ASK_ULTIMA
+    else:
+        take_effect(table)
+
+
+@helper
+def speak(table: Table, action: int) -> None:
+    about_dos = table.question in (ASK_DOS, HEARD_DOS)
+    if action == SAY_DOS:
+        table.question = HEARD_DOS
+    elif action == SILENT and table.question == ASK_ULTIMA:
+        table.question = HEARD_SILENCE
+
+    if action == CALL_OUT:
+        penalise(table, table.turn)
+        table.missed[table.turn] += about_dos
+    elif table.question in (HEARD_DOS, HEARD_SILENCE):
+        table.seat = seat_after(table, table.seat)
+        if table.seat != table.turn:
+            return
+
+    if about_dos:
+        ask_ultima(table)
+    else:
+        table.seat = table.turn
+        take_effect(table)
+
+
+@helper
+def penalise(table: Table, seat: int) -> None:
+    draw_unseen(table, seat, PENALTY_CARDS)
+    table.half_glasses[seat] += GLASS
+
+
+@helper
+def penalise_slip(table: Table, seat: int) -> None:
+    """A person said "Dos" out of turn, and it was pointed out."""
+    penalise(table, seat)
+    if seat == table.turn and table.question == TURN:
+        take_debt(table)
+        pass_turn(table)
+        return
+    table.missed[seat] += 1
+    if table.question == ASK_ULTIMA:
+        ask_ultima(table)  # the penalty may have made the question moot

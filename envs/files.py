@@ -1,0 +1,96 @@
+"""Reading the files that people bring, and writing ours so that nothing is lost."""
+
+import codecs
+import contextlib
+import csv
+import io
+import json
+import os
+import tomllib
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from .checks import InputError
+
+MAX_TEXT_BYTES = 4_000_000
+
+
+def read_text(path: Path) -> str:
+    """A text file, however an editor saved it: UTF-8 or UTF-16, with or without a BOM, or Windows-1252."""
+    if not path.is_file():
+        raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
+    with path.open("rb") as file:
+        data = file.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is too large: the limit is {MAX_TEXT_BYTES // 10**6} MB.")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
+        with contextlib.suppress(UnicodeDecodeError):
+            text = data.decode(encoding)
+            if "\0" not in text:
+                return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError(f"{path} is not a text file. Save it as UTF-8.")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None
+    except ValueError as error:
+        hint = " Write a Windows path in 'single quotes', or with forward slashes." if "\\" in text else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def parse_json(text: str, source: object) -> dict[str, Any]:
+    try:
+        found = json.loads(text)
+    except RecursionError:
+        raise InputError(f"{source} is nested too deeply.") from None
+    except ValueError as error:
+        raise InputError(f"{source} is not valid JSON: {error}.") from None
+    if not isinstance(found, dict):
+        raise InputError(f"{source} must hold one JSON object.")
+    return found
+
+
+def check_version(found: object, newest: int, source: object) -> None:
+    if type(found) is not int or found < 1:
+        raise InputError(f"{source} does not state a valid format version.")
+    if found > newest:
+        raise InputError(f"{source} has a newer format than version {newest}, which this reads. Upgrade chupate-dos.")
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Write all of a file or none of it: whatever was there stays until its successor is whole."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("xb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def csv_text(rows: Iterable[Mapping[str, Any]]) -> str:
+    """Rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def cell(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r")) else value
+
+    rows = list(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(cell, columns))
+    writer.writerows([cell(row.get(column, "")) for column in columns] for row in rows)
+    return text.getvalue()

@@ -1,0 +1,123 @@
+"""Game records: small, versioned JSON that replays exactly."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .cards import action_name, action_number
+from .checks import InputError, brief, one_of, whole
+from .files import check_version, parse_json, read_text, write_file
+from .game import Event, Game, Move, Share, Slip
+from .rules import Rules
+
+FORMAT, VERSION = "chupate-game", 1
+MAX_NAME = 200
+_KEYS = ("format", "version", "rules", "seed", "order", "mano", "names", "events")
+
+
+class Record(NamedTuple):
+    game: Game
+    """The game, as far as it was recorded."""
+    names: list[str]
+    """Who sat in each seat."""
+
+
+def record_text(game: Game, names: Sequence[str] | None = None) -> str:
+    if game._resampled:
+        raise InputError("A resampled game does not follow from its deal, so it cannot be recorded.")
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "rules": asdict(game.rules),
+        "seed": game.seed,
+        "order": game.order,
+        "mano": game.mano,
+        "names": _checked_names(names, game.rules.players),
+    }
+    lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in head.items()]
+    events = ",\n".join(f"  {json.dumps(_written(event), ensure_ascii=False)}" for event in game.history)
+    return f'{{\n{"".join(lines)} "events": [\n{events}\n ]\n}}\n'
+
+
+def save_record(game: Game, path: str | os.PathLike[str], names: Sequence[str] | None = None) -> None:
+    """Write a game, finished or not, as JSON."""
+    write_file(Path(path), record_text(game, names))
+
+
+def load_record(path: str | os.PathLike[str]) -> Record:
+    """Replay a record. Every move is checked against the rules."""
+    found = parse_json(read_text(Path(path)), path)
+    if found.get("format") != FORMAT:
+        raise InputError(f"{path} is JSON, but not a record of a game of Chúpate Dos.")
+    check_version(found.get("version"), VERSION, path)
+    try:
+        return _replayed(found)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def apply(game: Game, event: Event) -> None:
+    if isinstance(event, Slip):
+        game.penalise_slip(event.seat)
+    elif isinstance(event, Share):
+        game.share_glasses(event.counts)
+    elif event.seat != game.seat and not game.over:
+        raise InputError(f"Seat {game.seat} is to act, not seat {event.seat}.")
+    else:
+        game.step(event.action)
+
+
+def retrace(game: Game) -> Iterator[Game]:
+    """A game at its deal, and then after each event of its history. It is one object, which moves on."""
+    position = Game(game.rules, game.seed, game.order, game.mano)
+    yield position
+    for event in game.history:
+        apply(position, event)
+        yield position
+
+
+def _replayed(found: dict[str, Any]) -> Record:
+    for key in found:
+        one_of("key", key, _KEYS)
+    for key, kind in (("rules", dict), ("events", list), ("seed", int), ("mano", int)):
+        if not isinstance(found.get(key), kind):
+            raise InputError(f"{key!r} is missing, or is not of the type {kind.__name__}.")
+    game = Game(Rules.from_options(found["rules"]), found["seed"], found.get("order"), found["mano"])
+    for place, written in enumerate(found["events"], 1):
+        try:
+            apply(game, _read(written))
+        except InputError as error:
+            raise InputError(f"event {place}: {error}") from None
+    return Record(game, _checked_names(found.get("names"), game.rules.players))
+
+
+def _written(event: Event) -> list[Any]:
+    if isinstance(event, Share):
+        return ["share", list(event.counts)]
+    return [event.seat, "slip" if isinstance(event, Slip) else action_name(event.action)]
+
+
+def _read(written: Any) -> Event:
+    if not isinstance(written, list) or len(written) != 2:
+        raise InputError(f'{brief(written)} must be [seat, action], [seat, "slip"] or ["share", counts].')
+    who, what = written
+    if who == "share":
+        return Share(what)
+    seat = whole("seat", who, 0, 7)
+    return Slip(seat) if what == "slip" else Move(seat, action_number(what))
+
+
+def _checked_names(names: Any, players: int) -> list[str]:
+    if names is None:
+        return [f"player_{seat}" for seat in range(players)]
+    if not isinstance(names, list | tuple) or [type(name) for name in names] != [str] * players:
+        raise InputError(f"names={brief(names)} must be {players} strings.")
+    return [printable(name[:MAX_NAME]) for name in names]
+
+
+def printable(text: str) -> str:
+    """Somebody's text without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

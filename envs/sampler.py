@@ -1,0 +1,142 @@
+"""Dealing the hidden cards afresh, in a way that one seat cannot tell from the truth."""
+
+import numpy as np
+
+from .bits import lowest, pack, size
+from .cards import CARDS, DECK_40, DECK_48
+from .chance import any_of
+from .engine import playable
+from .jit import helper, routine
+from .observation import MAX_BYTE, View
+from .rules import MAX_PLAYERS, Rules
+from .state import DRAWN_CARD, NOBODY, OVER, Table
+
+STOCK = -1
+
+# Each hidden card lies in a slot, in a hand or in the stock. The sampler matches cards to slots.
+SLOTS = np.dtype(
+    [
+        ("count", "i8"),
+        ("hidden", "i8"),  # the set of cards to place
+        ("drawn", "i8"),  # the slot of a card that was just drawn and must be played, or -1
+        ("allowed", "i8", CARDS),  # by slot: the set of cards that it could hold
+        ("holder", "i8", CARDS),  # by slot: a seat, or STOCK
+        ("card", "i8", CARDS),  # by slot: the card placed in it
+        ("slot", "i8", CARDS),  # by card: the slot that it is placed in
+        ("reached_from", "i8", CARDS),  # by card, while repairing
+        ("queue", "i8", CARDS + 1),
+    ]
+)
+_USUAL_STEPS = Rules().max_steps
+
+
+@helper
+def _add_slot(slots: Table, holder: int, allowed: int) -> int:
+    """Insert a slot behind the tighter ones, so that those choose first."""
+    place = slots.count
+    while place and size(slots.allowed[place - 1]) > size(allowed):
+        slots.allowed[place], slots.holder[place] = slots.allowed[place - 1], slots.holder[place - 1]
+        place -= 1
+    slots.allowed[place], slots.holder[place] = allowed, holder
+    slots.count += 1
+    slots.drawn += place <= slots.drawn
+    return place
+
+
+@routine
+def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: Table) -> bool:
+    """List what the observer knows about each hidden card. Returns whether the numbers add up."""
+    hidden = table.deck & ~(table.hands[observer] | table.discards | 1 << table.top)
+    slots.count, slots.hidden, slots.drawn = 0, hidden, -1
+    in_hands = 0
+    for seat in range(table.players):
+        in_hands += hand_sizes[seat] if seat != observer else 0
+    if in_hands + table.stock_size != size(hidden):
+        return False
+
+    for seat in range(table.players):
+        if seat == observer:
+            continue
+        drawn = table.question == DRAWN_CARD and seat == table.turn and hand_sizes[seat] > 0
+        for age in range(hand_sizes[seat] - drawn):
+            allowed = 0
+            for card in range(CARDS):
+                allowed |= np.int64(table.could_hold[seat, card] > age) << card
+            _add_slot(slots, seat, allowed & hidden)
+        if drawn:
+            slots.drawn = _add_slot(slots, seat, playable(table) & hidden)
+    for place in range(slots.count, slots.count + table.stock_size):
+        slots.allowed[place], slots.holder[place] = (table.recycled or hidden) & hidden, STOCK
+    slots.count += table.stock_size
+    return True
+
+
+@routine
+def deal_slots(table: Table, slots: Table) -> bool:
+    """Fill the slots at random. Returns False if no deal fits them, which a real game never causes."""
+    free = slots.hidden
+    for slot in range(slots.count):
+        card = _place(table, slots, slot, free)
+        if card < 0:
+            return False
+        free &= ~(1 << card)
+
+    for seat in range(table.players):
+        table.hands[seat] &= ~slots.hidden
+    stocked = 0
+    for slot in range(slots.count):
+        if slots.holder[slot] == STOCK:
+            table.stock[stocked] = slots.card[slot]
+            stocked += 1
+        else:
+            table.hands[slots.holder[slot]] |= 1 << slots.card[slot]
+    if slots.drawn >= 0:
+        table.drawn = slots.card[slots.drawn]
+    return True
+
+
+@helper
+def _place(table: Table, slots: Table, new: int, free: int) -> int:
+    """Give a slot a card, and return the free card that this used up, or -1.
+
+    When every card that the slot allows is taken, the shortest chain of other slots that can make way does so.
+    """
+    slots.queue[0], head, tail, visited = new, 0, 1, 0
+    while head < tail:
+        slot = slots.queue[head]
+        head += 1
+        if slots.allowed[slot] & free:
+            used = card = any_of(table, slots.allowed[slot] & free)
+            while True:
+                given_up = slots.card[slot]
+                slots.card[slot], slots.slot[card] = card, slot
+                if slot == new:
+                    return used
+                card, slot = given_up, slots.reached_from[given_up]
+        taken = slots.allowed[slot] & ~visited
+        visited |= taken
+        while taken:
+            card = any_of(table, taken)
+            taken &= ~(1 << card)
+            slots.reached_from[card], slots.queue[tail] = slot, slots.slot[card]
+            tail += 1
+    return -1
+
+
+@routine
+def imagine(view: View, table: Table) -> None:
+    """Set a table to the public side of the view of a seat that is to act, with that seat as 0."""
+    table.players, table.deck = min(max(view.players, 2), MAX_PLAYERS), DECK_48 if view.deck_48 else DECK_40
+    table.speech, table.dos_on_dos, table.rey_can_finish = view.speech, view.dos_on_dos, view.rey_can_finish
+    table.steps, table.max_steps = 0, view.steps_left if view.steps_left < MAX_BYTE else _USUAL_STEPS
+    table.question = lowest(pack(view.question) | 1 << OVER)
+    table.seat, table.direction, table.winner = 0, 1, NOBODY
+    table.turn = lowest(pack(view.turn) or 1) % table.players
+    table.top, table.suit = lowest(pack(view.top) or 1), lowest(pack(view.suit) or 1)
+    table.debt, table.stock_size = view.debt, view.stock_size
+    table.discards, table.recycled = pack(view.discards), pack(view.recycled)
+    for seat in range(table.players):
+        table.hands[seat] = pack(view.hand) if seat == 0 else 0
+        table.missed[seat] = view.missed_turns[seat]
+        for card in range(CARDS):
+            table.could_hold[seat, card] = view.could_hold[seat, card]

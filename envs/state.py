@@ -1,0 +1,66 @@
+"""One table as a record, which compiled code reads and writes by field name."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .cards import CARDS, DECK_40, DECK_48
+from .checks import InputError, brief
+from .rules import MAX_PLAYERS, Rules
+
+Table = Any  # one element of an array of TABLE
+
+# What the seat to act is being asked.
+TURN, AFTER_REY, DRAWN_CARD, WHICH_SUIT, ASK_DOS, ASK_ULTIMA, HEARD_DOS, HEARD_SILENCE, OVER = range(9)
+QUESTIONS = ("turn", "after_rey", "drawn_card", "suit", "dos", "ultima", "call_out_dos", "call_out_ultima")
+
+# A seat's recent past is one row of counters:  | suit played 4 | rank played 12 | suit named 4 | suit left 4 |
+PLAYED_SUIT, PLAYED_RANK, NAMED_SUIT, LEFT_SUIT, LATELY = 0, 4, 16, 20, 24
+NOBODY = -1
+
+TABLE = np.dtype(
+    [
+        ("players", "i8"),
+        ("deck", "i8"),  # the set of cards in use
+        ("max_steps", "i8"),
+        ("speech", "?"),
+        ("dos_on_dos", "?"),
+        ("rey_can_finish", "?"),
+        ("stream", "u8"),  # this table's own random stream
+        ("steps", "i8"),
+        ("question", "i8"),
+        ("turn", "i8"),  # whose turn it is
+        ("seat", "i8"),  # who acts: another seat, while an offence may be pointed out
+        ("top", "i8"),
+        ("suit", "i8"),
+        ("direction", "i8"),
+        ("debt", "i8"),
+        ("drawn", "i8"),  # the card that must be played, when the question is DRAWN_CARD
+        ("winner", "i8"),
+        ("stock_size", "i8"),
+        ("discards", "i8"),  # the set of cards under the top
+        ("recycled", "i8"),  # the set that went into the last new stock, and has not been played since
+        ("hands", "i8", MAX_PLAYERS),
+        ("missed", "i4", MAX_PLAYERS),
+        ("half_glasses", "i4", MAX_PLAYERS),
+        ("rewarded", "i4", MAX_PLAYERS),  # the half-glasses that rewards have covered so far
+        ("stock", "u1", CARDS),  # drawn from the end
+        ("pile", "u1", CARDS),  # the discards in order, oldest first
+        ("could_hold", "u1", (MAX_PLAYERS, CARDS)),  # see knowledge.py
+        ("lately", "u1", (MAX_PLAYERS, LATELY)),
+    ],
+    align=True,
+)
+
+
+def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
+    """Undealt tables, with the rules shared out over them in turn."""
+    kinds = np.zeros(len(rules), TABLE)
+    for table, its in zip(kinds, rules, strict=True):
+        if not isinstance(its, Rules):
+            raise InputError(f"rules={brief(its)} must be a Rules, such as Rules(players=3).")
+        table["deck"] = DECK_48 if its.deck == 48 else DECK_40
+        for name in ("players", "max_steps", "speech", "dos_on_dos", "rey_can_finish"):
+            table[name] = getattr(its, name)
+    return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]

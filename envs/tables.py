@@ -1,0 +1,254 @@
+"""Thousands of tables in one call: the driver under training, evaluation and the vector environments."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from . import engine
+from .bits import lowest, size, unpack
+from .cards import ACTIONS
+from .chance import below, seed_stream, spread
+from .checks import InputError, seed_or_fresh, whole
+from .game import refusal
+from .jit import helper, kernel, routine
+from .observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe, show_all
+from .rewards import is_drinks, pay
+from .rules import Rules
+from .state import NOBODY, OVER, Table, empty_tables
+
+MAX_TABLES = 1_000_000
+MAX_REDEALS = 20
+
+
+class Batch(NamedTuple):
+    """One row for each table. When a game has ended, the first three fields already belong to the next."""
+
+    observations: np.ndarray
+    """(count, size) uint8: what the seat to act sees."""
+    action_masks: np.ndarray
+    """(count, 57) bool."""
+    seats: np.ndarray
+    """The seat to act, or -1 at a table that has finished its given deal."""
+    rewards: np.ndarray
+    """(count, players): what every seat has earned since the last call."""
+    half_glasses: np.ndarray
+    """(count, players): drunk so far in the game, or in all of the one that has just ended."""
+    terminated: np.ndarray
+    """A game was won."""
+    truncated: np.ndarray
+    """A game was cut off."""
+    winners: np.ndarray
+    """The seat that has just won, or -1."""
+
+
+class Tables:
+    """Many games side by side. Forced moves are played inside, and a finished game is followed by a new one."""
+
+    def __init__(
+        self, rules: Rules | Sequence[Rules] | None = None, count: int = 1, seed: int | None = None, reward: str = "win"
+    ) -> None:
+        kinds = list(rules) if isinstance(rules, Sequence) else [Rules() if rules is None else rules]
+        self.count = whole("count", count, 1, MAX_TABLES)
+        if not 1 <= len(kinds) <= self.count:
+            raise InputError(f"{len(kinds)} sets of rules cannot be shared out over {self.count} tables.")
+        self._drinks = is_drinks(reward)
+        self._tables = empty_tables(kinds, self.count)
+        self._ended = np.zeros_like(self._tables)
+        self._everywhere = np.arange(self.count)
+        self._width = max(kind.players for kind in kinds)
+        self._seeds: np.ndarray | None = spread(seed_or_fresh(seed), self.count)
+        self._endless = True
+        self._dealt = False
+
+    @property
+    def players(self) -> np.ndarray:
+        """The size of each table."""
+        return self._tables["players"].copy()
+
+    def reset(self, deals: Sequence[int] | np.ndarray | None = None) -> Batch:
+        """Deal a new game at every table, with a random mano.
+
+        With `deals`, table i instead plays `Game(rules, seed=deals[i])` once, to its end, and then stands idle.
+        A deal that holds no decision ends in this very batch.
+        """
+        seeds = self._seeds if deals is None else whole_numbers("deals", deals, self.count)
+        if seeds is not None and seeds.min() < 0:
+            raise InputError("deals are seeds, which cannot be negative.")
+        self._seeds, self._endless, self._dealt = None, deals is None, True
+        _deal(self._tables, np.zeros(0, np.int64) if seeds is None else seeds, self._endless)
+        return self._advance(self._everywhere, np.zeros(0, np.int64))
+
+    def step(self, actions: Sequence[int] | np.ndarray, at: Sequence[int] | np.ndarray | None = None) -> Batch:
+        """Take one action at every table, or only `at` some, in rising order. The batch has a row for each.
+
+        One illegal action refuses the whole call. An idle table ignores its action.
+        """
+        places = self._places(at)
+        chosen = whole_numbers("actions", actions, len(places))
+        row, legal = _first_illegal(self._tables, places, chosen)
+        if row >= 0:
+            raise InputError(f"Table {places[row]}: {refusal(chosen[row], legal)} No table has moved.")
+        return self._advance(places, chosen)
+
+    def abandon(self, at: Sequence[int] | np.ndarray) -> Batch:
+        """Give up the games at some tables, with no result, and deal the next ones."""
+        places = self._places(at)
+        if not self._endless:
+            raise InputError("Given deals are played to their end, and cannot be abandoned.")
+        self._ended[places] = tables = self._tables[places]
+        _deal(tables, np.zeros(0, np.int64), True)
+        self._tables[places] = tables
+        return self._advance(places, np.zeros(0, np.int64))
+
+    def state(self) -> np.ndarray:
+        """For critics: each table's observation, followed by every hand."""
+        states = np.zeros((len(self._places(None)), STATE_SIZE), np.uint8)
+        show_states(self._tables, states)
+        return states
+
+    def final_observations(
+        self, seats: Sequence[int] | np.ndarray, at: Sequence[int] | np.ndarray | None = None
+    ) -> np.ndarray:
+        """What a given seat saw at the end of each table's last finished game. Zeros where none has finished."""
+        places = self._places(at)
+        observers = whole_numbers("seats", seats, len(places))
+        if ((observers < 0) | (observers >= self._tables["players"][places])).any():
+            raise InputError("seats must name a seat of each table, from 0 to players - 1.")
+        observations = np.zeros((len(places), OBSERVATION_SIZE), np.uint8)
+        _observe_ended(self._ended, places, observers, observations)
+        return observations
+
+    def _places(self, at: Sequence[int] | np.ndarray | None) -> np.ndarray:
+        if not self._dealt:
+            raise InputError("No cards have been dealt yet. Call reset() first.")
+        if at is None:
+            return self._everywhere
+        places = whole_numbers("at", at, len(at))
+        if len(places) and (places[0] < 0 or places[-1] >= self.count or (places[1:] <= places[:-1]).any()):
+            raise InputError(f"at must list tables from 0 to {self.count - 1}, in rising order.")
+        return places
+
+    def _advance(self, places: np.ndarray, actions: np.ndarray) -> Batch:
+        count = len(places)
+        batch = Batch(
+            observations=np.empty((count, OBSERVATION_SIZE), np.uint8),
+            action_masks=np.zeros((count, ACTIONS), bool),
+            seats=np.empty(count, np.int64),
+            rewards=np.zeros((count, self._width), np.float32),
+            half_glasses=np.zeros((count, self._width), np.int32),
+            terminated=np.zeros(count, bool),
+            truncated=np.zeros(count, bool),
+            winners=np.full(count, NOBODY),
+        )
+        _advance(self._tables, self._ended, places, actions, self._drinks, self._endless, batch)
+        return batch
+
+
+def whole_numbers(name: str, values: Sequence[int] | np.ndarray, count: int) -> np.ndarray:
+    array = np.asarray(values)
+    if array.shape != (count,) or (count and array.dtype.kind not in "iu"):
+        raise InputError(f"{name} must be {count} whole numbers, not an array of {array.dtype} of shape {array.shape}.")
+    return np.require(array, np.int64, ["C", "W"])
+
+
+@routine
+def _play_forced(table: Table) -> None:
+    actions = engine.legal(table)
+    while size(actions) == 1:
+        engine.step(table, lowest(actions))
+        actions = engine.legal(table)
+
+
+@routine
+def _deal_next(table: Table) -> None:
+    """Deal until a game holds a decision. If none does, as under a tiny `max_steps`, its first move stands for one."""
+    for attempt in range(MAX_REDEALS + 1):
+        engine.shuffle_into_stock(table, table.deck)
+        engine.deal(table, below(table, table.players))
+        if attempt < MAX_REDEALS:
+            _play_forced(table)
+        if table.question != OVER:
+            return
+
+
+@kernel
+def _deal(tables: np.ndarray, seeds: np.ndarray, endless: bool) -> None:
+    for place in range(len(tables)):
+        table = tables[place]
+        if len(seeds):
+            seed_stream(table, seeds[place])
+        if endless:
+            _deal_next(table)
+        else:
+            engine.shuffle_into_stock(table, table.deck)
+            engine.deal(table, np.int64(0))
+            _play_forced(table)
+
+
+@kernel
+def _first_illegal(tables: np.ndarray, places: np.ndarray, actions: np.ndarray) -> tuple[int, int]:
+    for row in range(len(places)):
+        legal = engine.legal(tables[places[row]])
+        if legal and not (0 <= actions[row] < ACTIONS and legal >> actions[row] & 1):
+            return row, legal
+    return -1, 0
+
+
+@helper
+def _report(table: Table, drinks: bool, batch: Batch, row: int) -> None:
+    pay(table, drinks, batch.rewards[row])
+    for seat in range(table.players):
+        batch.half_glasses[row, seat] = table.half_glasses[seat]
+    if table.question == OVER:
+        batch.winners[row] = table.winner
+        batch.terminated[row], batch.truncated[row] = table.winner != NOBODY, table.winner == NOBODY
+
+
+@kernel
+def _advance(
+    tables: np.ndarray,
+    ended: np.ndarray,
+    places: np.ndarray,
+    actions: np.ndarray,
+    drinks: bool,
+    endless: bool,
+    batch: Batch,
+) -> None:
+    """Take the actions, if there are any, and fill in the batch."""
+    flat = batch.observations.reshape(-1)
+    views = flat.view(LAYOUT)
+    for row in range(len(places)):
+        table = tables[places[row]]
+        moves = len(actions) > 0 and table.question != OVER
+        if moves:
+            engine.step(table, actions[row])
+            _play_forced(table)
+        # Glasses drunk before a game's first decision are paid with its first step.
+        if moves or (len(actions) == 0 and table.question == OVER):
+            _report(table, drinks, batch, row)
+            if table.question == OVER:
+                ended[places[row]] = table
+                if endless:
+                    _deal_next(table)
+
+        batch.observations[row].fill(0)  # here, so that each row is brought into the cache once
+        batch.seats[row] = NOBODY if table.question == OVER else table.seat
+        if table.question != OVER:
+            observe(table, table.seat, views[row])
+            unpack(engine.legal(table), batch.action_masks[row])
+
+
+@kernel
+def show_states(tables: np.ndarray, states: np.ndarray) -> None:
+    records = states.reshape(-1).view(STATE)
+    for place in range(len(tables)):
+        show_all(tables[place], records[place])
+
+
+@kernel
+def _observe_ended(ended: np.ndarray, places: np.ndarray, seats: np.ndarray, observations: np.ndarray) -> None:
+    views = observations.reshape(-1).view(LAYOUT)
+    for row in range(len(places)):
+        if ended[places[row]].players:
+            observe(ended[places[row]], seats[row], views[row])

@@ -1,0 +1,79 @@
+"""A run folder: who may write to it, and what lies in it."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from ..agents.loading import AGENT_FILE, SNAPSHOTS
+from ..envs.checks import InputError
+from ..envs.files import write_file
+from .settings import Settings
+
+_LOCK, _PARTIAL = ".lock", ".*.partial"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.settings, self.agent = path / "settings.toml", path / AGENT_FILE
+        self.state, self.metrics, self.curve = path / "resume.safetensors", path / "metrics.csv", path / "curve.png"
+
+    def snapshot(self, steps: int) -> Path:
+        return self.path / SNAPSHOTS / f"{steps:013d}.safetensors"
+
+    def saved_settings(self) -> Settings:
+        if not self.settings.is_file():
+            raise InputError(f"{self.path} holds no {self.settings.name}, so there is no run to resume.")
+        return Settings.from_toml(self.settings).changed({"out": self.path})
+
+    def require_unused(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. The run needs a new or empty folder.")
+        if self.path.exists() and any(each.name != _LOCK and not each.match(_PARTIAL) for each in self.path.iterdir()):
+            way_out = f"--resume {self.path} carries it on" if self.settings.exists() else "it holds no run to resume"
+            raise InputError(f"{self.path} is not empty, and a run never overwrites. Choose another --out; {way_out}.")
+
+
+def unused_folder(parent: str) -> Path:
+    """Make a new folder named after the time."""
+    stamp = time.strftime("%Y-%m-%d-%H%M%S")
+    Path(parent).mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        path = Path(parent, stamp if attempt == 1 else f"{stamp}-{attempt}")
+        with contextlib.suppress(FileExistsError):
+            path.mkdir()
+            break
+    return path
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Be the one process that writes to a folder. The system releases the lock however the process ends."""
+    path.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path / _LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"Another process is writing to {path}. Stop it first, or use another folder.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def open_run(settings: Settings, resume: bool) -> Iterator[RunFolder]:
+    folder = RunFolder(Path(settings.out).expanduser() if settings.out else unused_folder("runs"))
+    if not resume and not folder.settings.exists():
+        folder.require_unused()  # before a lock file is left in somebody's folder
+    with locked(folder.path):
+        if not resume:
+            folder.require_unused()
+        for leftover in folder.path.rglob(_PARTIAL):
+            leftover.unlink()
+        write_file(folder.settings, settings.as_toml())
+        yield folder

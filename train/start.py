@@ -1,0 +1,49 @@
+"""What a run starts from: its settings, its device and its first weights."""
+
+import os
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from ..agents.checkpoint import NetworkClass, build_network, load_network
+from ..agents.loading import checkpoint_path
+from ..agents.network import Network
+from ..envs.checks import InputError, brief
+from . import saving
+from .folder import RunFolder
+from .settings import Settings
+
+MAY_CHANGE_ON_RESUME = ("minutes", "steps", "threads", "device", "out")
+
+
+def settings_for(settings: Settings | None, resume: str | os.PathLike[str] | None) -> Settings:
+    """The settings given, or those of the run to resume. Given both, they may differ only in budget and hardware."""
+    if settings is not None and not isinstance(settings, Settings):
+        raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
+    if resume is None:
+        return settings or Settings()
+    saved = RunFolder(Path(resume).expanduser()).saved_settings()
+    for name, value in vars(settings or saved).items():
+        if name not in MAY_CHANGE_ON_RESUME and value != getattr(saved, name):
+            raise InputError(
+                f"A resumed run keeps its {name} of {getattr(saved, name)}. "
+                f"To train on with other settings, start a new run with --init {resume}."
+            )
+    return (settings or saved).changed({"out": saved.out})
+
+
+def first_network(settings: Settings, network: NetworkClass | None, resume: bool) -> nn.Module:
+    """The saved weights of a resumed run, else those of `init`, else new ones from torch's stream."""
+    try:
+        torch.zeros(1, device=settings.device).cpu()
+    except Exception as error:  # each backend fails in its own way
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(f"device={brief(settings.device)} cannot be used here: {reason}") from None
+    if isinstance(network, nn.Module):
+        raise InputError("network takes a class, which is made with no arguments, and not an instance.")
+    if resume and (folder := RunFolder(Path(settings.out or ""))).state.exists():
+        return build_network(*saving.saved_network(folder), network, folder.state)
+    if settings.init is not None:
+        return load_network(checkpoint_path(settings.init), network)[0]
+    return network() if network else Network(settings.width)
