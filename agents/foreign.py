@@ -14,19 +14,16 @@ import numpy as np
 
 from ..envs.checks import InputError, brief, seed_or_fresh, suggest
 from ..envs.files import read_text
-from ..envs.game import Game, is_legal, refusal
+from ..envs.game import is_legal, refusal
 from .base import Agent
 
 
 class AgentError(InputError):
-    """An agent raised, or picked an illegal action. An evaluation adds the game so far, and who sat where."""
+    """An agent raised, or picked an illegal action. In an evaluation, `record` is the text of the game so far."""
 
-    game: Game | None = None
-    names: list[str] | None = None
-
-    def __init__(self, message: str, row: int = 0) -> None:
+    def __init__(self, message: str, row: int = 0, record: str | None = None) -> None:
         super().__init__(message)
-        self.row = row
+        self.row, self.record = row, record
 
 
 def describe(error: BaseException) -> str:

@@ -89,7 +89,9 @@ def checkpoint_path(agent: str | os.PathLike[str]) -> Path:
         return path
     if path.suffix or len(path.parts) > 1 or name.startswith("."):
         raise InputError(f"There is no file or folder {name}.")
-    raise InputError(f"Unknown agent {brief(name)}: no built-in, file or folder has that name. {suggest(name, BUILT_IN)}")
+    raise InputError(
+        f"Unknown agent {brief(name)}: no built-in, file or folder has that name. {suggest(name, BUILT_IN)}"
+    )
 
 
 def as_agent(agent: Any) -> Agent:
@@ -101,7 +103,7 @@ def as_agent(agent: Any) -> Agent:
     return ForeignAgent(str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__))), agent)
 
 
-def portable(name: str) -> tuple[str, Path | None, str]:
+def agent_file(name: str) -> tuple[str, Path | None, str]:
     """An agent's name split round the file that it needs, if any: what comes before it, the file, and what after."""
     before = "sample:" if name.startswith("sample:") else ""
     name = name.removeprefix(before)
@@ -110,7 +112,7 @@ def portable(name: str) -> tuple[str, Path | None, str]:
         return f"{before}sb3:", Path(name.removeprefix("sb3:")).expanduser(), ""
     if reference and reference[1].lower().endswith(".py"):
         return before, Path(reference[1]).expanduser(), f":{reference[2]}"
-    if reference or name in BUILT_IN or _MONTECARLO.fullmatch(name):
+    if reference or name in ("random", "heuristic") or _MONTECARLO.fullmatch(name):
         return before + name, None, ""
     return before, checkpoint_path(name), ""
 

@@ -15,6 +15,7 @@ from ..agents.foreign import AgentError
 from ..envs.chance import spread
 from ..envs.checks import whole
 from ..envs.game import Game
+from ..envs.records import record_text
 from ..envs.rules import Rules
 from ..envs.state import NOBODY
 from ..envs.tables import Tables
@@ -49,6 +50,16 @@ class Chunk:
     """(agents, habits, 2): times and chances."""
     decisions: list[tuple[np.ndarray, np.ndarray]]
     """For each step, the games that took one and their actions."""
+
+    @property
+    def won(self) -> np.ndarray:
+        """(games, players): flags for the winner."""
+        return self.winners[:, None] == np.arange(self.rules.players)
+
+    def per_deal(self, agent: int, values: np.ndarray) -> np.ndarray:
+        """For each deal, the mean of (games, players) values over the seats that an agent took."""
+        mine, players = self.sitters == agent, self.rules.players
+        return (values * mine).reshape(-1, players**2).sum(1) / (mine[0].sum() * players)
 
     def game(self, index: int) -> tuple[Game, list[str]]:
         """One game again, as far as it has come, and the name in each seat."""
@@ -133,8 +144,8 @@ def _play_chunk(
             try:
                 actions[rows] = chosen = agent.act_batch(observations, masks)
             except AgentError as error:
-                error.game, error.names = chunk.game(games[rows[error.row]])
-                error.args = (f"{error}\n\n{render(error.game, None)}",)
+                game, names = chunk.game(games[rows[error.row]])
+                error.args, error.record = (f"{error}\n\n{render(game, None)}",), record_text(game, names)
                 raise
             count_habits(observations, masks, chosen, chunk.habits[place])
         games = games[going]

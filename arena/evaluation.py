@@ -103,7 +103,8 @@ def evaluate(
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
 
     sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
-    habits, kept, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), [], 0, 0  # type: ignore[var-annotated]
+    habits, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), 0, 0
+    kept: list[tuple[Game, list[str]]] = []
     for chunk in play_deals(agents, lineup, rules, deals, seed, threads):
         for place, its in enumerate(sums):
             for measure, units in _measure(chunk, place, matches is not None).items():
@@ -113,31 +114,29 @@ def evaluate(
         done, cut_off = done + len(chunk.deals), cut_off + int((chunk.winners == NOBODY).sum())
         if progress:
             progress(done, deals * players)
-    standings = [_standing(each.name, its, habits[place], players) for place, (each, its) in enumerate(zip(agents, sums, strict=True))]
+    standings = [
+        _standing(each.name, its, habits[place], players)
+        for place, (each, its) in enumerate(zip(agents, sums, strict=True))
+    ]
     return Result(rules, seed, done, None if matches is None else deals, cut_off, standings, kept)
 
 
 def _measure(chunk: Chunk, agent: int, matches: bool) -> dict[Any, np.ndarray]:
     """One value of each measure for each independent unit: a deal, or the deals that some matches share."""
     players = chunk.rules.players
-    mine, won = chunk.sitters == agent, chunk.winners[:, None] == np.arange(players)
-    glasses = chunk.half_glasses / GLASS
-
-    def per_deal(values: np.ndarray) -> np.ndarray:
-        return (values * mine).reshape(-1, players**2).sum(1) / (mine[0].sum() * players)
-
+    won, glasses = chunk.won, chunk.half_glasses / GLASS
     measures: dict[Any, np.ndarray] = {
-        "wins": per_deal(won),
-        "glasses": per_deal(glasses),
-        "drinks": per_deal((glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses),
-        **{seat: per_deal(won & (np.arange(players) == seat)) * players for seat in range(players)},
+        "wins": chunk.per_deal(agent, won),
+        "glasses": chunk.per_deal(agent, glasses),
+        "drinks": chunk.per_deal(agent, (glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses),
+        **{seat: chunk.per_deal(agent, won & (np.arange(players) == seat)) * players for seat in range(players)},
     }
     if matches:
-        measures["matches"] = _match_shares(chunk, won, mine)
+        measures["matches"] = _match_shares(chunk, agent)
     return measures
 
 
-def _match_shares(chunk: Chunk, won: np.ndarray, mine: np.ndarray) -> np.ndarray:
+def _match_shares(chunk: Chunk, agent: int) -> np.ndarray:
     """So many deals, each played so many ways, make as many matches, in which every chair holds every hand once."""
     players = chunk.rules.players
     match, deal, chair = np.ogrid[:players, :players, :players]
@@ -146,7 +145,10 @@ def _match_shares(chunk: Chunk, won: np.ndarray, mine: np.ndarray) -> np.ndarray
     def by_chair(values: np.ndarray) -> np.ndarray:
         return values.reshape(-1, players, players, players)[:, deal, turn, (chair + turn) % players].sum(2)
 
-    takers, chairs = match_winners(by_chair(won), by_chair(chunk.half_glasses)), by_chair(mine) > 0
+    takers, chairs = (
+        match_winners(by_chair(chunk.won), by_chair(chunk.half_glasses)),
+        by_chair(chunk.sitters == agent) > 0,
+    )
     return (takers / takers.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
 
 
@@ -164,5 +166,8 @@ def _standing(name: str, sums: dict[Any, Moments], habits: Sequence[np.ndarray] 
         by_position_ci95=[sums[seat].rate_interval() for seat in range(players)],
         match_rate=matches.mean if matches else None,
         match_ci95=matches.rate_interval() if matches else None,
-        style={habit: {"times": int(times), "chances": int(chances)} for habit, (times, chances) in zip(HABITS, habits, strict=True)},
+        style={
+            habit: {"times": int(times), "chances": int(chances)}
+            for habit, (times, chances) in zip(HABITS, habits, strict=True)
+        },
     )

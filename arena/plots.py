@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..envs.files import write_file
+from .tournament import Tournament
 
 
 class Curve(NamedTuple):
@@ -43,3 +46,53 @@ def plot_curves(curves: Mapping[str, Curve], pars: Sequence[float], title: str, 
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
     save(figure, path)
+
+
+def plot_tournament(played: Tournament, path: Path) -> None:
+    """The ratings beside the cross table, and below them the ratings of any snapshots over training."""
+    count, runs = len(played.names), played.over_training
+    height = 1.9 + 0.45 * count
+    figure = Figure(figsize=(7 + 0.6 * count, height + 3.5 * bool(runs)), layout="constrained")
+    axes = figure.subplot_mosaic(
+        [["ratings", "table"], *[["runs", "runs"]] * bool(runs)],
+        width_ratios=[4, 1 + 0.6 * count],
+        height_ratios=[height, *[3.5] * bool(runs)],
+    )
+    figure.suptitle(f"{played.rules.players} players, {played.games:,} games a pairing")
+    margins = abs(played.ratings_ci95 - played.ratings[:, None]).T
+    _draw_ratings(axes["ratings"], played, margins)
+    _draw_cross_table(axes["table"], played)
+    if runs:
+        lines = []
+        for points in runs.values():
+            steps, places = np.array(points).T
+            lines.append(axes["runs"].errorbar(steps / 1e6, played.ratings[places], margins[:, places], marker="o"))
+        axes["runs"].legend(lines, map(literal, runs), loc="lower right")
+        axes["runs"].set(xlabel="Decisions (millions)", ylabel="Rating")
+        axes["runs"].grid(alpha=0.3)
+    save(figure, path)
+
+
+def _draw_ratings(axes: Axes, played: Tournament, margins: np.ndarray) -> None:
+    order, rows = played.ranking, range(len(played.names))
+    axes.errorbar(played.ratings[order], rows, xerr=margins[:, order], fmt="o", markersize=4, capsize=4)
+    for row, place in enumerate(order):
+        point = played.ratings[place], row
+        axes.annotate(f"{point[0]:+.0f}", point, (0, 6), textcoords="offset points", ha="center", fontsize=8)
+    axes.set_yticks(rows, [f"{row + 1}. {literal(played.labels[place])}" for row, place in enumerate(order)])
+    axes.set(ylim=(len(order) - 0.5, -0.5), xlabel="Rating on the Elo scale, with 95% interval")
+    axes.margins(x=0.1)
+    axes.grid(alpha=0.3)
+
+
+def _draw_cross_table(axes: Axes, played: Tournament) -> None:
+    order, par = played.ranking, 1 / played.rules.players
+    rates = played.win_rates[np.ix_(order, order)]
+    reach = 1.6 * max(np.nanmax(abs(rates - par)), 0.01)  # pale enough for black figures
+    axes.imshow(rates, cmap="RdBu", vmin=par - reach, vmax=par + reach, aspect="auto")
+    for (row, column), rate in np.ndenumerate(rates):
+        axes.text(column, row, "" if row == column else f"{100 * rate:.1f}", ha="center", va="center", fontsize=9)
+    numbers = [str(row + 1) for row in range(len(order))]
+    axes.set_xticks(range(len(order)), numbers)
+    axes.set_yticks(range(len(order)), numbers)
+    axes.set_xlabel("Row's win rate against column (%)")

@@ -1,10 +1,90 @@
-"""Results as sentences, JSON and CSV."""
+"""Results as sentences, and as the objects and rows that JSON and CSV hold."""
 
+import hashlib
+import json
 import platform
+from dataclasses import asdict
 from importlib import metadata
+from typing import Any
 
+from ..agents.loading import agent_file
+from .evaluation import Result
+from .stats import Interval
+
+FORMAT_VERSION = 1
 _LIBRARIES = ("chupate-dos", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "pettingzoo")
 
 
 def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: metadata.version(name) for name in _LIBRARIES}}
+
+
+def as_json(report: dict[str, Any]) -> str:
+    return json.dumps(report, indent=1) + "\n"
+
+
+def provenance(names: list[str]) -> dict[str, Any]:
+    """What a repeat needs besides the arguments: the libraries, and a hash of each agent's file."""
+    files = {name: agent_file(name)[1] for name in names}
+    hashes = {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items() if path}
+    return {"format_version": FORMAT_VERSION, "sha256": hashes, "versions": versions()}
+
+
+def percent(rate: float, interval: Interval) -> str:
+    return f"{rate:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
+
+
+def verdict(result: Result) -> str:
+    """Whether the first agent's difference from an even share is real."""
+    name, (low, high) = result.standings[0].name, result.ci95
+    # Games that are cut off have no winner, which lowers everybody's even share.
+    even = result.par * (1 - result.cut_off / result.games)
+    mark = "par" if even > result.par - 0.0005 else f"an even share of the finished games ({even:.1%})"
+    if low <= even <= high:
+        return (
+            f"No real difference shows: {name} is between {100 * (even - low):.1f} points below {mark} "
+            f"and {100 * (high - even):.1f} above. More games would narrow that."
+        )
+    side = "above" if low > even else "below"
+    return (
+        f"The difference is real: {name} is {100 * abs(result.win_rate - even):.1f} points {side} {mark}, "
+        "and the 95% interval leaves that out."
+    )
+
+
+def result_report(result: Result) -> dict[str, Any]:
+    return {
+        "games": result.games,
+        "win_rate": result.win_rate,
+        "ci95": result.ci95,
+        "par": result.par,
+        "verdict": verdict(result),
+        "cut_off": result.cut_off,
+        "matches": result.matches,
+        "rules": asdict(result.rules),
+        "seed": result.seed,
+        "agents": [asdict(standing) for standing in result.standings],
+        **provenance([standing.name for standing in result.standings]),
+    }
+
+
+def with_interval(name: str, value: float | None, interval: Interval | None) -> dict[str, float | None]:
+    low, high = interval or (None, None)
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
+
+
+def result_rows(result: Result) -> list[dict[str, Any]]:
+    """One row for each agent."""
+    report, rows = result_report(result), []
+    for standing in result.standings:
+        row: dict[str, Any] = {"agent": standing.name, **with_interval("win_rate", standing.win_rate, standing.ci95)}
+        row |= {key: report[key] for key in ("par", "games", "cut_off", "matches", "seed")} | report["rules"]
+        row |= with_interval("glasses", standing.glasses, standing.glasses_ci95)
+        row |= with_interval("drinks_reward", standing.drinks_reward, standing.drinks_reward_ci95)
+        row |= with_interval("match_rate", standing.match_rate, standing.match_ci95)
+        for position, rate in enumerate(standing.by_position):
+            row |= with_interval(f"position_{position}", rate, standing.by_position_ci95[position])
+        row |= {f"{habit}_{what}": count for habit, counts in standing.style.items() for what, count in counts.items()}
+        about = {"sha256": report["sha256"].get(standing.name), "chupate_dos": report["versions"]["chupate-dos"]}
+        rows.append(row | about | {"format_version": FORMAT_VERSION})
+    return rows

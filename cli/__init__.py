@@ -1,0 +1,54 @@
+"""The `chupate` command. Each subcommand is imported only when it is run, so that help is instant."""
+
+import difflib
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+__all__ = ["main"]
+
+_COMMANDS = {
+    "train": "Train an agent by self-play PPO",
+    "eval": "Play agents head to head, with intervals",
+    "play": "Play a match against bots, in the terminal or a browser",
+    "tournament": "Play all pairs of some agents, and rate them",
+    "exploit": "Train a best response, to see how far an agent can be beaten",
+    "sweep": "Train a grid of settings over several seeds",
+    "replay": "Tell a recorded game move by move",
+    "agents": "List the built-in agents",
+}
+_HELP = "\n".join(
+    [
+        "usage: chupate COMMAND [OPTIONS]\n\nReinforcement learning on Chúpate Dos, a Spanish shedding game.\n",
+        *(f"  {name:12}{purpose}" for name, purpose in _COMMANDS.items()),
+        "\n`chupate COMMAND --help` lists a command's options.",
+    ]
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
+            stream.reconfigure(errors="replace")  # a narrow encoding costs an accent, not the result
+    name, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help"):
+        print(_HELP)
+        return 0
+    if name not in _COMMANDS:
+        nearest = difflib.get_close_matches(name, _COMMANDS, n=1, cutoff=0.5)
+        advice = f"Did you mean {nearest[0]!r}?" if nearest else "`chupate --help` lists them."
+        print(f"chupate: Unknown command {name!r}. {advice}", file=sys.stderr)
+        return 2
+    try:
+        from .output import explained
+
+        return explained(name, lambda: importlib.import_module(f".{name}", __name__).main(rest))
+    except KeyboardInterrupt as interrupt:
+        print(f"\nStopped. {interrupt}".rstrip(), file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -14,6 +14,7 @@ from ..envs.files import write_file
 from .settings import Settings
 
 _LOCK, _PARTIAL = ".lock", ".*.partial"
+_MAY_CHANGE = ("minutes", "steps", "threads", "device", "out")
 
 
 class RunFolder:
@@ -25,10 +26,18 @@ class RunFolder:
     def snapshot(self, steps: int) -> Path:
         return self.path / SNAPSHOTS / f"{steps:013d}.safetensors"
 
-    def saved_settings(self) -> Settings:
+    def resumed_settings(self, asked: Settings | None = None) -> Settings:
+        """The settings to carry on with. Those asked for may differ from the run's own in budget and hardware only."""
         if not self.settings.is_file():
             raise InputError(f"{self.path} holds no {self.settings.name}, so there is no run to resume.")
-        return Settings.from_toml(self.settings).changed({"out": self.path})
+        saved = Settings.from_toml(self.settings)
+        for name, value in vars(asked or saved).items():
+            if name not in _MAY_CHANGE and value != getattr(saved, name):
+                raise InputError(
+                    f"A resumed run keeps its {name}={getattr(saved, name)}. "
+                    f"To train on with other settings, start a new run with --init {self.path}."
+                )
+        return (asked or saved).changed({"out": self.path})
 
     def require_unused(self) -> None:
         if self.path.is_file():
@@ -41,7 +50,7 @@ class RunFolder:
 def unused_folder(parent: str) -> Path:
     """Make a new folder named after the time."""
     stamp = time.strftime("%Y-%m-%d-%H%M%S")
-    Path(parent).mkdir(exist_ok=True)
+    Path(parent).mkdir(parents=True, exist_ok=True)
     for attempt in itertools.count(1):
         path = Path(parent, stamp if attempt == 1 else f"{stamp}-{attempt}")
         with contextlib.suppress(FileExistsError):

@@ -106,12 +106,19 @@ class SelfPlayPPO(MaskablePPO):
         if rows:
             self.policy.set_training_mode(True)
             self._update_learning_rate(self.policy.optimizer)
-            random = np.random.default_rng(np.random.SeedSequence(self.settings.seed, spawn_key=(_SHUFFLES, self.rollouts)))
+            random = np.random.default_rng(
+                np.random.SeedSequence(self.settings.seed, spawn_key=(_SHUFFLES, self.rollouts))
+            )
             metrics = []
             for _ in range(self.n_epochs):
                 # Equal minibatches, so that no last one is left with a single row.
-                parts = [np.array_split(random.permutation(lane.rows), math.ceil(rows / self.batch_size)) for lane in self.lanes]
-                metrics += [self._update(minibatch) for minibatch in zip(*parts, strict=True) if sum(map(len, minibatch))]
+                parts = [
+                    np.array_split(random.permutation(lane.rows), math.ceil(rows / self.batch_size))
+                    for lane in self.lanes
+                ]
+                metrics += [
+                    self._update(minibatch) for minibatch in zip(*parts, strict=True) if sum(map(len, minibatch))
+                ]
             self._n_updates += self.n_epochs
             if not is_finite(self.network):
                 raise InputError(
@@ -123,7 +130,9 @@ class SelfPlayPPO(MaskablePPO):
 
     def _update(self, minibatch: Sequence[np.ndarray]) -> np.ndarray:
         """One step of the optimiser, on some rows of each lane."""
-        advantages = np.concatenate([lane.advantages.ravel()[rows] for lane, rows in zip(self.lanes, minibatch, strict=True)])
+        advantages = np.concatenate(
+            [lane.advantages.ravel()[rows] for lane, rows in zip(self.lanes, minibatch, strict=True)]
+        )
         centre, spread = (advantages.mean(), advantages.std() + 1e-8) if len(advantages) > 1 else (0.0, 1.0)
         weights = [weight for weight in self.network.parameters() if weight.requires_grad]
 

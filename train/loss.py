@@ -29,7 +29,9 @@ def legal_log_softmax(logits: Tensor, masks: np.ndarray, actions: np.ndarray) ->
     return log_probs.index_select(0, chosen), -log_probs.exp().dot(log_probs) / len(masks)
 
 
-def ppo_loss(model: "SelfPlayPPO", lane: Lane, rows: np.ndarray, centre: float, spread: float) -> tuple[Tensor, np.ndarray]:
+def ppo_loss(
+    model: "SelfPlayPPO", lane: Lane, rows: np.ndarray, centre: float, spread: float
+) -> tuple[Tensor, np.ndarray]:
     """The loss on some rows of a lane's buffer, and its LOSS_METRICS. `centre` and `spread` normalise advantages."""
 
     def take(buffer: np.ndarray) -> np.ndarray:

@@ -21,7 +21,9 @@ def load_opponents(settings: Settings, network: NetworkClass | None) -> list[Age
 class Pool:
     """The past is the run folder's snapshots, so a resumed run finds its pool as it left it."""
 
-    def __init__(self, settings: Settings, opponents: list[Agent], folder: RunFolder, network: NetworkClass | None) -> None:
+    def __init__(
+        self, settings: Settings, opponents: list[Agent], folder: RunFolder, network: NetworkClass | None
+    ) -> None:
         self._settings, self._opponents, self._folder, self._network = settings, opponents, folder, network
 
     def draw(self, rollout: int, steps: int, present: nn.Module) -> list[Agent]:

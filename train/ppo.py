@@ -1,6 +1,7 @@
 """Train an agent by self-play PPO. `python train/ppo.py --help` lists the settings."""
 
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -59,5 +60,5 @@ def train(
                 model.learn_to_budget([Keeper(folder, rows, progress), *own])
 
     if model.stopping:
-        raise KeyboardInterrupt(f"The run is saved in {folder.path}.")
+        raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {shlex.quote(str(folder.path))}")
     return load_agent(folder.path, settings.seed, network=network)

@@ -49,7 +49,9 @@ class Lane:
         self.restore(0, np.zeros((0, count), np.int8))
 
     def _stream(self, branch: int, number: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(self._settings.seed, spawn_key=(branch, self._index, number)))
+        return np.random.default_rng(
+            np.random.SeedSequence(self._settings.seed, spawn_key=(branch, self._index, number))
+        )
 
     def restore(self, deal: int, actions: np.ndarray) -> None:
         """Go to the position after these actions, counted from the lane's given deal."""

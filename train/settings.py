@@ -95,11 +95,11 @@ class Settings:
     """Decisions in a minibatch."""
     epochs: int = 1
     """Passes over each rollout."""
-    learning_rate: float = 0.002
+    learning_rate: float = 0.003
     """Adam's first rate. It falls in a straight line to nothing."""
     entropy: float = 0.01
     """The weight of the entropy bonus."""
-    gae_lambda: float = 0.8
+    gae_lambda: float = 0.5
     """How far along a seat's own decisions an advantage looks. There is no discount."""
     clip_range: float = 0.2
     """PPO's limit on the change of a probability."""

@@ -14,23 +14,14 @@ from . import saving
 from .folder import RunFolder
 from .settings import Settings
 
-MAY_CHANGE_ON_RESUME = ("minutes", "steps", "threads", "device", "out")
-
 
 def settings_for(settings: Settings | None, resume: str | os.PathLike[str] | None) -> Settings:
-    """The settings given, or those of the run to resume. Given both, they may differ only in budget and hardware."""
+    """The settings given, or those of the run to resume."""
     if settings is not None and not isinstance(settings, Settings):
         raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
     if resume is None:
         return settings or Settings()
-    saved = RunFolder(Path(resume).expanduser()).saved_settings()
-    for name, value in vars(settings or saved).items():
-        if name not in MAY_CHANGE_ON_RESUME and value != getattr(saved, name):
-            raise InputError(
-                f"A resumed run keeps its {name} of {getattr(saved, name)}. "
-                f"To train on with other settings, start a new run with --init {resume}."
-            )
-    return (settings or saved).changed({"out": saved.out})
+    return RunFolder(Path(resume).expanduser()).resumed_settings(settings)
 
 
 def first_network(settings: Settings, network: NetworkClass | None, resume: bool) -> nn.Module:

@@ -1,0 +1,183 @@
+"""The one seam between work and where it runs: local processes, or Ray tasks that share no disk with the caller."""
+
+import collections
+import contextlib
+import multiprocessing
+import os
+import signal
+import socket
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..agents.foreign import describe
+from ..agents.loading import agent_file
+from ..envs.checks import InputError
+from ..envs.files import write_file
+from .duplicate import thread_count
+
+ATTEMPTS = 3
+
+Files = dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A call of `function(place, *arguments)`, on one core."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    agents: Sequence[str] = ()
+    """The agents that it loads. Their files travel with it."""
+    folder: Path | None = None
+    """A folder that it reads and writes. That travels too, there and back."""
+
+
+class Place(NamedTuple):
+    """Where a running job finds its things."""
+
+    agents: Mapping[str, str]
+    folder: Path | None
+
+
+class Failure(NamedTuple):
+    reason: str
+    record: str | None = None
+    """The game in which an agent went wrong."""
+
+
+_DIED = Failure(f"Its worker died, in each of {ATTEMPTS} attempts.")
+
+
+def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = None) -> Iterator[tuple[int, Any]]:
+    """Yield each job's index with its result or Failure, as they finish. A job whose worker dies is tried again."""
+    if not jobs:
+        return iter(())
+    return _on_ray(jobs, ray) if ray else _in_processes(jobs, min(thread_count(workers), len(jobs)))
+
+
+def _run(job: Job, place: Place | None = None) -> Any:
+    try:
+        return job.function(place or Place({name: name for name in job.agents}, job.folder), *job.arguments)
+    except Exception as error:
+        reason = str(error) if isinstance(error, InputError | OSError) else describe(error)
+        return Failure(reason, getattr(error, "record", None))
+
+
+def _follow_caller(lifeline: Connection) -> None:
+    """End this worker when the caller closes the line, or dies."""
+
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _in_processes(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Any]]:
+    context = multiprocessing.get_context("spawn")  # torch's and numba's threads do not survive a fork
+    lifeline, our_end = context.Pipe(duplex=False)
+    waiting = collections.deque((index, 1) for index in range(len(jobs)))
+    # A pool for each worker, since one death breaks a whole pool.
+    idle: list[ProcessPoolExecutor] = []
+    running: dict[Future[Any], tuple[ProcessPoolExecutor, int, int]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < workers:
+                pool = idle.pop() if idle else ProcessPoolExecutor(1, context, _follow_caller, (lifeline,))
+                running[pool.submit(_run, jobs[waiting[0][0]])] = (pool, *waiting.popleft())
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                pool, index, attempt = running.pop(future)
+                if not isinstance(future.exception(), BrokenProcessPool):
+                    idle.append(pool)
+                    yield index, future.result()
+                elif attempt < ATTEMPTS:
+                    waiting.appendleft((index, attempt + 1))
+                else:
+                    yield index, _DIED
+    finally:
+        our_end.close()
+        for pool in [*idle, *(pool for pool, _, _ in running.values())]:
+            pool.shutdown()
+
+
+def _pack(folder: Path | None) -> Files:
+    found = folder.rglob("[!.]*") if folder else []
+    return {path.relative_to(folder or "").as_posix(): path.read_bytes() for path in found if path.is_file()}
+
+
+def _unpack(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        write_file(folder / name, content)
+
+
+def _run_far_away(job: Job, agents: dict[str, str], agent_files: Files, files: Files) -> tuple[Any, Files]:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        _unpack(agent_files, Path())
+        _unpack(files, Path("run"))
+        return _run(job, Place(agents, Path("run"))), _pack(Path("run"))
+
+
+def _luggage(job: Job) -> tuple[dict[str, str], Files]:
+    """Each agent's name on the worker, and the files behind those names."""
+    names, files = {}, {}
+    for index, name in enumerate(job.agents):
+        before, path, after = agent_file(name)
+        names[name] = f"{before}agents/{index}/{path.name}{after}" if path else name
+        if path:
+            files[f"agents/{index}/{path.name}"] = path.read_bytes()
+    return names, files
+
+
+def _connect(address: str) -> Any:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ModuleNotFoundError:
+        raise InputError('--ray needs Ray. Install the extra from a checkout: pip install ".[ray]"') from None
+    if address not in ("auto", "local") and "://" not in address:
+        _require_listener(address)
+    try:
+        local = {"include_dashboard": False} if address == "local" else {}
+        ray.init(address, logging_level="error", log_to_driver=False, **local)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot reach Ray at {address}: {error}") from None
+    return ray
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself would keep trying a wrong address for minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+    except (OSError, ValueError, OverflowError):
+        raise InputError(f"No Ray cluster answers at {address}. Give HOST:PORT of its head, or auto.") from None
+
+
+def _on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Any]]:
+    ray = _connect(address)
+    try:
+        task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(_run_far_away)
+        running = {task.remote(job, *_luggage(job), _pack(job.folder)): index for index, job in enumerate(jobs)}
+        while running:
+            (finished,), _ = ray.wait(list(running))
+            index = running.pop(finished)
+            try:
+                result, files = ray.get(finished)
+            except ray.exceptions.RayError as error:
+                result, files = (
+                    _DIED if isinstance(error, ray.exceptions.WorkerCrashedError) else Failure(str(error)),
+                    {},
+                )
+            if folder := jobs[index].folder:
+                _unpack(files, folder)
+            yield index, result
+    finally:
+        ray.shutdown()

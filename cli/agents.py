@@ -1,0 +1,25 @@
+"""chupate agents"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..agents.loading import BUILT_IN
+from .output import parse, print_table
+
+_OTHERS = {
+    "runs/mine": "A run folder, or a .safetensors checkpoint. A folder with a built-in's name is ./ppo.",
+    "sample:ppo": "Any network, sampling from its policy rather than playing its likeliest action.",
+    "bot.py:name": "A function (observation, action_mask) -> action, or an object with act. Also module:name.",
+    "sb3:model.zip": "A stock MaskablePPO model. Loading it runs its pickles.",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """List the built-in agents, and the ways to name one's own."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    parse(Options, "agents", arguments)
+    print_table(["Built in", ""], BUILT_IN.items())
+    print_table(["Your own", ""], _OTHERS.items())

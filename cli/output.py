@@ -1,0 +1,122 @@
+"""What the commands share: parsing, tables, progress, result folders and the telling of mistakes."""
+
+import contextlib
+import shlex
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import tyro
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from ..envs.checks import InputError
+from ..envs.files import write_file
+from ..envs.records import printable
+
+PLAIN_SECONDS = 10
+
+Options = TypeVar("Options")
+
+
+def parse(options: type[Options], command: str, arguments: Sequence[str]) -> Options:
+    markers = (tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
+    return tyro.cli(options, prog=f"chupate {command}", args=arguments, config=markers)
+
+
+def given(arguments: Sequence[str]) -> set[str]:
+    """The options that were typed, as against left at their defaults."""
+    return {word[2:].partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")}
+
+
+def explained(command: str, run: Callable[[], int | None]) -> int:
+    """Run a command. A mistake of the user's, or a refusal by the system, ends in a sentence and not a traceback."""
+    try:
+        return run() or 0
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else 1
+    except BrokenPipeError:
+        raise
+    except InputError as error:
+        message = f"{error}{_keep_record(getattr(error, 'record', None))}"
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
+    except MemoryError:
+        message = "This machine has too little memory for that. Use fewer tables."
+    print(f"chupate {command}:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+    return 1
+
+
+def _keep_record(record: str | None) -> str:
+    if record is None:
+        return ""
+    path = Path(tempfile.mkdtemp(prefix="chupate-"), "game.json")
+    write_file(path, record)
+    return f"\n\nSee how it came to this: chupate replay {quoted(path)}"
+
+
+def quoted(path: object) -> str:
+    """A path as it must be typed in a shell."""
+    return f'"{path}"' if sys.platform == "win32" else shlex.quote(str(path))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Cells are text, never markup."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in headings:
+        table.add_column(Text(printable(heading)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 240  # a file or a pipe has no edge to wrap at
+    console.print(table)
+    print()
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[float, str], None]]:
+    """Shows a share done and a note, on standard error: as a bar on a terminal, else as a plain line now and then."""
+    console, start = Console(stderr=True), time.monotonic()
+    if console.is_terminal:
+        columns = (
+            BarColumn(20),
+            TaskProgressColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
+        with Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
+            task = bar.add_task("starting", total=1)
+            yield lambda share, note: bar.update(task, completed=min(share, 0.999), description=note)
+        return
+
+    def show(share: float, note: str) -> None:
+        nonlocal start
+        if time.monotonic() - start >= PLAIN_SECONDS:
+            start = time.monotonic()
+            print(f"{min(share, 1):4.0%}  {note}", file=sys.stderr, flush=True)
+
+    yield show
+
+
+@contextlib.contextmanager
+def counting(things: str) -> Iterator[Callable[[int, int], None]]:
+    with progress_bar() as show:
+        yield lambda done, total: show(done / total, f"{done:,} of {total:,} {things}")
+
+
+def claim(folder: Path | None, *names: str) -> None:
+    """Make sure, before the work starts, that its results can be written and will overwrite nothing."""
+    if folder is None:
+        return
+    for name in names:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists, and results are never overwritten. Choose another --out.")
+    write_file(folder / ".writable", "")
+    (folder / ".writable").unlink()

@@ -1,0 +1,59 @@
+"""chupate sweep"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from ..arena.reports import percent
+from ..envs.records import printable
+from ..train.sweep import Summary, run_sweep
+from ..train.sweep_file import read_sweep
+from .output import counting, parse, print_table
+
+
+@dataclass(frozen=True)
+class Options:
+    """Train a grid of settings times seeds, and evaluate every run on the same deals.
+
+    Run again, it skips what is finished and resumes the rest.
+    """
+
+    file: tyro.conf.Positional[Path]
+    """The sweep, in TOML. docs/scaling.md has an example."""
+    out: Path | None = None
+    """The folder for the runs and the results. By default, sweeps/ and the file's name."""
+    workers: int | None = None
+    """Local processes: by default, one for each core."""
+    ray: str | None = None
+    """Run on the Ray cluster at this address instead."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse(Options, "sweep", arguments)
+    sweep, out = read_sweep(options.file), options.out or Path("sweeps", options.file.stem)
+    print(
+        f"{len(sweep.points) * len(sweep.seeds)} runs, in {out}. If stopped, the same command carries on.",
+        file=sys.stderr,
+    )
+    with counting("runs") as progress:
+        summaries = run_sweep(sweep, out, options.workers, options.ray, progress)
+
+    print(f"Against {printable(sweep.opponent)}, {sweep.games:,} games a run. Intervals are 95%, over seeds.\n")
+    rows = [[each.label, _rate(each), f"{each.par:.1%}", str(len(each.rates))] for each in summaries]
+    print_table(["Setting", "Mean win rate", "Par", "Seeds"], rows)
+    print(f"summary.csv, runs.csv and curves.png are in {out}.")
+    failures = [
+        f"{each.label}, seed {seed} failed: {reason}" for each in summaries for seed, reason in each.failures.items()
+    ]
+    for failure in failures:
+        print(printable(failure), file=sys.stderr)
+    return 1 if failures else 0
+
+
+def _rate(summary: Summary) -> str:
+    if summary.mean is None:
+        return "failed"
+    return percent(summary.mean, summary.ci95) if summary.ci95 else f"{summary.mean:.1%}"

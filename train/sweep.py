@@ -1,0 +1,187 @@
+"""Training a grid of settings times seeds, and summing each setting up over its seeds."""
+
+import contextlib
+import csv
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..agents.loading import load_agent
+from ..arena.evaluation import evaluate
+from ..arena.jobs import Failure, Job, Place, run_jobs
+from ..arena.plots import Curve, plot_curves
+from ..arena.reports import FORMAT_VERSION, as_json, with_interval
+from ..arena.stats import Interval, Moments
+from ..envs.checks import InputError
+from ..envs.files import csv_text, parse_json, read_text, write_file
+from .folder import RunFolder, locked
+from .settings import Settings
+from .sweep_file import Sweep, folder_name
+
+RESULT_FILE = "result.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    settings: Settings
+    folder: Path
+    exam: dict[str, Any]
+    """The opponent, games and seed of the evaluation."""
+
+    def result(self) -> dict[str, Any] | None:
+        """The stored result, if the run has been trained and evaluated as is now asked."""
+        with contextlib.suppress(InputError):
+            stored = parse_json(read_text(self.folder / RESULT_FILE), RESULT_FILE)
+            asked = json.loads(json.dumps({"exam": self.exam, "budget": [self.settings.minutes, self.settings.steps]}))
+            if all(stored.get(key) == value for key, value in asked.items()) and "win_rate" in stored:
+                return stored
+        return None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One setting of the grid, over the seeds that finished."""
+
+    label: str
+    par: float
+    rates: list[float]
+    failures: dict[int, str]
+
+    @property
+    def mean(self) -> float | None:
+        return Moments.of(self.rates).mean if self.rates else None
+
+    @property
+    def ci95(self) -> Interval | None:
+        return Moments.of(self.rates).interval()
+
+
+def run_sweep(
+    sweep: Sweep,
+    out: Path,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Summary]:
+    """Run what is not finished yet, and write summary.csv, runs.csv and curves.png."""
+    load_agent(sweep.opponent)
+    exam = {"opponent": sweep.opponent, "games": sweep.games, "seed": sweep.eval_seed}
+    runs = [
+        Run(label, settings.changed({"seed": seed, "threads": 1}), out / folder_name(label) / f"seed-{seed}", exam)
+        for label, settings in sweep.points.items()
+        for seed in sweep.seeds
+    ]
+    with locked(out):
+        for run in runs:
+            _require_same(run)
+        waiting, failures = [run for run in runs if run.result() is None], {}
+        jobs = [Job(_train_and_examine, (run,), _agents(run), run.folder) for run in waiting]
+        for done, (index, outcome) in enumerate(run_jobs(jobs, workers, ray), len(runs) - len(waiting) + 1):
+            if isinstance(outcome, Failure):
+                failures[waiting[index].folder] = outcome.reason
+            else:
+                write_file(waiting[index].folder / RESULT_FILE, as_json(outcome))
+            if progress:
+                progress(done, len(runs))
+        return _sum_up(runs, failures, out)
+
+
+def _agents(run: Run) -> list[str]:
+    return [run.exam["opponent"], *run.settings.opponents, *([str(run.settings.init)] if run.settings.init else [])]
+
+
+def _require_same(run: Run) -> None:
+    folder = RunFolder(run.folder)
+    if folder.settings.exists():
+        try:
+            folder.resumed_settings(run.settings)
+        except InputError as error:
+            raise InputError(f"{run.folder} was trained with other settings. Use another --out. ({error})") from None
+
+
+def _train_and_examine(place: Place, run: Run) -> dict[str, Any]:
+    from .ppo import train  # the caller never needs torch
+
+    folder, asked = RunFolder(place.folder or run.folder), run.settings
+    init = asked.init and place.agents[str(asked.init)]
+    here = asked.changed(
+        {"opponents": [place.agents[name] for name in asked.opponents], "init": init, "out": folder.path}
+    )
+    resume = folder.settings.exists()
+    try:
+        if resume:
+            write_file(folder.settings, here.as_toml())
+        agent = train(here, resume=folder.path if resume else None)
+    finally:
+        if folder.settings.exists():  # the folder goes home with the names that the caller knows
+            write_file(folder.settings, asked.as_toml())
+    opponent = place.agents[run.exam["opponent"]]
+    result = evaluate(agent, opponent, asked.first_rules(), run.exam["games"], run.exam["seed"], threads=1)
+    measured = {"games": result.games, "win_rate": result.win_rate, "ci95": result.ci95}
+    return {"format_version": FORMAT_VERSION, "exam": run.exam, "budget": [asked.minutes, asked.steps], **measured}
+
+
+def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summary]:
+    summaries, curves, rows = {}, {}, []  # type: ignore[var-annotated]
+    for run in runs:
+        result, seed = run.result() or {}, run.settings.seed
+        summary = summaries.setdefault(run.label, Summary(run.label, 1 / run.settings.first_rules().players, [], {}))
+        if result:
+            summary.rates.append(result["win_rate"])
+            curves.setdefault(run.label, []).append(_learning_curve(run.folder))
+        else:
+            summary.failures[seed] = failures[run.folder]
+        measured = with_interval("win_rate", result.get("win_rate"), result.get("ci95"))
+        rows.append(
+            {
+                "setting": run.label,
+                "seed": seed,
+                **measured,
+                "games": result.get("games"),
+                "error": failures.get(run.folder),
+            }
+        )
+
+    totals = [
+        {
+            "setting": each.label,
+            **with_interval("win_rate", each.mean, each.ci95),
+            "seeds": len(each.rates),
+            "failed": len(each.failures),
+        }
+        for each in summaries.values()
+    ]
+    write_file(out / "runs.csv", csv_text(rows))
+    write_file(out / "summary.csv", csv_text(totals))
+    if curves:
+        bands = {label: _band(its) for label, its in curves.items()}
+        pars = [each.par for each in summaries.values()]
+        plot_curves(bands, pars, "Mean over seeds, with the 95% interval", out / "curves.png")
+    return list(summaries.values())
+
+
+def _learning_curve(folder: Path) -> np.ndarray:
+    metrics = RunFolder(folder).metrics
+    try:
+        return (
+            np.array(
+                [(row["steps"], row["eval/win_rate"]) for row in csv.DictReader(read_text(metrics).splitlines())], float
+            )
+            .reshape(-1, 2)
+            .T
+        )
+    except (KeyError, ValueError, csv.Error):
+        raise InputError(f"{metrics} has been changed. `chupate train --resume {folder}` writes it again.") from None
+
+
+def _band(curves: list[np.ndarray]) -> Curve:
+    """Several seeds' curves, read at the points of the shortest."""
+    steps = min(curves, key=lambda curve: curve[0, -1])[0]
+    points = [Moments.of(rates) for rates in np.array([np.interp(steps, *curve) for curve in curves]).T]
+    lows, highs = np.clip([point.interval() or (point.mean, point.mean) for point in points], 0, 1).T
+    return Curve(steps.tolist(), [point.mean for point in points], lows.tolist(), highs.tolist())
