@@ -46,7 +46,7 @@ def _next_seat_leads(view: View) -> bool:
 
 @kernel
 def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> None:
-    """Add to counts[habit] = (times, chances). A chance is a decision at which it could do so, and could do otherwise."""
+    """Add to counts[habit] = (times, chances). A chance is a decision where it could do so, or otherwise."""
     views = observations.reshape(-1).view(LAYOUT)
     for row in range(len(actions)):
         view, legal = views[row], pack(masks[row])

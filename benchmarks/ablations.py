@@ -61,7 +61,7 @@ class AllHandsCritic(Network):
 
     def critic(self, states: Tensor, values: Tensor) -> Tensor:
         state = states.numpy().view(STATE)[:, 0]
-        view, hands = state["view"], state["hands"][:, :2].reshape(-1, 2, 4, 12)
+        view, hands = state["seen"], state["hands"][:, :2].reshape(-1, 2, 4, 12)
         own, other = hands[:, 0], hands[:, 1]
         ranks = np.broadcast_to(own.max(1, keepdims=True), own.shape), other.max(1, keepdims=True)
         counts = view["suit"][..., None], other.max(2, keepdims=True)

@@ -94,9 +94,8 @@ def table_in_words(rules: Rules) -> str:
 def show(result: Result) -> None:
     standings, players = result.standings, result.rules.players
     matches = f" in {result.matches:,} matches" if result.matches else ""
-    print(
-        f"{table_in_words(result.rules)}: {result.games:,} games{matches}, {result.cut_off:,} cut off, seed {result.seed}."
-    )
+    games = f"{result.games:,} games{matches}, {result.cut_off:,} cut off"
+    print(f"{table_in_words(result.rules)}: {games}, seed {result.seed}.")
     print(f"Par is {result.par:.1%}. Figures are for one seat, with 95% intervals.\n")
 
     def row(label: str, cell: Callable[[Standing], str]) -> list[str]:

@@ -25,8 +25,9 @@ PLAIN_SECONDS = 10
 Options = TypeVar("Options")
 
 
-def parse(options: type[Options], command: str, arguments: Sequence[str]) -> Options:
-    markers = (tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
+def parse(options: type[Options], command: str, arguments: Sequence[str], no_flags: bool = False) -> Options:
+    """With `no_flags`, a switch such as --speech also has its --no-speech."""
+    markers = (tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone, *([] if no_flags else [tyro.conf.FlagCreatePairsOff]))
     return tyro.cli(options, prog=f"chupate {command}", args=arguments, config=markers)
 
 

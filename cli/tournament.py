@@ -10,9 +10,8 @@ import tyro
 from ..arena.plots import plot_tournament
 from ..arena.reports import as_json
 from ..arena.tournament import Tournament, tournament
-from ..envs.files import csv_text, write_file
+from ..envs.files import csv_text, unused_folder, write_file
 from ..envs.rules import Rules
-from ..train.folder import unused_folder
 from .eval import table_in_words
 from .output import claim, counting, parse, print_table
 

@@ -134,6 +134,8 @@ def step(table: Table, action: int) -> None:
         draw_for_want_of_a_card(table)
     table.steps += 1
     if table.steps >= table.max_steps:
+        if table.question == DRAWN_CARD:
+            note_unknown_card(table, table.turn)  # it stays in the hand after all
         table.question = OVER
 
 

@@ -4,8 +4,10 @@ import codecs
 import contextlib
 import csv
 import io
+import itertools
 import json
 import os
+import time
 import tomllib
 import uuid
 from collections.abc import Iterable, Mapping
@@ -79,6 +81,18 @@ def write_file(path: Path, content: str | bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def unused_folder(parent: str) -> Path:
+    """Make a new folder named after the time."""
+    stamp = time.strftime("%Y-%m-%d-%H%M%S")
+    Path(parent).mkdir(parents=True, exist_ok=True)
+    for attempt in itertools.count(1):
+        path = Path(parent, stamp if attempt == 1 else f"{stamp}-{attempt}")
+        with contextlib.suppress(FileExistsError):
+            path.mkdir()
+            break
+    return path
 
 
 def csv_text(rows: Iterable[Mapping[str, Any]]) -> str:

@@ -47,7 +47,7 @@ OBSERVATION_SIZE = LAYOUT.itemsize
 HIGHEST = np.concatenate([np.full(shape, high, np.uint8).ravel() for _, shape, high in FIELDS])
 
 # The state is the observation of the seat to act, then every hand in the same order of seats.
-STATE = np.dtype([("view", LAYOUT), ("hands", "u1", (MAX_PLAYERS, CARDS))])
+STATE = np.dtype([("seen", LAYOUT), ("hands", "u1", (MAX_PLAYERS, CARDS))])
 STATE_SIZE = STATE.itemsize
 STATE_HIGHEST = np.concatenate([HIGHEST, np.ones(STATE_SIZE - OBSERVATION_SIZE, np.uint8)])
 
@@ -102,7 +102,7 @@ _IN_DECK_40, _IN_DECK_48 = ((deck >> np.arange(CARDS) & 1).astype(np.uint8) for 
 def show_all(table: Table, state: Any) -> None:
     """Fill in a state that is all zeros."""
     seat = table.seat
-    observe(table, seat, state.view)
+    observe(table, seat, state.seen)
     for row in range(table.players):
         unpack(table.hands[seat], state.hands[row])
         seat = seat_after(table, seat)

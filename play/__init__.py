@@ -1,0 +1,1 @@
+"""A person at the table: one match logic, shown in a terminal or a browser. Its interface is `chupate play`."""

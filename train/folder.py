@@ -1,8 +1,6 @@
 """A run folder: who may write to it, and what lies in it."""
 
 import contextlib
-import itertools
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import filelock
 
 from ..agents.loading import AGENT_FILE, SNAPSHOTS
 from ..envs.checks import InputError
-from ..envs.files import write_file
+from ..envs.files import unused_folder, write_file
 from .settings import Settings
 
 _LOCK, _PARTIAL = ".lock", ".*.partial"
@@ -45,18 +43,6 @@ class RunFolder:
         if self.path.exists() and any(each.name != _LOCK and not each.match(_PARTIAL) for each in self.path.iterdir()):
             way_out = f"--resume {self.path} carries it on" if self.settings.exists() else "it holds no run to resume"
             raise InputError(f"{self.path} is not empty, and a run never overwrites. Choose another --out; {way_out}.")
-
-
-def unused_folder(parent: str) -> Path:
-    """Make a new folder named after the time."""
-    stamp = time.strftime("%Y-%m-%d-%H%M%S")
-    Path(parent).mkdir(parents=True, exist_ok=True)
-    for attempt in itertools.count(1):
-        path = Path(parent, stamp if attempt == 1 else f"{stamp}-{attempt}")
-        with contextlib.suppress(FileExistsError):
-            path.mkdir()
-            break
-    return path
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from ..agents.checkpoint import NetworkClass, build_network, load_network
-from ..agents.loading import checkpoint_path
+from ..agents.loading import agent_file, checkpoint_path
 from ..agents.network import Network
 from ..envs.checks import InputError, brief
 from . import saving
@@ -36,5 +36,7 @@ def first_network(settings: Settings, network: NetworkClass | None, resume: bool
     if resume and (folder := RunFolder(Path(settings.out or ""))).state.exists():
         return build_network(*saving.saved_network(folder), network, folder.state)
     if settings.init is not None:
+        if agent_file(str(settings.init))[1] is None:
+            raise InputError(f"{settings.init} has no weights to start from. Name ppo, a checkpoint or a run folder.")
         return load_network(checkpoint_path(settings.init), network)[0]
     return network() if network else Network(settings.width)

@@ -1,0 +1,116 @@
+"""chupate play"""
+
+import contextlib
+import errno
+import os
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Literal, cast
+
+from tyro.conf import FlagCreatePairsOff
+
+from ..agents.base import Agent
+from ..agents.loading import load_agent
+from ..envs.checks import InputError, seed_or_fresh, whole
+from ..envs.game import Game
+from ..envs.rules import MAX_PLAYERS, Rules
+from .output import parse
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    from ..agents.network import NetworkAgent
+
+ON_OFFER = ("ppo", "ppo-sober", "montecarlo", "heuristic", "random")  # in the browser, when none are named
+
+
+@dataclass(frozen=True)
+class Options:
+    """Play a match against bots: one game for each seat."""
+
+    players: int = 4
+    """Seats at the table, yours included: 2 to 8."""
+    opponents: tuple[str, ...] = ()
+    """Any agents, which fill the other seats in turn. By default, ppo."""
+    deck: int | None = None
+    """40 or 48 cards. By default 40, or 48 for eight players."""
+    speech: bool = True
+    """Saying "Dos" and not saying "¡Última!" are punished."""
+    dos_on_dos: FlagCreatePairsOff[bool] = False
+    """A Dos may also open a new debt on a Dos of another suit."""
+    rey_can_finish: FlagCreatePairsOff[bool] = False
+    """A Rey as the last card wins."""
+    language: Literal["en", "es"] | None = None
+    """By default English, or the browser's own."""
+    seed: int | None = None
+    """Governs the deals and the bots."""
+    web: FlagCreatePairsOff[bool] = False
+    """Play in a browser."""
+    port: int = 8000
+    """With --web. 0 picks a free one."""
+    host: str = "127.0.0.1"
+    """With --web: the address to listen on. Whoever can reach it can play."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    options = parse(Options, "play", arguments, no_flags=True)
+    chosen = {field.name: getattr(options, field.name, field.default) for field in fields(Rules)}
+    usual_deck = 48 if options.players == MAX_PLAYERS else 40
+    rules = Rules(**chosen | {"deck": usual_deck if options.deck is None else options.deck})
+    seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)
+    if len(lineup) >= rules.players and not options.web:
+        raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")
+    listener = _listen(options.host, options.port) if options.web else None
+
+    offered = options.opponents or (ON_OFFER if options.web else lineup)
+    agents, adviser = {name: _warmed(load_agent(name)) for name in offered}, cast("NetworkAgent", load_agent("ppo"))
+    from ..agents.network import torch_threads
+
+    with torch_threads(1):  # one row at a time gains nothing from more
+        if listener:
+            from ..play.web import make_app
+
+            _serve(make_app(agents, adviser, rules, lineup, options.language, seed, options.host), listener)
+        else:
+            from ..play.match import Match
+            from ..play.terminal import Terminal
+
+            Terminal(Match(rules, [agents[name] for name in lineup], seed), adviser, options.language or "en").play()
+
+
+def _warmed(agent: Agent) -> Agent:
+    """Compiling, and a bot that cannot play at all, belong before the match."""
+    game = Game(seed=0)
+    game.step(agent.act(*game.observe(0).values()))
+    game.penalise_slip(0)
+    return agent
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, whole("port", port, 0, 65535)), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f"Port {port} is in use, perhaps by another `chupate play`. Choose another --port; 0 picks a free one."
+            ) from None
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+
+
+def _serve(app: "FastAPI", listener: socket.socket) -> None:
+    import uvicorn
+
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    print(f"The table is at {address}  (Ctrl-C closes it)", flush=True)
+    # Without a desktop, Python would fall back on a text browser, which takes the terminal over.
+    if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}:
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    with contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])

@@ -1,0 +1,48 @@
+// Cards that fly and words that pop up, so that a move can be followed.
+
+import { cardBack, cardFace } from "./cards.js";
+import { $, drawn, make, word } from "./page.js";
+
+const PLAYS = ["plays", "plays_drawn", "stacks"];
+const DRAWS = ["draws_one", "draws_two", "takes_debt", "pays_for_silence", "pays_for_dos"];
+const BUBBLE_MS = 1800;
+
+const placeOf = (seat) => $(seat ? `seat-${seat}` : "hand").getBoundingClientRect();
+
+function centred(element, box) {
+  element.style.left = `${box.left + box.width / 2 + scrollX}px`;
+  element.style.top = `${box.top + box.height / 2 + scrollY}px`;
+  document.body.append(element);
+  return element;
+}
+
+async function fly(svg, from, to, duration, delay = 0) {
+  const card = centred(drawn(svg, "card flying"), to);
+  const x = from.left + from.width / 2 - (to.left + to.width / 2);
+  const y = from.top + from.height / 2 - (to.top + to.height / 2);
+  const frames = [{ transform: `translate(${x}px, ${y}px) rotate(-12deg) scale(0.7)` }, { transform: "none" }];
+  await card.animate(frames, { duration, delay, easing: "ease-out", fill: "backwards" }).finished;
+  card.remove();
+}
+
+/** Show the new lines of a position over the old one. It resolves when every card has landed. */
+export function animate(lines, state, duration) {
+  const flights = [], still = !duration || document.hidden || matchMedia("(prefers-reduced-motion: reduce)").matches;
+  for (const { key, seat, count } of lines) {
+    const said = { says_ultima: "¡Última!", says_dos: "¡Dos!", calls_out: word("caught") }[key];
+    if (said) {
+      const bubble = centred(make("span", { className: "bubble", ariaHidden: "true" }, said), placeOf(seat));
+      setTimeout(() => bubble.remove(), BUBBLE_MS);
+    } else if (PLAYS.includes(key) && !still) {
+      const own = $("hand").querySelector(`[data-action="${state.top}"]`);
+      const from = own?.getBoundingClientRect() ?? placeOf(seat);
+      own?.classList.add("gone");
+      flights.push(fly(cardFace(state.top), from, $("top").getBoundingClientRect(), duration));
+    } else if (DRAWS.includes(key) && !still) {
+      for (let card = 0; card < count; card++) {
+        flights.push(fly(cardBack(), $("stock").getBoundingClientRect(), placeOf(seat), duration, (card * duration) / 4));
+      }
+    }
+  }
+  return Promise.all(flights);
+}

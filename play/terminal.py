@@ -1,0 +1,225 @@
+"""A match in a terminal. Colour adds nothing that the words do not say, and input may be piped."""
+
+import re
+import sys
+import time
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..agents.network import NetworkAgent
+from ..envs.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
+from ..envs.checks import InputError
+from ..envs.files import unused_folder, write_file
+from ..envs.records import printable
+from .language import glasses, sentence, words
+from .match import PERSON, Match, Refusal
+from .story import Line
+
+PAUSE = 0.6  # seconds before a bot's move, for the eye
+MAX_INPUT = 1000
+_COLOURS = ("yellow", "red", "cyan", "green")
+_WITH_ULTIMA = re.compile(r"(?<!\w)¡?(u|[uú]ltima)(?!\w)!?")
+# Both languages' commands work in either.
+_COMMANDS = {
+    word: command
+    for command, spellings in {
+        "quit": "q quit exit salir",
+        "help": "? help ayuda",
+        "rules": "rules reglas",
+        "hint": "h hint p pista",
+        "save": "save guardar",
+        "say": "say di",
+        "draw": "d draw take r robar roba",
+        "yes": "y yes s si sí",
+        "no": "n no",
+    }.items()
+    for word in spellings.split()
+}
+
+
+class Terminal:
+    def __init__(self, match: Match, adviser: NetworkAgent, language: str) -> None:
+        self._match, self._adviser, self._language = match, adviser, language
+        self._console, self._heard = Console(highlight=False, markup=False, emoji=False), 0
+        self._texts, self._labels = words(language)["terminal"], words(language)["labels"]
+
+    def play(self) -> None:
+        """Play until the person has had enough, presses Ctrl-C, or the input ends."""
+        self._print("Chúpate Dos", "bold")
+        self._print(self._labels["points"])
+        self._help()
+        try:
+            while True:
+                self._catch_up()
+                if self._match.waiting == "bot":
+                    time.sleep(PAUSE * (self._console.is_terminal and sys.stdin.isatty()))
+                    self._match.advance()
+                elif self._match.waiting == "ultima":
+                    self._match.act(SILENT)  # here, "in time" means with the card
+                else:
+                    self._show()
+                    self._ask()
+        except (EOFError, KeyboardInterrupt):
+            self._print(f"\n{self._texts['bye']}")
+
+    def _print(self, text: str | Text, style: str | None = None) -> None:
+        self._console.print(text, style=style, soft_wrap=True)
+
+    def _say(self, line: Line, style: str | None = None) -> None:
+        self._print(sentence(line, self._language, self._match.names, PERSON), style)
+
+    def _catch_up(self) -> None:
+        news, self._heard = self._match.told - self._heard, self._match.told
+        for line in list(self._match.lines)[len(self._match.lines) - news :]:
+            if line.key == "new_game":
+                self._print("")
+            self._say(line, "bold" if line.key in ("new_game", "wins", "takes_match", "shares_match") else None)
+
+    def _choices(self) -> list[int]:
+        """What the numbers in the list stand for."""
+        game = self._match.game
+        return game.legal_actions() if self._match.waiting == "suit" else game.hand(PERSON)
+
+    def _show(self) -> None:
+        match, waiting = self._match, self._match.waiting
+        if waiting in ("card", "next_game", "over"):
+            self._show_table()
+        if waiting in ("card", "suit"):
+            self._show_choices()
+        self._say(match.prompt, "bold")
+        if waiting == "share":
+            usual = " ".join(map(str, match.usual_share[1:]))
+            self._print(self._texts["share"].format(names=", ".join(match.names[1:]), usual=usual))
+        elif waiting == "over":
+            self._print(f"{self._texts['seed'].format(seed=match.seed)}\n{self._texts['again']}")
+        elif waiting in ("call_out", "next_game"):
+            self._print(self._texts[waiting])
+
+    def _show_table(self) -> None:
+        match, game, labels = self._match, self._match.game, self._labels
+        columns = ["seat", "cards", "wins", "glasses", *["missed"] * any(game.missed_turns)]
+        table = Table(*(labels[column] for column in columns), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for places in range(match.rules.players):  # in the order of play
+            seat = places * game.direction % match.rules.players
+            name = f"{match.names[seat]} ({printable(match.opponents[seat - 1].name)})" if seat else labels["you"]
+            cells = [len(game.hand(seat)), match.wins[seat], glasses(match.half_glasses[seat]), game.missed_turns[seat]]
+            table.add_row(*(Text(str(cell)) for cell in [name, *cells][: len(columns)]))
+        self._print(f"\n{labels['game'].format(number=len(match.games), games=match.rules.players)}", "dim")
+        self._console.print(table)
+        if not game.over:
+            self._print(
+                Text.assemble(
+                    f"\n{labels['top']}: ",
+                    (action_name(game.top), f"bold {_COLOURS[suit_of(game.top)]}"),
+                    f"   {labels['suit']}: ",
+                    (SUITS[game.suit], f"bold {_COLOURS[game.suit]}"),
+                    f"   {labels['debt']}: {game.debt}   {labels['stock']}: {game.stock_size}   ",
+                    f"{labels['direction']}: {labels['right' if game.direction > 0 else 'left']}",
+                )
+            )
+
+    def _show_choices(self) -> None:
+        legal, effects = self._match.game.legal_actions(), words(self._language)["effects"]
+        for number, action in enumerate(self._choices(), 1):
+            effect = effects.get(str(rank_of(action)), "") if action < CARDS else ""
+            name = (
+                action_name(action).ljust(20 if effect else 0),
+                _COLOURS[suit_of(action) if action < CARDS else action % 4],
+            )
+            self._print(Text.assemble(f" {'>' if action in legal else ' '} {number:2}. ", name, (effect, "dim")))
+
+    def _help(self) -> None:
+        self._print(self._texts["help"])
+        if self._match.rules.speech:
+            self._print(self._texts["help_speech"])
+
+    def _ask(self) -> None:
+        """Read lines until one changes the game."""
+        match, position = self._match, (self._match.game, len(self._match.game.history))
+        while match is self._match and position == (match.game, len(match.game.history)):
+            self._console.print("> ", end="")
+            typed = sys.stdin.readline(MAX_INPUT)
+            if not typed:
+                raise EOFError
+            typed = printable(typed).strip()
+            if not sys.stdin.isatty():
+                self._print(typed)
+            try:
+                self._obey(typed)
+            except Refusal as refusal:
+                self._say(refusal.line)
+            except InputError:
+                self._print(self._texts["unknown"])
+            self._catch_up()
+
+    def _obey(self, typed: str) -> None:
+        first, _, rest = typed.partition(" ")
+        command = _COMMANDS.get(typed.lower(), "") if typed else "enter"
+        if _COMMANDS.get(first.lower()) == "say":
+            self._match.talk(rest)
+        elif command == "quit":
+            raise EOFError
+        elif command in ("help", "rules", "hint", "save"):
+            getattr(self, f"_{command}")()
+        else:
+            self._answer(typed, command)
+
+    def _answer(self, typed: str, command: str) -> None:
+        match, waiting = self._match, self._match.waiting
+        if waiting in ("card", "suit"):
+            self._move(typed.lower())
+        elif waiting == "share":
+            counts = [int(word) if word.isdecimal() else -1 for word in typed.replace(",", " ").split()]
+            match.share([0, *counts] if counts else match.usual_share)
+        elif command not in ("yes", "no", "enter"):
+            self._print(self._texts["again" if waiting == "over" else waiting])
+        elif waiting == "call_out":
+            match.act(CALL_OUT if command == "yes" else SILENT)
+        elif command == "no" or (waiting == "over" and command == "enter"):
+            raise EOFError
+        elif waiting == "next_game":
+            match.next_game()
+        else:
+            self._match, self._heard = Match(match.rules, match.opponents), 0
+
+    def _move(self, typed: str) -> None:
+        match, choices, legal = self._match, self._choices(), self._match.game.legal_actions()
+        rest, says_ultima = _WITH_ULTIMA.subn("", typed)
+        rest = rest.strip(" ,")
+        if says_ultima and not rest:
+            return match.act(ULTIMA)
+        if rest.isdecimal() and 1 <= int(rest) <= len(choices):
+            action = choices[int(rest) - 1]
+        elif not rest and len(legal) == 1:
+            action = legal[0]
+        else:
+            action = DRAW if _COMMANDS.get(rest) == "draw" else action_number(rest)
+        if says_ultima and match.may_say_ultima_early and action in legal:
+            match.act(ULTIMA)
+        match.act(action)
+
+    def _rules(self) -> None:
+        for rule in words(self._language)["rules"]:
+            self._print(f"- {rule}")
+        for rank, effect in words(self._language)["effects"].items():
+            self._print(f"  {action_name(int(rank) - 1).partition(' ')[0]}: {effect}")
+
+    def _hint(self) -> None:
+        hint = self._match.hint(self._adviser)
+        self._print(self._labels["hint_choices"])
+        for action, chance in hint.choices:
+            self._print(f"  {chance:4.0%}  {self._labels['draw'] if action == DRAW else action_name(action)}")
+        self._print(self._labels["hint_result"].format(chance=f"{hint.win_chance:.0%}"))
+
+    def _save(self) -> None:
+        try:
+            folder = unused_folder("runs/games")
+            for index in range(len(self._match.games)):
+                write_file(folder / f"game-{index + 1}.json", self._match.record(index))
+        except OSError as error:  # no reason to lose the match
+            self._print(str(error))
+        else:
+            self._print(self._texts["saved"].format(folder=folder))

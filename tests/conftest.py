@@ -1,0 +1,71 @@
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from chupate.cli import main
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def chupate(capsys):
+    """Run a command line in this process."""
+
+    def run(*words):
+        capsys.readouterr()
+        status = main([str(word) for word in words])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def refused(chupate):
+    """Run a command line that must fail, and return its message."""
+
+    def run(*words):
+        outcome = chupate(*words)
+        assert outcome.status != 0
+        assert "Traceback" not in outcome.err
+        return outcome.err
+
+    return run
+
+
+@pytest.fixture
+def python():
+    """Run Python in another process, and return what it prints."""
+
+    def run(*words, **options):
+        done = subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def short_run(tmp_path_factory):
+    """The folder of a run that has learned a little. Tests must not change it."""
+    from chupate.train import Settings, train
+
+    folder = tmp_path_factory.mktemp("runs") / "short"
+    train(Settings(steps=400_000, tables=512, snapshot_every=100_000, seed=1, out=folder))
+    return folder

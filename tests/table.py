@@ -1,0 +1,85 @@
+"""Setting a table up by hand, and playing on it in the game's own words."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from chupate.envs import Game, Rules, action_number
+
+card = action_number
+
+
+def cards(names):
+    return [card(name) for name in names.split()]
+
+
+def deck(rules):
+    return [number for number in range(48) if rules.deck == 48 or number % 12 + 1 not in (8, 9)]
+
+
+def position(hands, top, stock="", discards=None, **options):
+    """A game with seat 0 to play. `stock` is drawn from the left.
+
+    The cards that are not named lie under it, or nowhere if `discards` is given, so that the stock can run dry.
+    """
+    game = Game(Rules(players=len(hands), **options), seed=0)
+    table = game._tables[0]
+    named = cards(f"{' '.join(hands)} {top} {stock} {discards or ''}")
+    assert len(set(named)) == len(named)
+    pile = cards(stock) + [each for each in deck(game.rules) if each not in named and discards is None]
+    for seat, hand in enumerate(hands):
+        table["hands"][seat] = sum(1 << each for each in cards(hand))
+        table["could_hold"][seat] = len(cards(hand))
+    table["top"], table["suit"] = card(top), card(top) // 12
+    table["stock"][: len(pile)], table["stock_size"] = pile[::-1], len(pile)
+    table["pile"][: len(cards(discards or ""))] = cards(discards or "")
+    table["discards"] = sum(1 << each for each in cards(discards or ""))
+    game._legal = sum(1 << int(action) for action in np.flatnonzero(game.observe(0)["action_mask"]))
+    return game
+
+
+def play(game, names):
+    for action in cards(names):
+        game.step(action)
+    return game
+
+
+def legal(game):
+    return set(game.legal_actions())
+
+
+def these(names):
+    return set(cards(names))
+
+
+def holds(game, seat):
+    return set(game.hand(seat))
+
+
+def random_game(rules, seed):
+    """A game at its deal and after each random action. It is one object, which moves on."""
+    game, random = Game(rules, seed=seed, mano=seed % rules.players), np.random.default_rng(seed)
+    yield game
+    while not game.over:
+        game.step(random.choice(game.legal_actions()))
+        yield game
+
+
+def finished_game(rules, seed):
+    return list(random_game(rules, seed))[-1]
+
+
+@st.composite
+def any_rules(draw):
+    players = draw(st.integers(2, 8))
+    return Rules(
+        players,
+        deck=48 if players == 8 else draw(st.sampled_from([40, 48])),
+        speech=draw(st.booleans()),
+        dos_on_dos=draw(st.booleans()),
+        rey_can_finish=draw(st.booleans()),
+        max_steps=draw(st.sampled_from([300, 300, 300, 30, 2])),
+    )
+
+
+seeds = st.integers(0, 2**40)
+EVERY_SIZE = [Rules(players, 48 if players == 8 else 40) for players in range(2, 9)]

@@ -1,0 +1,114 @@
+"""How the project is put together: imports, exports, the command, and the cache of compiled code."""
+
+import ast
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "envs": set(),
+    "agents": {"envs"},
+    "arena": {"envs", "agents"},
+    "train": {"envs", "agents", "arena"},
+    "play": {"envs", "agents"},
+    "cli": {"envs", "agents", "arena", "train", "play"},
+}
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level == 2:
+            yield node.module.split(".")[0]
+        elif isinstance(node, ast.ImportFrom | ast.Import):
+            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
+            yield from (name.split(".")[1] for name in names if name.startswith("chupate."))
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_run_one_way(package):
+    for path in (ROOT / package).glob("*.py"):
+        as_a_script = {"cli"} if path == ROOT / "train" / "ppo.py" else set()
+        assert set(imported_packages(path)) <= MAY_IMPORT[package] | {package} | as_a_script, path
+
+
+@pytest.mark.parametrize(
+    ("package", "names"),
+    [
+        (
+            "envs",
+            "Game InputError Rules Tables action_name action_number decode env load_record rank_of save_record suit_of",
+        ),
+        ("agents", "Agent AgentError load_agent"),
+        ("arena", "evaluate"),
+        ("train", "Settings SingleSeatVecEnv train"),
+    ],
+)
+def test_the_promised_names_are_exported_and_no_others(package, names):
+    module = importlib.import_module(f"chupate.{package}")
+    assert module.__all__ == names.split()
+    assert all(callable(getattr(module, name)) for name in module.__all__)
+
+
+def test_the_game_and_the_scripted_agents_need_no_torch(python):
+    script = "import sys; from chupate.arena import evaluate; evaluate('heuristic', 'random', games=2)"
+    assert python("-c", f"{script}; print('torch' in sys.modules)") == "False\n"
+
+
+@pytest.mark.parametrize("command", ["train", "eval", "play", "tournament", "exploit", "sweep", "replay", "agents"])
+def test_every_command_has_help(chupate, command):
+    assert command in chupate("--help").out
+    outcome = chupate(command, "--help")
+    assert (outcome.status, f"chupate {command}" in outcome.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("evaluate a b", "Did you mean 'eval'"),
+        ("eval ppo", "two agents"),
+        ("eval ppo random --games 0", "games=0"),
+        ("eval ppo random --player 3", "--players"),
+        ("eval ppo random --players 8", "deck=48"),
+        ("eval ppo random --seed -1", "seed=-1"),
+        ("tournament random", "2 to 64"),
+        ("exploit nobody", "Unknown agent"),
+        ("play --players 2 --opponents random random", "--players 3"),
+        ("play --web --port 70000", "port=70000"),
+        ("replay .", "is a folder"),
+    ],
+)
+def test_a_mistake_on_the_command_line_is_named(refused, words, message):
+    assert message in refused(*words.split())
+
+
+def test_the_script_says_what_to_install():
+    done = subprocess.run([sys.executable, "-S", ROOT / "train" / "ppo.py"], capture_output=True, text=True)
+    assert (done.returncode, "make train" in done.stderr) == (1, True)
+
+
+def copy_of_the_engine():
+    """A Python in the working folder imports this copy, and not the installed one."""
+    shutil.copytree(ROOT / "envs", "chupate/envs", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("chupate/__init__.py").touch()
+    return "import chupate.envs as e; assert 'chupate/envs' in e.__file__; print(e.Game(seed=0).direction)"
+
+
+def test_an_edit_to_a_kernel_in_another_file_takes_effect(python):
+    script, engine = copy_of_the_engine(), Path("chupate/envs/engine.py")
+    assert python("-c", script) == "1\n"
+    engine.write_text(engine.read_text("utf-8").replace("TURN, 1, NOBODY", "TURN, -1, NOBODY"), "utf-8")
+    assert python("-c", script) == "-1\n"
+
+
+def test_it_runs_where_no_cache_can_be_written_and_says_why_it_pauses():
+    script = copy_of_the_engine()
+    Path("chupate/envs/__pycache__").touch(), Path("home").touch()  # files in the way stop even root
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(Path("home").resolve()))
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=os.environ | nowhere)
+    assert (done.stdout, "Compiling" in done.stderr) == ("1\n", True)

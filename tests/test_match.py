@@ -1,0 +1,165 @@
+"""A person's match: its logic, its telling, and its terminal."""
+
+import io
+import string
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from table import any_rules, card, cards, play, position, random_game, seeds
+
+from chupate.agents import load_agent
+from chupate.envs import Rules, load_record
+from chupate.envs.match import match_winners
+from chupate.play.language import sentence, words
+from chupate.play.match import NAMES, Match, Refusal
+from chupate.play.story import tell
+from chupate.play.tipsy import Tipsy
+
+
+def match_at(hands, top, speech=True, **options):
+    match = Match(Rules(len(hands), speech=speech), [load_agent("heuristic")], seed=0)
+    match.games[-1] = position(hands, top, speech=speech, **options)
+    match.lines.clear()
+    return match
+
+
+def told(match):
+    return " ".join(sentence(line, "en", NAMES, 0) for line in match.lines)
+
+
+def test_most_wins_takes_a_match_then_fewest_glasses_and_else_it_is_shared():
+    assert match_winners([2, 1, 0], [9, 0, 0]).tolist() == [True, False, False]
+    assert match_winners([1, 1, 1], [9, 4, 5]).tolist() == [False, True, False]
+    assert match_winners([1, 1, 0], [4, 4, 0]).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("text", ["dos", "DOS", "¡Chúpate dos!", "uno,Dos.", "_dos_", "(dos)", "\uff44\uff4f\uff53"])
+def test_the_word_dos_is_a_slip(text):
+    match = match_at(["3o 4e", "1c"], "6o")
+    match.talk(text)
+    assert (len(match.game.hand(0)), match.half_glasses, match.waiting) == (4, [2, 0], "bot")
+
+
+@pytest.mark.parametrize(
+    ("text", "speech"), [("todos", True), ("dosis", True), ("ñdos", True), ("dós", True), ("2", True), ("dos", False)]
+)
+def test_other_talk_is_free(text, speech):
+    match = match_at(["3o 4e", "1c"], "6o", speech)
+    match.talk(text)
+    assert (match.half_glasses, match.waiting, told(match)) == ([0, 0], "card", f"You: {text}")
+
+
+@pytest.mark.parametrize("moves", ["ultima 10o copas", "10o ultima copas", "10o copas ultima"])
+def test_ultima_may_come_before_or_just_after_its_card(moves):
+    match = match_at(["10o 4e", "1c"], "6o")
+    for action in cards(moves):
+        match.act(action)
+    assert "You say “¡Última!”" in told(match)
+
+
+def test_ultima_said_early_does_not_keep_for_a_later_turn():
+    match = match_at(["4b 4e", "1o 3o 5c"], "6o", stock="3c 5e")
+    match.act(card("ultima")), match.act(card("draw"))
+    assert not match.ultima_ready
+
+
+@pytest.mark.parametrize(
+    ("first", "action", "reason"),
+    [
+        ("", "4e", "is not of oros"),
+        ("", "2c", "A Dos must be of the active suit, oros"),
+        ("", "draw", "may not draw"),
+        ("", "1c", "do not hold"),
+        ("", "ultima", "leaves you with one"),
+        ("", "callout", "nothing to point out"),
+        ("10b", "3o", "Name a suit"),
+        ("3o", "4e", "not your turn"),
+        ("3o 2o silent", "10b", "Only a Dos answers a debt"),
+    ],
+)
+def test_a_move_that_cannot_be_made_says_why(first, action, reason):
+    match = match_at(["3o 4e 2c 10b", "1c 2o 5b"], "6o")
+    play(match.game, first)
+    with pytest.raises(Refusal) as refusal:
+        match.act(card(action))
+    assert reason in sentence(refusal.value.line, "en", NAMES, 0)
+
+
+def test_a_winning_person_shares_the_glasses_before_they_count():
+    match = match_at(["5o", "1c 3c", "1b"], "6o")
+    match.act(card("5o"))
+    assert (match.waiting, match.half_glasses, match.usual_share) == ("share", [0, 2, 1], [0, 3, 2])
+    with pytest.raises(Refusal):
+        match.share([0, 6, 0])
+    match.share([0, 0, 5])
+    match.next_game()
+    assert (match.half_glasses, match.wins, match.game.mano) == ([0, 2, 6], [1, 0, 0], 1)
+
+
+@pytest.mark.parametrize(("moves", "lapse"), [("2o", "saydos"), ("2o silent", "silent")])
+def test_bots_lapse_now_and_then_and_more_as_they_drink(moves, lapse):
+    seen = play(position(["2o 4e", "1c"], "6o", speech=True), moves).observe(0)
+    rows = [np.tile(each, (2000, 1)) for each in seen.values()]
+    sober, drunk = ((Tipsy(load_agent("heuristic"), 0, had).act_batch(*rows) == card(lapse)).mean() for had in (0, 40))
+    assert 0.03 < sober < 0.2 < drunk < 0.6
+
+
+@given(any_rules(), seeds)
+def test_the_telling_accounts_for_every_glass_and_keeps_drawn_cards_secret(rules, seed):
+    before, drunk = None, [0] * rules.players
+    for game in random_game(rules, seed):
+        for line in tell(before, game.history[-1], game) if before else []:
+            assert sentence(line, "en", NAMES, 0) != sentence(line, "es", NAMES, 0)
+            assert line.secret or set(line.cards) <= {before.top, game.top}
+            if line.key.startswith(("takes_debt", "pays_for")):
+                drunk[line.seat] += 2 * line.count if line.key == "takes_debt" else 2
+        assert game.winner is not None or drunk == game.half_glasses
+        before = game.copy()
+
+
+def test_both_languages_say_the_same_things():
+    def shape(entry):
+        if isinstance(entry, dict):
+            return {key: shape(value) for key, value in entry.items()}
+        if isinstance(entry, list):
+            return [shape(form) for form in entry]
+        return {field for _, field, _, _ in string.Formatter().parse(entry) if field}
+
+    assert shape(words("en")) == shape(words("es"))
+
+
+class Person(io.TextIOBase):
+    """Reads the terminal, and types the first playable card's number."""
+
+    def __init__(self, capsys):
+        self.capsys, self.screen, self.saved = capsys, "", False
+
+    def readline(self, limit):
+        new = self.capsys.readouterr().out
+        self.screen += new
+        if "match is over" in new:
+            return "save\n"
+        marked = [line.split()[1].rstrip(".") for line in new.splitlines() if line.startswith(" > ")]
+        return f"{marked[0]} u\n" if marked else "y\n" if "Point it out?" in new else "\n"
+
+
+def test_a_whole_match_in_the_terminal(chupate, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdin", person := Person(capsys))
+    outcome = chupate("play", "--players", 3, "--seed", 4, "--opponents", "heuristic")
+    assert (outcome.status, "Hasta luego" in outcome.out) == (0, True)
+    assert "--seed 4 deals this match again" in person.screen
+    assert "\x1b" not in person.screen
+    assert "did not say “¡Última!”\n" not in person.screen
+    games = [load_record(path).game for path in sorted(Path("runs/games").glob("*/*.json"))]
+    assert [(game.mano, game.over) for game in games] == [(0, True), (1, True), (2, True)]
+
+
+def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupate, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("99\nxyz\n1e\npista\ndi [bold]hola\x1b[2J\n5 de OROS\r\n"))
+    outcome = chupate("play", "--players", 3, "--seed", 3, "--language", "es")
+    assert outcome.status == 0
+    assert outcome.out.count("Eso no es una opción") == 2
+    for text in ("Esa carta no es de oros", "de ganar esta partida", "Tú: [bold]hola [2J", "Echas: 5 de oros"):
+        assert text in outcome.out

@@ -1,0 +1,87 @@
+"""Runs that are stopped, killed, starved of disk or started twice."""
+
+import contextlib
+import csv
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from test_training import TINY, EachRollout, weights
+
+from chupate.agents import load_agent
+from chupate.envs import InputError
+from chupate.train import Settings, train
+
+LONG = Settings(steps=600_000, tables=64, width=16, players=[2, 3], snapshot_share=0.3, snapshot_every=50_000)
+
+
+def curve(run):
+    rows = csv.DictReader(Path(run, "metrics.csv").read_text().splitlines())
+    return [{name: value for name, value in row.items() if not name.startswith("time/")} for row in rows]
+
+
+@contextlib.contextmanager
+def training(*flags, until):
+    """A run in another process, once it has written a file that matches a pattern."""
+    command, before = [sys.executable, "-m", "chupate.cli", "train", *flags], set(Path("run").glob(until))
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            while set(Path("run").glob(until)) == before:
+                assert process.poll() is None, process.stderr.read()
+                time.sleep(0.01)
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_run_stopped_in_every_way_ends_as_one_left_alone(refused):
+    train(LONG.changed({"out": "alone"}))
+    with training("--config", "alone/settings.toml", "--out", "run", until="snapshots/[0-9]*") as process:
+        assert "Another process is writing" in refused("train", "--resume", "run")
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+        assert "--resume run" in process.stderr.read()
+    for ending in (signal.SIGKILL, signal.SIGTERM):
+        with training("--resume", "run", until="snapshots/[0-9]*") as process:
+            process.send_signal(ending)
+            assert process.wait() != 0
+    train(resume="run")
+    assert weights("run") == weights("alone")
+    assert curve("run") == curve("alone")
+    assert sorted(os.listdir("run/snapshots")) == sorted(os.listdir("alone/snapshots"))
+
+
+def test_a_resumed_run_may_get_a_larger_budget_and_nothing_else(chupate, refused):
+    train(Settings(**TINY, out="run"))
+    first = curve("run")
+    assert chupate("train", "--resume", "run", "--steps", 40_000).status == 0
+    assert curve("run")[0]["eval/win_rate"] == first[0]["eval/win_rate"]
+    assert int(curve("run")[-1]["steps"]) >= 40_000
+    assert "keeps its entropy" in refused("train", "--resume", "run", "--entropy", 0.5)
+
+
+def test_a_run_never_overwrites():
+    Path("notes").mkdir(), Path("notes/thesis.txt").write_text("mine")
+    with pytest.raises(InputError, match="not empty"):
+        train(Settings(**TINY, out="notes"))
+    assert os.listdir("notes") == ["thesis.txt"]
+    train(Settings(**TINY, out="run"))
+    with pytest.raises(InputError, match="--resume run"):
+        train(Settings(**TINY, out="run"))
+
+
+def test_a_full_disk_is_explained_and_leaves_a_whole_checkpoint(monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"Cannot write run.*No space left"):
+        train(Settings(**TINY, out="run"), callbacks=EachRollout(lambda model: patch.setattr(os, "fsync", full)))
+    load_agent("run")
+    assert not list(Path("run").glob("*.partial"))
+    train(resume="run"), train(Settings(**TINY, out="alone"))
+    assert weights("run") == weights("alone")

@@ -1,0 +1,154 @@
+"""The routes behind the page, and what they refuse."""
+
+import re
+import socket
+
+import pytest
+from fastapi.testclient import TestClient
+
+from chupate.agents import load_agent
+from chupate.envs import Rules, action_name, load_record
+from chupate.envs.records import retrace
+from chupate.play import web
+
+NEW = {"rules": {"players": 3, "speech": True}, "opponents": ["heuristic"]}
+
+
+def client_of(host="127.0.0.1"):
+    app = web.make_app({"heuristic": load_agent("heuristic")}, load_agent("ppo"), Rules(4), ["heuristic"], host=host)
+    return TestClient(app, base_url="http://127.0.0.1:8000")
+
+
+@pytest.fixture
+def client():
+    return client_of()
+
+
+def send(client, state, **deed):
+    return client.post(f"/api/matches/{state['id']}", json={"version": state["version"], **deed})
+
+
+def next_deed(state):
+    playable = [each["card"] for each in state["hand"] if not each["why_not"]]
+    actions = {"card": (playable or [52])[0], "suit": 48, "ultima": 53, "call_out": 56}
+    if state["waiting"] in actions:
+        return {"do": "act", "action": actions[state["waiting"]]}
+    return {"do": state["waiting"].replace("bot", "advance"), "counts": state["usual_share"]}
+
+
+def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
+    responses = [client.post("/api/matches", json=NEW | {"seed": "987654321"})]
+    hints = {}
+    while (state := responses[-1].json())["waiting"] != "over":
+        address = f"/api/matches/{state['id']}"
+        if state["waiting"] == "card":
+            assert client.get(f"{address}/games/{state['game']}").status_code == 409
+            hints[len(responses) - 1] = client.get(f"{address}/hint").json()
+        responses.append(send(client, state, **next_deed(state)))
+
+    # What the person has seen by each position of each game, from the records.
+    positions = {}
+    for number in (1, 2, 3):
+        (tmp_path / "game.json").write_bytes(client.get(f"{address}/games/{number}").content)
+        seen = set()
+        for game in retrace(load_record(tmp_path / "game.json").game):
+            seen = seen | {game.top, *game.hand(0)}
+            key = (number, game.top, game.stock_size, *(len(game.hand(seat)) for seat in range(3)))
+            positions.setdefault(key, (seen, game.hand(0)))
+
+    for place, response in enumerate(responses):
+        state = response.json()
+        seen, hand = positions[state["game"], state["top"], state["stock"], *(s["holds"] for s in state["seats"])]
+        starts = [line["number"] for line in state["lines"] if line["key"] == "new_game"]
+        state["lines"] = [line for line in state["lines"] if line["number"] >= max(starts, default=0)]
+        named = set(re.findall(r"\w+ de (?:oros|copas|espadas|bastos)", str(state)))
+        assert named <= set(map(action_name, seen))
+        assert [each["card"] for each in state["hand"]] == hand
+        assert {action for action, _ in hints.get(place, {}).get("choices", [])} <= {*hand, 52}
+        assert ("987654321" in response.text) == (state["waiting"] == "over")
+        # Any new field must be looked at here, before it can carry a card as a number.
+        assert " ".join(state) == (
+            "id version rules game waiting prompt top suit direction debt stock turn hand why_not_draw "
+            "may_say_ultima ultima_ready usual_share seats winners lines seed"
+        )
+        assert {" ".join(each) for each in state["seats"] + state["lines"]} == {
+            "name agent holds wins glasses missed",
+            "number key seat count text",
+        }
+
+
+def test_a_stale_or_doubled_move_is_refused(client):
+    state = client.post("/api/matches", json=NEW).json()
+    after = send(client, state, **next_deed(state)).json()
+    assert send(client, state, **next_deed(state)).status_code == 409
+    assert client.get(f"/api/matches/{state['id']}").json() == after
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        {"do": "act", "action": 54},
+        {"do": "act", "action": -5},
+        {"do": "act", "action": 10**30},
+        {"do": "act", "action": "3"},
+        {"do": "advance"},
+        {"do": "next_game"},
+        {"do": "share", "counts": [0, 1, 1]},
+        {"do": "talk", "text": "x" * 201},
+        {"do": "record"},
+    ],
+)
+def test_an_illegal_move_is_explained_and_changes_nothing(client, deed):
+    state = client.post("/api/matches", json=NEW).json()
+    answer = send(client, state, **deed)
+    assert (answer.status_code, answer.json()["error"][-1]) == (422, ".")
+    assert client.get(f"/api/matches/{state['id']}").json() == state
+
+
+@pytest.mark.parametrize("name", ["random", "os:getcwd", "./runs/mine", "sb3:model.zip"])
+def test_only_agents_named_at_start_up_can_be_chosen(client, name):
+    answer = client.post("/api/matches", json=NEW | {"opponents": [name]})
+    assert (answer.status_code, answer.json()["error"][:16]) == (422, "Unknown opponent")
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"host": "localhost:9000", "origin": "http://localhost:9000"}, 200),
+        ({"host": "[::1]:8000"}, 200),
+        ({"host": "example.com"}, 403),
+        ({"host": "127.0.0.1.example.com"}, 403),
+        ({"host": "192.0.2.1:8000"}, 403),
+        ({"origin": "http://example.com"}, 403),
+        ({"origin": "http://127.0.0.1:9000"}, 403),
+        ({"origin": "null"}, 403),
+    ],
+)
+def test_foreign_hosts_and_origins_are_refused(client, headers, status):
+    assert client.post("/api/matches", json=NEW, headers=headers).status_code == status
+
+
+def test_open_to_a_network_it_answers_to_addresses_but_not_to_strange_names():
+    client = client_of("0.0.0.0")
+    assert client.get("/", headers={"host": "192.0.2.1:8000"}).status_code == 200
+    assert client.get("/", headers={"host": "example.com"}).status_code == 403
+
+
+def test_bodies_and_open_matches_have_limits(client, monkeypatch):
+    assert client.post("/api/matches", content="x" * 5000).status_code == 413
+    assert client.post("/api/matches", content=iter([b"x"])).status_code == 411
+    answers = [client.post("/api/matches", json=NEW) for _ in range(web.MAX_MATCHES + 1)]
+    assert [answer.status_code for answer in answers[-2:]] == [200, 429]
+    monkeypatch.setattr(web, "IDLE_SECONDS", 0)
+    assert client.post("/api/matches", json=NEW).status_code == 200
+    assert client.get(f"/api/matches/{answers[0].json()['id']}").status_code == 404
+
+
+def test_the_page_may_load_nothing_from_elsewhere(client):
+    assert "default-src 'self'" in client.get("/").headers["content-security-policy"]
+    assert client.get("/docs").status_code == 404
+
+
+def test_a_port_in_use_is_explained(refused):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "is in use" in refused("play", "--web", "--port", taken.getsockname()[1])

@@ -1,0 +1,107 @@
+import csv
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from test_training import weights
+
+SWEEP = """
+seeds = [1, 2]
+games = 1000
+opponent = "bot.py:play"
+
+[settings]
+steps = 20_000
+tables = 128
+width = 16
+
+[grid]
+learning_rate = [0.003, 1e30]
+"""
+# The first process to play with this bot dies on the spot, as a killed worker does.
+BOT = """
+import os
+
+def play(observation, action_mask):
+    if os.path.exists({mark!r}):
+        os.remove({mark!r})
+        os.kill(os.getpid(), 9)
+    return action_mask.argmax()
+"""
+
+
+def rows(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+@pytest.fixture
+def mark(tmp_path):
+    Path("sweep.toml").write_text(SWEEP)
+    Path("bot.py").write_text(BOT.format(mark=str(tmp_path / "mark")))
+    return tmp_path / "mark"
+
+
+def test_a_sweep_outlives_a_dead_worker_and_a_failed_run_and_skips_what_is_finished(chupate, refused, mark):
+    mark.touch()
+    outcome = chupate("sweep", "sweep.toml", "--out", "out")
+    assert not mark.exists()
+    assert (outcome.status, outcome.err.count("failed: The weights stopped being finite")) == (1, 2)
+    good, bad = rows("out/summary.csv")
+    rates = [float(row["win_rate"]) for row in rows("out/runs.csv")[:2]]
+    assert float(good["win_rate_low"]) < float(good["win_rate"]) == pytest.approx(sum(rates) / 2)
+    assert (good["seeds"], bad["seeds"], bad["failed"]) == ("2", "0", "2")
+    assert Path("out/curves.png").exists()
+
+    Path("sweep.toml").write_text(SWEEP.replace(", 1e30", ""))
+    finished = Path("out/learning_rate=0.003/seed-1/agent.safetensors")
+    written = finished.stat().st_mtime_ns
+    Path("out/learning_rate=0.003/seed-2/result.json").unlink()
+    assert chupate("sweep", "sweep.toml", "--out", "out").status == 0
+    assert (finished.stat().st_mtime_ns, rows("out/summary.csv")) == (written, [good])
+
+    Path("sweep.toml").write_text(SWEEP.replace("width = 16", "width = 32"))
+    assert "other settings" in refused("sweep", "sweep.toml", "--out", "out")
+
+
+def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, python, mark):
+    Path("sweep.toml").write_text(SWEEP.replace(", 1e30", ""))
+    assert chupate("sweep", "sweep.toml", "--out", "here").status == 0
+    mark.touch()
+    loopback = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    python("-m", "chupate.cli", "sweep", "sweep.toml", "--out", "there", "--ray", "local", env=loopback)
+    assert not mark.exists()
+    assert rows("there/runs.csv") == rows("here/runs.csv")
+    assert weights("there/learning_rate=0.003/seed-2") == weights("here/learning_rate=0.003/seed-2")
+
+    shutil.copytree("here/learning_rate=0.003/seed-1", "mine")
+    command = ["tournament", "mine", "bot.py:play", "--games", 200, "--json"]
+    there = python("-m", "chupate.cli", *command, "--ray", "local", env=loopback)
+    assert json.loads(there) == json.loads(chupate(*command).out)
+
+
+def test_without_ray_the_message_says_what_to_install(refused, mark, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert "[ray]" in refused("sweep", "sweep.toml", "--ray", "auto")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed = [1]", "Did you mean 'seeds'"),
+        ("entropy = 0.1", "belongs under [settings]"),
+        ("[grid]\nentropi = [0.1]", "Did you mean 'entropy'"),
+        ("[grid]\nentropy = 0.1", "must be a list"),
+        ("[grid]\nentropy = [0.1, 0.1]", "listed twice"),
+        ("[settings]\nseed = 1", "List the seeds"),
+        ("opponent = 'heurstic'", "Did you mean 'heuristic'"),
+        (f"seeds = {list(range(10_001))}", "limit is 10,000"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_sweep_is_refused_before_any_work(refused, text, message):
+    Path("sweep.toml").write_text(text)
+    assert message in refused("sweep", "sweep.toml")
+    assert not Path("sweeps").exists()

@@ -1,0 +1,192 @@
+import csv
+import json
+import shlex
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors
+import safetensors.torch
+import torch
+from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
+from torch import nn
+
+from chupate.agents import load_agent
+from chupate.arena import evaluate
+from chupate.envs import InputError, Rules, Tables, decode
+from chupate.train import Settings, train
+from chupate.train.advantages import seat_advantages
+
+TINY = {"steps": 20_000, "tables": 128, "width": 16, "batch_size": 512}
+
+
+def weights(run):
+    found = safetensors.torch.load_file(Path(run, "agent.safetensors"))
+    return torch.cat([found[name].flatten() for name in sorted(found)]).tolist()
+
+
+class EachRollout(BaseCallback):
+    def __init__(self, look):
+        super().__init__()
+        self._on_rollout_end = lambda: look(self.model)
+
+    def _on_step(self):
+        return True
+
+
+def test_advantages_follow_each_seats_own_decisions():
+    """Seat 0 chains a Rey, and then skips seat 1. Seat 2 plays, 0 again, 1 at last, and 2 wins. A new game begins."""
+    seats = np.array([0, 0, 2, 0, 1, 2, 1, 0, 1])[:, None]
+    values = np.array([0.1, 0.2, 0.3, 0.4, -0.1, 0.6, 0.0, 0.5, 0.25], np.float32)[:, None]
+    rewards, ended = np.zeros((9, 1, 3), np.float32), np.arange(9)[:, None] == 5
+    rewards[2, 0] = [-1, 0.5, 0.5]  # seat 0 drinks while seat 2 moves
+    rewards[5, 0] = [-0.5, -0.5, 1]
+    advantages, usable = seat_advantages(seats, values, rewards, ended, 0.5)
+    # Seat 0, backwards: -0.5 - 0.4 = -0.9;  (-1 + 0.4 - 0.2) - 0.45 = -1.25;  (0.2 - 0.1) - 0.625 = -0.525
+    # Seat 1: -0.5 + 0.1 = -0.4.  Seat 2: 1 - 0.6 = 0.4;  (0.5 + 0.6 - 0.3) + 0.2 = 1.  Next game: 0.25 - 0.
+    assert advantages[:7, 0] == pytest.approx([-0.525, -1.25, 1.0, -0.9, -0.4, 0.4, 0.25])
+    assert usable[:, 0].tolist() == [True] * 7 + [False] * 2
+    returns = seat_advantages(seats, values, rewards, ended, 1.0)[0] + values
+    assert returns[:6, 0] == pytest.approx([-1.5, -1.5, 1.5, -0.5, -0.5, 1])
+
+
+def test_a_short_run_learns(short_run):
+    assert evaluate(short_run, "heuristic", games=10_000, seed=5).ci95[0] > 0.54
+
+
+def test_four_players_learn_to_drink_less():
+    agent = train(Settings(players=4, reward="drinks", steps=300_000, tables=512))
+    assert evaluate(agent, "random", Rules(4), games=8000).standings[0].drinks_reward_ci95[0] > 0.5
+
+
+def test_a_run_folder_describes_itself(short_run):
+    with safetensors.safe_open(short_run / "agent.safetensors", "pt") as file:
+        about = json.loads(file.metadata()["chupate"])
+    assert (about["format_version"], about["observation_version"], about["seed"]) == (1, 0, 1)
+    assert (about["rules"]["players"], about["settings"]["tables"], about["architecture"]["width"]) == ([2], 512, 128)
+    rows = list(csv.DictReader((short_run / "metrics.csv").read_text().splitlines()))
+    assert int(rows[-1]["steps"]) == about["steps"] >= 400_000
+    assert tomllib.loads((short_run / "settings.toml").read_text())["versions"]["torch"].startswith("2.")
+    assert (short_run / "curve.png").exists()
+    assert list(short_run.glob("events.out.tfevents.*"))
+
+
+def test_a_loaded_agent_acts_as_the_learner_did():
+    learners, batch = [], Tables(count=500, seed=0).reset()
+    train(Settings(**TINY, out="run"), callbacks=EachRollout(learners.append))
+    expected, _ = learners[-1].predict(batch.observations, deterministic=True, action_masks=batch.action_masks)
+    assert (load_agent("run").act_batch(*batch[:2]) == expected).all()
+
+
+def test_a_seed_and_steps_give_the_same_weights_on_any_threads_and_from_the_settings_file(chupate):
+    train(Settings(**TINY, players=[2, 3], seed=4, threads=2, out="first"))
+    assert chupate("train", "--config", "first/settings.toml", "--threads", 1, "--out", "again").status == 0
+    train(Settings(**TINY, players=[2, 3], seed=5, out="other"))
+    assert weights("first") == weights("again") != weights("other")
+
+
+def test_the_script_ends_with_commands_that_work(python, chupate, monkeypatch):
+    script = Path(__file__).parents[1] / "train" / "ppo.py"
+    said = python(script, "--players", 3, "--speech", "--steps", 10_000, "--out", "mi año")
+    assert "of 40,002 fresh games" in said
+    monkeypatch.setattr("sys.stdin.readline", lambda limit: "")
+    exam, game = (shlex.split(line.partition(":")[2])[1:] for line in said.splitlines()[-2:])
+    assert "3 players, speech" in chupate(*exam).out
+    assert "Toro (./mi año)" in chupate(*(word for word in game if word != "--web")).out
+
+
+def test_one_network_trains_on_a_mix_of_tables():
+    seen = set()
+
+    def look(model):
+        tables = map(decode, np.concatenate([lane.observations[0] for lane in model.lanes]))
+        seen.update((each.players, each.deck, each.speech) for each in tables)
+
+    train(Settings(**TINY, players=[2, 8], deck=[40, 48], speech=[False, True]), callbacks=EachRollout(look))
+    assert seen == {(*table, speech) for table in [(2, 40), (2, 48), (8, 48)] for speech in (False, True)}
+
+
+def test_only_the_learners_own_decisions_are_learned_from(short_run):
+    learned = []
+    settings = Settings(**TINY, players=3, opponents=["heuristic", short_run])
+    train(
+        settings,
+        callbacks=EachRollout(lambda model: learned.extend(lane.seats.ravel()[lane.rows] for lane in model.lanes)),
+    )
+    assert set(np.concatenate(learned)) == {0}
+    assert 0.8 * 20_000 < len(np.concatenate(learned)) < 20_200
+
+
+def test_init_starts_from_a_checkpoints_weights(short_run):
+    train(Settings(steps=2000, tables=64, init=short_run, learning_rate=1e-6, out="run"))
+    assert weights("run") == pytest.approx(weights(short_run), abs=1e-4)
+    assert weights("run") != weights(short_run)
+
+
+@pytest.mark.parametrize("spare", [1, 2])
+def test_a_row_left_over_from_the_minibatches_leaves_the_weights_finite(spare):
+    def trim(model):
+        model.lanes[0].rows, model.lanes[1].rows = model.lanes[0].rows[: model.batch_size + spare], np.zeros(0, int)
+
+    train(Settings(**TINY | {"batch_size": 2}, out="run"), callbacks=EachRollout(trim))
+    assert np.isfinite(weights("run")).all()
+
+
+def test_weights_that_turn_non_finite_stop_the_run_and_the_last_good_ones_stay():
+    with pytest.raises(InputError, match="stopped being finite"):
+        train(Settings(**TINY, learning_rate=1e30, out="run"))
+    assert np.isfinite(weights("run")).all()
+
+
+class Plain(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.peek = nn.Linear(829, 58), nn.Linear(829 + 384, 1)
+
+    def forward(self, observations, action_masks):
+        outputs = self.layer(observations.float().clamp(max=1))
+        return outputs[:, :57], outputs[:, 57]
+
+    def critic(self, states, values):
+        return values + self.peek(states.float().clamp(max=1))[:, 0]
+
+
+def test_ones_own_network_and_sb3s_callbacks():
+    agent = train(Settings(**TINY, out="run"), network=Plain, callbacks=[CheckpointCallback(100, "zips")])
+    assert isinstance(agent.network, Plain)
+    assert isinstance(load_agent("run", network=Plain).network, Plain)
+    assert list(Path("zips").glob("*.zip"))
+    with pytest.raises(InputError, match="'Plain'.*network="):
+        load_agent("run")
+
+
+def test_a_best_response_beats_a_weak_agent_and_says_what_that_shows(chupate):
+    said = chupate("exploit", "random", "--steps", 100_000, "--games", 4000, "--out", "run").out
+    assert "lower bound" in said
+    assert json.loads(Path("run/result.json").read_text())["ci95"][0] > 0.58
+
+
+def test_a_best_response_starts_from_its_targets_weights(chupate, short_run):
+    chupate("exploit", short_run, "--steps", 2000, "--games", 100, "--out", "run")
+    assert weights("run") == pytest.approx(weights(short_run), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--players 8", "deck=48"),
+        ("--minutes 1 --steps 5", "not both"),
+        ("--minutes nan", "minutes=nan"),
+        ("--tables 1000000000", "tables=1000000000"),
+        ("--opponents heuristc", "Did you mean 'heuristic'"),
+        ("--init heuristic", "has no weights"),
+        ("--device abacus", "device='abacus'"),
+        ("--resume nowhere", "no run to resume"),
+        ("--config nothing.toml", "no file nothing.toml"),
+        ("--speech maybe", "maybe"),
+    ],
+)
+def test_a_mistake_is_refused_before_a_folder_is_made(refused, flags, message):
+    assert message in refused("train", *flags.split())
+    assert not list(Path().iterdir())
