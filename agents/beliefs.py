@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.bits import lowest, size
+from ..envs.bits import integer, lowest, size
 from ..envs.cards import CARDS
 from ..envs.jit import helper, routine
 from ..envs.observation import View
@@ -30,7 +30,7 @@ def believe(view: View, row: int, belief: Belief) -> None:
     for age in range(holds):
         allowed = 0
         for card in range(CARDS):
-            allowed |= np.int64(counts[card] > age) << card
+            allowed |= integer(counts[card] > age) << card
         belief.allowed[age] = allowed
         belief.share[age] = 1 / max(size(allowed) - (holds - 1 - age), 1)
     belief.allowed[holds] = 0

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..envs.bits import lowest, pack, size
+from ..envs.bits import integer, lowest, pack, size
 from ..envs.cards import (
     ACTIONS,
     ASES,
@@ -135,7 +135,7 @@ def _survey(view: View, at: Any) -> None:
     at.unseen = (DECK_48 if view.deck_48 else DECK_40) & ~(at.hand | pack(view.discards) | pack(view.top))
     at.keepers = REYES | CABALLOS if at.players == 2 else REYES
     at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
-    believe(view, np.int64(1), at.next)
+    believe(view, integer(1), at.next)
     believe(view, at.second_row, at.second)
     believe(view, at.previous_row, at.previous)
 
@@ -155,13 +155,13 @@ def _answered_by(hand: int) -> int:
 def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
     own, shortest, total, danger, offender = size(at.hand), CARDS, 0, 0.0, 0
     for row in range(1, at.players):
-        holds = np.int64(view.hand_sizes[row])
+        holds = integer(view.hand_sizes[row])
         shortest, total, danger = min(shortest, holds), total + holds, danger + _inverse(holds * holds)
         offender += row * view.turn[row]
     offender = min(offender, at.players - 1)
     on_top = playable_on(lowest(pack(view.top) or 1), at.suit, view.dos_on_dos > 0)
     # fmt: off
-    column = _put(out, np.int64(0), (  # the rules
+    column = _put(out, integer(0), (  # the rules
         2 / at.players, 1.0 * (at.players == 2), 1.0 * (at.players == 3), 1.0 * (at.players == 4),
         1.0 * view.deck_48, 1.0 * view.speech, 1.0 * view.dos_on_dos, 1.0 * view.rey_can_finish))
     column = _put(out, column, (  # the size of this hand, and its weapons
@@ -174,7 +174,7 @@ def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
     column = _put(out, column, (  # how near the others are to going out
         _inverse(at.second.holds), 1.0 * (at.second.holds == 1),
         _inverse(at.previous.holds), 1.0 * (at.previous.holds == 1),
-        _inverse(shortest), total / (at.players - 1) / 6, danger, _inverse(np.int64(view.steps_left))))
+        _inverse(shortest), total / (at.players - 1) / 6, danger, _inverse(integer(view.steps_left))))
     column = _put(out, column, (  # the middle of the table
         view.debt / 4, 1.0 * (view.debt > 0), size(at.unseen & DOSES) / 4,
         view.stock_size / 24, 1.0 * (view.stock_size < 3), size(pack(view.recycled)) / 24,
@@ -184,7 +184,7 @@ def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
         1.0 * (view.question[ASK_DOS] + view.question[HEARD_DOS]),
         1.0 * (view.question[ASK_ULTIMA] + view.question[HEARD_SILENCE]),
         1.0 * view.missed_turns[0], 1.0 * view.missed_turns[1],
-        _inverse(np.int64(view.hand_sizes[offender])) * (offender > 0), offender / at.players))
+        _inverse(integer(view.hand_sizes[offender])) * (offender > 0), offender / at.players))
     # fmt: on
 
 
@@ -202,7 +202,7 @@ def _describe_suit(view: View, at: Any, suit: int, out: np.ndarray) -> None:
     bridges = own & ranks * ASES & ~(SOTAS | DOSES)
     second, previous, others = view.lately[at.second_row], view.lately[at.previous_row], 1.0 * (at.players > 2)
     # fmt: off
-    column = _put(out, np.int64(0), (  # this hand
+    column = _put(out, integer(0), (  # this hand
         size(own & ~SOTAS) / 2, 1.0 * (own & ~SOTAS == 0), size(bridges) / 2,
         1.0 * size(own & DOSES), 1.0 * size(own & SIETES), 1.0 * size(own & SOTAS),
         1.0 * size(own & CABALLOS), 1.0 * size(own & REYES)))
@@ -273,7 +273,7 @@ def _describe_move(view: View, at: Any, action: int, out: np.ndarray) -> int:
         rank_sum += rank_of(lowest(cards))
         cards &= cards - 1
     # fmt: off
-    column = _put(out, np.int64(0), (  # what it is
+    column = _put(out, integer(0), (  # what it is
         1.0 * (is_card and PLAIN >> action & 1 == 1), 1.0 * (rank == DOS), 1.0 * (rank == SIETE), 1.0 * (rank == SOTA),
         1.0 * (rank == CABALLO), 1.0 * (rank == REY), 1.0 * is_naming, 1.0 * (action == DRAW)))
     column = _put(out, column, (  # speech, and keeping the turn

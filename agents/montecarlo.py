@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..envs import engine
-from ..envs.bits import lowest, nth, pack, size
+from ..envs.bits import integer, lowest, nth, pack, size
 from ..envs.cards import ACTIONS
 from ..envs.chance import any_of, seed_stream
 from ..envs.checks import InputError, whole
@@ -74,7 +74,7 @@ def _search(
             continue
         imagine(views[row], guess)
         seed_stream(guess, seeds[row])
-        fits = legal == engine.legal(guess) and find_slots(guess, np.int64(0), views[row].hand_sizes, slots[0])
+        fits = legal == engine.legal(guess) and find_slots(guess, integer(0), views[row].hand_sizes, slots[0])
         totals.fill(0)
         for _ in range(deals):
             fits = fits and deal_slots(guess, slots[0])

@@ -54,7 +54,7 @@ def plot_tournament(played: Tournament, path: Path) -> None:
     height = 1.9 + 0.45 * count
     figure = Figure(figsize=(7 + 0.6 * count, height + 3.5 * bool(runs)), layout="constrained")
     axes = figure.subplot_mosaic(
-        [["ratings", "table"], *[["runs", "runs"]] * bool(runs)],
+        [["ratings", "table"], ["runs", "runs"]] if runs else [["ratings", "table"]],
         width_ratios=[4, 1 + 0.6 * count],
         height_ratios=[height, *[3.5] * bool(runs)],
     )

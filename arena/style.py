@@ -20,17 +20,17 @@ HABITS = {
 
 
 @helper
-def _winning_reyes(hand: int, legal: int, rey_can_finish: bool) -> int:
+def _winning_reyes(hand: int, legal: int, view: View) -> int:
     """The legal Reyes that start a sure way out in this turn."""
     last, winning, starts = hand & ~REYES, 0, legal & REYES
     if size(last) != 1:
-        return starts if rey_can_finish and not last else 0
+        return starts if view.rey_can_finish and not last else 0
     while starts:
         first = lowest(starts)
         starts &= starts - 1
         links = hand & REYES & ~(1 << first) or 1 << first
         while links:
-            if last & playable_on(lowest(links), suit_of(lowest(links)), np.bool_(False)):
+            if last & playable_on(lowest(links), suit_of(lowest(links)), view.dos_on_dos > 0):
                 winning |= 1 << first
             links &= links - 1
     return winning
@@ -55,7 +55,7 @@ def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarra
             legal & DOSES if view.debt else 0,
             free & ~DOSES if free & DOSES else 0,
             free & ~SOTAS if free & SOTAS else 0,
-            _winning_reyes(pack(view.hand), free, view.rey_can_finish > 0),
+            _winning_reyes(pack(view.hand), free, view),
             free & (CABALLOS | SIETES) if _next_seat_leads(view) else 0,
             legal & 1 << ULTIMA,
             legal & 1 << CALL_OUT,

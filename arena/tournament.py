@@ -60,11 +60,8 @@ class Tournament:
 
     def report(self) -> dict[str, Any]:
         head = {"agents": self.names, "rules": asdict(self.rules), "games": self.games, "seed": self.seed}
-        tables = {
-            name: np.where(np.isnan(value), None, value).tolist()
-            for name, value in vars(self).items()
-            if isinstance(value, np.ndarray)
-        }  # type: ignore[call-overload]
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        tables = {name: np.ma.masked_invalid(value).tolist() for name, value in arrays.items()}  # null on the diagonal
         return head | tables | provenance(self.names)
 
     def rows(self) -> list[dict[str, Any]]:
@@ -124,11 +121,8 @@ def tournament(
         if progress:
             progress(len(results), len(jobs))
 
-    wins, rates, intervals = (
-        np.zeros((blocks, count, count)),
-        np.full((count, count), np.nan),
-        np.full((count, count, 2), np.nan),
-    )
+    wins = np.zeros((blocks, count, count))
+    rates, intervals = np.full((count, count), np.nan), np.full((count, count, 2), np.nan)
     for index, pair in enumerate(pairs):
         for side, (one, other) in enumerate([pair, pair[::-1]]):
             by_block, shares = results[index][side]

@@ -46,7 +46,7 @@ def random_playout(game: pyspiel.Game, seed: int) -> pyspiel.State:
 
 
 def open_spiel_observations(players: int) -> Work:
-    """Games are replayed, so that choosing costs the peer nothing, as it costs us nothing. Forced moves count for it."""
+    """Games are replayed, so that choosing costs the peer as little as it does us. Forced moves count for it."""
     game = crazy_eights(players)
     observation = make_observation(game)
     played = [random_playout(game, seed).full_history() for seed in range(200)]

@@ -8,7 +8,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, cast
 
 from tyro.conf import FlagCreatePairsOff
@@ -58,9 +58,9 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "play", arguments, no_flags=True)
-    chosen = {field.name: getattr(options, field.name, field.default) for field in fields(Rules)}
     usual_deck = 48 if options.players == MAX_PLAYERS else 40
-    rules = Rules(**chosen | {"deck": usual_deck if options.deck is None else options.deck})
+    deck = usual_deck if options.deck is None else options.deck
+    rules = Rules(options.players, deck, options.speech, options.dos_on_dos, options.rey_can_finish)
     seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)
     if len(lineup) >= rules.players and not options.web:
         raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")

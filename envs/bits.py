@@ -1,12 +1,16 @@
 """Sets of cards or actions as the bits of one integer, for compiled code."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from .jit import helper
+
+# Compiled code widens a byte or a flag with this. On a constant, it spares numba a second copy of the callee.
+integer = cast(Callable[[Any], int], np.int64)
 
 
 @intrinsic
@@ -37,7 +41,7 @@ def pack(flags: np.ndarray) -> int:
     """The set of the places where an array is not zero."""
     members = 0
     for place in range(len(flags)):
-        members |= np.int64(flags[place] != 0) << place
+        members |= integer(flags[place] != 0) << place
     return members
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .bits import nth, pack, size
+from .bits import integer, nth, pack, size
 from .jit import helper, kernel
 from .state import Table
 
@@ -23,7 +23,7 @@ def seed_stream(table: Table, seed: int) -> None:
 def below(table: Table, bound: int) -> int:
     """A random whole number under `bound`."""
     table.stream += np.uint64(0x9E3779B97F4A7C15)
-    return np.int64(_mix(table.stream) >> np.uint64(32)) * bound >> 32  # type: ignore[return-value]
+    return integer(_mix(table.stream) >> np.uint64(32)) * bound >> 32
 
 
 @helper

@@ -1,6 +1,7 @@
 """An observation as named fields, for people who write bots."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,12 +50,15 @@ def decode(observation: np.ndarray | dict[str, np.ndarray]) -> Decoded:
     if not players:
         raise InputError("This observation is blank: it belongs to no seat.")
     lately, question = view["lately"][:players].astype(int), view["question"]
-    return Decoded(
+    plain: dict[str, Any] = {
         **{name: np.flatnonzero(view[name]).tolist() for name in ("hand", "discards", "recycled")},
-        **{name: int(view[name].argmax()) for name in ("top", "suit", "turn")},  # type: ignore[arg-type]
-        **{name: int(view[name]) for name in ("debt", "stock_size", "steps_left")},  # type: ignore[arg-type]
-        **{name: bool(view[name]) for name in ("speech", "dos_on_dos", "rey_can_finish")},  # type: ignore[arg-type]
+        **{name: int(view[name].argmax()) for name in ("top", "suit", "turn")},
+        **{name: int(view[name]) for name in ("debt", "stock_size", "steps_left")},
+        **{name: bool(view[name]) for name in ("speech", "dos_on_dos", "rey_can_finish")},
         **{name: view[name][:players].tolist() for name in ("hand_sizes", "missed_turns", "half_glasses")},
+    }
+    return Decoded(
+        **plain,
         players=players,
         deck=48 if view["deck_48"] else 40,
         direction=-1 if view["reversed"] else 1,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import cards
-from .bits import lowest, size
+from .bits import integer, lowest, size
 from .cards import (
     ASES,
     CABALLO,
@@ -222,7 +222,7 @@ def share_as_chosen(table: Table, counts: np.ndarray) -> None:
 @helper
 def top_of_stock(table: Table) -> int:
     table.stock_size -= 1
-    return np.int64(table.stock[table.stock_size])  # type: ignore[return-value]
+    return integer(table.stock[table.stock_size])
 
 
 @routine

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .bits import lowest, pack, size
+from .bits import integer, lowest, pack, size
 from .cards import CARDS, DECK_40, DECK_48
 from .chance import any_of
 from .engine import playable
@@ -61,7 +61,7 @@ def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: Table
         for age in range(hand_sizes[seat] - drawn):
             allowed = 0
             for card in range(CARDS):
-                allowed |= np.int64(table.could_hold[seat, card] > age) << card
+                allowed |= integer(table.could_hold[seat, card] > age) << card
             _add_slot(slots, seat, allowed & hidden)
         if drawn:
             slots.drawn = _add_slot(slots, seat, playable(table) & hidden)

@@ -65,8 +65,8 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
             self._opponents.reseed(self.np_random)
         options = options or {}
         # A game can end before the learner's first turn. If all do, as under a tiny max_steps, the learner starts.
-        for starts in [{}] * MAX_REDEALS + [{"mano": 0}]:
-            self._table.reset(int(self.np_random.integers(2**53)), options | starts)
+        for attempt in [options] * MAX_REDEALS + [options | {"mano": 0}]:
+            self._table.reset(int(self.np_random.integers(2**53)), attempt)
             self._sitters = self._opponents.draw(self.rules.players)
             self._play_others()
             if not self._table.game.over:

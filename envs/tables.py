@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import engine
-from .bits import lowest, size, unpack
+from .bits import integer, lowest, size, unpack
 from .cards import ACTIONS
 from .chance import below, seed_stream, spread
 from .checks import InputError, seed_or_fresh, whole
@@ -182,7 +182,7 @@ def _deal(tables: np.ndarray, seeds: np.ndarray, endless: bool) -> None:
             _deal_next(table)
         else:
             engine.shuffle_into_stock(table, table.deck)
-            engine.deal(table, np.int64(0))
+            engine.deal(table, integer(0))
             _play_forced(table)
 
 

@@ -1,14 +1,15 @@
 """What happened in a move, and why, in no language yet. It compares two positions, so it repeats no rule."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..envs.cards import CABALLO, CALL_OUT, CARDS, DOS, DRAW, REY, SAY_DOS, SIETE, SILENT, ULTIMA, rank_of
 from ..envs.engine import GLASS, PENALTY_CARDS
 from ..envs.game import Event, Game, Move, Share, Slip
 
 
-class Line(NamedTuple):
+@dataclass(frozen=True)
+class Line:
     """One sentence: a key of the words files, and what fills it in."""
 
     key: str

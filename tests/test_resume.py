@@ -20,6 +20,10 @@ from chupate.train import Settings, train
 LONG = Settings(steps=600_000, tables=64, width=16, players=[2, 3], snapshot_share=0.3, snapshot_every=50_000)
 
 
+def files_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
 def curve(run):
     rows = csv.DictReader(Path(run, "metrics.csv").read_text().splitlines())
     return [{name: value for name, value in row.items() if not name.startswith("time/")} for row in rows]
@@ -53,7 +57,7 @@ def test_a_run_stopped_in_every_way_ends_as_one_left_alone(refused):
     train(resume="run")
     assert weights("run") == weights("alone")
     assert curve("run") == curve("alone")
-    assert sorted(os.listdir("run/snapshots")) == sorted(os.listdir("alone/snapshots"))
+    assert files_in("run/snapshots") == files_in("alone/snapshots")
 
 
 def test_a_resumed_run_may_get_a_larger_budget_and_nothing_else(chupate, refused):
@@ -69,7 +73,7 @@ def test_a_run_never_overwrites():
     Path("notes").mkdir(), Path("notes/thesis.txt").write_text("mine")
     with pytest.raises(InputError, match="not empty"):
         train(Settings(**TINY, out="notes"))
-    assert os.listdir("notes") == ["thesis.txt"]
+    assert files_in("notes") == ["thesis.txt"]
     train(Settings(**TINY, out="run"))
     with pytest.raises(InputError, match="--resume run"):
         train(Settings(**TINY, out="run"))

@@ -157,7 +157,7 @@ def test_ones_own_network_and_sb3s_callbacks():
     assert isinstance(agent.network, Plain)
     assert isinstance(load_agent("run", network=Plain).network, Plain)
     assert list(Path("zips").glob("*.zip"))
-    with pytest.raises(InputError, match="'Plain'.*network="):
+    with pytest.raises(InputError, match=r"'Plain'.*network="):
         load_agent("run")
 
 

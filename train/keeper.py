@@ -14,16 +14,15 @@ from ..agents.loading import snapshots
 from ..agents.network import NetworkAgent
 from ..arena.evaluation import evaluate
 from ..arena.plots import Curve, plot_curves
-from ..envs.chance import spread
 from ..envs.files import write_file
 from . import saving
 from .folder import RunFolder
 from .learner import SelfPlayPPO
+from .streams import Branch, seed_from, stream
 
 PROBE_GAMES = 4000
 PROBE_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, within these bounds
 SAVE_SECONDS = 10
-_PROBES = 5  # a branch of the seed, after the pool's
 
 Watcher = Callable[[float, dict[str, float]], None]
 """Told the share of the budget that is spent, and the latest row of metrics."""
@@ -76,7 +75,7 @@ class Keeper(BaseCallback):
         model, settings = self.model, self.model.settings
         model.policy.set_training_mode(False)
         agent = NetworkAgent("learner", model.network)
-        seed = int(spread(settings.seed, 1, _PROBES, model.rollouts)[0])
+        seed = seed_from(stream(settings.seed, Branch.PROBES, model.rollouts))
         result = evaluate(agent, "heuristic", settings.first_rules(), PROBE_GAMES, seed, threads=model.threads)
         measured = {
             "eval/win_rate": result.win_rate,

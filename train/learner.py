@@ -24,10 +24,10 @@ from .policy import NetworkPolicy
 from .pool import Pool
 from .rollouts import Lane
 from .settings import DEFAULT_MINUTES, Settings
+from .streams import Branch, stream
 from .vec_env import SingleSeatVecEnv
 
 LANES = 2  # fixed, so that one thread and two give the same weights
-_SHUFFLES = 3  # a branch of the seed, after the lanes' own
 
 Answer = TypeVar("Answer")
 
@@ -56,6 +56,8 @@ class SelfPlayPPO(MaskablePPO):
         self.rollouts, self.seconds, self.stopping = 0, 0.0, False
         self.threads = settings.threads or min(thread_count(None), LANES)
         self._executor: ThreadPoolExecutor | None = None
+        self._last_tick: float | None = None
+        self._first_rollout = 0
 
     @property
     def network(self) -> nn.Module:
@@ -71,7 +73,7 @@ class SelfPlayPPO(MaskablePPO):
     def learn_to_budget(self, callbacks: Sequence[BaseCallback]) -> Self:
         left = (self.settings.steps or sys.maxsize) - self.num_timesteps
         with self._threads():
-            return self.learn(left, list(callbacks), log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            return self.learn(left, list(callbacks), log_interval=None, reset_num_timesteps=False)
 
     def collect_rollouts(self, env: Any, callback: BaseCallback, *unused: Any, **also_unused: Any) -> bool:  # type: ignore[override]
         callback.on_rollout_start()
@@ -106,14 +108,12 @@ class SelfPlayPPO(MaskablePPO):
         if rows:
             self.policy.set_training_mode(True)
             self._update_learning_rate(self.policy.optimizer)
-            random = np.random.default_rng(
-                np.random.SeedSequence(self.settings.seed, spawn_key=(_SHUFFLES, self.rollouts))
-            )
+            random = stream(self.settings.seed, Branch.SHUFFLES, self.rollouts)
             metrics = []
             for _ in range(self.n_epochs):
                 # Equal minibatches, so that no last one is left with a single row.
                 parts = [
-                    np.array_split(random.permutation(lane.rows), math.ceil(rows / self.batch_size))
+                    np.array_split(random.permutation(lane.rows), math.ceil(rows / self.settings.batch_size))
                     for lane in self.lanes
                 ]
                 metrics += [
@@ -167,8 +167,7 @@ class SelfPlayPPO(MaskablePPO):
     def _threads(self) -> Iterator[None]:
         # A user's network may keep state as it runs, so it gets torch's threads rather than ours.
         ours = self.threads > 1 and self.policy.runs_side_by_side
-        self._last_tick: float | None = None
-        self._first_rollout = self.rollouts
+        self._last_tick, self._first_rollout = None, self.rollouts
         with torch_threads(self.threads // LANES if ours else self.threads), ThreadPoolExecutor(LANES - 1) as executor:
             self._executor = executor if ours else None
             try:

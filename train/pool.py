@@ -1,6 +1,5 @@
 """The seats that the learner does not play: named opponents, and its own past."""
 
-import numpy as np
 from torch import nn
 
 from ..agents.base import Agent
@@ -9,9 +8,9 @@ from ..agents.loading import load_agent, snapshots
 from ..agents.network import NetworkAgent
 from .folder import RunFolder
 from .settings import Settings
+from .streams import Branch, stream
 
 RECENT_SNAPSHOTS = 16
-_DRAWS = 4  # a branch of the seed, after the learner's own
 
 
 def load_opponents(settings: Settings, network: NetworkClass | None) -> list[Agent]:
@@ -32,6 +31,6 @@ class Pool:
             return self._opponents
         past = [path for taken, path in snapshots(self._folder.path) if taken <= steps][-RECENT_SNAPSHOTS:]
         if past:
-            random = np.random.default_rng(np.random.SeedSequence(self._settings.seed, spawn_key=(_DRAWS, rollout)))
+            random = stream(self._settings.seed, Branch.SNAPSHOTS, rollout)
             present = load_network(past[random.integers(len(past))], self._network)[0].to(self._settings.device)
         return [*self._opponents, NetworkAgent("snapshot", present, greedy=False)]

@@ -14,13 +14,13 @@ from ..envs.observation import OBSERVATION_SIZE, STATE_SIZE
 from ..envs.tables import Tables
 from .advantages import seat_advantages
 from .settings import Settings
+from .streams import Branch, seed_from, stream
 
 LEARNER = -1
 VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
 
 # Tables are dealt afresh after this many steps. A resumed run gets its games back by replaying the actions since.
 STEPS_PER_DEAL = 512
-_SEATING, _DEALS, _CHOICES = range(3)  # branches of the seed
 
 
 class Lane:
@@ -28,7 +28,7 @@ class Lane:
 
     def __init__(self, settings: Settings, index: int, count: int, with_states: bool) -> None:
         self._settings, self._index, self._count = settings, index, count
-        random = self._stream(_SEATING, 0)
+        random = self._stream(Branch.SEATING, 0)
         self._rules = settings.mix(count, random)
         shape, width = (settings.rollout_steps, count), max(rules.players for rules in self._rules)
 
@@ -48,14 +48,12 @@ class Lane:
         self.ended, self.learner = np.zeros(shape, bool), np.zeros(shape, bool)
         self.restore(0, np.zeros((0, count), np.int8))
 
-    def _stream(self, branch: int, number: int) -> np.random.Generator:
-        return np.random.default_rng(
-            np.random.SeedSequence(self._settings.seed, spawn_key=(branch, self._index, number))
-        )
+    def _stream(self, branch: Branch, number: int) -> np.random.Generator:
+        return stream(self._settings.seed, branch, self._index, number)
 
     def restore(self, deal: int, actions: np.ndarray) -> None:
         """Go to the position after these actions, counted from the lane's given deal."""
-        seed = int(self._stream(_DEALS, deal).integers(2**53))
+        seed = seed_from(self._stream(Branch.DEALS, deal))
         self._tables = Tables(self._rules, self._count, seed, self._settings.reward)
         self.deal, self._since_deal, self._batch = deal, list(actions), self._tables.reset()
         for step in actions:
@@ -68,8 +66,8 @@ class Lane:
         """Fill the buffer's first steps, and set `advantages` and `rows`, the flat places to learn from."""
         if len(self._since_deal) >= STEPS_PER_DEAL:
             self.restore(self.deal + 1, np.zeros((0, self._count), np.int8))
-        random = self._stream(_CHOICES, rollout)
-        others = [agent.fork(int(random.integers(2**53))) for agent in others]
+        random = self._stream(Branch.CHOICES, rollout)
+        others = [agent.fork(seed_from(random)) for agent in others]
         for step in range(steps):
             self._decide(network, others, step, random)
             self._batch = self._tables.step(self.actions[step])
@@ -77,8 +75,8 @@ class Lane:
             self.rewards[step] = self._batch.rewards / VALUE_UNITS[self._settings.reward]
             self.ended[step] = self._batch.terminated | self._batch.truncated
 
-        taken = (array[:steps] for array in (self.seats, self.values, self.rewards, self.ended))
-        self.advantages, usable = seat_advantages(*taken, self._settings.gae_lambda)  # type: ignore[call-arg]
+        seats, values, rewards, ended = (each[:steps] for each in (self.seats, self.values, self.rewards, self.ended))
+        self.advantages, usable = seat_advantages(seats, values, rewards, ended, self._settings.gae_lambda)
         self.rows = np.flatnonzero(usable & self.learner[:steps])
 
     def _decide(self, network: nn.Module, others: Sequence[Agent], step: int, random: np.random.Generator) -> None:

@@ -97,7 +97,7 @@ class Settings:
     """Passes over each rollout."""
     learning_rate: float = 0.003
     """Adam's first rate. It falls in a straight line to nothing."""
-    entropy: float = 0.01
+    entropy: float = 0.2
     """The weight of the entropy bonus."""
     gae_lambda: float = 0.5
     """How far along a seat's own decisions an advantage looks. There is no discount."""
@@ -138,8 +138,10 @@ class Settings:
         return self._rules(self.listed("players")[0], [self.listed(name)[0] for name in OPTIONS])
 
     def _rules(self, players: int, options: Sequence[Any]) -> Rules:
-        chosen = dict(zip(OPTIONS, options, strict=True)) | ({"deck": 48} if players == MAX_PLAYERS else {})
-        return Rules(players, max_steps=self.max_steps, **chosen)
+        deck, speech, dos_on_dos, rey_can_finish = options
+        return Rules(
+            players, 48 if players == MAX_PLAYERS else deck, speech, dos_on_dos, rey_can_finish, self.max_steps
+        )
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """These settings with some replaced by name. A new budget replaces the old, of either kind."""
@@ -147,7 +149,7 @@ class Settings:
         named = {one_of("setting", name.replace("-", "_"), known): value for name, value in changes.items()}
         if len(named) < len(changes):
             raise InputError("A setting is given twice, once with dashes and once with underscores.")
-        budget = {"minutes": None, "steps": None} if named.keys() & {"minutes", "steps"} else {}
+        budget: dict[str, Any] = {"minutes": None, "steps": None} if named.keys() & {"minutes", "steps"} else {}
         return dataclasses.replace(self, **budget | named)
 
     @classmethod
