@@ -121,6 +121,12 @@ def evaluate(
     return Result(rules, seed, done, None if matches is None else deals, cut_off, standings, kept)
 
 
+def drinks_rewards(chunk: Chunk) -> np.ndarray:
+    """(games, players): each seat's total of the drinks reward."""
+    glasses = chunk.half_glasses / GLASS
+    return (glasses.sum(1, keepdims=True) - glasses) / (chunk.rules.players - 1) - glasses
+
+
 def _measure(chunk: Chunk, agent: int, matches: bool) -> dict[Any, np.ndarray]:
     """One value of each measure for each independent unit: a deal, or the deals that some matches share."""
     players = chunk.rules.players
@@ -128,7 +134,7 @@ def _measure(chunk: Chunk, agent: int, matches: bool) -> dict[Any, np.ndarray]:
     measures: dict[Any, np.ndarray] = {
         "wins": chunk.per_deal(agent, won),
         "glasses": chunk.per_deal(agent, glasses),
-        "drinks": chunk.per_deal(agent, (glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses),
+        "drinks": chunk.per_deal(agent, drinks_rewards(chunk)),
         **{seat: chunk.per_deal(agent, won & (np.arange(players) == seat)) * players for seat in range(players)},
     }
     if matches:

@@ -68,6 +68,8 @@ def _run(job: Job, place: Place | None = None) -> Any:
     except Exception as error:
         reason = str(error) if isinstance(error, InputError | OSError) else describe(error)
         return Failure(reason, getattr(error, "record", None))
+    except KeyboardInterrupt:  # a signal was sent to this worker alone: it ends, and the job is tried again
+        os._exit(1)
 
 
 def _follow_caller(lifeline: Connection) -> None:
@@ -92,7 +94,8 @@ def _in_processes(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Any]
         while waiting or running:
             while waiting and len(running) < workers:
                 pool = idle.pop() if idle else ProcessPoolExecutor(1, context, _follow_caller, (lifeline,))
-                running[pool.submit(_run, jobs[waiting[0][0]])] = (pool, *waiting.popleft())
+                index, attempt = waiting.popleft()
+                running[pool.submit(_run, jobs[index])] = pool, index, attempt
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 pool, index, attempt = running.pop(future)
                 if not isinstance(future.exception(), BrokenProcessPool):
@@ -172,10 +175,8 @@ def _on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Any]]:
             try:
                 result, files = ray.get(finished)
             except ray.exceptions.RayError as error:
-                result, files = (
-                    _DIED if isinstance(error, ray.exceptions.WorkerCrashedError) else Failure(str(error)),
-                    {},
-                )
+                died = isinstance(error, ray.exceptions.WorkerCrashedError)
+                result, files = _DIED if died else Failure(str(error)), {}
             if folder := jobs[index].folder:
                 _unpack(files, folder)
             yield index, result

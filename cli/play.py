@@ -9,7 +9,7 @@ import threading
 import webbrowser
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, cast
 
 from tyro.conf import FlagCreatePairsOff
 
@@ -18,6 +18,7 @@ from ..agents.loading import load_agent
 from ..envs.checks import InputError, seed_or_fresh, whole
 from ..envs.game import Game
 from ..envs.rules import MAX_PLAYERS, Rules
+from ..play.language import Language
 from .output import parse
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Options:
     """A Dos may also open a new debt on a Dos of another suit."""
     rey_can_finish: FlagCreatePairsOff[bool] = False
     """A Rey as the last card wins."""
-    language: Literal["en", "es"] | None = None
+    language: Language | None = None
     """By default English, or the browser's own."""
     seed: int | None = None
     """Governs the deals and the bots."""

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import tyro
 
 from ..envs.checks import whole
 from ..envs.game import Game
 from ..envs.records import load_record, retrace
-from ..play.language import glasses, sentence, words
+from ..play.language import Language, glasses, sentence, words
 from ..play.story import Line, opening, tell
 from .output import parse
 
@@ -23,7 +22,7 @@ class Options:
     """A record, from `chupate eval --records` or `chupate play`."""
     seat: int | None = None
     """Show only what this seat saw. By default, every hand."""
-    language: Literal["en", "es"] = "en"
+    language: Language = "en"
     """Of the telling."""
 
 

@@ -35,7 +35,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parse(Options, "sweep", arguments)
     sweep, out = read_sweep(options.file), options.out or Path("sweeps", options.file.stem)
     print(
-        f"{len(sweep.points) * len(sweep.seeds)} runs, in {out}. If stopped, the same command carries on.",
+        f"Runs: {len(sweep.points) * len(sweep.seeds)}, in {out}. If stopped, the same command carries on.",
         file=sys.stderr,
     )
     with counting("runs") as progress:

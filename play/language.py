@@ -4,13 +4,14 @@ import functools
 import tomllib
 from collections.abc import Sequence
 from importlib import resources
-from typing import Any
+from typing import Any, Literal, get_args
 
 from ..envs.cards import SUITS, action_name
 from ..envs.checks import one_of
 from .story import Line
 
-LANGUAGES = ("en", "es")
+Language = Literal["en", "es"]
+LANGUAGES = get_args(Language)
 
 
 @functools.cache

@@ -20,14 +20,12 @@ from ..envs.checks import InputError, one_of
 from ..envs.records import printable
 from ..envs.rules import MAX_PLAYERS, Rules
 from .guard import Guard
-from .language import LANGUAGES, sentence, words
+from .language import LANGUAGES, Language, sentence, words
 from .match import MAX_TALK, NAMES, PERSON, Match, Refusal
 from .view import view
 
 MAX_MATCHES = 100
 IDLE_SECONDS = 3600
-
-Language = Literal["en", "es"]
 
 
 class Body(BaseModel):

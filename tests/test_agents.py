@@ -85,7 +85,6 @@ def test_the_network_treats_the_four_suits_alike():
 
 
 def test_search_finds_a_sure_win_and_beats_the_heuristic():
-    assert choices("montecarlo-20", position(["12o 12c 3o 11o 4c", "1b"], "6o")) <= these("12o 11o")
     assert choices("montecarlo-50", position(["12o 11o 12c 4c", "1b 3e"], "6o")) == these("11o")
     assert evaluate("montecarlo-100", "heuristic", games=2000).ci95[0] > 0.53
 

@@ -86,7 +86,7 @@ class Settings:
     """Decisions between snapshots."""
 
     width: int = 128
-    """The width of the network's widest layers."""
+    """The width of the network's widest layers. With init, the checkpoint's own holds."""
     tables: int = 2048
     """Games played side by side."""
     rollout_steps: int = 32

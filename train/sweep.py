@@ -127,7 +127,9 @@ def _train_and_examine(place: Place, run: Run) -> dict[str, Any]:
 
 
 def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summary]:
-    summaries, curves, rows = {}, {}, []  # type: ignore[var-annotated]
+    summaries: dict[str, Summary] = {}
+    curves: dict[str, list[np.ndarray]] = {}
+    rows = []
     for run in runs:
         result, seed = run.result() or {}, run.settings.seed
         summary = summaries.setdefault(run.label, Summary(run.label, 1 / run.settings.first_rules().players, [], {}))
@@ -137,15 +139,8 @@ def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summa
         else:
             summary.failures[seed] = failures[run.folder]
         measured = with_interval("win_rate", result.get("win_rate"), result.get("ci95"))
-        rows.append(
-            {
-                "setting": run.label,
-                "seed": seed,
-                **measured,
-                "games": result.get("games"),
-                "error": failures.get(run.folder),
-            }
-        )
+        rest = {"games": result.get("games"), "error": failures.get(run.folder)}
+        rows.append({"setting": run.label, "seed": seed, **measured, **rest})
 
     totals = [
         {
@@ -168,13 +163,8 @@ def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summa
 def _learning_curve(folder: Path) -> np.ndarray:
     metrics = RunFolder(folder).metrics
     try:
-        return (
-            np.array(
-                [(row["steps"], row["eval/win_rate"]) for row in csv.DictReader(read_text(metrics).splitlines())], float
-            )
-            .reshape(-1, 2)
-            .T
-        )
+        rows = csv.DictReader(read_text(metrics).splitlines())
+        return np.array([(row["steps"], row["eval/win_rate"]) for row in rows], float).reshape(-1, 2).T
     except (KeyError, ValueError, csv.Error):
         raise InputError(f"{metrics} has been changed. `chupate train --resume {folder}` writes it again.") from None
 

@@ -10,8 +10,8 @@ const BUBBLE_MS = 1800;
 const placeOf = (seat) => $(seat ? `seat-${seat}` : "hand").getBoundingClientRect();
 
 function centred(element, box) {
-  element.style.left = `${box.left + box.width / 2 + scrollX}px`;
-  element.style.top = `${box.top + box.height / 2 + scrollY}px`;
+  element.style.left = `${box.left + box.width / 2}px`;
+  element.style.top = `${box.top + box.height / 2}px`;
   document.body.append(element);
   return element;
 }

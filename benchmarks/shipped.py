@@ -1,0 +1,71 @@
+"""The figures of docs/agents.md. It takes about ten minutes on two cores.
+
+python benchmarks/shipped.py
+"""
+
+import numpy as np
+
+from chupate.agents import load_agent
+from chupate.arena import evaluate
+from chupate.arena.duplicate import play_deals
+from chupate.arena.evaluation import drinks_rewards
+from chupate.arena.reports import percent
+from chupate.arena.stats import Moments
+from chupate.arena.style import HABITS
+from chupate.envs import Rules
+
+GAMES, SEED = 200_000, 2026  # no agent was chosen on this seed
+SIZES = [Rules(players, 48 if players == 8 else 40) for players in range(2, 9)]
+OPTIONS = {"deck": 48, "speech": True, "dos_on_dos": True, "rey_can_finish": True}
+
+
+def won(agent: str, opponent: str, rules: Rules, games: int = GAMES) -> str:
+    result = evaluate(agent, opponent, rules, games, SEED)
+    return percent(result.win_rate, result.ci95)
+
+
+def drinks_by_deal(agent: str, rules: Rules) -> np.ndarray:
+    agents, lineup = [load_agent(agent), load_agent("heuristic")], [0] + [1] * (rules.players - 1)
+    chunks = play_deals(agents, lineup, rules, GAMES // rules.players, SEED)
+    return np.concatenate([chunk.per_deal(0, drinks_rewards(chunk)) for chunk in chunks])
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main() -> None:
+    print("Against heuristic: players, par, ppo, ppo-sober")
+    for rules in SIZES:
+        row(
+            rules.players, f"{1 / rules.players:.1%}", *(won(name, "heuristic", rules) for name in ("ppo", "ppo-sober"))
+        )
+    print("ppo against heuristic with one option on: two players, four")
+    for name, value in OPTIONS.items():
+        row(name, *(won("ppo", "heuristic", Rules(players, **{name: value})) for players in (2, 4)))
+    print("Two players")
+    for agent, opponent in [("ppo", "random"), ("sample:ppo", "heuristic"), ("ppo", "sample:ppo")]:
+        row(agent, opponent, won(agent, opponent, Rules()))
+    print("The drinks reward against heuristic: players, ppo, ppo-sober, the difference on the same deals")
+    for players in (2, 4):
+        usual, sober = (drinks_by_deal(name, Rules(players)) for name in ("ppo", "ppo-sober"))
+        low, high = Moments.of(sober - usual).interval() or (0, 0)
+        row(
+            players,
+            f"{usual.mean():+.2f}",
+            f"{sober.mean():+.2f}",
+            f"{(sober - usual).mean():+.3f} ({low:+.3f} to {high:+.3f})",
+        )
+    print("Style against heuristic, with speech: ppo, ppo-sober and heuristic with two players, then with four")
+    tables = [(name, Rules(players, speech=True)) for players in (2, 4) for name in ("ppo", "ppo-sober", "heuristic")]
+    styles = [evaluate(name, "heuristic", rules, GAMES, SEED).standings[0].style for name, rules in tables]
+    for habit, label in HABITS.items():
+        counts = [style[habit] for style in styles]
+        row(label, *(f"{each['times'] / each['chances']:.1%}" if each["chances"] else "" for each in counts))
+    print("20,000 games, two players")
+    for agent, opponent in [("ppo", "montecarlo-500"), ("montecarlo-500", "heuristic")]:
+        row(agent, opponent, won(agent, opponent, Rules(), 20_000))
+
+
+if __name__ == "__main__":
+    main()
