@@ -124,6 +124,7 @@ class NetworkAgent(Agent):
     ) -> None:
         super().__init__(name, seed)
         self.network, self.greedy, self._value_unit = network, greedy, value_unit
+        self.forks = type(network) is Network  # another class may keep state as it runs, as SB3's policies do
 
     def assess(self, observation: np.ndarray, action_mask: np.ndarray) -> tuple[np.ndarray, float]:
         """The probability of each of the 57 actions, and the reward that the network expects from here on."""

@@ -3,15 +3,17 @@
 chupate tournament sb3:stock.zip random heuristic
 """
 
+import torch
 from sb3_contrib import MaskablePPO
 
 from chupate.agents import load_agent
 from chupate.arena import evaluate
 from chupate.train import SingleSeatVecEnv
 
+torch.set_num_threads(1)  # a network this small gains little from more, and crawls with them on a busy machine
 tables = SingleSeatVecEnv(512, players=2, opponents=load_agent("heuristic"))
 model = MaskablePPO("MlpPolicy", tables, n_steps=16, batch_size=1024, n_epochs=2, learning_rate=0.002, seed=0)
-model.learn(400_000)
+model.learn(250_000)
 model.save("stock.zip")
 
 result = evaluate("sb3:stock.zip", "random")

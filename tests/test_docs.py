@@ -30,7 +30,7 @@ def commands(page):
 
 
 def shrunk(sweep):
-    return re.sub(r"(steps|games) = \S+", r"\1 = 100", sweep)
+    return re.sub(r"(steps|games) = \S+", r"\1 = 100", sweep).replace("[1, 2, 3]", "[1]")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

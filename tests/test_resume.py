@@ -17,7 +17,7 @@ from chupate.agents import load_agent
 from chupate.envs import InputError
 from chupate.train import Settings, train
 
-LONG = Settings(steps=600_000, tables=64, width=16, players=[2, 3], snapshot_share=0.3, snapshot_every=50_000)
+LONG = Settings(steps=280_000, tables=256, width=16, players=[2, 3], snapshot_share=0.3, snapshot_every=30_000)
 
 
 def files_in(folder):

@@ -56,7 +56,8 @@ class Keeper(BaseCallback):
             self._watcher(self.model.progress, self._rows[-1])
 
     def _on_training_end(self) -> None:
-        self._save(probe=not self._rows or self._rows[-1]["steps"] < self.model.num_timesteps)
+        # A run that is stopped gets no extra point, so that its curve is that of one left alone.
+        self._save(probe=not self.model.stopping and self._rows[-1]["steps"] < self.model.num_timesteps)
         rules = self.model.settings.first_rules()
         columns = ("steps", "eval/win_rate", "eval/ci95_low", "eval/ci95_high")
         curve = Curve(*([row[column] for row in self._rows] for column in columns))

@@ -9,7 +9,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from ..agents.network import Network, NetworkAgent
+from ..agents.network import NetworkAgent
 from ..envs.checks import InputError
 
 
@@ -23,7 +23,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     @property
     def runs_side_by_side(self) -> bool:
         """Whether two threads may call the network at once."""
-        return type(self.network) is Network
+        return self._agent.forks
 
     def predict(  # type: ignore[override]
         self,
