@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.bits import integer, lowest, size
+from ..envs.bits import lowest, size
 from ..envs.cards import CARDS
 from ..envs.jit import helper, routine
 from ..envs.observation import View
+from ..envs.rows import at_least
 
 Belief = Any  # one element of an array of BELIEF
 
@@ -28,10 +29,7 @@ def believe(view: View, row: int, belief: Belief) -> None:
     counts, lacks = view.could_hold[row], 1.0
     belief.chance.fill(0)
     for age in range(holds):
-        allowed = 0
-        for card in range(CARDS):
-            allowed |= integer(counts[card] > age) << card
-        belief.allowed[age] = allowed
+        allowed = belief.allowed[age] = at_least(counts, age + 1, CARDS)
         belief.share[age] = 1 / max(size(allowed) - (holds - 1 - age), 1)
     belief.allowed[holds] = 0
     for age in range(holds):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..envs.bits import integer, lowest, pack, size
+from ..envs.bits import integer, lowest, size
 from ..envs.cards import (
     ACTIONS,
     ASES,
@@ -38,6 +38,7 @@ from ..envs.engine import playable_on, rank_of, suit_of
 from ..envs.jit import helper, kernel, routine
 from ..envs.knowledge import FRESH
 from ..envs.observation import LAYOUT, View
+from ..envs.rows import at_least, cards_in
 from ..envs.rules import MAX_PLAYERS
 from ..envs.state import (
     AFTER_REY,
@@ -131,8 +132,12 @@ def _inverse(count: int) -> float:
 @routine
 def _survey(view: View, at: Any) -> None:
     at.players = min(max(view.players, 2), MAX_PLAYERS)
-    at.hand, at.suit, at.suspected = pack(view.hand), lowest(pack(view.suit) or 1), pack(view.could_hold[0])
-    at.unseen = (DECK_48 if view.deck_48 else DECK_40) & ~(at.hand | pack(view.discards) | pack(view.top))
+    at.hand, at.suit, at.suspected = (
+        cards_in(view.hand),
+        lowest(at_least(view.suit, 1, 4) or 1),
+        cards_in(view.could_hold[0]),
+    )
+    at.unseen = (DECK_48 if view.deck_48 else DECK_40) & ~(at.hand | cards_in(view.discards) | cards_in(view.top))
     at.keepers = REYES | CABALLOS if at.players == 2 else REYES
     at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
     believe(view, integer(1), at.next)
@@ -159,7 +164,7 @@ def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
         shortest, total, danger = min(shortest, holds), total + holds, danger + _inverse(holds * holds)
         offender += row * view.turn[row]
     offender = min(offender, at.players - 1)
-    on_top = playable_on(lowest(pack(view.top) or 1), at.suit, view.dos_on_dos > 0)
+    on_top = playable_on(lowest(cards_in(view.top) or 1), at.suit, view.dos_on_dos > 0)
     # fmt: off
     column = _put(out, integer(0), (  # the rules
         2 / at.players, 1.0 * (at.players == 2), 1.0 * (at.players == 3), 1.0 * (at.players == 4),
@@ -177,7 +182,7 @@ def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
         _inverse(shortest), total / (at.players - 1) / 6, danger, _inverse(integer(view.steps_left))))
     column = _put(out, column, (  # the middle of the table
         view.debt / 4, 1.0 * (view.debt > 0), size(at.unseen & DOSES) / 4,
-        view.stock_size / 24, 1.0 * (view.stock_size < 3), size(pack(view.recycled)) / 24,
+        view.stock_size / 24, 1.0 * (view.stock_size < 3), size(cards_in(view.recycled)) / 24,
         size(at.hand & on_top) / 3, size(_answered_by(at.hand) & at.unseen) * _inverse(size(at.unseen))))
     _put(out, column, (  # the question
         1.0 * view.question[AFTER_REY], 1.0 * view.question[WHICH_SUIT],
@@ -252,7 +257,7 @@ def _run(at: Any, rest: int, follows: int, dos_on_dos: bool) -> int:
 def _describe_move(view: View, at: Any, action: int, out: np.ndarray) -> int:
     """Describe the position that an action leaves. Returns its active suit."""
     is_card, is_naming, dos_on_dos = action < CARDS, NAME_SUIT <= action < DRAW, view.dos_on_dos > 0
-    top = action if is_card else lowest(pack(view.top) or 1)
+    top = action if is_card else lowest(cards_in(view.top) or 1)
     suit = suit_of(action) if is_card else action - NAME_SUIT if is_naming else at.suit
     rank, rest = rank_of(action) if is_card else 0, at.hand & ~(1 << action)
     follows, same_rank = playable_on(top, suit, dos_on_dos), ASES << rank_of(top) - 1

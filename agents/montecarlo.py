@@ -3,12 +3,13 @@
 import numpy as np
 
 from ..envs import engine
-from ..envs.bits import integer, lowest, nth, pack, size
+from ..envs.bits import integer, lowest, nth, size
 from ..envs.cards import ACTIONS
 from ..envs.chance import any_of, seed_stream
 from ..envs.checks import InputError, whole
 from ..envs.jit import helper, kernel
 from ..envs.observation import LAYOUT
+from ..envs.rows import at_least
 from ..envs.sampler import SLOTS, deal_slots, find_slots, imagine
 from ..envs.state import NOBODY, OVER, TABLE, Table
 from .base import Agent
@@ -68,7 +69,7 @@ def _search(
 ) -> None:
     views, guess, totals = observations.reshape(-1).view(LAYOUT), tables[0], np.zeros(ACTIONS, np.int64)
     for row in range(len(masks)):
-        legal = pack(masks[row])
+        legal = at_least(masks[row], 1, ACTIONS)
         actions[row] = lowest(legal)
         if size(legal) == 1:
             continue

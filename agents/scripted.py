@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..envs.bits import lowest, nth, pack, size
+from ..envs.bits import lowest, nth, size
 from ..envs.cards import (
+    ACTIONS,
     ASES,
     CABALLO,
     CALL_OUT,
@@ -22,6 +23,7 @@ from ..envs.chance import uniform_actions
 from ..envs.engine import rank_of, suit_of
 from ..envs.jit import helper, kernel, routine
 from ..envs.observation import LAYOUT
+from ..envs.rows import at_least, cards_in
 from .base import Agent
 
 
@@ -84,6 +86,8 @@ def _heuristic_actions(observations: np.ndarray, masks: np.ndarray, luck: np.nda
     views, actions = observations.reshape(-1).view(LAYOUT), np.empty(len(masks), np.int64)
     for row in range(len(masks)):
         view = views[row]
-        best = favourites(pack(masks[row]), pack(view.hand), view.debt, view.players, view.hand_sizes[1])
+        best = favourites(
+            at_least(masks[row], 1, ACTIONS), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1]
+        )
         actions[row] = nth(best, int(luck[row] * size(best)))
     return actions

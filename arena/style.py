@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..envs.bits import lowest, pack, size
-from ..envs.cards import CABALLOS, CALL_OUT, CARDS, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
+from ..envs.bits import lowest, size
+from ..envs.cards import ACTIONS, CABALLOS, CALL_OUT, CARDS, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
 from ..envs.engine import playable_on, suit_of
 from ..envs.jit import helper, kernel
 from ..envs.observation import LAYOUT, View
+from ..envs.rows import at_least, cards_in
 
 HABITS = {
     "stacks_dos": "Stacks a Dos on a debt",
@@ -49,13 +50,13 @@ def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarra
     """Add to counts[habit] = (times, chances). A chance is a decision where it could do so, or otherwise."""
     views = observations.reshape(-1).view(LAYOUT)
     for row in range(len(actions)):
-        view, legal = views[row], pack(masks[row])
+        view, legal = views[row], at_least(masks[row], 1, ACTIONS)
         free = 0 if view.debt else legal & DECK_48
         follows = (  # the actions that follow each habit, in the order of HABITS
             legal & DOSES if view.debt else 0,
             free & ~DOSES if free & DOSES else 0,
             free & ~SOTAS if free & SOTAS else 0,
-            _winning_reyes(pack(view.hand), free, view),
+            _winning_reyes(cards_in(view.hand), free, view),
             free & (CABALLOS | SIETES) if _next_seat_leads(view) else 0,
             legal & 1 << ULTIMA,
             legal & 1 << CALL_OUT,

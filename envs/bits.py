@@ -36,23 +36,6 @@ def nth(members: int, position: int) -> int:
     return lowest(members)
 
 
-@helper
-def pack(flags: np.ndarray) -> int:
-    """The set of the places where an array is not zero."""
-    members = 0
-    for place in range(len(flags)):
-        members |= integer(flags[place] != 0) << place
-    return members
-
-
-@helper
-def unpack(members: int, flags: np.ndarray) -> None:
-    """Raise a flag for each member, in an array of zeros."""
-    while members:
-        flags[lowest(members)] = 1
-        members &= members - 1
-
-
 def listed(members: int) -> list[int]:
     """A set's members in order, for Python."""
     found = []

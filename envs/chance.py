@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from .bits import integer, nth, pack, size
+from .bits import integer, nth, size
+from .cards import ACTIONS
 from .jit import helper, kernel
+from .rows import at_least
 from .state import Table
 
 
@@ -37,7 +39,7 @@ def uniform_actions(masks: np.ndarray, luck: np.ndarray) -> np.ndarray:
     """A legal action for each mask, picked by a number in [0, 1)."""
     actions = np.empty(len(masks), np.int64)
     for row in range(len(masks)):
-        legal = pack(masks[row])
+        legal = at_least(masks[row], 1, ACTIONS)
         actions[row] = nth(legal, int(luck[row] * size(legal)))
     return actions
 

@@ -25,7 +25,7 @@ from .cards import (
 )
 from .chance import below
 from .jit import helper, routine
-from .knowledge import fade, note_lacks, note_shown, note_unknown_card, remember
+from .knowledge import fade, note_lacks, note_new_hand, note_shown, note_unknown_card, remember
 from .rules import HAND
 from .state import (
     AFTER_REY,
@@ -71,8 +71,7 @@ def deal(table: Table, mano: int) -> None:
     table.turn = table.seat = mano
     for seat in range(table.players):
         table.hands[seat] = table.missed[seat] = table.half_glasses[seat] = table.rewarded[seat] = 0
-        table.could_hold[seat].fill(HAND)
-        table.lately[seat].fill(0)
+        note_new_hand(table, seat)
     seat = mano
     for _ in range(HAND * table.players):
         table.hands[seat] |= 1 << top_of_stock(table)

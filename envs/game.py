@@ -8,12 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from . import engine
-from .bits import listed, size, unpack
+from .bits import listed, size
 from .cards import ACTIONS, action_name, rank_of
 from .chance import seed_stream
 from .checks import InputError, brief, seed_or_fresh, whole
 from .jit import kernel
 from .observation import LAYOUT, OBSERVATION_SIZE, observe
+from .rows import add_at
 from .rules import MAX_PLAYERS, Rules
 from .sampler import SLOTS, deal_slots, find_slots
 from .state import NOBODY, QUESTIONS, empty_tables
@@ -250,7 +251,7 @@ def _share(tables: np.ndarray, counts: np.ndarray) -> None:
 def _observe(tables: np.ndarray, seat: int, observation: np.ndarray, mask: np.ndarray) -> None:
     observe(tables[0], seat, observation.view(LAYOUT)[0])
     if seat == tables[0].seat:
-        unpack(engine.legal(tables[0]), mask)
+        add_at(mask, engine.legal(tables[0]), 1, ACTIONS)
 
 
 @kernel

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .bits import lowest, size, unpack
-from .cards import CARDS, DECK_40, DECK_48
+from .bits import size
+from .cards import CARDS, DECK_48
 from .engine import MAX_DEBT, playable, seat_after
-from .jit import helper, routine
+from .jit import routine
 from .knowledge import FRESH
+from .rows import EVERYWHERE, add_at, copy_at
 from .rules import MAX_PLAYERS
 from .state import DRAWN_CARD, LATELY, OVER, QUESTIONS, Table
 
@@ -55,9 +56,9 @@ STATE_HIGHEST = np.concatenate([HIGHEST, np.ones(STATE_SIZE - OBSERVATION_SIZE, 
 @routine
 def observe(table: Table, observer: int, view: View) -> None:
     """Fill in a view that is all zeros."""
-    unpack(table.hands[observer], view.hand)
-    unpack(table.discards, view.discards)
-    unpack(table.recycled, view.recycled)
+    add_at(view.hand, table.hands[observer], 1, CARDS)
+    add_at(view.discards, table.discards, 1, CARDS)
+    add_at(view.recycled, table.recycled, 1, CARDS)
     view.top[table.top] = view.suit[table.suit] = 1
     view.debt, view.stock_size, view.reversed = table.debt, table.stock_size, table.direction < 0
     view.steps_left = min(table.max_steps - table.steps, MAX_BYTE)
@@ -73,29 +74,13 @@ def observe(table: Table, observer: int, view: View) -> None:
         view.hand_sizes[row] = size(table.hands[seat])
         view.missed_turns[row] = min(table.missed[seat], MAX_MISSED)
         view.half_glasses[row] = min(table.half_glasses[seat], MAX_BYTE)
-        for place in range(LATELY):
-            view.lately[row, place] = table.lately[seat, place]
-        _show_deductions(table, seat, view, row)
+        copy_at(view.lately[row], EVERYWHERE, table.lately[seat], LATELY)
+        # The observer's own row is what the others can deduce, so its hand is not ruled out there.
+        unseen = table.deck & ~(table.discards | 1 << table.top | (table.hands[observer] if row else 0))
+        copy_at(view.could_hold[row], unseen, table.could_hold[seat], CARDS)
+        if table.question == DRAWN_CARD and seat == table.turn:
+            add_at(view.could_hold[row], unseen & playable(table), 1, CARDS)
         seat = seat_after(table, seat)
-
-
-@helper
-def _show_deductions(table: Table, seat: int, view: View, row: int) -> None:
-    known, counts = table.could_hold[seat], view.could_hold[row]
-    in_use = _IN_DECK_48 if table.deck == DECK_48 else _IN_DECK_40
-    # The observer's own row is what the others can deduce, so its hand is not ruled out there.
-    other = np.uint8(row > 0)
-    for card in range(CARDS):
-        seen = view.discards[card] | view.top[card] | view.hand[card] & other
-        counts[card] = known[card] if in_use[card] > seen else 0
-    if table.question == DRAWN_CARD and seat == table.turn:
-        drawn = playable(table) & table.deck & ~table.discards & ~(1 << table.top)
-        while drawn:
-            counts[lowest(drawn)] += not (other and view.hand[lowest(drawn)])
-            drawn &= drawn - 1
-
-
-_IN_DECK_40, _IN_DECK_48 = ((deck >> np.arange(CARDS) & 1).astype(np.uint8) for deck in (DECK_40, DECK_48))
 
 
 @routine
@@ -104,5 +89,5 @@ def show_all(table: Table, state: Any) -> None:
     seat = table.seat
     observe(table, seat, state.seen)
     for row in range(table.players):
-        unpack(table.hands[seat], state.hands[row])
+        add_at(state.hands[row], table.hands[seat], 1, CARDS)
         seat = seat_after(table, seat)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from .bits import integer, lowest, pack, size
+from .bits import lowest, size
 from .cards import CARDS, DECK_40, DECK_48
 from .chance import any_of
 from .engine import playable
 from .jit import helper, routine
 from .observation import MAX_BYTE, View
+from .rows import EVERYWHERE, at_least, cards_in, copy_at
 from .rules import MAX_PLAYERS, Rules
 from .state import DRAWN_CARD, NOBODY, OVER, Table
 
@@ -59,10 +60,7 @@ def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: Table
             continue
         drawn = table.question == DRAWN_CARD and seat == table.turn and hand_sizes[seat] > 0
         for age in range(hand_sizes[seat] - drawn):
-            allowed = 0
-            for card in range(CARDS):
-                allowed |= integer(table.could_hold[seat, card] > age) << card
-            _add_slot(slots, seat, allowed & hidden)
+            _add_slot(slots, seat, at_least(table.could_hold[seat], age + 1, CARDS) & hidden)
         if drawn:
             slots.drawn = _add_slot(slots, seat, playable(table) & hidden)
     for place in range(slots.count, slots.count + table.stock_size):
@@ -129,14 +127,13 @@ def imagine(view: View, table: Table) -> None:
     table.players, table.deck = min(max(view.players, 2), MAX_PLAYERS), DECK_48 if view.deck_48 else DECK_40
     table.speech, table.dos_on_dos, table.rey_can_finish = view.speech, view.dos_on_dos, view.rey_can_finish
     table.steps, table.max_steps = 0, view.steps_left if view.steps_left < MAX_BYTE else _USUAL_STEPS
-    table.question = lowest(pack(view.question) | 1 << OVER)
+    table.question = lowest(at_least(view.question, 1, OVER) | 1 << OVER)
     table.seat, table.direction, table.winner = 0, 1, NOBODY
-    table.turn = lowest(pack(view.turn) or 1) % table.players
-    table.top, table.suit = lowest(pack(view.top) or 1), lowest(pack(view.suit) or 1)
+    table.turn = lowest(at_least(view.turn, 1, MAX_PLAYERS) or 1) % table.players
+    table.top, table.suit = lowest(cards_in(view.top) or 1), lowest(at_least(view.suit, 1, 4) or 1)
     table.debt, table.stock_size = view.debt, view.stock_size
-    table.discards, table.recycled = pack(view.discards), pack(view.recycled)
+    table.discards, table.recycled = cards_in(view.discards), cards_in(view.recycled)
     for seat in range(table.players):
-        table.hands[seat] = pack(view.hand) if seat == 0 else 0
+        table.hands[seat] = cards_in(view.hand) if seat == 0 else 0
         table.missed[seat] = view.missed_turns[seat]
-        for card in range(CARDS):
-            table.could_hold[seat, card] = view.could_hold[seat, card]
+        copy_at(table.could_hold[seat], EVERYWHERE, view.could_hold[seat], CARDS)

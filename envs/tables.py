@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import engine
-from .bits import integer, lowest, size, unpack
+from .bits import integer, lowest, size
 from .cards import ACTIONS
 from .chance import below, seed_stream, spread
 from .checks import InputError, seed_or_fresh, whole
@@ -14,6 +14,7 @@ from .game import refusal
 from .jit import helper, kernel, routine
 from .observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe, show_all
 from .rewards import is_drinks, pay
+from .rows import add_at
 from .rules import Rules
 from .state import NOBODY, OVER, Table, empty_tables
 
@@ -236,7 +237,7 @@ def _advance(
         batch.seats[row] = NOBODY if table.question == OVER else table.seat
         if table.question != OVER:
             observe(table, table.seat, views[row])
-            unpack(engine.legal(table), batch.action_masks[row])
+            add_at(batch.action_masks[row], engine.legal(table), 1, ACTIONS)
 
 
 @kernel

@@ -1,0 +1,107 @@
+"""Rows of bytes as vectors, for compiled code. Left to itself numba goes byte by byte, at a quarter of the speed.
+
+A row is a contiguous array of one-byte values. `length` must be a constant, and `places` is a set, as in bits.py.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from .cards import CARDS
+from .jit import helper
+
+EVERYWHERE = -1
+_WIDTHS = (16, 8, 1)  # LLVM aborts on some odd widths for some processors, so a row is cut into these
+_BYTE, _BIT, _WORD = ir.IntType(8), ir.IntType(1), ir.IntType(64)
+
+
+class _Piece:
+    """Emits the instructions for one stretch of a row."""
+
+    def __init__(self, builder: Any, start: int, width: int) -> None:
+        self.builder, self.start, self.width, self.kind = builder, _WORD(start), width, ir.VectorType(_BYTE, width)
+
+    def _address(self, row: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(row, [self.start]), self.kind.as_pointer())
+
+    def load(self, row: Any) -> Any:
+        return self.builder.load(self._address(row), align=1)
+
+    def store(self, row: Any, vector: Any) -> None:
+        self.builder.store(vector, self._address(row), align=1)
+
+    def repeated(self, number: Any) -> Any:
+        first = self.builder.insert_element(self.kind(None), self.builder.trunc(number, _BYTE), _WORD(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), self.width)(None))
+
+    def only_at(self, places: Any, vector: Any) -> Any:
+        bits = self.builder.trunc(self.builder.lshr(places, self.start), ir.IntType(self.width))
+        return self.builder.select(self.builder.bitcast(bits, ir.VectorType(_BIT, self.width)), vector, self.kind(None))
+
+    def as_places(self, flags: Any) -> Any:
+        bits = self.builder.bitcast(flags, ir.IntType(self.width))
+        return self.builder.shl(self.builder.zext(bits, _WORD), self.start)
+
+
+def _piecewise(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    """What numba wants of an intrinsic. `emit` gets each piece, with rows as addresses and numbers as 64 bits."""
+    *_, length = arguments
+    if not isinstance(length, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else context.cast(builder, value, kind, types.int64)
+            for kind, value in zip(signature.args[:-1], values[:-1], strict=True)
+        ]
+        start, answers = 0, []
+        for width in _WIDTHS:
+            while start + width <= length.literal_value:
+                answers.append(emit(_Piece(builder, start, width), *given))
+                start += width
+        return context.get_dummy_value() if result is types.none else functools.reduce(builder.or_, answers)
+
+    return result(*arguments), generate
+
+
+@intrinsic(prefer_literal=True)
+def at_least(typing_context: Any, row: Any, least: Any, length: Any) -> Any:
+    """The places that hold `least` or more."""
+
+    def emit(piece: _Piece, row: Any, least: Any) -> Any:
+        return piece.as_places(piece.builder.icmp_unsigned(">=", piece.load(row), piece.repeated(least)))
+
+    return _piecewise(types.int64, (row, least, length), emit)
+
+
+@intrinsic(prefer_literal=True)
+def add_at(typing_context: Any, row: Any, places: Any, amount: Any, length: Any) -> Any:
+    """Add an amount, which may be negative, at some places."""
+
+    def emit(piece: _Piece, row: Any, places: Any, amount: Any) -> None:
+        piece.store(row, piece.builder.add(piece.load(row), piece.only_at(places, piece.repeated(amount))))
+
+    return _piecewise(types.none, (row, places, amount, length), emit)
+
+
+@intrinsic(prefer_literal=True)
+def copy_at(typing_context: Any, row: Any, places: Any, source: Any, length: Any) -> Any:
+    """Make a row hold what another does at some places, and zero elsewhere."""
+
+    def emit(piece: _Piece, row: Any, places: Any, source: Any) -> None:
+        piece.store(row, piece.only_at(places, piece.load(source)))
+
+    return _piecewise(types.none, (row, places, source, length), emit)
+
+
+@helper
+def cards_in(flags: np.ndarray) -> int:
+    """The set of cards that a row of flags or counts holds."""
+    return at_least(flags, 1, CARDS)
