@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..envs.checks import InputError, brief, suggest
 from .base import Agent
-from .foreign import ForeignAgent, import_player
+from .bot_files import load_bot
+from .foreign import ForeignAgent
 from .montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .scripted import HeuristicAgent, RandomAgent
 
@@ -58,7 +59,7 @@ def load_agent(
 
             return NetworkAgent(name, load_stock(Path(agent.removeprefix("sb3:")).expanduser()), seed, greedy)
         if reference := _REFERENCE.fullmatch(agent):
-            return ForeignAgent(name, import_player(reference[1], reference[2]), seed)
+            return load_bot(name, reference[1], reference[2], seed)
 
     path = checkpoint_path(agent)
     from .checkpoint import load_network

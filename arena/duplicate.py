@@ -71,23 +71,37 @@ class Chunk:
 
 
 def play_deals(
-    agents: Sequence[Agent], lineup: Sequence[int], rules: Rules, deals: int, seed: int, threads: int | None = None
+    agents: Sequence[Agent],
+    lineup: Sequence[int],
+    rules: Rules,
+    deals: int,
+    seed: int,
+    threads: int | None = None,
+    matches: bool = False,
 ) -> Iterator[Chunk]:
-    """Play so many deals, chunk by chunk and in order. `lineup` names an agent for each chair."""
+    """Play so many deals, chunk by chunk and in order. `lineup` names an agent for each chair.
+
+    The order round the table is drawn afresh for each deal, or with `matches` for each match's worth of deals.
+    """
     per_chunk = GAMES_PER_CHUNK // rules.players**2 * rules.players  # whole matches
     sizes = enumerate(min(per_chunk, deals - start) for start in range(0, deals, per_chunk))
     workers = thread_count(threads)
+    stop: list[bool] = []
+
+    def play(index: int, size: int) -> Chunk:
+        sitters = _seating(lineup, size, rules.players if matches else 1, int(spread(seed, 1, _SEATING, index)[0]))
+        return _play_chunk(agents, sitters, rules, seed, index, stop)
+
     with _small_torch():
         if workers == 1 or not all(agent.forks for agent in agents):
             for index, size in sizes:
-                yield _play_chunk(agents, lineup, rules, size, seed, index, [])
+                yield play(index, size)
             return
-        stop: list[bool] = []
         with ThreadPoolExecutor(workers) as pool:
             running: collections.deque[Future[Chunk]] = collections.deque()
             try:
                 for index, size in sizes:
-                    running.append(pool.submit(_play_chunk, agents, lineup, rules, size, seed, index, stop))
+                    running.append(pool.submit(play, index, size))
                     if len(running) > workers:
                         yield running.popleft().result()
                 while running:
@@ -105,26 +119,25 @@ def _small_torch() -> contextlib.AbstractContextManager[None]:
     return torch_threads(1)
 
 
-def _seating(lineup: Sequence[int], deals: int, seed: int) -> np.ndarray:
-    """Neighbours matter, so the order round the table is drawn afresh for each match's worth of deals."""
+def _seating(lineup: Sequence[int], deals: int, deals_per_order: int, seed: int) -> np.ndarray:
     players = len(lineup)
-    orders = np.tile(lineup, (-(-deals // players), 1))
+    orders = np.tile(lineup, (-(-deals // deals_per_order), 1))
     orders[:, 1:] = np.random.default_rng(seed).permuted(orders[:, 1:], axis=1)
-    orders = orders.repeat(players, 0)[:deals]
+    orders = orders.repeat(deals_per_order, 0)[:deals]
     return np.stack([np.roll(orders, turn, 1) for turn in range(players)], 1).reshape(-1, players)
 
 
 def _play_chunk(
-    agents: Sequence[Agent], lineup: Sequence[int], rules: Rules, deals: int, seed: int, index: int, stop: list[bool]
+    agents: Sequence[Agent], seating: np.ndarray, rules: Rules, seed: int, index: int, stop: list[bool]
 ) -> Chunk:
     seeds = spread(seed, len(agents), _AGENTS, index).tolist()
     agents = [agent.fork(its) for agent, its in zip(agents, seeds, strict=True)]
-    count = deals * rules.players
+    count = len(seating)
     chunk = Chunk(
         rules,
         names=[agent.name for agent in agents],
-        deals=spread(seed, deals, _DEALS, index).repeat(rules.players),
-        sitters=_seating(lineup, deals, int(spread(seed, 1, _SEATING, index)[0])),
+        deals=spread(seed, count // rules.players, _DEALS, index).repeat(rules.players),
+        sitters=seating,
         winners=np.full(count, NOBODY),
         half_glasses=np.zeros((count, rules.players), np.int64),
         habits=np.zeros((len(agents), len(HABITS), 2), np.int64),

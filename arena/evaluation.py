@@ -105,7 +105,7 @@ def evaluate(
     sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
     habits, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), 0, 0
     kept: list[tuple[Game, list[str]]] = []
-    for chunk in play_deals(agents, lineup, rules, deals, seed, threads):
+    for chunk in play_deals(agents, lineup, rules, deals, seed, threads, matches is not None):
         for place, its in enumerate(sums):
             for measure, units in _measure(chunk, place, matches is not None).items():
                 its[measure] += Moments.of(units)

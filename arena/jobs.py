@@ -80,6 +80,7 @@ def _follow_caller(lifeline: Connection) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # what a bot prints must not mix with the caller's result
     threading.Thread(target=watch, daemon=True).start()
 
 

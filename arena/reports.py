@@ -23,11 +23,15 @@ def as_json(report: dict[str, Any]) -> str:
     return json.dumps(report, indent=1) + "\n"
 
 
-def provenance(names: list[str]) -> dict[str, Any]:
-    """What a repeat needs besides the arguments: the libraries, and a hash of each agent's file."""
+def file_hashes(names: list[str]) -> dict[str, str]:
+    """The SHA-256 of the file behind each agent that has one."""
     files = {name: agent_file(name)[1] for name in names}
-    hashes = {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items() if path}
-    return {"format_version": FORMAT_VERSION, "sha256": hashes, "versions": versions()}
+    return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items() if path}
+
+
+def provenance(names: list[str]) -> dict[str, Any]:
+    """What a repeat needs besides the arguments."""
+    return {"format_version": FORMAT_VERSION, "sha256": file_hashes(names), "versions": versions()}
 
 
 def percent(rate: float, interval: Interval) -> str:
@@ -36,9 +40,12 @@ def percent(rate: float, interval: Interval) -> str:
 
 def verdict(result: Result) -> str:
     """Whether the first agent's difference from an even share is real."""
-    name, (low, high) = result.standings[0].name, result.ci95
+    first = result.standings[0]
+    name, rate, (low, high) = first.name, first.win_rate, first.ci95
     # Games that are cut off have no winner, which lowers everybody's even share.
     even = result.par * (1 - result.cut_off / result.games)
+    if first.match_rate is not None and first.match_ci95:
+        name, rate, (low, high), even = f"in matches, {name}", first.match_rate, first.match_ci95, result.par
     mark = "par" if even > result.par - 0.0005 else f"an even share of the finished games ({even:.1%})"
     if low <= even <= high:
         return (
@@ -47,7 +54,7 @@ def verdict(result: Result) -> str:
         )
     side = "above" if low > even else "below"
     return (
-        f"The difference is real: {name} is {100 * abs(result.win_rate - even):.1f} points {side} {mark}, "
+        f"The difference is real: {name} is {100 * abs(rate - even):.1f} points {side} {mark}, "
         "and the 95% interval leaves that out."
     )
 

@@ -48,13 +48,13 @@ class Moments:
         return max(min(low, self.mean), 0.0), min(max(high, self.mean), 1.0)
 
 
-def bradley_terry(wins: np.ndarray) -> np.ndarray:
+def bradley_terry(wins: np.ndarray, imagined: float | np.ndarray = 0.5) -> np.ndarray:
     """Ratings on the Elo scale, with mean zero, from `wins[..., i, j]`: how often i beat j.
 
     Each pair gets half an imagined win each way, so that an agent that never wins has a finite rating.
     """
     agents = wins.shape[-1]
-    wins = wins + 0.5 * (1 - np.eye(agents))
+    wins = wins + imagined * (1 - np.eye(agents))
     games, strengths = wins + wins.swapaxes(-1, -2), np.zeros(wins.shape[:-1])
     for _ in range(200):  # Newton's method, damped far from the top
         chances = special.expit(strengths[..., :, None] - strengths[..., None, :])
@@ -70,7 +70,8 @@ def bradley_terry(wins: np.ndarray) -> np.ndarray:
 
 def rate_with_intervals(blocks: np.ndarray, seed: int, resamples: int = 1000) -> tuple[np.ndarray, np.ndarray]:
     """Ratings and their 95% bootstrap intervals, from one table of wins for each independent block of deals."""
-    count = len(blocks)
-    times_drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), resamples)
-    resampled = bradley_terry(np.tensordot(times_drawn, blocks, 1))
+    count, random = len(blocks), np.random.default_rng(seed)
+    wins = np.tensordot(random.multinomial(count, np.full(count, 1 / count), resamples), blocks, 1)
+    # The imagined wins vary too, or an agent that never wins would get an interval with no width.
+    resampled = bradley_terry(wins, random.gamma(0.5, size=wins.shape) + 1e-4)
     return bradley_terry(blocks.sum(0)), np.percentile(resampled, [2.5, 97.5], axis=0).T

@@ -52,10 +52,10 @@ class Tournament:
     @property
     def labels(self) -> list[str]:
         """The names, with those of snapshots shortened."""
-        labels = list(self.names)
-        for run, points in self.over_training.items():
+        labels, runs = list(self.names), self.over_training
+        for run, points in runs.items():
             for steps, place in points:
-                labels[place] = f"{Path(run).name} at {steps / 1e6:.3g}M"
+                labels[place] = f"{Path(run).name if len(runs) == 1 else run} at {steps / 1e6:.3g}M"
         return labels
 
     def report(self) -> dict[str, Any]:
@@ -82,8 +82,10 @@ def entrants(names: Sequence[str]) -> list[str]:
         path = Path(name).expanduser()
         if path.is_dir() and (path.name == SNAPSHOTS or len(names) == 1):
             taken = snapshots(path.parent if path.name == SNAPSHOTS else path)
-            if not taken:
-                raise InputError(f"{name} holds no snapshots. Train for longer, or with a smaller --snapshot-every.")
+            if len(taken) < 1 + (len(names) == 1):
+                raise InputError(
+                    f"{name} holds too few snapshots. Train for longer, or with a smaller --snapshot-every."
+                )
             evenly = np.linspace(0, len(taken) - 1, min(len(taken), MAX_SNAPSHOTS)).round().astype(int)
             found += [str(taken[place][1]) for place in evenly]
         else:

@@ -15,7 +15,7 @@ from ..envs.checks import InputError
 from ..envs.files import csv_text, write_file
 from ..envs.records import printable, save_record
 from ..envs.rules import Rules
-from .output import claim, counting, given, parse, print_table
+from .output import Count, claim, counting, given, parse, print_table
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Options:
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]
     """Names, checkpoints, run folders, file.py:name, module:name or sb3:model.zip."""
     rules: Rules
-    games: int = 20_000
+    games: Count = 20_000
     """Rounded up to whole deals."""
     matches: int | None = None
     """Play this many whole matches instead."""
@@ -50,6 +50,8 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("Name two agents at least, as in: chupate eval ppo heuristic")
     if options.records and options.out is None:
         raise InputError("--records needs a folder to save them in: add --out DIR.")
+    if {"games", "matches"} <= given(arguments):
+        raise InputError("Give --games or --matches, not both.")
     first, *others = options.agents
     rules = options.rules
     if len(others) > 1 and "players" not in given(arguments):

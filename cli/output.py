@@ -1,13 +1,12 @@
 """What the commands share: parsing, tables, progress, result folders and the telling of mistakes."""
 
 import contextlib
-import shlex
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import tyro
 from rich import box
@@ -15,14 +14,29 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
+from tyro.constructors import PrimitiveConstructorSpec
 
-from ..envs.checks import InputError
+from ..envs.checks import InputError, quoted
 from ..envs.files import write_file
 from ..envs.records import printable
 
 PLAIN_SECONDS = 10
 
 Options = TypeVar("Options")
+
+
+def _count(word: str) -> int:
+    number = float(word)
+    if not number.is_integer():
+        raise ValueError(f"{word} is not a whole number.")
+    return int(number)
+
+
+_COUNT = PrimitiveConstructorSpec(
+    1, "INT", lambda words: _count(words[0]), lambda value: isinstance(value, int), lambda value: [str(value)]
+)
+Count = Annotated[int, _COUNT]
+"""A whole number that may be written 1e6."""
 
 
 def parse(options: type[Options], command: str, arguments: Sequence[str], no_flags: bool = False) -> Options:
@@ -60,11 +74,6 @@ def _keep_record(record: str | None) -> str:
     path = Path(tempfile.mkdtemp(prefix="chupate-"), "game.json")
     write_file(path, record)
     return f"\n\nSee how it came to this: chupate replay {quoted(path)}"
-
-
-def quoted(path: object) -> str:
-    """A path as it must be typed in a shell."""
-    return f'"{path}"' if sys.platform == "win32" else shlex.quote(str(path))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -106,9 +115,14 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
     yield show
 
 
+def asides() -> contextlib.AbstractContextManager[object]:
+    """Meanwhile, what users' bots print goes to standard error, and standard output is left for the result."""
+    return contextlib.redirect_stdout(sys.stderr)
+
+
 @contextlib.contextmanager
 def counting(things: str) -> Iterator[Callable[[int, int], None]]:
-    with progress_bar() as show:
+    with progress_bar() as show, asides():
         yield lambda done, total: show(done / total, f"{done:,} of {total:,} {things}")
 
 
@@ -116,6 +130,8 @@ def claim(folder: Path | None, *names: str) -> None:
     """Make sure, before the work starts, that its results can be written and will overwrite nothing."""
     if folder is None:
         return
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and --out takes a folder.")
     for name in names:
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists, and results are never overwritten. Choose another --out.")

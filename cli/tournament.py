@@ -13,7 +13,7 @@ from ..arena.tournament import Tournament, tournament
 from ..envs.files import csv_text, unused_folder, write_file
 from ..envs.rules import Rules
 from .eval import table_in_words
-from .output import claim, counting, parse, print_table
+from .output import Count, claim, counting, parse, print_table
 
 _FILES = "tournament.json", "tournament.csv", "tournament.png"
 
@@ -25,7 +25,7 @@ class Options:
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]
     """Any agents. A run folder alone, or RUN/snapshots among others, stands for ten of its snapshots."""
     rules: Rules
-    games: int = 10_000
+    games: Count = 10_000
     """Games for each pairing."""
     seed: int = 0
     """Governs the deals, the agents' own chance and the bootstrap."""

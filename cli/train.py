@@ -10,13 +10,13 @@ from typing import Annotated
 from tyro.constructors import PrimitiveConstructorSpec
 
 from ..arena.reports import percent
-from ..envs.checks import InputError, one_of
+from ..envs.checks import InputError, one_of, quoted
 from ..envs.rules import Rules
 from ..train.exploit import examine
 from ..train.folder import RunFolder
 from ..train.settings import DEFAULT_MINUTES, OPTIONS, Settings
 from .eval import table_in_words
-from .output import given, parse, progress_bar, quoted
+from .output import Count, given, parse, progress_bar
 
 FINAL_GAMES = 40_000
 _ANSWERS = {"on": True, "off": False, "true": True, "false": False}
@@ -42,6 +42,7 @@ class Options(Settings):
     speech: Switch = (False,)
     dos_on_dos: Switch = (False,)
     rey_can_finish: Switch = (False,)
+    steps: Count | None = None
     out: str | None = None
     init: str | None = None
     opponents: tuple[str, ...] = ()

@@ -4,6 +4,8 @@ import difflib
 import math
 import numbers
 import reprlib
+import shlex
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,6 +26,11 @@ def brief(value: object) -> str:
         return shortener.repr(value.item() if isinstance(value, np.generic) else value)
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return "a huge number"
+
+
+def quoted(path: object) -> str:
+    """A path as it must be typed in a shell."""
+    return f'"{path}"' if sys.platform == "win32" else shlex.quote(str(path))
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:

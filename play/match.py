@@ -10,7 +10,7 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..agents.network import NetworkAgent
-from ..envs.cards import CALL_OUT, DRAW, SILENT, ULTIMA, rank_of
+from ..envs.cards import CALL_OUT, DOS, DRAW, SILENT, SOTA, ULTIMA, rank_of
 from ..envs.chance import spread
 from ..envs.checks import InputError, seed_or_fresh
 from ..envs.game import Event, Game, Move, Share, Slip
@@ -77,6 +77,8 @@ class Match:
         if waiting == "card":
             choice = "draw" if game.legal_actions() == [DRAW] else "play"
             key = "drawn" if game.question == "drawn_card" else f"debt_{choice}" if game.debt else choice
+            if key == "play" and rank_of(game.top) in ([SOTA] if self.rules.dos_on_dos else [SOTA, DOS]):
+                key = "play_suit"
             return Line(f"ask_{key}", cards=(game.top,), suit=game.suit, count=game.debt)
         if waiting == "call_out":
             return Line(f"ask_{game.question}", game.turn)

@@ -33,7 +33,8 @@ def tell(before: Game, event: Event, after: Game) -> list[Line]:
     lines = list(_deed(before, event, after))
     if after.winner is not None:
         return [*lines, Line("wins", after.winner, count=rank_of(after.top))]
-    if isinstance(event, Move) and event.action != DRAW and after.question in ("turn", "after_rey"):
+    follows_a_card = event.action != DRAW if isinstance(event, Move) else before.question == "ultima"
+    if follows_a_card and after.question in ("turn", "after_rey"):
         lines += _effect(before, after)
     lines += _losses(before, event, after)
     return [*lines, *_cards_drawn(before, event, after, lines), *([Line("cut_off")] if after.over else [])]
@@ -50,8 +51,10 @@ def _deed(before: Game, event: Move | Slip, after: Game) -> Iterator[Line]:
     elif action < DRAW:
         yield Line("names", seat, suit=after.suit)
     elif action == DRAW and not before.debt:
-        fits = after.question == "drawn_card" or (after.over and len(after.hand(seat)) == len(before.hand(seat)) + 1)
-        yield Line("draws_one" if fits else "draws_two", seat, (before.top,), before.suit, count=1 if fits else 2)
+        short = len(after.hand(seat)) < len(before.hand(seat)) + 2
+        fits = after.question == "drawn_card"
+        key = "draws_one" if fits else "must_draw" if short else "draws_two"
+        yield Line(key, seat, suit=before.suit, count=1 if fits or (short and after.over) else 2)
     elif action in (ULTIMA, SAY_DOS):
         yield Line("says_ultima" if action == ULTIMA else "says_dos", seat)
     elif action == CALL_OUT:

@@ -144,6 +144,9 @@ class Terminal:
             typed = sys.stdin.readline(MAX_INPUT)
             if not typed:
                 raise EOFError
+            rest = typed
+            while len(rest) == MAX_INPUT and not rest.endswith("\n"):  # the tail of a long line is no command
+                rest = sys.stdin.readline(MAX_INPUT)
             typed = printable(typed).strip()
             if not sys.stdin.isatty():
                 self._print(typed)
@@ -203,7 +206,8 @@ class Terminal:
 
     def _rules(self) -> None:
         for rule in words(self._language)["rules"]:
-            self._print(f"- {rule}")
+            if all(getattr(self._match.rules, option) == on for option, on in rule.get("when", {}).items()):
+                self._print(f"- {rule['text']}")
         for rank, effect in words(self._language)["effects"].items():
             self._print(f"  {action_name(int(rank) - 1).partition(' ')[0]}: {effect}")
 

@@ -1,6 +1,7 @@
 """The routes behind the page. Handlers are coroutines that never wait, so requests cannot interleave."""
 
 import secrets
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -15,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from ..agents.base import Agent
+from ..agents.foreign import AgentError
 from ..agents.network import NetworkAgent
 from ..envs.checks import InputError, one_of
 from ..envs.records import printable
@@ -161,6 +163,9 @@ def _explain_errors(app: FastAPI) -> None:
         status, message = 422, str(error)
         if isinstance(error, HTTPException):
             status, message = error.status_code, error.detail
+        elif isinstance(error, AgentError):  # its message names cards in the bot's hand
+            print(printable(message), file=sys.stderr)
+            status, message = 500, "A bot has failed. The terminal that runs the server says how."
         elif isinstance(error, Refusal):
             message = sentence(error.line, request.query_params.get("language", "en"), NAMES, PERSON)
         elif isinstance(error, RequestValidationError):

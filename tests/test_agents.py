@@ -167,6 +167,19 @@ def test_a_bot_loads_from_a_file_however_it_was_saved(encoding):
         assert evaluate(f"mis añadidos/agents.py:{name}", "random", games=200).win_rate == expected
 
 
+def test_two_versions_of_a_bot_keep_their_own_modules_and_their_prints_out_of_the_result(chupate):
+    for folder, pick in (("v1", 0), ("v2", -1)):
+        Path(folder).mkdir()
+        Path(folder, "early.py").write_text(f"print('loading')\nPICK = {pick}")
+        Path(folder, "late.py").write_text(f"PICK = {pick}")
+        act = "import late; assert late.PICK == early.PICK; return mask.nonzero()[0][late.PICK]"
+        Path(folder, "bot.py").write_text(f"import early\ndef act(observation, mask): {act}")
+    one, other = load_agent("v1/bot.py:act"), load_agent("v2/bot.py:act")
+    seen = position(["3o 4o", "1c"], "6o").observe(0).values()
+    assert [bot.act(*seen) for bot in (one, other, one)] == [card("3o"), card("4o"), card("3o")]
+    assert json.loads(chupate("eval", "v1/bot.py:act", "v2/bot.py:act", "--games", "1e2", "--json").out)["games"] == 100
+
+
 def test_a_bot_loads_from_a_module_in_the_working_folder():
     Path("my_own_bots.py").write_text(BOTS, "utf-8")
     assert evaluate("my_own_bots:first", "random", games=10).games == 10

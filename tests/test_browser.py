@@ -92,6 +92,7 @@ def test_help_is_at_hand_in_either_language(page):
     deal(page, players=2, seed=1, pace="fast")
     page.click("#hand [aria-disabled=true]", force=True)
     assert "is not of" in page.inner_text("#notice")
+    page.focus("#pace")
     page.keyboard.press("h")
     page.wait_for_selector("#notice:has-text('chance of winning')")
     page.select_option("#language", "es")

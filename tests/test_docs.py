@@ -24,9 +24,10 @@ def blocks(page, kind):
 
 def commands(page):
     for line in "".join(blocks(page, "sh")).replace("python train/ppo.py", "chupate train").splitlines():
-        words = shlex.split(re.sub(r" --(minutes|games|steps) \S+| --web", "", line), comments=True)
+        words = shlex.split(re.sub(r" --(minutes|games|matches|steps) \S+| --web", "", line), comments=True)
         if words[:1] == ["chupate"]:
-            yield [*words[1:], *SMALLER.get(words[1], "").split()]
+            smaller = "--matches 8" if "--matches" in line else SMALLER.get(words[1], "")
+            yield [*words[1:], *smaller.replace("3000", "9000" if "--resume" in line else "3000").split()]
 
 
 def shrunk(sweep):

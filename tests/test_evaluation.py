@@ -37,6 +37,8 @@ def test_an_agent_that_never_wins_has_a_finite_rating_and_an_honest_interval():
     ratings = bradley_terry(np.array([[0, 500, 1000], [500, 0, 1000], [0, 0, 0]]))
     assert ratings[0] == pytest.approx(ratings[1])
     assert -2000 < ratings[2] < -500
+    (rating, _), ((low, high), _) = rate_with_intervals(np.tile([[0, 0], [5, 0]], (200, 1, 1)), seed=0)
+    assert low + 50 < rating < high - 50 < -300
     result = evaluate("heuristic", "random", Rules(max_steps=2), games=1000)
     assert (result.win_rate, result.cut_off, result.ci95[0]) == (0, 1000, 0)
     assert 0 < result.ci95[1] < 0.01

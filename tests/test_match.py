@@ -59,6 +59,12 @@ def test_ultima_may_come_before_or_just_after_its_card(moves):
     assert "You say “¡Última!”" in told(match)
 
 
+def test_a_slip_in_place_of_ultima_still_tells_the_cards_effect():
+    match = match_at(["11o 4e", "1c", "1b"], "6o")
+    match.act(card("11o")), match.talk("dos")
+    assert "The Caballo skips Toro." in told(match)
+
+
 def test_ultima_said_early_does_not_keep_for_a_later_turn():
     match = match_at(["4b 4e", "1o 3o 5c"], "6o", stock="3c 5e")
     match.act(card("ultima")), match.act(card("draw"))
@@ -125,6 +131,8 @@ def test_both_languages_say_the_same_things():
             return {key: shape(value) for key, value in entry.items()}
         if isinstance(entry, list):
             return [shape(form) for form in entry]
+        if isinstance(entry, bool):
+            return entry
         return {field for _, field, _, _ in string.Formatter().parse(entry) if field}
 
     assert shape(words("en")) == shape(words("es"))
@@ -161,5 +169,5 @@ def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupat
     outcome = chupate("play", "--players", 3, "--seed", 3, "--language", "es")
     assert outcome.status == 0
     assert outcome.out.count("Eso no es una opción") == 2
-    for text in ("Esa carta no es de oros", "de ganar esta partida", "Tú: [bold]hola [2J", "Echas: 5 de oros"):
+    for text in ("Esa carta no es de oros", "de ganar esta ronda", "Tú: [bold]hola [2J", "Echas: 5 de oros"):
         assert text in outcome.out

@@ -66,6 +66,7 @@ def test_a_resumed_run_may_get_a_larger_budget_and_nothing_else(chupate, refused
     assert chupate("train", "--resume", "run", "--steps", 40_000).status == 0
     assert curve("run")[0]["eval/win_rate"] == first[0]["eval/win_rate"]
     assert int(curve("run")[-1]["steps"]) >= 40_000
+    assert "give a larger one" in refused("train", "--resume", "run", "--steps", "3e4")
     assert "keeps its entropy" in refused("train", "--resume", "run", "--entropy", 0.5)
 
 

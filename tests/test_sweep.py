@@ -62,8 +62,12 @@ def test_a_sweep_outlives_a_dead_worker_and_a_failed_run_and_skips_what_is_finis
     assert chupate("sweep", "sweep.toml", "--out", "out").status == 0
     assert (finished.stat().st_mtime_ns, rows("out/summary.csv")) == (written, [good])
 
-    Path("sweep.toml").write_text(SWEEP.replace("width = 16", "width = 32"))
-    assert "other settings" in refused("sweep", "sweep.toml", "--out", "out")
+    Path("bot.py").write_text("def play(observation, mask):\n    return mask.nonzero()[0][-1]\n")
+    chupate("sweep", "sweep.toml", "--out", "out")
+    assert rows("out/summary.csv") != [good]
+
+    Path("sweep.toml").write_text(SWEEP.replace("20_000", "10_000"))
+    assert "steps has changed" in refused("sweep", "sweep.toml", "--out", "out")
 
 
 def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, python, mark):

@@ -7,7 +7,7 @@ from pathlib import Path
 import filelock
 
 from ..agents.loading import AGENT_FILE, SNAPSHOTS
-from ..envs.checks import InputError
+from ..envs.checks import InputError, quoted
 from ..envs.files import unused_folder, write_file
 from .settings import Settings
 
@@ -33,7 +33,7 @@ class RunFolder:
             if name not in _MAY_CHANGE and value != getattr(saved, name):
                 raise InputError(
                     f"A resumed run keeps its {name}={getattr(saved, name)}. "
-                    f"To train on with other settings, start a new run with --init {self.path}."
+                    f"To train on with other settings, start a new run with --init {quoted(self.path)}."
                 )
         return (asked or saved).changed({"out": self.path})
 
@@ -41,8 +41,8 @@ class RunFolder:
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. The run needs a new or empty folder.")
         if self.path.exists() and any(each.name != _LOCK and not each.match(_PARTIAL) for each in self.path.iterdir()):
-            way_out = f"--resume {self.path} carries it on" if self.settings.exists() else "it holds no run to resume"
-            raise InputError(f"{self.path} is not empty, and a run never overwrites. Choose another --out; {way_out}.")
+            resume = f", or carry that run on with --resume {quoted(self.path)}" if self.settings.exists() else "."
+            raise InputError(f"{self.path} is not empty, and a run never overwrites. Choose another --out{resume}")
 
 
 @contextlib.contextmanager

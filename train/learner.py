@@ -73,9 +73,9 @@ class SelfPlayPPO(MaskablePPO):
     def learn_to_budget(self, callbacks: Sequence[BaseCallback]) -> Self:
         left = (self.settings.steps or sys.maxsize) - self.num_timesteps
         with self._threads():
-            return self.learn(left, list(callbacks), log_interval=None, reset_num_timesteps=False)
+            return self.learn(left, list(callbacks), log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
 
-    def collect_rollouts(self, env: Any, callback: BaseCallback, *unused: Any, **also_unused: Any) -> bool:  # type: ignore[override]
+    def collect_rollouts(self, env: Any, callback: BaseCallback, *unused: Any, **also_unused: Any) -> bool:
         callback.on_rollout_start()
         self._tick()
         if self.stopping or self.progress >= 1:

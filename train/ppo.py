@@ -1,7 +1,6 @@
 """Train an agent by self-play PPO. `python train/ppo.py --help` lists the settings."""
 
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +17,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from chupate.agents import Agent, load_agent
 from chupate.agents.checkpoint import NetworkClass
+from chupate.envs.checks import quoted
 from chupate.train import saving
 from chupate.train.folder import open_run
 from chupate.train.keeper import Keeper, Watcher, stop_on_signals, tensorboard_logger
@@ -60,5 +60,5 @@ def train(
                 model.learn_to_budget([Keeper(folder, rows, progress), *own])
 
     if model.stopping:
-        raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {shlex.quote(str(folder.path))}")
+        raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {quoted(folder.path)}")
     return load_agent(folder.path, settings.seed, network=network)

@@ -5,12 +5,12 @@ from typing import Any
 import torch
 
 from ..agents.checkpoint import architecture, checkpoint_bytes, pack_tensors, read_tensors
-from ..envs.checks import InputError, number, whole
+from ..envs.checks import InputError, number, quoted, whole
 from ..envs.files import csv_text, write_file
 from .folder import RunFolder
 from .learner import SelfPlayPPO
 from .rollouts import VALUE_UNITS
-from .settings import OPTIONS
+from .settings import DEFAULT_MINUTES, OPTIONS, Settings
 
 _KIND = "training state"
 
@@ -55,6 +55,18 @@ def saved_network(folder: RunFolder) -> tuple[Any, dict[str, torch.Tensor]]:
     return facts.get("architecture"), _under("network/", tensors)
 
 
+def require_unspent(folder: RunFolder, settings: Settings) -> None:
+    """A new budget that is spent already would change nothing but the record of the run."""
+    facts = read_tensors(folder.state, _KIND)[1]
+    steps, minutes = (number(f"{folder.state}: {name}", facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
+    minutes /= 60
+    if steps >= settings.steps if settings.steps else minutes >= (settings.minutes or DEFAULT_MINUTES):
+        raise InputError(
+            f"{folder.path} has had {steps:,.0f} decisions in {minutes:.1f} minutes already. "
+            "On resuming, minutes or steps is the new total, so give a larger one."
+        )
+
+
 def restore(model: SelfPlayPPO, folder: RunFolder) -> Rows:
     """Put back everything but the weights, and return the metrics so far."""
     tensors, facts = read_tensors(folder.state, _KIND)
@@ -75,7 +87,7 @@ def restore(model: SelfPlayPPO, folder: RunFolder) -> Rows:
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(
             f"{folder.state} is damaged, or {folder.settings.name} has been edited since. "
-            f"--init {folder.path} starts a new run from its weights. ({error})"
+            f"--init {quoted(folder.path)} starts a new run from its weights. ({error})"
         ) from None
 
 

@@ -21,7 +21,11 @@ def settings_for(settings: Settings | None, resume: str | os.PathLike[str] | Non
         raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
     if resume is None:
         return settings or Settings()
-    return RunFolder(Path(resume).expanduser()).resumed_settings(settings)
+    folder = RunFolder(Path(resume).expanduser())
+    saved, asked = folder.resumed_settings(), folder.resumed_settings(settings)
+    if (asked.minutes, asked.steps) != (saved.minutes, saved.steps) and folder.state.exists():
+        saving.require_unspent(folder, asked)
+    return asked
 
 
 def first_network(settings: Settings, network: NetworkClass | None, resume: bool) -> nn.Module:

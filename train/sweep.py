@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +13,9 @@ from ..agents.loading import load_agent
 from ..arena.evaluation import evaluate
 from ..arena.jobs import Failure, Job, Place, run_jobs
 from ..arena.plots import Curve, plot_curves
-from ..arena.reports import FORMAT_VERSION, as_json, with_interval
+from ..arena.reports import FORMAT_VERSION, as_json, file_hashes, with_interval
 from ..arena.stats import Interval, Moments
-from ..envs.checks import InputError
+from ..envs.checks import InputError, quoted
 from ..envs.files import csv_text, parse_json, read_text, write_file
 from .folder import RunFolder, locked
 from .settings import Settings
@@ -31,16 +30,19 @@ class Run:
     settings: Settings
     folder: Path
     exam: dict[str, Any]
-    """The opponent, games and seed of the evaluation."""
+    """The evaluation's opponent, the hash of its file, the games and the seed."""
+    teachers: dict[str, str]
+    """The hash of each agent's file that training reads."""
+
+    def stored(self) -> dict[str, Any]:
+        with contextlib.suppress(InputError):
+            return parse_json(read_text(self.folder / RESULT_FILE), RESULT_FILE)
+        return {}
 
     def result(self) -> dict[str, Any] | None:
-        """The stored result, if the run has been trained and evaluated as is now asked."""
-        with contextlib.suppress(InputError):
-            stored = parse_json(read_text(self.folder / RESULT_FILE), RESULT_FILE)
-            asked = json.loads(json.dumps({"exam": self.exam, "budget": [self.settings.minutes, self.settings.steps]}))
-            if all(stored.get(key) == value for key, value in asked.items()) and "win_rate" in stored:
-                return stored
-        return None
+        """The stored result, if the run has been evaluated as is now asked."""
+        stored = self.stored()
+        return stored if stored.get("exam") == self.exam and "win_rate" in stored else None
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,21 @@ def run_sweep(
 ) -> list[Summary]:
     """Run what is not finished yet, and write summary.csv, runs.csv and curves.png."""
     load_agent(sweep.opponent)
-    exam = {"opponent": sweep.opponent, "games": sweep.games, "seed": sweep.eval_seed}
-    runs = [
-        Run(label, settings.changed({"seed": seed, "threads": 1}), out / folder_name(label) / f"seed-{seed}", exam)
-        for label, settings in sweep.points.items()
-        for seed in sweep.seeds
-    ]
+    sha256 = file_hashes([sweep.opponent]).get(sweep.opponent)
+    exam = {"opponent": sweep.opponent, "sha256": sha256, "games": sweep.games, "seed": sweep.eval_seed}
+    runs = []
+    for label, settings in sweep.points.items():
+        teachers = file_hashes(_teachers(settings))
+        for seed in sweep.seeds:
+            folder = out / folder_name(label) / f"seed-{seed}"
+            runs.append(Run(label, settings.changed({"seed": seed, "threads": 1}), folder, exam, teachers))
     with locked(out):
         for run in runs:
             _require_same(run)
         waiting, failures = [run for run in runs if run.result() is None], {}
-        jobs = [Job(_train_and_examine, (run,), _agents(run), run.folder) for run in waiting]
+        jobs = [
+            Job(_train_and_examine, (run,), [sweep.opponent, *_teachers(run.settings)], run.folder) for run in waiting
+        ]
         for done, (index, outcome) in enumerate(run_jobs(jobs, workers, ray), len(runs) - len(waiting) + 1):
             if isinstance(outcome, Failure):
                 failures[waiting[index].folder] = outcome.reason
@@ -91,17 +97,19 @@ def run_sweep(
         return _sum_up(runs, failures, out)
 
 
-def _agents(run: Run) -> list[str]:
-    return [run.exam["opponent"], *run.settings.opponents, *([str(run.settings.init)] if run.settings.init else [])]
+def _teachers(settings: Settings) -> list[str]:
+    return [*settings.opponents, *([str(settings.init)] if settings.init else [])]
 
 
 def _require_same(run: Run) -> None:
-    folder = RunFolder(run.folder)
-    if folder.settings.exists():
-        try:
-            folder.resumed_settings(run.settings)
-        except InputError as error:
-            raise InputError(f"{run.folder} was trained with other settings. Use another --out. ({error})") from None
+    """Runs that were trained differently must never be averaged."""
+    settings = RunFolder(run.folder).settings
+    saved = vars(Settings.from_toml(settings) if settings.exists() else run.settings)
+    changed = [name for name, value in vars(run.settings).items() if value != saved[name]]
+    if run.stored().get("teachers", run.teachers) != run.teachers:
+        changed.append("the file of init or of an opponent")
+    if changed:
+        raise InputError(f"{run.folder} was trained with other settings: {changed[0]} has changed. Use another --out.")
 
 
 def _train_and_examine(place: Place, run: Run) -> dict[str, Any]:
@@ -114,7 +122,7 @@ def _train_and_examine(place: Place, run: Run) -> dict[str, Any]:
     )
     resume = folder.settings.exists()
     try:
-        if resume:
+        if resume and here.as_dict() != asked.as_dict():
             write_file(folder.settings, here.as_toml())
         agent = train(here, resume=folder.path if resume else None)
     finally:
@@ -123,7 +131,7 @@ def _train_and_examine(place: Place, run: Run) -> dict[str, Any]:
     opponent = place.agents[run.exam["opponent"]]
     result = evaluate(agent, opponent, asked.first_rules(), run.exam["games"], run.exam["seed"], threads=1)
     measured = {"games": result.games, "win_rate": result.win_rate, "ci95": result.ci95}
-    return {"format_version": FORMAT_VERSION, "exam": run.exam, "budget": [asked.minutes, asked.steps], **measured}
+    return {"format_version": FORMAT_VERSION, "exam": run.exam, "teachers": run.teachers, **measured}
 
 
 def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summary]:
@@ -166,7 +174,9 @@ def _learning_curve(folder: Path) -> np.ndarray:
         rows = csv.DictReader(read_text(metrics).splitlines())
         return np.array([(row["steps"], row["eval/win_rate"]) for row in rows], float).reshape(-1, 2).T
     except (KeyError, ValueError, csv.Error):
-        raise InputError(f"{metrics} has been changed. `chupate train --resume {folder}` writes it again.") from None
+        raise InputError(
+            f"{metrics} has been changed. `chupate train --resume {quoted(folder)}` writes it again."
+        ) from None
 
 
 def _band(curves: list[np.ndarray]) -> Curve:

@@ -17,6 +17,7 @@ const KEYS = { d: "draw", u: "ultima", c: "call-out", h: "hint", r: "open-rules"
 const offer = await (await fetch("/api/offer")).json();
 const languagePickers = [$("language"), $("setup-form").elements.language];
 let language, state, timer;
+let position = 0; // counts the times that the table has moved
 let queue = Promise.resolve();
 
 async function request(method, path, body) {
@@ -60,13 +61,16 @@ async function show(next, afresh = false) {
   $("notice").textContent = "";
   render(state);
   renderLines(news, afresh);
-  focusNextStep(state);
-  if (moved) startClock();
+  if (moved) {
+    position++;
+    focusNextStep(state);
+    startClock();
+  }
 }
 
 /** A move counts only in the position where it was made: the second half of a double click does nothing. */
-function send(deed, stillHolds = (seen) => seen === state) {
-  const seen = state;
+function send(deed, stillHolds = (seen) => seen === position) {
+  const seen = position;
   inTurn(async () => {
     if (state && stillHolds(seen)) await show(await request("POST", `/${state.id}`, { version: state.version, ...deed }));
   });
@@ -77,7 +81,7 @@ function stopClock() {
   $("clock").getAnimations().forEach((animation) => animation.cancel());
 }
 
-/** Bots wait for the eye, and the person's time to speak runs out. Both stand still behind a dialog. */
+/** Bots wait for the eye, and the person's time to speak runs out. Both wait behind a dialog, and start again. */
 function startClock() {
   stopClock();
   if (!state || document.querySelector("dialog[open]")) return;
@@ -123,10 +127,8 @@ function setLanguage(chosen) {
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || !state || document.querySelector("dialog[open]")) return;
-  if (event.target.closest("input, select")) {
-    if (event.key === "Escape") event.target.blur(), focusNextStep(state);
-    return;
-  }
+  if (event.key === "Escape") return event.target.blur(), focusNextStep(state);
+  if (event.target.closest("input") || (event.target.closest("select") && event.key.length > 1)) return;
   const key = event.key.toLowerCase(), row = [...$(state.waiting === "suit" ? "suits" : "hand").children];
   const way = { arrowleft: -1, arrowright: 1 }[key];
   if (way) row.at((row.indexOf(document.activeElement) + way) % row.length)?.focus();

@@ -1,7 +1,7 @@
 // The two dialogs: setting a match up, and the rules.
 
 import { cardFace, cardName } from "./cards.js";
-import { $, drawn, make, word, words } from "./page.js";
+import { $, drawn, make, words } from "./page.js";
 
 const SWITCHES = ["speech", "dos_on_dos", "rey_can_finish"];
 const FULL_TABLE = 8;
@@ -25,8 +25,8 @@ export function fillSetup(offer) {
   fields.players.onchange = () => {
     const players = Number(fields.players.value);
     seats.forEach((seat, place) => (seat.hidden = place >= players - 1));
-    fields.deck.disabled = players === FULL_TABLE; // forty cards are too few for it
-    fields.deck.checked ||= fields.deck.disabled;
+    const full = players === FULL_TABLE; // forty cards are too few for it
+    if (full !== fields.deck.disabled) fields.deck.checked = fields.deck.disabled = full;
   };
   fields.players.onchange();
 }
@@ -45,9 +45,7 @@ export function showRules(rules) {
     return make("figure", {}, picture, make("figcaption", {}, effect));
   });
   $("effects").replaceChildren(...special);
-  $("rule-list").replaceChildren(...words.rules.map((rule) => make("li", {}, rule)));
-  const inForce = { ...rules, deck: rules.deck === 48 };
-  const house = [...SWITCHES, "deck"].map((name) => `${inForce[name] ? "☑" : "☐"} ${word(name)}`);
-  $("house").textContent = house.join("\n");
+  const holds = ({ when = {} }) => Object.entries(when).every(([option, on]) => rules[option] === on);
+  $("rule-list").replaceChildren(...words.rules.filter(holds).map(({ text }) => make("li", {}, text)));
   $("rules").showModal();
 }

@@ -160,7 +160,7 @@ export function makeSuitPicker() {
 
 /** Put the keyboard on the likeliest next step, unless the person is busy elsewhere on the page. */
 export function focusNextStep(state) {
-  if (document.activeElement.closest("#talk, header, dialog[open]")) return;
+  if (document.activeElement.closest("#talk, dialog[open]")) return;
   const selectors = {
     card: '#hand [aria-disabled="false"]',
     suit: "#suits button",
