@@ -20,22 +20,31 @@ game = Game(seed=0)
 game.step(game.legal_actions()[0])
 assert "torch" not in sys.modules
 """
+# A process inherits its parent's peak memory, so a small one stands between this and the command.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(time.perf_counter() - start, peak / 1e6)
+"""
 
 
 def cost(command: list[str], **environment: str) -> tuple[float, float]:
     """Seconds, and peak megabytes."""
     with tempfile.TemporaryDirectory() as folder:
-        start, quiet = time.perf_counter(), subprocess.DEVNULL
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | environment, stdout=quiet, stderr=quiet)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        measured = [sys.executable, "-c", MEASURE, *command]
+        done = subprocess.run(measured, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, megabytes = map(float, done.stdout.split())
+    return seconds, megabytes
 
 
-def show(label: str, command: list[str], rounds: int = 3) -> None:
+def show(label: str, command: list[str], rounds: int = 1) -> None:
     seconds, megabytes = zip(*(cost(command) for _ in range(rounds)), strict=True)
-    print(f"  {label}: {summary(seconds, '.2f')} s, {max(megabytes):,.0f} MB", flush=True)
+    took = summary(seconds, ".2f") if rounds > 1 else f"{seconds[0]:.1f}"
+    print(f"  {label}: {took} s, {max(megabytes):,.0f} MB", flush=True)
 
 
 def bot_answers() -> list[float]:
@@ -64,7 +73,7 @@ def main() -> None:
             f"eval, 100,000 games, {players} players",
             [*exam, "--games", "100000", "--players", players, "--deck", deck],
         )
-    show("eval, 1,000,000 games, 2 players", [*exam, "--games", "1000000"], rounds=1)
+    show("eval, 1,000,000 games, 2 players", [*exam, "--games", "1000000"])
     for steps in (500_000, 5_000_000):
-        show(f"train, {steps:,} decisions", [*CHUPATE, "train", "--steps", str(steps)], rounds=1)
+        show(f"train, {steps:,} decisions", [*CHUPATE, "train", "--steps", str(steps)])
     print(f"  a bot's answer in chupate play: {summary(bot_answers(), '.2f')} ms")

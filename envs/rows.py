@@ -1,4 +1,4 @@
-"""Rows of bytes as vectors, for compiled code. Left to itself numba goes byte by byte, at a quarter of the speed.
+"""Rows of bytes as vectors, and prefetching. Left to itself numba goes byte by byte, at a quarter of the speed.
 
 A row is a contiguous array of one-byte values. `length` must be a constant, and `places` is a set, as in bits.py.
 """
@@ -17,6 +17,7 @@ from .jit import helper
 
 EVERYWHERE = -1
 _WIDTHS = (16, 8, 1)  # LLVM aborts on some odd widths for some processors, so a row is cut into these
+_CACHE_LINE = 64
 _BYTE, _BIT, _WORD = ir.IntType(8), ir.IntType(1), ir.IntType(64)
 
 
@@ -99,6 +100,21 @@ def copy_at(typing_context: Any, row: Any, places: Any, source: Any, length: Any
         piece.store(row, piece.only_at(places, piece.load(source)))
 
     return _piecewise(types.none, (row, places, source, length), emit)
+
+
+@intrinsic
+def prefetch(typing_context: Any, record: Any) -> Any:
+    """Start bringing a record into the processor's cache, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flag, address = ir.IntType(32), builder.bitcast(values[0], _BYTE.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        fetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        for offset in range(0, record.size, _CACHE_LINE):
+            builder.call(fetch, [builder.gep(address, [_WORD(offset)]), flag(0), flag(3), flag(1)])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(record), generate
 
 
 @helper

@@ -14,7 +14,7 @@ from .game import refusal
 from .jit import helper, kernel, routine
 from .observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe, show_all
 from .rewards import is_drinks, pay
-from .rows import add_at
+from .rows import add_at, prefetch
 from .rules import Rules
 from .state import NOBODY, OVER, Table, empty_tables
 
@@ -220,6 +220,9 @@ def _advance(
     flat = batch.observations.reshape(-1)
     views = flat.view(LAYOUT)
     for row in range(len(places)):
+        ahead = min(row + 3, len(places) - 1)  # many tables do not fit in the cache
+        prefetch(tables[places[ahead]])
+        prefetch(views[ahead])
         table = tables[places[row]]
         moves = len(actions) > 0 and table.question != OVER
         if moves:
