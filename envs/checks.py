@@ -63,7 +63,7 @@ def suggest(word: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them all."""
     known = list(known)
     nearest = difflib.get_close_matches(str(word)[:80].lower(), known, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}." if known else ""
 
 
 def one_of(what: str, word: Any, known: Iterable[str]) -> str:

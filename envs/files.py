@@ -38,12 +38,15 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
     try:
         return tomllib.loads(text)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
     except ValueError as error:
         hint = " Write a Windows path in 'single quotes', or with forward slashes." if "\\" in text else ""
+        hint += " It holds a non-breaking space, as pasted text often does." if "\xa0" in text else ""
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
 
 

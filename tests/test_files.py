@@ -51,6 +51,8 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
         ("steps = 'many'", "steps='many'"),
         ("players = 3\nplayers = 4", "not valid TOML"),
         ('init = "C:\\runs\\mine"', "single quotes"),
+        ("\n", "is empty"),
+        ("steps\xa0= 5", "non-breaking space"),
         ("format_version = 2", "newer format"),
         ("steps = " + "[" * 100_000, "nested too deeply"),
         ("#" * 5_000_000, "too large"),
@@ -58,7 +60,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     ids=lambda text: text[:20],
 )
 def test_bad_settings_name_the_file_and_the_cause(refused, text, message):
-    Path("mine.toml").write_text(text)
+    Path("mine.toml").write_text(text, "utf-8")
     said = refused("train", "--config", "mine.toml")
     assert message in said
     assert "mine.toml" in said
