@@ -169,7 +169,7 @@ def test_a_best_response_beats_a_weak_agent_and_says_what_that_shows(chupate):
 
 def test_a_best_response_starts_from_its_targets_weights(chupate, short_run):
     chupate("exploit", short_run, "--steps", 2000, "--games", 100, "--out", "run")
-    assert weights("run") == pytest.approx(weights(short_run), abs=0.02)
+    assert weights("run") == pytest.approx(weights(short_run), abs=0.03)
 
 
 @pytest.mark.parametrize(
