@@ -14,7 +14,8 @@ CHECKPOINTS = Path(__file__).parents[1] / "checkpoints"
 
 
 @pytest.mark.parametrize(
-    ("name", "digest", "reward"), [("ppo-v1", "01a6700250538e31", "win"), ("ppo-sober-v1", "0f005eb47032d9fa", "drinks")]
+    ("name", "digest", "reward"),
+    [("ppo-v1", "01a6700250538e31", "win"), ("ppo-sober-v1", "0f005eb47032d9fa", "drinks")],
 )
 def test_a_versioned_name_always_means_the_same_weights(name, digest, reward):
     content, settings = (CHECKPOINTS / f"{name}.safetensors").read_bytes(), CHECKPOINTS / f"{name}.toml"
