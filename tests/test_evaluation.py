@@ -15,7 +15,7 @@ from chupate.envs import InputError, Rules, load_record
 from chupate.envs.match import match_winners
 
 
-@pytest.mark.parametrize(("players", "games"), [(2, 100), (4, 200)])
+@pytest.mark.parametrize(("players", "games"), [(2, 200), (4, 400)])
 def test_intervals_hold_the_truth_about_95_times_in_100(players, games):
     truth = evaluate("heuristic", "random", Rules(players), 400_000, seed=10**6).win_rate
     intervals = [evaluate("heuristic", "random", Rules(players), games, seed, threads=1).ci95 for seed in range(400)]
