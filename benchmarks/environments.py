@@ -65,6 +65,24 @@ def open_spiel_observations(players: int) -> Work:
     return lambda: rate(one_game)
 
 
+def open_spiel_live_observations(players: int) -> Work:
+    """New games, as training needs them: the peer deals and draws at random, and a legal action is picked for it."""
+    game, choose = crazy_eights(players), random.Random(0).choice
+    observation = make_observation(game)
+
+    def one_game() -> int:
+        state, seen = game.new_initial_state(), 0
+        while not state.is_terminal():
+            if (player := state.current_player()) >= 0:
+                observation.set_from(state, player)
+                state.legal_actions_mask()
+                seen += 1
+            state.apply_action(choose(state.legal_actions()))
+        return seen
+
+    return lambda: rate(one_game)
+
+
 @numba.njit
 def _play_games(tables: np.ndarray, games: int) -> int:
     table, actions = tables[0], 0
@@ -122,7 +140,10 @@ def rlcard_steps() -> Work:
 
 
 def main() -> None:
-    print("\nTables.step against OpenSpiel, observations with masks a second")
+    print("\nTables.step against OpenSpiel playing new games, observations with masks a second")
+    for rules in SIZES:
+        compare(f"{rules.players} players", our_observations(rules), open_spiel_live_observations(rules.players))
+    print("\nThe same, against OpenSpiel replaying recorded games")
     for rules in SIZES:
         compare(f"{rules.players} players", our_observations(rules), open_spiel_observations(rules.players))
     print("\nWhole random games in the engine against OpenSpiel's C++ playouts, actions a second")
