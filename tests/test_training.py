@@ -15,6 +15,7 @@ from torch import nn
 from chupate.agents import load_agent
 from chupate.arena import evaluate
 from chupate.envs import InputError, Rules, Tables, decode
+from chupate.envs.cards import CALL_OUT, SAY_DOS, SILENT, ULTIMA
 from chupate.train import Settings, train
 from chupate.train.advantages import seat_advantages
 
@@ -58,6 +59,22 @@ def test_a_short_run_learns(short_run):
 def test_four_players_learn_to_drink_less():
     agent = train(Settings(players=4, reward="drinks", steps=300_000, tables=512))
     assert evaluate(agent, "random", Rules(4), games=8000).standings[0].drinks_reward_ci95[0] > 0.5
+
+
+def test_an_offence_costs_the_offender_alone():
+    charged = {}
+
+    def look(model):
+        for lane in model.lanes:
+            for step, table in np.argwhere(lane.masks[..., SILENT] & ~lane.ended):
+                rewards = np.roll(lane.rewards[step, table], -lane.seats[step, table])
+                word = int(np.flatnonzero(lane.masks[step, table] & (np.arange(57) != SILENT))[0])
+                charged.setdefault((word, lane.actions[step, table] == word), set()).add(tuple(rewards.tolist()))
+
+    train(Settings(**TINY | {"steps": 4096}, players=3, speech=True, offence_cost=0.25), callbacks=EachRollout(look))
+    free, paid = {(0, 0, 0)}, {(-0.25, 0, 0)}
+    assert [charged[word, True] for word in (SAY_DOS, ULTIMA, CALL_OUT)] == [paid, free, free]
+    assert [charged[word, False] for word in (SAY_DOS, ULTIMA, CALL_OUT)] == [free, paid, free]
 
 
 def test_a_run_folder_describes_itself(short_run):

@@ -8,7 +8,7 @@ from torch import nn
 
 from ..agents.base import Agent
 from ..agents.network import infer, sample
-from ..envs.cards import ACTIONS
+from ..envs.cards import ACTIONS, SAY_DOS, SILENT, ULTIMA
 from ..envs.checks import InputError
 from ..envs.observation import OBSERVATION_SIZE, STATE_SIZE
 from ..envs.tables import Tables
@@ -72,12 +72,19 @@ class Lane:
             self._decide(network, others, step, random)
             self._batch = self._tables.step(self.actions[step])
             self._since_deal.append(self.actions[step].astype(np.int8))
-            self.rewards[step] = self._batch.rewards / VALUE_UNITS[self._settings.reward]
+            self.rewards[step] = self._batch.rewards
+            self._charge_offences(step)
+            self.rewards[step] /= VALUE_UNITS[self._settings.reward]
             self.ended[step] = self._batch.terminated | self._batch.truncated
 
         seats, values, rewards, ended = (each[:steps] for each in (self.seats, self.values, self.rewards, self.ended))
         self.advantages, usable = seat_advantages(seats, values, rewards, ended, self._settings.gae_lambda)
         self.rows = np.flatnonzero(usable & self.learner[:steps])
+
+    def _charge_offences(self, step: int) -> None:
+        actions = self.actions[step]
+        offends = (actions == SAY_DOS) | ((actions == SILENT) & self.masks[step, :, ULTIMA])
+        self.rewards[step, offends, self.seats[step, offends]] -= self._settings.offence_cost
 
     def _decide(self, network: nn.Module, others: Sequence[Agent], step: int, random: np.random.Generator) -> None:
         observations, masks, seats = self._batch[:3]

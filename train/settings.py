@@ -36,6 +36,7 @@ _WHOLE = {
 }
 _REAL = {
     "minutes": (0.001, 1e6),
+    "offence_cost": (0, 100),
     "opponent_share": (0, 1),
     "snapshot_share": (0, 1),
     "learning_rate": (1e-12, 1e30),
@@ -64,6 +65,8 @@ class Settings:
     """A game is cut off after this many actions."""
     reward: str = "win"
     """win, or drinks."""
+    offence_cost: float = 0.0
+    """With speech on, taken from the learner's reward for each offence, pointed out or not."""
 
     minutes: float | None = None
     """Train for this long, start-up not counted. Three minutes, unless steps are given."""
