@@ -9,7 +9,7 @@ from ..envs.chance import any_of, seed_stream
 from ..envs.checks import InputError, whole
 from ..envs.jit import helper, kernel
 from ..envs.observation import LAYOUT
-from ..envs.rows import at_least
+from ..envs.rows import actions_in
 from ..envs.sampler import SLOTS, deal_slots, find_slots, imagine
 from ..envs.state import NOBODY, OVER, TABLE, Table
 from .base import Agent
@@ -69,7 +69,7 @@ def _search(
 ) -> None:
     views, guess, totals = observations.reshape(-1).view(LAYOUT), tables[0], np.zeros(ACTIONS, np.int64)
     for row in range(len(masks)):
-        legal = at_least(masks[row], 1, ACTIONS)
+        legal = actions_in(masks[row])
         actions[row] = lowest(legal)
         if size(legal) == 1:
             continue

@@ -4,7 +4,6 @@ import numpy as np
 
 from ..envs.bits import lowest, nth, size
 from ..envs.cards import (
-    ACTIONS,
     ASES,
     CABALLO,
     CALL_OUT,
@@ -23,7 +22,7 @@ from ..envs.chance import uniform_actions
 from ..envs.engine import rank_of, suit_of
 from ..envs.jit import helper, kernel, routine
 from ..envs.observation import LAYOUT
-from ..envs.rows import at_least, cards_in
+from ..envs.rows import actions_in, cards_in
 from .base import Agent
 
 
@@ -86,8 +85,6 @@ def _heuristic_actions(observations: np.ndarray, masks: np.ndarray, luck: np.nda
     views, actions = observations.reshape(-1).view(LAYOUT), np.empty(len(masks), np.int64)
     for row in range(len(masks)):
         view = views[row]
-        best = favourites(
-            at_least(masks[row], 1, ACTIONS), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1]
-        )
+        best = favourites(actions_in(masks[row]), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1])
         actions[row] = nth(best, int(luck[row] * size(best)))
     return actions

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..envs.files import write_file
-from .tournament import Tournament
+
+if TYPE_CHECKING:
+    from .tournament import Tournament
 
 
 class Curve(NamedTuple):
@@ -48,7 +50,7 @@ def plot_curves(curves: Mapping[str, Curve], pars: Sequence[float], title: str, 
     save(figure, path)
 
 
-def plot_tournament(played: Tournament, path: Path) -> None:
+def plot_tournament(played: "Tournament", path: Path) -> None:
     """The ratings beside the cross table, and below them the ratings of any snapshots over training."""
     count, runs = len(played.names), played.over_training
     height = 1.9 + 0.45 * count
@@ -73,7 +75,7 @@ def plot_tournament(played: Tournament, path: Path) -> None:
     save(figure, path)
 
 
-def _draw_ratings(axes: Axes, played: Tournament, margins: np.ndarray) -> None:
+def _draw_ratings(axes: Axes, played: "Tournament", margins: np.ndarray) -> None:
     order, rows = played.ranking, range(len(played.names))
     axes.errorbar(played.ratings[order], rows, xerr=margins[:, order], fmt="o", markersize=4, capsize=4)
     for row, place in enumerate(order):
@@ -85,7 +87,7 @@ def _draw_ratings(axes: Axes, played: Tournament, margins: np.ndarray) -> None:
     axes.grid(alpha=0.3)
 
 
-def _draw_cross_table(axes: Axes, played: Tournament) -> None:
+def _draw_cross_table(axes: Axes, played: "Tournament") -> None:
     order, par = played.ranking, 1 / played.rules.players
     rates = played.win_rates[np.ix_(order, order)]
     reach = 1.6 * max(np.nanmax(abs(rates - par)), 0.01)  # pale enough for black figures

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..envs.bits import lowest, size
-from ..envs.cards import ACTIONS, CABALLOS, CALL_OUT, CARDS, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
+from ..envs.cards import CABALLOS, CALL_OUT, CARDS, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
 from ..envs.engine import playable_on, suit_of
 from ..envs.jit import helper, kernel
 from ..envs.observation import LAYOUT, View
-from ..envs.rows import at_least, cards_in
+from ..envs.rows import actions_in, cards_in
 
 HABITS = {
     "stacks_dos": "Stacks a Dos on a debt",
@@ -50,7 +50,7 @@ def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarra
     """Add to counts[habit] = (times, chances). A chance is a decision where it could do so, or otherwise."""
     views = observations.reshape(-1).view(LAYOUT)
     for row in range(len(actions)):
-        view, legal = views[row], at_least(masks[row], 1, ACTIONS)
+        view, legal = views[row], actions_in(masks[row])
         free = 0 if view.debt else legal & DECK_48
         follows = (  # the actions that follow each habit, in the order of HABITS
             legal & DOSES if view.debt else 0,

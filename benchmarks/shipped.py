@@ -13,9 +13,10 @@ from chupate.arena.reports import percent
 from chupate.arena.stats import Moments
 from chupate.arena.style import HABITS
 from chupate.envs import Rules
+from chupate.envs.rules import smallest_deck
 
 GAMES, SEED = 200_000, 2026  # no agent was chosen on this seed
-SIZES = [Rules(players, 48 if players == 8 else 40) for players in range(2, 9)]
+SIZES = [Rules(players, smallest_deck(players)) for players in range(2, 9)]
 OPTIONS = {"deck": 48, "speech": True, "dos_on_dos": True, "rey_can_finish": True}
 
 

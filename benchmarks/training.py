@@ -16,6 +16,7 @@ from chupate.agents.network import NetworkAgent
 from chupate.agents.stock import StockNetwork
 from chupate.arena import evaluate
 from chupate.arena.reports import percent
+from chupate.envs.rules import smallest_deck
 from chupate.train import Settings, train
 
 MARK, GAMES, PATIENCE = 0.55, 20_000, 20
@@ -44,13 +45,13 @@ class Stopwatch(BaseCallback):
 
 def ours(watch: Stopwatch, players: int = 2, seed: int = 0) -> Stopwatch:
     with tempfile.TemporaryDirectory() as folder:
-        train(Settings(players, 48 if players == 8 else 40, seed=seed, threads=1, out=folder), callbacks=watch)
+        train(Settings(players, smallest_deck(players), seed=seed, threads=1, out=folder), callbacks=watch)
     return watch
 
 
 def stock(watch: Stopwatch, players: int = 2) -> Stopwatch:
     """It trains against its examiner, and its forced moves count as decisions: both favour it."""
-    options = {"players": players, "deck": 48 if players == 8 else 40, "opponents": load_agent("heuristic")}
+    options = {"players": players, "deck": smallest_deck(players), "opponents": load_agent("heuristic")}
     MaskablePPO("MlpPolicy", gymnasium.make("chupate/ChupateDos-v0", **options), seed=0).learn(10**9, callback=watch)
     return watch
 

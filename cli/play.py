@@ -17,7 +17,7 @@ from ..agents.base import Agent
 from ..agents.loading import load_agent
 from ..envs.checks import InputError, seed_or_fresh, whole
 from ..envs.game import Game
-from ..envs.rules import MAX_PLAYERS, Rules
+from ..envs.rules import Rules, smallest_deck
 from ..play.language import Language
 from .output import parse
 
@@ -59,8 +59,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "play", arguments, no_flags=True)
-    usual_deck = 48 if options.players == MAX_PLAYERS else 40
-    deck = usual_deck if options.deck is None else options.deck
+    deck = smallest_deck(options.players) if options.deck is None else options.deck
     rules = Rules(options.players, deck, options.speech, options.dos_on_dos, options.rey_can_finish)
     seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)
     if len(lineup) >= rules.players and not options.web:

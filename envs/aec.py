@@ -7,7 +7,7 @@ from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
 from .cards import ACTIONS
-from .checks import InputError, one_of, seed_or_fresh
+from .checks import InputError, one_of, seed_from, seed_or_fresh
 from .game import Game
 from .jit import kernel
 from .observation import HIGHEST, STATE_HIGHEST, STATE_SIZE
@@ -67,7 +67,7 @@ class ChupateDosEnv(AECEnv):
         """Deal. `options` may fix the "mano" and the "order" of the deck."""
         random = self._random if seed is None else np.random.default_rng(seed_or_fresh(seed))
         options, before = options or {}, random.bit_generator.state
-        deal, mano = divmod(int(random.integers(2**53)), self.rules.players)
+        deal, mano = divmod(seed_from(random), self.rules.players)
         try:
             self._game = Game(self.rules, deal, options.get("order"), options.get("mano", mano))
         except InputError:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from .bits import integer, nth, size
-from .cards import ACTIONS
 from .jit import helper, kernel
-from .rows import at_least
+from .rows import actions_in
 from .state import Table
 
 
@@ -39,7 +38,7 @@ def uniform_actions(masks: np.ndarray, luck: np.ndarray) -> np.ndarray:
     """A legal action for each mask, picked by a number in [0, 1)."""
     actions = np.empty(len(masks), np.int64)
     for row in range(len(masks)):
-        legal = at_least(masks[row], 1, ACTIONS)
+        legal = actions_in(masks[row])
         actions[row] = nth(legal, int(luck[row] * size(legal)))
     return actions
 

@@ -52,11 +52,14 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def seed_from(random: np.random.Generator) -> int:
+    """A stream's next seed, small enough for JSON readers to hold exactly."""
+    return int(random.integers(2**53))
+
+
 def seed_or_fresh(seed: int | None) -> int:
-    """The seed, checked. Without one, a fresh one that JSON readers hold exactly."""
-    if seed is None:
-        return int(np.random.default_rng().integers(2**53))
-    return whole("seed", seed, 0, MAX_SEED)
+    """The seed, checked, or a fresh one."""
+    return seed_from(np.random.default_rng()) if seed is None else whole("seed", seed, 0, MAX_SEED)
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .chance import uniform_actions
-from .checks import InputError, brief
+from .checks import InputError, brief, seed_from
 
 
 class Opponents:
@@ -22,7 +22,7 @@ class Opponents:
         """Take all chance from this stream. Agents are forked, so that environments which share one stay apart."""
         self._random = random
         for place, agent in enumerate(self._agents):
-            seed = int(random.integers(2**53))
+            seed = seed_from(random)
             if hasattr(agent, "fork"):
                 self._agents[place] = agent.fork(seed)
             elif hasattr(agent, "reseed"):

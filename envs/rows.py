@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .cards import CARDS
+from .cards import ACTIONS, CARDS
 from .jit import helper
 
 EVERYWHERE = -1
@@ -121,3 +121,9 @@ def prefetch(typing_context: Any, record: Any) -> Any:
 def cards_in(flags: np.ndarray) -> int:
     """The set of cards that a row of flags or counts holds."""
     return at_least(flags, 1, CARDS)
+
+
+@helper
+def actions_in(mask: np.ndarray) -> int:
+    """The set of actions that a mask allows."""
+    return at_least(mask, 1, ACTIONS)

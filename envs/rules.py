@@ -11,6 +11,10 @@ HAND = 5
 MAX_STEPS = 100_000
 
 
+def smallest_deck(players: int) -> int:
+    return 48 if players == MAX_PLAYERS else 40
+
+
 @dataclass(frozen=True)
 class Rules:
     """The size of the table and its house rules."""

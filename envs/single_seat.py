@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from .aec import RENDER_MODES, ChupateDosEnv, observation_box
 from .cards import ACTIONS
-from .checks import InputError, one_of
+from .checks import InputError, one_of, seed_from
 from .opponents import Opponents
 from .rules import Rules
 from .tables import MAX_REDEALS
@@ -66,7 +66,7 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
         options = options or {}
         # A game can end before the learner's first turn. If all do, as under a tiny max_steps, the learner starts.
         for attempt in [options] * MAX_REDEALS + [options | {"mano": 0}]:
-            self._table.reset(int(self.np_random.integers(2**53)), attempt)
+            self._table.reset(seed_from(self.np_random), attempt)
             self._sitters = self._opponents.draw(self.rules.players)
             self._play_others()
             if not self._table.game.over:

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from .aec import observation_box
 from .cards import ACTIONS
-from .checks import InputError
+from .checks import InputError, seed_from
 from .observation import OBSERVATION_SIZE
 from .opponents import Opponents
 from .rules import Rules
@@ -48,7 +48,7 @@ class SingleSeatVectorEnv(VectorEnv):
         super().reset(seed=seed)
         if seed is not None:
             self._opponents.reseed(self.np_random)
-        self._tables = Tables(self.rules, self.num_envs, int(self.np_random.integers(2**53)), self._reward)
+        self._tables = Tables(self.rules, self.num_envs, seed_from(self.np_random), self._reward)
         self._sitters = self._opponents.draw(self.num_envs, self.rules.players)
         self._unpaid = np.zeros(self.num_envs, np.float32)
         outcome = _Outcome(self.num_envs)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..envs.cards import CALL_OUT, SAY_DOS, SILENT, ULTIMA
+from ..envs.checks import seed_from
 from ..envs.engine import GLASS
 from ..envs.observation import LAYOUT
 
@@ -17,7 +18,7 @@ class Tipsy(Agent):
 
     def __init__(self, agent: Agent, seed: int, carried: int = 0) -> None:
         super().__init__(agent.name, seed)
-        self._agent, self._carried = agent.fork(int(self._random.integers(2**53))), carried
+        self._agent, self._carried = agent.fork(seed_from(self._random)), carried
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         glasses = (observations.view(LAYOUT)["half_glasses"][:, 0, 0].astype(int) + self._carried) / GLASS

@@ -14,11 +14,12 @@ from ..agents.loading import snapshots
 from ..agents.network import NetworkAgent
 from ..arena.evaluation import evaluate
 from ..arena.plots import Curve, plot_curves
+from ..envs.checks import seed_from
 from ..envs.files import write_file
 from . import saving
 from .folder import RunFolder
 from .learner import SelfPlayPPO
-from .streams import Branch, seed_from, stream
+from .streams import Branch, stream
 
 PROBE_GAMES = 4000
 PROBE_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, within these bounds

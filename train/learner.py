@@ -23,7 +23,7 @@ from .loss import LOSS_METRICS, ppo_loss
 from .policy import NetworkPolicy
 from .pool import Pool
 from .rollouts import Lane
-from .settings import DEFAULT_MINUTES, Settings
+from .settings import Settings
 from .streams import Branch, stream
 from .vec_env import SingleSeatVecEnv
 
@@ -66,9 +66,7 @@ class SelfPlayPPO(MaskablePPO):
     @property
     def progress(self) -> float:
         """The share of the budget that is spent."""
-        if self.settings.steps is not None:
-            return self.num_timesteps / self.settings.steps
-        return self.seconds / 60 / (self.settings.minutes or DEFAULT_MINUTES)
+        return self.settings.spent(self.num_timesteps, self.seconds)
 
     def learn_to_budget(self, callbacks: Sequence[BaseCallback]) -> Self:
         left = (self.settings.steps or sys.maxsize) - self.num_timesteps

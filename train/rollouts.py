@@ -9,12 +9,12 @@ from torch import nn
 from ..agents.base import Agent
 from ..agents.network import infer, sample
 from ..envs.cards import ACTIONS, SAY_DOS, SILENT, ULTIMA
-from ..envs.checks import InputError
+from ..envs.checks import InputError, seed_from
 from ..envs.observation import OBSERVATION_SIZE, STATE_SIZE
 from ..envs.tables import Tables
 from .advantages import seat_advantages
 from .settings import Settings
-from .streams import Branch, seed_from, stream
+from .streams import Branch, stream
 
 LEARNER = -1
 VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both

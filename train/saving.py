@@ -10,7 +10,7 @@ from ..envs.files import csv_text, write_file
 from .folder import RunFolder
 from .learner import SelfPlayPPO
 from .rollouts import VALUE_UNITS
-from .settings import DEFAULT_MINUTES, OPTIONS, Settings
+from .settings import OPTIONS, Settings
 
 _KIND = "training state"
 
@@ -58,11 +58,10 @@ def saved_network(folder: RunFolder) -> tuple[Any, dict[str, torch.Tensor]]:
 def require_unspent(folder: RunFolder, settings: Settings) -> None:
     """A new budget that is spent already would change nothing but the record of the run."""
     facts = read_tensors(folder.state, _KIND)[1]
-    steps, minutes = (number(f"{folder.state}: {name}", facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
-    minutes /= 60
-    if steps >= settings.steps if settings.steps else minutes >= (settings.minutes or DEFAULT_MINUTES):
+    steps, seconds = (number(f"{folder.state}: {name}", facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
+    if settings.spent(steps, seconds) >= 1:
         raise InputError(
-            f"{folder.path} has had {steps:,.0f} decisions in {minutes:.1f} minutes already. "
+            f"{folder.path} has had {steps:,.0f} decisions in {seconds / 60:.1f} minutes already. "
             "On resuming, minutes or steps is the new total, so give a larger one."
         )
 

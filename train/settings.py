@@ -15,7 +15,7 @@ from ..arena.reports import versions
 from ..envs.checks import MAX_SEED, InputError, brief, flag, number, one_of, whole
 from ..envs.files import check_version, read_toml
 from ..envs.rewards import REWARDS
-from ..envs.rules import MAX_PLAYERS, Rules
+from ..envs.rules import MAX_PLAYERS, Rules, smallest_deck
 
 FORMAT_VERSION = 1
 DEFAULT_MINUTES = 3.0
@@ -142,9 +142,11 @@ class Settings:
 
     def _rules(self, players: int, options: Sequence[Any]) -> Rules:
         deck, speech, dos_on_dos, rey_can_finish = options
-        return Rules(
-            players, 48 if players == MAX_PLAYERS else deck, speech, dos_on_dos, rey_can_finish, self.max_steps
-        )
+        return Rules(players, max(deck, smallest_deck(players)), speech, dos_on_dos, rey_can_finish, self.max_steps)
+
+    def spent(self, steps: float, seconds: float) -> float:
+        """The share of the budget that so much training uses."""
+        return steps / self.steps if self.steps else seconds / 60 / (self.minutes or DEFAULT_MINUTES)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """These settings with some replaced by name. A new budget replaces the old, of either kind."""

@@ -17,7 +17,3 @@ class Branch(enum.IntEnum):
 
 def stream(seed: int, branch: Branch, *twig: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(branch.value, *twig)))
-
-
-def seed_from(random: np.random.Generator) -> int:
-    return int(random.integers(2**53))
