@@ -1,59 +1,83 @@
-"""Turning a seat's deductions into chances, as if every deal that fits them were equally likely."""
+"""Turning a seat's deductions into chances, as if every deal that fits them were equally likely.
+
+Each hidden place, in a hand or in the stock, holds one of the cards that it allows, in proportion to their weights.
+What one seat cannot hold is likelier to be elsewhere, so the weights are balanced, by Sinkhorn's method, until each
+card's chances over all the places add up to about one.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from ..envs.bits import lowest, size
+from ..envs.bits import size
 from ..envs.cards import CARDS
-from ..envs.jit import helper, routine
+from ..envs.jit import helper
 from ..envs.observation import View
-from ..envs.rows import at_least
+from ..envs.rows import EVERYWHERE, add_at, at_least, cards_in, copy_at, invert, multiply, total_at
 
 Belief = Any  # one element of an array of BELIEF
 
 BELIEF = np.dtype(
     [
         ("holds", "i8"),  # the size of the hand
-        ("allowed", "i8", CARDS + 1),  # for each of its cards, newest first: the set that it could be
-        ("share", "f8", CARDS),  # for each of its cards: one over its choices, once the older cards have theirs
-        ("chance", "f8", CARDS),  # for each card of the deck: that it is in the hand
+        ("allowed", "i8", CARDS),  # for each of its cards, newest first: the set that it could be
+        ("share", "f8", CARDS),  # for each of its cards: one over the weight of that set
+        ("weights", "f4", CARDS),  # for each card of the deck
+        ("chance", "f4", CARDS),  # for each card of the deck: that it is in the hand
     ]
 )
+ROUNDS = 4
+_TINY = 1e-9
 
 
-@routine
-def believe(view: View, row: int, belief: Belief) -> None:
+@helper
+def _claim(claims: np.ndarray, weights: np.ndarray, allowed: int, places: int) -> float:
+    """Some places each take one card of a set. Returns the chance that this gives a card, for each unit of weight."""
+    share = places / (total_at(weights, allowed, CARDS) + _TINY)
+    add_at(claims, allowed, share, CARDS)
+    return share
+
+
+@helper
+def balance(view: View, players: int, unseen: int, weights: np.ndarray, claims: np.ndarray) -> None:
+    """Set the cards' weights. `claims` is room to work in."""
+    stock = (cards_in(view.recycled) or unseen) & unseen
+    weights.fill(1)
+    for _ in range(ROUNDS):
+        claims.fill(_TINY)
+        _claim(claims, weights, stock, view.stock_size)
+        for row in range(1, players):
+            for age in range(min(view.hand_sizes[row], CARDS)):
+                _claim(claims, weights, at_least(view.could_hold[row], age + 1, CARDS), 1)
+        invert(weights, claims, CARDS)
+
+
+@helper
+def believe(view: View, row: int, weights: np.ndarray, belief: Belief) -> None:
     """Work out the belief about one row of seats. Row 0 stands for a seat that is absent."""
-    holds = belief.holds = min(view.hand_sizes[row], CARDS) if row else 0
-    counts, lacks = view.could_hold[row], 1.0
+    belief.holds = min(view.hand_sizes[row], CARDS) if row else 0
+    copy_at(belief.weights, EVERYWHERE, weights, CARDS)
     belief.chance.fill(0)
-    for age in range(holds):
-        allowed = belief.allowed[age] = at_least(counts, age + 1, CARDS)
-        belief.share[age] = 1 / max(size(allowed) - (holds - 1 - age), 1)
-    belief.allowed[holds] = 0
-    for age in range(holds):
-        lacks *= 1 - belief.share[age]
-        no_older = belief.allowed[age] & ~belief.allowed[age + 1]
-        while no_older:
-            belief.chance[lowest(no_older)] = 1 - lacks
-            no_older &= no_older - 1
+    for age in range(belief.holds):
+        belief.allowed[age] = at_least(view.could_hold[row], age + 1, CARDS)
+        belief.share[age] = _claim(belief.chance, weights, belief.allowed[age], 1)
+    multiply(belief.chance, weights, CARDS)
 
 
 @helper
 def chance_of_any(belief: Belief, cards: int) -> float:
     """That the hand holds at least one card of a set."""
-    none = 1.0
-    for age in range(belief.holds):
-        none *= max(1 - size(belief.allowed[age] & cards) * belief.share[age], 0.0)
+    none, taken = 1.0, 0.0
+    for age in range(belief.holds - 1, -1, -1):
+        open_to_it = belief.allowed[age] & cards
+        chance = total_at(belief.weights, open_to_it, CARDS) * belief.share[age]
+        # Given that the older cards are none of the set, all of it is left for this one.
+        none *= max(1 - chance * size(open_to_it) / max(size(open_to_it) - taken, _TINY), 0.0)
+        taken += chance
     return 1 - none
 
 
 @helper
 def expected(belief: Belief, cards: int) -> float:
     """How many cards of a set the hand holds, on average."""
-    total = 0.0
-    while cards:
-        total += belief.chance[lowest(cards)]
-        cards &= cards - 1
-    return total
+    return total_at(belief.chance, cards, CARDS)

@@ -52,7 +52,7 @@ from ..envs.state import (
     PLAYED_SUIT,
     WHICH_SUIT,
 )
-from .beliefs import BELIEF, believe, chance_of_any, expected
+from .beliefs import BELIEF, balance, believe, chance_of_any, expected
 
 TABLE_FEATURES, SUIT_FEATURES, OWN_MOVE_FEATURES = 48, 40, 32
 MOVE_FEATURES = OWN_MOVE_FEATURES + SUIT_FEATURES  # a move's own, then those of the suit that it leaves active
@@ -69,6 +69,8 @@ POSITION = np.dtype(
         ("suspected", "i8"),  # the cards that the others cannot rule out of this hand
         ("second_row", "i8"),
         ("previous_row", "i8"),
+        ("weights", "f4", CARDS),  # these two as in beliefs.py
+        ("claims", "f4", CARDS),
         ("next", BELIEF),
         ("second", BELIEF),  # after a Caballo
         ("previous", BELIEF),  # after a Siete
@@ -140,9 +142,10 @@ def _survey(view: View, at: Any) -> None:
     at.unseen = (DECK_48 if view.deck_48 else DECK_40) & ~(at.hand | cards_in(view.discards) | cards_in(view.top))
     at.keepers = REYES | CABALLOS if at.players == 2 else REYES
     at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
-    believe(view, integer(1), at.next)
-    believe(view, at.second_row, at.second)
-    believe(view, at.previous_row, at.previous)
+    balance(view, at.players, at.unseen, at.weights, at.claims)
+    believe(view, integer(1), at.weights, at.next)
+    believe(view, at.second_row, at.weights, at.second)
+    believe(view, at.previous_row, at.weights, at.previous)
 
 
 @helper

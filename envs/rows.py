@@ -1,6 +1,7 @@
-"""Rows of bytes as vectors, and prefetching. Left to itself numba goes byte by byte, at a quarter of the speed.
+"""Short rows as vectors, and prefetching. Left to itself numba goes value by value, at a quarter of the speed.
 
-A row is a contiguous array of one-byte values. `length` must be a constant, and `places` is a set, as in bits.py.
+A row is a contiguous array of one-byte values or, where stated, of float32. `length` must be a constant, and `places`
+is a set, as in bits.py.
 """
 
 import functools
@@ -18,14 +19,16 @@ from .jit import helper
 EVERYWHERE = -1
 _WIDTHS = (16, 8, 1)  # LLVM aborts on some odd widths for some processors, so a row is cut into these
 _CACHE_LINE = 64
-_BYTE, _BIT, _WORD = ir.IntType(8), ir.IntType(1), ir.IntType(64)
+_BYTE, _BIT, _WORD, _FLOAT = ir.IntType(8), ir.IntType(1), ir.IntType(64), ir.FloatType()
 
 
 class _Piece:
     """Emits the instructions for one stretch of a row."""
 
-    def __init__(self, builder: Any, start: int, width: int) -> None:
-        self.builder, self.start, self.width, self.kind = builder, _WORD(start), width, ir.VectorType(_BYTE, width)
+    def __init__(self, builder: Any, start: int, width: int, floats: bool) -> None:
+        self.builder, self.start, self.width = builder, _WORD(start), width
+        self.kind = ir.VectorType(_FLOAT if floats else _BYTE, width)
+        self.add, self._narrow = (builder.fadd, builder.fptrunc) if floats else (builder.add, builder.trunc)
 
     def _address(self, row: Any) -> Any:
         return self.builder.bitcast(self.builder.gep(row, [self.start]), self.kind.as_pointer())
@@ -37,7 +40,7 @@ class _Piece:
         self.builder.store(vector, self._address(row), align=1)
 
     def repeated(self, number: Any) -> Any:
-        first = self.builder.insert_element(self.kind(None), self.builder.trunc(number, _BYTE), _WORD(0))
+        first = self.builder.insert_element(self.kind(None), self._narrow(number, self.kind.element), _WORD(0))
         return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), self.width)(None))
 
     def only_at(self, places: Any, vector: Any) -> Any:
@@ -49,9 +52,18 @@ class _Piece:
         return self.builder.shl(self.builder.zext(bits, _WORD), self.start)
 
 
+def _sum(builder: Any, vectors: list[Any]) -> Any:
+    """The total of some vectors of one width. The order is fixed, so every processor gets the same."""
+    vector = functools.reduce(builder.fadd, vectors)
+    while width := vector.type.count // 2:
+        halves = (ir.VectorType(ir.IntType(32), width)(list(range(start, start + width))) for start in (0, width))
+        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))
+    return builder.extract_element(vector, _WORD(0))
+
+
 def _piecewise(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
-    """What numba wants of an intrinsic. `emit` gets each piece, with rows as addresses and numbers as 64 bits."""
-    *_, length = arguments
+    """What numba wants of an intrinsic. `emit` gets each piece, with rows as addresses and numbers in 64 bits."""
+    first, *_, length = arguments
     if not isinstance(length, types.IntegerLiteral):
         return None
 
@@ -59,15 +71,17 @@ def _piecewise(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]
         given = [
             context.make_array(kind)(context, builder, value).data
             if isinstance(kind, types.Array)
-            else context.cast(builder, value, kind, types.int64)
+            else context.cast(builder, value, kind, types.float64 if isinstance(kind, types.Float) else types.int64)
             for kind, value in zip(signature.args[:-1], values[:-1], strict=True)
         ]
         start, answers = 0, []
         for width in _WIDTHS:
             while start + width <= length.literal_value:
-                answers.append(emit(_Piece(builder, start, width), *given))
+                answers.append(emit(_Piece(builder, start, width, first.dtype == types.float32), *given))
                 start += width
-        return context.get_dummy_value() if result is types.none else functools.reduce(builder.or_, answers)
+        if result is types.none:
+            return context.get_dummy_value()
+        return _sum(builder, answers) if result is types.float32 else functools.reduce(builder.or_, answers)
 
     return result(*arguments), generate
 
@@ -84,10 +98,10 @@ def at_least(typing_context: Any, row: Any, least: Any, length: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def add_at(typing_context: Any, row: Any, places: Any, amount: Any, length: Any) -> Any:
-    """Add an amount, which may be negative, at some places."""
+    """Add an amount, which may be negative, at some places. A row of floats takes a float."""
 
     def emit(piece: _Piece, row: Any, places: Any, amount: Any) -> None:
-        piece.store(row, piece.builder.add(piece.load(row), piece.only_at(places, piece.repeated(amount))))
+        piece.store(row, piece.add(piece.load(row), piece.only_at(places, piece.repeated(amount))))
 
     return _piecewise(types.none, (row, places, amount, length), emit)
 
@@ -100,6 +114,36 @@ def copy_at(typing_context: Any, row: Any, places: Any, source: Any, length: Any
         piece.store(row, piece.only_at(places, piece.load(source)))
 
     return _piecewise(types.none, (row, places, source, length), emit)
+
+
+@intrinsic(prefer_literal=True)
+def total_at(typing_context: Any, row: Any, places: Any, length: Any) -> Any:
+    """The sum of a row of floats at some places. `length` must be a multiple of 16."""
+
+    def emit(piece: _Piece, row: Any, places: Any) -> Any:
+        return piece.only_at(places, piece.load(row))
+
+    return _piecewise(types.float32, (row, places, length), emit)
+
+
+@intrinsic(prefer_literal=True)
+def invert(typing_context: Any, row: Any, source: Any, length: Any) -> Any:
+    """Make a row of floats hold one over what another does."""
+
+    def emit(piece: _Piece, row: Any, source: Any) -> None:
+        piece.store(row, piece.builder.fdiv(piece.kind(1.0), piece.load(source)))
+
+    return _piecewise(types.none, (row, source, length), emit)
+
+
+@intrinsic(prefer_literal=True)
+def multiply(typing_context: Any, row: Any, factors: Any, length: Any) -> Any:
+    """Multiply a row of floats by another."""
+
+    def emit(piece: _Piece, row: Any, factors: Any) -> None:
+        piece.store(row, piece.builder.fmul(piece.load(row), piece.load(factors)))
+
+    return _piecewise(types.none, (row, factors, length), emit)
 
 
 @intrinsic
