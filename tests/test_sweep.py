@@ -70,6 +70,14 @@ def test_a_sweep_outlives_a_dead_worker_and_a_failed_run_and_skips_what_is_finis
     assert "steps has changed" in refused("sweep", "sweep.toml", "--out", "out")
 
 
+def test_a_half_trained_run_does_not_carry_on_against_a_changed_opponent(chupate, refused):
+    Path("sweep.toml").write_text("seeds = [1]\n[settings]\nsteps = 20_000\ntables = 32\nopponents = ['bot.py:play']")
+    Path("bot.py").write_text("left = list(range(3000))\nplay = lambda _, mask: (left.pop(), mask.argmax())[1]")
+    assert "pop from empty list" in refused("sweep", "sweep.toml", "--out", "out")
+    Path("bot.py").write_text("play = lambda _, mask: mask.argmax()")
+    assert "an opponent has changed" in refused("sweep", "sweep.toml", "--out", "out")
+
+
 def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, python, mark):
     Path("sweep.toml").write_text(SWEEP.replace(", 1e30", ""))
     assert chupate("sweep", "sweep.toml", "--out", "here").status == 0

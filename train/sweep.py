@@ -120,18 +120,24 @@ def _train_and_examine(place: Place, run: Run) -> dict[str, Any]:
     here = asked.changed(
         {"opponents": [place.agents[name] for name in asked.opponents], "init": init, "out": folder.path}
     )
-    resume = folder.settings.exists()
+    resume, origin = folder.settings.exists(), {"format_version": FORMAT_VERSION, "teachers": run.teachers}
+
+    def note_origin(spent: float, row: dict[str, float]) -> None:
+        """A half-trained run, too, must remember which files it has learned from."""
+        if spent and not (folder.path / RESULT_FILE).exists():
+            write_file(folder.path / RESULT_FILE, as_json(origin))
+
     try:
         if resume and here.as_dict() != asked.as_dict():
             write_file(folder.settings, here.as_toml())
-        agent = train(here, resume=folder.path if resume else None)
+        agent = train(here, resume=folder.path if resume else None, progress=note_origin)
     finally:
         if folder.settings.exists():  # the folder goes home with the names that the caller knows
             write_file(folder.settings, asked.as_toml())
     opponent = place.agents[run.exam["opponent"]]
     result = evaluate(agent, opponent, asked.first_rules(), run.exam["games"], run.exam["seed"], threads=1)
     measured = {"games": result.games, "win_rate": result.win_rate, "ci95": result.ci95}
-    return {"format_version": FORMAT_VERSION, "exam": run.exam, "teachers": run.teachers, **measured}
+    return {**origin, "exam": run.exam, **measured}
 
 
 def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summary]:
