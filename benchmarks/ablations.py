@@ -78,6 +78,7 @@ VARIANTS: dict[str, tuple[dict[str, Any], Any]] = {
     "critic": ({}, AllHandsCritic),
     "pool": ({"snapshot_share": 0.5}, None),
     "entropy-0.2": ({"entropy": 0.2}, None),
+    "soap": ({"optimizer": "soap"}, None),
     "no-deductions": ({}, NoDeductions),
     "no-history": ({}, NoHistory),
 }

@@ -14,6 +14,7 @@ import pytest
 from test_training import TINY, EachRollout, weights
 
 from chupate.agents import load_agent
+from chupate.arena import evaluate
 from chupate.envs import InputError
 from chupate.train import Settings, train
 
@@ -58,6 +59,19 @@ def test_a_run_stopped_in_every_way_ends_as_one_left_alone(refused):
     assert weights("run") == weights("alone")
     assert curve("run") == curve("alone")
     assert files_in("run/snapshots") == files_in("alone/snapshots")
+
+
+def test_soap_learns_and_resumes_on_other_threads_to_the_same_weights(refused):
+    settings = Settings(steps=200_000, tables=256, width=32, batch_size=1024, optimizer="soap", threads=2)
+    assert evaluate(train(settings.changed({"out": "alone"})), "heuristic", games=10_000).ci95[0] > 0.5
+    halt = EachRollout(lambda model: setattr(model, "stopping", model.num_timesteps > 100_000))
+    with pytest.raises(KeyboardInterrupt):
+        train(settings.changed({"out": "run"}), callbacks=halt)
+    train(settings.changed({"threads": 1}), resume="run")
+    assert weights("run") == weights("alone")
+
+    Path("run/settings.toml").write_text(settings.changed({"optimizer": "adam"}).as_toml())
+    assert "another optimiser" in refused("train", "--resume", "run")
 
 
 def test_a_resumed_run_may_get_a_larger_budget_and_nothing_else(chupate, refused):

@@ -150,9 +150,10 @@ def test_a_row_left_over_from_the_minibatches_leaves_the_weights_finite(spare):
     assert np.isfinite(weights("run")).all()
 
 
-def test_weights_that_turn_non_finite_stop_the_run_and_the_last_good_ones_stay():
+@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+def test_weights_that_turn_non_finite_stop_the_run_and_the_last_good_ones_stay(optimizer):
     with pytest.raises(InputError, match="stopped being finite"):
-        train(Settings(**TINY, learning_rate=1e30, out="run"))
+        train(Settings(**TINY, optimizer=optimizer, learning_rate=1e30, out="run"))
     assert np.isfinite(weights("run")).all()
 
 
@@ -197,6 +198,7 @@ def test_a_best_response_starts_from_its_targets_weights(chupate, short_run):
         ("--minutes nan", "minutes=nan"),
         ("--tables 1000000000", "tables=1000000000"),
         ("--opponents heuristc", "Did you mean 'heuristic'"),
+        ("--optimizer sop", "Did you mean 'soap'"),
         ("--init heuristic", "has no weights"),
         ("--device abacus", "device='abacus'"),
         ("--resume nowhere", "no run to resume"),

@@ -47,7 +47,7 @@ class SelfPlayPPO(MaskablePPO):
             gae_lambda=settings.gae_lambda,
             clip_range=settings.clip_range,
             ent_coef=settings.entropy,
-            policy_kwargs={"network": network},
+            policy_kwargs={"network": network, "optimizer": settings.optimizer},
             device=settings.device,
         )
         self.settings, self.pool = settings, pool

@@ -11,13 +11,19 @@ from torch import nn
 
 from ..agents.network import NetworkAgent
 from ..envs.checks import InputError
+from .soap import Soap
 
 
 class NetworkPolicy(MaskableActorCriticPolicy):
-    def __init__(self, observation_space: Any, action_space: Any, lr_schedule: Schedule, network: nn.Module) -> None:
+    def __init__(
+        self, observation_space: Any, action_space: Any, lr_schedule: Schedule, network: nn.Module, optimizer: str
+    ) -> None:
         BasePolicy.__init__(self, observation_space, action_space)  # the parent would build an MLP that nothing uses
         self.network = network
-        self.optimizer = torch.optim.Adam(network.parameters(), lr_schedule(1), eps=1e-5, fused=True)
+        weights, rate = network.parameters(), lr_schedule(1)
+        self.optimizer = (
+            Soap(weights, rate) if optimizer == "soap" else torch.optim.Adam(weights, rate, eps=1e-5, fused=True)
+        )
         self._agent = NetworkAgent("learner", network, seed=0)
 
     @property

@@ -38,6 +38,7 @@ def save(model: SelfPlayPPO, rows: Rows, folder: RunFolder) -> None:
     tensors["torch_stream"] = torch.get_rng_state()  # a user's network may draw from it
     facts = {
         "architecture": architecture(model.network),
+        "optimizer": model.settings.optimizer,
         "steps": model.num_timesteps,
         "rollouts": model.rollouts,
         "seconds": model.seconds,
@@ -72,6 +73,8 @@ def restore(model: SelfPlayPPO, folder: RunFolder) -> Rows:
     try:
         model.num_timesteps, model.rollouts = (whole(name, facts[name], 0, 10**15) for name in ("steps", "rollouts"))
         model.seconds = number("seconds", facts["seconds"], 0, 1e12)
+        if facts.get("optimizer", "adam") != model.settings.optimizer:
+            raise InputError("It was saved by another optimiser.")
         optimizer = model.policy.optimizer.state_dict()
         for index, weights in enumerate(model.network.parameters()):
             if moments := _under(f"adam/{index}/", tensors):

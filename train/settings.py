@@ -22,6 +22,7 @@ DEFAULT_MINUTES = 3.0
 MAX_ROLLOUT = 4_000_000
 MAX_LISTED = 64
 OPTIONS = ("deck", "speech", "dos_on_dos", "rey_can_finish")
+OPTIMIZERS = ("adam", "soap")
 
 _WHOLE = {
     "steps": (1, 10**13),
@@ -98,8 +99,10 @@ class Settings:
     """Decisions in a minibatch."""
     epochs: int = 1
     """Passes over each rollout."""
+    optimizer: str = "adam"
+    """adam, or soap, which learns more from each decision and takes a little longer over it."""
     learning_rate: float = 0.003
-    """Adam's first rate. It falls in a straight line to nothing."""
+    """The first rate. It falls in a straight line to nothing."""
     entropy: float = 0.2
     """The weight of the entropy bonus."""
     gae_lambda: float = 0.5
@@ -190,8 +193,8 @@ def _checked(name: str, value: Any) -> Any:
         return _each(name, value, flag)
     if name == "opponents":
         return _each(name, value, _text, fewest=0)
-    if name == "reward":
-        return one_of(name, value, REWARDS)
+    if name in ("reward", "optimizer"):
+        return one_of(name, value, REWARDS if name == "reward" else OPTIMIZERS)
     return Rules(max_steps=value).max_steps if name == "max_steps" else _text(name, value)
 
 
