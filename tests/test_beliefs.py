@@ -1,5 +1,6 @@
 """The chances that the network is given, against counting by hand and against the cards really held."""
 
+import numba
 import numpy as np
 import pytest
 from table import cards, position
@@ -8,12 +9,11 @@ from chupate.agents import load_agent
 from chupate.agents.beliefs import BELIEF, balance, believe, chance_of_any, expected
 from chupate.envs import Rules, Tables
 from chupate.envs.cards import DECK_40, DOSES
-from chupate.envs.jit import kernel
 from chupate.envs.observation import LAYOUT, STATE
 from chupate.envs.rows import cards_in
 
 
-@kernel
+@numba.njit  # never cached, so that it holds today's beliefs
 def _ask(views, wanted, beliefs, weights, answers):
     for row, view in enumerate(views):
         unseen = DECK_40 & ~(cards_in(view.hand) | cards_in(view.discards) | cards_in(view.top))
