@@ -1,7 +1,7 @@
 # Each target makes .venv and installs what it needs into it, when that is not done yet.
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := envs agents arena train play cli
+PACKAGES := support envs agents arena train play cli
 
 .PHONY: train test lint bench
 

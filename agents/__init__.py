@@ -1,7 +1,15 @@
 """Observation in, action out: scripted bots, search, trained networks and anybody's own."""
 
+from typing import TYPE_CHECKING
+
+from ..support.lazy import lazy_exports
 from .base import Agent
 from .foreign import AgentError
 from .loading import load_agent
 
-__all__ = ["Agent", "AgentError", "load_agent"]
+if TYPE_CHECKING:
+    from .networks import Network
+
+__all__ = ["Agent", "AgentError", "Network", "load_agent"]
+
+__getattr__ = lazy_exports(__name__, Network=".networks")

@@ -2,12 +2,15 @@
 
 import abc
 import copy
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from ..envs.checks import seed_or_fresh
 from ..envs.decoding import as_masks, as_rows
+from ..support.seeds import seed_or_fresh
+
+if TYPE_CHECKING:
+    from .loading import AgentSource
 
 
 class Agent(abc.ABC):
@@ -19,6 +22,7 @@ class Agent(abc.ABC):
 
     forks = True
     """Whether `fork` gives an independent agent, which may play on another thread."""
+    _source: "AgentSource | None" = None  # what it was loaded from
 
     def __init__(self, name: str, seed: int | None = None) -> None:
         self.name = name

@@ -1,7 +1,8 @@
 """Checkpoints: one safetensors file, described by its own metadata. Nothing in one is imported or unpickled."""
 
+import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,19 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from ..envs.checks import InputError, brief, number
-from ..envs.files import check_version, parse_json
-from ..envs.observation import OBSERVATION_VERSION
-from .network import Network
+from ..envs.core.observation import OBSERVATION_VERSION
+from ..support.checks import InputError, brief, number, whole
+from ..support.files import FileCopy, check_version, parse_json
+from ..support.user_code import UserCode
+from .limits import MAX_WIDTH, MIN_WIDTH
+from .loading import AgentSource, NetworkClass, OwnNetwork
+from .networks import ARCHITECTURES
 
 FORMAT_VERSION = 1
-ARCHITECTURE = "shared-suits-1"
-MAX_BYTES = 2 * 10**9
+CUSTOM = "custom"  # the architecture of a user's own class
 _KEY = "chupate"  # one key, since safetensors writes several in no fixed order
 
-NetworkClass = Callable[[], nn.Module]
+Tensors = dict[str, torch.Tensor]
 
 
 def pack_tensors(tensors: Mapping[str, torch.Tensor], kind: str, facts: Mapping[str, Any]) -> bytes:
@@ -29,70 +32,110 @@ def pack_tensors(tensors: Mapping[str, torch.Tensor], kind: str, facts: Mapping[
     return safetensors.torch.save(copies, {_KEY: json.dumps(about)})
 
 
-def read_tensors(path: Path, kind: str) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    """The tensors and the metadata of one of our files. A missing, cut or foreign one is refused as such."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is too large: the limit for a {kind} is {MAX_BYTES // 10**9} GB.")
-    with path.open("rb") as raw:
-        start = raw.read(9)
+def unpack_tensors(file: FileCopy, kind: str) -> tuple[Tensors, dict[str, Any]]:
+    """The tensors and the metadata of one of our files. A cut or foreign one is refused as such."""
+    path, content = file.path, file.content
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            about = parse_json((file.metadata() or {}).get(_KEY, "{}"), f"The metadata of {path}")
-            if about.get("format") != kind:
-                raise InputError(f"{path} is a safetensors file, but not a Chúpate Dos {kind}.")
-            check_version(about.get("format_version"), FORMAT_VERSION, path)
-            if about.get("observation_version") != OBSERVATION_VERSION:
-                raise InputError(f"{path} was trained on another layout of the observation. Upgrade chupate-dos.")
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, about  # noqa: SIM118 (no dict)
-    except safetensors.SafetensorError:
-        if not start or start.endswith(b"{"):
+        tensors = safetensors.torch.load(content)
+    except (safetensors.SafetensorError, KeyError):  # the second is a type that torch lacks
+        if not content or content[:9].endswith(b"{"):
             raise InputError(f"{path} is cut short or damaged. Copy it again, or use an earlier snapshot.") from None
         raise InputError(f"{path} is not a safetensors file, so it is not a Chúpate Dos {kind}.") from None
+    # safetensors gives the metadata of files on disk alone. It is in the header, which has just been checked.
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    about = parse_json((header.get("__metadata__") or {}).get(_KEY, "{}"), f"The metadata of {path}")
+    if about.get("format") != kind:
+        raise InputError(f"{path} is a safetensors file, but not a Chúpate Dos {kind}.")
+    check_version(about.get("format_version"), FORMAT_VERSION, path)
+    if about.get("observation_version") != OBSERVATION_VERSION:
+        raise InputError(f"{path} was trained on another layout of the observation. Upgrade chupate-dos.")
+    return tensors, about
 
 
-def architecture(network: nn.Module) -> dict[str, Any]:
-    if type(network) is Network:
-        return {"name": ARCHITECTURE, "width": network.width}
-    return {"name": "custom", "class": type(network).__qualname__}
+def new_network(kind: NetworkClass, width: int | None = None) -> tuple[nn.Module, dict[str, Any]]:
+    """A network, and the architecture that a checkpoint records for it. A class that takes a width is given it."""
+    if isinstance(kind, nn.Module) or not callable(kind):
+        raise InputError(f"network takes a class of torch module, and not {brief(kind)}.")
+    arguments = {"width": width} if width is not None and "width" in inspect.signature(kind).parameters else {}
+    network = kind(**arguments)
+    if not isinstance(network, nn.Module):
+        raise InputError(f"network takes a class of torch module, and {type(network).__name__} is not one.")
+    for name, ours in ARCHITECTURES.items():
+        if type(network) is ours:
+            return network, {"name": name, "width": network.width}
+    return network, {"name": CUSTOM, "class": type(network).__qualname__, **arguments}
 
 
-def checkpoint_bytes(network: nn.Module, facts: Mapping[str, Any]) -> bytes:
-    """`facts` are the rules, settings, seed, steps and value_unit of the run."""
-    return pack_tensors(network.state_dict(), "checkpoint", {"architecture": architecture(network), **facts})
-
-
-def load_network(path: Path, network: NetworkClass | None = None) -> tuple[nn.Module, float]:
+def load_network(file: FileCopy, own: Sequence[OwnNetwork] = ()) -> tuple[nn.Module, float]:
     """A checkpoint's network, and the reward that one unit of its value stands for."""
-    weights, about = read_tensors(path, "checkpoint")
-    module = build_network(about.get("architecture"), weights, network, path)
-    return module, number(f"{path}: value_unit", about.get("value_unit"), 1e-6, 1e6)
+    weights, about = unpack_tensors(file, "checkpoint")
+    network = build_network(about.get("architecture"), weights, own, file.path)
+    return network, number(f"{file.path}: value_unit", about.get("value_unit"), 1e-6, 1e6)
 
 
-def build_network(
-    shape: Any, weights: Mapping[str, torch.Tensor], network: NetworkClass | None, source: Path
-) -> nn.Module:
-    if not isinstance(shape, dict) or shape.get("name") not in (ARCHITECTURE, "custom"):
-        raise InputError(f"{source} has the unknown architecture {brief(shape)}. Upgrade chupate-dos.")
-    if shape["name"] == "custom" and network is None:
-        raise InputError(
-            f"{source} holds a network of the class {brief(shape.get('class'))}. "
-            "Load it from Python, passing that class as network=."
-        )
+def build_network(architecture: Any, weights: Tensors, own: Sequence[OwnNetwork], source: Path) -> nn.Module:
+    """Find the class in the table of architectures, or among the user's `own`, and give it the weights."""
+    kind = network_class(architecture, own, source)
     # A new module draws its first weights from torch's global stream, which must be left as it was.
     with torch.random.fork_rng(devices=[]):
-        try:
-            module = network() if network and shape["name"] == "custom" else Network(shape.get("width", 0))
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
+        network, _ = new_network(kind, stated_width(architecture, source))
+    load_weights(network, weights, source)
+    return network.eval()
+
+
+def network_class(architecture: Any, own: Sequence[OwnNetwork], source: Path) -> NetworkClass:
+    if not isinstance(architecture, dict) or architecture.get("name") not in (*ARCHITECTURES, CUSTOM):
+        raise InputError(f"{source} has the unknown architecture {brief(architecture)}. Upgrade chupate-dos.")
+    if architecture["name"] != CUSTOM:
+        return ARCHITECTURES[architecture["name"]]
+    return as_class(_among(own, architecture, source))
+
+
+def own_class_for(source: AgentSource) -> OwnNetwork | None:
+    """Which of the user's classes an agent is built with, if any."""
+    if source.kind != "checkpoint" or source.file is None:
+        return None
+    architecture = unpack_tensors(source.file, "checkpoint")[1].get("architecture")
+    is_custom = isinstance(architecture, dict) and architecture.get("name") == CUSTOM
+    return _among(source.networks, architecture, source.file.path) if is_custom else None  # type: ignore[arg-type]
+
+
+def _among(own: Sequence[OwnNetwork], architecture: dict[str, Any], source: Path) -> OwnNetwork:
+    name = str(architecture.get("class")).rpartition(".")[2]
+    # One class alone may have been renamed since. Several are told apart by their names.
+    fitting = [each for each in own if len(own) == 1 or class_name(each) == name]
+    if len(fitting) != 1:
+        raise InputError(
+            f"{source} holds a network of the class {brief(name)}, and a checkpoint never imports code. "
+            "Name its file once with --network file.py:Class, or in Python pass the class as network=."
+        )
+    return fitting[0]
+
+
+def stated_width(architecture: dict[str, Any], source: Path) -> int | None:
+    width = architecture.get("width")
+    return None if width is None else whole(f"{source}: width", width, MIN_WIDTH, MAX_WIDTH)
+
+
+def load_weights(network: nn.Module, weights: Tensors, source: Path, may_add: bool = False) -> None:
+    """Every weight must find its place. With `may_add`, the network may have others, which stay as they are."""
     try:
-        module.load_state_dict(weights)
-    except RuntimeError:
-        raise InputError(f"The weights in {source} do not fit {type(module).__name__}.") from None
-    if not is_finite(module):
+        unplaced = network.load_state_dict(weights, strict=not may_add).unexpected_keys
+        if unplaced:
+            raise RuntimeError(f"It has no {unplaced[0]}.")
+    except RuntimeError as error:
+        reason = str(error).strip().splitlines()[-1].strip()[:200]
+        raise InputError(f"The weights in {source} do not fit {type(network).__name__}. {reason}") from None
+    if not is_finite(network):
         raise InputError(f"{source} holds weights that are not finite.")
-    return module.eval()
+
+
+def as_class(own: Any) -> Any:
+    return own.load() if isinstance(own, UserCode) else own
+
+
+def class_name(own: Any) -> str:
+    return own.name if isinstance(own, UserCode) else getattr(own, "__name__", "")
 
 
 def is_finite(network: nn.Module) -> bool:

@@ -2,19 +2,23 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from ..envs.checks import InputError, brief, suggest
+from ..support.checks import InputError, brief, suggest
+from ..support.files import FileCopy
+from ..support.user_code import UserCode, read_class
 from .base import Agent
-from .bot_files import load_bot
-from .foreign import ForeignAgent
+from .foreign import ForeignAgent, load_bot
+from .limits import MAX_WEIGHTS_BYTES
 from .montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .scripted import HeuristicAgent, RandomAgent
 
 if TYPE_CHECKING:
-    from .checkpoint import NetworkClass
+    from torch import nn
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 
@@ -29,7 +33,49 @@ BUILT_IN = {
 }
 _LATEST = {"ppo": "ppo-v1", "ppo-sober": "ppo-sober-v1"}
 _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
-_REFERENCE = re.compile(r"(.+\.py|[^\W\d][\w.]*):([^\W\d]\w*)", re.IGNORECASE)
+
+NetworkClass = Callable[..., "nn.Module"]
+OwnNetwork = NetworkClass | UserCode
+"""A user's class of network, or the code that holds it."""
+
+
+@dataclass(frozen=True)
+class AgentSource:
+    """An agent's name, parsed, with its file as it was then. It can be sent to another process or machine."""
+
+    name: str
+    """As the user gave it."""
+    kind: Literal["built-in", "checkpoint", "sb3", "code"]
+    target: str
+    """The name without its prefixes."""
+    greedy: bool = True
+    file: FileCopy | None = None
+    code: UserCode | None = None
+    networks: tuple[OwnNetwork, ...] = ()
+    """The classes that the user has allowed a checkpoint to be built with."""
+
+    def load(self, seed: int | None = None) -> Agent:
+        agent = self._build(seed)
+        agent._source = self
+        return agent
+
+    def _build(self, seed: int | None) -> Agent:
+        if self.code:
+            return load_bot(self.name, self.code, seed)
+        if self.file is None:
+            if budget := _MONTECARLO.fullmatch(self.target):
+                return MonteCarloAgent(self.name, seed, int(budget[1] or DEFAULT_DEALS))
+            return (RandomAgent if self.target == "random" else HeuristicAgent)(self.name, seed)
+        from .network import NetworkAgent
+
+        if self.kind == "sb3":
+            from .sb3 import load_sb3
+
+            return NetworkAgent(self.name, load_sb3(self.file), seed, self.greedy)
+        from .checkpoint import load_network
+
+        network, value_unit = load_network(self.file, self.networks)
+        return NetworkAgent(self.name, network, seed, self.greedy, value_unit)
 
 
 def load_agent(
@@ -37,44 +83,52 @@ def load_agent(
     seed: int | None = None,
     *,
     greedy: bool = True,
-    network: "NetworkClass | None" = None,
+    network: NetworkClass | str | None = None,
 ) -> Agent:
-    """Load a built-in name, a checkpoint, a run folder, `file.py:name`, `module:name` or `sb3:model.zip`.
+    """Load an agent by name.
 
-    A network plays its likeliest action, or samples from its policy with `greedy=False` or the prefix `sample:`.
-    A checkpoint of one's own class needs that class as `network`.
+    Args:
+        agent: A built-in name, a checkpoint, a run folder, `file.py:name`, `module:name` or `sb3:model.zip`.
+        seed: Governs the agent's own random choices.
+        greedy: Whether a network plays its likeliest action. If not, or with the prefix `sample:`, it samples.
+        network: For a checkpoint of one's own class: that class, or `file.py:Class`. Other agents need none.
     """
+    networks = [] if network is None else [own_class("network", network)]
+    return read_agent(agent, greedy, networks).load(seed)
+
+
+def own_class(option: str, given: Any) -> Any:
+    """A class as it is, and `file.py:Class` as its code."""
+    return read_class(option, given) if isinstance(given, str) else given
+
+
+def read_agent(
+    agent: str | os.PathLike[str], greedy: bool = True, networks: Sequence[OwnNetwork] = (), folder: Path = Path()
+) -> AgentSource:
+    """Parse a name and read its file: the one place that does either. Relative paths start at `folder`."""
     if not isinstance(agent, str | os.PathLike):
         raise InputError(f"load_agent takes a name or a path, not {brief(agent)}.")
-    name = os.fspath(agent)
+    name = target = os.fspath(agent)
     if isinstance(agent, str):
         greedy, agent = greedy and not name.startswith("sample:"), name.removeprefix("sample:")
-        if agent in ("random", "heuristic"):
-            return RandomAgent(name, seed) if agent == "random" else HeuristicAgent(name, seed)
-        if budget := _MONTECARLO.fullmatch(agent):
-            return MonteCarloAgent(name, seed, int(budget[1] or DEFAULT_DEALS))
+        target = agent.removeprefix("sb3:")
+        if agent in ("random", "heuristic") or _MONTECARLO.fullmatch(agent):
+            return AgentSource(name, "built-in", target)
         if agent.startswith("sb3:"):
-            from .network import NetworkAgent
-            from .stock import load_stock
-
-            return NetworkAgent(name, load_stock(Path(agent.removeprefix("sb3:")).expanduser()), seed, greedy)
-        if reference := _REFERENCE.fullmatch(agent):
-            return load_bot(name, reference[1], reference[2], seed)
-
-    path = checkpoint_path(agent)
-    from .checkpoint import load_network
-    from .network import NetworkAgent
-
-    module, value_unit = load_network(path, network)
-    return NetworkAgent(name, module, seed, greedy, value_unit)
+            file = FileCopy.read(folder / Path(target).expanduser(), MAX_WEIGHTS_BYTES)
+            return AgentSource(name, "sb3", target, greedy, file)
+        if code := UserCode.read(agent, folder):
+            return AgentSource(name, "code", target, file=code.file, code=code)
+    file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)
+    return AgentSource(name, "checkpoint", target, greedy, file, networks=tuple(networks))
 
 
-def checkpoint_path(agent: str | os.PathLike[str]) -> Path:
+def _checkpoint_path(agent: str | os.PathLike[str], folder: Path) -> Path:
     """The weights behind a shipped agent's name, a run folder or a file."""
     if isinstance(agent, str) and agent.startswith("ppo") and agent in BUILT_IN:
         return Path(str(resources.files("chupate.checkpoints") / f"{_LATEST.get(agent, agent)}.safetensors"))
     name = os.fspath(agent)
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (never raises)
+    path = folder / os.path.expanduser(name)  # noqa: PTH111 (never raises)
     if path.suffix.lower() == ".zip":
         raise InputError(
             f"{name} looks like an SB3 model, and loading one runs the pickles inside it. "
@@ -88,7 +142,7 @@ def checkpoint_path(agent: str | os.PathLike[str]) -> Path:
         return path / AGENT_FILE
     if name and os.path.exists(path):  # noqa: PTH110 (never raises)
         return path
-    if path.suffix or len(path.parts) > 1 or name.startswith("."):
+    if path.suffix or len(Path(name).parts) > 1 or name.startswith("."):
         raise InputError(f"There is no file or folder {name}.")
     raise InputError(
         f"Unknown agent {brief(name)}: no built-in, file or folder has that name. {suggest(name, BUILT_IN)}"
@@ -101,24 +155,17 @@ def as_agent(agent: Any) -> Agent:
         return agent
     if isinstance(agent, str | os.PathLike):
         return load_agent(agent)
+    if isinstance(agent, AgentSource):
+        return agent.load()
     return ForeignAgent(str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__))), agent)
-
-
-def agent_file(name: str) -> tuple[str, Path | None, str]:
-    """An agent's name split round the file that it needs, if any: what comes before it, the file, and what after."""
-    before = "sample:" if name.startswith("sample:") else ""
-    name = name.removeprefix(before)
-    reference = _REFERENCE.fullmatch(name)
-    if name.startswith("sb3:"):
-        return f"{before}sb3:", Path(name.removeprefix("sb3:")).expanduser(), ""
-    if reference and reference[1].lower().endswith(".py"):
-        return before, Path(reference[1]).expanduser(), f":{reference[2]}"
-    if reference or name in ("random", "heuristic") or _MONTECARLO.fullmatch(name):
-        return before + name, None, ""
-    return before, checkpoint_path(name), ""
 
 
 def snapshots(run: Path) -> list[tuple[int, Path]]:
     """A run folder's snapshots, each with the decisions that it was trained on, oldest first."""
     found = (run / SNAPSHOTS).glob("*.safetensors")
     return sorted((int(path.stem), path) for path in found if path.stem.isdecimal())
+
+
+def file_hashes(sources: Iterable[AgentSource | None]) -> dict[str, str]:
+    """The SHA-256 of the file behind each agent that has one, by the agent's name."""
+    return {source.name: source.file.sha256 for source in sources if source and source.file}

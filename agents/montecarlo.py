@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from ..envs import engine
-from ..envs.bits import integer, lowest, nth, size
-from ..envs.cards import ACTIONS
-from ..envs.chance import any_of, seed_stream
-from ..envs.checks import InputError, whole
-from ..envs.jit import helper, kernel
-from ..envs.observation import LAYOUT
-from ..envs.rows import actions_in
-from ..envs.sampler import SLOTS, deal_slots, find_slots, imagine
-from ..envs.state import NOBODY, OVER, TABLE, Table
+from ..envs.core import engine
+from ..envs.core.cards import ACTIONS, actions_in
+from ..envs.core.chance import any_of, seed_stream
+from ..envs.core.observation import LAYOUT
+from ..envs.core.sampler import SLOTS, deal_slots, find_slots, imagine
+from ..envs.core.state import NOBODY, OVER, TABLE, Table
+from ..support.bits import integer, lowest, nth, size
+from ..support.checks import InputError, whole
+from ..support.jit import jit_entry, jit_inline
 from .base import Agent
 from .scripted import favourites
 
@@ -37,7 +36,7 @@ class MonteCarloAgent(Agent):
         return actions
 
 
-@helper
+@jit_inline
 def _liked(table: Table) -> int:
     legal = engine.legal(table)
     if size(legal) == 1:
@@ -46,7 +45,7 @@ def _liked(table: Table) -> int:
     return favourites(legal, table.hands[table.seat], table.debt, table.players, next_holds)
 
 
-@helper
+@jit_inline
 def _play_out(table: Table, action: int) -> int:
     """Seat 0's `win` reward, times players - 1 so that it is whole."""
     while True:
@@ -57,7 +56,7 @@ def _play_out(table: Table, action: int) -> int:
         action = lowest(liked) if size(liked) == 1 else any_of(table, liked)
 
 
-@kernel
+@jit_entry
 def _search(
     observations: np.ndarray,
     masks: np.ndarray,

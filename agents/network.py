@@ -1,4 +1,4 @@
-"""The policy network, and the agent that plays with one."""
+"""Running a network, and the agent that plays with one."""
 
 import contextlib
 import math
@@ -8,54 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..envs.cards import ACTIONS
-from ..envs.checks import InputError, whole
+from ..envs.core.cards import ACTIONS
 from ..envs.decoding import as_masks, as_rows
-from ..envs.jit import kernel
+from ..support.checks import InputError
+from ..support.jit import jit_entry
 from .base import Agent
-from .features import MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, features
+from .networks import ARCHITECTURES
+from .networks import Network as Network  # released SB3 zips look for it here
 
-MAX_WIDTH = 2048
 _ROWS_PER_PASS = 1024  # keeps the activations in the CPU's cache
 
 
-class Network(nn.Module):
-    """The four suits share one layer, the position is pooled from them, and only legal actions are scored.
-
-    Any module with this `forward` can stand in for it.
-    """
-
-    def __init__(self, width: int = 128) -> None:
-        super().__init__()
-        self.width = whole("width", width, 8, MAX_WIDTH)
-        half, quarter = width // 2, width // 4
-        self.suit = nn.Linear(SUIT_FEATURES, half)
-        self.pool = nn.Linear(half + TABLE_FEATURES, width)
-        self.position = nn.Linear(width, width)
-        self.value = nn.Linear(width, 1)
-        self.context = nn.Linear(width, half, bias=False)
-        self.move = nn.Linear(MOVE_FEATURES, half)
-        self.judge = nn.Linear(half, quarter)
-        self.score = nn.Linear(quarter, 1, bias=False)
-        for layer in self.children():
-            gain = 0.01 if layer is self.score else 0.3 if layer is self.value else 1.0
-            nn.init.normal_(layer.get_parameter("weight"), std=gain / math.sqrt(layer.get_parameter("weight").shape[1]))
-
-    def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:
-        """From uint8 observations and boolean masks to logits (rows, 57) and values (rows,).
-
-        The caller ignores the logits of illegal actions.
-        """
-        count, device = len(observations), self.value.weight.device
-        found = features(as_rows(observations.cpu().numpy()), as_masks(action_masks.cpu().numpy(), count))
-        tables, suits, moves, rows, cells = (torch.from_numpy(array).to(device) for array in found)
-
-        pooled = self.suit(suits.flatten(0, 1)).relu_().view(count, 4, -1).sum(1)
-        position = self.position(self.pool(torch.cat([pooled, tables], 1)).relu_()).relu_()
-        moves = self.move(moves).add_(self.context(position).index_select(0, rows)).relu_()
-        scores = self.score(self.judge(moves).relu_()).view(-1)
-        logits = scores.new_zeros(count * ACTIONS).scatter_(0, cells, scores)
-        return logits.view(count, ACTIONS), self.value(position).view(-1)
+def is_stateless(network: nn.Module) -> bool:
+    """Whether two threads may call it at once. Another class may keep state as it runs, as SB3's policies do."""
+    return type(network) in ARCHITECTURES.values()
 
 
 def run_network(network: nn.Module, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,7 +40,7 @@ def infer(network: nn.Module, observations: np.ndarray, masks: np.ndarray) -> tu
     """Logits and values as arrays, without gradients."""
     device = next(network.parameters()).device
     logits, values = np.empty(masks.shape, np.float32), np.empty(len(masks), np.float32)
-    with torch.inference_mode():
+    with torch.no_grad():  # not inference mode, whose tensors a network could not keep for training
         for start in range(0, len(masks), _ROWS_PER_PASS):
             part = slice(start, start + _ROWS_PER_PASS)
             inputs = (torch.from_numpy(array[part]).to(device) for array in (observations, masks))
@@ -82,8 +48,8 @@ def infer(network: nn.Module, observations: np.ndarray, masks: np.ndarray) -> tu
     return logits, values
 
 
-@kernel
-def sample(logits: np.ndarray, masks: np.ndarray, luck: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@jit_entry
+def sample(logits: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A legal action from each row's softmax, picked by a number in [0, 1), and its log-probability."""
     actions, log_probs = np.zeros(len(masks), np.int64), np.zeros(len(masks), np.float32)
     legal, weights = np.zeros(ACTIONS, np.int64), np.zeros(ACTIONS)
@@ -98,7 +64,7 @@ def sample(logits: np.ndarray, masks: np.ndarray, luck: np.ndarray) -> tuple[np.
             total += math.exp(logits[row, legal[choice]] - highest)
             weights[choice] = total
         choice = 0
-        while choice < count - 1 and weights[choice] <= luck[row] * total:
+        while choice < count - 1 and weights[choice] <= uniforms[row] * total:
             choice += 1
         actions[row] = legal[choice]
         log_probs[row] = logits[row, legal[choice]] - highest - math.log(total)
@@ -124,7 +90,7 @@ class NetworkAgent(Agent):
     ) -> None:
         super().__init__(name, seed)
         self.network, self.greedy, self._value_unit = network, greedy, value_unit
-        self.forks = type(network) is Network  # another class may keep state as it runs, as SB3's policies do
+        self.forks = is_stateless(network)
 
     def assess(self, observation: np.ndarray, action_mask: np.ndarray) -> tuple[np.ndarray, float]:
         """The probability of each of the 57 actions, and the reward that the network expects from here on."""

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..envs.bits import lowest, nth, size
-from ..envs.cards import (
+from ..envs.core.cards import (
     ASES,
     CABALLO,
     CALL_OUT,
@@ -17,12 +16,14 @@ from ..envs.cards import (
     SIETE,
     SOTAS,
     ULTIMA,
+    actions_in,
+    cards_in,
 )
-from ..envs.chance import uniform_actions
-from ..envs.engine import rank_of, suit_of
-from ..envs.jit import helper, kernel, routine
-from ..envs.observation import LAYOUT
-from ..envs.rows import actions_in, cards_in
+from ..envs.core.chance import uniform_actions
+from ..envs.core.engine import rank_of, suit_of
+from ..envs.core.observation import LAYOUT
+from ..support.bits import lowest, nth, size
+from ..support.jit import jit_entry, jit_inline, jit_internal
 from .base import Agent
 
 
@@ -40,12 +41,12 @@ class HeuristicAgent(Agent):
         return _heuristic_actions(observations, masks, self._random.random(len(masks)))
 
 
-@helper
+@jit_inline
 def _length(hand: int, suit: int) -> int:
     return size(hand & ~SOTAS & OROS << 12 * suit)
 
 
-@helper
+@jit_inline
 def _score(card: int, hand: int, players: int, next_holds: int) -> int:
     rank, suit = rank_of(card), suit_of(card)
     score = 10 * _length(hand, suit)
@@ -59,7 +60,7 @@ def _score(card: int, hand: int, players: int, next_holds: int) -> int:
     return score
 
 
-@routine
+@jit_internal
 def favourites(legal: int, hand: int, debt: int, players: int, next_holds: int) -> int:
     """The set of actions that the heuristic likes best. It picks one of them at random."""
     cards, namings = legal & DECK_48, legal & NAMINGS
@@ -80,11 +81,11 @@ def favourites(legal: int, hand: int, debt: int, players: int, next_holds: int) 
     return best
 
 
-@kernel
-def _heuristic_actions(observations: np.ndarray, masks: np.ndarray, luck: np.ndarray) -> np.ndarray:
+@jit_entry
+def _heuristic_actions(observations: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     views, actions = observations.reshape(-1).view(LAYOUT), np.empty(len(masks), np.int64)
     for row in range(len(masks)):
         view = views[row]
         best = favourites(actions_in(masks[row]), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1])
-        actions[row] = nth(best, int(luck[row] * size(best)))
+        actions[row] = nth(best, int(uniforms[row] * size(best)))
     return actions

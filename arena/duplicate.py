@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,26 +11,18 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..agents.foreign import AgentError
-from ..envs.chance import spread
-from ..envs.checks import whole
+from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.records import record_text
 from ..envs.rules import Rules
-from ..envs.state import NOBODY
 from ..envs.tables import Tables
 from ..envs.text import render
+from ..support.cores import thread_count
+from ..support.seeds import child_seeds
 from .style import HABITS, count_habits
 
 GAMES_PER_CHUNK = 2048  # fixed, so that the number of threads changes nothing
-MAX_THREADS = 1024
 _DEALS, _SEATING, _AGENTS = range(3)  # branches of the seed
-
-
-def thread_count(threads: int | None) -> int:
-    """The number asked for, or else one for each core that this process may use."""
-    if threads is not None:
-        return whole("threads", threads, 1, MAX_THREADS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass
@@ -89,7 +80,7 @@ def play_deals(
     stop: list[bool] = []
 
     def play(index: int, size: int) -> Chunk:
-        sitters = _seating(lineup, size, rules.players if matches else 1, int(spread(seed, 1, _SEATING, index)[0]))
+        sitters = _seating(lineup, size, rules.players if matches else 1, int(child_seeds(seed, 1, _SEATING, index)[0]))
         return _play_chunk(agents, sitters, rules, seed, index, stop)
 
     with _small_torch():
@@ -130,13 +121,13 @@ def _seating(lineup: Sequence[int], deals: int, deals_per_order: int, seed: int)
 def _play_chunk(
     agents: Sequence[Agent], seating: np.ndarray, rules: Rules, seed: int, index: int, stop: list[bool]
 ) -> Chunk:
-    seeds = spread(seed, len(agents), _AGENTS, index).tolist()
+    seeds = child_seeds(seed, len(agents), _AGENTS, index).tolist()
     agents = [agent.fork(its) for agent, its in zip(agents, seeds, strict=True)]
     count = len(seating)
     chunk = Chunk(
         rules,
         names=[agent.name for agent in agents],
-        deals=spread(seed, count // rules.players, _DEALS, index).repeat(rules.players),
+        deals=child_seeds(seed, count // rules.players, _DEALS, index).repeat(rules.players),
         sitters=seating,
         winners=np.full(count, NOBODY),
         half_glasses=np.zeros((count, rules.players), np.int64),

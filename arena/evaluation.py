@@ -2,18 +2,19 @@
 
 import collections
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..agents.loading import as_agent
-from ..envs.checks import InputError, brief, seed_or_fresh, whole
-from ..envs.engine import GLASS
+from ..agents.loading import as_agent, file_hashes
+from ..envs.core.engine import GLASS
+from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.match import match_winners
 from ..envs.rules import Rules
-from ..envs.state import NOBODY
+from ..support.checks import InputError, brief, whole
+from ..support.seeds import seed_or_fresh
 from .duplicate import Chunk, play_deals
 from .stats import Interval, Moments
 from .style import HABITS
@@ -56,6 +57,8 @@ class Result:
     standings: list[Standing]
     kept: list[tuple[Game, list[str]]]
     """The first games, if any were asked for, each with the name in every seat."""
+    sha256: dict[str, str] = field(default_factory=dict)
+    """The hash of the file that each agent was loaded from, by its name."""
 
     @property
     def win_rate(self) -> float:
@@ -118,7 +121,8 @@ def evaluate(
         _standing(each.name, its, habits[place], players)
         for place, (each, its) in enumerate(zip(agents, sums, strict=True))
     ]
-    return Result(rules, seed, done, None if matches is None else deals, cut_off, standings, kept)
+    hashes = file_hashes(each._source for each in agents)
+    return Result(rules, seed, done, None if matches is None else deals, cut_off, standings, kept, hashes)
 
 
 def drinks_rewards(chunk: Chunk) -> np.ndarray:

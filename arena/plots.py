@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..envs.files import write_file
+from ..support.files import write_file
 
 if TYPE_CHECKING:
     from .tournament import Tournament

@@ -1,37 +1,23 @@
 """Results as sentences, and as the objects and rows that JSON and CSV hold."""
 
-import hashlib
 import json
-import platform
 from dataclasses import asdict
-from importlib import metadata
 from typing import Any
 
-from ..agents.loading import agent_file
+from ..support.versions import versions
 from .evaluation import Result
 from .stats import Interval
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("chupate-dos", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "pettingzoo")
-
-
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: metadata.version(name) for name in _LIBRARIES}}
 
 
 def as_json(report: dict[str, Any]) -> str:
     return json.dumps(report, indent=1) + "\n"
 
 
-def file_hashes(names: list[str]) -> dict[str, str]:
-    """The SHA-256 of the file behind each agent that has one."""
-    files = {name: agent_file(name)[1] for name in names}
-    return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items() if path}
-
-
-def provenance(names: list[str]) -> dict[str, Any]:
+def provenance(sha256: dict[str, str]) -> dict[str, Any]:
     """What a repeat needs besides the arguments."""
-    return {"format_version": FORMAT_VERSION, "sha256": file_hashes(names), "versions": versions()}
+    return {"format_version": FORMAT_VERSION, "sha256": sha256, "versions": versions()}
 
 
 def percent(rate: float, interval: Interval) -> str:
@@ -71,7 +57,7 @@ def result_report(result: Result) -> dict[str, Any]:
         "rules": asdict(result.rules),
         "seed": result.seed,
         "agents": [asdict(standing) for standing in result.standings],
-        **provenance([standing.name for standing in result.standings]),
+        **provenance(result.sha256),
     }
 
 

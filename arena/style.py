@@ -2,12 +2,23 @@
 
 import numpy as np
 
-from ..envs.bits import lowest, size
-from ..envs.cards import CABALLOS, CALL_OUT, CARDS, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
-from ..envs.engine import playable_on, suit_of
-from ..envs.jit import helper, kernel
-from ..envs.observation import LAYOUT, View
-from ..envs.rows import actions_in, cards_in
+from ..envs.core.cards import (
+    CABALLOS,
+    CALL_OUT,
+    CARDS,
+    DECK_48,
+    DOSES,
+    REYES,
+    SIETES,
+    SOTAS,
+    ULTIMA,
+    actions_in,
+    cards_in,
+)
+from ..envs.core.engine import playable_on, suit_of
+from ..envs.core.observation import LAYOUT, View
+from ..support.bits import lowest, size
+from ..support.jit import jit_entry, jit_inline
 
 HABITS = {
     "stacks_dos": "Stacks a Dos on a debt",
@@ -20,7 +31,7 @@ HABITS = {
 }
 
 
-@helper
+@jit_inline
 def _winning_reyes(hand: int, legal: int, view: View) -> int:
     """The legal Reyes that start a sure way out in this turn."""
     last, winning, starts = hand & ~REYES, 0, legal & REYES
@@ -37,7 +48,7 @@ def _winning_reyes(hand: int, legal: int, view: View) -> int:
     return winning
 
 
-@helper
+@jit_inline
 def _next_seat_leads(view: View) -> bool:
     shortest = CARDS
     for row in range(2, view.players):
@@ -45,7 +56,7 @@ def _next_seat_leads(view: View) -> bool:
     return view.players > 2 and view.hand_sizes[1] < shortest
 
 
-@kernel
+@jit_entry
 def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> None:
     """Add to counts[habit] = (times, chances). A chance is a decision where it could do so, or otherwise."""
     views = observations.reshape(-1).view(LAYOUT)

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..agents.foreign import AgentError
-from ..agents.loading import SNAPSHOTS, load_agent, snapshots
-from ..envs.checks import InputError, seed_or_fresh, whole
+from ..agents.loading import SNAPSHOTS, AgentSource, file_hashes, snapshots
 from ..envs.rules import Rules
+from ..support.checks import InputError, whole
+from ..support.jobs import Failure, Job, run_jobs
+from ..support.seeds import seed_or_fresh
 from .duplicate import play_deals
 from .evaluation import MAX_GAMES
-from .jobs import Failure, Job, Place, run_jobs
 from .reports import provenance, with_interval
 from .stats import Moments, rate_with_intervals
 
@@ -35,6 +36,7 @@ class Tournament:
     win_rates_ci95: np.ndarray
     ratings: np.ndarray
     ratings_ci95: np.ndarray
+    sha256: dict[str, str]
 
     @property
     def ranking(self) -> list[int]:
@@ -62,7 +64,7 @@ class Tournament:
         head = {"agents": self.names, "rules": asdict(self.rules), "games": self.games, "seed": self.seed}
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         tables = {name: np.ma.masked_invalid(value).tolist() for name, value in arrays.items()}  # null on the diagonal
-        return head | tables | provenance(self.names)
+        return head | tables | provenance(self.sha256)
 
     def rows(self) -> list[dict[str, Any]]:
         """One row for each agent and opponent."""
@@ -94,7 +96,7 @@ def entrants(names: Sequence[str]) -> list[str]:
 
 
 def tournament(
-    names: Sequence[str],
+    sources: Sequence[AgentSource],
     rules: Rules,
     games: int,
     seed: int,
@@ -103,22 +105,21 @@ def tournament(
     progress: Callable[[int, int], None] | None = None,
 ) -> Tournament:
     """Play `games` games for each pair; beyond two players, that many with each of the two alone."""
-    names, players = entrants(names), rules.players
+    names, players = [source.name for source in sources], rules.players
     if not 2 <= len(names) <= MAX_AGENTS:
         raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(names)}.")
     deals, seed = -(-whole("games", games, 1, MAX_GAMES) // players), seed_or_fresh(seed)
-    for name in names:
-        load_agent(name)  # so that a bad name is refused before any work starts
+    for source in sources:
+        source.load()  # so that a bad name is refused before any work starts
 
     count, blocks = len(names), min(BLOCKS, deals)
     pairs = list((itertools.combinations if players == 2 else itertools.permutations)(range(count), 2))
-    jobs = [
-        Job(_play_pair, (both, rules, deals, seed, blocks), both) for both in ([names[a], names[b]] for a, b in pairs)
-    ]
+    jobs = [Job(_play_pair, ([sources[a], sources[b]], rules, deals, seed, blocks)) for a, b in pairs]
     results = {}
     for index, result in run_jobs(jobs, workers, ray):
         if isinstance(result, Failure):
-            raise AgentError(f"{' against '.join(jobs[index].agents)}: {result.reason}", record=result.record)
+            one, other = pairs[index]
+            raise AgentError(f"{names[one]} against {names[other]}: {result.reason}", record=result.record)
         results[index] = result
         if progress:
             progress(len(results), len(jobs))
@@ -131,16 +132,16 @@ def tournament(
             wins[:, one, other] += by_block
             if side == 0 or players == 2:
                 rates[one, other], intervals[one, other] = shares.mean, shares.rate_interval()
-    return Tournament(names, rules, deals * players, seed, rates, intervals, *rate_with_intervals(wins, seed))
+    return Tournament(
+        names, rules, deals * players, seed, rates, intervals, *rate_with_intervals(wins, seed), file_hashes(sources)
+    )
 
 
 def _play_pair(
-    place: Place, names: Sequence[str], rules: Rules, deals: int, seed: int, blocks: int
+    sources: Sequence[AgentSource], rules: Rules, deals: int, seed: int, blocks: int
 ) -> list[tuple[np.ndarray, Moments]]:
     """For the lone agent and then for the others: the wins of one seat in each block of deals, and its shares."""
-    agents, players = [load_agent(place.agents[name]) for name in names], rules.players
-    for agent, name in zip(agents, names, strict=True):
-        agent.name = name
+    agents, players = [source.load() for source in sources], rules.players
     sides, done = [(np.zeros(blocks), Moments()) for _ in agents], 0
     for chunk in play_deals(agents, [0] + [1] * (players - 1), rules, deals, seed, threads=1):
         for side, (by_block, moments) in enumerate(sides):

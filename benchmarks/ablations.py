@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from chupate.agents.network import Network
 from chupate.arena import evaluate
 from chupate.arena.stats import Moments
-from chupate.envs.observation import LAYOUT, STATE
+from chupate.envs.core.observation import LAYOUT, STATE
 from chupate.train import Settings, train
 
 SEEDS, GAMES = (1, 2, 3), 200_000

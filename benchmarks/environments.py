@@ -12,9 +12,10 @@ from open_spiel.python.observation import make_observation
 from timing import Work, compare, rate
 
 from chupate.agents import load_agent
-from chupate.envs import Rules, Tables, engine, env
-from chupate.envs.chance import any_of, seed_stream
-from chupate.envs.state import OVER, empty_tables
+from chupate.envs import Rules, Tables, env
+from chupate.envs.core import engine
+from chupate.envs.core.chance import any_of, seed_stream
+from chupate.envs.core.state import OVER, empty_tables
 
 SIZES = [Rules(2), Rules(4), Rules(8, deck=48)]
 

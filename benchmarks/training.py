@@ -13,7 +13,7 @@ from torch import nn
 
 from chupate.agents import load_agent
 from chupate.agents.network import NetworkAgent
-from chupate.agents.stock import StockNetwork
+from chupate.agents.sb3 import SB3Network
 from chupate.arena import evaluate
 from chupate.arena.reports import percent
 from chupate.envs.rules import smallest_deck
@@ -34,7 +34,7 @@ class Stopwatch(BaseCallback):
         if self._started:
             self.seconds, self.steps = self.seconds + time.perf_counter() - self._started, self.model.num_timesteps
         if self.seconds > self._examined + self.exam_every or self.exam_every < self.limit <= self.seconds:
-            network: nn.Module = getattr(self.model, "network", None) or StockNetwork(self.model)
+            network: nn.Module = getattr(self.model, "network", None) or SB3Network(self.model)
             result = evaluate(NetworkAgent("learner", network), "heuristic", games=GAMES, seed=self.steps, threads=1)
             self._examined, self.win_rate = self.seconds, result.win_rate
         self._started = time.perf_counter()

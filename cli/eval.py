@@ -11,10 +11,11 @@ from ..arena.evaluation import Result, Standing, evaluate
 from ..arena.reports import as_json, percent, result_report, result_rows, verdict
 from ..arena.stats import Interval
 from ..arena.style import HABITS
-from ..envs.checks import InputError
-from ..envs.files import csv_text, write_file
-from ..envs.records import printable, save_record
+from ..envs.records import save_record
 from ..envs.rules import Rules
+from ..support.checks import InputError, printable
+from ..support.files import csv_text, write_file
+from .agent_options import Networks, read_agents
 from .output import Count, claim, counting, given, parse, print_table
 
 
@@ -28,6 +29,7 @@ class Options:
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]
     """Names, checkpoints, run folders, file.py:name, module:name or sb3:model.zip."""
     rules: Rules
+    network: Networks = ()
     games: Count = 20_000
     """Rounded up to whole deals."""
     matches: int | None = None
@@ -52,7 +54,7 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("--records needs a folder to save them in: add --out DIR.")
     if {"games", "matches"} <= given(arguments):
         raise InputError("Give --games or --matches, not both.")
-    first, *others = options.agents
+    first, *others = read_agents(options.agents, options.network)
     rules = options.rules
     if len(others) > 1 and "players" not in given(arguments):
         rules = replace(rules, players=len(options.agents))

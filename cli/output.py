@@ -16,9 +16,8 @@ from rich.table import Table
 from rich.text import Text
 from tyro.constructors import PrimitiveConstructorSpec
 
-from ..envs.checks import InputError, quoted
-from ..envs.files import write_file
-from ..envs.records import printable
+from ..support.checks import InputError, printable, quoted
+from ..support.files import write_file
 
 PLAIN_SECONDS = 10
 

@@ -8,17 +8,19 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass, field, fields, make_dataclass
+from typing import TYPE_CHECKING, Any, cast
 
 from tyro.conf import FlagCreatePairsOff
 
 from ..agents.base import Agent
 from ..agents.loading import load_agent
-from ..envs.checks import InputError, seed_or_fresh, whole
 from ..envs.game import Game
 from ..envs.rules import Rules, smallest_deck
 from ..play.language import Language
+from ..support.checks import InputError, whole
+from ..support.seeds import seed_or_fresh
+from .agent_options import Networks, read_agents
 from .output import parse
 
 if TYPE_CHECKING:
@@ -29,22 +31,27 @@ if TYPE_CHECKING:
 ON_OFFER = ("ppo", "ppo-sober", "montecarlo", "heuristic", "random")  # in the browser, when none are named
 
 
+def _table_options() -> Any:
+    """A flag for each field of Rules, with the defaults of a party."""
+    kinds = {each.name: FlagCreatePairsOff[bool] if each.type is bool else each.type for each in fields(Rules)}
+    kinds |= {"deck": int | None, "speech": bool}
+    defaults = vars(Rules()) | {"players": 4, "deck": None, "speech": True}
+    helps = {each.name: dict(each.metadata) for each in fields(Rules)}
+    helps["deck"] = {"help": f"{helps['deck']['help']} By default 40, or 48 for eight players."}
+    made = [(name, kind, field(default=defaults[name], metadata=helps[name])) for name, kind in kinds.items()]
+    return make_dataclass("TableOptions", made, frozen=True)
+
+
+TableOptions: Any = _table_options()
+
+
 @dataclass(frozen=True)
-class Options:
+class Options(TableOptions):
     """Play a match against bots: one game for each seat."""
 
-    players: int = 4
-    """Seats at the table, yours included: 2 to 8."""
     opponents: tuple[str, ...] = ()
     """Any agents, which fill the other seats in turn. By default, ppo."""
-    deck: int | None = None
-    """40 or 48 cards. By default 40, or 48 for eight players."""
-    speech: bool = True
-    """Saying "Dos" and not saying "¡Última!" are punished."""
-    dos_on_dos: FlagCreatePairsOff[bool] = False
-    """A Dos may also open a new debt on a Dos of another suit."""
-    rey_can_finish: FlagCreatePairsOff[bool] = False
-    """A Rey as the last card wins."""
+    network: Networks = ()
     language: Language | None = None
     """By default English, or the browser's own."""
     seed: int | None = None
@@ -60,14 +67,15 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "play", arguments, no_flags=True)
     deck = smallest_deck(options.players) if options.deck is None else options.deck
-    rules = Rules(options.players, deck, options.speech, options.dos_on_dos, options.rey_can_finish)
+    rules = Rules.from_options({name: getattr(options, name) for name in vars(Rules())} | {"deck": deck})
     seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)
     if len(lineup) >= rules.players and not options.web:
         raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")
     listener = _listen(options.host, options.port) if options.web else None
 
     offered = options.opponents or (ON_OFFER if options.web else lineup)
-    agents, adviser = {name: _warmed(load_agent(name)) for name in offered}, cast("NetworkAgent", load_agent("ppo"))
+    agents = {source.name: _warmed(source.load()) for source in read_agents(offered, options.network)}
+    adviser = cast("NetworkAgent", load_agent("ppo"))
     from ..agents.network import torch_threads
 
     with torch_threads(1):  # one row at a time gains nothing from more

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import tyro
 
-from ..envs.checks import whole
 from ..envs.game import Game
 from ..envs.records import load_record, retrace
 from ..play.language import Language, glasses, sentence, words
 from ..play.story import Line, opening, tell
+from ..support.checks import whole
 from .output import parse
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import tyro
 
 from ..arena.reports import percent
-from ..envs.records import printable
+from ..support.checks import printable
 from ..train.sweep import Summary, run_sweep
 from ..train.sweep_file import read_sweep
 from .output import counting, parse, print_table

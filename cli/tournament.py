@@ -9,9 +9,10 @@ import tyro
 
 from ..arena.plots import plot_tournament
 from ..arena.reports import as_json
-from ..arena.tournament import Tournament, tournament
-from ..envs.files import csv_text, unused_folder, write_file
+from ..arena.tournament import Tournament, entrants, tournament
 from ..envs.rules import Rules
+from ..support.files import csv_text, unused_folder, write_file
+from .agent_options import Networks, read_agents
 from .eval import table_in_words
 from .output import Count, claim, counting, parse, print_table
 
@@ -25,6 +26,7 @@ class Options:
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]
     """Any agents. A run folder alone, or RUN/snapshots among others, stands for ten of its snapshots."""
     rules: Rules
+    network: Networks = ()
     games: Count = 10_000
     """Games for each pairing."""
     seed: int = 0
@@ -41,11 +43,10 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "tournament", arguments)
+    sources = read_agents(entrants(options.agents), options.network)
     claim(options.out, *_FILES)
     with counting("pairings") as progress:
-        played = tournament(
-            options.agents, options.rules, options.games, options.seed, options.workers, options.ray, progress
-        )
+        played = tournament(sources, options.rules, options.games, options.seed, options.workers, options.ray, progress)
     report = as_json(played.report())
     if options.json:
         print(report, end="")

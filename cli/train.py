@@ -10,8 +10,8 @@ from typing import Annotated
 from tyro.constructors import PrimitiveConstructorSpec
 
 from ..arena.reports import percent
-from ..envs.checks import InputError, one_of, quoted
 from ..envs.rules import Rules
+from ..support.checks import InputError, one_of, quoted
 from ..train.exploit import examine
 from ..train.folder import RunFolder
 from ..train.settings import DEFAULT_MINUTES, OPTIONS, Settings

@@ -3,9 +3,9 @@
 import gymnasium
 import pettingzoo
 
+from ..support.checks import InputError
 from .aec import env
-from .cards import action_name, action_number, rank_of, suit_of
-from .checks import InputError
+from .core.cards import action_name, action_number, rank_of, suit_of
 from .decoding import decode
 from .game import Game
 from .records import load_record, save_record

@@ -6,12 +6,13 @@ import numpy as np
 from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
-from .cards import ACTIONS
-from .checks import InputError, one_of, seed_from, seed_or_fresh
+from ..support.checks import InputError, one_of
+from ..support.jit import jit_entry
+from ..support.seeds import seed_from, seed_or_fresh
+from .core.cards import ACTIONS
+from .core.observation import HIGHEST, STATE_HIGHEST, STATE_SIZE
+from .core.rewards import is_drinks, pay
 from .game import Game
-from .jit import kernel
-from .observation import HIGHEST, STATE_HIGHEST, STATE_SIZE
-from .rewards import is_drinks, pay
 from .rules import Rules
 from .tables import show_states
 from .text import render
@@ -144,6 +145,6 @@ def env(*, reward: str = "win", render_mode: str | None = None, **options: Any) 
     return ChupateDosEnv(reward=reward, render_mode=render_mode, **options)
 
 
-@kernel
+@jit_entry
 def _pay(tables: np.ndarray, drinks: bool, rewards: np.ndarray) -> bool:
     return pay(tables[0], drinks, rewards)

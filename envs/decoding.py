@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .cards import ACTIONS
-from .checks import InputError
-from .observation import LAYOUT, OBSERVATION_SIZE
-from .state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, QUESTIONS
+from ..support.checks import InputError
+from .core.cards import ACTIONS
+from .core.observation import LAYOUT, OBSERVATION_SIZE
+from .core.state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, QUESTIONS
 
 
 @dataclass(frozen=True, eq=False)

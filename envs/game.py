@@ -7,17 +7,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from . import engine
-from .bits import listed, size
-from .cards import ACTIONS, action_name, rank_of
-from .chance import seed_stream
-from .checks import InputError, brief, seed_or_fresh, whole
-from .jit import kernel
-from .observation import LAYOUT, OBSERVATION_SIZE, observe
-from .rows import add_at
+from ..support.bits import listed, size
+from ..support.checks import InputError, brief, whole
+from ..support.jit import jit_entry
+from ..support.rows import add_at
+from ..support.seeds import seed_or_fresh
+from .core import engine
+from .core.cards import ACTIONS, action_name, rank_of
+from .core.chance import seed_stream
+from .core.observation import LAYOUT, OBSERVATION_SIZE, observe
+from .core.sampler import SLOTS, deal_slots, find_slots
+from .core.state import NOBODY, QUESTIONS, empty_tables
 from .rules import MAX_PLAYERS, Rules
-from .sampler import SLOTS, deal_slots, find_slots
-from .state import NOBODY, QUESTIONS, empty_tables
 
 
 class Move(NamedTuple):
@@ -219,7 +220,7 @@ def refusal(action: int, legal: int) -> str:
     return f"Action {brief(action)}{name} is not legal here. The legal actions are: {choices}."
 
 
-@kernel
+@jit_entry
 def _start(tables: np.ndarray, seed: int, order: np.ndarray, mano: int) -> tuple[int, int]:
     table = tables[0]
     seed_stream(table, seed)
@@ -230,31 +231,31 @@ def _start(tables: np.ndarray, seed: int, order: np.ndarray, mano: int) -> tuple
     return engine.legal(table), table.seat
 
 
-@kernel
+@jit_entry
 def _step(tables: np.ndarray, action: int) -> tuple[int, int]:
     engine.step(tables[0], action)
     return engine.legal(tables[0]), tables[0].seat
 
 
-@kernel
+@jit_entry
 def _slip(tables: np.ndarray, seat: int) -> tuple[int, int]:
     engine.penalise_slip(tables[0], seat)
     return engine.legal(tables[0]), tables[0].seat
 
 
-@kernel
+@jit_entry
 def _share(tables: np.ndarray, counts: np.ndarray) -> None:
     engine.share_as_chosen(tables[0], counts)
 
 
-@kernel
+@jit_entry
 def _observe(tables: np.ndarray, seat: int, observation: np.ndarray, mask: np.ndarray) -> None:
     observe(tables[0], seat, observation.view(LAYOUT)[0])
     if seat == tables[0].seat:
         add_at(mask, engine.legal(tables[0]), 1, ACTIONS)
 
 
-@kernel
+@jit_entry
 def _resample(tables: np.ndarray, observer: int, seed: int, slots: np.ndarray) -> int:
     table, hand_sizes = tables[0], np.zeros(MAX_PLAYERS, np.uint8)
     for seat in range(table.players):

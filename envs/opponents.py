@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .chance import uniform_actions
-from .checks import InputError, brief, seed_from
+from ..support.checks import InputError, brief
+from ..support.seeds import seed_from
+from .core.chance import uniform_actions
 
 
 class Opponents:

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .cards import action_name, action_number
-from .checks import InputError, brief, one_of, whole
-from .files import check_version, parse_json, read_text, write_file
+from ..support.checks import InputError, brief, one_of, printable, whole
+from ..support.files import check_version, parse_json, read_text, write_file
+from .core.cards import action_name, action_number
 from .game import Event, Game, Move, Share, Slip
 from .rules import Rules
 
@@ -116,8 +116,3 @@ def _checked_names(names: Any, players: int) -> list[str]:
     if not isinstance(names, list | tuple) or [type(name) for name in names] != [str] * players:
         raise InputError(f"names={brief(names)} must be {players} strings.")
     return [printable(name[:MAX_NAME]) for name in names]
-
-
-def printable(text: str) -> str:
-    """Somebody's text without the control characters that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

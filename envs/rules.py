@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from .checks import InputError, brief, flag, suggest, whole
+from ..support.checks import InputError, brief, flag, suggest
+from ..support.options import check_options, counts, option, wholes
 
 MAX_PLAYERS = 8
 HAND = 5
@@ -15,34 +16,26 @@ def smallest_deck(players: int) -> int:
     return 48 if players == MAX_PLAYERS else 40
 
 
+def _deck(name: str, cards: Any) -> int:
+    if isinstance(cards, float) or cards not in (40, 48):
+        raise InputError(f"{name}={brief(cards)} is not a Spanish deck. Use 40 or 48.")
+    return int(cards)
+
+
+# The table's record, the training settings, the flags and the browser's form are all derived from these fields.
 @dataclass(frozen=True)
 class Rules:
     """The size of the table and its house rules."""
 
-    players: int = 2
-    """Seats at the table: 2 to 7, or 8 with 48 cards."""
-    deck: int = 40
-    """40 cards, or 48 with the plain 8s and 9s."""
-    speech: bool = False
-    """Saying "Dos" and not saying "¡Última!" are punished."""
-    dos_on_dos: bool = False
-    """A Dos may also open a new debt on a Dos of another suit."""
-    rey_can_finish: bool = False
-    """A Rey as the last card wins."""
-    max_steps: int = 1000
-    """A game that nobody has won after this many actions is cut off."""
+    players: int = option(2, wholes(2, MAX_PLAYERS), "Seats at the table: 2 to 7, or 8 with 48 cards.")
+    deck: int = option(40, _deck, "40 cards, or 48 with the plain 8s and 9s.")
+    speech: bool = option(False, flag, 'Saying "Dos" and not saying "¡Última!" are punished.')
+    dos_on_dos: bool = option(False, flag, "A Dos may also open a new debt on a Dos of another suit.")
+    rey_can_finish: bool = option(False, flag, "A Rey as the last card wins.")
+    max_steps: int = option(1000, counts(1, MAX_STEPS), "A game with no winner is cut off after this many actions.")
 
     def __post_init__(self) -> None:
-        if isinstance(self.deck, float) or self.deck not in (40, 48):
-            raise InputError(f"deck={brief(self.deck)} is not a Spanish deck. Use 40 or 48.")
-        checked = {
-            "players": whole("players", self.players, 2, MAX_PLAYERS),
-            "deck": int(self.deck),
-            "max_steps": whole("max_steps", self.max_steps, 1, MAX_STEPS),
-            **{name: flag(name, getattr(self, name)) for name in ("speech", "dos_on_dos", "rey_can_finish")},
-        }
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)  # NumPy's scalars become Python's, which JSON can hold
+        check_options(self)
         needed = HAND * self.players + 1
         if needed > self.deck:
             raise InputError(
@@ -58,3 +51,7 @@ class Rules:
             if name not in known:
                 raise InputError(f"Unknown option {brief(name)}. {suggest(name, [*known, *also])}")
         return cls(**options)
+
+
+SWITCHES = tuple(field.name for field in fields(Rules) if field.type is bool)
+"""The house rules that are either on or off."""

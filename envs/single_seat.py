@@ -7,9 +7,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from ..support.checks import InputError, one_of
+from ..support.seeds import seed_from
 from .aec import RENDER_MODES, ChupateDosEnv, observation_box
-from .cards import ACTIONS
-from .checks import InputError, one_of, seed_from
+from .core.cards import ACTIONS
 from .opponents import Opponents
 from .rules import Rules
 from .tables import MAX_REDEALS

@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import engine
-from .bits import integer, lowest, size
-from .cards import ACTIONS
-from .chance import below, seed_stream, spread
-from .checks import InputError, seed_or_fresh, whole
+from ..support.bits import integer, lowest, size
+from ..support.checks import InputError, whole
+from ..support.jit import jit_entry, jit_inline, jit_internal
+from ..support.rows import add_at, prefetch
+from ..support.seeds import child_seeds, seed_or_fresh
+from .core import engine
+from .core.cards import ACTIONS
+from .core.chance import below, seed_stream
+from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe, show_all
+from .core.rewards import is_drinks, pay
+from .core.state import NOBODY, OVER, Table, empty_tables
 from .game import refusal
-from .jit import helper, kernel, routine
-from .observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe, show_all
-from .rewards import is_drinks, pay
-from .rows import add_at, prefetch
 from .rules import Rules
-from .state import NOBODY, OVER, Table, empty_tables
 
 MAX_TABLES = 1_000_000
 MAX_REDEALS = 20
@@ -58,7 +59,7 @@ class Tables:
         self._ended = np.zeros_like(self._tables)
         self._everywhere = np.arange(self.count)
         self._width = max(kind.players for kind in kinds)
-        self._seeds: np.ndarray | None = spread(seed_or_fresh(seed), self.count)
+        self._seeds: np.ndarray | None = child_seeds(seed_or_fresh(seed), self.count)
         self._endless = True
         self._dealt = False
 
@@ -153,7 +154,7 @@ def whole_numbers(name: str, values: Sequence[int] | np.ndarray, count: int) -> 
     return np.require(array, np.int64, ["C", "W"])
 
 
-@routine
+@jit_internal
 def _play_forced(table: Table) -> None:
     actions = engine.legal(table)
     while size(actions) == 1:
@@ -161,7 +162,7 @@ def _play_forced(table: Table) -> None:
         actions = engine.legal(table)
 
 
-@routine
+@jit_internal
 def _deal_next(table: Table) -> None:
     """Deal until a game holds a decision. If none does, as under a tiny `max_steps`, its first move stands for one."""
     for attempt in range(MAX_REDEALS + 1):
@@ -173,7 +174,7 @@ def _deal_next(table: Table) -> None:
             return
 
 
-@kernel
+@jit_entry
 def _deal(tables: np.ndarray, seeds: np.ndarray, endless: bool) -> None:
     for place in range(len(tables)):
         table = tables[place]
@@ -187,7 +188,7 @@ def _deal(tables: np.ndarray, seeds: np.ndarray, endless: bool) -> None:
             _play_forced(table)
 
 
-@kernel
+@jit_entry
 def _first_illegal(tables: np.ndarray, places: np.ndarray, actions: np.ndarray) -> tuple[int, int]:
     for row in range(len(places)):
         legal = engine.legal(tables[places[row]])
@@ -196,7 +197,7 @@ def _first_illegal(tables: np.ndarray, places: np.ndarray, actions: np.ndarray) 
     return -1, 0
 
 
-@helper
+@jit_inline
 def _report(table: Table, drinks: bool, batch: Batch, row: int) -> None:
     pay(table, drinks, batch.rewards[row])
     for seat in range(table.players):
@@ -206,7 +207,7 @@ def _report(table: Table, drinks: bool, batch: Batch, row: int) -> None:
         batch.terminated[row], batch.truncated[row] = table.winner != NOBODY, table.winner == NOBODY
 
 
-@kernel
+@jit_entry
 def _advance(
     tables: np.ndarray,
     ended: np.ndarray,
@@ -243,14 +244,14 @@ def _advance(
             add_at(batch.action_masks[row], engine.legal(table), 1, ACTIONS)
 
 
-@kernel
+@jit_entry
 def show_states(tables: np.ndarray, states: np.ndarray) -> None:
     records = states.reshape(-1).view(STATE)
     for place in range(len(tables)):
         show_all(tables[place], records[place])
 
 
-@kernel
+@jit_entry
 def _observe_ended(ended: np.ndarray, places: np.ndarray, seats: np.ndarray, observations: np.ndarray) -> None:
     views = observations.reshape(-1).view(LAYOUT)
     for row in range(len(places)):

@@ -1,6 +1,6 @@
 """A table as plain text."""
 
-from .cards import SUITS, action_name
+from .core.cards import SUITS, action_name
 from .game import Game
 
 

@@ -7,10 +7,11 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from ..support.checks import InputError
+from ..support.seeds import seed_from
 from .aec import observation_box
-from .cards import ACTIONS
-from .checks import InputError, seed_from
-from .observation import OBSERVATION_SIZE
+from .core.cards import ACTIONS
+from .core.observation import OBSERVATION_SIZE
 from .opponents import Opponents
 from .rules import Rules
 from .single_seat import Forfeits

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import Any, Literal, get_args
 
-from ..envs.cards import SUITS, action_name
-from ..envs.checks import one_of
+from ..envs.core.cards import SUITS, action_name
+from ..support.checks import one_of
 from .story import Line
 
 Language = Literal["en", "es"]

@@ -10,13 +10,13 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..agents.network import NetworkAgent
-from ..envs.cards import CALL_OUT, DOS, DRAW, SILENT, SOTA, ULTIMA, rank_of
-from ..envs.chance import spread
-from ..envs.checks import InputError, seed_or_fresh
+from ..envs.core.cards import CALL_OUT, DOS, DRAW, SILENT, SOTA, ULTIMA, rank_of
 from ..envs.game import Event, Game, Move, Share, Slip
 from ..envs.match import match_winners
-from ..envs.records import apply, printable, record_text
+from ..envs.records import apply, record_text
 from ..envs.rules import Rules
+from ..support.checks import InputError, printable
+from ..support.seeds import child_seeds, seed_or_fresh
 from .story import Line, opening, tell, why_not
 from .tipsy import Tipsy
 
@@ -182,9 +182,9 @@ class Match:
     def _deal(self) -> None:
         number, players = len(self.games), self.rules.players
         carried = self.half_glasses if self.games else [0] * players
-        seeds = spread(self.seed, players - 1, _BOTS, number).tolist()
+        seeds = child_seeds(self.seed, players - 1, _BOTS, number).tolist()
         self._bots = [Tipsy(*bot) for bot in zip(self.opponents, seeds, carried[1:], strict=True)]
-        self.games.append(Game(self.rules, int(spread(self.seed, 1, _DEALS, number)[0]), mano=number))
+        self.games.append(Game(self.rules, int(child_seeds(self.seed, 1, _DEALS, number)[0]), mano=number))
         self.ultima_ready = False
         self._tell(Line("new_game", count=number + 1), opening(self.game))
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..envs.cards import CABALLO, CALL_OUT, CARDS, DOS, DRAW, REY, SAY_DOS, SIETE, SILENT, ULTIMA, rank_of
-from ..envs.engine import GLASS, PENALTY_CARDS
+from ..envs.core.cards import CABALLO, CALL_OUT, CARDS, DOS, DRAW, REY, SAY_DOS, SIETE, SILENT, ULTIMA, rank_of
+from ..envs.core.engine import GLASS, PENALTY_CARDS
 from ..envs.game import Event, Game, Move, Share, Slip
 
 

@@ -10,10 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from ..agents.network import NetworkAgent
-from ..envs.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
-from ..envs.checks import InputError
-from ..envs.files import unused_folder, write_file
-from ..envs.records import printable
+from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
+from ..support.checks import InputError, printable
+from ..support.files import unused_folder, write_file
 from .language import glasses, sentence, words
 from .match import PERSON, Match, Refusal
 from .story import Line

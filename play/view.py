@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from ..envs.cards import DRAW
+from ..envs.core.cards import DRAW
 from .language import glasses, sentence
 from .match import PERSON, Match
 from .story import Line, why_not

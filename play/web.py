@@ -18,9 +18,8 @@ from starlette.exceptions import HTTPException
 from ..agents.base import Agent
 from ..agents.foreign import AgentError
 from ..agents.network import NetworkAgent
-from ..envs.checks import InputError, one_of
-from ..envs.records import printable
 from ..envs.rules import MAX_PLAYERS, Rules
+from ..support.checks import InputError, one_of, printable
 from .guard import Guard
 from .language import LANGUAGES, Language, sentence, words
 from .match import MAX_TALK, NAMES, PERSON, Match, Refusal

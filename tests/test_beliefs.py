@@ -6,11 +6,10 @@ import pytest
 from table import cards, position
 
 from chupate.agents import load_agent
-from chupate.agents.beliefs import BELIEF, balance, believe, chance_of_any, expected
+from chupate.agents.networks.beliefs import BELIEF, balance, believe, chance_of_any, expected
 from chupate.envs import Rules, Tables
-from chupate.envs.cards import DECK_40, DOSES
-from chupate.envs.observation import LAYOUT, STATE
-from chupate.envs.rows import cards_in
+from chupate.envs.core.cards import DECK_40, DOSES, cards_in
+from chupate.envs.core.observation import LAYOUT, STATE
 
 
 @numba.njit  # never cached, so that it holds today's beliefs

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from chupate.envs.observation import LAYOUT
+from chupate.envs.core.observation import LAYOUT
 from chupate.train import Settings
 
 ROOT = Path(__file__).parents[1]

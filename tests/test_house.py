@@ -8,10 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
+from numba.experimental import jitclass
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
+    "support": set(),
     "envs": set(),
     "agents": {"envs"},
     "arena": {"envs", "agents"},
@@ -23,7 +26,7 @@ MAY_IMPORT = {
 
 def imported_packages(path):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.level == 2:
+        if isinstance(node, ast.ImportFrom) and node.level == len(path.relative_to(ROOT).parts):
             yield node.module.split(".")[0]
         elif isinstance(node, ast.ImportFrom | ast.Import):
             names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
@@ -32,9 +35,9 @@ def imported_packages(path):
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_run_one_way(package):
-    for path in (ROOT / package).glob("*.py"):
+    for path in (ROOT / package).rglob("*.py"):
         as_a_script = {"cli"} if path == ROOT / "train" / "ppo.py" else set()
-        assert set(imported_packages(path)) <= MAY_IMPORT[package] | {package} | as_a_script, path
+        assert set(imported_packages(path)) <= MAY_IMPORT[package] | {package, "support"} | as_a_script, path
 
 
 @pytest.mark.parametrize(
@@ -44,7 +47,7 @@ def test_imports_run_one_way(package):
             "envs",
             "Game InputError Rules Tables action_name action_number decode env load_record rank_of save_record suit_of",
         ),
-        ("agents", "Agent AgentError load_agent"),
+        ("agents", "Agent AgentError Network load_agent"),
         ("arena", "evaluate"),
         ("train", "Settings SingleSeatVecEnv train"),
     ],
@@ -94,13 +97,14 @@ def test_the_script_says_what_to_install():
 
 def copy_of_the_engine():
     """A Python in the working folder imports this copy, and not the installed one."""
-    shutil.copytree(ROOT / "envs", "chupate/envs", ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in ("support", "envs"):
+        shutil.copytree(ROOT / folder, f"chupate/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
     Path("chupate/__init__.py").touch()
     return "import chupate.envs as e; assert 'chupate/envs' in e.__file__; print(e.Game(seed=0).direction)"
 
 
 def test_an_edit_to_a_kernel_in_another_file_takes_effect(python):
-    script, engine = copy_of_the_engine(), Path("chupate/envs/engine.py")
+    script, engine = copy_of_the_engine(), Path("chupate/envs/core/engine.py")
     assert python("-c", script) == "1\n"
     engine.write_text(engine.read_text("utf-8").replace("TURN, 1, NOBODY", "TURN, -1, NOBODY"), "utf-8")
     assert python("-c", script) == "-1\n"
@@ -112,3 +116,37 @@ def test_it_runs_where_no_cache_can_be_written_and_says_why_it_pauses():
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(Path("home").resolve()))
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=os.environ | nowhere)
     assert (done.stdout, "Compiling" in done.stderr) == ("1\n", True)
+
+
+WHOLE_GAMES = """
+from chupate.agents import load_agent
+from chupate.envs import Game, Rules, Tables
+
+for name, rules in ("heuristic", Rules()), ("montecarlo-1", Rules(3, speech=True)), ("ppo", Rules(8, 48, True, True)):
+    game, agent = Game(rules, seed=3), load_agent(name, seed=0)
+    while not game.over:
+        seen = game.resample(game.seat, seed=0).observe(game.seat)
+        game.step(agent.act(*seen.values()))
+        print(seen["observation"].tobytes().hex(), game.history[-1])
+    tables = Tables(rules, 2, seed=0, reward="drinks")
+    batch = tables.reset()
+    for _ in range(30):
+        batch = tables.step(batch.action_masks.argmax(1))
+        print(tables.state().tobytes().hex(), batch.rewards.tolist())
+"""
+
+
+def test_the_same_games_are_played_with_compiling_turned_off(python):
+    plain = python("-W", "error::RuntimeWarning", "-c", WHOLE_GAMES, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert plain.splitlines() == python("-c", WHOLE_GAMES).splitlines()
+
+
+def test_importing_us_leaves_other_peoples_compiling_alone():
+    importlib.import_module("chupate.envs")
+
+    @jitclass([("total", numba.int64)])
+    class Counter:
+        def __init__(self):
+            self.total = 3
+
+    assert Counter().total == 3

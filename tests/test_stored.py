@@ -11,7 +11,7 @@ import torch
 from sb3_contrib import MaskablePPO
 
 from chupate.agents import load_agent
-from chupate.agents.features import features
+from chupate.agents.networks.shared_suits_features import features
 from chupate.envs import Game, Rules, load_record
 from chupate.envs.records import retrace
 from chupate.train import Settings, train

@@ -15,7 +15,7 @@ from torch import nn
 from chupate.agents import load_agent
 from chupate.arena import evaluate
 from chupate.envs import InputError, Rules, Tables, decode
-from chupate.envs.cards import CALL_OUT, SAY_DOS, SILENT, ULTIMA
+from chupate.envs.core.cards import CALL_OUT, SAY_DOS, SILENT, ULTIMA
 from chupate.train import Settings, train
 from chupate.train.advantages import seat_advantages
 

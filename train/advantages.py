@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..envs.jit import kernel
 from ..envs.rules import MAX_PLAYERS
+from ..support.jit import jit_entry
 
 
-@kernel
+@jit_entry
 def seat_advantages(
     seats: np.ndarray, values: np.ndarray, rewards: np.ndarray, ended: np.ndarray, gae_lambda: float
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,8 @@ from pathlib import Path
 import filelock
 
 from ..agents.loading import AGENT_FILE, SNAPSHOTS
-from ..envs.checks import InputError, quoted
-from ..envs.files import unused_folder, write_file
+from ..support.checks import InputError, quoted
+from ..support.files import unused_folder, write_file
 from .settings import Settings
 
 _LOCK, _PARTIAL = ".lock", ".*.partial"

@@ -14,8 +14,8 @@ from ..agents.loading import snapshots
 from ..agents.network import NetworkAgent
 from ..arena.evaluation import evaluate
 from ..arena.plots import Curve, plot_curves
-from ..envs.checks import seed_from
-from ..envs.files import write_file
+from ..support.files import write_file
+from ..support.seeds import seed_from
 from . import saving
 from .folder import RunFolder
 from .learner import SelfPlayPPO

@@ -17,8 +17,8 @@ from torch import nn
 
 from ..agents.checkpoint import is_finite
 from ..agents.network import torch_threads
-from ..arena.duplicate import thread_count
-from ..envs.checks import InputError
+from ..support.checks import InputError
+from ..support.cores import thread_count
 from .loss import LOSS_METRICS, ppo_loss
 from .policy import NetworkPolicy
 from .pool import Pool

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..agents.network import run_network
-from ..envs.cards import ACTIONS
+from ..envs.core.cards import ACTIONS
 from .rollouts import Lane
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
 from ..agents.network import NetworkAgent
-from ..envs.checks import InputError
+from ..support.checks import InputError
 from .soap import Soap
 
 

@@ -1,10 +1,11 @@
 """The seats that the learner does not play: named opponents, and its own past."""
 
+from typing import Any
+
 from torch import nn
 
 from ..agents.base import Agent
-from ..agents.checkpoint import NetworkClass, load_network
-from ..agents.loading import load_agent, snapshots
+from ..agents.loading import NetworkClass, load_agent, snapshots
 from ..agents.network import NetworkAgent
 from .folder import RunFolder
 from .settings import Settings
@@ -32,5 +33,6 @@ class Pool:
         past = [path for taken, path in snapshots(self._folder.path) if taken <= steps][-RECENT_SNAPSHOTS:]
         if past:
             random = stream(self._settings.seed, Branch.SNAPSHOTS, rollout)
-            present = load_network(past[random.integers(len(past))], self._network)[0].to(self._settings.device)
+            snapshot: Any = load_agent(past[random.integers(len(past))], network=self._network)
+            present = snapshot.network.to(self._settings.device)
         return [*self._opponents, NetworkAgent("snapshot", present, greedy=False)]

@@ -16,8 +16,8 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
 from chupate.agents import Agent, load_agent
-from chupate.agents.checkpoint import NetworkClass
-from chupate.envs.checks import quoted
+from chupate.agents.loading import NetworkClass
+from chupate.support.checks import quoted
 from chupate.train import saving
 from chupate.train.folder import open_run
 from chupate.train.keeper import Keeper, Watcher, stop_on_signals, tensorboard_logger

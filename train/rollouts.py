@@ -8,10 +8,11 @@ from torch import nn
 
 from ..agents.base import Agent
 from ..agents.network import infer, sample
-from ..envs.cards import ACTIONS, SAY_DOS, SILENT, ULTIMA
-from ..envs.checks import InputError, seed_from
-from ..envs.observation import OBSERVATION_SIZE, STATE_SIZE
+from ..envs.core.cards import ACTIONS, SAY_DOS, SILENT, ULTIMA
+from ..envs.core.observation import OBSERVATION_SIZE, STATE_SIZE
 from ..envs.tables import Tables
+from ..support.checks import InputError
+from ..support.seeds import seed_from
 from .advantages import seat_advantages
 from .settings import Settings
 from .streams import Branch, stream

@@ -4,9 +4,11 @@ from typing import Any
 
 import torch
 
-from ..agents.checkpoint import architecture, checkpoint_bytes, pack_tensors, read_tensors
-from ..envs.checks import InputError, number, quoted, whole
-from ..envs.files import csv_text, write_file
+from ..agents.checkpoint import pack_tensors, unpack_tensors
+from ..agents.limits import MAX_WEIGHTS_BYTES
+from ..agents.networks import Network
+from ..support.checks import InputError, number, quoted, whole
+from ..support.files import FileCopy, csv_text, write_file
 from .folder import RunFolder
 from .learner import SelfPlayPPO
 from .rollouts import VALUE_UNITS
@@ -15,6 +17,12 @@ from .settings import OPTIONS, Settings
 _KIND = "training state"
 
 Rows = list[dict[str, float]]
+
+
+def architecture(network: torch.nn.Module) -> dict[str, Any]:
+    if type(network) is Network:
+        return {"name": "shared-suits-1", "width": network.width}
+    return {"name": "custom", "class": type(network).__qualname__}
 
 
 def agent_bytes(model: SelfPlayPPO) -> bytes:
@@ -26,7 +34,9 @@ def agent_bytes(model: SelfPlayPPO) -> bytes:
         "steps": model.num_timesteps,
         "value_unit": VALUE_UNITS[model.settings.reward],
     }
-    return checkpoint_bytes(model.network, facts)
+    return pack_tensors(
+        model.network.state_dict(), "checkpoint", {"architecture": architecture(model.network), **facts}
+    )
 
 
 def save(model: SelfPlayPPO, rows: Rows, folder: RunFolder) -> None:
@@ -52,13 +62,13 @@ def save(model: SelfPlayPPO, rows: Rows, folder: RunFolder) -> None:
 
 def saved_network(folder: RunFolder) -> tuple[Any, dict[str, torch.Tensor]]:
     """The architecture and weights in a folder's state."""
-    tensors, facts = read_tensors(folder.state, _KIND)
+    tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_WEIGHTS_BYTES), _KIND)
     return facts.get("architecture"), _under("network/", tensors)
 
 
 def require_unspent(folder: RunFolder, settings: Settings) -> None:
     """A new budget that is spent already would change nothing but the record of the run."""
-    facts = read_tensors(folder.state, _KIND)[1]
+    facts = unpack_tensors(FileCopy.read(folder.state, MAX_WEIGHTS_BYTES), _KIND)[1]
     steps, seconds = (number(f"{folder.state}: {name}", facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
     if settings.spent(steps, seconds) >= 1:
         raise InputError(
@@ -69,7 +79,7 @@ def require_unspent(folder: RunFolder, settings: Settings) -> None:
 
 def restore(model: SelfPlayPPO, folder: RunFolder) -> Rows:
     """Put back everything but the weights, and return the metrics so far."""
-    tensors, facts = read_tensors(folder.state, _KIND)
+    tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_WEIGHTS_BYTES), _KIND)
     try:
         model.num_timesteps, model.rollouts = (whole(name, facts[name], 0, 10**15) for name in ("steps", "rollouts"))
         model.seconds = number("seconds", facts["seconds"], 0, 1e12)

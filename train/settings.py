@@ -10,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 import tomli_w
 
-from ..arena.duplicate import MAX_THREADS
-from ..arena.reports import versions
-from ..envs.checks import MAX_SEED, InputError, brief, flag, number, one_of, whole
-from ..envs.files import check_version, read_toml
-from ..envs.rewards import REWARDS
+from ..envs.core.rewards import REWARDS
 from ..envs.rules import MAX_PLAYERS, Rules, smallest_deck
+from ..support.checks import InputError, brief, flag, number, one_of, whole
+from ..support.cores import MAX_THREADS
+from ..support.files import check_version, read_toml
+from ..support.seeds import MAX_SEED
+from ..support.versions import versions
 
 FORMAT_VERSION = 1
 DEFAULT_MINUTES = 3.0

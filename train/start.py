@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from ..agents.checkpoint import NetworkClass, build_network, load_network
-from ..agents.loading import agent_file, checkpoint_path
+from ..agents.checkpoint import build_network
+from ..agents.loading import NetworkClass, load_agent, read_agent
 from ..agents.network import Network
-from ..envs.checks import InputError, brief
+from ..support.checks import InputError, brief
 from . import saving
 from .folder import RunFolder
 from .settings import Settings
@@ -38,9 +38,9 @@ def first_network(settings: Settings, network: NetworkClass | None, resume: bool
     if isinstance(network, nn.Module):
         raise InputError("network takes a class, which is made with no arguments, and not an instance.")
     if resume and (folder := RunFolder(Path(settings.out or ""))).state.exists():
-        return build_network(*saving.saved_network(folder), network, folder.state)
+        return build_network(*saving.saved_network(folder), [network] if network else [], folder.state)
     if settings.init is not None:
-        if agent_file(str(settings.init))[1] is None:
+        if read_agent(str(settings.init)).file is None:
             raise InputError(f"{settings.init} has no weights to start from. Name ppo, a checkpoint or a run folder.")
-        return load_network(checkpoint_path(settings.init), network)[0]
+        return load_agent(settings.init, network=network).network  # type: ignore
     return network() if network else Network(settings.width)

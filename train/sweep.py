@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.loading import load_agent
+from ..agents.loading import AgentSource, file_hashes, load_agent, read_agent
 from ..arena.evaluation import evaluate
-from ..arena.jobs import Failure, Job, Place, run_jobs
 from ..arena.plots import Curve, plot_curves
-from ..arena.reports import FORMAT_VERSION, as_json, file_hashes, with_interval
+from ..arena.reports import FORMAT_VERSION, as_json, with_interval
 from ..arena.stats import Interval, Moments
-from ..envs.checks import InputError, quoted
-from ..envs.files import csv_text, parse_json, read_text, write_file
+from ..support.checks import InputError, quoted
+from ..support.files import csv_text, parse_json, read_text, write_file
+from ..support.jobs import Failure, Job, run_jobs
 from .folder import RunFolder, locked
 from .settings import Settings
 from .sweep_file import Sweep, folder_name
@@ -72,11 +72,11 @@ def run_sweep(
 ) -> list[Summary]:
     """Run what is not finished yet, and write summary.csv, runs.csv and curves.png."""
     load_agent(sweep.opponent)
-    sha256 = file_hashes([sweep.opponent]).get(sweep.opponent)
+    sha256 = file_hashes([read_agent(sweep.opponent)]).get(sweep.opponent)
     exam = {"opponent": sweep.opponent, "sha256": sha256, "games": sweep.games, "seed": sweep.eval_seed}
     runs = []
     for label, settings in sweep.points.items():
-        teachers = file_hashes(_teachers(settings))
+        teachers = file_hashes(map(read_agent, _teachers(settings)))
         for seed in sweep.seeds:
             folder = out / folder_name(label) / f"seed-{seed}"
             runs.append(Run(label, settings.changed({"seed": seed, "threads": 1}), folder, exam, teachers))
@@ -85,7 +85,12 @@ def run_sweep(
             _require_same(run)
         waiting, failures = [run for run in runs if run.result() is None], {}
         jobs = [
-            Job(_train_and_examine, (run,), [sweep.opponent, *_teachers(run.settings)], run.folder) for run in waiting
+            Job(
+                _train_and_examine,
+                (run, [read_agent(name) for name in (sweep.opponent, *_teachers(run.settings))]),
+                run.folder,
+            )
+            for run in waiting
         ]
         for done, (index, outcome) in enumerate(run_jobs(jobs, workers, ray), len(runs) - len(waiting) + 1):
             if isinstance(outcome, Failure):
@@ -112,14 +117,22 @@ def _require_same(run: Run) -> None:
         raise InputError(f"{run.folder} was trained with other settings: {changed[0]} has changed. Use another --out.")
 
 
-def _train_and_examine(place: Place, run: Run) -> dict[str, Any]:
-    from .ppo import train  # the caller never needs torch
+def _train_and_examine(run: Run, sources: list[AgentSource], folder: Path) -> dict[str, Any]:
+    names = {source.name: source.name for source in sources}
+    for index, source in enumerate(sources):
+        if source.file and folder != run.folder:
+            write_file(path := Path("agents", str(index), source.file.path.name), source.file.content)
+            file = source.code.module if source.code else source.target
+            names[source.name] = source.name.replace(file, str(path))
+    return _train(run, names, RunFolder(folder))
 
-    folder, asked = RunFolder(place.folder or run.folder), run.settings
-    init = asked.init and place.agents[str(asked.init)]
-    here = asked.changed(
-        {"opponents": [place.agents[name] for name in asked.opponents], "init": init, "out": folder.path}
-    )
+
+def _train(run: Run, names: dict[str, str], folder: RunFolder) -> dict[str, Any]:
+    from .ppo import train
+
+    asked = run.settings
+    init = asked.init and names[str(asked.init)]
+    here = asked.changed({"opponents": [names[name] for name in asked.opponents], "init": init, "out": folder.path})
     resume, origin = folder.settings.exists(), {"format_version": FORMAT_VERSION, "teachers": run.teachers}
 
     def note_origin(spent: float, row: dict[str, float]) -> None:
@@ -134,7 +147,7 @@ def _train_and_examine(place: Place, run: Run) -> dict[str, Any]:
     finally:
         if folder.settings.exists():  # the folder goes home with the names that the caller knows
             write_file(folder.settings, asked.as_toml())
-    opponent = place.agents[run.exam["opponent"]]
+    opponent = names[run.exam["opponent"]]
     result = evaluate(agent, opponent, asked.first_rules(), run.exam["games"], run.exam["seed"], threads=1)
     measured = {"games": result.games, "win_rate": result.win_rate, "ci95": result.ci95}
     return {**origin, "exam": run.exam, **measured}

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..arena.evaluation import MAX_GAMES
-from ..envs.checks import MAX_SEED, InputError, brief, one_of, whole
-from ..envs.files import check_version, read_toml
+from ..support.checks import InputError, brief, one_of, whole
+from ..support.files import check_version, read_toml
+from ..support.seeds import MAX_SEED
 from .settings import Settings
 
 FORMAT_VERSION = 1

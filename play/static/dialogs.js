@@ -1,11 +1,12 @@
 // The two dialogs: setting a match up, and the rules.
 
 import { cardFace, cardName } from "./cards.js";
-import { $, drawn, make, words } from "./page.js";
+import { $, drawn, make, word, words } from "./page.js";
 
-const SWITCHES = ["speech", "dos_on_dos", "rey_can_finish"];
 const FULL_TABLE = 8;
 const fields = $("setup-form").elements;
+let offered; // the rules that the server offers first
+const switches = () => Object.keys(offered).filter((name) => typeof offered[name] === "boolean");
 
 export const options = (values, label = String) => values.map((value) => make("option", { value }, label(value)));
 
@@ -15,7 +16,12 @@ export function fillSetup(offer) {
   fields.players.value = offer.rules.players;
   fields.seed.value = offer.seed ?? "";
   fields.deck.checked = offer.rules.deck === 48;
-  for (const name of SWITCHES) fields[name].checked = offer.rules[name];
+  offered = offer.rules;
+  for (const name of switches()) {
+    const text = make("span", {}, word(name));
+    text.dataset.word = name;
+    $("house-rules").append(make("label", {}, make("input", { type: "checkbox", name, checked: offered[name] }), " ", text));
+  }
   const seats = offer.names.slice(1).map((name, place) => {
     const choice = make("select", {}, ...options(offer.agents));
     choice.value = offer.opponents[place % offer.opponents.length];
@@ -32,8 +38,8 @@ export function fillSetup(offer) {
 }
 
 export function readSetup() {
-  const rules = { players: Number(fields.players.value), deck: fields.deck.checked ? 48 : 40 };
-  for (const name of SWITCHES) rules[name] = fields[name].checked;
+  const rules = { ...offered, players: Number(fields.players.value), deck: fields.deck.checked ? 48 : 40 };
+  for (const name of switches()) rules[name] = fields[name].checked;
   const opponents = [...$("opponents").querySelectorAll("label:not([hidden]) select")].map((choice) => choice.value);
   return { rules, opponents, seed: fields.seed.value || null };
 }

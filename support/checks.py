@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-MAX_SEED = 2**63 - 1
-
 
 class InputError(ValueError):
     """A mistake in what the caller supplied. The command line shows it without a traceback."""
@@ -28,6 +26,11 @@ def brief(value: object) -> str:
         return "a huge number"
 
 
+def printable(text: str) -> str:
+    """Somebody's text without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def quoted(path: object) -> str:
     """A path as it must be typed in a shell."""
     return f'"{path}"' if sys.platform == "win32" else shlex.quote(str(path))
@@ -37,6 +40,11 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
         raise InputError(f"{name}={brief(value)} must be a whole number from {low:,} to {high:,}.")
     return int(value)
+
+
+def count(name: str, value: Any, low: int, high: int) -> int:
+    """A whole number as people write one in a file: 1e6 will do."""
+    return whole(name, int(value) if isinstance(value, float) and value.is_integer() else value, low, high)
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
@@ -50,16 +58,6 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name}={brief(value)} must be true or false.")
     return bool(value)
-
-
-def seed_from(random: np.random.Generator) -> int:
-    """A stream's next seed, small enough for JSON readers to hold exactly."""
-    return int(random.integers(2**53))
-
-
-def seed_or_fresh(seed: int | None) -> int:
-    """The seed, checked, or a fresh one."""
-    return seed_from(np.random.default_rng()) if seed is None else whole("seed", seed, 0, MAX_SEED)
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

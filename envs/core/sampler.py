@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from .bits import lowest, size
-from .cards import CARDS, DECK_40, DECK_48
+from ...support.bits import lowest, size
+from ...support.jit import jit_inline, jit_internal, record
+from ...support.rows import EVERYWHERE, at_least, copy_at
+from ..rules import MAX_PLAYERS, Rules
+from .cards import CARDS, DECK_40, DECK_48, cards_in
 from .chance import any_of
 from .engine import playable
-from .jit import helper, routine
 from .observation import MAX_BYTE, View
-from .rows import EVERYWHERE, at_least, cards_in, copy_at
-from .rules import MAX_PLAYERS, Rules
 from .state import DRAWN_CARD, NOBODY, OVER, Table
 
 STOCK = -1
 
 # Each hidden card lies in a slot, in a hand or in the stock. The sampler matches cards to slots.
-SLOTS = np.dtype(
+SLOTS = record(
     [
         ("count", "i8"),
         ("hidden", "i8"),  # the set of cards to place
@@ -31,7 +31,7 @@ SLOTS = np.dtype(
 _USUAL_STEPS = Rules().max_steps
 
 
-@helper
+@jit_inline
 def _add_slot(slots: Table, holder: int, allowed: int) -> int:
     """Insert a slot behind the tighter ones, so that those choose first."""
     place = slots.count
@@ -44,7 +44,7 @@ def _add_slot(slots: Table, holder: int, allowed: int) -> int:
     return place
 
 
-@routine
+@jit_internal
 def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: Table) -> bool:
     """List what the observer knows about each hidden card. Returns whether the numbers add up."""
     hidden = table.deck & ~(table.hands[observer] | table.discards | 1 << table.top)
@@ -69,7 +69,7 @@ def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: Table
     return True
 
 
-@routine
+@jit_internal
 def deal_slots(table: Table, slots: Table) -> bool:
     """Fill the slots at random. Returns False if no deal fits them, which a real game never causes."""
     free = slots.hidden
@@ -93,7 +93,7 @@ def deal_slots(table: Table, slots: Table) -> bool:
     return True
 
 
-@helper
+@jit_inline
 def _place(table: Table, slots: Table, new: int, free: int) -> int:
     """Give a slot a card, and return the free card that this used up, or -1.
 
@@ -121,7 +121,7 @@ def _place(table: Table, slots: Table, new: int, free: int) -> int:
     return -1
 
 
-@routine
+@jit_internal
 def imagine(view: View, table: Table) -> None:
     """Set a table to the public side of the view of a seat that is to act, with that seat as 0."""
     table.players, table.deck = min(max(view.players, 2), MAX_PLAYERS), DECK_48 if view.deck_48 else DECK_40

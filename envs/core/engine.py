@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ...support.bits import integer, lowest, size
+from ...support.jit import jit_inline, jit_internal
+from ..rules import HAND
 from . import cards
-from .bits import integer, lowest, size
 from .cards import (
     ASES,
     CABALLO,
@@ -24,9 +26,7 @@ from .cards import (
     ULTIMA,
 )
 from .chance import below
-from .jit import helper, routine
-from .knowledge import fade, note_lacks, note_new_hand, note_shown, note_unknown_card, remember
-from .rules import HAND
+from .deductions import fade, note_lacks, note_new_hand, note_shown, note_unknown_card, remember
 from .state import (
     AFTER_REY,
     ASK_DOS,
@@ -49,10 +49,10 @@ MAX_DEBT = 8
 PENALTY_CARDS = 2
 GLASS = 2  # in half-glasses
 
-suit_of, rank_of = helper(cards.suit_of), helper(cards.rank_of)
+suit_of, rank_of = jit_inline(cards.suit_of), jit_inline(cards.rank_of)
 
 
-@routine
+@jit_internal
 def shuffle_into_stock(table: Table, members: int) -> None:
     stock = table.stock
     table.stock_size = size(members)
@@ -63,7 +63,7 @@ def shuffle_into_stock(table: Table, members: int) -> None:
         members &= members - 1
 
 
-@routine
+@jit_internal
 def deal(table: Table, mano: int) -> None:
     """Start a game from a stock that holds the whole deck."""
     table.steps = table.debt = table.discards = table.recycled = 0
@@ -80,25 +80,25 @@ def deal(table: Table, mano: int) -> None:
     table.suit = suit_of(table.top)
 
 
-@helper
+@jit_inline
 def seat_after(table: Table, seat: int) -> int:
     seat += table.direction
     return 0 if seat == table.players else table.players - 1 if seat < 0 else seat
 
 
-@helper
+@jit_inline
 def playable_on(top: int, suit: int, dos_on_dos: bool) -> int:
     """The set of cards that may be played when no debt is pending."""
     same_rank = ASES << rank_of(top) - 1
     return SOTAS | OROS << 12 * suit | (same_rank if dos_on_dos else same_rank & ~DOSES)
 
 
-@helper
+@jit_inline
 def playable(table: Table) -> int:
     return playable_on(table.top, table.suit, table.dos_on_dos)
 
 
-@helper
+@jit_inline
 def legal(table: Table) -> int:
     """The set of actions open to the seat that acts."""
     question, hand = table.question, table.hands[table.seat]
@@ -115,7 +115,7 @@ def legal(table: Table) -> int:
     return 1 << SILENT | 1 << (SAY_DOS if question == ASK_DOS else ULTIMA if question == ASK_ULTIMA else CALL_OUT)
 
 
-@routine
+@jit_internal
 def step(table: Table, action: int) -> None:
     """Carry out a legal action."""
     if action < CARDS:
@@ -141,7 +141,7 @@ def step(table: Table, action: int) -> None:
 # Playing
 
 
-@helper
+@jit_inline
 def play_card(table: Table, card: int) -> None:
     seat, rank = table.turn, rank_of(card)
     fade(table, seat)
@@ -168,7 +168,7 @@ def play_card(table: Table, card: int) -> None:
         ask_ultima(table)
 
 
-@routine
+@jit_internal
 def take_effect(table: Table) -> None:
     rank = rank_of(table.top)
     if rank == REY:
@@ -183,7 +183,7 @@ def take_effect(table: Table) -> None:
     pass_turn(table)
 
 
-@routine
+@jit_internal
 def pass_turn(table: Table) -> None:
     table.turn = seat_after(table, table.turn)
     while table.missed[table.turn]:
@@ -193,14 +193,14 @@ def pass_turn(table: Table) -> None:
     table.question, table.seat = TURN, table.turn
 
 
-@helper
+@jit_inline
 def win(table: Table) -> None:
     table.question, table.winner = OVER, table.turn
     for seat in range(table.players):
         table.half_glasses[seat] += size(table.hands[seat]) + usual_share(table, seat)
 
 
-@helper
+@jit_inline
 def usual_share(table: Table, seat: int) -> int:
     """A seat's part of the winning card's half-glasses, handed out one at a time from seat winner + 1."""
     if seat == table.winner:
@@ -209,7 +209,7 @@ def usual_share(table: Table, seat: int) -> int:
     return rank_of(table.top) // losers + (place < rank_of(table.top) % losers)
 
 
-@helper
+@jit_inline
 def share_as_chosen(table: Table, counts: np.ndarray) -> None:
     for seat in range(table.players):
         table.half_glasses[seat] += counts[seat] - usual_share(table, seat)
@@ -218,13 +218,13 @@ def share_as_chosen(table: Table, counts: np.ndarray) -> None:
 # Drawing
 
 
-@helper
+@jit_inline
 def top_of_stock(table: Table) -> int:
     table.stock_size -= 1
     return integer(table.stock[table.stock_size])
 
 
-@routine
+@jit_internal
 def draw(table: Table, seat: int) -> int:
     """Move a card to a hand. Returns it as a set, which is empty when there is no card to be had."""
     if not table.stock_size:
@@ -240,14 +240,14 @@ def draw(table: Table, seat: int) -> int:
     return drawn
 
 
-@routine
+@jit_internal
 def draw_unseen(table: Table, seat: int, count: int) -> None:
     for _ in range(count):
         if draw(table, seat):
             note_unknown_card(table, seat)
 
 
-@helper
+@jit_inline
 def draw_for_want_of_a_card(table: Table) -> None:
     seat, wanted = table.turn, playable(table)
     first = draw(table, seat)
@@ -262,7 +262,7 @@ def draw_for_want_of_a_card(table: Table) -> None:
     pass_turn(table)
 
 
-@helper
+@jit_inline
 def take_debt(table: Table) -> None:
     draw_unseen(table, table.turn, table.debt)
     table.half_glasses[table.turn] += GLASS * table.debt
@@ -272,7 +272,7 @@ def take_debt(table: Table) -> None:
 # Speech
 
 
-@helper
+@jit_inline
 def ask_ultima(table: Table) -> None:
     table.seat = table.turn
     if table.speech and size(table.hands[table.turn]) == 1:
@@ -281,7 +281,7 @@ def ask_ultima(table: Table) -> None:
         take_effect(table)
 
 
-@helper
+@jit_inline
 def speak(table: Table, action: int) -> None:
     about_dos = table.question in (ASK_DOS, HEARD_DOS)
     if action == SAY_DOS:
@@ -304,13 +304,13 @@ def speak(table: Table, action: int) -> None:
         take_effect(table)
 
 
-@helper
+@jit_inline
 def penalise(table: Table, seat: int) -> None:
     draw_unseen(table, seat, PENALTY_CARDS)
     table.half_glasses[seat] += GLASS
 
 
-@helper
+@jit_inline
 def penalise_slip(table: Table, seat: int) -> None:
     """A person said "Dos" out of turn, and it was pointed out."""
     penalise(table, seat)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ...support.checks import InputError, brief
+from ...support.jit import record
+from ..rules import MAX_PLAYERS, SWITCHES, Rules
 from .cards import CARDS, DECK_40, DECK_48
-from .checks import InputError, brief
-from .rules import MAX_PLAYERS, Rules
 
 Table = Any  # one element of an array of TABLE
 
@@ -19,14 +20,12 @@ QUESTIONS = ("turn", "after_rey", "drawn_card", "suit", "dos", "ultima", "call_o
 PLAYED_SUIT, PLAYED_RANK, NAMED_SUIT, LEFT_SUIT, LATELY = 0, 4, 16, 20, 24
 NOBODY = -1
 
-TABLE = np.dtype(
+TABLE = record(
     [
         ("players", "i8"),
         ("deck", "i8"),  # the set of cards in use
         ("max_steps", "i8"),
-        ("speech", "?"),
-        ("dos_on_dos", "?"),
-        ("rey_can_finish", "?"),
+        *((name, "?") for name in SWITCHES),
         ("stream", "u8"),  # this table's own random stream
         ("steps", "i8"),
         ("question", "i8"),
@@ -47,7 +46,7 @@ TABLE = np.dtype(
         ("rewarded", "i4", MAX_PLAYERS),  # the half-glasses that rewards have covered so far
         ("stock", "u1", CARDS),  # drawn from the end
         ("pile", "u1", CARDS),  # the discards in order, oldest first
-        ("could_hold", "u1", (MAX_PLAYERS, CARDS)),  # see knowledge.py
+        ("could_hold", "u1", (MAX_PLAYERS, CARDS)),  # see deductions.py
         ("lately", "u1", (MAX_PLAYERS, LATELY)),
     ],
     align=True,
@@ -60,7 +59,7 @@ def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
     for table, its in zip(kinds, rules, strict=True):
         if not isinstance(its, Rules):
             raise InputError(f"rules={brief(its)} must be a Rules, such as Rules(players=3).")
+        for name, value in vars(its).items():
+            table[name] = value
         table["deck"] = DECK_48 if its.deck == 48 else DECK_40
-        for name in ("players", "max_steps", "speech", "dos_on_dos", "rey_can_finish"):
-            table[name] = getattr(its, name)
     return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]

@@ -1,4 +1,7 @@
-"""Compiling kernels with numba, with a cache that survives edits and read-only installs."""
+"""Compiling with numba, with a cache that survives edits and read-only installs.
+
+With NUMBA_DISABLE_JIT=1 every function here leaves plain Python, for a debugger to step through.
+"""
 
 import functools
 import hashlib
@@ -11,7 +14,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,8 +24,15 @@ _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import ([\w, ]*)", re.MULTILINE)
 
 
-def kernel(function: Function) -> Function:
+def record(fields: list[Any], align: bool = False) -> np.dtype:
+    """A structured type whose fields read as attributes, in compiled code and in plain Python alike."""
+    return np.dtype((np.record, np.dtype(fields, align=align)))
+
+
+def jit_entry(function: Function) -> Function:
     """Compile a function that Python calls. It checks no bounds, so its caller must."""
+    if numba.config.DISABLE_JIT:
+        return _as_if_compiled(function)
     folder = _cache_folder(Path(function.__code__.co_filename))
     # numba reads the folder as it decorates, so other people's kernels keep their own.
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
@@ -30,14 +42,30 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = usual
 
 
-def routine(function: Function) -> Function:
+def _as_if_compiled(function: Any) -> Any:
+    """Compiled code lets integers wrap round, and returns Python's scalars and not NumPy's."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(plain, value))
+        return value.item() if isinstance(value, np.generic) else value
+
+    return functools.wraps(function)(np.errstate(over="ignore")(lambda *arguments: plain(function(*arguments))))
+
+
+def jit_internal(function: Function) -> Function:
     """Compile a function that only compiled code calls. It may not allocate, which spares it reference counting."""
     return numba.njit(function, **_INTERNAL)
 
 
-def helper(function: Function) -> Function:
-    """A routine that is merged into its callers: for those that are small, or called from one place."""
+def jit_inline(function: Function) -> Function:
+    """As `jit_internal`, and inlined into its callers: for functions that are small, or called from one place."""
     return numba.njit(function, forceinline=True, **_INTERNAL)
+
+
+def jit_intrinsic(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Declare a numba intrinsic, which emits LLVM instructions. `plain` does the same when compiling is off."""
+    return lambda typer: plain if numba.config.DISABLE_JIT else intrinsic(prefer_literal=True)(typer)
 
 
 @functools.cache
@@ -80,7 +108,9 @@ class _Notice(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("chupate."):
+        # This hears everybody's compiling, and a function that numba generates may have no module.
+        function = getattr(started.data.get("dispatcher"), "py_func", None)
+        if not self.said and str(getattr(function, "__module__", "")).startswith("chupate."):
             self.said = True
             print("Compiling the game's kernels. This takes some seconds, on first use only.", file=sys.stderr)
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .bits import size
+from ...support.bits import size
+from ...support.jit import jit_internal, record
+from ...support.rows import EVERYWHERE, add_at, copy_at
+from ..rules import MAX_PLAYERS
 from .cards import CARDS, DECK_48
+from .deductions import FRESH
 from .engine import MAX_DEBT, playable, seat_after
-from .jit import routine
-from .knowledge import FRESH
-from .rows import EVERYWHERE, add_at, copy_at
-from .rules import MAX_PLAYERS
 from .state import DRAWN_CARD, LATELY, OVER, QUESTIONS, Table
 
 OBSERVATION_VERSION = 0
@@ -43,17 +43,17 @@ FIELDS: list[tuple[str, tuple[int, ...], int]] = [
     ("lately", (MAX_PLAYERS, LATELY), FRESH),
     ("could_hold", (MAX_PLAYERS, CARDS), CARDS),
 ]
-LAYOUT = np.dtype([(name, "u1", shape) for name, shape, _ in FIELDS])
+LAYOUT = record([(name, "u1", shape) for name, shape, _ in FIELDS])
 OBSERVATION_SIZE = LAYOUT.itemsize
 HIGHEST = np.concatenate([np.full(shape, high, np.uint8).ravel() for _, shape, high in FIELDS])
 
 # The state is the observation of the seat to act, then every hand in the same order of seats.
-STATE = np.dtype([("seen", LAYOUT), ("hands", "u1", (MAX_PLAYERS, CARDS))])
+STATE = record([("seen", LAYOUT), ("hands", "u1", (MAX_PLAYERS, CARDS))])
 STATE_SIZE = STATE.itemsize
 STATE_HIGHEST = np.concatenate([HIGHEST, np.ones(STATE_SIZE - OBSERVATION_SIZE, np.uint8)])
 
 
-@routine
+@jit_internal
 def observe(table: Table, observer: int, view: View) -> None:
     """Fill in a view that is all zeros."""
     add_at(view.hand, table.hands[observer], 1, CARDS)
@@ -83,7 +83,7 @@ def observe(table: Table, observer: int, view: View) -> None:
         seat = seat_after(table, seat)
 
 
-@routine
+@jit_internal
 def show_all(table: Table, state: Any) -> None:
     """Fill in a state that is all zeros."""
     seat = table.seat

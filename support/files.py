@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import csv
+import hashlib
 import io
 import itertools
 import json
@@ -11,22 +12,42 @@ import time
 import tomllib
 import uuid
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from .checks import InputError
 
 MAX_TEXT_BYTES = 4_000_000
 
 
+@dataclass(frozen=True)
+class FileCopy:
+    """A file's bytes at one moment, so that what is hashed is what is used, whatever happens to the file later."""
+
+    path: Path
+    content: bytes = field(repr=False)
+
+    @classmethod
+    def read(cls, path: Path, max_bytes: int) -> Self:
+        if not path.is_file():
+            raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > max_bytes:
+                raise InputError(f"{path} is too large: the limit is {max_bytes // 10**6:,} MB.")
+            return cls(path, file.read())
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+
 def read_text(path: Path) -> str:
+    return decode_text(FileCopy.read(path, MAX_TEXT_BYTES).content, path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
     """A text file, however an editor saved it: UTF-8 or UTF-16, with or without a BOM, or Windows-1252."""
-    if not path.is_file():
-        raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
-    with path.open("rb") as file:
-        data = file.read(MAX_TEXT_BYTES + 1)
-    if len(data) > MAX_TEXT_BYTES:
-        raise InputError(f"{path} is too large: the limit is {MAX_TEXT_BYTES // 10**6} MB.")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
         with contextlib.suppress(UnicodeDecodeError):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .checks import one_of
+from ...support.checks import one_of
+from ...support.jit import jit_internal
 from .engine import GLASS
-from .jit import routine
 from .state import NOBODY, Table
 
 REWARDS = ("win", "drinks")
@@ -14,7 +14,7 @@ def is_drinks(reward: str) -> bool:
     return one_of("reward", reward, REWARDS) == "drinks"
 
 
-@routine
+@jit_internal
 def pay(table: Table, drinks: bool, rewards: np.ndarray) -> bool:
     """Write what each seat has earned since the last call. Returns False, and writes nothing, if nobody has."""
     others = table.players - 1

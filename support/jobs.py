@@ -8,19 +8,18 @@ import signal
 import socket
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..agents.foreign import describe
-from ..agents.loading import agent_file
-from ..envs.checks import InputError
-from ..envs.files import write_file
-from .duplicate import thread_count
+from .checks import InputError
+from .cores import thread_count
+from .files import write_file
+from .user_code import describe
 
 ATTEMPTS = 3
 
@@ -29,27 +28,18 @@ Files = dict[str, bytes]
 
 @dataclass(frozen=True)
 class Job:
-    """A call of `function(place, *arguments)`, on one core."""
+    """A call of `function(*arguments)`, on one core. All that it needs travels in its arguments."""
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    agents: Sequence[str] = ()
-    """The agents that it loads. Their files travel with it."""
     folder: Path | None = None
-    """A folder that it reads and writes. That travels too, there and back."""
-
-
-class Place(NamedTuple):
-    """Where a running job finds its things."""
-
-    agents: Mapping[str, str]
-    folder: Path | None
+    """A folder that it reads and writes, passed as `folder=`. Its files travel too, there and back."""
 
 
 class Failure(NamedTuple):
     reason: str
     record: str | None = None
-    """The game in which an agent went wrong."""
+    """The `record` of the exception, if it has one."""
 
 
 _DIED = Failure(f"Its worker died, in each of {ATTEMPTS} attempts.")
@@ -62,9 +52,9 @@ def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = 
     return _on_ray(jobs, ray) if ray else _in_processes(jobs, min(thread_count(workers), len(jobs)))
 
 
-def _run(job: Job, place: Place | None = None) -> Any:
+def _run(job: Job) -> Any:
     try:
-        return job.function(place or Place({name: name for name in job.agents}, job.folder), *job.arguments)
+        return job.function(*job.arguments, **({"folder": job.folder} if job.folder else {}))
     except Exception as error:
         reason = str(error) if isinstance(error, InputError | OSError) else describe(error)
         return Failure(reason, getattr(error, "record", None))
@@ -80,7 +70,7 @@ def _follow_caller(lifeline: Connection) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(2, 1)  # what a bot prints must not mix with the caller's result
+    os.dup2(2, 1)  # what a job prints must not mix with the caller's result
     threading.Thread(target=watch, daemon=True).start()
 
 
@@ -122,22 +112,10 @@ def _unpack(files: Files, folder: Path) -> None:
         write_file(folder / name, content)
 
 
-def _run_far_away(job: Job, agents: dict[str, str], agent_files: Files, files: Files) -> tuple[Any, Files]:
+def _run_on_ray(job: Job, files: Files) -> tuple[Any, Files]:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        _unpack(agent_files, Path())
         _unpack(files, Path("run"))
-        return _run(job, Place(agents, Path("run"))), _pack(Path("run"))
-
-
-def _luggage(job: Job) -> tuple[dict[str, str], Files]:
-    """Each agent's name on the worker, and the files behind those names."""
-    names, files = {}, {}
-    for index, name in enumerate(job.agents):
-        before, path, after = agent_file(name)
-        names[name] = f"{before}agents/{index}/{path.name}{after}" if path else name
-        if path:
-            files[f"agents/{index}/{path.name}"] = path.read_bytes()
-    return names, files
+        return _run(replace(job, folder=job.folder and Path("run"))), _pack(Path("run"))
 
 
 def _connect(address: str) -> Any:
@@ -168,8 +146,8 @@ def _require_listener(address: str) -> None:
 def _on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Any]]:
     ray = _connect(address)
     try:
-        task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(_run_far_away)
-        running = {task.remote(job, *_luggage(job), _pack(job.folder)): index for index, job in enumerate(jobs)}
+        task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(_run_on_ray)
+        running = {task.remote(job, _pack(job.folder)): index for index, job in enumerate(jobs)}
         while running:
             (finished,), _ = ray.wait(list(running))
             index = running.pop(finished)

@@ -7,46 +7,46 @@ each card says everything: `could_hold[seat, card] == k` means that the seat's k
 the seat then plays or draws.
 """
 
+from ...support.jit import jit_inline
+from ...support.rows import EVERYWHERE, add_at, at_least, copy_at
+from ..rules import HAND
 from .cards import CARDS, DECK_48
-from .jit import helper
-from .rows import EVERYWHERE, add_at, at_least, copy_at
-from .rules import HAND
 from .state import LATELY, Table
 
 FRESH = 8
 
 
-@helper
+@jit_inline
 def note_new_hand(table: Table, seat: int) -> None:
     note_lacks(table, seat, DECK_48)
     add_at(table.could_hold[seat], EVERYWHERE, HAND, CARDS)
     copy_at(table.lately[seat], 0, table.lately[seat], LATELY)
 
 
-@helper
+@jit_inline
 def note_unknown_card(table: Table, seat: int) -> None:
     add_at(table.could_hold[seat], EVERYWHERE, 1, CARDS)
 
 
-@helper
+@jit_inline
 def note_lacks(table: Table, seat: int, cards: int) -> None:
     counts = table.could_hold[seat]
     copy_at(counts, ~cards, counts, CARDS)
 
 
-@helper
+@jit_inline
 def note_shown(table: Table, seat: int, card: int) -> None:
     """A card has left the hand: it uses up the oldest set that allows it."""
     counts = table.could_hold[seat]
     add_at(counts, at_least(counts, counts[card], CARDS), -1, CARDS)
 
 
-@helper
+@jit_inline
 def fade(table: Table, seat: int) -> None:
     counters = table.lately[seat]
     add_at(counters, at_least(counters, 1, LATELY), -1, LATELY)
 
 
-@helper
+@jit_inline
 def remember(table: Table, seat: int, place: int) -> None:
     table.lately[seat, place] = FRESH

@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from .cards import ACTIONS, CARDS
-from .jit import helper
+from .jit import jit_intrinsic
 
 EVERYWHERE = -1
 _WIDTHS = (16, 8, 1)  # LLVM aborts on some odd widths for some processors, so a row is cut into these
@@ -86,7 +84,15 @@ def _piecewise(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]
     return result(*arguments), generate
 
 
-@intrinsic(prefer_literal=True)
+def _flags(places: int, length: int) -> np.ndarray:
+    return np.int64(places) >> np.arange(length) & 1 == 1
+
+
+def _assign(row: np.ndarray, values: np.ndarray) -> None:
+    row[: len(values)] = values
+
+
+@jit_intrinsic(lambda row, least, length: int((row[:length] >= least) @ (1 << np.arange(length))))
 def at_least(typing_context: Any, row: Any, least: Any, length: Any) -> Any:
     """The places that hold `least` or more."""
 
@@ -96,7 +102,7 @@ def at_least(typing_context: Any, row: Any, least: Any, length: Any) -> Any:
     return _piecewise(types.int64, (row, least, length), emit)
 
 
-@intrinsic(prefer_literal=True)
+@jit_intrinsic(lambda row, places, amount, length: _assign(row, row[:length] + amount * _flags(places, length)))
 def add_at(typing_context: Any, row: Any, places: Any, amount: Any, length: Any) -> Any:
     """Add an amount, which may be negative, at some places. A row of floats takes a float."""
 
@@ -106,7 +112,7 @@ def add_at(typing_context: Any, row: Any, places: Any, amount: Any, length: Any)
     return _piecewise(types.none, (row, places, amount, length), emit)
 
 
-@intrinsic(prefer_literal=True)
+@jit_intrinsic(lambda row, places, source, length: _assign(row, source[:length] * _flags(places, length)))
 def copy_at(typing_context: Any, row: Any, places: Any, source: Any, length: Any) -> Any:
     """Make a row hold what another does at some places, and zero elsewhere."""
 
@@ -116,7 +122,7 @@ def copy_at(typing_context: Any, row: Any, places: Any, source: Any, length: Any
     return _piecewise(types.none, (row, places, source, length), emit)
 
 
-@intrinsic(prefer_literal=True)
+@jit_intrinsic(lambda row, places, length: row[:length] @ _flags(places, length))
 def total_at(typing_context: Any, row: Any, places: Any, length: Any) -> Any:
     """The sum of a row of floats at some places. `length` must be a multiple of 16."""
 
@@ -126,7 +132,7 @@ def total_at(typing_context: Any, row: Any, places: Any, length: Any) -> Any:
     return _piecewise(types.float32, (row, places, length), emit)
 
 
-@intrinsic(prefer_literal=True)
+@jit_intrinsic(lambda row, source, length: _assign(row, 1 / source[:length]))
 def invert(typing_context: Any, row: Any, source: Any, length: Any) -> Any:
     """Make a row of floats hold one over what another does."""
 
@@ -136,7 +142,7 @@ def invert(typing_context: Any, row: Any, source: Any, length: Any) -> Any:
     return _piecewise(types.none, (row, source, length), emit)
 
 
-@intrinsic(prefer_literal=True)
+@jit_intrinsic(lambda row, factors, length: _assign(row, row[:length] * factors[:length]))
 def multiply(typing_context: Any, row: Any, factors: Any, length: Any) -> Any:
     """Multiply a row of floats by another."""
 
@@ -146,7 +152,7 @@ def multiply(typing_context: Any, row: Any, factors: Any, length: Any) -> Any:
     return _piecewise(types.none, (row, factors, length), emit)
 
 
-@intrinsic
+@jit_intrinsic(lambda record: None)
 def prefetch(typing_context: Any, record: Any) -> Any:
     """Start bringing a record into the processor's cache, without waiting for it."""
 
@@ -159,15 +165,3 @@ def prefetch(typing_context: Any, record: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(record), generate
-
-
-@helper
-def cards_in(flags: np.ndarray) -> int:
-    """The set of cards that a row of flags or counts holds."""
-    return at_least(flags, 1, CARDS)
-
-
-@helper
-def actions_in(mask: np.ndarray) -> int:
-    """The set of actions that a mask allows."""
-    return at_least(mask, 1, ACTIONS)

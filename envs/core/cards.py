@@ -3,7 +3,11 @@
 import re
 import unicodedata
 
-from .checks import InputError, brief, whole
+import numpy as np
+
+from ...support.checks import InputError, brief, whole
+from ...support.jit import jit_inline
+from ...support.rows import at_least
 
 SUITS = ("oros", "copas", "espadas", "bastos")
 DOS, SIETE, SOTA, CABALLO, REY = 2, 7, 10, 11, 12
@@ -25,12 +29,12 @@ NAMINGS = 0b1111 << NAME_SUIT
 
 
 def suit_of(card: int) -> int:
-    """0 for oros, 1 for copas, 2 for espadas, 3 for bastos."""
+    """The suit of a card's number: 0 for oros, 1 for copas, 2 for espadas, 3 for bastos."""
     return card // 12
 
 
 def rank_of(card: int) -> int:
-    """1 to 9, or 10 for a Sota, 11 for a Caballo and 12 for a Rey."""
+    """The rank of a card's number: 1 to 9, or 10 for a Sota, 11 for a Caballo and 12 for a Rey."""
     return card % 12 + 1
 
 
@@ -62,3 +66,15 @@ def action_number(name: str) -> int:
     if action is None:
         raise InputError(f"{brief(name)} is no card or action. Write it like 'Rey de copas', '12c', 'oros' or 'draw'.")
     return action
+
+
+@jit_inline
+def cards_in(flags: np.ndarray) -> int:
+    """The set of cards that a row of flags or counts holds."""
+    return at_least(flags, 1, CARDS)
+
+
+@jit_inline
+def actions_in(mask: np.ndarray) -> int:
+    """The set of actions that a mask allows."""
+    return at_least(mask, 1, ACTIONS)

@@ -1,25 +1,24 @@
-"""Sets of cards or actions as the bits of one integer, for compiled code."""
+"""Sets of small numbers as the bits of one integer, for compiled code."""
 
 from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-from .jit import helper
+from .jit import jit_inline, jit_intrinsic
 
 # Compiled code widens a byte or a flag with this. On a constant, it spares numba a second copy of the callee.
 integer = cast(Callable[[Any], int], np.int64)
 
 
-@intrinsic
+@jit_intrinsic(lambda members: (int(members) % 2**64).bit_count())
 def size(typing_context: Any, members: Any) -> Any:
     """How many members a set has."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
-@intrinsic
+@jit_intrinsic(lambda members: (int(members) & -int(members)).bit_length() - 1)
 def lowest(typing_context: Any, members: Any) -> Any:
     """The smallest member of a set that is not empty."""
 
@@ -29,8 +28,9 @@ def lowest(typing_context: Any, members: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@helper
+@jit_inline
 def nth(members: int, position: int) -> int:
+    """The member at a position, counting from the smallest."""
     for _ in range(position):
         members &= members - 1
     return lowest(members)

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.bits import size
-from ..envs.cards import CARDS
-from ..envs.jit import helper
-from ..envs.observation import View
-from ..envs.rows import EVERYWHERE, add_at, at_least, cards_in, copy_at, invert, multiply, total_at
+from ...envs.core.cards import CARDS, cards_in
+from ...envs.core.observation import View
+from ...support.bits import size
+from ...support.jit import jit_inline, record
+from ...support.rows import EVERYWHERE, add_at, at_least, copy_at, invert, multiply, total_at
 
 Belief = Any  # one element of an array of BELIEF
 
-BELIEF = np.dtype(
+BELIEF = record(
     [
         ("holds", "i8"),  # the size of the hand
         ("allowed", "i8", CARDS),  # for each of its cards, newest first: the set that it could be
@@ -30,7 +30,7 @@ ROUNDS = 4
 _TINY = 1e-9
 
 
-@helper
+@jit_inline
 def _claim(claims: np.ndarray, weights: np.ndarray, allowed: int, places: int) -> float:
     """Some places each take one card of a set. Returns the chance that this gives a card, for each unit of weight."""
     share = places / (total_at(weights, allowed, CARDS) + _TINY)
@@ -38,7 +38,7 @@ def _claim(claims: np.ndarray, weights: np.ndarray, allowed: int, places: int) -
     return share
 
 
-@helper
+@jit_inline
 def balance(view: View, players: int, unseen: int, weights: np.ndarray, claims: np.ndarray) -> None:
     """Set the cards' weights. `claims` is room to work in."""
     stock = (cards_in(view.recycled) or unseen) & unseen
@@ -52,7 +52,7 @@ def balance(view: View, players: int, unseen: int, weights: np.ndarray, claims: 
         invert(weights, claims, CARDS)
 
 
-@helper
+@jit_inline
 def believe(view: View, row: int, weights: np.ndarray, belief: Belief) -> None:
     """Work out the belief about one row of seats. Row 0 stands for a seat that is absent."""
     belief.holds = min(view.hand_sizes[row], CARDS) if row else 0
@@ -64,7 +64,7 @@ def believe(view: View, row: int, weights: np.ndarray, belief: Belief) -> None:
     multiply(belief.chance, weights, CARDS)
 
 
-@helper
+@jit_inline
 def chance_of_any(belief: Belief, cards: int) -> float:
     """That the hand holds at least one card of a set."""
     none, taken = 1.0, 0.0
@@ -77,7 +77,7 @@ def chance_of_any(belief: Belief, cards: int) -> float:
     return 1 - none
 
 
-@helper
+@jit_inline
 def expected(belief: Belief, cards: int) -> float:
     """How many cards of a set the hand holds, on average."""
     return total_at(belief.chance, cards, CARDS)

@@ -2,15 +2,14 @@
 
 No feature says which suit it describes, so what is learned about one holds for all. Only the three seats that a card
 can hand the turn to are described in detail. Checkpoints depend on these columns: changing one needs a new
-architecture name in checkpoint.py.
+architecture beside this one.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..envs.bits import integer, lowest, size
-from ..envs.cards import (
+from ...envs.core.cards import (
     ACTIONS,
     ASES,
     CABALLO,
@@ -33,14 +32,12 @@ from ..envs.cards import (
     SOTA,
     SOTAS,
     ULTIMA,
+    cards_in,
 )
-from ..envs.engine import playable_on, rank_of, suit_of
-from ..envs.jit import helper, kernel, routine
-from ..envs.knowledge import FRESH
-from ..envs.observation import LAYOUT, View
-from ..envs.rows import at_least, cards_in
-from ..envs.rules import MAX_PLAYERS
-from ..envs.state import (
+from ...envs.core.deductions import FRESH
+from ...envs.core.engine import playable_on, rank_of, suit_of
+from ...envs.core.observation import LAYOUT, View
+from ...envs.core.state import (
     AFTER_REY,
     ASK_DOS,
     ASK_ULTIMA,
@@ -52,20 +49,55 @@ from ..envs.state import (
     PLAYED_SUIT,
     WHICH_SUIT,
 )
+from ...envs.rules import MAX_PLAYERS
+from ...support.bits import integer, lowest, size
+from ...support.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.rows import at_least
 from .beliefs import BELIEF, balance, believe, chance_of_any, expected
 
-TABLE_FEATURES, SUIT_FEATURES, OWN_MOVE_FEATURES = 48, 40, 32
-MOVE_FEATURES = OWN_MOVE_FEATURES + SUIT_FEATURES  # a move's own, then those of the suit that it leaves active
+# In the order of the groups of eight in the functions below. "next" is the next seat, "second" the one after a Caballo,
+# and "previous" the one after a Siete. "inv" is one over a count, "p" a chance, and "recent" a fading counter.
+_TABLE = """
+    inv_players two_players three_players four_players deck_48 speech dos_on_dos rey_can_finish
+    hand_size inv_hand_size holds_one holds_two holds_three inv_turns_to_go_out own_sotas own_doses
+    next_size inv_next_size next_holds_one next_holds_two next_holds_three p_next_dos p_next_sota p_next_playable
+    inv_second_size second_holds_one inv_previous_size previous_holds_one inv_shortest mean_size danger inv_steps_left
+    debt has_debt unseen_doses stock_size stock_low recycled playable_cards answerable_share
+    after_rey naming_suit about_dos about_ultima own_missed_turns next_missed_turns inv_offender_size offender_place
+"""
+_SUIT = """
+    length void bridges own_dos own_siete own_sota own_caballo own_rey
+    active own_plain unseen_plain unseen_dos unseen_siete unseen_caballo unseen_rey next_expected_length
+    p_next_any p_next_dos p_next_siete p_next_caballo p_next_rey next_recent_play next_recent_name next_recent_leave
+    known_void suspected_share own_recent_play own_recent_name own_recent_leave
+    next_just_played p_second_dos p_previous_dos
+    p_second_any second_recent_play second_recent_name second_recent_leave
+    p_previous_any previous_recent_play previous_recent_name previous_recent_leave
+"""
+_MOVE = """
+    plain dos siete sota caballo rey names_suit draws
+    says_ultima says_dos silent calls_out keeps_turn keeps_turn_stuck run_length runs_out
+    same_rank_left followers_left suits_left inv_turns_left chainable_left mean_rank answerable_share answerable_replies
+    p_reply p_reply_with_one p_reply_with_two inv_replier_size p_same_rank unseen_same_rank reply_share next_recent_rank
+"""
+COLUMNS = {
+    "tables": tuple(_TABLE.split()),
+    "suits": tuple(_SUIT.split()),
+    # A move's own, then those of the suit that it leaves active.
+    "moves": (*_MOVE.split(), *(f"suit_{name}" for name in _SUIT.split())),
+}
+TABLE_FEATURES, SUIT_FEATURES, MOVE_FEATURES = map(len, COLUMNS.values())
+OWN_MOVE_FEATURES = MOVE_FEATURES - SUIT_FEATURES
 PLAIN = DECK_48 & ~(DOSES | SIETES | SOTAS | CABALLOS | REYES)
 
 # What the three kinds of row share, worked out once for each observation.
-POSITION = np.dtype(
+POSITION = record(
     [
         ("players", "i8"),
         ("hand", "i8"),
         ("unseen", "i8"),
         ("suit", "i8"),
-        ("keepers", "i8"),  # the cards after which the same seat plays again
+        ("repeaters", "i8"),  # the cards after which the same seat plays again
         ("suspected", "i8"),  # the cards that the others cannot rule out of this hand
         ("second_row", "i8"),
         ("previous_row", "i8"),
@@ -78,20 +110,28 @@ POSITION = np.dtype(
 )
 
 
-class Features(NamedTuple):
-    tables: np.ndarray
-    suits: np.ndarray
-    moves: np.ndarray
-    rows: np.ndarray
-    """For each move, its observation."""
-    cells: np.ndarray
-    """For each move, its place among the batch's flattened logits."""
+Array = TypeVar("Array")
 
 
-def features(observations: np.ndarray, masks: np.ndarray) -> Features:
+class Features(NamedTuple, Generic[Array]):
+    """The network's input for a batch of observations. `moves` has a row for each legal action in the batch."""
+
+    tables: Array
+    """(rows, 48) float32."""
+    suits: Array
+    """(rows, 4, 40) float32."""
+    moves: Array
+    """(moves, 72) float32."""
+    rows: Array
+    """(moves,): each move's observation."""
+    cells: Array
+    """(moves,): each move's place among the batch's flattened logits."""
+
+
+def features(observations: np.ndarray, masks: np.ndarray) -> Features[np.ndarray]:
     """The features of checked observations and masks."""
     count, cells = len(masks), np.flatnonzero(masks)
-    found = Features(
+    found: Features[np.ndarray] = Features(
         np.empty((count, TABLE_FEATURES), np.float32),
         np.empty((count, 4, SUIT_FEATURES), np.float32),
         np.empty((len(cells), MOVE_FEATURES), np.float32),
@@ -102,7 +142,7 @@ def features(observations: np.ndarray, masks: np.ndarray) -> Features:
     return found
 
 
-@kernel
+@jit_entry
 def _describe(observations: np.ndarray, positions: np.ndarray, found: Features) -> None:
     views, position, move = observations.reshape(-1).view(LAYOUT), positions[0], 0
     for row in range(len(views)):
@@ -118,7 +158,7 @@ def _describe(observations: np.ndarray, positions: np.ndarray, found: Features) 
             move += 1
 
 
-@helper
+@jit_inline
 def _put(out: np.ndarray, column: int, eight: tuple[float, ...]) -> int:
     """Write the next columns, and return the one after them. Groups of one size need compiling only once."""
     for offset in range(len(eight)):
@@ -126,12 +166,12 @@ def _put(out: np.ndarray, column: int, eight: tuple[float, ...]) -> int:
     return column + len(eight)
 
 
-@helper
+@jit_inline
 def _inverse(count: int) -> float:
     return 1 / count if count else 0.0
 
 
-@routine
+@jit_internal
 def _survey(view: View, at: Any) -> None:
     at.players = min(max(view.players, 2), MAX_PLAYERS)
     at.hand, at.suit, at.suspected = (
@@ -140,7 +180,7 @@ def _survey(view: View, at: Any) -> None:
         cards_in(view.could_hold[0]),
     )
     at.unseen = (DECK_48 if view.deck_48 else DECK_40) & ~(at.hand | cards_in(view.discards) | cards_in(view.top))
-    at.keepers = REYES | CABALLOS if at.players == 2 else REYES
+    at.repeaters = REYES | CABALLOS if at.players == 2 else REYES
     at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
     balance(view, at.players, at.unseen, at.weights, at.claims)
     believe(view, integer(1), at.weights, at.next)
@@ -148,7 +188,7 @@ def _survey(view: View, at: Any) -> None:
     believe(view, at.previous_row, at.weights, at.previous)
 
 
-@helper
+@jit_inline
 def _answered_by(hand: int) -> int:
     """The cards on which a hand could play something other than a Sota."""
     cards, ranks = 0, 0
@@ -159,7 +199,7 @@ def _answered_by(hand: int) -> int:
     return cards | ranks * ASES & ~DOSES
 
 
-@routine
+@jit_internal
 def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
     own, shortest, total, danger, offender = size(at.hand), CARDS, 0, 0.0, 0
     for row in range(1, at.players):
@@ -174,7 +214,7 @@ def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
         1.0 * view.deck_48, 1.0 * view.speech, 1.0 * view.dos_on_dos, 1.0 * view.rey_can_finish))
     column = _put(out, column, (  # the size of this hand, and its weapons
         own / 6, _inverse(own), 1.0 * (own == 1), 1.0 * (own == 2), 1.0 * (own == 3),
-        _inverse(size(at.hand & ~at.keepers)), size(at.hand & SOTAS) / 2, size(at.hand & DOSES) / 2))
+        _inverse(size(at.hand & ~at.repeaters)), size(at.hand & SOTAS) / 2, size(at.hand & DOSES) / 2))
     column = _put(out, column, (  # the next seat
         at.next.holds / 6, _inverse(at.next.holds),
         1.0 * (at.next.holds == 1), 1.0 * (at.next.holds == 2), 1.0 * (at.next.holds == 3),
@@ -196,12 +236,12 @@ def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
     # fmt: on
 
 
-@helper
+@jit_inline
 def _fresh(counter: int) -> float:
     return counter * counter / (FRESH * FRESH)
 
 
-@routine
+@jit_internal
 def _describe_suit(view: View, at: Any, suit: int, out: np.ndarray) -> None:
     cards, first = OROS << 12 * suit, 12 * suit - 1
     own, unseen, elsewhere, ranks = at.hand & cards, at.unseen & cards, at.hand & ~cards, 0
@@ -236,7 +276,7 @@ def _describe_suit(view: View, at: Any, suit: int, out: np.ndarray) -> None:
     # fmt: on
 
 
-@helper
+@jit_inline
 def _suspected_cards(view: View, suit: int) -> int:
     """How many of this hand's cards the others think could be of a suit."""
     most = 0
@@ -245,18 +285,18 @@ def _suspected_cards(view: View, suit: int) -> int:
     return most
 
 
-@helper
+@jit_inline
 def _run(at: Any, rest: int, follows: int, dos_on_dos: bool) -> int:
     """Roughly how many more cards the seat can shed in this turn, given those that may follow."""
     reached, followed = rest & follows, 0
-    while reached & at.keepers & ~followed:
-        keeper = lowest(reached & at.keepers & ~followed)
-        followed |= 1 << keeper
-        reached |= rest & playable_on(keeper, suit_of(keeper), dos_on_dos)
+    while reached & at.repeaters & ~followed:
+        card = lowest(reached & at.repeaters & ~followed)
+        followed |= 1 << card
+        reached |= rest & playable_on(card, suit_of(card), dos_on_dos)
     return size(followed) + (reached != followed)
 
 
-@routine
+@jit_internal
 def _describe_move(view: View, at: Any, action: int, out: np.ndarray) -> int:
     """Describe the position that an action leaves. Returns its active suit."""
     is_card, is_naming, dos_on_dos = action < CARDS, NAME_SUIT <= action < DRAW, view.dos_on_dos > 0
@@ -264,7 +304,7 @@ def _describe_move(view: View, at: Any, action: int, out: np.ndarray) -> int:
     suit = suit_of(action) if is_card else action - NAME_SUIT if is_naming else at.suit
     rank, rest = rank_of(action) if is_card else 0, at.hand & ~(1 << action)
     follows, same_rank = playable_on(top, suit, dos_on_dos), ASES << rank_of(top) - 1
-    keeps = is_card and at.keepers >> action & 1 == 1
+    keeps = is_card and at.repeaters >> action & 1 == 1
     run = _run(at, rest, follows, dos_on_dos) if keeps else 0
 
     replier = at.next
@@ -289,7 +329,7 @@ def _describe_move(view: View, at: Any, action: int, out: np.ndarray) -> int:
         1.0 * keeps, 1.0 * (keeps and not run), run / 2, 1.0 * (keeps and run >= size(rest))))
     column = _put(out, column, (  # the hand that is left
         size(rest & same_rank) / 2, size(rest & follows & ~SOTAS) / 2, suits_left / 2,
-        _inverse(size(rest & ~at.keepers)), size(rest & at.keepers & _answered_by(rest & ~at.keepers)) / 2,
+        _inverse(size(rest & ~at.repeaters)), size(rest & at.repeaters & _answered_by(rest & ~at.repeaters)) / 2,
         rank_sum * _inverse(size(rest)) / 6 - 1, size(answered & at.unseen) * _inverse(size(at.unseen)),
         expected(replier, replies & answered) / reply_weight if reply_weight else 1.0))
     _put(out, column, (  # the reply

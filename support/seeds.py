@@ -1,0 +1,23 @@
+"""Seeds. Those that we make have 53 bits, so that any JSON reader holds them exactly."""
+
+import numpy as np
+
+from .checks import whole
+
+MAX_SEED = 2**63 - 1
+
+
+def seed_from(random: np.random.Generator) -> int:
+    """A generator's next seed."""
+    return int(random.integers(2**53))
+
+
+def seed_or_fresh(seed: int | None) -> int:
+    """The seed, checked, or a fresh one."""
+    return seed_from(np.random.default_rng()) if seed is None else whole("seed", seed, 0, MAX_SEED)
+
+
+def child_seeds(seed: int, count: int, *spawn_key: int) -> np.ndarray:
+    """So many independent seeds from one. Each spawn key gives others."""
+    words = np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(count, np.uint64)
+    return (words >> np.uint64(11)).astype(np.int64)
