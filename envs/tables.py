@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..support.bits import integer, lowest, size
-from ..support.checks import InputError, whole
+from ..support.bits import integer, listed, lowest, size
+from ..support.checks import InputError, brief, flag, whole
 from ..support.jit import jit_entry, jit_inline, jit_internal
 from ..support.rows import add_at, prefetch
 from ..support.seeds import child_seeds, seed_or_fresh
@@ -18,16 +18,18 @@ from .core.rewards import is_drinks, pay
 from .core.state import NOBODY, OVER, Table, empty_tables
 from .game import refusal
 from .rules import Rules
+from .scaling import scale
 
 MAX_TABLES = 1_000_000
 MAX_REDEALS = 20
+_EMPTY = np.zeros(0, np.int64)  # how compiled code is told that there are no seeds, order or actions
 
 
 class Batch(NamedTuple):
     """One row for each table. When a game has ended, the first three fields already belong to the next."""
 
     observations: np.ndarray
-    """(count, size) uint8: what the seat to act sees."""
+    """(count, size) uint8, or float32 if scaled: what the seat to act sees."""
     action_masks: np.ndarray
     """(count, 57) bool."""
     seats: np.ndarray
@@ -45,16 +47,27 @@ class Batch(NamedTuple):
 
 
 class Tables:
-    """Many games side by side. Forced moves are played inside, and a finished game is followed by a new one."""
+    """Many games side by side. Forced moves are played inside, and a finished game is followed by a new one.
+
+    With `scaled`, observations and states are float32 from 0 to 1 in place of uint8.
+    """
+
+    _scaled = False  # older pickles lack it
 
     def __init__(
-        self, rules: Rules | Sequence[Rules] | None = None, count: int = 1, seed: int | None = None, reward: str = "win"
+        self,
+        rules: Rules | Sequence[Rules] | None = None,
+        count: int = 1,
+        seed: int | None = None,
+        reward: str = "win",
+        *,
+        scaled: bool = False,
     ) -> None:
         kinds = list(rules) if isinstance(rules, Sequence) else [Rules() if rules is None else rules]
         self.count = whole("count", count, 1, MAX_TABLES)
         if not 1 <= len(kinds) <= self.count:
             raise InputError(f"{len(kinds)} sets of rules cannot be shared out over {self.count} tables.")
-        self._drinks = is_drinks(reward)
+        self._drinks, self._scaled = is_drinks(reward), flag("scaled", scaled)
         self._tables = empty_tables(kinds, self.count)
         self._ended = np.zeros_like(self._tables)
         self._everywhere = np.arange(self.count)
@@ -78,8 +91,8 @@ class Tables:
         if seeds is not None and seeds.min() < 0:
             raise InputError("deals are seeds, which cannot be negative.")
         self._seeds, self._endless, self._dealt = None, deals is None, True
-        _deal(self._tables, np.zeros(0, np.int64) if seeds is None else seeds, self._endless)
-        return self._advance(self._everywhere, np.zeros(0, np.int64))
+        _deal(self._tables, _EMPTY if seeds is None else seeds, self._endless, _EMPTY, NOBODY)
+        return self._advance(self._everywhere, _EMPTY)
 
     def step(self, actions: Sequence[int] | np.ndarray, at: Sequence[int] | np.ndarray | None = None) -> Batch:
         """Take one action at every table, or only `at` some, in rising order. The batch has a row for each.
@@ -93,21 +106,40 @@ class Tables:
             raise InputError(f"Table {places[row]}: {refusal(chosen[row], legal)} No table has moved.")
         return self._advance(places, chosen)
 
-    def abandon(self, at: Sequence[int] | np.ndarray) -> Batch:
-        """Give up the games at some tables, with no result, and deal the next ones."""
+    def abandon(
+        self,
+        at: Sequence[int] | np.ndarray,
+        *,
+        seeds: Sequence[int] | np.ndarray | None = None,
+        order: Sequence[int] | np.ndarray | None = None,
+        mano: int | None = None,
+    ) -> Batch:
+        """Give up the games `at` some tables, with no result, and deal the next ones. The batch has a row for each.
+
+        `seeds`, one for each of these tables, start their random streams again. `order` (the whole deck, first card
+        dealt first) and `mano` (the seat that starts) hold for this one deal, at each of them.
+        """
         places = self._places(at)
         if not self._endless:
             raise InputError("Given deals are played to their end, and cannot be abandoned.")
-        self._ended[places] = tables = self._tables[places]
-        _deal(tables, np.zeros(0, np.int64), True)
+        tables = self._tables[places]
+        streams = _EMPTY if seeds is None else whole_numbers("seeds", seeds, len(places))
+        if (streams < 0).any():
+            raise InputError("seeds cannot be negative.")
+        first = NOBODY if mano is None else whole("mano", mano, 0, int(tables["players"].min(initial=self._width)) - 1)
+        cards = _EMPTY if order is None else whole_numbers("order", order, np.size(order))
+        if order is not None and any(sorted(cards) != listed(deck) for deck in np.unique(tables["deck"])):
+            raise InputError(f"order={brief(order)} must hold each card of the deck once.")
+        self._ended[places] = tables
+        _deal(tables, streams, True, cards, first)
         self._tables[places] = tables
-        return self._advance(places, np.zeros(0, np.int64))
+        return self._advance(places, _EMPTY)
 
     def state(self) -> np.ndarray:
         """For critics: each table's observation, followed by every hand."""
         states = np.zeros((len(self._places(None)), STATE_SIZE), np.uint8)
         show_states(self._tables, states)
-        return states
+        return scale(states) if self._scaled else states
 
     def final_observations(
         self, seats: Sequence[int] | np.ndarray, at: Sequence[int] | np.ndarray | None = None
@@ -119,7 +151,7 @@ class Tables:
             raise InputError("seats must name a seat of each table, from 0 to players - 1.")
         observations = np.zeros((len(places), OBSERVATION_SIZE), np.uint8)
         _observe_ended(self._ended, places, observers, observations)
-        return observations
+        return scale(observations) if self._scaled else observations
 
     def _places(self, at: Sequence[int] | np.ndarray | None) -> np.ndarray:
         if not self._dealt:
@@ -144,7 +176,7 @@ class Tables:
             winners=np.full(count, NOBODY),
         )
         _advance(self._tables, self._ended, places, actions, self._drinks, self._endless, batch)
-        return batch
+        return batch._replace(observations=scale(batch.observations)) if self._scaled else batch
 
 
 def whole_numbers(name: str, values: Sequence[int] | np.ndarray, count: int) -> np.ndarray:
@@ -174,13 +206,29 @@ def _deal_next(table: Table) -> None:
             return
 
 
+@jit_internal
+def _deal_as_asked(table: Table, order: np.ndarray, mano: int) -> None:
+    """`_deal_next`, with the order of the deck, the mano or both given."""
+    for attempt in range(MAX_REDEALS + 1):
+        engine.shuffle_into_stock(table, table.deck)
+        for place in range(len(order)):
+            table.stock[len(order) - 1 - place] = order[place]
+        engine.deal(table, below(table, table.players) if mano == NOBODY else mano)
+        if attempt < MAX_REDEALS:
+            _play_forced(table)
+        if table.question != OVER:
+            return
+
+
 @jit_entry
-def _deal(tables: np.ndarray, seeds: np.ndarray, endless: bool) -> None:
+def _deal(tables: np.ndarray, seeds: np.ndarray, endless: bool, order: np.ndarray, mano: int) -> None:
     for place in range(len(tables)):
         table = tables[place]
         if len(seeds):
             seed_stream(table, seeds[place])
-        if endless:
+        if len(order) or mano != NOBODY:
+            _deal_as_asked(table, order, mano)
+        elif endless:
             _deal_next(table)
         else:
             engine.shuffle_into_stock(table, table.deck)

@@ -1,0 +1,33 @@
+"""Observations as float32 from 0 to 1, and the exact way back to their bytes."""
+
+import numpy as np
+
+from ..support.checks import InputError
+from .core.observation import LAYOUT, STATE_HIGHEST
+
+_DIVISORS = STATE_HIGHEST.astype(np.float32)  # a state starts with an observation, so these serve both
+_PLAYERS = LAYOUT.fields["players"][1]  # type: ignore[index]
+_TOLERANCE = 1e-3  # in counts: far above float32's rounding, far below any real difference
+
+
+def scale(observations: np.ndarray) -> np.ndarray:
+    """Observations or states, (..., size) uint8, as float32: each number over its highest possible value."""
+    return observations / _DIVISORS[: observations.shape[-1]]
+
+
+def as_bytes(observations: np.ndarray) -> np.ndarray:
+    """Observations, (count, size), scaled or not and of any dtype, as exact uint8. Anything else is refused."""
+    if observations.dtype == np.uint8:
+        return observations
+    if observations.dtype.kind not in "iuf":
+        raise InputError(f"An observation holds numbers, not {observations.dtype}.")
+    highest = _DIVISORS[: observations.shape[1]]
+    # A table has at least two players, so this field tells the two forms apart.
+    counts = np.where(observations[:, _PLAYERS, None] <= 1, observations * highest, observations)
+    nearest = np.rint(np.nan_to_num(counts).clip(0, highest))
+    if not (np.abs(counts - nearest) <= _TOLERANCE).all():
+        raise InputError(
+            "These observations are neither an environment's counts nor those of scaled=True. "
+            "Pass them as the environment gave them, before any normalisation or loss of precision."
+        )
+    return nearest.astype(np.uint8)
