@@ -3,17 +3,31 @@
 import difflib
 import math
 import numbers
+import re
 import reprlib
 import shlex
 import sys
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+_UNITS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9}
+_COUNT = re.compile(r"([+-]?\d[\d.,' ]{0,60}?)([eE][+-]?\d{1,2})? ?([kKMG]?)", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d*[.,]\d{3}")
+
 
 class InputError(ValueError):
     """A mistake in what the caller supplied. The command line shows it without a traceback."""
+
+
+class WrittenFloat(float):
+    """A float from a file, with its text: as a count, 100.000 may not mean what 100.0 does."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
 
 
 def brief(value: object) -> str:
@@ -43,8 +57,32 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 
 def count(name: str, value: Any, low: int, high: int) -> int:
-    """A whole number as people write one in a file: 1e6 will do."""
+    """A whole number in a range, given as an integer, as a float such as 1e6, or as text that `read_count` takes."""
+    if isinstance(value, str | WrittenFloat):
+        value = read_count(name, value if isinstance(value, str) else value.text)
     return whole(name, int(value) if isinstance(value, float) and value.is_integer() else value, low, high)
+
+
+def read_count(name: str, text: str) -> int:
+    """A whole number as people write one, read exactly: 100000, 100_000, 1e5, 100k, 1.5M or 1,000,000.
+
+    20.000 and 20,000 are refused, since each is twenty in some countries and twenty thousand in others.
+    """
+    if found := _COUNT.fullmatch(" ".join(text.split()).replace("_", "")):
+        digits, exponent, unit = found.groups("")
+        grouped = re.sub("[.,' ]", "", digits)
+        if _AMBIGUOUS.fullmatch(digits) and not exponent:
+            decimal = digits.replace(",", ".").rstrip("0").rstrip(".")
+            raise InputError(
+                f"{name}={text} is ambiguous: its {'point' if '.' in digits else 'comma'} may mark thousands or "
+                f"decimals. Write {grouped}{unit}" + (f", or {decimal}{unit}." if unit or "." not in decimal else ".")
+            )
+        digits = grouped if _GROUPED.fullmatch(digits) and not exponent else digits.replace(",", ".")
+        if re.fullmatch(r"[+-]?\d+(\.\d*)?", digits):
+            exact = Fraction(digits + exponent) * _UNITS[unit]
+            if exact.denominator == 1:
+                return int(exact)
+    raise InputError(f"{name}={brief(text)} must be a whole number, written as in 20000, 20_000, 2e4, 20k or 5M.")
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:

@@ -3,11 +3,13 @@
 import codecs
 import contextlib
 import csv
+import errno
 import hashlib
 import io
 import itertools
 import json
 import os
+import re
 import time
 import tomllib
 import uuid
@@ -16,9 +18,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from .checks import InputError
+from .checks import InputError, WrittenFloat, brief
 
 MAX_TEXT_BYTES = 4_000_000
+_REPLACE_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2)  # seconds: enough for a virus scanner or an indexer to let go
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """A path with a leading ~ replaced by the home folder. Python never does that unasked, nor a shell in --out=~/x."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,7 @@ class FileCopy:
 
     @classmethod
     def read(cls, path: Path, max_bytes: int) -> Self:
+        path = expand_home(path)
         if not path.is_file():
             raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
         with path.open("rb") as file:
@@ -58,17 +67,32 @@ def decode_text(data: bytes, path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file's values. Its floats keep their text, for `checks.count`."""
     text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty.")
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text, parse_float=WrittenFloat)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
     except ValueError as error:
-        hint = " Write a Windows path in 'single quotes', or with forward slashes." if "\\" in text else ""
-        hint += " It holds a non-breaking space, as pasted text often does." if "\xa0" in text else ""
-        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+        raise InputError(f"{path} is not valid TOML: {error}.{_toml_advice(text, str(error))}") from None
+
+
+def _toml_advice(text: str, error: str) -> str:
+    """The line that was refused, and the way out where its mistake is a common one."""
+    place = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    mistakes = {
+        r"\\": "Write a Windows path in 'single quotes', or with forward slashes.",
+        "\xa0": "It holds a non-breaking space, as pasted text often does.",
+        "[\u2018\u2019\u201c\u201d]": "It holds curly quotes, as pasted text often does. Use straight ones.",
+        r"[=\[,]\s*[\d.]+ ?[kKMG]\b": 'Put a count with a letter in quotes, as in "100k".',
+        r"=\s*\d+([,' ]\d|\.\d+[.,]\d)": "Write a number as in 100_000 or 0.5, and a list as in [2, 4].",
+        r"=[\s\[]*(?i:true|false|yes|no|on|off)\b": "A switch is true or false, in small letters.",
+    }
+    advice = (way_out for mistake, way_out in mistakes.items() if re.search(mistake, line[:1000]))
+    return " ".join([f" The line is {brief(line.strip())}.", *advice])
 
 
 def parse_json(text: str, source: object) -> dict[str, Any]:
@@ -92,6 +116,7 @@ def check_version(found: object, newest: int, source: object) -> None:
 
 def write_file(path: Path, content: str | bytes) -> None:
     """Write all of a file or none of it: whatever was there stays until its successor is whole."""
+    path = expand_home(path)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -99,12 +124,23 @@ def write_file(path: Path, content: str | bytes) -> None:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         raise OSError(error.errno, f"Cannot write {path}: {error.strerror}.") from None
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Windows refuses to replace a file while another program has it open."""
+    for pause in (*_REPLACE_PAUSES, 0):
+        try:
+            new.replace(old)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    raise PermissionError(errno.EACCES, "it is read-only, or another program such as Excel has it open. Close it there")
 
 
 def unused_folder(parent: str) -> Path:
