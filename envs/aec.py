@@ -1,52 +1,90 @@
 """The PettingZoo AEC environment."""
 
+import dataclasses
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import logger, spaces
+from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from ..support.checks import InputError, one_of
+from ..support.checks import InputError, brief, flag, one_of, suggest, whole
 from ..support.jit import jit_entry
 from ..support.seeds import seed_from, seed_or_fresh
 from .core.cards import ACTIONS
-from .core.observation import HIGHEST, STATE_HIGHEST, STATE_SIZE
+from .core.observation import STATE_HIGHEST, STATE_SIZE
 from .core.rewards import is_drinks, pay
 from .game import Game
-from .rules import Rules
+from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
+from .rules import MAX_STEPS, Rules
+from .scaling import scale
+from .spaces import observation_box
 from .tables import show_states
 from .text import render
 
-RENDER_MODES = ["ansi", "human"]
+DEAL_OPTIONS = ("mano", "order")
 
 
-def observation_box(highest: np.ndarray = HIGHEST) -> spaces.Box:
-    return spaces.Box(np.zeros_like(highest), highest, dtype=np.uint8)
+def deal_options(rules: Rules, options: Mapping[str, Any] | None, also: Sequence[str] = ()) -> dict[str, Any]:
+    """The "mano" and the "order" among a reset's `options`, checked against the `rules`.
+
+    A key that is neither of these nor in `also` only warns, since PettingZoo demands that it be tolerated.
+    """
+    if options is None:
+        return {}
+    if not isinstance(options, Mapping):
+        raise InputError(f"options={brief(options)} must be a dictionary, such as {{'mano': 0}}.")
+    known = [*DEAL_OPTIONS, *also]
+    for name in options:
+        if name not in known:
+            warnings.warn(f"reset() has no option {brief(name)}, and ignores it. {suggest(name, known)}", stacklevel=3)
+    given = {name: options[name] for name in DEAL_OPTIONS if options.get(name) is not None}
+    game = Game(rules, 0, **given) if given else None
+    return {name: getattr(game, name) for name in given}
 
 
 class ChupateDosEnv(AECEnv):
-    """Chúpate Dos for 2 to 8 agents. It checks its own calls, so it needs none of PettingZoo's slow wrappers."""
+    """Chúpate Dos for 2 to 8 agents. It checks its own calls, so it needs none of PettingZoo's slow wrappers.
+
+    The agents are "player_0", "player_1" and so on. `env` describes the arguments.
+    """
 
     metadata: ClassVar[dict[str, Any]] = {
         "name": "chupate_dos_v0",
         "render_modes": RENDER_MODES,
-        "render_fps": 2,
+        "render_fps": RENDER_FPS,
         "is_parallelizable": False,
     }
+    scaled = False  # older pickles lack it
 
-    def __init__(self, *, reward: str = "win", render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        *,
+        reward: str = "win",
+        render_mode: str | None = None,
+        scaled: bool = False,
+        max_cycles: int | None = None,
+        **options: Any,
+    ) -> None:
         super().__init__()
-        self.rules = Rules.from_options(options, also=["reward", "render_mode"])
-        self.render_mode = None if render_mode is None else one_of("render_mode", render_mode, RENDER_MODES)
+        self.rules = Rules.from_options(options, also=["reward", "render_mode", "scaled", "max_cycles"])
+        if max_cycles not in (None, -1):
+            steps = whole("max_cycles", max_cycles, 1, 10**9) * self.rules.players
+            limit = self.rules.max_steps if "max_steps" in options else MAX_STEPS
+            self.rules = dataclasses.replace(self.rules, max_steps=min(steps, limit))
+        self.render_mode, self.scaled = checked_render_mode(render_mode), flag("scaled", scaled)
         self._drinks = is_drinks(reward)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.observation_spaces = {
-            agent: spaces.Dict(observation=observation_box(), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8))
+            agent: spaces.Dict(
+                observation=observation_box(scaled=self.scaled), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8)
+            )
             for agent in self.possible_agents
         }
         self.action_spaces: dict[str, spaces.Discrete] = {each: spaces.Discrete(ACTIONS) for each in self._seats}
-        self.state_space = observation_box(STATE_HIGHEST)
+        self.state_space = observation_box(STATE_HIGHEST, self.scaled)
         self._random = np.random.default_rng()
         self._game: Game | None = None
         self._earned = np.zeros(self.rules.players)
@@ -59,21 +97,19 @@ class ChupateDosEnv(AECEnv):
         return self._game
 
     def observation_space(self, agent: str) -> spaces.Dict:
+        """An agent's "observation", (829,), and its "action_mask", (57,) int8."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Discrete:
+        """An agent's 57 actions."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Deal. `options` may fix the "mano" and the "order" of the deck."""
+        """Deal. A `seed` fixes this game and those after it. `options` may fix the "mano" and the deck's "order"."""
+        asked = deal_options(self.rules, options)
         random = self._random if seed is None else np.random.default_rng(seed_or_fresh(seed))
-        options, before = options or {}, random.bit_generator.state
         deal, mano = divmod(seed_from(random), self.rules.players)
-        try:
-            self._game = Game(self.rules, deal, options.get("order"), options.get("mano", mano))
-        except InputError:
-            random.bit_generator.state = before
-            raise
+        self._game = Game(self.rules, deal, asked.get("order"), asked.get("mano", mano))
         self._random = random
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -88,11 +124,14 @@ class ChupateDosEnv(AECEnv):
             self.render()
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
+        """What an agent knows, and its legal actions. The mask is empty unless it is to act."""
         if agent not in self._seats:
             one_of("agent", agent, self._seats)
-        return self.game.observe(self._seats[agent])
+        seen = self.game.observe(self._seats[agent])
+        return seen | {"observation": scale(seen["observation"])} if self.scaled else seen
 
     def step(self, action: int | None) -> None:
+        """Take the selected agent's action, or None once the game is over. An illegal one raises."""
         game = self.game
         if game.over:
             if not self.agents:
@@ -120,29 +159,38 @@ class ChupateDosEnv(AECEnv):
             self.render()
 
     def state(self) -> np.ndarray:
-        """For critics: the observation of the seat to act, followed by every hand."""
+        """For critics, (1213,): the observation of the seat to act, followed by every hand."""
         states = np.zeros((1, STATE_SIZE), np.uint8)
         show_states(self.game._tables, states)
-        return states[0]
+        return scale(states[0]) if self.scaled else states[0]
 
-    def render(self) -> str | None:
-        """The table as the agent to act sees it: returned for "ansi", printed for "human"."""
-        if self.render_mode is None:
-            logger.warn("render() shows nothing without a render_mode. Pass render_mode='ansi' or 'human'.")
-            return None
-        text = render(self.game, self._seats[self.agent_selection])
-        if self.render_mode == "ansi":
-            return text
-        print(text, end="\n\n")
-        return None
+    def render(self) -> Any:
+        """The table as the agent to act sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""
+        text = render(self.game, self._seats[self.agent_selection]) if self.render_mode else ""
+        return show(text, self.render_mode)
 
     def close(self) -> None:
         """There is nothing to release."""
 
 
-def env(*, reward: str = "win", render_mode: str | None = None, **options: Any) -> ChupateDosEnv:
-    """A PettingZoo AEC environment. Every field of `Rules` is a keyword."""
-    return ChupateDosEnv(reward=reward, render_mode=render_mode, **options)
+def env(
+    *,
+    reward: str = "win",
+    render_mode: str | None = None,
+    scaled: bool = False,
+    max_cycles: int | None = None,
+    **options: Any,
+) -> ChupateDosEnv:
+    """A PettingZoo AEC environment.
+
+    Args:
+        reward: "win" or "drinks".
+        render_mode: "ansi", "human", "rgb_array" or None.
+        scaled: Whether observations and states are float32 from 0 to 1, in place of uint8 counts.
+        max_cycles: PettingZoo's limit. A cycle is as many actions as there are players, so this sets `max_steps`.
+        options: Any field of `Rules`.
+    """
+    return ChupateDosEnv(reward=reward, render_mode=render_mode, scaled=scaled, max_cycles=max_cycles, **options)
 
 
 @jit_entry

@@ -9,11 +9,32 @@ from ..support.checks import InputError
 from .core.cards import ACTIONS
 from .core.observation import LAYOUT, OBSERVATION_SIZE
 from .core.state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, QUESTIONS
+from .scaling import as_bytes
 
 
 @dataclass(frozen=True, eq=False)
 class Decoded:
-    """What one seat knows. Seats count from the observer, who is 0, in the current direction."""
+    """What one seat knows. Seats count from the observer, who is 0, in the current direction.
+
+    Attributes:
+        hand: The observer's cards.
+        top: The top card.
+        suit: The active suit.
+        debt: The cards that the seat to act must draw, unless it plays a Dos.
+        discards: The cards under the top.
+        recycled: The cards that went into the last new stock, and have not been played since.
+        stock_size: The number of cards left to draw.
+        direction: +1, or -1 once play is reversed.
+        question: What the seat to act is asked, or None once the game is over.
+        to_act: The seat that is asked, or None once the game is over.
+        turn: Whose turn it is.
+        steps_left: Actions until the cut-off, up to 255.
+        players, deck, speech, dos_on_dos, rey_can_finish: The table's `Rules`.
+        hand_sizes, missed_turns, half_glasses: A number for each seat.
+        could_hold: (players, 48): how many of a seat's cards could be that card.
+        played_suits, named_suits, left_suits: (players, 4): 8 if a seat has just done that, less as it goes on.
+        played_ranks: (players, 12), likewise.
+    """
 
     hand: list[int]
     top: int
@@ -43,7 +64,7 @@ class Decoded:
 
 
 def decode(observation: np.ndarray | dict[str, np.ndarray]) -> Decoded:
-    """The named fields of one observation, given alone or in its dictionary."""
+    """The named fields of one observation: 829 numbers, scaled or not, given alone or in their dictionary."""
     flat = observation["observation"] if isinstance(observation, dict) else observation
     view = as_rows(np.asarray(flat)[None]).view(LAYOUT)[0, 0]
     players = int(view["players"])
@@ -73,18 +94,18 @@ def decode(observation: np.ndarray | dict[str, np.ndarray]) -> Decoded:
 
 
 def as_rows(observations: np.ndarray) -> np.ndarray:
-    """A batch of observations in the one form that kernels accept."""
+    """Observations, (count, 829) and scaled or not, as the contiguous uint8 array that compiled code needs."""
     rows = np.asarray(observations)
     if rows.ndim != 2 or rows.shape[1] != OBSERVATION_SIZE:
         raise InputError(
             f"An observation is an array of {OBSERVATION_SIZE} numbers, and these have the shape {rows.shape[1:]}. "
             "From a dictionary, pass its 'observation'."
         )
-    return np.require(rows, np.uint8, ["C", "W"])
+    return np.require(as_bytes(rows), np.uint8, ["C", "W"])
 
 
 def as_masks(action_masks: np.ndarray, count: int) -> np.ndarray:
-    """The masks of `count` seats that are to act, as booleans."""
+    """The masks of `count` seats that are to act, as (count, 57) booleans."""
     masks = np.require(action_masks, bool, ["C", "W"])
     if masks.shape != (count, ACTIONS):
         raise InputError(f"{count} observations need masks of shape ({count}, {ACTIONS}), not {masks.shape}.")

@@ -1,6 +1,6 @@
 """The other seats of a one-seat environment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,13 @@ from .core.chance import uniform_actions
 
 
 class Opponents:
-    """One agent, a list to draw from, or None for random play."""
+    """The agents that play the other seats, and the chance that they use. They always get uint8 observations.
+
+    Args:
+        agents: One agent, a list to draw from for each seat and game, or None for random play.
+    """
+
+    _table_streams: Mapping[int, np.random.Generator] = {}  # never changed in place; older pickles lack it
 
     def __init__(self, agents: Any) -> None:
         self._agents = list(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
@@ -21,24 +27,40 @@ class Opponents:
 
     def reseed(self, random: np.random.Generator) -> None:
         """Take all chance from this stream. Agents are forked, so that environments which share one stay apart."""
-        self._random = random
-        for place, agent in enumerate(self._agents):
+        self._random, self._table_streams = random, {}
+        for index, agent in enumerate(self._agents):
             seed = seed_from(random)
             if hasattr(agent, "fork"):
-                self._agents[place] = agent.fork(seed)
+                self._agents[index] = agent.fork(seed)
             elif hasattr(agent, "reseed"):
                 agent.reseed(seed)
 
-    def draw(self, *shape: int) -> np.ndarray:
-        """Who sits in each of so many seats."""
-        return self._random.integers(len(self._agents), size=shape)
+    def seed_tables(self, seeds: Mapping[int, int]) -> None:
+        """Give some tables, by number, streams of their own for their line-ups and for random play."""
+        own = {table: np.random.default_rng(seed) for table, seed in seeds.items()}
+        self._table_streams = {**self._table_streams, **own}
 
-    def act(self, sitters: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        actions = np.zeros(len(sitters), np.int64)
-        for place, agent in enumerate(self._agents):
-            rows = np.flatnonzero(sitters == place)
+    def draw_lineups(self, tables: np.ndarray, players: int) -> np.ndarray:
+        """For a new game at each of these tables, the index of the agent in each seat: (len(tables), players)."""
+        lineups = self._random.integers(len(self._agents), size=(len(tables), players))
+        for row, stream in self._own_streams(tables):
+            lineups[row] = stream.integers(len(self._agents), size=players)
+        return lineups
+
+    def act(self, tables: np.ndarray, agents: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """An action for each row, given its table, the index of its agent, its observation and its mask."""
+        actions = np.zeros(len(tables), np.int64)
+        for index, agent in enumerate(self._agents):
+            rows = np.flatnonzero(agents == index)
             if len(rows) and agent is None:
-                actions[rows] = uniform_actions(masks[rows].astype(bool), self._random.random(len(rows)))
+                uniforms = self._random.random(len(rows))
+                for row, stream in self._own_streams(tables[rows]):
+                    uniforms[row] = stream.random()
+                actions[rows] = uniform_actions(masks[rows].astype(bool), uniforms)
             elif len(rows):
                 actions[rows] = agent.act_batch(observations[rows], masks[rows])
         return actions
+
+    def _own_streams(self, tables: np.ndarray) -> list[tuple[int, np.random.Generator]]:
+        own = self._table_streams
+        return [(row, own[table]) for row, table in enumerate(tables.tolist()) if table in own] if own else []

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..support.checks import InputError
-from .core.observation import LAYOUT, STATE_HIGHEST
+from .core.observation import LAYOUT, MAX_BYTE, STATE_HIGHEST
 
 _DIVISORS = STATE_HIGHEST.astype(np.float32)  # a state starts with an observation, so these serve both
 _PLAYERS = LAYOUT.fields["players"][1]  # type: ignore[index]
@@ -15,16 +15,20 @@ def scale(observations: np.ndarray) -> np.ndarray:
     return observations / _DIVISORS[: observations.shape[-1]]
 
 
+def is_scaled(observations: np.ndarray) -> np.ndarray:
+    """For each row of (count, size), whether it is scaled. A table has at least two players, which gives it away."""
+    return observations[:, _PLAYERS] <= 1
+
+
 def as_bytes(observations: np.ndarray) -> np.ndarray:
     """Observations, (count, size), scaled or not and of any dtype, as exact uint8. Anything else is refused."""
     if observations.dtype == np.uint8:
         return observations
     if observations.dtype.kind not in "iuf":
         raise InputError(f"An observation holds numbers, not {observations.dtype}.")
-    highest = _DIVISORS[: observations.shape[1]]
-    # A table has at least two players, so this field tells the two forms apart.
-    counts = np.where(observations[:, _PLAYERS, None] <= 1, observations * highest, observations)
-    nearest = np.rint(np.nan_to_num(counts).clip(0, highest))
+    scaled_back = observations * _DIVISORS[: observations.shape[1]]
+    counts = np.where(is_scaled(observations)[:, None], scaled_back, observations)
+    nearest = np.rint(np.nan_to_num(counts).clip(0, MAX_BYTE))
     if not (np.abs(counts - nearest) <= _TOLERANCE).all():
         raise InputError(
             "These observations are neither an environment's counts nor those of scaled=True. "

@@ -7,16 +7,34 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ..support.checks import InputError, one_of
+from ..support.checks import InputError, flag, one_of
 from ..support.seeds import seed_from
-from .aec import RENDER_MODES, ChupateDosEnv, observation_box
+from .aec import ChupateDosEnv, deal_options
 from .core.cards import ACTIONS
 from .opponents import Opponents
+from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
 from .rules import Rules
+from .scaling import scale
+from .spaces import observation_box, warn_if_normalised
 from .tables import MAX_REDEALS
 from .text import render
 
 FORFEIT = {"win": -1.0, "drinks": -50.0}  # so bad that giving up does not pay
+KEYWORDS = ("opponents", "reward", "on_illegal", "render_mode", "scaled")
+_ONLY_TABLE = np.zeros(1, np.int64)
+
+
+def renamed(state: dict[str, Any], **new_names: str) -> dict[str, Any]:
+    """A pickle's attributes, with the older ones under their new names."""
+    return {new_names.get(name, name): value for name, value in state.items()}
+
+
+def never_the_learners_turn(deal: dict[str, Any], rules: Rules) -> InputError:
+    """The error for a reset whose options cannot be honoured."""
+    return InputError(
+        f"With this {' and '.join(deal)}, every game ends before the learner has a choice. "
+        f"Ask for another deal, or raise max_steps from {rules.max_steps}."
+    )
 
 
 class Forfeits:
@@ -27,6 +45,7 @@ class Forfeits:
         self._reward, self._warned = FORFEIT[reward], False
 
     def charge(self) -> float:
+        """The reward for a forfeit. The first one warns."""
         if not self._warned:
             self._warned = True
             warnings.warn(
@@ -37,9 +56,19 @@ class Forfeits:
 
 
 class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
-    """The learner is seat 0, and the mano is random. Every action of the learner is presented, forced ones too."""
+    """The learner is seat 0, and the mano is random. Every action of the learner is presented, forced ones too.
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": 2}  # noqa: RUF012 (Gymnasium's own declaration)
+    Args:
+        opponents: An agent from `load_agent`, a list to draw from for each seat and game, or None for random play.
+        reward: "win" or "drinks".
+        on_illegal: Whether an illegal action is to "forfeit" the game, or to "raise".
+        render_mode: "ansi", "human", "rgb_array" or None.
+        scaled: Whether the learner's observations are float32 from 0 to 1, in place of uint8 counts.
+        options: Any field of `Rules`.
+    """
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012 (Gymnasium's own declaration)
+    scaled = False  # older pickles lack it
 
     def __init__(
         self,
@@ -48,35 +77,51 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
         reward: str = "win",
         on_illegal: str = "forfeit",
         render_mode: str | None = None,
+        scaled: bool = False,
         **options: Any,
     ) -> None:
-        self.rules = Rules.from_options(options, also=["opponents", "reward", "on_illegal", "render_mode"])
-        self.render_mode = None if render_mode is None else one_of("render_mode", render_mode, RENDER_MODES)
+        self.rules = Rules.from_options(options, also=KEYWORDS)
+        self.render_mode, self.scaled = checked_render_mode(render_mode), flag("scaled", scaled)
         self._table = ChupateDosEnv(reward=reward, **options)
         self._opponents, self._forfeits = Opponents(opponents), Forfeits(on_illegal, reward)
-        self.observation_space = observation_box()
+        self.observation_space = observation_box(scaled=self.scaled)
         self.action_space = spaces.Discrete(ACTIONS)  # type: ignore[assignment]
-        self._going = False
+        self._in_progress = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(renamed(state, _sitters="_lineup", _unpaid="_pending_reward", _going="_in_progress"))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Deal, and play up to the learner's turn. Returns its observation, (829,), and an info with "action_mask".
+
+        Args:
+            seed: Fixes this game and those after it, the opponents' choices included.
+            options: May fix the "mano" and the "order" of the deck.
+        """
+        deal = deal_options(self.rules, options)
+        if not self.scaled:
+            warn_if_normalised()
         super().reset(seed=seed)
         if seed is not None:
             self._opponents.reseed(self.np_random)
-        options = options or {}
         # A game can end before the learner's first turn. If all do, as under a tiny max_steps, the learner starts.
-        for attempt in [options] * MAX_REDEALS + [options | {"mano": 0}]:
+        for attempt in [deal] * MAX_REDEALS + [{"mano": 0} | deal]:
             self._table.reset(seed_from(self.np_random), attempt)
-            self._sitters = self._opponents.draw(self.rules.players)
+            self._lineup = self._opponents.draw_lineups(_ONLY_TABLE, self.rules.players)[0]
             self._play_others()
             if not self._table.game.over:
                 break
-        self._going, self._unpaid = True, self._table.last(observe=False)[1]
-        return self._look()
+        self._in_progress = not self._table.game.over
+        if not self._in_progress:
+            raise never_the_learners_turn(deal, self.rules)
+        self._pending_reward = self._table.last(observe=False)[1]  # earned before the learner's first turn
+        return self._observe()
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        if not self._going:
+        """Take the learner's action, and play up to its next turn. The last info has "won" and "illegal_action"."""
+        if not self._in_progress:
             raise InputError("There is no game in progress. Call reset().")
         game = self._table.game
         try:
@@ -84,38 +129,39 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
         except InputError:
             if self._forfeits.raises:
                 raise
-            self._going = False
-            observation, info = self._look()
+            self._in_progress = False
+            observation, info = self._observe()
             return observation, self._forfeits.charge(), True, False, info | {"illegal_action": True, "won": False}
 
         self._play_others()
-        reward, self._unpaid = self._unpaid + self._table._cumulative_rewards["player_0"], 0.0
-        self._going = not game.over
-        observation, info = self._look()
+        reward, self._pending_reward = self._pending_reward + self._table._cumulative_rewards["player_0"], 0.0
+        self._in_progress = not game.over
+        observation, info = self._observe()
         if game.over:
             info |= {"illegal_action": False, "won": game.winner == 0}
         return observation, reward, game.winner is not None, game.over and game.winner is None, info
 
     def action_masks(self) -> np.ndarray:
-        return self._look()[1]["action_mask"].astype(bool)
+        """The legal actions, (57,) bool. It is empty once the episode has ended."""
+        return self._observe()[1]["action_mask"].astype(bool)
 
     def render(self) -> Any:
-        if self.render_mode == "human":
-            print(render(self._table.game, 0), end="\n\n")
-        return render(self._table.game, 0) if self.render_mode == "ansi" else None
+        """The table as the learner sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""
+        return show(render(self._table.game, 0) if self.render_mode else "", self.render_mode)
 
-    def _look(self) -> tuple[np.ndarray, dict[str, Any]]:
+    def _observe(self) -> tuple[np.ndarray, dict[str, Any]]:
         seen = self._table.game.observe(0)
-        return seen["observation"], {"action_mask": seen["action_mask"] * np.int8(self._going)}
+        observation = scale(seen["observation"]) if self.scaled else seen["observation"]
+        return observation, {"action_mask": seen["action_mask"] * np.int8(self._in_progress)}
 
     def _play_others(self) -> None:
         game = self._table.game
         while not game.over and game.seat != 0:
             legal = game.legal_actions()
             if len(legal) > 1:
-                seen = game.observe(game.seat)
-                sitter = self._sitters[game.seat, None]
-                legal = self._opponents.act(sitter, seen["observation"][None], seen["action_mask"][None]).tolist()
+                seen, agent = game.observe(game.seat), self._lineup[game.seat, None]
+                observations, masks = seen["observation"][None], seen["action_mask"][None]
+                legal = self._opponents.act(_ONLY_TABLE, agent, observations, masks).tolist()
             self._table.step(legal[0])
         if self.render_mode == "human":
             self.render()

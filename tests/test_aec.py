@@ -87,6 +87,7 @@ def test_a_seed_gives_the_same_game_in_another_process(python):
     assert python("-c", script).strip() == table.render()
 
 
+@pytest.mark.filterwarnings("ignore:reset.. has no option")
 def test_the_seed_picks_the_mano_unless_it_is_given():
     table, manos = env(players=3), set()
     for seed in range(20):
@@ -117,3 +118,15 @@ def test_an_unknown_option_is_refused_by_name(options, message):
 def test_using_it_before_reset_says_so():
     with pytest.raises(InputError, match="reset"):
         env().step(0)
+
+
+@pytest.mark.parametrize(("options", "steps"), [({}, 6), ({"max_steps": 4}, 4), ({"max_steps": 50}, 6)])
+def test_max_cycles_cuts_a_game_off(options, steps):
+    table = pettingzoo.make("aec", "chupate/ChupateDos-v0", max_cycles=2, players=3, **options)
+    table.reset(seed=0)
+    assert [truncated for *_, truncated in play_out(table)] == [False] * steps + [True] * 3
+
+
+def test_an_unknown_reset_option_is_named():
+    with pytest.warns(UserWarning, match="'manno'.*Did you mean 'mano'"):
+        env().reset(options={"manno": 1})

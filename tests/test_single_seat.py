@@ -1,4 +1,8 @@
-"""The Gymnasium environment, its vector form and its face for SB3."""
+"""The Gymnasium environment, its vector form and its form for SB3."""
+
+import hashlib
+import pickle
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -98,3 +102,33 @@ def test_a_forfeit_in_a_vector_ends_that_game_alone():
 def test_opponents_must_be_loaded():
     with pytest.raises(InputError, match="load_agent"):
         gymnasium.make(ID, opponents="heuristic")
+
+
+def test_a_mano_that_never_lets_the_learner_play_is_refused():
+    for table in (gymnasium.make(ID, max_steps=1), gymnasium.make_vec(ID, 2, max_steps=1)):
+        with pytest.raises(InputError, match="With this mano"):
+            table.reset(seed=0, options={"mano": 1})
+
+
+def test_a_picture_shows_the_table():
+    table = gymnasium.make(ID, render_mode="rgb_array")
+    first, again, other = (table.reset(seed=seed) and table.render() for seed in (0, 0, 1))
+    assert (first.shape, first.dtype) == ((320, 800, 3), np.uint8)
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize(
+    ("name", "played"), [("one", "7b6180d4a90a"), ("many", "9bd6fde89387"), ("sb3", "9bd6fde89387")]
+)
+def test_released_pickles_and_seeds_give_the_games_that_they_did(name, played):
+    table = pickle.loads(Path(__file__).with_name("stored").joinpath("one-seat-v1.pickle").read_bytes())[name]
+    for _ in ("as it was pickled", "from its seed"):
+        digest = hashlib.sha256()
+        for _ in range(100):
+            if not table.action_masks().any():
+                table.reset()
+            observation, reward, *_ = table.step(table.action_masks().argmax(-1))
+            digest.update(observation.tobytes() + np.float32(reward).tobytes())
+        assert digest.hexdigest()[:12] == played
+        _ = (table.seed(1), table.reset()) if name == "sb3" else table.reset(seed=1)
