@@ -15,6 +15,7 @@ from .base import Agent
 from .foreign import ForeignAgent, load_bot
 from .limits import MAX_WEIGHTS_BYTES
 from .montecarlo import DEFAULT_DEALS, MonteCarloAgent
+from .sb3_files import read_statistics
 from .scripted import HeuristicAgent, RandomAgent
 
 if TYPE_CHECKING:
@@ -46,15 +47,27 @@ class AgentSource:
     name: str
     """As the user gave it."""
     kind: Literal["built-in", "checkpoint", "sb3", "code"]
+    """A shipped network counts as a checkpoint."""
     target: str
     """The name without its prefixes."""
     greedy: bool = True
+    """Whether a network plays its likeliest action."""
     file: FileCopy | None = None
+    """The weights, the zip or the Python file."""
     code: UserCode | None = None
+    """A bot's code."""
     networks: tuple[OwnNetwork, ...] = ()
     """The classes that the user has allowed a checkpoint to be built with."""
+    statistics: FileCopy | None = None
+    """What VecNormalize saved for an SB3 model."""
+
+    @property
+    def files(self) -> list[FileCopy]:
+        """All that was read. Written into one folder under their own names, they load as this agent again."""
+        return [file for file in (self.file, self.statistics) if file]
 
     def load(self, seed: int | None = None) -> Agent:
+        """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
         agent = self._build(seed)
         agent._source = self
         return agent
@@ -71,10 +84,11 @@ class AgentSource:
         if self.kind == "sb3":
             from .sb3 import load_sb3
 
-            return NetworkAgent(self.name, load_sb3(self.file), seed, self.greedy)
-        from .checkpoint import load_network
+            network, value_unit = load_sb3(self.file, self.statistics)
+        else:
+            from .checkpoint import load_network
 
-        network, value_unit = load_network(self.file, self.networks)
+            network, value_unit = load_network(self.file, self.networks)
         return NetworkAgent(self.name, network, seed, self.greedy, value_unit)
 
 
@@ -98,14 +112,20 @@ def load_agent(
 
 
 def own_class(option: str, given: Any) -> Any:
-    """A class as it is, and `file.py:Class` as its code."""
+    """A class as it is, and `file.py:Class` as its code. Errors name the `option` that it was `given` for."""
     return read_class(option, given) if isinstance(given, str) else given
 
 
 def read_agent(
     agent: str | os.PathLike[str], greedy: bool = True, networks: Sequence[OwnNetwork] = (), folder: Path = Path()
 ) -> AgentSource:
-    """Parse a name and read its file: the one place that does either. Relative paths start at `folder`."""
+    """Parse a name and read its files: the one place that does either.
+
+    Args:
+        agent, greedy: As for `load_agent`.
+        networks: The classes that a checkpoint may be built with.
+        folder: Where relative paths start.
+    """
     if not isinstance(agent, str | os.PathLike):
         raise InputError(f"load_agent takes a name or a path, not {brief(agent)}.")
     name = target = os.fspath(agent)
@@ -116,7 +136,7 @@ def read_agent(
             return AgentSource(name, "built-in", target)
         if agent.startswith("sb3:"):
             file = FileCopy.read(folder / Path(target).expanduser(), MAX_WEIGHTS_BYTES)
-            return AgentSource(name, "sb3", target, greedy, file)
+            return AgentSource(name, "sb3", target, greedy, file, statistics=read_statistics(file))
         if code := UserCode.read(agent, folder):
             return AgentSource(name, "code", target, file=code.file, code=code)
     file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)
@@ -167,5 +187,14 @@ def snapshots(run: Path) -> list[tuple[int, Path]]:
 
 
 def file_hashes(sources: Iterable[AgentSource | None]) -> dict[str, str]:
-    """The SHA-256 of the file behind each agent that has one, by the agent's name."""
-    return {source.name: source.file.sha256 for source in sources if source and source.file}
+    """The SHA-256 of the file behind each agent that has one, by the agent's name.
+
+    An SB3 model's statistics follow it, as "NAME (VecNormalize)".
+    """
+    return {
+        source.name + suffix: file.sha256
+        for source in sources
+        if source
+        for suffix, file in (("", source.file), (" (VecNormalize)", source.statistics))
+        if file
+    }

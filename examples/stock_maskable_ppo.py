@@ -11,7 +11,7 @@ from chupate.arena import evaluate
 from chupate.train import SingleSeatVecEnv
 
 torch.set_num_threads(1)  # a network this small gains little from more, and crawls with them on a busy machine
-tables = SingleSeatVecEnv(512, players=2, opponents=load_agent("heuristic"))
+tables = SingleSeatVecEnv(512, players=2, opponents=load_agent("heuristic"), scaled=True)
 model = MaskablePPO("MlpPolicy", tables, n_steps=16, batch_size=1024, n_epochs=2, learning_rate=0.002, seed=0)
 model.learn(250_000)
 model.save("stock.zip")
