@@ -27,13 +27,33 @@ from .view import view
 
 MAX_MATCHES = 100
 IDLE_SECONDS = 3600
+CONTENT_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+
+
+class PageFiles(StaticFiles):
+    """The page's files, with our own content types: some Windows machines call .js plain text, which never runs."""
+
+    def file_response(self, full_path: Any, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        if content_type := CONTENT_TYPES.get(Path(full_path).suffix):
+            response.headers["content-type"] = content_type
+        return response
 
 
 class Body(BaseModel):
+    """A request's JSON: no unknown keys, and no conversions between types."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class NewMatch(Body):
+    """Asks for a match: its rules, the opponents' names and perhaps a seed."""
+
     rules: dict[str, int | bool]
     opponents: Annotated[list[str], Field(max_length=MAX_PLAYERS)]
     seed: Annotated[str, Field(pattern=r"^[0-9]{1,19}$")] | None = (
@@ -41,7 +61,9 @@ class NewMatch(Body):
     )
 
 
-class Deed(Body):
+class Command(Body):
+    """One command in a match. "act" takes the `action`, "talk" the `text` and "share" the `counts`."""
+
     version: int
     """Of the position that the person saw. It makes a stale or doubled request harmless."""
     do: Literal["act", "advance", "talk", "share", "next_game"]
@@ -51,7 +73,9 @@ class Deed(Body):
 
 
 @dataclass
-class Seating:
+class OpenMatch:
+    """A match, the number of commands carried out in it, and when it was last used."""
+
     match: Match
     version: int = 0
     touched: float = field(default_factory=time.monotonic)
@@ -61,27 +85,30 @@ class Lobby:
     """The open matches, under names that cannot be guessed."""
 
     def __init__(self) -> None:
-        self._seatings: dict[str, Seating] = {}
+        self._matches: dict[str, OpenMatch] = {}
 
     def add(self, match: Match) -> str:
-        if len(self._seatings) >= MAX_MATCHES:
+        """Keep a match, and return its name. A full lobby first drops one that is finished or idle."""
+        if len(self._matches) >= MAX_MATCHES:
             idle = time.monotonic() - IDLE_SECONDS
-            done = [name for name, its in self._seatings.items() if its.match.waiting == "over" or its.touched < idle]
+            done = [name for name, its in self._matches.items() if its.match.waiting == "over" or its.touched < idle]
             if not done:
                 raise HTTPException(429, f"{MAX_MATCHES} matches are open, which is the limit. Finish one first.")
             self.remove(done[0])
         name = secrets.token_urlsafe(16)
-        self._seatings[name] = Seating(match)
+        self._matches[name] = OpenMatch(match)
         return name
 
-    def find(self, name: str) -> Seating:
-        if name not in self._seatings:
+    def find(self, name: str) -> OpenMatch:
+        """The match of that name, which now counts as used."""
+        if name not in self._matches:
             raise HTTPException(404, "There is no such match. Start a new one.")
-        self._seatings[name].touched = time.monotonic()
-        return self._seatings[name]
+        self._matches[name].touched = time.monotonic()
+        return self._matches[name]
 
     def remove(self, name: str) -> None:
-        self._seatings.pop(name, None)
+        """Forget the match of that name, if there is one."""
+        self._matches.pop(name, None)
 
 
 def make_app(
@@ -93,7 +120,14 @@ def make_app(
     seed: int | None = None,
     host: str = "127.0.0.1",
 ) -> FastAPI:
-    """A request chooses among `agents` alone. The rules, line-up, language and seed are what the page offers first."""
+    """The page and its routes.
+
+    Args:
+        agents: The only opponents that a request may choose, by name.
+        adviser: Gives the hints.
+        rules, lineup, language, seed: What the page offers first.
+        host: The address that the server listens on.
+    """
     app, lobby = FastAPI(openapi_url=None), Lobby()  # without the schema there are no docs, which load from elsewhere
     app.add_middleware(Guard, host=host)
     _explain_errors(app)
@@ -109,8 +143,8 @@ def make_app(
     }
 
     def shown(name: str, language: str) -> dict[str, Any]:
-        seating = lobby.find(name)
-        return {"id": name, "version": seating.version, **view(seating.match, language)}
+        opened = lobby.find(name)
+        return {"id": name, "version": opened.version, **view(opened.match, language)}
 
     @app.get("/api/offer")
     async def get_offer() -> dict[str, Any]:
@@ -132,13 +166,13 @@ def make_app(
         return {}
 
     @app.post("/api/matches/{name}")
-    async def do(name: str, deed: Deed, language: Language = "en") -> dict[str, Any]:
-        seating = lobby.find(name)
-        if deed.version != seating.version:
+    async def do(name: str, command: Command, language: Language = "en") -> dict[str, Any]:
+        opened = lobby.find(name)
+        if command.version != opened.version:
             raise HTTPException(409, "The table has moved on since that was sent, so nothing was done.")
-        arguments = {"act": [deed.action], "talk": [deed.text], "share": [deed.counts]}.get(deed.do, [])
-        getattr(seating.match, deed.do)(*arguments)  # type: ignore[misc]
-        seating.version += 1
+        arguments = {"act": [command.action], "talk": [command.text], "share": [command.counts]}.get(command.do, [])
+        getattr(opened.match, command.do)(*arguments)  # type: ignore[misc]
+        opened.version += 1
         return shown(name, language)
 
     @app.get("/api/matches/{name}/hint")
@@ -153,7 +187,8 @@ def make_app(
         saved_as = {"content-disposition": f'attachment; filename="chupate-game-{number}.json"'}
         return Response(match.record(number - 1), media_type="application/json", headers=saved_as)
 
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    # Some installers link each file to a store of their own.
+    app.mount("/", PageFiles(directory=Path(__file__).with_name("static"), html=True, follow_symlink=True))
     return app
 
 

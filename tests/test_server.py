@@ -1,7 +1,9 @@
 """The routes behind the page, and what they refuse."""
 
+import mimetypes
 import re
 import socket
+from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
@@ -152,3 +154,23 @@ def test_the_page_may_load_nothing_from_elsewhere(client):
 def test_a_port_in_use_is_explained(refused):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is in use" in refused("play", "--web", "--port", taken.getsockname()[1])
+
+
+def test_the_pages_files_have_their_types_whatever_the_system_says(client, monkeypatch):
+    mimetypes.init()
+    types = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
+    for suffix in types:
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    for file in Path(web.__file__).with_name("static").iterdir():
+        assert client.get(f"/{file.name}").headers["content-type"].split(";")[0] == types[file.suffix]
+    assert client.get("/").headers["content-type"].startswith("text/html")
+
+
+def test_an_install_made_of_links_serves_the_page(tmp_path, monkeypatch):
+    (tmp_path / "static").mkdir()
+    for file in Path(web.__file__).with_name("static").iterdir():
+        (tmp_path / "static" / file.name).symlink_to(file)
+    (tmp_path / "private.txt").write_text("not part of the page")
+    monkeypatch.setattr(web, "__file__", str(tmp_path / "web.py"))
+    client = client_of()
+    assert [client.get(path).status_code for path in ("/", "/app.js", "/%2e%2e/private.txt")] == [200, 200, 404]
