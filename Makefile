@@ -1,6 +1,14 @@
 # Each target makes .venv and installs what it needs into it, when that is not done yet.
+# On Windows, run make from a POSIX shell such as Git Bash.
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+PIP := $(BIN)/pip.exe
+else
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip
+endif
 PACKAGES := support envs agents arena train play cli
 
 .PHONY: train test lint bench
@@ -11,30 +19,31 @@ train: .venv/installed
 test: lint
 	$(BIN)/pytest $(ARGS)
 
-# mypy cannot follow the install's mapping of folders to the namespace, so it gets a link to the checkout.
+# mypy cannot follow the install's mapping of folders to the namespace, so it gets a copy: Windows has no links.
 lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/chupate" && cd "$$links" && \
+	copy=$$(mktemp -d) && trap 'rm -r "$$copy"' EXIT && mkdir "$$copy/chupate" && \
+		cp -R $(PACKAGES) pyproject.toml "$$copy/chupate" && cd "$$copy" && \
 		"$(CURDIR)/$(BIN)/mypy" --config-file chupate/pyproject.toml $(PACKAGES:%=-p chupate.%)
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+$(PIP):
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed: pyproject.toml constraints.txt | $(PIP)
 	@echo "Installing into .venv. This takes a few minutes, once."
-	$(BIN)/pip install --quiet -c constraints.txt torch
-	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(PIP) install --quiet -c constraints.txt torch
+	$(PIP) install --quiet -c constraints.txt -e .
 	touch $@
 
 .venv/installed-test: .venv/installed
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[test,ray]'
+	$(PIP) install --quiet -c constraints.txt -e '.[test,ray]'
 	touch $@
 
 .venv/installed-bench: .venv/installed
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
+	$(PIP) install --quiet -c constraints.txt -e '.[bench]'
 	touch $@
