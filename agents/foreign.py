@@ -1,7 +1,8 @@
 """Other people's agents: a function, or an object with `act`."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import numbers
+from collections.abc import Callable, Iterator, Sized
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ..envs.game import is_legal, refusal
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
-from ..support.user_code import ImportScope, UserCode, describe
+from ..support.user_code import UserCode, describe
 from .base import Agent
 
 
@@ -49,23 +50,19 @@ class ForeignAgent(Agent):
                 self._player.reseed(seed_or_fresh(seed))
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        # Copies, since user code may write to them. Masks are int8, as in the AEC environment.
-        observations, flags = observations.copy(), masks.astype(np.int8)
+        # Copies, since user code may write to them, and a view's `base` would show it the other rows.
+        # Masks are int8, as in the AEC environment.
         if hasattr(self._player, "act_batch"):
             with self._in_scope(), self._blamed(0):
-                actions = list(self._player.act_batch(observations, flags))
-            if len(actions) != len(masks):
-                raise AgentError(f"The agent {self.name} gave {len(actions)} actions for {len(masks)} observations.")
+                actions = self._player.act_batch(observations.copy(), masks.astype(np.int8))
+                actions = list(actions) if isinstance(actions, Iterator) else actions
         else:
             actions = []
             with self._in_scope():
                 for row in range(len(masks)):
                     with self._blamed(row):
-                        actions.append(self._act(observations[row], flags[row]))
-        for row, legal in enumerate((masks @ (1 << np.arange(masks.shape[1]))).tolist()):
-            if not is_legal(actions[row], legal):
-                raise AgentError(f"The agent {self.name} broke the rules. {refusal(actions[row], legal)}", row)
-        return np.array(actions, np.int64)
+                        actions.append(self._act(observations[row].copy(), masks[row].astype(np.int8)))
+        return checked_actions(self.name, actions, masks)
 
     @contextlib.contextmanager
     def _blamed(self, row: int) -> Iterator[None]:
@@ -75,9 +72,38 @@ class ForeignAgent(Agent):
             raise AgentError(f"The agent {self.name} raised {describe(error)}.", row) from error
 
 
+def is_built_in(agent: Agent) -> bool:
+    """Whether only our own code sees what an agent is shown. A user's subclass, network or SB3 model is not."""
+    return agent.forks and type(agent).__module__.startswith("chupate.")
+
+
+def checked_actions(name: str, actions: Any, masks: np.ndarray) -> np.ndarray:
+    """An agent's answer to (rows, 57) boolean masks as (rows,) int64, or an AgentError for its first bad action."""
+    if not isinstance(actions, Sized) or getattr(actions, "ndim", 1) == 0:
+        raise AgentError(f"The agent {name} returned {brief(actions)} for a batch. Return one action for each row.")
+    if len(actions) != len(masks):
+        raise AgentError(f"The agent {name} gave {len(actions)} actions for {len(masks)} observations.")
+    whole = isinstance(actions, np.ndarray) and actions.ndim == 1 and actions.dtype.kind in "iu"
+    answers: Any = actions
+    if whole and ((answers >= 0) & (answers < masks.shape[1])).all() and masks[np.arange(len(masks)), answers].all():
+        return answers.astype(np.int64)
+    answers, legal_sets = list(answers), (masks @ (1 << np.arange(masks.shape[1]))).tolist()
+    for row, (action, legal) in enumerate(zip(answers, legal_sets, strict=True)):
+        if not is_legal(action, legal):
+            raise AgentError(f"The agent {name} {_fault(action, legal)}", row)
+    return np.array(answers, np.int64)
+
+
+def _fault(action: Any, legal: int) -> str:
+    if is_legal(action, -1) or (isinstance(action, numbers.Integral) and not isinstance(action, bool)):
+        return f"broke the rules. {refusal(action, legal)}"
+    way_out = "Is a return statement missing?" if action is None else "Return one number, as int(action)."
+    return f"returned {brief(action)}, of type {type(action).__name__}, and an action must be an int. {way_out}"
+
+
 def load_bot(name: str, code: UserCode, seed: int | None) -> ForeignAgent:
     """The function or object that a reference names. A class is made with no arguments."""
-    scope = ImportScope(code.folder)
+    scope = code.scope()
     player = code.load(scope)
     if isinstance(player, type):
         with scope.entered(), code.blamed():

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.foreign import AgentError
+from ..agents.foreign import AgentError, checked_actions, is_built_in
 from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.records import record_text
@@ -31,12 +32,15 @@ class Chunk:
 
     rules: Rules
     names: list[str]
+    """Each agent's name."""
     deals: np.ndarray
-    """The seed of each game."""
-    sitters: np.ndarray
-    """(games, players): the agent in each seat. The mano is seat 0."""
+    """(games,): the seed of each game."""
+    seating: np.ndarray
+    """(games, players): the index of the agent in each seat. The mano is seat 0."""
     winners: np.ndarray
+    """(games,): the winning seat, or NOBODY in a game that was cut off."""
     half_glasses: np.ndarray
+    """(games, players): what each seat drank."""
     habits: np.ndarray
     """(agents, habits, 2): times and chances."""
     decisions: list[tuple[np.ndarray, np.ndarray]]
@@ -47,9 +51,14 @@ class Chunk:
         """(games, players): flags for the winner."""
         return self.winners[:, None] == np.arange(self.rules.players)
 
+    @property
+    def cut_off(self) -> int:
+        """How many games ended with no winner."""
+        return int((self.winners == NOBODY).sum())
+
     def per_deal(self, agent: int, values: np.ndarray) -> np.ndarray:
         """For each deal, the mean of (games, players) values over the seats that an agent took."""
-        mine, players = self.sitters == agent, self.rules.players
+        mine, players = self.seating == agent, self.rules.players
         return (values * mine).reshape(-1, players**2).sum(1) / (mine[0].sum() * players)
 
     def game(self, index: int) -> tuple[Game, list[str]]:
@@ -58,7 +67,7 @@ class Chunk:
         chosen = [action for games, actions in self.decisions for action in actions[games == index]]
         while (legal := game.legal_actions()) and (len(legal) == 1 or chosen):
             game.step(legal[0] if len(legal) == 1 else chosen.pop(0))
-        return game, [self.names[sitter] for sitter in self.sitters[index]]
+        return game, [self.names[agent] for agent in self.seating[index]]
 
 
 def play_deals(
@@ -77,13 +86,13 @@ def play_deals(
     per_chunk = GAMES_PER_CHUNK // rules.players**2 * rules.players  # whole matches
     sizes = enumerate(min(per_chunk, deals - start) for start in range(0, deals, per_chunk))
     workers = thread_count(threads)
-    stop: list[bool] = []
+    stop = threading.Event()
 
     def play(index: int, size: int) -> Chunk:
-        sitters = _seating(lineup, size, rules.players if matches else 1, int(child_seeds(seed, 1, _SEATING, index)[0]))
-        return _play_chunk(agents, sitters, rules, seed, index, stop)
+        seating = _seating(lineup, size, rules.players if matches else 1, int(child_seeds(seed, 1, _SEATING, index)[0]))
+        return _play_chunk(agents, seating, rules, seed, index, stop)
 
-    with _small_torch():
+    with _one_torch_thread():
         if workers == 1 or not all(agent.forks for agent in agents):
             for index, size in sizes:
                 yield play(index, size)
@@ -98,10 +107,10 @@ def play_deals(
                 while running:
                     yield running.popleft().result()
             finally:
-                stop.append(True)  # after an error or Ctrl-C, the other threads give up at their next step
+                stop.set()  # after an error or Ctrl-C, the other threads give up at their next step
 
 
-def _small_torch() -> contextlib.AbstractContextManager[None]:
+def _one_torch_thread() -> contextlib.AbstractContextManager[None]:
     """One thread inside torch, if an agent has loaded it: the sums then have one order, and chunks run side by side."""
     if "torch" not in sys.modules:
         return contextlib.nullcontext()
@@ -119,7 +128,7 @@ def _seating(lineup: Sequence[int], deals: int, deals_per_order: int, seed: int)
 
 
 def _play_chunk(
-    agents: Sequence[Agent], seating: np.ndarray, rules: Rules, seed: int, index: int, stop: list[bool]
+    agents: Sequence[Agent], seating: np.ndarray, rules: Rules, seed: int, index: int, stop: threading.Event
 ) -> Chunk:
     seeds = child_seeds(seed, len(agents), _AGENTS, index).tolist()
     agents = [agent.fork(its) for agent, its in zip(agents, seeds, strict=True)]
@@ -128,7 +137,7 @@ def _play_chunk(
         rules,
         names=[agent.name for agent in agents],
         deals=child_seeds(seed, count // rules.players, _DEALS, index).repeat(rules.players),
-        sitters=seating,
+        seating=seating,
         winners=np.full(count, NOBODY),
         half_glasses=np.zeros((count, rules.players), np.int64),
         habits=np.zeros((len(agents), len(HABITS), 2), np.int64),
@@ -136,23 +145,40 @@ def _play_chunk(
     )
     tables, games = Tables(rules, count, seed=0), np.arange(count)
     batch = tables.reset(chunk.deals)
-    while not stop:
+    while not stop.is_set():
         chunk.winners[games], chunk.half_glasses[games] = batch.winners, batch.half_glasses
         going = batch.seats != NOBODY
         if not going.any():
             break
-        actions, sitters = np.zeros(len(games), np.int8), np.where(going, chunk.sitters[games, batch.seats], NOBODY)
+        actions, to_act = np.zeros(len(games), np.int8), np.where(going, chunk.seating[games, batch.seats], NOBODY)
         for place, agent in enumerate(agents):
-            rows = np.flatnonzero(sitters == place)
-            observations, masks = batch.observations[rows], batch.action_masks[rows]
-            try:
-                actions[rows] = chosen = agent.act_batch(observations, masks)
-            except AgentError as error:
-                game, names = chunk.game(games[rows[error.row]])
-                error.args, error.record = (f"{error}\n\n{render(game, None)}",), record_text(game, names)
-                raise
-            count_habits(observations, masks, chosen, chunk.habits[place])
+            for rows in _calls(agent, to_act == place, games % rules.players):
+                observations, masks = batch.observations[rows], batch.action_masks[rows]
+                try:
+                    actions[rows] = chosen = _ask(agent, observations, masks)
+                except AgentError as error:
+                    game, names = chunk.game(games[rows[error.row]])
+                    error.args, error.record = (f"{error}\n\n{render(game, None)}",), record_text(game, names)
+                    raise
+                count_habits(observations, masks, chosen, chunk.habits[place])
         games = games[going]
         chunk.decisions.append((games, actions[going]))
         batch = tables.step(actions[going], games)
     return chunk
+
+
+def _calls(agent: Agent, its_turn: np.ndarray, rotations: np.ndarray) -> list[np.ndarray]:
+    """The rows of each call to an agent in one step.
+
+    The games of one deal show one another's hands, so a user's agent gets a call for each rotation of the line-up.
+    """
+    if is_built_in(agent):
+        return [np.flatnonzero(its_turn)]
+    return [np.flatnonzero(its_turn & (rotations == rotation)) for rotation in np.unique(rotations[its_turn])]
+
+
+def _ask(agent: Agent, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """A user's agent gets arrays of its own to write to, and its answer is checked."""
+    if is_built_in(agent):
+        return agent.act_batch(observations, masks)
+    return checked_actions(agent.name, agent.act_batch(observations.copy(), masks.copy()), masks)

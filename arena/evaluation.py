@@ -1,21 +1,22 @@
 """Who is better at one table, and how sure that is."""
 
 import collections
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..agents.loading import as_agent, file_hashes
+from ..agents.loading import as_agent, read_agent
 from ..envs.core.engine import GLASS
-from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.match import match_winners
 from ..envs.rules import Rules
-from ..support.checks import InputError, brief, whole
+from ..support.checks import InputError, brief, count
 from ..support.seeds import seed_or_fresh
 from .duplicate import Chunk, play_deals
+from .identity import distinct, input_hashes
 from .stats import Interval, Moments
 from .style import HABITS
 
@@ -28,49 +29,76 @@ class Standing:
     """One agent's results. Where it fills several seats, they are those of one such seat, on average."""
 
     name: str
+    """The agent's name."""
     win_rate: float
+    """The share of games won, from 0 to 1. A game that is cut off is won by nobody."""
     ci95: Interval
+    """The win rate's 95% interval, as (low, high)."""
     glasses: float
     """Whole glasses a game."""
     glasses_ci95: Interval | None
+    """Their 95% interval. One deal gives none."""
     drinks_reward: float
+    """The mean of the other seats' glasses less its own, a game."""
     drinks_reward_ci95: Interval | None
+    """Its 95% interval. One deal gives none."""
     by_position: list[float]
     """The win rate as the mano, as the seat after it, and so on."""
     by_position_ci95: list[Interval]
+    """The 95% interval of each of those."""
     match_rate: float | None
     """The share of matches taken, when matches were played."""
     match_ci95: Interval | None
+    """Its 95% interval, when matches were played."""
     style: dict[str, dict[str, int]]
     """For each habit, its `times` and its `chances`."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """An evaluation. `win_rate` and `ci95` are those of the first agent."""
+    """What `evaluate` found."""
 
     rules: Rules
+    """The table."""
     seed: int
+    """The seed that repeats it."""
     games: int
+    """The games played, those cut off included."""
     matches: int | None
+    """The matches played, if matches were asked for."""
     cut_off: int
+    """The games that reached `rules.max_steps` with no winner."""
     standings: list[Standing]
+    """One for each agent, in the order given."""
     kept: list[tuple[Game, list[str]]]
     """The first games, if any were asked for, each with the name in every seat."""
     sha256: dict[str, str] = field(default_factory=dict)
-    """The hash of the file that each agent was loaded from, by its name."""
+    """The hash of each agent's file as it played, by the agent's name, and of the user's other code, by its path."""
 
     @property
     def win_rate(self) -> float:
+        """The first agent's share of the games."""
         return self.standings[0].win_rate
 
     @property
     def ci95(self) -> Interval:
+        """That share's 95% interval, as (low, high)."""
         return self.standings[0].ci95
 
     @property
     def par(self) -> float:
+        """Each seat's win rate among equals, if every game has a winner: 1 / players."""
         return 1 / self.rules.players
+
+    @property
+    def even_share(self) -> float:
+        """Each seat's win rate among equals in these games: par, lowered by the share that was cut off."""
+        return self.par * (1 - self.cut_off / self.games)
+
+    @property
+    def labels(self) -> list[str]:
+        """The agents' names, with any that repeat numbered, as in "ppo (1)" and "ppo (2)"."""
+        return distinct([standing.name for standing in self.standings])
 
 
 def evaluate(
@@ -85,24 +113,39 @@ def evaluate(
     threads: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Result:
-    """Play one agent against a table of one opponent, or against a list with one for each other seat.
+    """Play duplicate deals, each with `agent` in every seat, and give the win rates with their intervals.
 
-    An agent may be loaded, a name or path to load, a function, or an object with `act`. `games` rounds up to whole
-    deals; `matches` plays that many whole matches instead. The seed governs the deals and the agents' own chance.
-    `progress` is told the games done and the games in all.
+    Args:
+        agent: A loaded agent, a name or path that `load_agent` takes, a function
+            `(observation, action_mask) -> action`, or an object with such a method named `act`.
+        opponents: One such agent for all the other seats, or a list with one for each.
+        rules: The table. By default two players, or one more than a list of opponents holds.
+        games: How many to play, rounded up to whole deals.
+        seed: Governs the deals and the agents' own chance.
+        matches: Play this many whole matches in place of `games`, rounded up to a multiple of the players.
+        keep: How many of the first games to return in `Result.kept`, up to 1,000.
+        threads: The most cores to use. By default all. It changes no figure.
+        progress: Called now and then with the games done and the games in all.
+
+    Raises:
+        AgentError: An agent raised, or picked an illegal action.
+        InputError: An argument is wrong, or an agent cannot be loaded.
     """
     mixed = isinstance(opponents, list | tuple)
     rules = Rules(players=len(opponents) + 1 if mixed else 2) if rules is None else rules
     if not isinstance(rules, Rules):
         raise InputError(f"rules={brief(rules)} must be a Rules, such as Rules(players=3).")
-    players, seed, keep = rules.players, seed_or_fresh(seed), whole("keep", keep, 0, MAX_KEPT)
+    players, seed, keep = rules.players, seed_or_fresh(seed), count("keep", keep, 0, MAX_KEPT)
     if mixed and len(opponents) != players - 1:
         raise InputError(f"A table of {players} needs one agent for each seat, and {len(opponents) + 1} were given.")
     if matches is None:
-        deals = -(-whole("games", games, 1, MAX_GAMES) // players)
+        deals = -(-count("games", games, 1, MAX_GAMES) // players)
     else:
-        deals = -(-whole("matches", matches, 1, MAX_GAMES // players) // players) * players
-    agents = [as_agent(each) for each in (agent, *(opponents if mixed else [opponents]))]
+        deals = -(-count("matches", matches, 1, MAX_GAMES // players) // players) * players
+    given = [agent, *(opponents if mixed else [opponents])]
+    # Every file is read before any agent is built, which can take seconds.
+    read = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
+    agents = [as_agent(each) for each in read]
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
 
     sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
@@ -114,14 +157,14 @@ def evaluate(
                 its[measure] += Moments.of(units)
         habits += chunk.habits
         kept += [chunk.game(index) for index in range(min(keep - len(kept), len(chunk.deals)))]
-        done, cut_off = done + len(chunk.deals), cut_off + int((chunk.winners == NOBODY).sum())
+        done, cut_off = done + len(chunk.deals), cut_off + chunk.cut_off
         if progress:
             progress(done, deals * players)
     standings = [
         _standing(each.name, its, habits[place], players)
         for place, (each, its) in enumerate(zip(agents, sums, strict=True))
     ]
-    hashes = file_hashes(each._source for each in agents)
+    hashes = input_hashes([each.name for each in agents], [each._source for each in agents])
     return Result(rules, seed, done, None if matches is None else deals, cut_off, standings, kept, hashes)
 
 
@@ -155,11 +198,11 @@ def _match_shares(chunk: Chunk, agent: int) -> np.ndarray:
     def by_chair(values: np.ndarray) -> np.ndarray:
         return values.reshape(-1, players, players, players)[:, deal, turn, (chair + turn) % players].sum(2)
 
-    takers, chairs = (
+    winners, chairs = (
         match_winners(by_chair(chunk.won), by_chair(chunk.half_glasses)),
-        by_chair(chunk.sitters == agent) > 0,
+        by_chair(chunk.seating == agent) > 0,
     )
-    return (takers / takers.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
+    return (winners / winners.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
 
 
 def _standing(name: str, sums: dict[Any, Moments], habits: Sequence[np.ndarray] | np.ndarray, players: int) -> Standing:

@@ -1,6 +1,7 @@
 """Pictures of results. They use matplotlib's figures alone, so no window or global state is involved."""
 
 import io
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,13 +11,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from ..support.checks import printable
 from ..support.files import write_file
+from .reports import table_in_words
 
 if TYPE_CHECKING:
     from .tournament import Tournament
 
 
 class Curve(NamedTuple):
+    """Win rates with the ends of their intervals, after so many decisions of training."""
+
     steps: Sequence[float]
     rates: Sequence[float]
     lows: Sequence[float]
@@ -24,8 +29,9 @@ class Curve(NamedTuple):
 
 
 def literal(text: str) -> str:
-    """A user's text as a label: cut to fit, and never read as mathematics."""
-    return (text if len(text) <= 60 else f"…{text[-59:]}").replace("$", r"\$")
+    """A user's text as a label: folded onto three lines at most, and never read as mathematics."""
+    text = printable(text if len(text) <= 120 else f"{text[:59]}…{text[-60:]}")
+    return "\n".join(textwrap.wrap(text, 45, break_on_hyphens=False)).replace("$", r"\$")
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -53,14 +59,17 @@ def plot_curves(curves: Mapping[str, Curve], pars: Sequence[float], title: str, 
 def plot_tournament(played: "Tournament", path: Path) -> None:
     """The ratings beside the cross table, and below them the ratings of any snapshots over training."""
     count, runs = len(played.names), played.over_training
-    height = 1.9 + 0.45 * count
-    figure = Figure(figsize=(7 + 0.6 * count, height + 3.5 * bool(runs)), layout="constrained")
+    lines_of_labels = [literal(label).splitlines() for label in played.labels]
+    height = 1.9 + 0.2 * count * max(2.25, *map(len, lines_of_labels))
+    width = 6 + 0.6 * count + 0.08 * max(len(line) for lines in lines_of_labels for line in lines)
+    figure = Figure(figsize=(width, height + 3.5 * bool(runs)), layout="constrained")
     axes = figure.subplot_mosaic(
         [["ratings", "table"], ["runs", "runs"]] if runs else [["ratings", "table"]],
         width_ratios=[4, 1 + 0.6 * count],
         height_ratios=[height, *[3.5] * bool(runs)],
     )
-    figure.suptitle(f"{played.rules.players} players, {played.games:,} games a pairing")
+    cut_off = f"\n{played.cut_off:,} of all {played.total_games:,} were cut off, and nobody wins those"
+    figure.suptitle(f"{table_in_words(played.rules)}: {played.games:,} games a pairing{cut_off * bool(played.cut_off)}")
     margins = abs(played.ratings_ci95 - played.ratings[:, None]).T
     _draw_ratings(axes["ratings"], played, margins)
     _draw_cross_table(axes["table"], played)
@@ -81,20 +90,22 @@ def _draw_ratings(axes: Axes, played: "Tournament", margins: np.ndarray) -> None
     for row, place in enumerate(order):
         point = played.ratings[place], row
         axes.annotate(f"{point[0]:+.0f}", point, (0, 6), textcoords="offset points", ha="center", fontsize=8)
-    axes.set_yticks(rows, [f"{row + 1}. {literal(played.labels[place])}" for row, place in enumerate(order)])
+    labels = played.labels
+    axes.set_yticks(rows, [f"{row + 1}. {literal(labels[place])}" for row, place in enumerate(order)])
     axes.set(ylim=(len(order) - 0.5, -0.5), xlabel="Rating on the Elo scale, with 95% interval")
     axes.margins(x=0.1)
     axes.grid(alpha=0.3)
 
 
 def _draw_cross_table(axes: Axes, played: "Tournament") -> None:
-    order, par = played.ranking, 1 / played.rules.players
+    order = played.ranking
     rates = played.win_rates[np.ix_(order, order)]
-    reach = 1.6 * max(np.nanmax(abs(rates - par)), 0.01)  # pale enough for black figures
-    axes.imshow(rates, cmap="RdBu", vmin=par - reach, vmax=par + reach, aspect="auto")
+    margins = rates - played.even_shares[np.ix_(order, order)]
+    reach = 1.6 * max(np.nanmax(abs(margins)), 0.01)  # pale enough for black figures
+    axes.imshow(margins, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto")
     for (row, column), rate in np.ndenumerate(rates):
         axes.text(column, row, "" if row == column else f"{100 * rate:.1f}", ha="center", va="center", fontsize=9)
     numbers = [str(row + 1) for row in range(len(order))]
     axes.set_xticks(range(len(order)), numbers)
     axes.set_yticks(range(len(order)), numbers)
-    axes.set_xlabel("Row's win rate against column (%)")
+    axes.set_xlabel("Row's win rate against column (%)\nBlue is above an even share")

@@ -1,5 +1,6 @@
 """The `chupate` command. Each subcommand is imported only when it is run, so that help is instant."""
 
+import atexit
 import difflib
 import importlib
 import io
@@ -43,9 +44,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"chupate: Unknown command {name!r}. {advice}", file=sys.stderr)
         return 2
     try:
-        from .output import explained
+        from .output import divert_output, explained
 
-        return explained(name, lambda: importlib.import_module(f".{name}", __name__).main(rest))
+        status = explained(name, lambda: importlib.import_module(f".{name}", __name__).main(rest))
+        if sys.stdout:
+            sys.stdout.flush()  # a reader that has left is met here, and not as Python exits
+        if arguments is None:
+            atexit.register(divert_output)  # runs first, so what a bot prints at exit stays out of the result
+        return status
     except KeyboardInterrupt as interrupt:
         print(f"\nStopped. {interrupt}".rstrip(), file=sys.stderr)
         return 130

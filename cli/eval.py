@@ -1,22 +1,22 @@
 """chupate eval"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
-from ..arena.evaluation import Result, Standing, evaluate
-from ..arena.reports import as_json, percent, result_report, result_rows, verdict
+from ..arena.evaluation import MAX_KEPT, Result, Standing, evaluate
+from ..arena.reports import as_json, par_in_words, percent, result_report, result_rows, table_in_words, verdict
 from ..arena.stats import Interval
 from ..arena.style import HABITS
 from ..envs.records import save_record
 from ..envs.rules import Rules
-from ..support.checks import InputError, printable
+from ..support.checks import InputError, whole
 from ..support.files import csv_text, write_file
 from .agent_options import Networks, read_agents
-from .output import Count, claim, counting, given, parse, print_table
+from .output import claimed, counting, given, parse, print_table, print_text
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Options:
     """Names, checkpoints, run folders, file.py:name, module:name or sb3:model.zip."""
     rules: Rules
     network: Networks = ()
-    games: Count = 20_000
+    games: int = 20_000
     """Rounded up to whole deals."""
     matches: int | None = None
     """Play this many whole matches instead."""
@@ -43,14 +43,14 @@ class Options:
     out: Path | None = None
     """Write result.json and result.csv to this folder."""
     records: int = 0
-    """Also save this many games there, for `chupate replay`."""
+    """Also save this many games there, up to 1,000, for `chupate replay`."""
 
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "eval", arguments)
     if len(options.agents) < 2:
         raise InputError("Name two agents at least, as in: chupate eval ppo heuristic")
-    if options.records and options.out is None:
+    if whole("--records", options.records, 0, MAX_KEPT) and options.out is None:
         raise InputError("--records needs a folder to save them in: add --out DIR.")
     if {"games", "matches"} <= given(arguments):
         raise InputError("Give --games or --matches, not both.")
@@ -58,49 +58,49 @@ def main(arguments: Sequence[str]) -> None:
     rules = options.rules
     if len(others) > 1 and "players" not in given(arguments):
         rules = replace(rules, players=len(options.agents))
-    claim(options.out, "result.json", "result.csv", "games")
 
-    with counting("games") as progress:
-        result = evaluate(
-            first,
-            others if len(others) > 1 else others[0],
-            rules,
-            options.games,
-            options.seed,
-            matches=options.matches,
-            keep=options.records,
-            threads=options.threads,
-            progress=progress,
-        )
-    if options.json:
-        print(as_json(result_report(result)), end="")
-    else:
-        show(result)
-    if options.out:
-        save(result, options.out)
-        if not options.json:
-            print(f"\nSaved in {options.out}.")
+    with claimed(options.out, "result.json", "result.csv", "games"):
+        with counting("games") as progress:
+            result = evaluate(
+                first,
+                others if len(others) > 1 else others[0],
+                rules,
+                options.games,
+                options.seed,
+                matches=options.matches,
+                keep=options.records,
+                threads=options.threads,
+                progress=progress,
+            )
+        try:
+            if options.out:
+                save(result, options.out)
+        except OSError:
+            show(result, options.json)  # the only copy there will be
+            raise
+    show(result, options.json)
+    if options.out and not options.json:
+        print(f"\nSaved in {options.out}.")
 
 
 def save(result: Result, out: Path) -> None:
+    """Write result.json, result.csv and any kept games to a folder."""
     write_file(out / "result.json", as_json(result_report(result)))
     write_file(out / "result.csv", csv_text(result_rows(result)))
     for number, (game, names) in enumerate(result.kept, 1):
         save_record(game, out / "games" / f"{number:04d}.json", names)
 
 
-def table_in_words(rules: Rules) -> str:
-    unusual = [field.name for field in fields(rules)[1:] if getattr(rules, field.name) != field.default]
-    options = [name if getattr(rules, name) is True else f"{name} {getattr(rules, name)}" for name in unusual]
-    return ", ".join([f"{rules.players} players", *options])
-
-
-def show(result: Result) -> None:
+def show(result: Result, json: bool) -> None:
+    if json:
+        print(as_json(result_report(result)), end="")
+        return
     standings, players = result.standings, result.rules.players
     matches = f" in {result.matches:,} matches" if result.matches else ""
     games = f"{result.games:,} games{matches}, {result.cut_off:,} cut off"
-    print(f"{table_in_words(result.rules)}: {games}, seed {result.seed}.")
-    print(f"Par is {result.par:.1%}. Figures are for one seat, with 95% intervals.\n")
+    print_text(f"{table_in_words(result.rules)}: {games}, seed {result.seed}.")
+    print_text(f"{par_in_words(result.par, result.even_share)} Figures are for one seat, with 95% intervals.")
+    print()
 
     def row(label: str, cell: Callable[[Standing], str]) -> list[str]:
         return [label, *map(cell, standings)]
@@ -113,12 +113,13 @@ def show(result: Result) -> None:
         rows.append(row("Matches won", lambda each: percent(each.match_rate or 0, each.match_ci95 or (0, 1))))
     rows.append(row("Glasses a game", lambda each: _amount(each.glasses, each.glasses_ci95)))
     rows.append(row("Drinks reward", lambda each: _amount(each.drinks_reward, each.drinks_reward_ci95)))
-    print_table(row("", lambda each: each.name), rows)
+    print_table(["", *result.labels], rows)
 
     seen = [habit for habit in HABITS if any(each.style[habit]["chances"] for each in standings)]
     habits = [[HABITS[habit], *(_share(**each.style[habit]) for each in standings)] for habit in seen]
-    print_table(row("Style, out of its chances", lambda each: each.name), habits)
-    print(printable(verdict(result)))
+    if habits:
+        print_table(["Style, out of its chances", *result.labels], habits)
+    print_text(verdict(result))
 
 
 def _amount(value: float, interval: Interval | None) -> str:

@@ -1,8 +1,12 @@
 """What the commands share: parsing, tables, progress, result folders and the telling of mistakes."""
 
 import contextlib
+import ctypes
+import os
+import shutil
 import sys
 import tempfile
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,6 +14,7 @@ from typing import TypeVar
 
 import tyro
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
@@ -18,8 +23,19 @@ from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, Pri
 
 from ..support.checks import InputError, printable, quoted, read_count
 from ..support.files import expand_home, write_file
+from ..support.locks import LOCK, locked
+from ..support.memory import memory_message
 
 PLAIN_SECONDS = 10
+_COLUMN_GAP, _FIRST_COLUMN = 3, 28  # a wider first column is folded before a table is split
+_MEMORY_ADVICE = {
+    "train": "Lower --batch-size, --tables, --rollout-steps or --width.",
+    "exploit": "Lower --threads, or use `chupate train --opponents AGENT` with a lower --batch-size and --tables.",
+    "sweep": "Lower the settings batch_size, tables, rollout_steps or width, or use fewer --workers.",
+    "eval": "Lower --threads or --records, or use a smaller agent.",
+    "tournament": "Use fewer --workers, or fewer or smaller agents.",
+    "play": "Name fewer or smaller --opponents.",
+}
 
 Options = TypeVar("Options")
 
@@ -82,36 +98,72 @@ def explained(command: str, run: Callable[[], int | None]) -> int:
         return ending.code if isinstance(ending.code, int) else 1
     except BrokenPipeError:
         raise
-    except InputError as error:
-        message = f"{error}{_keep_record(getattr(error, 'record', None))}"
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
-    except MemoryError:
-        message = "This machine has too little memory for that. Use fewer tables."
+    except Exception as error:
+        message = memory_message(error, _MEMORY_ADVICE.get(command, "Close other programs.")) or _sentence(error)
+        if message is None:
+            raise
     print(f"chupate {command}:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
     return 1
+
+
+def _sentence(error: Exception) -> str | None:
+    if isinstance(error, InputError):
+        return f"{error}{_keep_record(getattr(error, 'record', None))}"
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
+    return None
 
 
 def _keep_record(record: str | None) -> str:
     if record is None:
         return ""
-    path = Path(tempfile.mkdtemp(prefix="chupate-"), "game.json")
-    write_file(path, record)
+    try:
+        path = Path(tempfile.mkdtemp(prefix="chupate-"), "game.json")
+        write_file(path, record)
+    except OSError:  # a full disk must not hide the error that was being told
+        return ""
     return f"\n\nSee how it came to this: chupate replay {quoted(path)}"
 
 
+def _width() -> int:
+    """The terminal's, or $COLUMNS. A file or a pipe has no edge to wrap at."""
+    return shutil.get_terminal_size((240, 24)).columns if sys.stdout.isatty() or "COLUMNS" in os.environ else 240
+
+
+def print_text(text: str) -> None:
+    """A paragraph, folded between words on a terminal."""
+    folded = textwrap.fill(printable(text), _width(), break_long_words=False, break_on_hyphens=False)
+    print(folded if sys.stdout.isatty() or "COLUMNS" in os.environ else printable(text))
+
+
+def table_fits(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> bool:
+    """Whether a table can be printed whole, with nothing folded."""
+    return sum(_COLUMN_GAP + width for width in _column_widths([headings, *rows])) - _COLUMN_GAP <= _width()
+
+
+def _column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Cells are text, never markup."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in headings:
-        table.add_column(Text(printable(heading)), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 240  # a file or a pipe has no edge to wrap at
-    console.print(table)
-    print()
+    """Cells are text, never markup. Columns that do not fit go on below, beside the first column again."""
+    cells = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    first, *widths = _column_widths(cells)
+    parts: list[list[int]] = [[0]]
+    room = full = _width() - min(first, _FIRST_COLUMN)
+    for column, width in enumerate(widths, 1):
+        if room < _COLUMN_GAP + width and len(parts[-1]) > 1:
+            parts, room = [*parts, [0]], full
+        parts[-1].append(column)
+        room -= _COLUMN_GAP + width
+    for part in parts:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for column in part:
+            table.add_column(Text(cells[0][column]), overflow="fold")
+        for row in cells[1:]:
+            table.add_row(*(Text(row[column]) for column in part))
+        Console(width=_width()).print(table)
+        print()
 
 
 @contextlib.contextmanager
@@ -134,14 +186,42 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
         nonlocal start
         if time.monotonic() - start >= PLAIN_SECONDS:
             start = time.monotonic()
-            print(f"{min(share, 1):4.0%}  {note}", file=sys.stderr, flush=True)
+            with contextlib.suppress(OSError):  # a reader that has left, or a full log, must not end the work
+                print(f"{min(share, 1):4.0%}  {note}", file=sys.stderr, flush=True)
 
     yield show
 
 
-def asides() -> contextlib.AbstractContextManager[object]:
-    """Meanwhile, what users' bots print goes to standard error, and standard output is left for the result."""
-    return contextlib.redirect_stdout(sys.stderr)
+@contextlib.contextmanager
+def asides() -> Iterator[None]:
+    """Meanwhile, what users' bots print goes to standard error, and standard output is left for the result.
+
+    That includes what a C library or a child process writes to file descriptor 1.
+    """
+    with contextlib.ExitStack() as undo:
+        with contextlib.suppress(OSError):  # one of the two is closed
+            usual = os.dup(1)
+            undo.callback(os.close, usual)
+            divert_output()
+            undo.callback(os.dup2, usual, 1)
+            undo.callback(_flush_output)
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+
+
+def divert_output() -> None:
+    """From now on, file descriptor 1 leads to standard error."""
+    _flush_output()
+    os.dup2(2, 1)
+
+
+def _flush_output() -> None:
+    """Empty Python's buffers and C's, so that what they hold goes where descriptor 1 leads now."""
+    for stream in filter(None, (sys.stdout, sys.__stdout__)):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
 
 
 @contextlib.contextmanager
@@ -150,14 +230,26 @@ def counting(things: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: show(done / total, f"{done:,} of {total:,} {things}")
 
 
-def claim(folder: Path | None, *names: str) -> None:
-    """Make sure, before the work starts, that its results can be written and will overwrite nothing."""
+@contextlib.contextmanager
+def claimed(folder: Path | None, *names: str) -> Iterator[None]:
+    """Reserve the names of results until they are saved, so that they can be written and will replace nothing."""
     if folder is None:
+        yield
         return
     if folder.is_file():
         raise InputError(f"{folder} is a file, and --out takes a folder.")
+    _require_unused(folder, names)  # before a lock file is left among finished results
+    lock = f"{LOCK}-{Path(names[0]).stem}"  # not a run's own lock: a run that is training may take results
+    with locked(folder, lock):
+        _require_unused(folder, names)
+        write_file(folder / f"{lock}-writable", "")
+        (folder / f"{lock}-writable").unlink()
+        yield
+    with contextlib.suppress(OSError):
+        (folder / lock).unlink()  # safe only now, when the results themselves keep others out
+
+
+def _require_unused(folder: Path, names: Sequence[str]) -> None:
     for name in names:
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists, and results are never overwritten. Choose another --out.")
-    write_file(folder / ".writable", "")
-    (folder / ".writable").unlink()

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import multiprocessing
 import os
 import signal
@@ -19,6 +20,7 @@ from typing import Any, NamedTuple
 from .checks import InputError
 from .cores import thread_count
 from .files import write_file
+from .memory import memory_message
 from .user_code import describe
 
 ATTEMPTS = 3
@@ -34,22 +36,31 @@ class Job:
     arguments: tuple[Any, ...]
     folder: Path | None = None
     """A folder that it reads and writes, passed as `folder=`. Its files travel too, there and back."""
+    memory_advice: str = "Lower the settings batch_size, tables, rollout_steps or width, or use fewer --workers."
+    """What its Failure advises if memory runs out."""
 
 
 class Failure(NamedTuple):
+    """What a job gives in place of a result."""
+
     reason: str
     record: str | None = None
     """The `record` of the exception, if it has one."""
 
 
-_DIED = Failure(f"Its worker died, in each of {ATTEMPTS} attempts.")
-
-
 def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = None) -> Iterator[tuple[int, Any]]:
-    """Yield each job's index with its result or Failure, as they finish. A job whose worker dies is tried again."""
+    """Yield each job's index with its result or Failure, as they finish. A job whose worker dies is tried again.
+
+    At most `workers` run at once: by default one for each core, or on the cluster at the address `ray` all that fit.
+    """
+    most = len(jobs) if ray and workers is None else thread_count(workers, "workers")
     if not jobs:
         return iter(())
-    return _on_ray(jobs, ray) if ray else _in_processes(jobs, min(thread_count(workers), len(jobs)))
+    return _on_ray(jobs, ray, most) if ray else _in_processes(jobs, most)
+
+
+def _died(job: Job) -> Failure:
+    return Failure(f"Its worker died, in each of {ATTEMPTS} attempts, perhaps for want of memory. {job.memory_advice}")
 
 
 def _run(job: Job) -> Any:
@@ -57,7 +68,7 @@ def _run(job: Job) -> Any:
         return job.function(*job.arguments, **({"folder": job.folder} if job.folder else {}))
     except Exception as error:
         reason = str(error) if isinstance(error, InputError | OSError) else describe(error)
-        return Failure(reason, getattr(error, "record", None))
+        return Failure(memory_message(error, job.memory_advice) or reason, getattr(error, "record", None))
     except KeyboardInterrupt:  # a signal was sent to this worker alone: it ends, and the job is tried again
         os._exit(1)
 
@@ -95,7 +106,7 @@ def _in_processes(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Any]
                 elif attempt < ATTEMPTS:
                     waiting.appendleft((index, attempt + 1))
                 else:
-                    yield index, _DIED
+                    yield index, _died(jobs[index])
     finally:
         our_end.close()
         for pool in [*idle, *(pool for pool, _, _ in running.values())]:
@@ -143,19 +154,21 @@ def _require_listener(address: str) -> None:
         raise InputError(f"No Ray cluster answers at {address}. Give HOST:PORT of its head, or auto.") from None
 
 
-def _on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Any]]:
+def _on_ray(jobs: Sequence[Job], address: str, workers: int) -> Iterator[tuple[int, Any]]:
     ray = _connect(address)
     try:
         task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(_run_on_ray)
-        running = {task.remote(job, _pack(job.folder)): index for index, job in enumerate(jobs)}
+        submitted = ((task.remote(job, _pack(job.folder)), index) for index, job in enumerate(jobs))
+        running = dict(itertools.islice(submitted, workers))
         while running:
             (finished,), _ = ray.wait(list(running))
             index = running.pop(finished)
+            running.update(itertools.islice(submitted, 1))
             try:
                 result, files = ray.get(finished)
             except ray.exceptions.RayError as error:
-                died = isinstance(error, ray.exceptions.WorkerCrashedError)
-                result, files = _DIED if died else Failure(str(error)), {}
+                died = isinstance(error, ray.exceptions.WorkerCrashedError | ray.exceptions.OutOfMemoryError)
+                result, files = _died(jobs[index]) if died else Failure(str(error)), {}
             if folder := jobs[index].folder:
                 _unpack(files, folder)
             yield index, result

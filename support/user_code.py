@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from .checks import InputError, brief, suggest
-from .files import MAX_TEXT_BYTES, FileCopy, decode_text
+from .files import MAX_TEXT_BYTES, FileCopy, expand_home
+from .imports import ImportScope, compiled, imported_by, read_modules
 
 _REFERENCE = re.compile(r"(.+\.py|[^\W\d][\w.]*):([^\W\d]\w*)", re.IGNORECASE)
 _PACKAGE = Path(__file__).parents[1]
@@ -27,63 +28,55 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if known else "")
 
 
-class ImportScope:
-    """A folder whose modules are visible only while its code runs, so that two versions of a bot never share one."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._modules: dict[str, types.ModuleType] = {}
-
-    @contextlib.contextmanager
-    def entered(self) -> Iterator[None]:
-        covered = {name: sys.modules[name] for name in self._modules if name in sys.modules}
-        sys.modules.update(self._modules)
-        known = len(sys.modules)
-        sys.path.insert(0, str(self._folder))
-        try:
-            yield
-        finally:
-            sys.path.remove(str(self._folder))
-            imported = list(sys.modules.items())[known:] if len(sys.modules) > known else []
-            self._modules |= {name: module for name, module in imported if self._holds(name, module)}
-            for name in self._modules:
-                sys.modules.pop(name, None)
-            sys.modules.update(covered)
-
-    def _holds(self, name: str, module: types.ModuleType) -> bool:
-        place = getattr(module, "__dict__", {}).get("__file__") or ""
-        is_folder = not place and (self._folder / name).is_dir()
-        return is_folder or place.startswith(str(self._folder / name.partition(".")[0]))
-
-
 @dataclass(frozen=True)
 class UserCode:
-    """A reference, with its file as it was when it was read. It can be sent to another process or machine."""
+    """A reference, with its files as they were when it was read. It can be sent to another process or machine."""
 
     module: str
     """A file's path or a module's name, as the user wrote it."""
     name: str
     file: FileCopy | None
+    """None for a module that is installed, and so does not lie in `folder`."""
     folder: Path = field(compare=False)
     """Where its imports are looked for first."""
+    beside: dict[str, FileCopy] = field(default_factory=dict, compare=False, repr=False)
+    """The modules that it imports from that folder, by name."""
 
     @classmethod
     def read(cls, reference: str, folder: Path = Path()) -> Self | None:
         """None if the text is no reference. Nothing is run yet."""
         if not (found := _REFERENCE.fullmatch(reference)):
             return None
-        if not found[1].lower().endswith(".py"):
-            return cls(found[1], found[2], None, folder.resolve())
-        file = FileCopy.read(folder / Path(found[1]).expanduser(), MAX_TEXT_BYTES)
-        return cls(found[1], found[2], file, file.path.resolve().parent)
+        module, name = found.groups()
+        if not _is_path(module):
+            beside = read_modules([module], folder.resolve())
+            return cls(module, name, beside.get(module), folder.resolve(), beside)
+        file = FileCopy.read(folder / expand_home(module), MAX_TEXT_BYTES)
+        folder = file.path.resolve().parent
+        return cls(module, name, file, folder, read_modules(imported_by(file), folder))
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """The SHA-256 of its file and of each one beside it that it imports, by their paths."""
+        start = Path(self.module).parent if _is_path(self.module) else Path()
+        files = {(start / file.path.relative_to(self.folder)).as_posix(): file for file in self.beside.values()}
+        if self.file and _is_path(self.module):
+            files[self.module] = self.file
+        return {path: file.sha256 for path, file in files.items()}
+
+    def scope(self) -> ImportScope:
+        """A new scope in which to load and call it."""
+        return ImportScope(self.folder, self.beside)
 
     def __str__(self) -> str:
         return f"{self.module}:{self.name}"
 
     def load(self, scope: ImportScope | None = None) -> Any:
         """Run the module, and return what it calls `name`."""
-        with (scope or ImportScope(self.folder)).entered(), self.blamed():
-            module = self._run(self.file) if self.file else importlib.import_module(self.module)
+        with (scope or self.scope()).entered(), self.blamed():
+            module = (
+                self._run(self.file) if self.file and _is_path(self.module) else importlib.import_module(self.module)
+            )
             if not hasattr(module, self.name):
                 public = [each for each in vars(module) if not each.startswith("_")]
                 raise InputError(f"{self.module} has nothing named {brief(self.name)}. {suggest(self.name, public)}")
@@ -100,13 +93,17 @@ class UserCode:
             raise InputError(f"Cannot load {self}. {describe(error)}") from error
 
     def _run(self, file: FileCopy) -> types.ModuleType:
-        code = compile(decode_text(file.content, file.path), str(file.path), "exec", dont_inherit=True)
+        code = compiled(file)
         # A name of its own, so that a file called random.py or agents.py replaces no real module.
         module = types.ModuleType(f"user_{hashlib.sha256(bytes(self.folder / file.path.name)).hexdigest()[:12]}")
         module.__file__ = str(file.path)
         sys.modules[module.__name__] = module
         exec(code, vars(module))
         return module
+
+
+def _is_path(module: str) -> bool:
+    return module.lower().endswith(".py")
 
 
 def read_class(option: str, reference: str) -> UserCode:

@@ -1,0 +1,22 @@
+"""Recognising that memory ran out, which each library reports in its own way."""
+
+import errno
+import re
+
+# Torch raises a plain RuntimeError on the CPU and on Apple's GPUs.
+_TORCH = re.compile(r"DefaultCPUAllocator|out of memory|bad_alloc|bad allocation|can't start new thread", re.IGNORECASE)
+
+
+def memory_message(error: BaseException | None, advice: str) -> str | None:
+    """A sentence that ends in `advice`, if the error or one that led to it is a want of memory."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if (
+            isinstance(error, MemoryError)
+            or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
+            or (isinstance(error, RuntimeError) and _TORCH.search(str(error)))
+        ):
+            return f"There is too little memory for that. {advice}".rstrip()
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return None
