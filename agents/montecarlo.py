@@ -6,7 +6,7 @@ from ..envs.core import engine
 from ..envs.core.cards import ACTIONS, actions_in
 from ..envs.core.chance import any_of, seed_stream
 from ..envs.core.observation import LAYOUT
-from ..envs.core.sampler import SLOTS, deal_slots, find_slots, imagine
+from ..envs.core.sampler import SLOTS, deal_slots, find_slots, table_from_view
 from ..envs.core.state import NOBODY, OVER, TABLE, Table
 from ..support.bits import integer, lowest, nth, size
 from ..support.checks import InputError, whole
@@ -72,7 +72,7 @@ def _search(
         actions[row] = lowest(legal)
         if size(legal) == 1:
             continue
-        imagine(views[row], guess)
+        table_from_view(views[row], guess)
         seed_stream(guess, seeds[row])
         fits = legal == engine.legal(guess) and find_slots(guess, integer(0), views[row].hand_sizes, slots[0])
         totals.fill(0)

@@ -8,12 +8,14 @@ from .aec import env
 from .core.cards import action_name, action_number, rank_of, suit_of
 from .decoding import decode
 from .game import Game
+from .history import History
 from .records import load_record, save_record
 from .rules import Rules
 from .tables import Tables
 
 __all__ = [
     "Game",
+    "History",
     "InputError",
     "Rules",
     "Tables",

@@ -1,9 +1,8 @@
 """One table, in plain terms."""
 
-import copy
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,11 +12,17 @@ from ..support.jit import jit_entry
 from ..support.rows import add_at
 from ..support.seeds import seed_or_fresh
 from .core import engine
+from .core import log as kinds
 from .core.cards import ACTIONS, action_name, rank_of
 from .core.chance import seed_stream
+from .core.guessing import ends_of, guess
+from .core.log import OPENING_ROOM, STEP_ROOM, WRITTEN, Log
 from .core.observation import LAYOUT, OBSERVATION_SIZE, observe
+from .core.replay import note_opening, replay, seen_part
 from .core.sampler import SLOTS, deal_slots, find_slots
-from .core.state import NOBODY, QUESTIONS, empty_tables
+from .core.state import NOBODY, QUESTIONS, tables_from_bytes, undealt
+from .history import History
+from .positions import Cards, set_table
 from .rules import MAX_PLAYERS, Rules
 
 
@@ -42,6 +47,10 @@ class Share(NamedTuple):
 
 Event = Move | Slip | Share
 
+_MOVES = [[Move(seat, action) for action in range(ACTIONS)] for seat in range(MAX_PLAYERS)]
+_NO_CARDS = np.zeros(0, np.uint8)
+_FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
+
 
 class Game:
     """One game, from the deal to its end. Every action is presented, forced ones too.
@@ -50,17 +59,85 @@ class Game:
     reshuffles.
     """
 
+    _given = _NO_CARDS  # the cards that the next draws must give, while a past is gone through again
+
     def __init__(
         self, rules: Rules | None = None, seed: int | None = None, order: Sequence[int] | None = None, mano: int = 0
     ) -> None:
         self.rules = Rules() if rules is None else rules
-        self._tables = empty_tables([self.rules], 1)
+        self._tables = undealt(self.rules)
         self.seed = seed_or_fresh(seed)
         self.order = None if order is None else self._checked_order(order)
         self.mano = self._checked_seat(mano, "mano")
         self._events: list[Event] = []
-        self._resampled = False
-        self._legal, self._seat = _start(self._tables, self.seed, np.array(self.order or (), np.uint8), self.mano)
+        self._resampled = False  # whether the game does not follow from its seed, order and mano
+        self._log, self._room = np.empty((_FIRST_ROOM, 3), np.uint8), STEP_ROOM
+        stacked = _NO_CARDS if self.order is None else np.array(self.order, np.uint8)
+        self._legal, self._seat, self._logged = _start(self._tables, self._log, self.seed, stacked, self.mano)
+
+    @classmethod
+    def position(
+        cls,
+        hands: Sequence[Cards],
+        top: int | str,
+        stock: Cards = (),
+        discards: Cards = (),
+        *,
+        debt: int = 0,
+        suit: int | str | None = None,
+        direction: int = 1,
+        seat: int = 0,
+        set_aside: bool = False,
+        seed: int = 0,
+        **options: Any,
+    ) -> Self:
+        """A moment set up by hand. Each seat's history begins here, as if these hands had just been dealt.
+
+        Cards are numbers or names: "2o 5c", "Rey de copas, 2 de oros" or [1, 16].
+
+        Args:
+            hands: each seat's cards.
+            top: the top card. It has no effect.
+            stock: the next cards to be drawn, first card first. The cards that are not named lie under them.
+            discards: the cards under the top, oldest first.
+            debt: the cards that `seat` owes.
+            suit: the suit that a Sota on top has named.
+            direction: 1 or -1.
+            seat: whose turn it is.
+            set_aside: leave the cards that are not named out of the game, unseen, so that the stock can run dry.
+            seed: shuffles the cards that are not named, and governs reshuffles.
+            options: any field of `Rules`.
+        """
+        if (
+            isinstance(hands, str)
+            or not isinstance(hands, Sequence)
+            or options.get("players", len(hands)) != len(hands)
+        ):
+            raise InputError(f"hands={brief(hands)} must list one hand for each seat, such as ['2o 5c', '10b'].")
+        rules, seed = Rules.from_options(options | {"players": len(hands)}), seed_or_fresh(seed)
+        table = set_table(rules, hands, top, stock, discards, debt, suit, direction, seat, set_aside, seed)
+        return cls._from_log(rules, seed, *table)
+
+    @classmethod
+    def _from_log(cls, rules: Rules, seed: int, tables: np.ndarray, log: np.ndarray) -> Self:
+        """The game at a table that a whole log has led to."""
+        game = cls.__new__(cls)
+        game.rules, game.seed, game.order, game._resampled = rules, seed, None, True
+        game._tables, game._log, game._logged = tables, log, len(log)
+        game._legal, game._seat = _to_act(tables)
+        game.mano, game._events = _moves_in(log)
+        game._make_room_for_missed_turns()
+        return game
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_log": self._log[: self._logged]}  # the rest is unwritten memory
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_log" not in state:  # pickled by the first release, which kept none
+            from .old_pickles import restore_log
+
+            restore_log(self)
 
     @property
     def seat(self) -> int:
@@ -126,6 +203,11 @@ class Game:
         """Every action, slip and chosen share, in order."""
         return list(self._events)
 
+    def seen_by(self, seat: int) -> History:
+        """All that a seat has witnessed so far, and nothing else."""
+        seat = self._checked_seat(seat)
+        return History(self.rules, seat, _log=seen_part(self._whole_log(), seat).tobytes())
+
     def hand(self, seat: int) -> list[int]:
         return listed(self._tables["hands"][0, self._checked_seat(seat)])
 
@@ -143,15 +225,20 @@ class Game:
         if not is_legal(action, self._legal):
             self._require_going()
             raise InputError(refusal(action, self._legal))
-        move = Move(self._seat, int(action))
-        self._legal, self._seat = _step(self._tables, move.action)
+        move = _MOVES[self._seat][action]
+        self._legal, self._seat, self._logged = _step(
+            self._tables, self._log_with_room(), self._logged, self._given, move.action
+        )
         self._events.append(move)
 
     def penalise_slip(self, seat: int) -> None:
         """A seat said "Dos" out of turn, and it was pointed out: two cards, a glass and a turn."""
         seat = self._checked_seat(seat)
         self._require_going()
-        self._legal, self._seat = _slip(self._tables, seat)
+        self._room += 1  # the turn that it owes may be missed in any later step
+        self._legal, self._seat, self._logged = _slip(
+            self._tables, self._log_with_room(), self._logged, self._given, seat
+        )
         self._events.append(Slip(seat))
 
     def share_glasses(self, counts: Sequence[int]) -> None:
@@ -166,21 +253,59 @@ class Game:
         chosen = tuple(whole("a share", count, 0, most) for count in counts)
         if chosen[self.winner] or sum(chosen) > most:
             raise InputError(f"counts={list(chosen)}: the winner takes none, and shares {most} half-glasses at most.")
-        _share(self._tables, np.array(chosen, np.int64))
+        self._logged = _share(self._tables, self._log_with_room(), self._logged, np.array(chosen, np.int64))
         self._events.append(Share(chosen))
 
     def copy(self) -> Self:
         """A game that goes on as this one would, reshuffles included."""
-        twin = copy.copy(self)
-        twin._tables, twin._events = self._tables.copy(), list(self._events)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._tables, twin._events = tables_from_bytes(self._tables.tobytes()), list(self._events)
+        twin._log = self._log.copy()
         return twin
 
     def resample(self, seat: int, seed: int | None = None) -> Self:
-        """A copy in which the other hands and the stock are dealt afresh, so that this seat cannot tell."""
-        twin = self.copy()
+        """A copy in which the other hands and the stock are dealt afresh, so that this seat cannot tell.
+
+        This seat keeps its history. The others get a past that leads to their new hands.
+        """
+        seat, twin = self._checked_seat(seat), self.copy()
         twin.seed, twin.order, twin._resampled = seed_or_fresh(seed), None, True
-        twin._legal = _resample(twin._tables, self._checked_seat(seat), twin.seed, np.zeros(1, SLOTS))
+        dealt, twin._legal = _resample(twin._tables, seat, twin.seed, np.zeros(1, SLOTS))
+        if not self._has_log or (dealt and twin._find_past(seen_part(self._whole_log(), seat))):
+            return twin
+        # The deductions know nothing of cards set aside, nor of a drawn card that the cut-off left unplayed.
+        imagined = self.seen_by(seat).imagine(twin.seed)
+        imagined._tables["rewarded"] = self._tables["rewarded"]
+        vars(twin).update(vars(imagined))
         return twin
+
+    def _find_past(self, seen: np.ndarray) -> bool:
+        """Make the log one that fits what was seen, and leaves the cards where they are, if there is one."""
+        tables = undealt(self.rules)
+        cards = guess(tables, seen, np.array([self.seed]), ends_of(self._tables))
+        if cards is not None:
+            self._log, self._logged = np.empty_like(seen), len(seen)
+            replay(tables, seen, cards, self._log[None])
+        return cards is not None
+
+    @property
+    def _has_log(self) -> bool:
+        return self._log[0, kinds.KIND] == kinds.DEALT
+
+    def _whole_log(self) -> np.ndarray:
+        """(events, 3): all that has happened, hidden cards included."""
+        if not self._has_log:
+            raise InputError("This game was pickled by an older version, and its past cannot be worked out.")
+        return self._log[: self._logged]
+
+    def _make_room_for_missed_turns(self) -> None:
+        self._room = STEP_ROOM + sum(self.missed_turns)
+
+    def _log_with_room(self) -> np.ndarray:
+        if self._logged + self._room > len(self._log):
+            self._log = np.concatenate([self._log, np.empty((self._logged + self._room, 3), np.uint8)])
+        return self._log
 
     def _field(self, name: str) -> int:
         return self._tables[name].item()
@@ -220,32 +345,58 @@ def refusal(action: int, legal: int) -> str:
     return f"Action {brief(action)}{name} is not legal here. The legal actions are: {choices}."
 
 
+def _moves_in(log: np.ndarray) -> tuple[int, list[Event]]:
+    """A log's mano, and its `Game.history`."""
+    mano, events, shares = 0, list[Event](), []
+    first, last, start, slip, share = map(int, (kinds.PLAY, kinds.SPEAK, kinds.START, kinds.SLIP, kinds.SHARE))
+    for kind, seat, value in log.tolist():
+        if first <= kind <= last:
+            events.append(_MOVES[seat][value])
+        elif kind == start:
+            mano = seat
+        elif kind == slip:
+            events.append(Slip(seat))
+        elif kind == share:
+            shares.append(value)
+    return mano, [*events, Share(tuple(shares))] if shares else events
+
+
 @jit_entry
-def _start(tables: np.ndarray, seed: int, order: np.ndarray, mano: int) -> tuple[int, int]:
-    table = tables[0]
+def _start(tables: np.ndarray, events: np.ndarray, seed: int, order: np.ndarray, mano: int) -> tuple[int, int, int]:
+    table, log = tables[0], Log(events, order[:0], np.zeros(2, np.int64))
     seed_stream(table, seed)
     engine.shuffle_into_stock(table, table.deck)
     for place in range(len(order)):
         table.stock[len(order) - 1 - place] = order[place]
     engine.deal(table, mano)
-    return engine.legal(table), table.seat
+    note_opening(table, log)
+    return engine.legal(table), table.seat, log.counts[WRITTEN]
 
 
 @jit_entry
-def _step(tables: np.ndarray, action: int) -> tuple[int, int]:
-    engine.step(tables[0], action)
+def _to_act(tables: np.ndarray) -> tuple[int, int]:
     return engine.legal(tables[0]), tables[0].seat
 
 
 @jit_entry
-def _slip(tables: np.ndarray, seat: int) -> tuple[int, int]:
-    engine.penalise_slip(tables[0], seat)
-    return engine.legal(tables[0]), tables[0].seat
+def _step(tables: np.ndarray, events: np.ndarray, logged: int, given: np.ndarray, action: int) -> tuple[int, int, int]:
+    log = Log(events, given, np.array((logged, 0)))
+    engine.step(tables[0], action, log)
+    return engine.legal(tables[0]), tables[0].seat, log.counts[WRITTEN]
 
 
 @jit_entry
-def _share(tables: np.ndarray, counts: np.ndarray) -> None:
-    engine.share_as_chosen(tables[0], counts)
+def _slip(tables: np.ndarray, events: np.ndarray, logged: int, given: np.ndarray, seat: int) -> tuple[int, int, int]:
+    log = Log(events, given, np.array((logged, 0)))
+    engine.penalise_slip(tables[0], seat, log)
+    return engine.legal(tables[0]), tables[0].seat, log.counts[WRITTEN]
+
+
+@jit_entry
+def _share(tables: np.ndarray, events: np.ndarray, logged: int, counts: np.ndarray) -> int:
+    log = Log(events, np.zeros(0, np.uint8), np.array((logged, 0)))
+    engine.share_as_chosen(tables[0], counts, log)
+    return log.counts[WRITTEN]
 
 
 @jit_entry
@@ -256,11 +407,10 @@ def _observe(tables: np.ndarray, seat: int, observation: np.ndarray, mask: np.nd
 
 
 @jit_entry
-def _resample(tables: np.ndarray, observer: int, seed: int, slots: np.ndarray) -> int:
+def _resample(tables: np.ndarray, observer: int, seed: int, slots: np.ndarray) -> tuple[bool, int]:
     table, hand_sizes = tables[0], np.zeros(MAX_PLAYERS, np.uint8)
     for seat in range(table.players):
         hand_sizes[seat] = size(table.hands[seat])
     seed_stream(table, seed)
-    if not (find_slots(table, observer, hand_sizes, slots[0]) and deal_slots(table, slots[0])):
-        raise RuntimeError("No deal fits the deductions, so one of them is false. Please report this game.")
-    return engine.legal(table)
+    dealt = find_slots(table, observer, hand_sizes, slots[0]) and deal_slots(table, slots[0])
+    return dealt, engine.legal(table)

@@ -7,9 +7,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..support.checks import InputError, brief, one_of, printable, whole
 from ..support.files import check_version, parse_json, read_text, write_file
 from .core.cards import action_name, action_number
+from .core.log import GETS, KIND, START, VALUE
+from .core.replay import replay
+from .core.state import undealt
 from .game import Event, Game, Move, Share, Slip
 from .rules import Rules
 
@@ -27,7 +32,9 @@ class Record(NamedTuple):
 
 def record_text(game: Game, names: Sequence[str] | None = None) -> str:
     if game._resampled:
-        raise InputError("A resampled game does not follow from its deal, so it cannot be recorded.")
+        raise InputError(
+            "A game that was resampled, imagined or set up by hand follows from no seed, so it cannot be recorded."
+        )
     head = {
         "format": FORMAT,
         "version": VERSION,
@@ -72,11 +79,22 @@ def apply(game: Game, event: Event) -> None:
 
 def retrace(game: Game) -> Iterator[Game]:
     """A game at its deal, and then after each event of its history. It is one object, which moves on."""
-    position = Game(game.rules, game.seed, game.order, game.mano)
+    log = game._whole_log()
+    position = _at_opening(game) if game._resampled else Game(game.rules, game.seed, game.order, game.mano)
     yield position
     for event in game.history:
+        coming = log[position._logged :][: position._room]
+        position._given = coming[coming[:, KIND] == GETS, VALUE]
         apply(position, event)
+        del position._given
         yield position
+
+
+def _at_opening(game: Game) -> Game:
+    log, tables = game._whole_log(), undealt(game.rules)
+    opening = log[: np.argmax(log[:, KIND] == START) + 1].copy()
+    replay(tables, opening, opening[None, :, VALUE].copy(), opening[None])
+    return Game._from_log(game.rules, game.seed, tables, opening)
 
 
 def _replayed(found: dict[str, Any]) -> Record:

@@ -16,27 +16,6 @@ def deck(rules):
     return [number for number in range(48) if rules.deck == 48 or number % 12 + 1 not in (8, 9)]
 
 
-def position(hands, top, stock="", discards=None, **options):
-    """A game with seat 0 to play. `stock` is drawn from the left.
-
-    The cards that are not named lie under it, or nowhere if `discards` is given, so that the stock can run dry.
-    """
-    game = Game(Rules(players=len(hands), **options), seed=0)
-    table = game._tables[0]
-    named = cards(f"{' '.join(hands)} {top} {stock} {discards or ''}")
-    assert len(set(named)) == len(named)
-    pile = cards(stock) + [each for each in deck(game.rules) if each not in named and discards is None]
-    for seat, hand in enumerate(hands):
-        table["hands"][seat] = sum(1 << each for each in cards(hand))
-        table["could_hold"][seat] = len(cards(hand))
-    table["top"], table["suit"] = card(top), card(top) // 12
-    table["stock"][: len(pile)], table["stock_size"] = pile[::-1], len(pile)
-    table["pile"][: len(cards(discards or ""))] = cards(discards or "")
-    table["discards"] = sum(1 << each for each in cards(discards or ""))
-    game._legal = sum(1 << int(action) for action in np.flatnonzero(game.observe(0)["action_mask"]))
-    return game
-
-
 def play(game, names):
     for action in cards(names):
         game.step(action)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from table import card, play, position, these
+from table import card, play, these
 
 from chupate.agents import AgentError, load_agent
 from chupate.arena import evaluate
@@ -42,7 +42,7 @@ def choices(name, game):
     ],
 )
 def test_the_heuristic_plays_as_it_is_defined(hands, first, expected):
-    assert choices("heuristic", play(position(hands, "6o", speech=True), first)) == these(expected)
+    assert choices("heuristic", play(Game.position(hands, "6o", speech=True), first)) == these(expected)
 
 
 @pytest.mark.parametrize(("players", "rate"), [(2, 0.668), (4, 0.373)])
@@ -78,14 +78,14 @@ def test_an_idle_seat_cannot_be_asked_to_act():
 
 def test_the_network_treats_the_four_suits_alike():
     agent = load_agent("ppo")
-    one, one_value = agent.assess(*position(["3o 6c 1c 12o", "1b 3b"], "6o").observe(0).values())
-    other, other_value = agent.assess(*position(["3b 6e 1e 12b", "1o 3o"], "6b").observe(0).values())
+    one, one_value = agent.assess(*Game.position(["3o 6c 1c 12o", "1b 3b"], "6o").observe(0).values())
+    other, other_value = agent.assess(*Game.position(["3b 6e 1e 12b", "1o 3o"], "6b").observe(0).values())
     assert one[[card("3o"), card("6c"), card("12o")]] == pytest.approx(other[[38, 29, 47]], abs=1e-4)
     assert (one.sum(), np.count_nonzero(one), one_value) == pytest.approx((1, 3, other_value), abs=1e-4)
 
 
 def test_search_finds_a_sure_win_and_beats_the_heuristic():
-    assert choices("montecarlo-50", position(["12o 11o 12c 4c", "1b 3e"], "6o")) == these("11o")
+    assert choices("montecarlo-50", Game.position(["12o 11o 12c 4c", "1b 3e"], "6o")) == these("11o")
     assert evaluate("montecarlo-100", "heuristic", games=2000).ci95[0] > 0.53
 
 
@@ -175,7 +175,7 @@ def test_two_versions_of_a_bot_keep_their_own_modules_and_their_prints_out_of_th
         act = "import late; assert late.PICK == early.PICK; return mask.nonzero()[0][late.PICK]"
         Path(folder, "bot.py").write_text(f"import early\ndef act(observation, mask): {act}")
     one, other = load_agent("v1/bot.py:act"), load_agent("v2/bot.py:act")
-    seen = position(["3o 4o", "1c"], "6o").observe(0).values()
+    seen = Game.position(["3o 4o", "1c"], "6o").observe(0).values()
     assert [bot.act(*seen) for bot in (one, other, one)] == [card("3o"), card("4o"), card("3o")]
     assert json.loads(chupate("eval", "v1/bot.py:act", "v2/bot.py:act", "--games", "1e2", "--json").out)["games"] == 100
 

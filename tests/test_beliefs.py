@@ -3,11 +3,11 @@
 import numba
 import numpy as np
 import pytest
-from table import cards, position
+from table import cards
 
 from chupate.agents import load_agent
 from chupate.agents.networks.beliefs import BELIEF, balance, believe, chance_of_any, expected
-from chupate.envs import Rules, Tables
+from chupate.envs import Game, Rules, Tables
 from chupate.envs.core.cards import DECK_40, DOSES, cards_in
 from chupate.envs.core.observation import LAYOUT, STATE
 
@@ -29,7 +29,7 @@ def next_seat_holds(views, wanted):
 
 
 def test_with_nothing_deduced_every_hand_is_equally_likely():
-    views = position(["1o 3o", "4c 5c 6c", "4e"], "6o").observe(0)["observation"].view(LAYOUT)
+    views = Game.position(["1o 3o", "4c 5c 6c", "4e"], "6o").observe(0)["observation"].view(LAYOUT)
     no_dos = 33 / 37 * 32 / 36 * 31 / 35
     assert next_seat_holds(views, DOSES)[:, 0] == pytest.approx([1 - no_dos, 3 * 4 / 37], abs=1e-5)
 
@@ -38,7 +38,7 @@ def test_what_one_seat_cannot_hold_is_likelier_in_another():
     """Four cards are unseen, and the last seat holds two that are no Dos. The next seat or the stock has the Dos."""
     hands, stock = ["1o", "2c", "4e 5e"], "6b"
     rest = set(cards(f"{' '.join(hands)} {stock} 6o"))
-    views = position(hands, "6o", stock, discards="").observe(0)["observation"].view(LAYOUT)
+    views = Game.position(hands, "6o", stock, set_aside=True).observe(0)["observation"].view(LAYOUT)
     views["discards"][0] = [number not in rest for number in range(48)]
     views["could_hold"][0, 1:3] = 0
     views["could_hold"][0, 1, cards("2c 4e 5e 6b")], views["could_hold"][0, 2, cards("4e 5e 6b")] = 1, 2

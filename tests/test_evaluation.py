@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import expit
-from table import card, position
+from table import card
 
 from chupate.agents import load_agent
 from chupate.arena import evaluate
 from chupate.arena.stats import ELO, bradley_terry, rate_with_intervals
 from chupate.arena.style import HABITS, count_habits
-from chupate.envs import InputError, Rules, load_record
+from chupate.envs import Game, InputError, Rules, load_record
 from chupate.envs.match import match_winners
 
 
@@ -99,7 +99,7 @@ def test_matches_are_scored_as_the_rules_say():
     ],
 )
 def test_a_habit_is_counted_out_of_its_chances(hands, follows, ignores, habit):
-    seen, counts = position(hands, "6o").observe(0), np.zeros((len(HABITS), 2), np.int64)
+    seen, counts = Game.position(hands, "6o").observe(0), np.zeros((len(HABITS), 2), np.int64)
     rows = np.tile(seen["observation"], (3, 1)), np.tile(seen["action_mask"] > 0, (3, 1))
     count_habits(*rows, np.array([card(follows), card(ignores), card(follows)]), counts)
     assert {name: pair for name, pair in zip(HABITS, counts.tolist(), strict=True) if pair[1]} == {habit: [2, 3]}

@@ -45,7 +45,8 @@ def test_imports_run_one_way(package):
     [
         (
             "envs",
-            "Game InputError Rules Tables action_name action_number decode env load_record rank_of save_record suit_of",
+            "Game History InputError Rules Tables action_name action_number decode env load_record rank_of save_record "
+            "suit_of",
         ),
         ("agents", "Agent AgentError Network load_agent"),
         ("arena", "evaluate"),

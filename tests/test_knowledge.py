@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from table import any_rules, card, cards, deck, play, position, random_game, seeds
+from table import any_rules, card, cards, deck, play, random_game, seeds
 
 from chupate.envs import Game, InputError, Rules, decode, env
 
@@ -24,7 +24,7 @@ def fits(game, seat, counts):
 
 
 def test_the_decoder_names_what_is_on_the_table():
-    game = play(position(["7o 1e 3e", "1c", "2o 1b 3b 4b"], "6o", dos_on_dos=True), "7o 2o")
+    game = play(Game.position(["7o 1e 3e", "1c", "2o 1b 3b 4b"], "6o", dos_on_dos=True), "7o 2o")
     seen = decode(game.observe(1))
     assert (seen.hand, seen.top, seen.suit, seen.debt) == (cards("1c"), card("2o"), 0, 2)
     assert (seen.direction, seen.hand_sizes) == (-1, [1, 2, 3])  # from the observer, in the current direction
@@ -33,7 +33,7 @@ def test_the_decoder_names_what_is_on_the_table():
 
 
 def test_recent_plays_and_named_suits_are_remembered_and_fade():
-    game = play(position(["10b 1e 3c", "1c 4e"], "6o"), "10b copas 1c")
+    game = play(Game.position(["10b 1e 3c", "1c 4e"], "6o"), "10b copas 1c")
     seen = decode(game.observe(1))
     assert (seen.named_suits[1].tolist(), seen.left_suits[1].tolist()) == ([0, 8, 0, 0], [8, 0, 0, 0])
     seen = decode(play(game, "3c").observe(1))
@@ -41,42 +41,42 @@ def test_recent_plays_and_named_suits_are_remembered_and_fade():
 
 
 def test_at_first_any_unseen_card_could_be_anywhere():
-    game = position(["4e 5e", "1c"], "6o")
+    game = Game.position(["4e 5e", "1c"], "6o")
     assert could_hold(game, 1, 1, "3o 4e 1c 6o 8o") == [2, 2, 0, 0, 0]
 
 
 def test_a_forced_draw_rules_the_playable_cards_out_of_all_but_the_second_card():
-    game = play(position(["4e 5e", "1c"], "6o", stock="3c 5o"), "draw")
+    game = play(Game.position(["4e 5e", "1c"], "6o", stock="3c 5o"), "draw")
     assert could_hold(game, 1, 1, "3o 6b 10c 4b") == [1, 1, 1, 4]
 
 
 def test_a_drawn_card_that_is_played_leaves_the_deduction_whole():
-    game = play(position(["4e 5e", "1c"], "6o", stock="3o"), "draw")
+    game = play(Game.position(["4e 5e", "1c"], "6o", stock="3o"), "draw")
     assert could_hold(game, 1, 1, "5o 4b") == [1, 2]
     assert could_hold(play(game, "3o"), 1, 1, "5o 4b") == [0, 2]
 
 
 def test_taking_a_debt_proves_nothing():
-    game = play(position(["2o 5e", "2c"], "6o"), "2o draw")
+    game = play(Game.position(["2o 5e", "2c"], "6o"), "2o draw")
     assert could_hold(game, 0, 1, "2c 10o 3o") == [3, 3, 3]
 
 
 def test_a_play_uses_up_the_oldest_card_that_it_could_be():
-    game = play(position(["4e 5e", "6e 1c 3b"], "6o", stock="3c 5o"), "draw 6e")
+    game = play(Game.position(["4e 5e", "6e 1c 3b"], "6o", stock="3c 5o"), "draw 6e")
     assert could_hold(play(game.copy(), "4e"), 1, 1, "3o 4b") == [1, 3]
-    game = play(position(["4e 5e", "1o 1c"], "6o", stock="3c 5o"), "draw 1o 5o")
+    game = play(Game.position(["4e 5e", "1o 1c"], "6o", stock="3c 5o"), "draw 1o 5o")
     assert could_hold(game, 1, 1, "3o 4b") == [0, 3]
 
 
 def test_a_reshuffled_card_can_only_be_among_those_drawn_since():
-    game = play(position(["4e", "1c 3e", "1b"], "6o", discards="3c 4c 5c"), "draw")
+    game = play(Game.position(["4e", "1c 3e", "1b"], "6o", discards="3c 4c 5c", set_aside=True), "draw")
     assert decode(game.observe(2)).recycled == cards("3c 4c 5c")
     assert could_hold(game, 2, 1, "3c") == [2]
     assert could_hold(game, 2, 2, "3c") == [0]
 
 
 def test_a_seats_own_row_is_what_the_others_know():
-    game = play(position(["4e 5e", "1c"], "6o", stock="3c 5o"), "draw")
+    game = play(Game.position(["4e 5e", "1c"], "6o", stock="3c 5o"), "draw")
     assert could_hold(game, 0, 0, "3o 4e 1c") == [1, 4, 4]
 
 
@@ -117,7 +117,7 @@ def test_a_seat_cannot_tell_a_resampled_game_and_its_deductions_hold_there(rules
 
 
 def test_resampling_varies_the_hands_and_the_stock_and_repeats_with_its_seed():
-    game = position(["4e 5e", "1c 3c 4c"], "6o")
+    game = Game.position(["4e 5e", "1c 3c 4c"], "6o")
     twins = [game.resample(0, seed) for seed in range(50)]
     assert len({tuple(twin.hand(1)) for twin in twins}) > 45
     assert len({tuple(play(twin.copy(), "draw").hand(0)) for twin in twins}) > 25

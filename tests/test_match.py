@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given
-from table import any_rules, card, cards, play, position, random_game, seeds
+from table import any_rules, card, cards, play, random_game, seeds
 
 from chupate.agents import load_agent
-from chupate.envs import Rules, load_record
+from chupate.envs import Game, Rules, load_record
 from chupate.envs.match import match_winners
 from chupate.play.language import sentence, words
 from chupate.play.match import NAMES, Match, Refusal
@@ -20,7 +20,7 @@ from chupate.play.tipsy import Tipsy
 
 def match_at(hands, top, speech=True, **options):
     match = Match(Rules(len(hands), speech=speech), [load_agent("heuristic")], seed=0)
-    match.games[-1] = position(hands, top, speech=speech, **options)
+    match.games[-1] = Game.position(hands, top, speech=speech, **options)
     match.lines.clear()
     return match
 
@@ -106,7 +106,7 @@ def test_a_winning_person_shares_the_glasses_before_they_count():
 
 @pytest.mark.parametrize(("moves", "lapse"), [("2o", "saydos"), ("2o silent", "silent")])
 def test_bots_lapse_now_and_then_and_more_as_they_drink(moves, lapse):
-    seen = play(position(["2o 4e", "1c"], "6o", speech=True), moves).observe(0)
+    seen = play(Game.position(["2o 4e", "1c"], "6o", speech=True), moves).observe(0)
     rows = [np.tile(each, (2000, 1)) for each in seen.values()]
     sober, drunk = ((Tipsy(load_agent("heuristic"), 0, had).act_batch(*rows) == card(lapse)).mean() for had in (0, 40))
     assert 0.03 < sober < 0.2 < drunk < 0.6

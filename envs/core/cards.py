@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -59,6 +60,8 @@ _BY_NAME = {_squeezed(action_name(action)): action for action in range(ACTIONS)}
     for suit in (SUITS[suit_of(card)], SUITS[suit_of(card)][:-1], SUITS[suit_of(card)][0])
 }
 
+_CARD_NAME = re.compile(rf"(?:\d+|{'|'.join(_RANK_WORDS)})\s+(?:(?:de|of)\s+)?[^\W\d]+|[^\s,;]+", re.IGNORECASE)
+
 
 def action_number(name: str) -> int:
     """The action that a name stands for: "Rey de copas", "rey copas" and "12c" are one card."""
@@ -66,6 +69,19 @@ def action_number(name: str) -> int:
     if action is None:
         raise InputError(f"{brief(name)} is no card or action. Write it like 'Rey de copas', '12c', 'oros' or 'draw'.")
     return action
+
+
+def card_numbers(cards: str | Sequence[int | str]) -> list[int]:
+    """Cards from a list of numbers or names, or from one string such as "2o 5c" or "Rey de copas, 2 de oros"."""
+    if not isinstance(cards, Sequence | np.ndarray):
+        raise InputError(f"{brief(cards)} is no list of cards. Write it like '2o 12c' or '2 de oros, Rey de copas'.")
+    found = []
+    for name in _CARD_NAME.findall(cards) if isinstance(cards, str) else cards:
+        card = _BY_NAME.get(_squeezed(name), CARDS) if isinstance(name, str) else whole("card", name, 0, CARDS - 1)
+        if card >= CARDS:
+            raise InputError(f"{brief(name)} is no card. Write it like 'Rey de copas' or '12c'.")
+        found.append(card)
+    return found
 
 
 @jit_inline

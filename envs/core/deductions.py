@@ -9,7 +9,6 @@ the seat then plays or draws.
 
 from ...support.jit import jit_inline
 from ...support.rows import EVERYWHERE, add_at, at_least, copy_at
-from ..rules import HAND
 from .cards import CARDS, DECK_48
 from .state import LATELY, Table
 
@@ -17,9 +16,9 @@ FRESH = 8
 
 
 @jit_inline
-def note_new_hand(table: Table, seat: int) -> None:
+def note_new_hand(table: Table, seat: int, cards: int) -> None:
     note_lacks(table, seat, DECK_48)
-    add_at(table.could_hold[seat], EVERYWHERE, HAND, CARDS)
+    add_at(table.could_hold[seat], EVERYWHERE, cards, CARDS)
     copy_at(table.lately[seat], 0, table.lately[seat], LATELY)
 
 

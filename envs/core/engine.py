@@ -1,4 +1,7 @@
-"""The rules of Chúpate Dos. They exist here alone, and docs/rules.md says them in prose."""
+"""The rules of Chúpate Dos. They exist here alone, and docs/rules.md says them in prose.
+
+What happens is noted in `log`, unless that is None: see log.py.
+"""
 
 import numpy as np
 
@@ -6,6 +9,7 @@ from ...support.bits import integer, lowest, size
 from ...support.jit import jit_inline, jit_internal
 from ..rules import HAND
 from . import cards
+from . import log as kinds
 from .cards import (
     ASES,
     CABALLO,
@@ -27,6 +31,7 @@ from .cards import (
 )
 from .chance import below
 from .deductions import fade, note_lacks, note_new_hand, note_shown, note_unknown_card, remember
+from .log import Log, note, raise_given_card, sort_cards_drawn
 from .state import (
     AFTER_REY,
     ASK_DOS,
@@ -63,15 +68,22 @@ def shuffle_into_stock(table: Table, members: int) -> None:
         members &= members - 1
 
 
-@jit_internal
-def deal(table: Table, mano: int) -> None:
-    """Start a game from a stock that holds the whole deck."""
+@jit_inline
+def clear(table: Table, mano: int) -> None:
+    """Forget the last game."""
     table.steps = table.debt = table.discards = table.recycled = 0
     table.question, table.direction, table.winner = TURN, 1, NOBODY
     table.turn = table.seat = mano
     for seat in range(table.players):
         table.hands[seat] = table.missed[seat] = table.half_glasses[seat] = table.rewarded[seat] = 0
-        note_new_hand(table, seat)
+
+
+@jit_internal
+def deal(table: Table, mano: int) -> None:
+    """Start a game from a stock that holds the whole deck."""
+    clear(table, mano)
+    for seat in range(table.players):
+        note_new_hand(table, seat, integer(HAND))
     seat = mano
     for _ in range(HAND * table.players):
         table.hands[seat] |= 1 << top_of_stock(table)
@@ -116,23 +128,29 @@ def legal(table: Table) -> int:
 
 
 @jit_internal
-def step(table: Table, action: int) -> None:
+def step(table: Table, action: int, log: Log | None = None) -> None:
     """Carry out a legal action."""
     if action < CARDS:
-        play_card(table, action)
+        note(log, kinds.PLAY, table.seat, action)
+        play_card(table, action, log)
     elif action < DRAW:
+        note(log, kinds.NAME, table.seat, action)
         table.suit = action - NAME_SUIT
         remember(table, table.turn, NAMED_SUIT + table.suit)
-        ask_ultima(table)
+        ask_ultima(table, log)
     elif action > DRAW:
-        speak(table, action)
+        note(log, kinds.SPEAK, table.seat, action)
+        speak(table, action, log)
     elif table.debt:
-        take_debt(table)
-        pass_turn(table)
+        note(log, kinds.DRAWS, table.seat, action)
+        take_debt(table, log)
+        pass_turn(table, log)
     else:
-        draw_for_want_of_a_card(table)
+        note(log, kinds.DRAWS, table.seat, action)
+        draw_for_want_of_a_card(table, log)
     table.steps += 1
-    if table.steps >= table.max_steps:
+    if table.steps >= table.max_steps and table.question != OVER:
+        note(log, kinds.CUT_OFF, table.turn)
         if table.question == DRAWN_CARD:
             note_unknown_card(table, table.turn)  # it stays in the hand after all
         table.question = OVER
@@ -142,7 +160,7 @@ def step(table: Table, action: int) -> None:
 
 
 @jit_inline
-def play_card(table: Table, card: int) -> None:
+def play_card(table: Table, card: int, log: Log | None) -> None:
     seat, rank = table.turn, rank_of(card)
     fade(table, seat)
     remember(table, seat, PLAYED_SUIT + suit_of(card))
@@ -159,43 +177,49 @@ def play_card(table: Table, card: int) -> None:
     table.top, table.suit = card, suit_of(card)
 
     if not table.hands[seat] and (rank != REY or table.rey_can_finish):
-        win(table)
+        win(table, log)
     elif rank == SOTA:
         table.question = WHICH_SUIT
     elif rank == DOS and table.speech:
         table.question = ASK_DOS
     else:
-        ask_ultima(table)
+        ask_ultima(table, log)
 
 
 @jit_internal
-def take_effect(table: Table) -> None:
+def take_effect(table: Table, log: Log | None) -> None:
     rank = rank_of(table.top)
     if rank == REY:
         table.question = AFTER_REY
+        note(log, kinds.GOES_ON, table.turn)
         return
     if rank == CABALLO:
         table.turn = seat_after(table, table.turn)
+        note(log, kinds.SKIPPED, table.turn)
     elif rank == SIETE:
+        note(log, kinds.REVERSES, table.turn)
         table.direction = -table.direction
     elif rank == DOS:
         table.debt = min(table.debt + 2, MAX_DEBT)
-    pass_turn(table)
+        note(log, kinds.OWES, seat_after(table, table.turn), table.debt)
+    pass_turn(table, log)
 
 
 @jit_internal
-def pass_turn(table: Table) -> None:
+def pass_turn(table: Table, log: Log | None) -> None:
     table.turn = seat_after(table, table.turn)
     while table.missed[table.turn]:
         table.missed[table.turn] -= 1
-        take_debt(table)
+        note(log, kinds.MISSES_TURN, table.turn)
+        take_debt(table, log)
         table.turn = seat_after(table, table.turn)
     table.question, table.seat = TURN, table.turn
 
 
 @jit_inline
-def win(table: Table) -> None:
+def win(table: Table, log: Log | None) -> None:
     table.question, table.winner = OVER, table.turn
+    note(log, kinds.WINS, table.turn, table.top)
     for seat in range(table.players):
         table.half_glasses[seat] += size(table.hands[seat]) + usual_share(table, seat)
 
@@ -210,9 +234,10 @@ def usual_share(table: Table, seat: int) -> int:
 
 
 @jit_inline
-def share_as_chosen(table: Table, counts: np.ndarray) -> None:
+def share_as_chosen(table: Table, counts: np.ndarray, log: Log | None) -> None:
     for seat in range(table.players):
         table.half_glasses[seat] += counts[seat] - usual_share(table, seat)
+        note(log, kinds.SHARE, seat, integer(counts[seat]))
 
 
 # Drawing
@@ -225,46 +250,57 @@ def top_of_stock(table: Table) -> int:
 
 
 @jit_internal
-def draw(table: Table, seat: int) -> int:
+def draw(table: Table, seat: int, log: Log | None) -> int:
     """Move a card to a hand. Returns it as a set, which is empty when there is no card to be had."""
     if not table.stock_size:
         if not table.discards:
+            note(log, kinds.NO_CARD, seat)
             return 0
+        note(log, kinds.RESHUFFLE, seat)
         shuffle_into_stock(table, table.discards)
         for other in range(table.players):
             note_lacks(table, other, table.discards)
         table.recycled, table.discards = table.discards, 0
+    raise_given_card(table, log)
     drawn = 1 << top_of_stock(table)
+    note(log, kinds.GETS, seat, lowest(drawn))
     table.hands[seat] |= drawn
     fade(table, seat)
     return drawn
 
 
 @jit_internal
-def draw_unseen(table: Table, seat: int, count: int) -> None:
+def draw_unseen(table: Table, seat: int, count: int, log: Log | None) -> None:
     for _ in range(count):
-        if draw(table, seat):
+        if draw(table, seat, log):
             note_unknown_card(table, seat)
+            sort_cards_drawn(log)
 
 
 @jit_inline
-def draw_for_want_of_a_card(table: Table) -> None:
+def draw_for_want_of_a_card(table: Table, log: Log | None) -> None:
     seat, wanted = table.turn, playable(table)
-    first = draw(table, seat)
+    first = draw(table, seat, log)
     if first & ~wanted:
         note_unknown_card(table, seat)
     note_lacks(table, seat, wanted)
     if first & wanted:
         table.question, table.drawn = DRAWN_CARD, lowest(first)
+        note(log, kinds.FITS, seat)
         return
-    if draw(table, seat):
+    second = draw(table, seat, log)
+    if second:
         note_unknown_card(table, seat)
-    pass_turn(table)
+    if second & ~wanted:  # one that fits can only have come second
+        sort_cards_drawn(log)
+    pass_turn(table, log)
 
 
 @jit_inline
-def take_debt(table: Table) -> None:
-    draw_unseen(table, table.turn, table.debt)
+def take_debt(table: Table, log: Log | None) -> None:
+    if table.debt:
+        note(log, kinds.TAKES_DEBT, table.turn, table.debt)
+    draw_unseen(table, table.turn, table.debt, log)
     table.half_glasses[table.turn] += GLASS * table.debt
     table.debt = 0
 
@@ -273,16 +309,16 @@ def take_debt(table: Table) -> None:
 
 
 @jit_inline
-def ask_ultima(table: Table) -> None:
+def ask_ultima(table: Table, log: Log | None) -> None:
     table.seat = table.turn
     if table.speech and size(table.hands[table.turn]) == 1:
         table.question = ASK_ULTIMA
     else:
-        take_effect(table)
+        take_effect(table, log)
 
 
 @jit_inline
-def speak(table: Table, action: int) -> None:
+def speak(table: Table, action: int, log: Log | None) -> None:
     about_dos = table.question in (ASK_DOS, HEARD_DOS)
     if action == SAY_DOS:
         table.question = HEARD_DOS
@@ -290,34 +326,39 @@ def speak(table: Table, action: int) -> None:
         table.question = HEARD_SILENCE
 
     if action == CALL_OUT:
-        penalise(table, table.turn)
+        note(log, kinds.DOS_PENALTY if about_dos else kinds.ULTIMA_PENALTY, table.turn)
+        penalise(table, table.turn, log)
         table.missed[table.turn] += about_dos
     elif table.question in (HEARD_DOS, HEARD_SILENCE):
         table.seat = seat_after(table, table.seat)
         if table.seat != table.turn:
             return
+        note(log, kinds.GETS_AWAY, table.turn)
 
     if about_dos:
-        ask_ultima(table)
+        ask_ultima(table, log)
     else:
         table.seat = table.turn
-        take_effect(table)
+        take_effect(table, log)
 
 
 @jit_inline
-def penalise(table: Table, seat: int) -> None:
-    draw_unseen(table, seat, PENALTY_CARDS)
+def penalise(table: Table, seat: int, log: Log | None) -> None:
+    draw_unseen(table, seat, PENALTY_CARDS, log)
     table.half_glasses[seat] += GLASS
 
 
-@jit_inline
-def penalise_slip(table: Table, seat: int) -> None:
+@jit_internal
+def penalise_slip(table: Table, seat: int, log: Log | None) -> None:
     """A person said "Dos" out of turn, and it was pointed out."""
-    penalise(table, seat)
+    note(log, kinds.SLIP, seat)
+    note(log, kinds.DOS_PENALTY, seat)
+    penalise(table, seat, log)
     if seat == table.turn and table.question == TURN:
-        take_debt(table)
-        pass_turn(table)
+        note(log, kinds.MISSES_TURN, seat)
+        take_debt(table, log)
+        pass_turn(table, log)
         return
     table.missed[seat] += 1
     if table.question == ASK_ULTIMA:
-        ask_ultima(table)  # the penalty may have made the question moot
+        ask_ultima(table, log)  # the penalty may have made the question moot

@@ -74,7 +74,7 @@ def deal_slots(table: Table, slots: Table) -> bool:
     """Fill the slots at random. Returns False if no deal fits them, which a real game never causes."""
     free = slots.hidden
     for slot in range(slots.count):
-        card = _place(table, slots, slot, free)
+        card = place_card(table, slots, slot, free)
         if card < 0:
             return False
         free &= ~(1 << card)
@@ -93,8 +93,8 @@ def deal_slots(table: Table, slots: Table) -> bool:
     return True
 
 
-@jit_inline
-def _place(table: Table, slots: Table, new: int, free: int) -> int:
+@jit_internal
+def place_card(table: Table, slots: Table, new: int, free: int) -> int:
     """Give a slot a card, and return the free card that this used up, or -1.
 
     When every card that the slot allows is taken, the shortest chain of other slots that can make way does so.
@@ -122,8 +122,11 @@ def _place(table: Table, slots: Table, new: int, free: int) -> int:
 
 
 @jit_internal
-def imagine(view: View, table: Table) -> None:
-    """Set a table to the public side of the view of a seat that is to act, with that seat as 0."""
+def table_from_view(view: View, table: Table) -> None:
+    """Set a table to the public side of the view of a seat that is to act, with that seat as 0.
+
+    That is enough to play on by rules of thumb. It has no past, so the other seats' views of it are not true ones.
+    """
     table.players, table.deck = min(max(view.players, 2), MAX_PLAYERS), DECK_48 if view.deck_48 else DECK_40
     table.speech, table.dos_on_dos, table.rey_can_finish = view.speech, view.dos_on_dos, view.rey_can_finish
     table.steps, table.max_steps = 0, view.steps_left if view.steps_left < MAX_BYTE else _USUAL_STEPS

@@ -1,5 +1,6 @@
 """One table as a record, which compiled code reads and writes by field name."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,3 +64,18 @@ def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
             table[name] = value
         table["deck"] = DECK_48 if its.deck == 48 else DECK_40
     return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]
+
+
+def tables_from_bytes(content: bytes) -> np.ndarray:
+    """Tables from their bytes, which is many times quicker than NumPy's copying and joining of records."""
+    return np.frombuffer(bytearray(content), TABLE)
+
+
+@functools.lru_cache(maxsize=256)
+def _undealt(rules: Rules) -> bytes:
+    return empty_tables([rules], 1).tobytes()
+
+
+def undealt(rules: Rules, count: int = 1) -> np.ndarray:
+    """`empty_tables` for one set of rules, quickly."""
+    return tables_from_bytes(_undealt(rules) * count) if isinstance(rules, Rules) else empty_tables([rules], count)

@@ -1,0 +1,236 @@
+"""Guessing the hidden cards of a whole past, with equal chances for all the guesses that fit a seat's log.
+
+Each card that was dealt or drawn is a slot, and so is each place in the stock at the end. The log says which cards a
+slot allows. Everybody sees which cards a reshuffle puts in the stock, so each stock is a problem of its own: a perfect
+matching of its cards to its slots. We find one at random, and then mix it with a Markov chain whose stationary
+distribution is uniform.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...support.bits import integer, lowest, size
+from ...support.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.rows import EVERYWHERE, copy_at
+from ..rules import MAX_PLAYERS
+from . import log as kinds
+from .cards import CARDS, NAME_SUIT
+from .chance import below, seed_stream
+from .engine import playable_on, suit_of
+from .log import HIDDEN, KIND, SEAT, VALUE
+from .replay import is_private, stock_of
+from .sampler import SLOTS, place_card
+from .state import DRAWN_CARD, Table
+
+SWEEPS = 3  # of the chain. docs/history.md gives the distance from uniform that this leaves.
+_LONGEST_CYCLE = 400
+
+# Where each card may be at the end: in each seat's hand, set aside, in the stock, or just drawn and to be played.
+IN_ASIDE, IN_STOCK, JUST_DRAWN = range(MAX_PLAYERS, MAX_PLAYERS + 3)
+ANYWHERE = np.full(JUST_DRAWN + 1, -1)
+
+_CHAIN = record(
+    [
+        ("reaches", "i8", CARDS),  # by slot: the slots whose cards it could get, by way of others
+        ("choices", "u1", CARDS),  # by card: how many slots allow it
+        ("options", "u1", (CARDS, CARDS)),  # by card: those slots
+        ("card", "u1", CARDS),  # by slot
+        ("saved", "u1", CARDS),
+    ],
+    align=True,
+)
+
+
+@jit_entry
+def ends_of(tables: np.ndarray) -> np.ndarray:
+    """In place of ANYWHERE: just where a table has its cards."""
+    table, ends = tables[0], np.full(JUST_DRAWN + 1, -1)
+    for seat in range(table.players):
+        ends[seat] = table.hands[seat]
+    ends[IN_STOCK] = stock_of(table)
+    if table.question == DRAWN_CARD:
+        ends[JUST_DRAWN] = 1 << table.drawn
+    return ends
+
+
+@jit_inline
+def _read_forward(table: Table, events: np.ndarray, ends: np.ndarray, allowed: np.ndarray, lacks: np.ndarray) -> int:
+    """By event, write the cards that a slot could be when drawn, and those that a forced draw rules out of a hand.
+
+    Returns the cards of the last stock that nobody has played.
+    """
+    unplayed, discards, top, suit = table.deck, 0, 0, -1
+    wanted, newest, pending = 0, 0, -1
+    for at in range(len(events)):
+        kind, value = events[at, KIND], integer(events[at, VALUE])
+        if is_private(kind):
+            allowed[at], newest = unplayed & (EVERYWHERE if value == HIDDEN else 1 << value), at
+            if at + 1 < len(events) and events[at + 1, KIND] == kinds.FITS:
+                allowed[at] &= wanted
+            else:
+                allowed[at] &= ~wanted
+            wanted = 0
+        elif kind == kinds.FITS:
+            pending = newest
+        elif kind == kinds.DRAWS and events[at + 1, KIND] != kinds.TAKES_DEBT:
+            lacks[at] = wanted = playable_on(top, suit, table.dos_on_dos)
+        elif kind == kinds.NO_CARD:
+            wanted = 0
+        elif kind == kinds.PLAY:
+            if pending >= 0:
+                allowed[pending] &= 1 << value
+            unplayed, discards, pending = unplayed & ~(1 << value), discards | 1 << top, -1
+            top, suit = value, suit_of(value)
+        elif kind in (kinds.NAME, kinds.SUIT):
+            suit = value - NAME_SUIT
+        elif kind == kinds.RESHUFFLE:
+            unplayed, discards = discards, 0
+        elif kind == kinds.DISCARDED:
+            discards |= 1 << value
+        elif kind == kinds.START:
+            top, suit = value, suit_of(value) if suit < 0 else suit
+            unplayed &= ~(discards | 1 << top)
+            for dealt in range(at):
+                allowed[dealt] &= unplayed
+    if pending >= 0:
+        allowed[pending] &= ends[JUST_DRAWN]
+    return unplayed
+
+
+@jit_inline
+def _read_backward(events: np.ndarray, could_hold: np.ndarray, allowed: np.ndarray, lacks: np.ndarray) -> None:
+    """Keep for each slot the cards that could then have stayed in that hand, until it played them or until the end."""
+    for at in range(len(events) - 1, -1, -1):
+        kind, seat = events[at, KIND], integer(events[at, SEAT])
+        if is_private(kind):
+            allowed[at] &= could_hold[IN_ASIDE if kind == kinds.SET_ASIDE else seat]
+        elif kind == kinds.PLAY:
+            card = 1 << integer(events[at, VALUE])
+            for holder in range(IN_STOCK):
+                could_hold[holder] &= ~card
+            could_hold[seat] |= card
+        else:
+            could_hold[seat] &= ~lacks[at]
+
+
+@jit_internal
+def _match(table: Table, slots: Any) -> bool:
+    """Give every slot a card at random, though not evenly. Returns False if that cannot be done."""
+    free = slots.hidden
+    for slot in range(slots.count):
+        card = place_card(table, slots, slot, free)
+        if card < 0:
+            return False
+        free &= ~(1 << card)
+    return True
+
+
+@jit_inline
+def _list_options(slots: Any, chain: Any) -> None:
+    """List the slots that each card has in some perfect matching, given one: those on a cycle of exchanges with it."""
+    for slot in range(slots.count):
+        chain.reaches[slot], cards = 0, slots.allowed[slot]
+        while cards:
+            chain.reaches[slot] |= 1 << slots.slot[lowest(cards)]
+            cards &= cards - 1
+    for via in range(slots.count):
+        onward = chain.reaches[via]
+        for slot in range(slots.count):
+            chain.reaches[slot] |= onward & -(chain.reaches[slot] >> via & 1)
+    copy_at(chain.choices, 0, chain.choices, CARDS)
+    for slot in range(slots.count):
+        cards = slots.allowed[slot]
+        while cards:
+            card = lowest(cards)
+            cards &= cards - 1
+            if chain.reaches[slots.slot[card]] >> slot & 1:
+                chain.options[card, chain.choices[card]] = slot
+                chain.choices[card] += 1
+            else:
+                slots.allowed[slot] &= ~(1 << card)
+
+
+@jit_inline
+def _cycle(table: Table, chain: Any, hole: int) -> None:
+    """Lift a slot's card. It takes any slot that allows it, whose card does the same, until one takes the empty slot.
+
+    The same walk backwards moves the same cards, and so is as likely. That keeps all the matchings equally likely.
+    """
+    copy_at(chain.saved, EVERYWHERE, chain.card, CARDS)
+    card = chain.card[hole]
+    for _ in range(_LONGEST_CYCLE):
+        slot = chain.options[card, below(table, integer(chain.choices[card]))]
+        card, chain.card[slot] = chain.card[slot], card
+        if slot == hole:
+            return
+    copy_at(chain.card, EVERYWHERE, chain.saved, CARDS)
+
+
+@jit_entry
+def _guess(
+    tables: np.ndarray,
+    events: np.ndarray,
+    ends: np.ndarray,
+    seeds: np.ndarray,
+    sweeps: int,
+    guesses: np.ndarray,
+    scratch: np.ndarray,
+    chains: np.ndarray,
+) -> bool:
+    allowed, lacks = np.zeros(len(events), np.int64), np.zeros(len(events), np.int64)
+    unplayed = _read_forward(tables[0], events, ends, allowed, lacks)
+    _read_backward(events, ends.copy(), allowed, lacks)
+    for row in range(len(tables)):
+        seed_stream(tables[row], seeds[row])
+
+    slots, chain = scratch[0], chains[0]
+    first, undrawn, discards = 0, size(tables[0].deck) - 1, 0
+    slots.hidden = EVERYWHERE
+    for at in range(len(events) + 1):
+        kind = integer(events[at, KIND]) if at < len(events) else kinds.RESHUFFLE
+        discards += kind in (kinds.PLAY, kinds.DISCARDED)
+        undrawn -= is_private(kind) or kind == kinds.DISCARDED
+        if is_private(kind):
+            slots.allowed[slots.count] = allowed[at]
+            slots.count += 1
+        if kind != kinds.RESHUFFLE:
+            continue
+        drawn = slots.count  # all the slots of one stock have been read
+        slots.count += undrawn
+        for slot in range(drawn, slots.count):
+            slots.allowed[slot] = unplayed & ends[IN_STOCK]
+        for row in range(len(tables)):
+            if not _match(tables[row], slots):
+                return False
+            for slot in range(slots.count):
+                chain.card[slot] = slots.card[slot]
+            if sweeps and row == 0:
+                _list_options(slots, chain)
+            for _ in range(sweeps):
+                for slot in range(drawn):
+                    _cycle(tables[row], chain, slot)
+            for slot in range(drawn):
+                guesses[row, first + slot] = chain.card[slot]
+        first, undrawn, discards, slots.count = first + drawn, discards, 0, 0
+    return True
+
+
+def guess(
+    tables: np.ndarray, events: np.ndarray, seeds: np.ndarray, ends: np.ndarray = ANYWHERE, sweeps: int = SWEEPS
+) -> np.ndarray | None:
+    """(len(tables), slots) uint8: for each table, a card for each private event of a seat's log. None if none fit.
+
+    `events` must be the engine's own. Each table's stream starts from its seed. With no sweeps, any guess will do.
+    """
+    guesses = np.empty((len(tables), _count_slots(events)), np.uint8)
+    fits = _guess(tables, events, ends, seeds, sweeps, guesses, np.zeros(1, SLOTS), np.zeros(1, _CHAIN))
+    return guesses if fits else None
+
+
+@jit_entry
+def _count_slots(events: np.ndarray) -> int:
+    count = 0
+    for at in range(len(events)):
+        count += is_private(events[at, KIND])
+    return count

@@ -1,0 +1,190 @@
+"""Reading a log: playing it again on the engine, and cutting it down to what one seat saw.
+
+A log's hidden cards are those of its DEALT, SET_ASIDE and GETS events. A replay takes them from `log.given`, in that
+order, so one seat's log and one guess at those cards make a whole game.
+"""
+
+import numpy as np
+
+from ...support.bits import integer, lowest, size
+from ...support.jit import jit_entry, jit_inline, jit_internal
+from ...support.rows import add_at
+from . import engine
+from . import log as kinds
+from .cards import ACTIONS, NAME_SUIT
+from .deductions import note_new_hand
+from .log import HIDDEN, KIND, SEAT, VALUE, WRITTEN, Log, next_given, note
+from .observation import LAYOUT, observe
+from .state import Table
+
+ARRAY_ROWS, ARRAY_COLUMNS = 128, 4
+
+
+@jit_inline
+def is_action(kind: int) -> bool:
+    return kinds.PLAY <= kind <= kinds.SPEAK
+
+
+@jit_inline
+def is_private(kind: int) -> bool:
+    return kinds.DEALT <= kind <= kinds.GETS
+
+
+@jit_inline
+def stock_of(table: Table) -> int:
+    """The set of cards in the stock."""
+    cards = 0
+    for place in range(table.stock_size):
+        cards |= 1 << integer(table.stock[place])
+    return cards
+
+
+@jit_internal
+def _note_cards(log: Log, kind: int, seat: int, cards: int) -> None:
+    while cards:
+        note(log, kind, seat, lowest(cards))
+        cards &= cards - 1
+
+
+@jit_internal
+def note_opening(table: Table, log: Log) -> None:
+    """Begin the log of a table that has just been dealt or set up. START is the last event of this."""
+    aside = table.deck & ~(stock_of(table) | table.discards | 1 << table.top)
+    for seat in range(table.players):
+        _note_cards(log, kinds.DEALT, seat, table.hands[seat])
+        aside &= ~table.hands[seat]
+    _note_cards(log, kinds.SET_ASIDE, table.turn, aside)
+    for place in range(size(table.discards)):
+        note(log, kinds.DISCARDED, table.turn, integer(table.pile[place]))
+    if table.suit != engine.suit_of(table.top):
+        note(log, kinds.SUIT, table.turn, NAME_SUIT + table.suit)
+    if table.direction < 0:
+        note(log, kinds.REVERSES, table.turn)
+    if table.debt:
+        note(log, kinds.OWES, table.turn, table.debt)
+    note(log, kinds.START, table.turn, table.top)
+
+
+@jit_internal
+def set_up(table: Table, events: np.ndarray, log: Log) -> None:
+    """Set a table as the opening of `events` says. The other cards are shuffled into the stock."""
+    engine.clear(table, integer(0))
+    rest, suit = table.deck, -1
+    for at in range(len(events)):
+        kind, seat, value = events[at, KIND], integer(events[at, SEAT]), integer(events[at, VALUE])
+        if is_private(kind):
+            card = next_given(log)
+            rest &= ~(1 << card)
+            if kind == kinds.DEALT:
+                table.hands[seat] |= 1 << card
+        elif kind == kinds.DISCARDED:
+            table.pile[size(table.discards)] = value
+            table.discards |= 1 << value
+        elif kind == kinds.SUIT:
+            suit = value - NAME_SUIT
+        elif kind == kinds.REVERSES:
+            table.direction = -1
+        elif kind == kinds.OWES:
+            table.debt = value
+        else:
+            table.turn = table.seat = seat
+            table.top, table.suit = value, engine.suit_of(value) if suit < 0 else suit
+            break
+    for seat in range(table.players):
+        note_new_hand(table, seat, size(table.hands[seat]))
+    engine.shuffle_into_stock(table, rest & ~(table.discards | 1 << table.top))
+    note_opening(table, log)
+
+
+@jit_internal
+def redo(table: Table, events: np.ndarray, log: Log) -> None:
+    """Carry out the action, slip or share that `events` has next, at `log.counts[WRITTEN]`."""
+    at = log.counts[WRITTEN]
+    if is_action(events[at, KIND]):
+        engine.step(table, integer(events[at, VALUE]), log)
+    elif events[at, KIND] == kinds.SLIP:
+        engine.penalise_slip(table, integer(events[at, SEAT]), log)
+    else:
+        engine.share_as_chosen(table, events[at:, VALUE], log)
+
+
+@jit_entry
+def replay(tables: np.ndarray, events: np.ndarray, guesses: np.ndarray, logs: np.ndarray) -> None:
+    """Play `events` on each table, with its row of `guesses` for the hidden cards, and write its row of `logs`."""
+    counts = np.zeros(2, np.int64)
+    for row in range(len(tables)):
+        counts.fill(0)
+        table, log = tables[row], Log(logs[row], guesses[row], counts)
+        set_up(table, events, log)
+        while counts[WRITTEN] < len(events):
+            redo(table, events, log)
+        engine.shuffle_into_stock(table, stock_of(table))
+
+
+@jit_entry
+def replay_views(
+    tables: np.ndarray, events: np.ndarray, guess: np.ndarray, seat: int, observations: np.ndarray, masks: np.ndarray
+) -> None:
+    """Fill in what a seat saw before each of its last actions and, in the last row, what it sees now."""
+    table, log = tables[0], Log(events[:0], guess, np.zeros(2, np.int64))
+    views, row = observations.reshape(-1).view(LAYOUT), len(masks) - 1
+    for at in range(len(events)):
+        row -= is_action(events[at, KIND]) and events[at, SEAT] == seat
+    set_up(table, events, log)
+    while True:
+        at = log.counts[WRITTEN]
+        if at >= len(events) or (is_action(events[at, KIND]) and events[at, SEAT] == seat):
+            if row >= 0:
+                observe(table, seat, views[row])
+                add_at(masks[row], engine.legal(table) if table.seat == seat else 0, 1, ACTIONS)
+            row += 1
+        if at >= len(events):
+            return
+        redo(table, events, log)
+
+
+@jit_internal
+def hide(events: np.ndarray, seat: int) -> None:
+    """Blank the cards that a seat did not see."""
+    for at in range(len(events)):
+        if is_private(events[at, KIND]) and (events[at, SEAT] != seat or events[at, KIND] == kinds.SET_ASIDE):
+            events[at, VALUE] = HIDDEN
+
+
+@jit_entry
+def seen_part(events: np.ndarray, seat: int) -> np.ndarray:
+    """A copy of a log, with the cards that a seat did not see blanked."""
+    seen = events.copy()
+    hide(seen, seat)
+    return seen
+
+
+@jit_internal
+def write_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray) -> int:
+    """Write a seat's last events at the end of `rows`, which is all zeros, as History.array() describes them.
+
+    Returns the first row in use.
+    """
+    row, at = len(rows), len(events)
+    while at and row:
+        at, row = at - 1, row - 1
+        kind, seat, value = events[at, KIND], integer(events[at, SEAT]), integer(events[at, VALUE])
+        action, count = 0, 0
+        if is_private(kind):
+            action, count = 0 if value == HIDDEN else value + 1, 1
+            while value == HIDDEN and at and events[at - 1, KIND] == kind and events[at - 1, SEAT] == seat:
+                at, count = at - 1, count + 1
+        elif kind <= kinds.WINS:
+            action = value + 1
+        else:
+            count = value
+        rows[row, 0], rows[row, 1] = kind, seat - observer + (players if seat < observer else 0)
+        rows[row, 2], rows[row, 3] = action, count
+    if at:
+        rows[0, 0], rows[0, 1], rows[0, 2], rows[0, 3] = kinds.OMITTED, 0, 0, 0
+    return row
+
+
+@jit_entry
+def as_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray) -> int:
+    return write_rows(events, observer, players, rows)

@@ -1,0 +1,220 @@
+"""Reading a history that was written by hand, or by str(). docs/history.md gives the form."""
+
+import bisect
+import contextlib
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from ..support.checks import InputError, brief, one_of, whole
+from .core.cards import CARDS, DRAW, SILENT, action_number, card_numbers
+from .core.guessing import guess
+from .core.log import GETS, KIND, SEAT
+from .core.state import undealt
+from .following import Follower
+from .game import Event, Game, Move, Share, Slip
+from .history import History
+from .positions import cards_left
+from .rules import HAND, SWITCHES, Rules, smallest_deck
+
+MAX_LINE = 2000
+_RULES = [each.name for each in fields(Rules)]
+_KEYS = [*_RULES, "seat", "hand", "top", "mano", "hand_sizes", "discards", "suit", "direction", "debt", "set_aside"]
+_FLAGS = dict.fromkeys(("yes", "true", "on", "si", "1"), True) | dict.fromkeys(("no", "false", "off", "0"), False)
+_SPEECH = ("dos", "ultima", "call_out_dos", "call_out_ultima")
+
+_SETTING = re.compile(r"([a-z][a-z_ -]*?) ?[:=] ?(.*)")
+_MOVE = re.compile(r"(?:\d+[.)] (?=[a-z]|\d+:))?(?:(i|me|yo)|(?:seat |player[ _])?(\d{1,9}))\b[ :,]*(.*)")
+_VERB = re.compile(r"(?:(plays?|names?|says?|is|am|draws?|gets?|slips?|shares?)\b[ :,]*)?(?:the )?(.*)")
+_DRAWN = re.compile(r"(\d{1,9}|a|one|two)? ?(?:cards?)?,? ?(?:that |which |and it |it )?(fits|does not fit)?")
+
+
+@dataclass
+class _Line:
+    """A move as it was written."""
+
+    where: str
+    event: Event
+    mine: list[int] = field(default_factory=list)  # the cards that the writer got
+    count: int | None = None  # of the cards that another seat drew
+    fits: bool | None = None
+
+
+def parse(text: str) -> History:
+    """See `History.parse`."""
+    if not isinstance(text, str):
+        raise InputError(f"{brief(text)} is no text. To read a file, use History.load.")
+    settings: dict[str, Any] = {}
+    moves: list[tuple[str, re.Match[str]]] = []
+    for number, written in enumerate(text.splitlines(), 1):
+        where = f"line {number}, {brief(written.strip())}"
+        with _blaming(where):
+            line = _plain(written)
+            if move := _MOVE.fullmatch(line):
+                moves.append((where, move))
+            elif setting := _SETTING.fullmatch(line):
+                key = one_of("setting", re.sub("[ -]", "_", setting[1]), _KEYS)
+                if key in settings or moves:
+                    raise InputError(f"Give {key} once, before the first move.")
+                settings[key] = _setting(key, setting[2])
+            elif line:
+                raise InputError("Write a setting like 'players: 3', or a move with its seat, like 'seat 1 plays 6o'.")
+    follower = _opening(settings)
+    lines: list[_Line] = []
+    for where, move in moves:
+        with _blaming(where):
+            _read_move(where, move, follower, lines)
+    return _followed(follower, lines)
+
+
+@contextlib.contextmanager
+def _blaming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _plain(line: str) -> str:
+    """A line without its comment, capitals, accents, quotes and spare spaces."""
+    if len(line := line.partition("#")[0]) > MAX_LINE:
+        raise InputError(f"A line may have {MAX_LINE:,} characters at most.")
+    letters = unicodedata.normalize("NFKD", line.casefold().replace("\N{MINUS SIGN}", "-"))
+    kept = "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf", "Pi", "Pf"))
+    return " ".join(re.sub("[\"'¡!]", "", kept).split()).rstrip(" .,;").lstrip("-*• ")
+
+
+def _numbers(text: str) -> list[int]:
+    if not re.fullmatch(r"[-+]?\d{1,9}([ ,;]+\d{1,9})*", text):
+        raise InputError(f"{brief(text)} must be written in whole numbers.")
+    return [int(number) for number in re.split("[ ,;]+", text)]
+
+
+def _cards(text: str) -> list[int]:
+    return card_numbers(re.sub(r"\b(and|y|the)\b", " ", text))
+
+
+def _setting(key: str, text: str) -> Any:
+    if key in SWITCHES:
+        return _FLAGS[one_of("answer", text, _FLAGS)]
+    if key == "suit":
+        return text
+    values = _cards(text) if key in ("hand", "top", "discards") else _numbers(text.removeprefix("seat "))
+    if key in ("hand", "discards", "hand_sizes"):
+        return values
+    if len(values) != 1:
+        raise InputError(f"{key} takes one value.")
+    return values[0]
+
+
+def _opening(settings: dict[str, Any]) -> Follower:
+    for key, example in (("hand", "2o 5c 10b 4e 12o"), ("top", "6o")):
+        if key not in settings:
+            raise InputError(f"A history needs a line like '{key}: {example}' before its moves.")
+    options = {key: value for key, value in settings.items() if key in _RULES}
+    rules = Rules.from_options({"deck": smallest_deck(options.get("players", 2))} | options)
+    seat, mano = (whole(key, settings.get(key, 0), 0, rules.players - 1) for key in ("seat", "mano"))
+    hand, top, discards = settings["hand"], settings["top"], settings.get("discards", [])
+    sizes = settings.get("hand_sizes", [HAND] * rules.players)
+    if len(sizes) != rules.players or min(sizes) < 1:
+        raise InputError(f"hand_sizes must be {rules.players} numbers, each 1 at least.")
+    if len(hand) != sizes[seat]:
+        raise InputError(f"hand must list the {sizes[seat]} cards that you began with, and it lists {len(hand)}.")
+    hidden = cards_left(rules, [*hand, top, *discards])
+    stocked = len(hidden) + len(hand) - sum(sizes)
+    if stocked < 0:
+        raise InputError(f"hand_sizes needs {-stocked} more cards than the deck has.")
+    stocked -= whole("set_aside", settings.get("set_aside", 0), 0, stocked)
+    hands = [hand if each == seat else [hidden.pop() for _ in range(size)] for each, size in enumerate(sizes)]
+    moment = {key: settings[key] for key in ("debt", "suit", "direction") if key in settings}
+    game = Game.position(hands, top, hidden[:stocked], discards, seat=mano, set_aside=True, **moment, **vars(rules))
+    return Follower(game, seat)
+
+
+def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[_Line]) -> None:
+    players, parts = follower.game.rules.players, _VERB.fullmatch(move[3])
+    assert parts
+    seat = whole("seat", follower.seat if move[1] else int(move[2]), 0, players - 1)
+    verb, rest = (parts[1] or "").removesuffix("s"), parts[2]
+    if verb == "get":
+        if seat != follower.seat or not lines:
+            raise InputError("Only your own cards are written, after the move that made you draw them.")
+        lines[-1].mine += _cards(rest)
+    elif verb == "slip" and not rest:
+        lines.append(_Line(where, Slip(seat)))
+    elif verb == "share":
+        if lines and isinstance(last := lines[-1].event, Move) and last.seat != seat:
+            raise InputError("Only the winner shares out glasses.")
+        lines.append(_Line(where, Share(tuple(_numbers(rest)))))
+    elif verb != "draw":
+        words = {"dos": "say dos", "nothing": "silent", "calls out": "call out"}
+        lines.append(_Line(where, Move(seat, action_number(words.get(rest, rest) if verb != "slip" else move[3]))))
+    elif drawn := _DRAWN.fullmatch(rest):
+        count = int({"a": 1, "one": 1, "two": 2}.get(drawn[1], drawn[1])) if drawn[1] else None
+        lines.append(_Line(where, Move(seat, DRAW), [], count, drawn[2] == "fits" if drawn[2] else None))
+    elif seat == follower.seat:
+        lines.append(_Line(where, Move(seat, DRAW), _cards(rest)))
+    else:
+        raise InputError("You do not see another seat's cards. Write 'draws', 'draws 2' or 'draws a card that fits'.")
+
+
+def _followed(follower: Follower, lines: list[_Line]) -> History:
+    """Carry the lines out, and blame the first that cannot be."""
+    game, ends, failure = follower.game, [], None
+    left_over: list[int] = []
+    try:
+        for place, line in enumerate(lines):
+            with _blaming(lines[place - 1].where):
+                _fill_in_silences(follower, line.event, left_over)
+            with _blaming(line.where):
+                _follow_line(follower, line, lines[place + 1].event if place + 1 < len(lines) else None)
+            left_over = line.mine
+            ends.append(game._logged)
+        if left_over:
+            with _blaming(lines[-1].where):
+                _fill_in_silences(follower, Move(game.turn, DRAW), left_over)
+    except InputError as error:
+        failure = error
+
+    seen = follower.seen()
+
+    def is_impossible(end: int) -> bool:
+        return guess(undealt(game.rules), seen[:end], np.zeros(1, np.int64), sweeps=0) is None
+
+    if ends and is_impossible(ends[-1] if failure else len(seen)):
+        raise InputError(
+            f"{lines[bisect.bisect_left(ends[:-1], True, key=is_impossible)].where}: No deal allows this after the "
+            "lines before it. A seat draws only when it has nothing to play, and a new stock holds only discards."
+        )
+    if failure:
+        raise failure
+    assert follower.seat is not None
+    return game.seen_by(follower.seat)
+
+
+def _fill_in_silences(follower: Follower, coming: Event, mine: list[int]) -> None:
+    """Nobody writes down what was not said."""
+    game = follower.game
+    while isinstance(coming, Move) and game.question in _SPEECH:
+        if coming.seat == game.seat and coming.action in game.legal_actions():
+            break
+        follower.follow(Move(game.seat, SILENT), mine)
+    if mine:
+        raise InputError("You do not get so many cards here. A first card that fits is played, and no second is drawn.")
+
+
+def _follow_line(follower: Follower, line: _Line, coming: Event | None) -> None:
+    game, event, fits = follower.game, line.event, line.fits
+    if fits is None and isinstance(event, Move) and event.action == DRAW and not game.debt:
+        plays_next = isinstance(coming, Move) and coming.seat == event.seat and coming.action < CARDS
+        unclear = line.count is None or line.count == game.stock_size + len(game.discards) == 1
+        fits = plays_next if unclear else line.count == 1
+    logged = follower.follow(event, line.mine, bool(fits))
+    if line.count is not None and isinstance(event, Move):
+        drawn = np.count_nonzero((logged[:, KIND] == GETS) & (logged[:, SEAT] == event.seat))
+        if drawn != line.count:
+            raise InputError(f"Seat {event.seat} draws {drawn} here, not {line.count}.")
