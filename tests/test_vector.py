@@ -149,7 +149,7 @@ def test_gymnasiums_vector_wrappers_work():
 def test_a_vector_renders_a_table_as_the_single_environment_does():
     options, texts = {"players": 3, "render_mode": "ansi", "opponents": load_agent("ppo")}, []
     one, many = gymnasium.make(ID, **options).unwrapped, gymnasium.make_vec(ID, **options)
-    for seed in range(6):
+    for seed in range(30):
         deal = {"order": np.random.default_rng(seed).permutation(ORDER), "mano": 0}
         one.reset(options=deal), many.reset(options=deal)
         for _ in range(4):  # too few moves for a reshuffle
