@@ -3,25 +3,27 @@
 import itertools
 import random
 import time
+from collections.abc import Callable
 
 import numba
 import numpy as np
 import pyspiel
 import rlcard
 from open_spiel.python.observation import make_observation
-from timing import Work, compare, rate
+from timing import Work, compare, rate, summary
 
 from chupate.agents import load_agent
-from chupate.envs import Rules, Tables, env
+from chupate.envs import Game, History, Rules, Tables, env
 from chupate.envs.core import engine
 from chupate.envs.core.chance import any_of, seed_stream
+from chupate.envs.core.guessing import SWEEPS, guess
 from chupate.envs.core.state import OVER, empty_tables
 
 SIZES = [Rules(2), Rules(4), Rules(8, deck=48)]
 
 
-def our_observations(rules: Rules, count: int = 1024) -> Work:
-    """Real decisions alone are counted, though the forced moves between them are played in the time."""
+def our_observations(rules: Rules, count: int = 1024, also: Callable[[Tables], object] | None = None) -> Work:
+    """Real decisions alone are counted, though the forced moves between them, and `also`, are done in the time."""
     tables, agent = Tables(rules, count, seed=0), load_agent("random", 0)
 
     def work() -> float:
@@ -29,6 +31,8 @@ def our_observations(rules: Rules, count: int = 1024) -> Work:
         while spent < 0.3:
             actions, start = agent.act_batch(batch.observations, batch.action_masks), time.perf_counter()
             batch = tables.step(actions)
+            if also:
+                also(tables)
             spent, steps = spent + time.perf_counter() - start, steps + 1
         return steps * count / spent
 
@@ -114,13 +118,15 @@ def open_spiel_playouts(players: int) -> Work:
     return lambda: rate(one_game)
 
 
-def our_aec_steps(rules: Rules) -> Work:
+def our_aec_steps(rules: Rules, histories: bool = False) -> Work:
     table, choose = env(players=rules.players, deck=rules.deck), random.Random(0).choice
 
     def one_game() -> int:
         table.reset()
         for _ in table.agent_iter():
             seen, _, terminated, truncated, _ = table.last()
+            if histories:
+                table.game.seen_by(table.game.seat).array()
             table.step(None if terminated or truncated else choose(seen["action_mask"].nonzero()[0]))
         return len(table.game.history)
 
@@ -138,6 +144,65 @@ def rlcard_steps() -> Work:
         return steps
 
     return lambda: rate(one_game)
+
+
+def histories_at(share: float, rules: Rules, games: int) -> list[History]:
+    """One for each of some random games, taken this share of the way through."""
+    found, choose = [], random.Random(0).choice
+    for seed in range(games):
+        game, seen = Game(rules, seed), []
+        while not game.over:
+            seen.append(game.seen_by(game.seat))
+            game.step(choose(game.legal_actions()))
+        found.append(seen[int(share * len(seen))])
+    return found
+
+
+def imagined_deals(rules: Rules, batched: bool, count: int = 300) -> Work:
+    """Games that fit a history, set out on tables as far as their first batch."""
+    histories = itertools.cycle(histories_at(0.5, rules, 200))
+
+    def one_history() -> int:
+        history = next(histories)
+        games = history.imagine_many(count, 0) if batched else [history.imagine(seed) for seed in range(count)]
+        return len(Tables.from_games(games).reset().seats)
+
+    return lambda: rate(one_history)
+
+
+def distance_from_uniform(history: History, sweeps: int, count: int = 10_000) -> float:
+    """Against a chain ten times as long as ours: the total variation distance of the worst hidden card's chances."""
+
+    def chances(length: int, seeds: np.ndarray) -> np.ndarray:
+        cards = guess(empty_tables([history.rules], count), history._events(), seeds, sweeps=length)
+        return np.array([np.bincount(slot, minlength=48) for slot in cards.T]) / count
+
+    return abs(chances(sweeps, np.arange(count)) - chances(10 * SWEEPS, count + np.arange(count))).sum(1).max() / 2
+
+
+def uniformity() -> None:
+    print("\nHow far imagine is from equal chances, late in 10 random games: the worst distance, and sampling noise")
+    for rules in SIZES:
+        late = histories_at(0.9, rules, 10)
+        ours, noise = (max(distance_from_uniform(each, n) for each in late) for n in (SWEEPS, 10 * SWEEPS))
+        print(f"  {rules.players} players: {ours:.3f}, noise {noise:.3f}", flush=True)
+
+
+def histories() -> None:
+    print("\nThe cost of histories, and games imagined from them: how many a second")
+    for rules in SIZES:
+        works = {
+            "Tables.step": our_observations(rules),
+            "  with history_arrays": our_observations(rules, also=Tables.history_arrays),
+            "  with histories": our_observations(rules, also=Tables.histories),
+            "AEC steps": our_aec_steps(rules),
+            "  with seen_by and array": our_aec_steps(rules, histories=True),
+            "imagine, from_games": imagined_deals(rules, batched=False),
+            "imagine_many, from_games": imagined_deals(rules, batched=True),
+        }
+        _warm_up, *rounds = ([work() for work in works.values()] for _ in range(6))
+        for label, rates in zip(works, zip(*rounds, strict=True), strict=True):
+            print(f"  {rules.players} players, {label}: {summary(rates)}", flush=True)
 
 
 def main() -> None:
@@ -160,3 +225,5 @@ def main() -> None:
             our_observations(Rules(), 10 * count),
             our_observations(Rules(), count),
         )
+    histories()
+    uniformity()

@@ -1,7 +1,7 @@
 """Thousands of tables in one call: the driver under training, evaluation and the vector environments."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,8 +15,11 @@ from .core.cards import ACTIONS
 from .core.chance import below, seed_stream
 from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe, show_all
 from .core.rewards import is_drinks, pay
-from .core.state import NOBODY, OVER, Table, empty_tables
-from .game import refusal
+from .core.state import NOBODY, OVER, TABLE, Table, empty_tables, tables_from_bytes
+from .game import Game, refusal
+from .guesses import Guesses
+from .history import History
+from .journal import ENDED_SIDE, GIVEN, NEXT_ROW, Journal, next_opening, note_choice, note_deal, note_end
 from .rules import Rules
 from .scaling import scale
 
@@ -67,14 +70,39 @@ class Tables:
         self.count = whole("count", count, 1, MAX_TABLES)
         if not 1 <= len(kinds) <= self.count:
             raise InputError(f"{len(kinds)} sets of rules cannot be shared out over {self.count} tables.")
-        self._drinks, self._scaled = is_drinks(reward), flag("scaled", scaled)
-        self._tables = empty_tables(kinds, self.count)
-        self._ended = np.zeros_like(self._tables)
-        self._everywhere = np.arange(self.count)
-        self._width = max(kind.players for kind in kinds)
+        self._set_up(empty_tables(kinds, self.count), Journal(self.count), reward, scaled)
         self._seeds: np.ndarray | None = child_seeds(seed_or_fresh(seed), self.count)
+
+    @classmethod
+    def from_games(cls, games: Sequence[Game], reward: str = "win", *, scaled: bool = False) -> Self:
+        """A table for each game, on which a copy of it goes on, once, to its end. `reset()` gives the first batch.
+
+        The games may have different rules. Only glasses drunk from here on are rewarded. What `History.imagine_many`
+        returns is taken all at once, which is far quicker than a list.
+        """
+        if not isinstance(games, Guesses) and not (
+            isinstance(games, Sequence) and all(isinstance(game, Game) for game in games)
+        ):
+            raise InputError(f"games={brief(games)} must be a list of Game objects.")
+        tables = cls.__new__(cls)
+        tables.count = whole("len(games)", len(games), 1, MAX_TABLES)
+        journal = Journal(tables.count, games)
+        tables._set_up(tables_from_bytes(journal.starts.tobytes()), journal, reward, scaled)
+        return tables
+
+    def _set_up(self, tables: np.ndarray, journal: Journal, reward: str, scaled: bool) -> None:
+        self._drinks, self._scaled = is_drinks(reward), flag("scaled", scaled)
+        self._tables, self._ended, self._journal = tables, np.zeros(self.count, TABLE), journal
+        self._everywhere = np.arange(self.count)
+        self._width = int(tables["players"].max())
+        self._seeds = None
         self._endless = True
         self._dealt = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_journal" not in state:  # pickled by the first release
+            self._journal = Journal(self.count)
 
     @property
     def players(self) -> np.ndarray:
@@ -85,13 +113,18 @@ class Tables:
         """Deal a new game at every table, with a random mano.
 
         With `deals`, table i instead plays `Game(rules, seed=deals[i])` once, to its end, and then stands idle.
-        A deal that holds no decision ends in this very batch.
+        A deal that holds no decision ends in this very batch. Tables made `from_games` go back to those games.
         """
+        journal = self._journal
+        if deals is None and len(journal.starts):
+            self._endless, self._dealt = False, True
+            _resume(self._tables, journal.starts, journal.openings, journal.cursors)
+            return self._advance(self._everywhere, _EMPTY)
         seeds = self._seeds if deals is None else whole_numbers("deals", deals, self.count)
         if seeds is not None and seeds.min() < 0:
             raise InputError("deals are seeds, which cannot be negative.")
         self._seeds, self._endless, self._dealt = None, deals is None, True
-        _deal(self._tables, _EMPTY if seeds is None else seeds, self._endless, _EMPTY, NOBODY)
+        self._deal(self._everywhere, _EMPTY if seeds is None else seeds, _EMPTY, NOBODY)
         return self._advance(self._everywhere, _EMPTY)
 
     def step(self, actions: Sequence[int] | np.ndarray, at: Sequence[int] | np.ndarray | None = None) -> Batch:
@@ -131,8 +164,8 @@ class Tables:
         if order is not None and any(sorted(cards) != listed(deck) for deck in np.unique(tables["deck"])):
             raise InputError(f"order={brief(order)} must hold each card of the deck once.")
         self._ended[places] = tables
-        _deal(tables, streams, True, cards, first)
-        self._tables[places] = tables
+        self._journal.cursors[places, ENDED_SIDE] = self._journal.cursors[places, NEXT_ROW] % 2
+        self._deal(places, streams, cards, first)
         return self._advance(places, _EMPTY)
 
     def state(self) -> np.ndarray:
@@ -146,12 +179,47 @@ class Tables:
     ) -> np.ndarray:
         """What a given seat saw at the end of each table's last finished game. Zeros where none has finished."""
         places = self._places(at)
-        observers = whole_numbers("seats", seats, len(places))
-        if ((observers < 0) | (observers >= self._tables["players"][places])).any():
-            raise InputError("seats must name a seat of each table, from 0 to players - 1.")
+        observers = self._observers(seats, places)
         observations = np.zeros((len(places), OBSERVATION_SIZE), np.uint8)
         _observe_ended(self._ended, places, observers, observations)
         return scale(observations) if self._scaled else observations
+
+    def histories(
+        self,
+        seats: Sequence[int] | np.ndarray | None = None,
+        at: Sequence[int] | np.ndarray | None = None,
+        *,
+        ended: bool = False,
+    ) -> list[History]:
+        """A `History` for every table, or for those `at` some places, in rising order.
+
+        It is that of the seat to act, or that acted last, unless `seats` names one for each of these tables. With
+        `ended` it is of the table's last finished or abandoned game, and None where there has been none.
+        """
+        return self._journal.histories(*self._witnesses(seats, at, ended), ended)
+
+    def history_arrays(
+        self,
+        seats: Sequence[int] | np.ndarray | None = None,
+        at: Sequence[int] | np.ndarray | None = None,
+        *,
+        ended: bool = False,
+    ) -> np.ndarray:
+        """(tables, 128, 4) uint8: the `array()` of each of `histories`, far more quickly. Zeros stand for None."""
+        return self._journal.arrays(*self._witnesses(seats, at, ended), ended)
+
+    def _witnesses(self, seats: Any, at: Any, ended: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        tables, places = self._ended if flag("ended", ended) else self._tables, self._places(at)
+        return tables, places, tables["seat"][places] if seats is None else self._observers(seats, places)
+
+    def _observers(self, seats: Sequence[int] | np.ndarray, places: np.ndarray) -> np.ndarray:
+        observers = whole_numbers("seats", seats, len(places))
+        if ((observers < 0) | (observers >= self._tables["players"][places])).any():
+            raise InputError("seats must name a seat of each table, from 0 to players - 1.")
+        return observers
+
+    def _deal(self, places: np.ndarray, seeds: np.ndarray, order: np.ndarray, mano: int) -> None:
+        _deal(self._tables, self._journal.openings, self._journal.cursors, places, seeds, self._endless, order, mano)
 
     def _places(self, at: Sequence[int] | np.ndarray | None) -> np.ndarray:
         if not self._dealt:
@@ -175,7 +243,9 @@ class Tables:
             truncated=np.zeros(count, bool),
             winners=np.full(count, NOBODY),
         )
-        _advance(self._tables, self._ended, places, actions, self._drinks, self._endless, batch)
+        journal = self._journal
+        kept = self._tables, self._ended, journal.openings, journal.choices, journal.cursors
+        journal.make_room(_advance(*kept, places, actions, self._drinks, self._endless, batch))
         return batch._replace(observations=scale(batch.observations)) if self._scaled else batch
 
 
@@ -195,25 +265,17 @@ def _play_forced(table: Table) -> None:
 
 
 @jit_internal
-def _deal_next(table: Table) -> None:
-    """Deal until a game holds a decision. If none does, as under a tiny `max_steps`, its first move stands for one."""
-    for attempt in range(MAX_REDEALS + 1):
-        engine.shuffle_into_stock(table, table.deck)
-        engine.deal(table, below(table, table.players))
-        if attempt < MAX_REDEALS:
-            _play_forced(table)
-        if table.question != OVER:
-            return
+def _deal_next(table: Table, opening: Any, order: np.ndarray, mano: int) -> None:
+    """Deal until a game holds a decision. If none does, as under a tiny `max_steps`, its first move stands for one.
 
-
-@jit_internal
-def _deal_as_asked(table: Table, order: np.ndarray, mano: int) -> None:
-    """`_deal_next`, with the order of the deck, the mano or both given."""
+    The deck is shuffled if `order` is empty, and the mano is drawn if it is NOBODY.
+    """
     for attempt in range(MAX_REDEALS + 1):
         engine.shuffle_into_stock(table, table.deck)
         for place in range(len(order)):
             table.stock[len(order) - 1 - place] = order[place]
         engine.deal(table, below(table, table.players) if mano == NOBODY else mano)
+        note_deal(opening, table, attempt == MAX_REDEALS)
         if attempt < MAX_REDEALS:
             _play_forced(table)
         if table.question != OVER:
@@ -221,19 +283,35 @@ def _deal_as_asked(table: Table, order: np.ndarray, mano: int) -> None:
 
 
 @jit_entry
-def _deal(tables: np.ndarray, seeds: np.ndarray, endless: bool, order: np.ndarray, mano: int) -> None:
-    for place in range(len(tables)):
-        table = tables[place]
+def _deal(
+    tables: np.ndarray,
+    openings: np.ndarray,
+    cursors: np.ndarray,
+    places: np.ndarray,
+    seeds: np.ndarray,
+    endless: bool,
+    order: np.ndarray,
+    mano: int,
+) -> None:
+    for row in range(len(places)):
+        table, opening = tables[places[row]], next_opening(openings, cursors, places[row])
         if len(seeds):
-            seed_stream(table, seeds[place])
-        if len(order) or mano != NOBODY:
-            _deal_as_asked(table, order, mano)
-        elif endless:
-            _deal_next(table)
+            seed_stream(table, seeds[row])
+        if endless:
+            _deal_next(table, opening, order, mano)
         else:
             engine.shuffle_into_stock(table, table.deck)
             engine.deal(table, integer(0))
+            note_deal(opening, table, False)
             _play_forced(table)
+
+
+@jit_entry
+def _resume(tables: np.ndarray, starts: np.ndarray, openings: np.ndarray, cursors: np.ndarray) -> None:
+    for place in range(len(tables)):
+        tables[place], opening = starts[place], next_opening(openings, cursors, place)
+        opening.began, opening.shows_first_move = GIVEN, False
+        _play_forced(tables[place])
 
 
 @jit_entry
@@ -259,14 +337,17 @@ def _report(table: Table, drinks: bool, batch: Batch, row: int) -> None:
 def _advance(
     tables: np.ndarray,
     ended: np.ndarray,
+    openings: np.ndarray,
+    choices: np.ndarray,
+    cursors: np.ndarray,
     places: np.ndarray,
     actions: np.ndarray,
     drinks: bool,
     endless: bool,
     batch: Batch,
-) -> None:
-    """Take the actions, if there are any, and fill in the batch."""
-    flat = batch.observations.reshape(-1)
+) -> int:
+    """Take the actions, if there are any, and fill in the batch. Returns the last row of `choices` needed next."""
+    flat, needed, no_order = batch.observations.reshape(-1), 0, places[:0]
     views = flat.view(LAYOUT)
     for row in range(len(places)):
         ahead = min(row + 3, len(places) - 1)  # many tables do not fit in the cache
@@ -275,6 +356,7 @@ def _advance(
         table = tables[places[row]]
         moves = len(actions) > 0 and table.question != OVER
         if moves:
+            needed = max(needed, note_choice(choices, cursors, places[row], actions[row]))
             engine.step(table, actions[row])
             _play_forced(table)
         # Glasses drunk before a game's first decision are paid with its first step.
@@ -282,14 +364,16 @@ def _advance(
             _report(table, drinks, batch, row)
             if table.question == OVER:
                 ended[places[row]] = table
+                note_end(cursors, places[row])
                 if endless:
-                    _deal_next(table)
+                    _deal_next(table, next_opening(openings, cursors, places[row]), no_order, integer(NOBODY))
 
         batch.observations[row].fill(0)  # here, so that each row is brought into the cache once
         batch.seats[row] = NOBODY if table.question == OVER else table.seat
         if table.question != OVER:
             observe(table, table.seat, views[row])
             add_at(batch.action_masks[row], engine.legal(table), 1, ACTIONS)
+    return needed
 
 
 @jit_entry

@@ -1,11 +1,19 @@
-"""What happened in a move, and why, in no language yet. It compares two positions, so it repeats no rule."""
+"""What happened in a move, and why, in no language yet. It reads the engine's log, so it repeats no rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, takewhile
+from typing import NamedTuple
 
-from ..envs.core.cards import CABALLO, CALL_OUT, CARDS, DOS, DRAW, REY, SAY_DOS, SIETE, SILENT, ULTIMA, rank_of
-from ..envs.core.engine import GLASS, PENALTY_CARDS
-from ..envs.game import Event, Game, Move, Share, Slip
+from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, ULTIMA, rank_of
+from ..envs.core.engine import PENALTY_CARDS
+from ..envs.core.log import KINDS
+from ..envs.game import Event, Game, Share
+
+_KEYS = {"skipped": "is_skipped", "reverses": "turns_round", "misses_turn": "misses_turn", "gets_away": "gets_away"}
+_WORDS = {ULTIMA: "says_ultima", SAY_DOS: "says_dos", CALL_OUT: "calls_out"}
+_PENALTIES = {"dos_penalty": "pays_for_dos", "ultima_penalty": "pays_for_silence"}
+_DRAWING = ("gets", "no_card", "reshuffle", "fits")
 
 
 @dataclass(frozen=True)
@@ -26,85 +34,65 @@ def opening(game: Game) -> Line:
     return Line("opens", game.mano, (game.top,))
 
 
+class _Logged(NamedTuple):
+    kind: str
+    seat: int
+    value: int
+
+
 def tell(before: Game, event: Event, after: Game) -> list[Line]:
+    """All that an event led to, in the order in which it happened. `before` is a copy of the game without it."""
     if isinstance(event, Share):
         given = [Line("is_given", seat, count=count) for seat, count in enumerate(event.counts) if count]
         return given or [Line("spares", after.winner)]
-    lines = list(_deed(before, event, after))
-    if after.winner is not None:
-        return [*lines, Line("wins", after.winner, count=rank_of(after.top))]
-    follows_a_card = event.action != DRAW if isinstance(event, Move) else before.question == "ultima"
-    if follows_a_card and after.question in ("turn", "after_rey"):
-        lines += _effect(before, after)
-    lines += _losses(before, event, after)
-    return [*lines, *_cards_drawn(before, event, after, lines), *([Line("cut_off")] if after.over else [])]
+    logged = [_Logged(KINDS[kind], *rest) for kind, *rest in after._whole_log()[len(before._whole_log()) :].tolist()]
+    lines: list[Line] = []
+    for place, each in enumerate(logged):
+        if each.kind not in _DRAWING:
+            drawing = list(takewhile(lambda later: later.kind in _DRAWING, logged[place + 1 :]))
+            lines += [*_line_for(each, [later.kind for later in drawing], before, after), *_cards_drawn(drawing)]
+    return lines
 
 
-def _deed(before: Game, event: Move | Slip, after: Game) -> Iterator[Line]:
-    if isinstance(event, Slip):
-        yield Line("pays_for_dos", event.seat, count=PENALTY_CARDS)
-        return
-    seat, action = event
-    if action < CARDS:
+def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game) -> Iterator[Line]:
+    """The sentence for one event, if it needs one. `drawing` has the kinds of the draws that it caused."""
+    kind, seat, value = logged
+    short = "_short" if "no_card" in drawing else ""
+    if kind == "play":
         key = "stacks" if before.debt else "plays_drawn" if before.question == "drawn_card" else "plays"
-        yield Line(key, seat, (action,))
-    elif action < DRAW:
-        yield Line("names", seat, suit=after.suit)
-    elif action == DRAW and not before.debt:
-        short = len(after.hand(seat)) < len(before.hand(seat)) + 2
-        fits = after.question == "drawn_card"
-        key = "draws_one" if fits else "must_draw" if short else "draws_two"
-        yield Line(key, seat, suit=before.suit, count=1 if fits or (short and after.over) else 2)
-    elif action in (ULTIMA, SAY_DOS):
-        yield Line("says_ultima" if action == ULTIMA else "says_dos", seat)
-    elif action == CALL_OUT:
-        yield Line("calls_out", seat)
-        key = "pays_for_dos" if before.question == "call_out_dos" else "pays_for_silence"
-        yield Line(key, before.turn, count=PENALTY_CARDS)
-    elif action == SILENT and before.question == "ultima":
-        yield Line("forgets", seat)
-    elif action == SILENT and before.question != "dos" and after.question != before.question:
-        yield Line("gets_away", before.turn)
+        yield Line(key, seat, (value,))
+    elif kind == "name_suit":
+        yield Line("names", seat, suit=value - NAME_SUIT)
+    elif kind == "draw" and drawing:
+        key = "draws_one" if "fits" in drawing else "must_draw" if short else "draws_two"
+        yield Line(key, seat, suit=before.suit, count=drawing.count("gets"))
+    elif kind == "speak" and (value in _WORDS or before.question == "ultima"):
+        yield Line(_WORDS.get(value, "forgets"), seat)
+    elif kind in _PENALTIES:
+        yield Line(_PENALTIES[kind] + short, seat, count=PENALTY_CARDS)
+    elif kind in ("owes", "takes_debt"):
+        yield Line(kind + short, seat, count=value)
+    elif kind == "goes_on":
+        yield Line("goes_on" if after.hand(seat) else "rey_is_last", seat)
+    elif kind == "wins":
+        yield Line("wins", seat, count=rank_of(value))
+    elif kind == "cut_off":
+        yield Line("cut_off")
+    elif kind in _KEYS:
+        yield Line(_KEYS[kind], None if kind == "reverses" else seat)
 
 
-def _effect(before: Game, after: Game) -> Iterator[Line]:
-    rank, following = rank_of(after.top), (before.turn + before.direction) % before.rules.players
-    if rank == REY:
-        yield Line("goes_on" if after.hand(before.turn) else "rey_is_last", before.turn)
-    elif rank == CABALLO:
-        yield Line("is_skipped", following)
-    elif rank == SIETE:
-        yield Line("turns_round")
-    elif rank == DOS and after.debt:
-        yield Line("owes", after.turn, count=after.debt)
-
-
-def _offender(before: Game, event: Move | Slip) -> int | None:
-    return event.seat if isinstance(event, Slip) else before.turn if event.action == CALL_OUT else None
-
-
-def _losses(before: Game, event: Move | Slip, after: Game) -> Iterator[Line]:
-    """Turns missed and debts taken, in the order of play."""
-    offender, players = _offender(before, event), before.rules.players
-    for_dos = isinstance(event, Slip) or before.question == "call_out_dos"
-    for seat in ((before.turn + places * after.direction) % players for places in range(1, players + 1)):
-        if before.missed_turns[seat] + (seat == offender and for_dos) > after.missed_turns[seat]:
-            yield Line("misses_turn", seat)
-        if debt := (after.half_glasses[seat] - before.half_glasses[seat]) // GLASS - (seat == offender):
-            yield Line("takes_debt", seat, count=debt)
-
-
-def _cards_drawn(before: Game, event: Move | Slip, after: Game, told: list[Line]) -> Iterator[Line]:
-    played = isinstance(event, Move) and event.action < CARDS
-    if len(after.discards) < len(before.discards) + played:
-        yield Line("reshuffle")
-    due = sum(line.count for line in told if line.key != "owes")
-    for seat in range(before.rules.players):
-        if drawn := tuple(card for card in after.hand(seat) if card not in before.hand(seat)):
-            due -= len(drawn)
-            yield Line("gets", seat, drawn, secret=True)
-    if due > 0:
-        yield Line("runs_dry")
+def _cards_drawn(drawing: Sequence[_Logged]) -> Iterator[Line]:
+    drawn = 0
+    for (kind, seat), run in groupby(drawing, lambda each: (each.kind, each.seat)):
+        cards = tuple(sorted(each.value for each in run))
+        if kind == "gets":
+            drawn += len(cards)
+            yield Line("gets", seat, cards, secret=True)
+        elif kind == "reshuffle":
+            yield Line("reshuffle")
+        elif kind == "no_card":
+            yield Line("gets_only" if drawn else "runs_dry", seat, count=drawn)
 
 
 def why_not(game: Game, seat: int, action: int) -> Line:

@@ -113,16 +113,46 @@ def test_bots_lapse_now_and_then_and_more_as_they_drink(moves, lapse):
 
 
 @given(any_rules(), seeds)
-def test_the_telling_accounts_for_every_glass_and_keeps_drawn_cards_secret(rules, seed):
-    before, drunk = None, [0] * rules.players
+def test_the_telling_accounts_for_every_glass_and_card_and_keeps_drawn_cards_secret(rules, seed):
+    before, drunk, held = None, [0] * rules.players, [5] * rules.players
     for game in random_game(rules, seed):
         for line in tell(before, game.history[-1], game) if before else []:
             assert sentence(line, "en", NAMES, 0) != sentence(line, "es", NAMES, 0)
             assert line.secret or set(line.cards) <= {before.top, game.top}
             if line.key.startswith(("takes_debt", "pays_for")):
-                drunk[line.seat] += 2 * line.count if line.key == "takes_debt" else 2
+                drunk[line.seat] += 2 * line.count if line.key.startswith("takes_debt") else 2
+            if line.key in ("draws_one", "draws_two", "takes_debt", "pays_for_dos", "pays_for_silence", "gets_only"):
+                held[line.seat] += line.count
+            elif line.key in ("plays", "plays_drawn", "stacks"):
+                held[line.seat] -= 1
+        assert held == [len(game.hand(seat)) for seat in range(rules.players)]
         assert game.winner is not None or drunk == game.half_glasses
         before = game.copy()
+
+
+def telling(game, action):
+    before = game.copy()
+    return [sentence(line, "en", NAMES, 0) for line in tell(before, play(game, action).history[-1], game)]
+
+
+def test_a_missed_turn_is_told_after_the_debt_that_came_before_it():
+    game = play(Game.position(["2o 4e", "1c 3c"], "6o", stock="1e 3e 1b 3b", speech=True), "2o saydos callout")
+    assert telling(game, "draw") == [
+        "Toro takes the debt: 2 cards and 2 glasses.",
+        "Toro gets: 1 de bastos, 3 de bastos.",
+        "You miss a turn, for saying “Dos”.",
+    ]
+
+
+def test_a_debt_that_the_cards_cannot_meet_is_told_as_it_went():
+    game = Game.position(["4e", "1c"], "2o", stock="3e", discards="1b 3b", debt=4, set_aside=True)
+    assert telling(game, "draw") == [
+        "You take the debt, and drink 4 glasses.",
+        "You get: 3 de espadas.",
+        "The stock is empty, so the discards are shuffled into a new one.",
+        "You get: 1 de bastos, 3 de bastos.",
+        "The cards run out, so you get only 3.",
+    ]
 
 
 def test_both_languages_say_the_same_things():
