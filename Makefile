@@ -17,7 +17,7 @@ train: .venv/installed
 	$(BIN)/python train/ppo.py $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # mypy cannot follow the install's mapping of folders to the namespace, so it gets a copy: Windows has no links.
 lint: .venv/installed-test

@@ -12,11 +12,13 @@ import torch
 from torch import nn
 
 from ..envs.core.observation import OBSERVATION_VERSION
+from ..envs.tables import Tables
 from ..support.checks import InputError, brief, number, whole
 from ..support.files import FileCopy, check_version, parse_json
 from ..support.user_code import UserCode
 from .limits import MAX_WIDTH, MIN_WIDTH
 from .loading import AgentSource, NetworkClass, OwnNetwork
+from .network import infer
 from .networks import ARCHITECTURES
 
 FORMAT_VERSION = 1
@@ -63,7 +65,19 @@ def new_network(kind: NetworkClass, width: int | None = None) -> tuple[nn.Module
     for name, ours in ARCHITECTURES.items():
         if type(network) is ours:
             return network, {"name": name, "width": network.width}
+    _try_out(network)
     return network, {"name": CUSTOM, "class": type(network).__qualname__, **arguments}
+
+
+def _try_out(network: nn.Module) -> None:
+    """One call checks a user's network, and lets it make what it makes on first use, such as lazy layers."""
+    if not list(network.parameters()):
+        raise InputError(f"{type(network).__name__} has no parameters.")
+    modes = {module: module.training for module in network.modules()}
+    with torch.random.fork_rng(devices=[]):
+        infer(network.eval(), *Tables(count=2, seed=0).reset()[:2])
+    for module, training in modes.items():
+        module.training = training
 
 
 def load_network(file: FileCopy, own: Sequence[OwnNetwork] = ()) -> tuple[nn.Module, float]:

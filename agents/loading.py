@@ -61,11 +61,6 @@ class AgentSource:
     statistics: FileCopy | None = None
     """What VecNormalize saved for an SB3 model."""
 
-    @property
-    def files(self) -> list[FileCopy]:
-        """All that was read. Written into one folder under their own names, they load as this agent again."""
-        return [file for file in (self.file, self.statistics) if file]
-
     def load(self, seed: int | None = None) -> Agent:
         """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
         agent = self._build(seed)

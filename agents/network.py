@@ -1,6 +1,7 @@
 """Running a network, and the agent that plays with one."""
 
 import contextlib
+import inspect
 import math
 from collections.abc import Iterator
 
@@ -22,6 +23,22 @@ _ROWS_PER_PASS = 1024  # keeps the activations in the CPU's cache
 def is_stateless(network: nn.Module) -> bool:
     """Whether two threads may call it at once. Another class may keep state as it runs, as SB3's policies do."""
     return type(network) in ARCHITECTURES.values()
+
+
+def has_critic(network: nn.Module) -> bool:
+    """Whether it has `critic(states, values)`, as against an ordinary layer or method that has the same name."""
+    critic = getattr(network, "critic", None)
+    if not callable(critic):
+        return False
+    is_module = isinstance(critic, nn.Module)
+    signature = inspect.signature(critic.forward if isinstance(critic, nn.Module) else critic)
+
+    def takes(count: int) -> bool:
+        with contextlib.suppress(TypeError):
+            return bool(signature.bind(*range(count)))
+        return False
+
+    return takes(2) and not (is_module and takes(1))
 
 
 def run_network(network: nn.Module, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:

@@ -17,8 +17,6 @@ from ..envs.scaling import as_bytes, is_scaled, scale
 from ..support.checks import InputError
 from ..support.files import FileCopy
 
-_DRINKS_VALUE_UNIT = 8.0  # glasses, in those zips of our trainer that state only their reward
-
 
 class SB3Network(nn.Module):
     """SB3's policy behind our networks' interface. It gets its observations in the form that it was trained on.
@@ -75,9 +73,7 @@ def load_sb3(file: FileCopy, statistics: FileCopy | None = None) -> tuple[nn.Mod
 
     # A callback of our own trainer saves one of our networks, which needs no adapter.
     if any(kind.__module__.startswith("chupate.") for kind in type(model.policy).__mro__):
-        drinks = getattr(getattr(model, "settings", None), "reward", None) == "drinks"
-        unit = getattr(model, "value_unit", _DRINKS_VALUE_UNIT if drinks else 1.0)
-        return model.policy.get_submodule("network").eval(), unit
+        return model.policy.get_submodule("network").eval(), getattr(vars(model).get("settings"), "value_unit", 1.0)
 
     wrapper = _load_statistics(statistics, model) if statistics else None
     if wrapper is None and model._last_original_obs is not None and not _is_unchanged(model._last_obs):

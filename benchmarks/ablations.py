@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from chupate.agents.network import Network
+from chupate.agents import Network
 from chupate.arena import evaluate
 from chupate.arena.stats import Moments
 from chupate.envs.core.observation import LAYOUT, STATE

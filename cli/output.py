@@ -40,9 +40,6 @@ _MEMORY_ADVICE = {
 Options = TypeVar("Options")
 
 
-Count = int  # every int flag is read as a count
-
-
 class _BadCountError(Exception):
     """Not a ValueError, whose reason tyro would drop when the flag takes several values."""
 

@@ -21,7 +21,7 @@ from ..play.language import Language
 from ..support.checks import InputError, whole
 from ..support.seeds import seed_or_fresh
 from .agent_options import Networks, read_agents
-from .output import parse
+from .output import given, parse
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -66,6 +66,8 @@ class Options(TableOptions):
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "play", arguments, no_flags=True)
+    if not options.web and given(arguments) & {"port", "host"}:
+        raise InputError("--port and --host are for the browser's server. Add --web.")
     deck = smallest_deck(options.players) if options.deck is None else options.deck
     rules = Rules.from_options({name: getattr(options, name) for name in vars(Rules())} | {"deck": deck})
     seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)

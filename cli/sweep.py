@@ -12,6 +12,7 @@ from ..support.checks import printable
 from ..train.sweep import Summary, run_sweep
 from ..train.sweep_file import read_sweep
 from .output import counting, parse, print_table
+from .train import OwnAlgorithm, OwnNetworks, own_classes
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Options:
     """The sweep, in TOML. docs/scaling.md has an example."""
     out: Path | None = None
     """The folder for the runs and the results. By default, sweeps/ and the file's name."""
+    network: OwnNetworks = ()
+    algorithm: OwnAlgorithm = None
     workers: int | None = None
     """Local processes: by default, one for each core."""
     ray: str | None = None
@@ -39,11 +42,12 @@ def main(arguments: Sequence[str]) -> int:
         file=sys.stderr,
     )
     with counting("runs") as progress:
-        summaries = run_sweep(sweep, out, options.workers, options.ray, progress)
+        summaries = run_sweep(sweep, out, options.workers, options.ray, progress, *own_classes(options))
 
     print(f"Against {printable(sweep.opponent)}, {sweep.games:,} games a run. Intervals are 95%, over seeds.\n")
-    rows = [[each.label, _rate(each), f"{each.par:.1%}", str(len(each.rates))] for each in summaries]
-    print_table(["Setting", "Mean win rate", "Par", "Seeds"], rows)
+    rows = [[each.label, _rate(each), f"{each.even_share:.1%}", str(len(each.rates))] for each in summaries]
+    cut_off = any(each.even_share < each.par - 0.0005 for each in summaries)
+    print_table(["Setting", "Mean win rate", "Par, less cut-off games" if cut_off else "Par", "Seeds"], rows)
     print(f"summary.csv, runs.csv and curves.png are in {out}.")
     failures = [
         f"{each.label}, seed {seed} failed: {reason}" for each in summaries for seed, reason in each.failures.items()

@@ -2,21 +2,26 @@
 
 import shutil
 import sys
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
+import tyro
 from tyro.constructors import PrimitiveConstructorSpec
 
-from ..arena.reports import percent
+from ..agents.loading import AgentSource
+from ..arena.evaluation import Result
+from ..arena.reports import par_in_words, percent, table_in_words
 from ..envs.rules import Rules
 from ..support.checks import InputError, one_of, quoted
-from ..train.exploit import examine
+from ..support.files import expand_home
+from ..support.user_code import UserCode, read_class
 from ..train.folder import RunFolder
-from ..train.settings import DEFAULT_MINUTES, OPTIONS, Settings
-from .eval import table_in_words
-from .output import Count, given, parse, progress_bar
+from ..train.inputs import Inputs
+from ..train.settings import DEFAULT_MINUTES, PathLike, Settings
+from .output import asides, given, parse, progress_bar
 
 FINAL_GAMES = 40_000
 _ANSWERS = {"on": True, "off": False, "true": True, "false": False}
@@ -33,74 +38,111 @@ Switch = Annotated[
 ]
 
 
+OwnNetworks = Annotated[
+    tyro.conf.UseAppendAction[tuple[str, ...]],
+    tyro.conf.arg(
+        metavar="FILE.py:CLASS",
+        help="Train your own class of network. Repeat the flag for other classes that opponents hold.",
+        help_behavior_hint="",
+    ),
+]
+OwnAlgorithm = Annotated[
+    str | None,
+    tyro.conf.arg(metavar="FILE.py:CLASS", help="Train with your own subclass of SelfPlayPPO.", help_behavior_hint=""),
+]
+
+
+def _flag(setting: Field[Any]) -> tuple[str, Any, Any]:
+    """A setting as a command line takes it: lists as several words, and paths as text."""
+    kind = setting.type
+    if isinstance(setting.default, tuple):
+        each = type(setting.default[0]) if setting.default else str
+        kind = Switch if each is bool else tuple[each, ...]  # type: ignore[valid-type]
+    elif kind == PathLike | None:
+        kind = str | None
+    return setting.name, kind, field(default=setting.default, metadata=setting.metadata)
+
+
+_Flags: Any = make_dataclass("_Flags", map(_flag, fields(Settings)), frozen=True)
+
+
 @dataclass(frozen=True)
-class Options(Settings):
+class Options(_Flags):
     """Train an agent by self-play PPO. Several values for a rule make a mix of tables; repeat one to weight it."""
 
-    players: tuple[int, ...] = (2,)
-    deck: tuple[int, ...] = (40,)
-    speech: Switch = (False,)
-    dos_on_dos: Switch = (False,)
-    rey_can_finish: Switch = (False,)
-    steps: Count | None = None
-    out: str | None = None
-    init: str | None = None
-    opponents: tuple[str, ...] = ()
+    network: OwnNetworks = ()
+    algorithm: OwnAlgorithm = None
     config: Path | None = None
     """Read settings from a TOML file, such as a run's settings.toml. Flags win over it."""
     resume: Path | None = None
     """Carry on the run in this folder. --minutes or --steps then sets a new total."""
 
-    def __post_init__(self) -> None:
-        """Checked once the flags have been laid over the file's settings."""
-
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "train", arguments)
-    flags = {name: value for name, value in vars(options).items() if name in given(arguments) - {"config", "resume"}}
-    if options.resume and (options.config or options.out):
-        raise InputError(
-            "--resume takes its settings and its folder from the run, so it goes without --config and --out."
-        )
+    flags = {name: getattr(options, name) for name in given(arguments) & vars(Settings()).keys()}
+    if options.resume and options.config:
+        raise InputError("--resume takes its settings from the run, so it goes without --config.")
     if options.resume:
-        settings = RunFolder(options.resume).resumed_settings()
+        settings, inputs = resumed(options.resume, flags, *own_classes(options))
     else:
-        settings = Settings.from_toml(options.config) if options.config else Settings()
-    settings = settings.changed(flags)
+        settings = (Settings.from_toml(options.config) if options.config else Settings()).changed(flags)
+        inputs = Inputs.read(settings, *own_classes(options))
 
-    folder = train_with_progress(settings, options.resume)
-    rules = settings.first_rules()
-    result = examine(folder, "heuristic", settings, FINAL_GAMES)
+    result = train_and_evaluate(settings, inputs, bool(options.resume), "heuristic", FINAL_GAMES)
+    folder, rules = result.standings[0].name, result.rules
+    own = "".join(f" --network {quoted(each)}" for each in options.network[:1])
     print(
         f"Against heuristic ({table_in_words(rules)}) the agent wins {percent(result.win_rate, result.ci95)} "
-        f"of {result.games:,} fresh games. Par is {result.par:.1%}.\n"
+        f"of {result.games:,} fresh games. {par_in_words(result.par, result.even_share)}\n"
         f"The run and its learning curve, curve.png, are in {folder}.\n\n"
-        f"Evaluate it:      {_command()} eval {quoted(folder)} heuristic {_flags(rules, 'max_steps')}\n"
-        f"Play against it:  {_command()} play --opponents {quoted(folder)} {_flags(rules)} --web"
+        f"Evaluate it:      {_command()} eval {quoted(folder)} heuristic {_rule_flags(rules)}{own}\n"
+        f"Play against it:  {_command()} play --opponents {quoted(folder)} {_rule_flags(rules)}{own} --web"
     )
 
 
-def train_with_progress(settings: Settings, resume: Path | None = None) -> str:
-    """Train, and return the run folder as an agent's name."""
-    from ..train.ppo import train
+def own_classes(options: Any) -> tuple[list[UserCode], UserCode | None]:
+    """The code behind --network and --algorithm."""
+    algorithm = None if options.algorithm is None else read_class("--algorithm", options.algorithm)
+    return [read_class("--network", each) for each in options.network], algorithm
+
+
+def resumed(
+    run: Path, flags: dict[str, Any], networks: Sequence[UserCode], algorithm: UserCode | None
+) -> tuple[Settings, Inputs]:
+    """A run's own settings, with the flags laid over them, and its own files."""
+    if expand_home(flags.get("out", run)).resolve() != run.resolve():
+        raise InputError("--resume carries a run on in its own folder, so it goes without --out.")
+    folder = RunFolder(run)
+    settings = folder.resumed_settings(folder.resumed_settings().changed(flags))
+    return settings, folder.resumed_inputs(settings, networks, algorithm)
+
+
+def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponent: Any, games: int) -> Result:
+    """Train with a progress bar. In the result, the agent's name is its run folder."""
+    from ..train.run import final_evaluation, run
 
     budget = f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
     print(f"Training for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
-    with progress_bar() as show:
+    with progress_bar() as show, asides(), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
 
         def watch(share: float, row: dict[str, float]) -> None:
-            show(share, f"{row['steps'] / 1e6:.1f}M decisions, wins {row['eval/win_rate']:.1%} against heuristic")
+            show(share, f"{row['steps']:,} decisions, last won {row['eval/win_rate']:.1%} against heuristic")
 
-        path = Path(train(settings, resume=resume, progress=watch).name)
-    return str(path) if len(path.parts) > 1 else f"./{path}"  # a bare name could be that of a built-in agent
+        agent = run(settings, inputs, resume, progress=watch)
+        if len(Path(agent.name).parts) == 1:
+            agent = replace(
+                cast(AgentSource, agent._source), name=f"./{agent.name}"
+            ).load()  # or it may be a built-in's
+        return final_evaluation(agent, opponent, settings, games)
 
 
-def _flags(rules: Rules, *also: str) -> str:
-    words = [f"--players {rules.players}"]
-    for name in (*OPTIONS, *also):
-        value, option = getattr(rules, name), f"--{name.replace('_', '-')}"
-        if value != getattr(Rules(), name):
-            words.append(option if value is True else f"{option} {value}")
+def _rule_flags(rules: Rules) -> str:
+    words = []
+    for name, value in vars(rules).items():
+        if name == "players" or value != getattr(Rules(), name):
+            words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}"))
     return " ".join(words)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from ..support.checks import InputError, brief, flag, suggest
-from ..support.options import check_options, counts, option, wholes
+from ..support.options import check_options, counts, option
 
 MAX_PLAYERS = 8
 HAND = 5
@@ -27,7 +27,7 @@ def _deck(name: str, cards: Any) -> int:
 class Rules:
     """The size of the table and its house rules."""
 
-    players: int = option(2, wholes(2, MAX_PLAYERS), "Seats at the table: 2 to 7, or 8 with 48 cards.")
+    players: int = option(2, counts(2, MAX_PLAYERS), "Seats at the table: 2 to 7, or 8 with 48 cards.")
     deck: int = option(40, _deck, "40 cards, or 48 with the plain 8s and 9s.")
     speech: bool = option(False, flag, 'Saying "Dos" and not saying "¡Última!" are punished.')
     dos_on_dos: bool = option(False, flag, "A Dos may also open a new debt on a Dos of another suit.")

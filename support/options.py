@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .checks import count, number, one_of, whole
+from .checks import count, number, one_of
 
 Check = Callable[[str, Any], Any]
 """Takes an option's name and value. Returns the value in its plain form, or raises InputError."""
@@ -21,10 +21,6 @@ def check_options(options: Any) -> None:
         value = getattr(options, field.name)
         if "check" in field.metadata and (value is not None or field.default is not None):
             object.__setattr__(options, field.name, field.metadata["check"](field.name, value))
-
-
-def wholes(low: int, high: int) -> Check:
-    return lambda name, value: whole(name, value, low, high)
 
 
 def counts(low: int, high: int) -> Check:

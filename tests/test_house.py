@@ -50,7 +50,7 @@ def test_imports_run_one_way(package):
         ),
         ("agents", "Agent AgentError Network load_agent"),
         ("arena", "evaluate"),
-        ("train", "Settings SingleSeatVecEnv train"),
+        ("train", "SelfPlayPPO Settings SingleSeatVecEnv train"),
     ],
 )
 def test_the_promised_names_are_exported_and_no_others(package, names):
@@ -84,6 +84,7 @@ def test_every_command_has_help(chupate, command):
         ("exploit nobody", "Unknown agent"),
         ("play --players 2 --opponents random random", "--players 3"),
         ("play --web --port 70000", "port=70000"),
+        ("play --port 8001", "Add --web"),
         ("replay .", "is a folder"),
     ],
 )

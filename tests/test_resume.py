@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import errno
+import itertools
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
+from stable_baselines3.common.callbacks import ConvertCallback
 from test_training import TINY, EachRollout, weights
 
 from chupate.agents import load_agent
@@ -33,7 +35,7 @@ def curve(run):
 @contextlib.contextmanager
 def training(*flags, until):
     """A run in another process, once it has written a file that matches a pattern."""
-    command, before = [sys.executable, "-m", "chupate.cli", "train", *flags], set(Path("run").glob(until))
+    command, before = [sys.executable, "-m", "chupate.cli", *flags], set(Path("run").glob(until))
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
             while set(Path("run").glob(until)) == before:
@@ -46,13 +48,13 @@ def training(*flags, until):
 
 def test_a_run_stopped_in_every_way_ends_as_one_left_alone(refused):
     train(LONG.changed({"out": "alone"}))
-    with training("--config", "alone/settings.toml", "--out", "run", until="snapshots/[0-9]*") as process:
+    with training("train", "--config", "alone/settings.toml", "--out", "run", until="snapshots/[0-9]*") as process:
         assert "Another process is writing" in refused("train", "--resume", "run")
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
         assert "--resume run" in process.stderr.read()
     for ending in (signal.SIGKILL, signal.SIGTERM):
-        with training("--resume", "run", until="snapshots/[0-9]*") as process:
+        with training("train", "--resume", "run", until="snapshots/[0-9]*") as process:
             process.send_signal(ending)
             assert process.wait() != 0
     train(resume="run")
@@ -72,6 +74,85 @@ def test_soap_learns_and_resumes_on_other_threads_to_the_same_weights(refused):
 
     Path("run/settings.toml").write_text(settings.changed({"optimizer": "adam"}).as_toml())
     assert "another optimiser" in refused("train", "--resume", "run")
+
+
+@pytest.mark.parametrize("at", [1, 45, 64])
+def test_a_run_that_a_callback_stopped_ends_as_one_left_alone(at):
+    settings = Settings(**TINY, players=3, snapshot_share=0.5, snapshot_every=2000)
+    train(settings.changed({"out": "alone"}))
+    calls = itertools.count(1)
+    train(settings.changed({"out": "run"}), callbacks=ConvertCallback(lambda *_: next(calls) < at))
+    assert weights("run") != weights("alone")
+    train(resume="run")
+    assert (weights("run"), curve("run")) == (weights("alone"), curve("alone"))
+
+
+def test_a_run_whose_state_is_gone_is_not_trained_again_from_nothing(refused):
+    train(Settings(**TINY, out="run"))
+    finished = weights("run")
+    Path("run/resume.safetensors").unlink()
+    assert "--init run" in refused("train", "--resume", "run")
+    assert weights("run") == finished
+
+    for name in ("agent.safetensors", "metrics.csv", "curve.png"):  # as if it had been killed before its first save
+        Path("run", name).unlink()
+    train(resume="run")
+    assert weights("run") == finished
+
+
+def test_a_run_resumes_against_the_opponent_that_it_started_with(refused, monkeypatch, tmp_path):
+    Path("opp.py").write_text("play = lambda _, mask: mask.argmax()")
+    settings = Settings(steps=3000, tables=32, width=16, opponents="opp.py:play")
+    train(settings.changed({"out": "alone"}))
+    train(
+        settings.changed({"out": "run"}), callbacks=ConvertCallback(lambda found, _: found["self"].num_timesteps < 1500)
+    )
+    Path("elsewhere").mkdir(), monkeypatch.chdir("elsewhere")
+    Path("opp.py").write_text("play = lambda _, mask: mask.nonzero()[0][-1]")
+    train(resume="../run")
+    assert weights("../run") == weights("../alone")
+
+    (tmp_path / "opp.py").write_text("play = None")
+    assert "opp.py:play has changed" in refused("train", "--resume", "../run", "--steps", 9000)
+
+
+def test_an_interrupted_best_response_resumes_as_it_says(chupate, refused):
+    command = ["exploit", "random", "--steps", "1000000", "--games", "100"]
+    with training(*command, "--out", "run", until="agent.safetensors") as process:
+        process.send_signal(signal.SIGINT)
+        advice = process.communicate()[1].partition("Carry on with ")[2].split()
+    assert "not that best response" in refused("exploit", "heuristic", *advice)
+    assert "of 100 fresh games" in chupate(*command, "--steps", 200_000, *advice).out
+    assert "never overwritten" in refused(*command[:2], *advice)
+
+
+def test_a_report_that_another_program_holds_does_not_stop_training(monkeypatch, capsys):
+    def held(source, target, replace=os.replace):
+        if Path(target).suffix in (".csv", ".png"):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    train(Settings(**TINY, out="alone"))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", held)
+        train(Settings(**TINY, out="run"))
+    assert capsys.readouterr().err.count("metrics.csv out of date") == 1
+    train(resume="run")
+    assert (weights("run"), curve("run")) == (weights("alone"), curve("alone"))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.parametrize("room", [0, 1])
+def test_a_full_disk_under_tensorboard_does_not_stop_training(monkeypatch, capsys, room):
+    def write(self, data, left=[None] * room):
+        if not left:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        left.pop()
+
+    monkeypatch.setattr("tensorboard.summary.writer.record_writer.RecordWriter.write", write)
+    train(Settings(**TINY, out="run"))
+    assert capsys.readouterr().err.count("TensorBoard's events out of date. No space left") == 1
+    assert int(curve("run")[-1]["steps"]) >= 20_000
 
 
 def test_a_resumed_run_may_get_a_larger_budget_and_nothing_else(chupate, refused):

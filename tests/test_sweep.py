@@ -78,18 +78,42 @@ def test_a_half_trained_run_does_not_carry_on_against_a_changed_opponent(chupate
     assert "an opponent has changed" in refused("sweep", "sweep.toml", "--out", "out")
 
 
-def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, python, mark):
+def test_two_sweep_files_of_one_name_do_not_share_a_folder(chupate, refused):
+    stored = Path(__file__).with_name("stored")
+    shutil.copytree(stored / "sweep-v1", "sweeps/study")
+    for folder in ("mine", "theirs"):
+        Path(folder).mkdir(), shutil.copy(stored / "sweep-v1.toml", f"{folder}/study.toml")
+    assert chupate("sweep", "mine/study.toml").status == 0
+    assert "holds the sweep of" in refused("sweep", "theirs/study.toml")
+    Path("mine").rename("moved")
+    assert chupate("sweep", "moved/study.toml").status == 0
+
+
+def test_a_sweep_keeps_the_defaults_that_its_runs_started_with(chupate):
+    settings = "seeds = [1]\ngames = 10\n[settings]\nsteps = 100\ntables = 8\ninit = 'ppo'\n"
+    Path("sweep.toml").write_text(settings + "learning_rate = 0.003\nentropy = 0.2")  # as version 1.0 had them
+    assert chupate("sweep", "sweep.toml").status == 0
+    Path("sweep.toml").write_text(settings)
+    assert chupate("sweep", "sweep.toml").status == 0
+
+
+def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, refused, python, mark):
     Path("sweep.toml").write_text(SWEEP.replace(", 1e30", ""))
-    assert chupate("sweep", "sweep.toml", "--out", "here").status == 0
+    shutil.copy(Path(__file__).parents[1] / "examples/hand_prediction.py", "own.py")
+    network = ["--network", "own.py:Predictor"]
+    sweep = ["sweep", "sweep.toml", *network, "--algorithm", "own.py:PredictorPPO"]
+    assert chupate(*sweep, "--out", "here").status == 0
+    assert "train/hand_loss" in rows("here/learning_rate=0.003/seed-1/metrics.csv")[0]
+    assert "--algorithm or the file of one has changed" in refused(*sweep[:4], "--out", "here")
     mark.touch()
     loopback = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    python("-m", "chupate.cli", "sweep", "sweep.toml", "--out", "there", "--ray", "local", env=loopback)
+    python("-m", "chupate.cli", *sweep, "--out", "there", "--ray", "local", env=loopback)
     assert not mark.exists()
     assert rows("there/runs.csv") == rows("here/runs.csv")
     assert weights("there/learning_rate=0.003/seed-2") == weights("here/learning_rate=0.003/seed-2")
 
     shutil.copytree("here/learning_rate=0.003/seed-1", "mine")
-    command = ["tournament", "mine", "bot.py:play", "--games", 200, "--json"]
+    command = ["tournament", "mine", "bot.py:play", "--games", 200, "--json", *network]
     there = python("-m", "chupate.cli", *command, "--ray", "local", env=loopback)
     assert json.loads(there) == json.loads(chupate(*command).out)
 

@@ -9,15 +9,12 @@ import pytest
 import safetensors
 import safetensors.torch
 import torch
-from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
-from torch import nn
+from stable_baselines3.common.callbacks import BaseCallback
 
 from chupate.agents import load_agent
 from chupate.arena import evaluate
 from chupate.envs import InputError, Rules, Tables, decode
-from chupate.envs.core.cards import CALL_OUT, SAY_DOS, SILENT, ULTIMA
 from chupate.train import Settings, train
-from chupate.train.advantages import seat_advantages
 
 TINY = {"steps": 20_000, "tables": 128, "width": 16, "batch_size": 512}
 
@@ -36,22 +33,6 @@ class EachRollout(BaseCallback):
         return True
 
 
-def test_advantages_follow_each_seats_own_decisions():
-    """Seat 0 chains a Rey, and then skips seat 1. Seat 2 plays, 0 again, 1 at last, and 2 wins. A new game begins."""
-    seats = np.array([0, 0, 2, 0, 1, 2, 1, 0, 1])[:, None]
-    values = np.array([0.1, 0.2, 0.3, 0.4, -0.1, 0.6, 0.0, 0.5, 0.25], np.float32)[:, None]
-    rewards, ended = np.zeros((9, 1, 3), np.float32), np.arange(9)[:, None] == 5
-    rewards[2, 0] = [-1, 0.5, 0.5]  # seat 0 drinks while seat 2 moves
-    rewards[5, 0] = [-0.5, -0.5, 1]
-    advantages, usable = seat_advantages(seats, values, rewards, ended, 0.5)
-    # Seat 0, backwards: -0.5 - 0.4 = -0.9;  (-1 + 0.4 - 0.2) - 0.45 = -1.25;  (0.2 - 0.1) - 0.625 = -0.525
-    # Seat 1: -0.5 + 0.1 = -0.4.  Seat 2: 1 - 0.6 = 0.4;  (0.5 + 0.6 - 0.3) + 0.2 = 1.  Next game: 0.25 - 0.
-    assert advantages[:7, 0] == pytest.approx([-0.525, -1.25, 1.0, -0.9, -0.4, 0.4, 0.25])
-    assert usable[:, 0].tolist() == [True] * 7 + [False] * 2
-    returns = seat_advantages(seats, values, rewards, ended, 1.0)[0] + values
-    assert returns[:6, 0] == pytest.approx([-1.5, -1.5, 1.5, -0.5, -0.5, 1])
-
-
 def test_a_short_run_learns(short_run):
     assert evaluate(short_run, "heuristic", games=10_000, seed=5).ci95[0] > 0.54
 
@@ -59,22 +40,6 @@ def test_a_short_run_learns(short_run):
 def test_four_players_learn_to_drink_less():
     agent = train(Settings(players=4, reward="drinks", steps=300_000, tables=512))
     assert evaluate(agent, "random", Rules(4), games=8000).standings[0].drinks_reward_ci95[0] > 0.5
-
-
-def test_an_offence_costs_the_offender_alone():
-    charged = {}
-
-    def look(model):
-        for lane in model.lanes:
-            for step, table in np.argwhere(lane.masks[..., SILENT] & ~lane.ended):
-                rewards = np.roll(lane.rewards[step, table], -lane.seats[step, table])
-                word = int(np.flatnonzero(lane.masks[step, table] & (np.arange(57) != SILENT))[0])
-                charged.setdefault((word, lane.actions[step, table] == word), set()).add(tuple(rewards.tolist()))
-
-    train(Settings(**TINY | {"steps": 4096}, players=3, speech=True, offence_cost=0.25), callbacks=EachRollout(look))
-    free, paid = {(0, 0, 0)}, {(-0.25, 0, 0)}
-    assert [charged[word, True] for word in (SAY_DOS, ULTIMA, CALL_OUT)] == [paid, free, free]
-    assert [charged[word, False] for word in (SAY_DOS, ULTIMA, CALL_OUT)] == [free, paid, free]
 
 
 def test_a_run_folder_describes_itself(short_run):
@@ -103,6 +68,29 @@ def test_a_seed_and_steps_give_the_same_weights_on_any_threads_and_from_the_sett
     assert weights("first") == weights("again") != weights("other")
 
 
+def test_workers_shape_a_run_and_threads_do_not():
+    for name, workers, threads in (("three", 3, 1), ("again", 3, 2), ("one", 1, 1)):
+        train(Settings(**TINY, workers=workers, threads=threads, out=name))
+    assert weights("three") == weights("again") != weights("one")
+
+
+def test_progress_is_told_the_decisions_so_far_and_at_last_the_final_row():
+    told = []
+    train(Settings(**TINY, out="run"), progress=lambda share, row: told.append((share, row)))
+    assert [share for share, _ in told] == [min(row["steps"] / 20_000, 1) for _, row in told]
+    assert len({share for share, _ in told}) > 4
+    last = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))[-1]
+    assert told[-1] == (1, {name: float(value) for name, value in last.items()})
+
+
+def test_init_brings_gentler_defaults_unless_others_are_chosen():
+    usual, tuning = Settings(), Settings().changed({"init": "ppo"})
+    assert tuning == Settings(init="ppo")
+    assert (tuning.learning_rate < usual.learning_rate, tuning.entropy < usual.entropy) == (True, True)
+    assert Settings(learning_rate=0.003).changed({"init": "ppo"}).learning_rate == 0.003 == usual.learning_rate
+    assert evaluate(train(Settings(init="ppo", steps=300_000)), "ppo", games=40_000).win_rate > 0.496
+
+
 def test_the_script_ends_with_commands_that_work(python, chupate, monkeypatch):
     script = Path(__file__).parents[1] / "train" / "ppo.py"
     said = python(script, "--players", 3, "--speech", "--steps", 10_000, "--out", "mi año")
@@ -117,7 +105,7 @@ def test_one_network_trains_on_a_mix_of_tables():
     seen = set()
 
     def look(model):
-        tables = map(decode, np.concatenate([lane.observations[0] for lane in model.lanes]))
+        tables = map(decode, model.rollout_buffer.observations[0])
         seen.update((each.players, each.deck, each.speech) for each in tables)
 
     train(Settings(**TINY, players=[2, 8], deck=[40, 48], speech=[False, True]), callbacks=EachRollout(look))
@@ -129,7 +117,7 @@ def test_only_the_learners_own_decisions_are_learned_from(short_run):
     settings = Settings(**TINY, players=3, opponents=["heuristic", short_run])
     train(
         settings,
-        callbacks=EachRollout(lambda model: learned.extend(lane.seats.ravel()[lane.rows] for lane in model.lanes)),
+        callbacks=EachRollout(lambda model: learned.append(model.rollout_buffer.seats[model.rollout_buffer.trainable])),
     )
     assert set(np.concatenate(learned)) == {0}
     assert 0.8 * 20_000 < len(np.concatenate(learned)) < 20_200
@@ -144,7 +132,8 @@ def test_init_starts_from_a_checkpoints_weights(short_run):
 @pytest.mark.parametrize("spare", [1, 2])
 def test_a_row_left_over_from_the_minibatches_leaves_the_weights_finite(spare):
     def trim(model):
-        model.lanes[0].rows, model.lanes[1].rows = model.lanes[0].rows[: model.batch_size + spare], np.zeros(0, int)
+        trainable = model.rollout_buffer.trainable.reshape(-1)
+        trainable[np.flatnonzero(trainable)[model.batch_size + spare :]] = False
 
     train(Settings(**TINY | {"batch_size": 2}, out="run"), callbacks=EachRollout(trim))
     assert np.isfinite(weights("run")).all()
@@ -155,28 +144,6 @@ def test_weights_that_turn_non_finite_stop_the_run_and_the_last_good_ones_stay(o
     with pytest.raises(InputError, match="stopped being finite"):
         train(Settings(**TINY, optimizer=optimizer, learning_rate=1e30, out="run"))
     assert np.isfinite(weights("run")).all()
-
-
-class Plain(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.layer, self.peek = nn.Linear(829, 58), nn.Linear(829 + 384, 1)
-
-    def forward(self, observations, action_masks):
-        outputs = self.layer(observations.float().clamp(max=1))
-        return outputs[:, :57], outputs[:, 57]
-
-    def critic(self, states, values):
-        return values + self.peek(states.float().clamp(max=1))[:, 0]
-
-
-def test_ones_own_network_and_sb3s_callbacks():
-    agent = train(Settings(**TINY, out="run"), network=Plain, callbacks=[CheckpointCallback(100, "zips")])
-    assert isinstance(agent.network, Plain)
-    assert isinstance(load_agent("run", network=Plain).network, Plain)
-    assert list(Path("zips").glob("*.zip"))
-    with pytest.raises(InputError, match=r"'Plain'.*network="):
-        load_agent("run")
 
 
 def test_a_best_response_beats_a_weak_agent_and_says_what_that_shows(chupate):

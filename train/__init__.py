@@ -1,21 +1,15 @@
-"""Self-play PPO, and the game as a VecEnv for stock SB3."""
+"""Self-play PPO, and the game as a VecEnv for unmodified SB3."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..support.lazy import lazy_exports
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from .ppo import train
+    from .ppo import SelfPlayPPO
+    from .run import train
     from .vec_env import SingleSeatVecEnv
 
-__all__ = ["Settings", "SingleSeatVecEnv", "train"]
+__all__ = ["SelfPlayPPO", "Settings", "SingleSeatVecEnv", "train"]
 
-# These need torch, which takes seconds to import: a mistake in the settings is reported without that wait.
-_HOMES = {"train": ".ppo", "SingleSeatVecEnv": ".vec_env"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name], __name__), name)
+__getattr__ = lazy_exports(__name__, SelfPlayPPO=".ppo", SingleSeatVecEnv=".vec_env", train=".run")

@@ -1,8 +1,10 @@
-"""Train an agent by self-play PPO. `python train/ppo.py --help` lists the settings."""
+"""Self-play PPO, in the order in which it runs: collect, advantages, loss, update.
 
-import os
+Run this file to train an agent; `python train/ppo.py --help` lists the settings. To change the method, subclass
+`SelfPlayPPO` and pass `--algorithm file.py:Class`. Folders, signals, threads and resuming are in the files beside it.
+"""
+
 import sys
-from collections.abc import Sequence
 
 if __name__ == "__main__":
     sys.path.pop(0)  # this folder: its modules must not stand in for libraries of the same name
@@ -12,53 +14,174 @@ if __name__ == "__main__":
         sys.exit("Chúpate Dos is not installed in this Python. Run `make train`, or `pip install -e .` first.")
     sys.exit(main(["train", *sys.argv[1:]]))
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
+from torch import Tensor
+from torch.nn.functional import mse_loss
 
-from chupate.agents import Agent, load_agent
-from chupate.agents.loading import NetworkClass
-from chupate.support.checks import quoted
-from chupate.train import saving
-from chupate.train.folder import open_run
-from chupate.train.keeper import Keeper, Watcher, stop_on_signals, tensorboard_logger
-from chupate.train.learner import SelfPlayPPO
-from chupate.train.pool import Pool, load_opponents
-from chupate.train.settings import Settings
-from chupate.train.start import first_network, settings_for
+from chupate.agents.network import infer, run_network, sample
+from chupate.envs.core.cards import SAY_DOS, SILENT, ULTIMA
+from chupate.train.base import SelfPlayBase
+from chupate.train.batches import Minibatch, Rollout, checked_rewards
+from chupate.train.policy import legal_log_softmax
+from chupate.train.rollouts import RolloutWorker
 
 
-def train(
-    settings: Settings | None = None,
-    *,
-    resume: str | os.PathLike[str] | None = None,
-    network: NetworkClass | None = None,
-    callbacks: BaseCallback | Sequence[BaseCallback] = (),
-    progress: Watcher | None = None,
-) -> Agent:
-    """Train, write the run folder, and return the agent, which is named after that folder.
+class SelfPlayPPO(SelfPlayBase):
+    """sb3-contrib's MaskablePPO, playing every seat of many tables. A seat's own decisions are its trajectory.
 
-    `resume` carries on the run in a folder. `network` is one's own class, and `callbacks` are SB3's. Ctrl-C or
-    SIGTERM saves the run, and then raises KeyboardInterrupt.
+    Override `rewards`, `advantages` or `loss`, and pass the class to `train(settings, algorithm=...)`. Tensors,
+    modules, optimisers and numbers that a subclass keeps as attributes are saved with the run, and put back when it
+    resumes.
+
+    Args:
+        settings: The run's settings, kept as `self.settings`.
+        network: The module to train, kept as `self.network`.
     """
-    # Settings. Whatever can be refused is refused before a folder is made.
-    settings = settings_for(settings, resume)
-    opponents = load_opponents(settings, network)
 
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(settings.seed)
-        module = first_network(settings, network, resume is not None)
+    # 1. Collect
 
-        with open_run(settings, resume is not None) as folder, tensorboard_logger(folder) as logger:
-            # The model, with its tables and whoever else sits at them.
-            model = SelfPlayPPO(settings, module, Pool(settings, opponents, folder, network))
-            model.set_logger(logger)
-            rows = saving.restore(model, folder) if folder.state.exists() else []
+    def collect_rollouts(self, env: Any, callback: BaseCallback, *unused: Any, **also_unused: Any) -> bool:
+        """Play `n_steps` decisions at every table into `rollout_buffer`. Returns whether training goes on."""
+        if not self._start_rollout(callback):
+            return False
+        self.policy.set_training_mode(False)
+        self.workers.run(self._collect)
+        if not self._report_steps(callback):
+            return False
 
-            # Learn. Between rollouts, and at the end, the keeper measures and saves.
-            own = [callbacks] if isinstance(callbacks, BaseCallback) else callbacks
-            with stop_on_signals(model):
-                model.learn_to_budget([Keeper(folder, rows, progress), *own])
+        rollout = self.rollout_buffer.as_tensors()
+        rewards = checked_rewards(self.rewards(rollout), rollout)
+        self.rollout_buffer.set_targets(self.advantages(rollout, rewards))
+        callback.on_rollout_end()
+        return True
 
-    if model.stopping:
-        raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {quoted(folder.path)}")
-    return load_agent(folder.path, settings.seed, network=network)
+    def _collect(self, worker: RolloutWorker) -> None:
+        """One worker's tables. It plays any opponents' seats itself, and shows those where the learner is to act."""
+        for seen in worker.steps():
+            logits, values = infer(self.network, seen.observations, seen.action_masks)
+            actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
+            if self._has_critic and len(values):
+                with torch.no_grad():
+                    values = self._critic(self._tensor(seen.states), self._tensor(values)).cpu().numpy()
+            worker.step(actions, log_probs, values)
+
+    def rewards(self, rollout: Rollout[Tensor]) -> Tensor:
+        """What every seat is paid at each step, (steps, tables, players), in the unit of the network's values."""
+        rewards = rollout.rewards.clone()
+        if self.settings.offence_cost:
+            offends = (rollout.actions == SAY_DOS) | ((rollout.actions == SILENT) & rollout.action_masks[..., ULTIMA])
+            rewards[offends, rollout.seats[offends]] -= self.settings.offence_cost
+        return rewards / self.settings.value_unit
+
+    # 2. Advantages
+
+    def advantages(self, rollout: Rollout[Tensor], rewards: Tensor) -> tuple[Tensor, Tensor]:
+        """GAE along each seat's own decisions. Returns the advantages and the value targets, each (steps, tables).
+
+        A decision earns all that its seat is paid until that seat's next decision, or the end of the game, whoever
+        moves meanwhile. `gamma` and `gae_lambda` apply once for each of the seat's own decisions.
+        """
+        advantages = torch.zeros_like(rollout.values)
+        # For each table and seat: the reward since this step, and the value and advantage of the seat's next decision.
+        ahead = torch.zeros((3, *rewards.shape[1:]), dtype=torch.float64)
+        earned, next_value, next_advantage = ahead
+        tables = torch.arange(rewards.shape[1])
+        for step in reversed(range(len(rewards))):
+            ahead.masked_fill_(rollout.dones[step, :, None], 0)
+            earned += rewards[step]
+            mover, value = (tables, rollout.seats[step]), rollout.values[step].double()
+            td_error = earned[mover] + self.gamma * next_value[mover] - value
+            advantage = td_error + self.gamma * self.gae_lambda * next_advantage[mover]
+            # A seat's last decision in the rollout is used only to bootstrap the previous decision's return.
+            advantages[step] = advantage * rollout.trainable[step]
+            earned[mover], next_value[mover], next_advantage[mover] = 0, value, advantages[step].double()
+        return advantages, advantages + rollout.values
+
+    # 3. Loss
+
+    def loss(self, batch: Minibatch) -> Tensor:
+        """PPO's clipped objective, with the value loss and the entropy bonus: one number, a mean over the rows."""
+        clip = self._scheduled(self.clip_range)
+        ratio = (batch.log_probs - batch.old_log_probs).exp()
+        clipped = ratio.clamp(1 - clip, 1 + clip)
+        policy_loss = -torch.minimum(batch.advantages * ratio, batch.advantages * clipped).mean()
+
+        values = batch.values
+        if self.clip_range_vf is not None:
+            reach = self._scheduled(self.clip_range_vf)
+            values = batch.old_values + (values - batch.old_values).clamp(-reach, reach)
+        value_loss = mse_loss(values, batch.returns)
+        if self._has_critic:
+            value_loss = value_loss + mse_loss(self._critic(batch.states, batch.values.detach()), batch.returns)
+
+        entropy = batch.entropy.mean()
+        self.log("policy_loss", policy_loss)
+        self.log("value_loss", value_loss)
+        self.log("entropy", entropy)
+        self.log("clip_fraction", (clipped != ratio).float().mean())
+        return policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy
+
+    # 4. Update
+
+    def train(self) -> None:
+        """Learn from the rollout: `n_epochs` passes over its shuffled minibatches, unless `target_kl` ends them."""
+        self.policy.set_training_mode(True)
+        self._update_learning_rate(self.policy.optimizer)
+        for minibatch in self._minibatches():
+            self.policy.optimizer.zero_grad()
+            approx_kl = self._backward(minibatch)
+            self.log("approx_kl", approx_kl)
+            if self.target_kl is not None and approx_kl > 1.5 * self.target_kl:  # SB3's margin
+                if self.verbose:
+                    print(f"Ending this update early, at a KL divergence of {approx_kl:.3f}.")
+                break
+            torch.nn.utils.clip_grad_norm_(self._trained_weights(), self.max_grad_norm)
+            self.policy.optimizer.step()
+        self._finish_update()
+
+    def _backward(self, minibatch: Sequence[np.ndarray]) -> float:
+        """Give the weights the gradient of a minibatch's loss, and return how far the policy has moved on it.
+
+        A minibatch comes in parts, each some rows from one worker's tables, so that cores can share the work.
+        """
+        advantages = self.rollout_buffer.advantages.ravel()[np.concatenate(minibatch)]
+        mean, std = 0.0, 1.0
+        if self.normalize_advantage and len(advantages) > 1:
+            mean, std = float(advantages.mean()), float(advantages.std() + 1e-8)
+
+        def part_of_the_loss(rows: np.ndarray) -> tuple[Tensor, float]:
+            batch, share = self._evaluate(rows, mean, std), len(rows) / len(advantages)
+            log_ratio = batch.log_probs.detach() - batch.old_log_probs
+            return self._checked_loss(batch) * share, (log_ratio.expm1() - log_ratio).mean().item() * share
+
+        return sum(self.workers.backward(part_of_the_loss, minibatch, self._trained_weights()))
+
+    def _evaluate(self, rows: np.ndarray, mean: float, std: float) -> Minibatch:
+        """Some rows of the rollout, with what the network makes of them now."""
+        stored = self.rollout_buffer
+
+        def take(array: np.ndarray) -> Tensor:
+            return self._tensor(array.reshape(-1, *array.shape[2:]).take(rows, 0))
+
+        observations, action_masks, actions = take(stored.observations), take(stored.action_masks), take(stored.actions)
+        logits, values = run_network(self.network, observations, action_masks)
+        log_probs, entropy = legal_log_softmax(logits, action_masks, actions)
+        return Minibatch(
+            observations=observations,
+            action_masks=action_masks,
+            actions=actions,
+            old_log_probs=take(stored.log_probs),
+            old_values=take(stored.values),
+            advantages=(take(stored.advantages) - mean) / std,
+            returns=take(stored.returns),
+            states=None if stored.states is None else take(stored.states),
+            logits=logits,
+            values=values,
+            log_probs=log_probs,
+            entropy=entropy,
+        )

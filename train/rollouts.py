@@ -1,110 +1,193 @@
-"""Collecting experience: the learner, its past selves and its opponents play at many tables."""
+"""Rollout workers: each plays a fixed part of the tables with random streams of its own, so threads change nothing."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor
 
 from ..agents.base import Agent
-from ..agents.network import infer, sample
-from ..envs.core.cards import ACTIONS, SAY_DOS, SILENT, ULTIMA
-from ..envs.core.observation import OBSERVATION_SIZE, STATE_SIZE
-from ..envs.tables import Tables
-from ..support.checks import InputError
+from ..agents.network import torch_threads
+from ..envs.tables import Batch, Tables
 from ..support.seeds import seed_from
-from .advantages import seat_advantages
+from .batches import Rollout, empty_rollout
 from .settings import Settings
-from .streams import Branch, stream
+from .streams import Stream, stream
 
 LEARNER = -1
-VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
 
 # Tables are dealt afresh after this many steps. A resumed run gets its games back by replaying the actions since.
 STEPS_PER_DEAL = 512
 
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
-class Lane:
-    """A fixed part of the tables, with its own random streams and buffer, so that lanes can run side by side."""
 
-    def __init__(self, settings: Settings, index: int, count: int, with_states: bool) -> None:
-        self._settings, self._index, self._count = settings, index, count
-        random = self._stream(Branch.SEATING, 0)
-        self._rules = settings.mix(count, random)
-        shape, width = (settings.rollout_steps, count), max(rules.players for rules in self._rules)
+class Decisions(NamedTuple):
+    """What the learner is shown at one step: a row for each table where it is to act."""
 
-        # Who sits where: the learner, one of the opponents, or, after them, a snapshot. Seat 0 always learns.
-        named = len(settings.opponents)
-        self._sitters = np.where(random.random((count, width)) < settings.snapshot_share, named, LEARNER)
+    observations: np.ndarray
+    action_masks: np.ndarray
+    states: np.ndarray | None
+
+
+class RolloutWorker:
+    """Some tables, which fill the columns `columns` of each rollout."""
+
+    def __init__(self, settings: Settings, index: int, columns: slice) -> None:
+        self._settings, self._index, self.columns = settings, index, columns
+        self._count, random = columns.stop - columns.start, self._stream(Stream.SEATING, 0)
+        self._rules = settings.mix(self._count, random)
+        shape, named = (self._count, max(settings.listed("players"))), len(settings.opponents)
+
+        # Who sits in each seat: the learner, one of the opponents, or, after them, a snapshot. Seat 0 always learns.
+        self._seating = np.where(random.random(shape) < settings.snapshot_share, named, LEARNER)
         if named:
-            taken = random.random((count, width)) < settings.opponent_share
-            self._sitters[taken] = random.integers(named, size=taken.sum())
-        self._sitters[:, 0] = LEARNER
+            taken = random.random(shape) < settings.opponent_share
+            self._seating[taken] = random.integers(named, size=taken.sum())
+        self._seating[:, 0] = LEARNER
+        self.restore(0, [])
 
-        self.observations = np.zeros((*shape, OBSERVATION_SIZE), np.uint8)
-        self.states = np.zeros((*shape, STATE_SIZE), np.uint8) if with_states else None
-        self.masks, self.rewards = np.zeros((*shape, ACTIONS), bool), np.zeros((*shape, width), np.float32)
-        self.seats, self.actions = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
-        self.values, self.log_probs = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-        self.ended, self.learner = np.zeros(shape, bool), np.zeros(shape, bool)
-        self.restore(0, np.zeros((0, count), np.int8))
+    def _stream(self, use: Stream, number: int) -> np.random.Generator:
+        return stream(self._settings.seed, use, self._index, number)
 
-    def _stream(self, branch: Branch, number: int) -> np.random.Generator:
-        return stream(self._settings.seed, branch, self._index, number)
-
-    def restore(self, deal: int, actions: np.ndarray) -> None:
-        """Go to the position after these actions, counted from the lane's given deal."""
-        seed = seed_from(self._stream(Branch.DEALS, deal))
+    def restore(self, deal: int, actions: Sequence[np.ndarray] | np.ndarray) -> None:
+        """Go to the position after these actions, counted from the worker's given deal."""
+        seed = seed_from(self._stream(Stream.DEALS, deal))
         self._tables = Tables(self._rules, self._count, seed, self._settings.reward)
-        self.deal, self._since_deal, self._batch = deal, list(actions), self._tables.reset()
+        self.deal, self.batch = deal, self._tables.reset()
+        self._since_deal: list[np.ndarray] = []
+        self._game_returns, self._game_lengths = np.zeros(self._count), np.zeros(self._count, int)
         for step in actions:
-            self._batch = self._tables.step(step)
+            self._advance(step)
 
     def actions_since_deal(self) -> np.ndarray:
         return np.array(self._since_deal, np.int8).reshape(-1, self._count)
 
-    def collect(self, network: nn.Module, others: Sequence[Agent], rollout: int, steps: int) -> None:
-        """Fill the buffer's first steps, and set `advantages` and `rows`, the flat places to learn from."""
+    def start(self, buffer: Rollout[np.ndarray], others: Sequence[Agent], rollout: int) -> None:
         if len(self._since_deal) >= STEPS_PER_DEAL:
-            self.restore(self.deal + 1, np.zeros((0, self._count), np.int8))
-        random = self._stream(Branch.CHOICES, rollout)
-        others = [agent.fork(seed_from(random)) for agent in others]
-        for step in range(steps):
-            self._decide(network, others, step, random)
-            self._batch = self._tables.step(self.actions[step])
-            self._since_deal.append(self.actions[step].astype(np.int8))
-            self.rewards[step] = self._batch.rewards
-            self._charge_offences(step)
-            self.rewards[step] /= VALUE_UNITS[self._settings.reward]
-            self.ended[step] = self._batch.terminated | self._batch.truncated
+            self.restore(self.deal + 1, [])
+        self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
+        self._others = [agent.fork(seed_from(self.random)) for agent in others]
+        self.episodes: list[tuple[np.ndarray, np.ndarray]] = []
+        """For each step: seat 0's reward and the number of decisions, in each game that ended there."""
 
-        seats, values, rewards, ended = (each[:steps] for each in (self.seats, self.values, self.rewards, self.ended))
-        self.advantages, usable = seat_advantages(seats, values, rewards, ended, self._settings.gae_lambda)
-        self.rows = np.flatnonzero(usable & self.learner[:steps])
+    def steps(self) -> Iterator[Decisions]:
+        """Go through the rollout. Answer each item with `step`."""
+        buffer = self._buffer
+        for step in range(len(buffer.seats)):
+            here = self._here = step, self.columns
+            observations, masks, seats = self.batch[:3]
+            buffer.observations[here], buffer.action_masks[here], buffer.seats[here] = observations, masks, seats
+            movers = self._seating[np.arange(self._count), seats]
+            for place, agent in enumerate(self._others):
+                rows = movers == place
+                buffer.actions[here][rows] = agent.act_batch(observations[rows], masks[rows])
 
-    def _charge_offences(self, step: int) -> None:
-        actions = self.actions[step]
-        offends = (actions == SAY_DOS) | ((actions == SILENT) & self.masks[step, :, ULTIMA])
-        self.rewards[step, offends, self.seats[step, offends]] -= self._settings.offence_cost
+            buffer.is_learner[here] = mine = movers == LEARNER
+            rows = self._learner_rows = slice(None) if mine.all() else mine
+            states = None
+            if buffer.states is not None:
+                buffer.states[here] = states = self._tables.state()
+            yield Decisions(observations[rows], masks[rows], None if states is None else states[rows])
+        self._mark_trainable()
 
-    def _decide(self, network: nn.Module, others: Sequence[Agent], step: int, random: np.random.Generator) -> None:
-        observations, masks, seats = self._batch[:3]
-        sitters = self._sitters[np.arange(self._count), seats]
-        self.observations[step], self.masks[step], self.seats[step] = observations, masks, seats
-        self.learner[step] = sitters == LEARNER
-        for place, agent in enumerate(others):
-            rows = sitters == place
-            self.actions[step, rows] = agent.act_batch(observations[rows], masks[rows])
+    def step(self, actions: np.ndarray, log_probs: np.ndarray, values: np.ndarray) -> None:
+        """Store the learner's answers, and move every table on."""
+        buffer, here, rows = self._buffer, self._here, self._learner_rows
+        buffer.log_probs[here] = buffer.values[here] = 0
+        buffer.actions[here][rows], buffer.log_probs[here][rows], buffer.values[here][rows] = actions, log_probs, values
+        self.episodes.append(self._advance(buffer.actions[here]))
+        buffer.rewards[here], buffer.winners[here] = self.batch.rewards, self.batch.winners
+        buffer.dones[here] = _dones(self.batch)
 
-        mine = slice(None) if self.learner[step].all() else self.learner[step]
-        logits, values = infer(network, observations[mine], masks[mine])
-        self.actions[step, mine], self.log_probs[step, mine] = sample(logits, masks[mine], random.random(len(values)))
-        if self.states is not None and len(values):
-            self.states[step] = self._tables.state()
-            with torch.inference_mode():
-                device = next(network.parameters()).device
-                inputs = (torch.from_numpy(array).to(device) for array in (self.states[step, mine], values))
-                values = network.critic(*inputs).cpu().numpy()  # type: ignore[operator]
-            if values.shape != (len(logits),):
-                raise InputError("critic(states, values) must return values of shape (rows,).")
-        self.values[step, mine] = values
+    def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.batch = self._tables.step(actions)
+        self._since_deal.append(actions.astype(np.int8))
+        self._game_returns += self.batch.rewards[:, 0]
+        self._game_lengths += 1
+        ended = np.flatnonzero(_dones(self.batch))
+        episodes = self._game_returns[ended], self._game_lengths[ended]
+        self._game_returns[ended] = self._game_lengths[ended] = 0
+        return episodes
+
+    def _mark_trainable(self) -> None:
+        buffer, followed = self._buffer, np.zeros(self._count, np.int64)  # for each table, a set of seats
+        for step in reversed(range(len(buffer.seats))):
+            here = step, self.columns
+            followed[buffer.dones[here]], seat = -1, 1 << buffer.seats[here]
+            buffer.trainable[here] = (followed & seat > 0) & buffer.is_learner[here]
+            followed |= seat
+
+
+def _dones(batch: Batch) -> np.ndarray:
+    return batch.terminated | batch.truncated
+
+
+class Workers:
+    """All the rollout workers, the buffer that they fill, and the threads that they run on."""
+
+    def __init__(self, settings: Settings, with_states: bool) -> None:
+        parts = np.array_split(np.arange(settings.tables), settings.workers)
+        self._workers = [RolloutWorker(settings, i, slice(part[0], part[-1] + 1)) for i, part in enumerate(parts)]
+        self._layout = settings.tables, max(settings.listed("players")), with_states
+        self.buffer = empty_rollout(0, *self._layout)
+        self._executor: ThreadPoolExecutor | None = None
+        self._shared_play = self._shared_loss = False
+
+    def __iter__(self) -> Iterator[RolloutWorker]:
+        return iter(self._workers)
+
+    @contextlib.contextmanager
+    def on_threads(self, threads: int, our_network: bool, our_loss: bool) -> Iterator[None]:
+        """A user's code may keep state as it runs, so only ours is ever called from two threads at once."""
+        count = min(threads, len(self._workers)) if our_network else 1
+        with torch_threads(max(threads // len(self._workers), 1) if our_network else threads):
+            self._executor, self._shared_loss = ThreadPoolExecutor(count) if count > 1 else None, our_loss
+            with self._executor or contextlib.nullcontext():
+                yield
+
+    def start(self, steps: int, others: Sequence[Agent], rollout: int) -> None:
+        """Get ready for a rollout of so many steps, with these agents in the seats that are not the learner's."""
+        if len(self.buffer.seats) != steps:
+            self.buffer = empty_rollout(steps, *self._layout)
+        self._shared_play = all(agent.forks for agent in others)
+        for worker in self:
+            worker.start(self.buffer, others, rollout)
+
+    def run(self, collect: Callable[[RolloutWorker], None]) -> None:
+        self._map(collect, self._workers, self._shared_play)
+
+    def rewind(self) -> None:
+        """Take back the last rollout's moves."""
+        for worker in self:
+            worker.restore(worker.deal, worker.actions_since_deal()[: -len(self.buffer.seats)])
+
+    def trainable_rows(self) -> list[np.ndarray]:
+        """For each worker, the places in the flattened rollout to learn from."""
+        places = np.arange(self.buffer.seats.size).reshape(self.buffer.seats.shape)
+        return [places[:, worker.columns][self.buffer.trainable[:, worker.columns]] for worker in self]
+
+    def backward(
+        self, loss_of: Callable[[Item], tuple[Tensor, Answer]], parts: Sequence[Item], weights: Sequence[Tensor]
+    ) -> list[Answer]:
+        """Give `weights` the gradient of the sum of the parts' losses, added in order. Returns what came with each."""
+        side_by_side = self._shared_loss and self._executor is not None
+
+        def differentiate(part: Item) -> tuple[Sequence[Tensor], Answer]:
+            loss, answer = loss_of(part)
+            if side_by_side:
+                return torch.autograd.grad(loss, weights, materialize_grads=True), answer
+            loss.backward()
+            return (), answer
+
+        gradients, answers = zip(*self._map(differentiate, parts, side_by_side), strict=True)
+        for weight, (first, *rest) in zip(weights, zip(*gradients, strict=True), strict=side_by_side):
+            weight.grad = sum(rest, first).contiguous()
+        return list(answers)
+
+    def _map(self, work: Callable[[Item], Answer], items: Sequence[Item], side_by_side: bool) -> list[Answer]:
+        return list((self._executor.map if self._executor and side_by_side else map)(work, items))

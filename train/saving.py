@@ -1,107 +1,137 @@
-"""Writing a learner to its run folder, and bringing it back. Nothing here is pickled."""
+"""Writing a model to its run folder, and bringing it back. Nothing here is pickled."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from ..agents.checkpoint import pack_tensors, unpack_tensors
-from ..agents.limits import MAX_WEIGHTS_BYTES
-from ..agents.networks import Network
+from ..agents.checkpoint import Tensors, pack_tensors, unpack_tensors
+from ..envs.rules import Rules
 from ..support.checks import InputError, number, quoted, whole
-from ..support.files import FileCopy, csv_text, write_file
+from ..support.files import FileCopy, write_file
 from .folder import RunFolder
-from .learner import SelfPlayPPO
-from .rollouts import VALUE_UNITS
-from .settings import OPTIONS, Settings
+from .own_state import put_together, take_apart
+from .ppo import SelfPlayPPO
+from .reporting import Rows
+from .settings import Settings
 
+MAX_STATE_BYTES = 16 * 10**9
 _KIND = "training state"
-
-Rows = list[dict[str, float]]
-
-
-def architecture(network: torch.nn.Module) -> dict[str, Any]:
-    if type(network) is Network:
-        return {"name": "shared-suits-1", "width": network.width}
-    return {"name": "custom", "class": type(network).__qualname__}
+# The format's names for the tensors of the optimiser, whichever it is, and for each rollout worker's actions.
+_OPTIMIZER, _WORKER = "adam", "lane"
 
 
-def agent_bytes(model: SelfPlayPPO) -> bytes:
+@dataclass(frozen=True)
+class SavedState:
+    path: Path
+    tensors: Tensors
+    facts: dict[str, Any]
+
+    @property
+    def architecture(self) -> Any:
+        return self.facts.get("architecture")
+
+    @property
+    def weights(self) -> Tensors:
+        return self.under("network/")
+
+    def under(self, prefix: str) -> Tensors:
+        return {name.removeprefix(prefix): each for name, each in self.tensors.items() if name.startswith(prefix)}
+
+
+def agent_bytes(model: SelfPlayPPO, architecture: dict[str, Any]) -> bytes:
     settings = model.settings.as_dict()
     facts = {
-        "rules": {name: settings[name] for name in ("players", *OPTIONS, "max_steps")},
+        "architecture": architecture,
+        "rules": {name: settings[name] for name in vars(Rules())},
         "settings": settings,
         "seed": model.settings.seed,
         "steps": model.num_timesteps,
-        "value_unit": VALUE_UNITS[model.settings.reward],
+        "value_unit": model.settings.value_unit,
+        **({"algorithm": type(model).__name__} if model._is_subclass else {}),
     }
-    return pack_tensors(
-        model.network.state_dict(), "checkpoint", {"architecture": architecture(model.network), **facts}
-    )
+    return pack_tensors(model.network.state_dict(), "checkpoint", facts)
 
 
-def save(model: SelfPlayPPO, rows: Rows, folder: RunFolder) -> None:
-    """The state is one file, so a kill cannot leave its parts out of step. The other two follow from it."""
+def save(model: SelfPlayPPO, architecture: dict[str, Any], rows: Rows, folder: RunFolder) -> None:
+    """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
     tensors = {f"network/{name}": weights for name, weights in model.network.state_dict().items()}
     for index, moments in model.policy.optimizer.state_dict()["state"].items():
-        tensors |= {f"adam/{index}/{name}": moment for name, moment in moments.items()}
-    tensors |= {f"lane/{index}": torch.from_numpy(lane.actions_since_deal()) for index, lane in enumerate(model.lanes)}
-    tensors["torch_stream"] = torch.get_rng_state()  # a user's network may draw from it
+        tensors |= {
+            f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(each) for name, each in moments.items() if each is not None
+        }
+    for index, worker in enumerate(model.workers):
+        tensors[f"{_WORKER}/{index}"] = torch.from_numpy(worker.actions_since_deal())
+    tensors["torch_stream"] = torch.get_rng_state()  # a user's code may draw from it
+    own = {name: value for name, value in vars(model).items() if model._is_subclass and name not in model._inherited}
     facts = {
-        "architecture": architecture(model.network),
+        "architecture": architecture,
+        "algorithm": type(model).__name__ if model._is_subclass else None,
         "optimizer": model.settings.optimizer,
         "steps": model.num_timesteps,
         "rollouts": model.rollouts,
         "seconds": model.seconds,
-        "deal": model.lanes[0].deal,
+        "deal": next(iter(model.workers)).deal,
         "metrics": rows,
+        "assigned": model._assigned,
+        "own": {name: take_apart(value, f"self.{name}", tensors) for name, value in own.items()},
     }
     write_file(folder.state, pack_tensors(tensors, _KIND, facts))
-    write_file(folder.agent, agent_bytes(model))
-    write_file(folder.metrics, csv_text(rows))
+    write_file(folder.agent, agent_bytes(model, architecture))
 
 
-def saved_network(folder: RunFolder) -> tuple[Any, dict[str, torch.Tensor]]:
-    """The architecture and weights in a folder's state."""
-    tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_WEIGHTS_BYTES), _KIND)
-    return facts.get("architecture"), _under("network/", tensors)
-
-
-def require_unspent(folder: RunFolder, settings: Settings) -> None:
-    """A new budget that is spent already would change nothing but the record of the run."""
-    facts = unpack_tensors(FileCopy.read(folder.state, MAX_WEIGHTS_BYTES), _KIND)[1]
-    steps, seconds = (number(f"{folder.state}: {name}", facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
-    if settings.spent(steps, seconds) >= 1:
+def read_state(folder: RunFolder, settings: Settings) -> SavedState | None:
+    """The state to resume with these settings. A run that was killed before its first save has none."""
+    if not folder.has_state():
+        return None
+    saved = SavedState(folder.state, *unpack_tensors(FileCopy.read(folder.state, MAX_STATE_BYTES), _KIND))
+    steps, seconds = (number(f"{saved.path}: {name}", saved.facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
+    before = Settings.from_toml(folder.settings)
+    # A new budget that is spent already would change nothing but the record of the run.
+    if (settings.minutes, settings.steps) != (before.minutes, before.steps) and settings.spent(steps, seconds) >= 1:
         raise InputError(
             f"{folder.path} has had {steps:,.0f} decisions in {seconds / 60:.1f} minutes already. "
             "On resuming, minutes or steps is the new total, so give a larger one."
         )
+    return saved
 
 
-def restore(model: SelfPlayPPO, folder: RunFolder) -> Rows:
-    """Put back everything but the weights, and return the metrics so far."""
-    tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_WEIGHTS_BYTES), _KIND)
+def restore(model: SelfPlayPPO, saved: SavedState) -> Rows:
+    """Put everything back, and return the metrics so far."""
+    facts, run = saved.facts, quoted(saved.path.parent)
+    if facts.get("algorithm") != (type(model).__name__ if model._is_subclass else None):
+        how = f"with --algorithm file.py:{facts['algorithm']}" if facts.get("algorithm") else "without --algorithm"
+        raise InputError(f"This run was started {how}, and must be resumed so. --init {run} starts a new run from it.")
     try:
         model.num_timesteps, model.rollouts = (whole(name, facts[name], 0, 10**15) for name in ("steps", "rollouts"))
         model.seconds = number("seconds", facts["seconds"], 0, 1e12)
-        if facts.get("optimizer", "adam") != model.settings.optimizer:
-            raise InputError("It was saved by another optimiser.")
-        optimizer = model.policy.optimizer.state_dict()
-        for index, weights in enumerate(model.network.parameters()):
-            if moments := _under(f"adam/{index}/", tensors):
-                if not weights.shape == moments["exp_avg"].shape == moments["exp_avg_sq"].shape:
-                    raise InputError("The optimiser does not fit the network.")
-                optimizer["state"][index] = moments
-        model.policy.optimizer.load_state_dict(optimizer)
-        for index, lane in enumerate(model.lanes):
-            lane.restore(whole("deal", facts["deal"], 0, 10**15), tensors[f"lane/{index}"].numpy())
-        torch.set_rng_state(tensors["torch_stream"])
+        model.network.load_state_dict(saved.weights)  # again, in case a subclass's __init__ changed them
+        _restore_optimizer(model, saved)
+        for index, worker in enumerate(model.workers):
+            worker.restore(whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{index}"].numpy())
+        for name, value in facts.get("assigned", {}).items():
+            setattr(model, name, value)
+        for name, outline in facts.get("own", {}).items():
+            if outline[0] != "skipped":
+                setattr(model, name, put_together(outline, f"self.{name}", saved.tensors, vars(model).get(name)))
+        torch.set_rng_state(saved.tensors["torch_stream"])
         return [{name: value + 0 for name, value in row.items()} for row in facts["metrics"]]
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(
-            f"{folder.state} is damaged, or {folder.settings.name} has been edited since. "
-            f"--init {quoted(folder.path)} starts a new run from its weights. ({error})"
+            f"{saved.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
+            f"`chupate train --init {run}` starts a new run from its weights. ({error})"
         ) from None
 
 
-def _under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+def _restore_optimizer(model: SelfPlayPPO, saved: SavedState) -> None:
+    if saved.facts.get("optimizer", "adam") != model.settings.optimizer:
+        raise InputError("It was saved by another optimiser.")
+    optimizer = model.policy.optimizer
+    state = optimizer.state_dict()
+    for index, weights in enumerate(each for group in optimizer.param_groups for each in group["params"]):
+        if moments := saved.under(f"{_OPTIMIZER}/{index}/"):
+            if any(moments[name].shape != weights.shape for name in moments.keys() & {"exp_avg", "exp_avg_sq"}):
+                raise InputError("The optimiser does not fit the network.")
+            state["state"][index] = moments
+    optimizer.load_state_dict(state)

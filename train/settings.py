@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,11 +10,13 @@ from typing import Any, Self
 import numpy as np
 import tomli_w
 
+from ..agents.limits import MAX_WIDTH, MIN_WIDTH
 from ..envs.core.rewards import REWARDS
-from ..envs.rules import MAX_PLAYERS, Rules, smallest_deck
-from ..support.checks import InputError, brief, flag, number, one_of, whole
+from ..envs.rules import Rules, smallest_deck
+from ..support.checks import InputError, brief, one_of
 from ..support.cores import MAX_THREADS
 from ..support.files import check_version, read_toml
+from ..support.options import Check, check_options, counts, numbers, option, words
 from ..support.seeds import MAX_SEED
 from ..support.versions import versions
 
@@ -22,134 +24,132 @@ FORMAT_VERSION = 1
 DEFAULT_MINUTES = 3.0
 MAX_ROLLOUT = 4_000_000
 MAX_LISTED = 64
-OPTIONS = ("deck", "speech", "dos_on_dos", "rey_can_finish")
-OPTIMIZERS = ("adam", "soap")
+VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
 
-_WHOLE = {
-    "steps": (1, 10**13),
-    "seed": (0, MAX_SEED),
-    "threads": (1, MAX_THREADS),
-    "width": (8, 2048),
-    "tables": (2, 100_000),
-    "rollout_steps": (2, 4096),
-    "batch_size": (2, MAX_ROLLOUT),
-    "epochs": (1, 100),
-    "snapshot_every": (1000, 10**13),
-}
-_REAL = {
-    "minutes": (0.001, 1e6),
-    "offence_cost": (0, 100),
-    "opponent_share": (0, 1),
-    "snapshot_share": (0, 1),
-    "learning_rate": (1e-12, 1e30),
-    "entropy": (0, 100),
-    "gae_lambda": (0, 1),
-    "clip_range": (0.001, 100),
-}
-_MAY_BE_NONE = ("minutes", "steps", "threads", "out", "init")
+# The defaults from new weights, and from trained ones, which the first would undo.
+DEFAULTS_WITHOUT_AND_WITH_INIT = {"learning_rate": (0.003, 0.0001), "entropy": (0.2, 0.06)}
+
+MIXED_RULES = tuple(name for name in vars(Rules()) if name != "max_steps")
+"""The rules that take a list of values, to mix the tables."""
+
+
+class _Default(float):
+    """A number that the user has not chosen, and that therefore follows `init`."""
+
+
+def _lists(check: Check, fewest: int = 1) -> Check:
+    def check_each(name: str, values: Any) -> tuple[Any, ...]:
+        values = values if isinstance(values, list | tuple | range) else [values]
+        if not fewest <= len(values) <= MAX_LISTED:
+            raise InputError(f"{name} takes {fewest} to {MAX_LISTED} values, not {len(values)}.")
+        return tuple(check(name, value) for value in values)
+
+    return check_each
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, os.PathLike):
+        # A path that reads like a built-in name must still mean the folder.
+        value = os.fspath(value) if len(Path(value).parts) > 1 or name == "out" else f"./{os.fspath(value)}"
+    if not isinstance(value, str) or not value:
+        raise InputError(f"{name}={brief(value)} must be a name or a path.")
+    if not value.isprintable():
+        raise InputError(f"{name}={brief(value)} holds a control character. In TOML, put a path in 'single quotes'.")
+    return value
+
+
+def _rule_setting(rule: Any) -> tuple[str, Any, Any]:
+    check, help = rule.metadata["check"], rule.metadata["help"]
+    if rule.name not in MIXED_RULES:
+        return rule.name, rule.type, option(rule.default, check, help, rule.kw_only)
+    return rule.name, rule.type | Sequence[rule.type], option((rule.default,), _lists(check), help, rule.kw_only)
+
+
+_RuleSettings: Any = dataclasses.make_dataclass(
+    "_RuleSettings", map(_rule_setting, dataclasses.fields(Rules)), frozen=True
+)
+PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Train an agent by self-play PPO. Several values for a rule make a mix of tables; repeat one to weight it."""
+class Settings(_RuleSettings):
+    """The settings of a run. Each field of `Rules` is one too, and several values for it make a mix of tables."""
 
-    players: int | Sequence[int] = (2,)
-    """Table sizes, 2 to 8."""
-    deck: int | Sequence[int] = (40,)
-    """40 or 48 cards."""
-    speech: bool | Sequence[bool] = (False,)
-    """Saying "Dos" and not saying "¡Última!" are punished."""
-    dos_on_dos: bool | Sequence[bool] = (False,)
-    """A Dos may open a new debt on a Dos of another suit."""
-    rey_can_finish: bool | Sequence[bool] = (False,)
-    """A Rey as the last card wins."""
-    max_steps: int = 1000
-    """A game is cut off after this many actions."""
-    reward: str = "win"
-    """win, or drinks."""
-    offence_cost: float = 0.0
-    """With speech on, taken from the learner's reward for each offence, pointed out or not."""
+    reward: str = option("win", words(REWARDS), "win, or drinks.")
+    offence_cost: float = option(0.0, numbers(0, 100), "With speech on, taken from the reward for each offence.")
 
-    minutes: float | None = None
-    """Train for this long, start-up not counted. Three minutes, unless steps are given."""
-    steps: int | None = None
-    """Train on this many of the learner's decisions instead. The same seed then gives the same weights."""
-    seed: int = 0
-    """Governs the first weights, the deals and every random choice."""
-    out: str | os.PathLike[str] | None = None
-    """The run folder, which must be new or empty. By default, a new one under runs/."""
-    init: str | os.PathLike[str] | None = None
-    """Start from these weights: a shipped agent, a checkpoint or a run folder."""
+    minutes: float | None = option(None, numbers(0.001, 1e6), "Train for this long: by default, 3 minutes.")
+    steps: int | None = option(None, counts(1, 10**13), "Train on this many decisions instead, which a seed repeats.")
+    seed: int = option(0, counts(0, MAX_SEED), "Governs the first weights, the deals and every random choice.")
+    out: PathLike | None = option(None, _text, "A new or empty folder. By default, one under runs/.")  # noqa: RUF009
+    init: PathLike | None = option(None, _text, "Start from the weights of ppo, a checkpoint or a run.")  # noqa: RUF009
 
-    opponents: Sequence[str] = ()
-    """Agents to train against, by any name that load_agent takes."""
-    opponent_share: float = 1.0
-    """The share of the other seats that those agents play."""
-    snapshot_share: float = 0.0
-    """The share of the remaining seats that the run's past snapshots play. The learner plays the rest."""
-    snapshot_every: int = 2_000_000
-    """Decisions between snapshots."""
+    opponents: Sequence[str] = option((), _lists(_text, fewest=0), "Agents to train against, by any name.")
+    opponent_share: float = option(1.0, numbers(0, 1), "The share of the other seats that those agents play.")
+    snapshot_share: float = option(0.0, numbers(0, 1), "The share of the remaining seats that past snapshots play.")
+    snapshot_every: int = option(2_000_000, counts(1000, 10**13), "Decisions between snapshots.")
 
-    width: int = 128
-    """The width of the network's widest layers. With init, the checkpoint's own holds."""
-    tables: int = 2048
-    """Games played side by side."""
-    rollout_steps: int = 32
-    """Decisions at each table between updates."""
-    batch_size: int = 2048
-    """Decisions in a minibatch."""
-    epochs: int = 1
-    """Passes over each rollout."""
-    optimizer: str = "adam"
-    """adam, or soap, which learns more from each decision and takes a little longer over it."""
-    learning_rate: float = 0.003
-    """The first rate. It falls in a straight line to nothing."""
-    entropy: float = 0.2
-    """The weight of the entropy bonus."""
-    gae_lambda: float = 0.5
-    """How far along a seat's own decisions an advantage looks. There is no discount."""
-    clip_range: float = 0.2
-    """PPO's limit on the change of a probability."""
+    width: int = option(128, counts(MIN_WIDTH, MAX_WIDTH), "Of the widest layers. With init, the checkpoint's holds.")
+    tables: int = option(2048, counts(2, 100_000), "Games played side by side.")
+    rollout_steps: int = option(32, counts(2, 4096), "Decisions at each table between updates.")
+    batch_size: int = option(2048, counts(2, MAX_ROLLOUT), "Decisions in a minibatch.")
+    epochs: int = option(1, counts(1, 100), "Passes over each rollout.")
+    optimizer: str = option("adam", words(("adam", "soap")), "adam, or soap, which learns more from each decision.")
+    learning_rate: float = option(_Default(0.003), numbers(1e-12, 1e30), "It falls linearly to 0. With init, 0.0001.")
+    entropy: float = option(_Default(0.2), numbers(0, 100), "The weight of the entropy bonus. With init, 0.06.")
+    gae_lambda: float = option(0.5, numbers(0, 1), "GAE's lambda, along a seat's own decisions.")
+    clip_range: float = option(0.2, numbers(0.001, 100), "PPO's limit on the change of a probability.")
+    gamma: float = option(1.0, numbers(0, 1), "The discount, for each of a seat's own decisions.", kw_only=True)
+    vf_coef: float = option(0.5, numbers(0, 100), "The weight of the value loss.", kw_only=True)
+    max_grad_norm: float = option(0.5, numbers(1e-6, 1e9), "A longer gradient is scaled down to this.", kw_only=True)
+    target_kl: float | None = option(None, numbers(1e-9, 100), "An update ends at 1.5 times this KL.", kw_only=True)
 
-    threads: int | None = None
-    """The most cores to use. By default two, which give the same weights as one."""
-    device: str = "cpu"
-    """Torch's device for the network. No GPU has been tested."""
+    workers: int = option(2, counts(1, MAX_THREADS), "Rollout workers. Their number changes the weights.", kw_only=True)
+    threads: int | None = option(None, counts(1, MAX_THREADS), "The most cores to use. By default, one a worker.")
+    device: str = option("cpu", _text, "Torch's device for the network. No GPU has been tested.")
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if value is not None or field.name not in _MAY_BE_NONE:
-                object.__setattr__(self, field.name, _checked(field.name, value))
+        unchosen = self._unchosen()
+        check_options(self)
+        for name in unchosen:
+            object.__setattr__(self, name, _Default(DEFAULTS_WITHOUT_AND_WITH_INIT[name][self.init is not None]))
         if self.minutes is not None and self.steps is not None:
             raise InputError("Give minutes or steps, not both.")
         if self.tables * self.rollout_steps > MAX_ROLLOUT:
             raise InputError(f"tables x rollout_steps may be {MAX_ROLLOUT:,} at most, which takes about 4 GB.")
-        if self.tables < 2 * len(self.listed("players")):
-            raise InputError(f"tables={self.tables} is too few for this mix. Give each size two tables at least.")
+        if self.tables < self.workers * len(self.listed("players")):
+            raise InputError(f"tables={self.tables} is too few. Each of {self.workers} workers needs one of each size.")
         for players in self.listed("players"):
-            Rules(players, max(self.listed("deck")), max_steps=self.max_steps)
+            Rules(players, max(self.listed("deck")))
+
+    def _unchosen(self) -> list[str]:
+        return [name for name in DEFAULTS_WITHOUT_AND_WITH_INIT if isinstance(getattr(self, name), _Default)]
+
+    @property
+    def value_unit(self) -> float:
+        """The reward that one unit of the network's value stands for."""
+        return VALUE_UNITS[self.reward]
 
     def listed(self, name: str) -> tuple[Any, ...]:
-        """The values of one rule."""
+        """The values of the rule of that name."""
         return getattr(self, name)
 
     def mix(self, count: int, random: np.random.Generator) -> list[Rules]:
-        """Rules for so many tables: the sizes in turn, and each option drawn from its list."""
-        sizes = self.listed("players")
-        drawn = zip(*(random.choice(self.listed(name), count).tolist() for name in OPTIONS), strict=True)
-        return [self._rules(sizes[place % len(sizes)], options) for place, options in enumerate(drawn)]
+        """Rules for `count` tables: the sizes in turn, and each other rule drawn from its list with `random`."""
+        values = {name: random.choice(self.listed(name), count).tolist() for name in MIXED_RULES if name != "players"}
+        values["players"] = np.resize(self.listed("players"), count).tolist()
+        return [self._rules({name: its[table] for name, its in values.items()}) for table in range(count)]
 
     def first_rules(self) -> Rules:
         """The first value of every rule: the table at which the run is measured."""
-        return self._rules(self.listed("players")[0], [self.listed(name)[0] for name in OPTIONS])
+        return self._rules({name: self.listed(name)[0] for name in MIXED_RULES})
 
-    def _rules(self, players: int, options: Sequence[Any]) -> Rules:
-        deck, speech, dos_on_dos, rey_can_finish = options
-        return Rules(players, max(deck, smallest_deck(players)), speech, dos_on_dos, rey_can_finish, self.max_steps)
+    def _rules(self, values: dict[str, Any]) -> Rules:
+        values["deck"] = max(values["deck"], smallest_deck(values["players"]))
+        return Rules(**values, max_steps=self.max_steps)
 
     def spent(self, steps: float, seconds: float) -> float:
-        """The share of the budget that so much training uses."""
+        """The share of the budget that so many decisions, in so many seconds, have used."""
         return steps / self.steps if self.steps else seconds / 60 / (self.minutes or DEFAULT_MINUTES)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
@@ -161,9 +161,14 @@ class Settings:
         budget: dict[str, Any] = {"minutes": None, "steps": None} if named.keys() & {"minutes", "steps"} else {}
         return dataclasses.replace(self, **budget | named)
 
+    def with_defaults_of(self, saved: "Settings") -> Self:
+        """These settings for a run that exists: where they leave a default, they keep the one that it started with."""
+        kept = {name: getattr(saved, name) for name in self._unchosen()}
+        return self.changed({name: its for name, its in kept.items() if its in DEFAULTS_WITHOUT_AND_WITH_INIT[name]})
+
     @classmethod
-    def from_toml(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a settings file, such as a run folder's settings.toml."""
+    def from_toml(cls, path: PathLike) -> Self:
+        """Read the settings file at `path`, such as a run folder's settings.toml."""
         found = read_toml(Path(path))
         check_version(found.pop("format_version", 1), FORMAT_VERSION, path)
         found.pop("versions", None)
@@ -177,41 +182,5 @@ class Settings:
         return {name: value for name, value in vars(self).items() if value is not None and name != "out"}
 
     def as_toml(self) -> str:
+        """The text of a settings file."""
         return tomli_w.dumps({"format_version": FORMAT_VERSION, **self.as_dict(), "versions": versions()})
-
-
-def _checked(name: str, value: Any) -> Any:
-    if name in _WHOLE:
-        exact = int(value) if isinstance(value, float) and value.is_integer() else value  # people write 1e6
-        return whole(name, exact, *_WHOLE[name])
-    if name in _REAL:
-        return number(name, value, *_REAL[name])
-    if name == "players":
-        return _each(name, value, lambda _, size: whole(name, size, 2, MAX_PLAYERS))
-    if name == "deck":
-        return _each(name, value, lambda _, cards: Rules(deck=cards).deck)
-    if name in OPTIONS:
-        return _each(name, value, flag)
-    if name == "opponents":
-        return _each(name, value, _text, fewest=0)
-    if name in ("reward", "optimizer"):
-        return one_of(name, value, REWARDS if name == "reward" else OPTIMIZERS)
-    return Rules(max_steps=value).max_steps if name == "max_steps" else _text(name, value)
-
-
-def _each(name: str, values: Any, check: Callable[[str, Any], Any], fewest: int = 1) -> tuple[Any, ...]:
-    values = values if isinstance(values, list | tuple | range) else [values]
-    if not fewest <= len(values) <= MAX_LISTED:
-        raise InputError(f"{name} takes {fewest} to {MAX_LISTED} values, not {len(values)}.")
-    return tuple(check(name, value) for value in values)
-
-
-def _text(name: str, value: Any) -> str:
-    if isinstance(value, os.PathLike):
-        # A path that reads like a built-in name must still mean the folder.
-        value = os.fspath(value) if len(Path(value).parts) > 1 or name == "out" else f"./{os.fspath(value)}"
-    if not isinstance(value, str) or not value:
-        raise InputError(f"{name}={brief(value)} must be a name or a path.")
-    if not value.isprintable():
-        raise InputError(f"{name}={brief(value)} holds a control character. In TOML, put a path in 'single quotes'.")
-    return value

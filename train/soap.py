@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-MOMENTUM, MEMORY, EPSILON = 0.9, 0.99, 1e-7
-WARM_UP, STEPS_PER_TURN = 30, 40
-_EARLY_TURNS = (1, 5, 10, 20)  # the first gradients say little about the axes
+BETA1, BETA2, EPSILON = 0.9, 0.99, 1e-7
+WARM_UP, PRECONDITION_EVERY = 30, 40
+_EARLY_REFRESHES = (1, 5, 10, 20)  # the first gradients say little about the axes
 _SIDES = ("rows", "columns")
 
 State = dict[str, Tensor]
@@ -32,34 +32,34 @@ class Soap(torch.optim.Optimizer):
 def _first_state(weight: Tensor) -> State:
     state = {"step": torch.zeros(()), "exp_avg": torch.zeros_like(weight), "exp_avg_sq": torch.zeros_like(weight)}
     for side, length in zip(_SIDES, weight.shape, strict=True) if weight.ndim == 2 else ():
-        state[f"{side}_spread"] = weight.new_zeros(length, length)
+        state[f"{side}_spread"] = weight.new_zeros(length, length)  # the gradients' covariance; the name is stored
         state[f"{side}_axes"] = torch.eye(length).to(weight)
     return state
 
 
 def _direction(gradient: Tensor, state: State) -> Tensor:
     step = int(state["step"].add_(1))
-    mean = state["exp_avg"].lerp_(gradient, 1 - MOMENTUM)
+    mean = state["exp_avg"].lerp_(gradient, 1 - BETA1)
     if gradient.ndim != 2:
         return _adam(gradient, mean, state, step)
-    state["rows_spread"].addmm_(gradient, gradient.T, beta=MEMORY, alpha=1 - MEMORY)
-    state["columns_spread"].addmm_(gradient.T, gradient, beta=MEMORY, alpha=1 - MEMORY)
-    if step in _EARLY_TURNS or step % STEPS_PER_TURN == 0:
-        _turn_axes(state)
+    state["rows_spread"].addmm_(gradient, gradient.T, beta=BETA2, alpha=1 - BETA2)
+    state["columns_spread"].addmm_(gradient.T, gradient, beta=BETA2, alpha=1 - BETA2)
+    if step in _EARLY_REFRESHES or step % PRECONDITION_EVERY == 0:
+        _refresh_axes(state)
     left, right = state["rows_axes"], state["columns_axes"]
     return left @ _adam(left.T @ gradient @ right, left.T @ mean @ right, state, step) @ right.T
 
 
 def _adam(gradient: Tensor, mean: Tensor, state: State, step: int) -> Tensor:
-    squares = state["exp_avg_sq"].lerp_(gradient * gradient, 1 - MEMORY) / (1 - MEMORY**step)
-    return mean / squares.sqrt_().add_(EPSILON) * (min(step / WARM_UP, 1) / (1 - MOMENTUM**step))
+    squares = state["exp_avg_sq"].lerp_(gradient * gradient, 1 - BETA2) / (1 - BETA2**step)
+    return mean / squares.sqrt_().add_(EPSILON) * (min(step / WARM_UP, 1) / (1 - BETA1**step))
 
 
-def _turn_axes(state: State) -> None:
-    """One power iteration towards each spread's eigenvectors, largest first. The squares follow their axes."""
+def _refresh_axes(state: State) -> None:
+    """One power iteration towards each covariance's eigenvectors, largest first. The squares follow their axes."""
     for dimension, side in enumerate(_SIDES):
         axes = state[f"{side}_axes"]
         stretched = state[f"{side}_spread"] @ axes
         order = (axes * stretched).sum(0).argsort(descending=True, stable=True)
         state["exp_avg_sq"].copy_(state["exp_avg_sq"].index_select(dimension, order))
-        axes.copy_(torch.linalg.qr(stretched[:, order].double()).Q)
+        axes.copy_(torch.linalg.qr(stretched[:, order].cpu().double()).Q.float())  # some devices have no doubles

@@ -1,46 +1,81 @@
-"""What a run starts from: its settings, its device and its first weights."""
+"""What a run starts from: its device, its first weights and its algorithm."""
 
-import os
-from pathlib import Path
+import warnings
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
-from ..agents.checkpoint import build_network
-from ..agents.loading import NetworkClass, load_agent, read_agent
-from ..agents.network import Network
+from ..agents.checkpoint import (
+    as_class,
+    build_network,
+    load_weights,
+    network_class,
+    new_network,
+    own_class_for,
+    stated_width,
+    unpack_tensors,
+)
+from ..agents.loading import NetworkClass
+from ..agents.networks import Network
 from ..support.checks import InputError, brief
-from . import saving
-from .folder import RunFolder
+from .inputs import Inputs
+from .ppo import SelfPlayPPO
+from .saving import SavedState
 from .settings import Settings
 
 
-def settings_for(settings: Settings | None, resume: str | os.PathLike[str] | None) -> Settings:
-    """The settings given, or those of the run to resume."""
-    if settings is not None and not isinstance(settings, Settings):
-        raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
-    if resume is None:
-        return settings or Settings()
-    folder = RunFolder(Path(resume).expanduser())
-    saved, asked = folder.resumed_settings(), folder.resumed_settings(settings)
-    if (asked.minutes, asked.steps) != (saved.minutes, saved.steps) and folder.state.exists():
-        saving.require_unspent(folder, asked)
-    return asked
+class Learner(NamedTuple):
+    network: nn.Module
+    kind: NetworkClass
+    architecture: dict[str, Any]
+    """As its checkpoints state it."""
 
 
-def first_network(settings: Settings, network: NetworkClass | None, resume: bool) -> nn.Module:
-    """The saved weights of a resumed run, else those of `init`, else new ones from torch's stream."""
+def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) -> Learner:
+    """With the saved weights of a resumed run, else those of `init`, else new ones from torch's generator."""
+    _require_device(settings.device)
+    own = [as_class(each) for each in inputs.networks[:1]]
+    for spare in inputs.networks[1:]:
+        if spare not in [own_class_for(source) for source in inputs.opponents]:
+            raise InputError(
+                f"--network {spare} has no effect: the first is trained, and no opponent is of this class."
+            )
+    if saved:
+        kind = network_class(saved.architecture, own, saved.path)
+        if own and own[0] is not kind:
+            raise InputError(
+                f"The run in {saved.path.parent} trains the built-in network. Resume it without --network."
+            )
+        return Learner(build_network(saved.architecture, saved.weights, own, saved.path), kind, saved.architecture)
+
+    asked = settings.width if settings.width != Settings.width else None  # else a class keeps its own default
+    if inputs.init and (file := inputs.init.file):
+        weights, about = unpack_tensors(file, "checkpoint")
+        stated = network_class(about.get("architecture"), own, file.path)
+        kind = own[0] if own else stated
+        network, architecture = new_network(kind, stated_width(about["architecture"], file.path))
+        load_weights(network, weights, file.path, may_add=True)
+        reason = "With init, the checkpoint's own width holds"
+    else:
+        kind = own[0] if own else Network
+        network, architecture = new_network(kind, asked)
+        reason = f"{type(network).__name__} takes no argument named width"
+    if asked not in (None, architecture.get("width")):
+        warnings.warn(f"width={asked} has no effect. {reason}.", stacklevel=4)
+    return Learner(network, kind, architecture)
+
+
+def algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:
+    kind = SelfPlayPPO if inputs.algorithm is None else as_class(inputs.algorithm)
+    if not isinstance(kind, type) or not issubclass(kind, SelfPlayPPO):
+        raise InputError(f"algorithm takes a subclass of chupate.train.SelfPlayPPO, and not {brief(kind)}.")
+    return kind
+
+
+def _require_device(device: str) -> None:
     try:
-        torch.zeros(1, device=settings.device).cpu()
+        torch.zeros(1, device=device).cpu()
     except Exception as error:  # each backend fails in its own way
         reason = str(error).partition("\n")[0][:200]
-        raise InputError(f"device={brief(settings.device)} cannot be used here: {reason}") from None
-    if isinstance(network, nn.Module):
-        raise InputError("network takes a class, which is made with no arguments, and not an instance.")
-    if resume and (folder := RunFolder(Path(settings.out or ""))).state.exists():
-        return build_network(*saving.saved_network(folder), [network] if network else [], folder.state)
-    if settings.init is not None:
-        if read_agent(str(settings.init)).file is None:
-            raise InputError(f"{settings.init} has no weights to start from. Name ppo, a checkpoint or a run folder.")
-        return load_agent(settings.init, network=network).network  # type: ignore
-    return network() if network else Network(settings.width)
+        raise InputError(f"device={brief(device)} cannot be used here: {reason}") from None

@@ -1,19 +1,19 @@
-"""Each use of a run's seed has a branch of its own, and each rollout a twig, so no stream has state to save."""
+"""Each use of a run's seed, and each rollout, has its own child seed, so no random generator has state to save."""
 
 import enum
 
 import numpy as np
 
 
-class Branch(enum.IntEnum):
+class Stream(enum.IntEnum):
     SEATING = 0
     DEALS = 1
     CHOICES = 2
     SHUFFLES = 3
     SNAPSHOTS = 4
-    PROBES = 5
-    EXAM = 6  # no part of training sees these deals
+    EVALUATIONS = 5
+    FINAL_EVALUATION = 6  # no part of training sees these deals
 
 
-def stream(seed: int, branch: Branch, *twig: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(branch.value, *twig)))
+def stream(seed: int, use: Stream, *spawn_key: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(use.value, *spawn_key)))

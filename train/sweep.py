@@ -2,37 +2,42 @@
 
 import contextlib
 import csv
-from collections.abc import Callable
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..agents.loading import AgentSource, file_hashes, load_agent, read_agent
+from ..agents.loading import AgentSource
 from ..arena.evaluation import evaluate
+from ..arena.identity import input_hashes
 from ..arena.plots import Curve, plot_curves
 from ..arena.reports import FORMAT_VERSION, as_json, with_interval
 from ..arena.stats import Interval, Moments
 from ..support.checks import InputError, quoted
 from ..support.files import csv_text, parse_json, read_text, write_file
 from ..support.jobs import Failure, Job, run_jobs
-from .folder import RunFolder, locked
+from ..support.locks import locked
+from ..support.user_code import UserCode
+from .folder import RunFolder
+from .inputs import Inputs, reader
 from .settings import Settings
 from .sweep_file import Sweep, folder_name
 
-RESULT_FILE = "result.json"
+RESULT_FILE, OWNER_FILE = "result.json", "sweep.json"
+_INPUT_HASHES, _EVALUATION = "teachers", "exam"  # their keys in a result file
 
 
 @dataclass(frozen=True)
 class Run:
     label: str
     settings: Settings
+    inputs: Inputs
     folder: Path
-    exam: dict[str, Any]
-    """The evaluation's opponent, the hash of its file, the games and the seed."""
-    teachers: dict[str, str]
-    """The hash of each agent's file that training reads."""
+    evaluation: dict[str, Any]
+    """The final evaluation's opponent, the hash of its file, the games and the seed."""
 
     def stored(self) -> dict[str, Any]:
         with contextlib.suppress(InputError):
@@ -42,7 +47,7 @@ class Run:
     def result(self) -> dict[str, Any] | None:
         """The stored result, if the run has been evaluated as is now asked."""
         stored = self.stored()
-        return stored if stored.get("exam") == self.exam and "win_rate" in stored else None
+        return stored if stored.get(_EVALUATION) == self.evaluation and "win_rate" in stored else None
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,18 @@ class Summary:
 
     label: str
     par: float
-    rates: list[float]
-    failures: dict[int, str]
+    rates: list[float] = field(default_factory=list)
+    even_shares: list[float] = field(default_factory=list)
+    """For each seed, par less the games that were cut off."""
+    failures: dict[int, str] = field(default_factory=dict)
 
     @property
     def mean(self) -> float | None:
         return Moments.of(self.rates).mean if self.rates else None
+
+    @property
+    def even_share(self) -> float:
+        return Moments.of(self.even_shares or [self.par]).mean
 
     @property
     def ci95(self) -> Interval | None:
@@ -69,29 +80,34 @@ def run_sweep(
     workers: int | None = None,
     ray: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    networks: Sequence[UserCode] = (),
+    algorithm: UserCode | None = None,
 ) -> list[Summary]:
     """Run what is not finished yet, and write summary.csv, runs.csv and curves.png."""
-    load_agent(sweep.opponent)
-    sha256 = file_hashes([read_agent(sweep.opponent)]).get(sweep.opponent)
-    exam = {"opponent": sweep.opponent, "sha256": sha256, "games": sweep.games, "seed": sweep.eval_seed}
+    read = reader(networks)
+    opponent = read(sweep.opponent)
+    opponent.load()  # these are refused before any work starts
+    for code in filter(None, (*networks, algorithm)):
+        code.load()
+    hashes = input_hashes([opponent.name], [opponent])
+    sha256 = hashes.pop(opponent.name, None)
+    evaluation = {"opponent": opponent.name, "sha256": sha256, "games": sweep.games, "seed": sweep.eval_seed}
+    evaluation |= {"other_files": hashes} if hashes else {}
     runs = []
     for label, settings in sweep.points.items():
-        teachers = file_hashes(map(read_agent, _teachers(settings)))
+        point, inputs = out / folder_name(label), Inputs.read(settings, networks, algorithm, read=read)
+        for earlier in sorted(point.glob("seed-*/settings.toml"))[:1]:
+            settings = settings.with_defaults_of(Settings.from_toml(earlier))
         for seed in sweep.seeds:
-            folder = out / folder_name(label) / f"seed-{seed}"
-            runs.append(Run(label, settings.changed({"seed": seed, "threads": 1}), folder, exam, teachers))
+            runs.append(
+                Run(label, settings.changed({"seed": seed, "threads": 1}), inputs, point / f"seed-{seed}", evaluation)
+            )
     with locked(out):
+        _claim(out, sweep.file)
         for run in runs:
             _require_same(run)
         waiting, failures = [run for run in runs if run.result() is None], {}
-        jobs = [
-            Job(
-                _train_and_examine,
-                (run, [read_agent(name) for name in (sweep.opponent, *_teachers(run.settings))]),
-                run.folder,
-            )
-            for run in waiting
-        ]
+        jobs = [Job(_train_and_evaluate, (run, opponent), run.folder) for run in waiting]
         for done, (index, outcome) in enumerate(run_jobs(jobs, workers, ray), len(runs) - len(waiting) + 1):
             if isinstance(outcome, Failure):
                 failures[waiting[index].folder] = outcome.reason
@@ -102,55 +118,48 @@ def run_sweep(
         return _sum_up(runs, failures, out)
 
 
-def _teachers(settings: Settings) -> list[str]:
-    return [*settings.opponents, *([str(settings.init)] if settings.init else [])]
+def _claim(out: Path, file: Path) -> None:
+    """A folder belongs to one sweep file, so that two files of one name never replace each other's summary."""
+    record = out / OWNER_FILE
+    if record.exists():
+        owner = out / str(parse_json(read_text(record), record).get("file"))
+        if owner.is_file() and not owner.samefile(file):
+            raise InputError(f"{out} holds the sweep of {owner.resolve()}, and not of {file}. Use another --out.")
+    place = str(file.resolve())
+    with contextlib.suppress(ValueError):  # another drive
+        place = os.path.relpath(place, out.resolve())
+    write_file(record, as_json({"format_version": FORMAT_VERSION, "file": place}))
 
 
 def _require_same(run: Run) -> None:
     """Runs that were trained differently must never be averaged."""
-    settings = RunFolder(run.folder).settings
-    saved = vars(Settings.from_toml(settings) if settings.exists() else run.settings)
+    folder = RunFolder(run.folder)
+    if not folder.settings.exists():
+        return
+    saved, agents = vars(Settings.from_toml(folder.settings)), run.inputs.agent_hashes
     changed = [name for name, value in vars(run.settings).items() if value != saved[name]]
-    if run.stored().get("teachers", run.teachers) != run.teachers:
+    recorded = folder.recorded_inputs() or {"agents": run.stored().get(_INPUT_HASHES, agents), "code": {}}
+    if not recorded["agents"].items() <= agents.items():
         changed.append("the file of init or of an opponent")
+    if recorded["code"] != run.inputs.code_hashes:
+        changed.append("--network, --algorithm or the file of one")
     if changed:
         raise InputError(f"{run.folder} was trained with other settings: {changed[0]} has changed. Use another --out.")
 
 
-def _train_and_examine(run: Run, sources: list[AgentSource], folder: Path) -> dict[str, Any]:
-    names = {source.name: source.name for source in sources}
-    for index, source in enumerate(sources):
-        if source.file and folder != run.folder:
-            write_file(path := Path("agents", str(index), source.file.path.name), source.file.content)
-            file = source.code.module if source.code else source.target
-            names[source.name] = source.name.replace(file, str(path))
-    return _train(run, names, RunFolder(folder))
+def _train_and_evaluate(run: Run, opponent: AgentSource, folder: Path) -> dict[str, Any]:
+    from .run import run as train  # the caller never needs torch
 
-
-def _train(run: Run, names: dict[str, str], folder: RunFolder) -> dict[str, Any]:
-    from .ppo import train
-
-    asked = run.settings
-    init = asked.init and names[str(asked.init)]
-    here = asked.changed({"opponents": [names[name] for name in asked.opponents], "init": init, "out": folder.path})
-    resume, origin = folder.settings.exists(), {"format_version": FORMAT_VERSION, "teachers": run.teachers}
-
-    def note_origin(spent: float, row: dict[str, float]) -> None:
-        """A half-trained run, too, must remember which files it has learned from."""
-        if spent and not (folder.path / RESULT_FILE).exists():
-            write_file(folder.path / RESULT_FILE, as_json(origin))
-
-    try:
-        if resume and here.as_dict() != asked.as_dict():
-            write_file(folder.settings, here.as_toml())
-        agent = train(here, resume=folder.path if resume else None, progress=note_origin)
-    finally:
-        if folder.settings.exists():  # the folder goes home with the names that the caller knows
-            write_file(folder.settings, asked.as_toml())
-    opponent = names[run.exam["opponent"]]
-    result = evaluate(agent, opponent, asked.first_rules(), run.exam["games"], run.exam["seed"], threads=1)
-    measured = {"games": result.games, "win_rate": result.win_rate, "ci95": result.ci95}
-    return {**origin, "exam": run.exam, **measured}
+    agent = train(run.settings.changed({"out": folder}), run.inputs, resume=RunFolder(folder).settings.exists())
+    games, seed = run.evaluation["games"], run.evaluation["seed"]
+    result = evaluate(agent, opponent, run.settings.first_rules(), games, seed, threads=1)
+    origin = {"format_version": FORMAT_VERSION, _INPUT_HASHES: run.inputs.agent_hashes, _EVALUATION: run.evaluation}
+    return origin | {
+        "games": result.games,
+        "win_rate": result.win_rate,
+        "ci95": result.ci95,
+        "even_share": result.even_share,
+    }
 
 
 def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summary]:
@@ -159,9 +168,10 @@ def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summa
     rows = []
     for run in runs:
         result, seed = run.result() or {}, run.settings.seed
-        summary = summaries.setdefault(run.label, Summary(run.label, 1 / run.settings.first_rules().players, [], {}))
+        summary = summaries.setdefault(run.label, Summary(run.label, 1 / run.settings.first_rules().players))
         if result:
             summary.rates.append(result["win_rate"])
+            summary.even_shares.append(result.get("even_share", summary.par))
             curves.setdefault(run.label, []).append(_learning_curve(run.folder))
         else:
             summary.failures[seed] = failures[run.folder]

@@ -5,12 +5,12 @@ import itertools
 import json
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..arena.evaluation import MAX_GAMES
-from ..support.checks import InputError, brief, one_of, whole
+from ..support.checks import InputError, brief, count, one_of
 from ..support.files import check_version, read_toml
 from ..support.seeds import MAX_SEED
 from .settings import Settings
@@ -27,6 +27,7 @@ _SET_BY_THE_SWEEP = {
 
 @dataclass(frozen=True)
 class Sweep:
+    file: Path = field(compare=False)
     points: dict[str, Settings]
     """Each combination of the grid, by a label such as "entropy=0.05"."""
     seeds: list[int]
@@ -39,7 +40,7 @@ def read_sweep(path: Path) -> Sweep:
     found = read_toml(path)
     check_version(found.get("format_version", 1), FORMAT_VERSION, path)
     try:
-        return _parsed({key.replace("-", "_"): value for key, value in found.items()})
+        return _parsed(path, {key.replace("-", "_"): value for key, value in found.items()})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -51,7 +52,7 @@ def folder_name(label: str) -> str:
     return name if safe == name else f"{safe}-{hashlib.sha256(label.encode()).hexdigest()[:6]}"
 
 
-def _parsed(found: dict[str, Any]) -> Sweep:
+def _parsed(path: Path, found: dict[str, Any]) -> Sweep:
     for key in found:
         if key in vars(Settings()) and key not in _SET_BY_THE_SWEEP:
             raise InputError(f"{key} is a setting, so it belongs under [settings] or [grid].")
@@ -78,14 +79,14 @@ def _parsed(found: dict[str, Any]) -> Sweep:
         point = dict(zip(grid, values, strict=True))
         settings = Settings().changed(shared | point)
         points[", ".join(f"{name}={_shown(value)}" for name, value in point.items()) or "settings"] = settings
-    seeds = [whole("a seed", seed, 0, MAX_SEED) for seed in seeds]
+    seeds = [count("a seed", seed, 0, MAX_SEED) for seed in seeds]
     if len(set(points.values())) * len(set(seeds)) < runs:
         raise InputError("A seed, or a value of the grid, is listed twice. The same run would be counted twice.")
     opponent = found.get("opponent", "heuristic")
-    if not isinstance(opponent, str):
+    if not isinstance(opponent, str) or not opponent:
         raise InputError(f"opponent={brief(opponent)} must be one agent's name.")
-    games = whole("games", found.get("games", 40_000), 1, MAX_GAMES)
-    return Sweep(points, seeds, opponent, games, whole("eval_seed", found.get("eval_seed", 0), 0, MAX_SEED))
+    games = count("games", found.get("games", 40_000), 1, MAX_GAMES)
+    return Sweep(path, points, seeds, opponent, games, count("eval_seed", found.get("eval_seed", 0), 0, MAX_SEED))
 
 
 def _shown(value: Any) -> str:

@@ -1,0 +1,122 @@
+"""A run from start to end: its folder, its model, and stopping cleanly."""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ..agents.base import Agent
+from ..agents.loading import AgentSource, NetworkClass, own_class
+from ..arena.evaluation import Result, evaluate
+from ..support.checks import InputError, brief, quoted
+from ..support.files import FileCopy, expand_home
+from ..support.seeds import seed_from
+from . import saving
+from .callback import CheckpointAndEvalCallback, Progress
+from .folder import RunFolder, open_run
+from .inputs import Inputs
+from .pool import Pool
+from .ppo import SelfPlayPPO
+from .reporting import Reports
+from .settings import Settings
+from .start import algorithm_class, first_network
+from .streams import Stream, stream
+
+
+def train(
+    settings: Settings | None = None,
+    *,
+    resume: str | os.PathLike[str] | None = None,
+    network: NetworkClass | str | None = None,
+    algorithm: type[SelfPlayPPO] | str | None = None,
+    callbacks: BaseCallback | Sequence[BaseCallback] = (),
+    progress: Progress | None = None,
+) -> Agent:
+    """Train, write the run folder, and return the agent, which is named after that folder.
+
+    Ctrl-C or SIGTERM saves the run, and then raises KeyboardInterrupt.
+
+    Args:
+        settings: By default `Settings()`, or those of the run to resume.
+        resume: A run folder to carry on. `settings` may then differ from its own in budget and hardware alone.
+        network: One's own class of torch module, or `file.py:Class`. With `init`, it is given those weights.
+        algorithm: One's own subclass of `SelfPlayPPO`, or `file.py:Class`.
+        callbacks: SB3's callbacks.
+        progress: Called before each rollout and at the end, with the share of the budget that is spent and the latest
+            row of metrics, in which `steps` and `time/seconds` are current.
+    """
+    if settings is not None and not isinstance(settings, Settings):
+        raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
+    classes = [] if network is None else [own_class("network", network)], own_class("algorithm", algorithm)
+    if resume is None:
+        settings = settings or Settings()
+        inputs = Inputs.read(settings, *classes)
+    else:
+        folder = RunFolder(expand_home(resume))
+        settings = folder.resumed_settings(settings)
+        inputs = folder.resumed_inputs(settings, *classes)
+    return run(settings, inputs, resume is not None, callbacks, progress)
+
+
+def run(
+    settings: Settings,
+    inputs: Inputs,
+    resume: bool,
+    callbacks: BaseCallback | Sequence[BaseCallback] = (),
+    progress: Progress | None = None,
+) -> Agent:
+    """`train`, for a caller that has read the inputs. Whatever can be refused is refused before a folder is made."""
+    opponents, algorithm = [source.load() for source in inputs.opponents], algorithm_class(inputs)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        torch.manual_seed(settings.seed)
+        folder = stack.enter_context(open_run(settings, resume)) if resume else None
+        saved = saving.read_state(folder, settings) if folder else None
+        learner = first_network(settings, inputs, saved)
+        model = algorithm(settings, learner.network.to(settings.device))
+        rows = saving.restore(model, saved) if saved else []
+
+        folder = folder or stack.enter_context(open_run(settings, resume))
+        folder.begin(settings, inputs)
+        reports = stack.enter_context(contextlib.closing(Reports(folder)))
+        model.set_logger(reports.logger)
+        ours = CheckpointAndEvalCallback(folder, learner.architecture, reports, rows, progress)
+        with _stop_on_signals(model):
+            pool = Pool(settings, opponents, folder.path, learner.kind)
+            model._learn_to_budget(pool, ours, [callbacks] if isinstance(callbacks, BaseCallback) else callbacks)
+
+    if model.stopping:
+        raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {quoted(folder.path)}{inputs.flags}")
+    file, name = FileCopy(folder.agent, saving.agent_bytes(model, learner.architecture)), str(folder.path)
+    return AgentSource(name, "checkpoint", name, file=file, networks=(learner.kind,)).load(settings.seed)
+
+
+def final_evaluation(agent: Agent, opponent: Any, settings: Settings, games: int) -> Result:
+    """A run's result at its first table, on deals that it has never seen."""
+    seed = seed_from(stream(settings.seed, Stream.FINAL_EVALUATION))
+    return evaluate(agent, opponent, settings.first_rules(), games, seed, threads=settings.threads)
+
+
+@contextlib.contextmanager
+def _stop_on_signals(model: SelfPlayPPO) -> Iterator[None]:
+    """Ctrl-C or SIGTERM ends the run once the update in hand is done. A second one does not wait."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def stop(number: int, frame: Any) -> None:
+        if model.stopping:
+            raise KeyboardInterrupt
+        model.stopping = True
+
+    usual = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
