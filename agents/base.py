@@ -2,11 +2,16 @@
 
 import abc
 import copy
-from typing import TYPE_CHECKING, Self
+import functools
+from collections.abc import Sized
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..envs.decoding import as_masks, as_rows
+from ..envs.decoding import as_history_arrays, as_masks, as_rows
+from ..envs.history import History
+from ..envs.seated import call_with, history_parameter
+from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
 
 if TYPE_CHECKING:
@@ -17,10 +22,11 @@ class Agent(abc.ABC):
     """Observation and mask in, action out.
 
     An agent keeps nothing between calls but its random stream, because one object serves many seats and repeated
-    deals. An agent with memory belongs in the AEC environment.
+    deals. For memory, name `histories`, or define `reset()` to get a copy for each seat and game.
 
     A subclass defines `_choose(observations, masks)`, which gets the arrays of `act_batch` once they are checked, and
-    draws any chance from the NumPy generator `self._random`.
+    draws any chance from the NumPy generator `self._random`. As `_choose(observations, masks, histories)` it also gets
+    a `History` for each row.
 
     Args:
         name: What results and records call the agent. It is kept as `name`.
@@ -30,6 +36,7 @@ class Agent(abc.ABC):
     forks = True
     """Whether `fork` gives an independent agent, which may play on another thread."""
     _source: "AgentSource | None" = None  # what it was loaded from
+    _takes_arrays = False  # in place of History objects
 
     def __init__(self, name: str, seed: int | None = None) -> None:
         self.name = name
@@ -48,26 +55,65 @@ class Agent(abc.ABC):
         twin.reseed(seed)
         return twin
 
-    def act(self, observation: np.ndarray, action_mask: np.ndarray) -> int:
+    def act(self, observation: np.ndarray, action_mask: np.ndarray, history: Any = None) -> int:
         """A legal action, from 0 to 56, for one seat.
 
         Args:
-            observation: (observation size,) uint8: what the seat sees.
+            observation: (829,) uint8: what the seat sees.
             action_mask: (57,): true or 1 for each legal action, of which there must be one at least.
+            history: The seat's `History`, for an agent that reads it. A network also takes its array.
         """
-        return int(self.act_batch(np.asarray(observation)[None], np.asarray(action_mask)[None])[0])
+        histories = [history] if history is not None and self._wants_history else None
+        return int(
+            call_with(self.act_batch, np.asarray(observation)[None], np.asarray(action_mask)[None], histories)[0]
+        )
 
-    def act_batch(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
+    def act_batch(self, observations: np.ndarray, action_masks: np.ndarray, histories: Any = None) -> np.ndarray:
         """A legal action for each row, as (rows,) int64.
 
         Args:
-            observations: (rows, observation size) uint8: what each seat sees.
+            observations: (rows, 829) uint8: what each seat sees.
             action_masks: (rows, 57): true or 1 for each legal action, of which every row needs one at least.
+            histories: A `History` for each row, for an agent that reads them. A network also takes their arrays.
         """
         rows = as_rows(observations)
         masks = as_masks(action_masks, len(rows))
-        return self._choose(rows, masks) if len(rows) else np.zeros(0, np.int64)
+        if not len(rows):
+            return np.zeros(0, np.int64)
+        return call_with(self._choose, rows, masks, self._checked_histories(histories, len(rows)))
+
+    @property
+    def _wants_history(self) -> bool:
+        return _names_history(type(self))
+
+    def _checked_histories(self, histories: Any, count: int) -> Any:
+        if not self._wants_history or (histories is None and not self._needs_history):
+            return None
+        if histories is None:
+            raise InputError(
+                f"The agent {self.name} reads the history. Pass history=game.seen_by(seat), or histories=."
+            )
+        if not isinstance(histories, Sized) or len(histories) != count:
+            raise InputError(f"histories={brief(histories)} must hold one history for each of {count} observations.")
+        if self._takes_arrays:
+            return as_history_arrays(histories)
+        if not all(isinstance(each, History) for each in histories):  # type: ignore[attr-defined]
+            raise InputError(
+                f"The agent {self.name} takes History objects, from game.seen_by(seat) or info['history']."
+            )
+        return list(histories)  # type: ignore[call-overload]
+
+    @property
+    def _needs_history(self) -> bool:
+        parameter = history_parameter(self._choose)
+        return parameter is not None and parameter.default is parameter.empty
 
     @abc.abstractmethod
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """(rows,) legal actions, for uint8 observations and boolean masks of one row or more."""
+
+
+@functools.cache
+def _names_history(kind: type[Agent]) -> bool:
+    """Whether the method that a subclass has written asks for the history."""
+    return history_parameter(kind._choose if kind.act_batch is Agent.act_batch else kind.act_batch) is not None

@@ -18,7 +18,7 @@ from ..support.files import FileCopy, check_version, parse_json
 from ..support.user_code import UserCode
 from .limits import MAX_WIDTH, MIN_WIDTH
 from .loading import AgentSource, NetworkClass, OwnNetwork
-from .network import infer
+from .network import infer, reads_history
 from .networks import ARCHITECTURES
 
 FORMAT_VERSION = 1
@@ -74,8 +74,10 @@ def _try_out(network: nn.Module) -> None:
     if not list(network.parameters()):
         raise InputError(f"{type(network).__name__} has no parameters.")
     modes = {module: module.training for module in network.modules()}
+    tables = Tables(count=2, seed=0)
+    observations, masks = tables.reset()[:2]
     with torch.random.fork_rng(devices=[]):
-        infer(network.eval(), *Tables(count=2, seed=0).reset()[:2])
+        infer(network.eval(), observations, masks, tables.history_arrays() if reads_history(network) else None)
     for module, training in modes.items():
         module.training = training
 

@@ -1,13 +1,15 @@
-"""Other people's agents: a function, or an object with `act`."""
+"""Other people's agents: a function, or an object or class with `act`."""
 
 import contextlib
+import copy
 import numbers
 from collections.abc import Callable, Iterator, Sized
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..envs.game import is_legal, refusal
+from ..envs.seated import call_with, history_parameter, own_copy, remembers
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
 from ..support.user_code import UserCode, describe
@@ -34,34 +36,73 @@ class ForeignAgent(Agent):
     def __init__(
         self, name: str, player: Any, seed: int | None = None, in_scope: Callable[[], Any] = contextlib.nullcontext
     ) -> None:
-        self._player, self._act, self._in_scope = player, getattr(player, "act", player), in_scope
-        if isinstance(player, type) or not callable(self._act):
+        self.name, self._in_scope = name, in_scope
+        self._class = player if isinstance(player, type) else None
+        self._take(self._made() if self._class else player)
+        if seed is not None:
+            self.reseed(seed)
+
+    def _made(self) -> Any:
+        with self._in_scope(), self._blamed(0):
+            return self._class()  # type: ignore[misc]
+
+    def _take(self, player: Any) -> None:
+        self._player, self._act = player, getattr(player, "act", player)
+        if not callable(self._act):
             raise InputError(
                 f"{brief(player)} is no agent. An agent is a function (observation, action_mask) -> action, "
                 "or an object with such a method named act."
             )
-        self.name = name
-        if seed is not None:
-            self.reseed(seed)
+        # A batched method is preferred, unless it would lose the history that `act` asks for.
+        batched = getattr(player, "act_batch", None)
+        self._batched = batched is not None and bool(history_parameter(batched) or not history_parameter(self._act))
+        self._parameter = history_parameter(batched if self._batched else self._act)
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "reset" or not remembers(vars(self).get("_player")):  # we have reset() only if the player does
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return self._reset
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_class": None, "_in_scope": state.get("_at_home")} | state)  # as version 1.0 pickled it
+        self._take(self._player)
+
+    def _reset(self) -> None:
+        with self._in_scope(), self._blamed(0):
+            self._player.reset()
+
+    def _for_one_seat(self) -> Self:
+        twin = copy.copy(self)
+        twin._take(self._made() if self._class else own_copy(self._player))
+        return twin
+
+    @property
+    def _wants_history(self) -> bool:
+        return self._player._wants_history if isinstance(self._player, Agent) else self._parameter is not None
+
+    @property
+    def _needs_history(self) -> bool:
+        return self._parameter is not None and self._parameter.default is self._parameter.empty
 
     def reseed(self, seed: int | None) -> None:
         if hasattr(self._player, "reseed"):
             with self._in_scope(), self._blamed(0):
                 self._player.reseed(seed_or_fresh(seed))
 
-    def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:
         # Copies, since user code may write to them, and a view's `base` would show it the other rows.
         # Masks are int8, as in the AEC environment.
-        if hasattr(self._player, "act_batch"):
+        if self._batched:
             with self._in_scope(), self._blamed(0):
-                actions = self._player.act_batch(observations.copy(), masks.astype(np.int8))
+                actions = call_with(self._player.act_batch, observations.copy(), masks.astype(np.int8), histories)
                 actions = list(actions) if isinstance(actions, Iterator) else actions
         else:
             actions = []
             with self._in_scope():
                 for row in range(len(masks)):
+                    seen = observations[row].copy(), masks[row].astype(np.int8), histories and histories[row]
                     with self._blamed(row):
-                        actions.append(self._act(observations[row].copy(), masks[row].astype(np.int8)))
+                        actions.append(call_with(self._act, *seen))
         return checked_actions(self.name, actions, masks)
 
     @contextlib.contextmanager
@@ -104,8 +145,4 @@ def _fault(action: Any, legal: int) -> str:
 def load_bot(name: str, code: UserCode, seed: int | None) -> ForeignAgent:
     """The function or object that a reference names. A class is made with no arguments."""
     scope = code.scope()
-    player = code.load(scope)
-    if isinstance(player, type):
-        with scope.entered(), code.blamed():
-            player = player()
-    return ForeignAgent(name, player, seed, scope.entered)
+    return ForeignAgent(name, code.load(scope), seed, scope.entered)

@@ -74,21 +74,19 @@ class AgentSource:
             if budget := _MONTECARLO.fullmatch(self.target):
                 return MonteCarloAgent(self.name, seed, int(budget[1] or DEFAULT_DEALS))
             return (RandomAgent if self.target == "random" else HeuristicAgent)(self.name, seed)
-        from .network import NetworkAgent
-
         if self.kind == "sb3":
             from .sb3 import load_sb3
 
-            network, value_unit = load_sb3(self.file, self.statistics)
-        else:
-            from .checkpoint import load_network
+            return load_sb3(self.name, self.file, self.statistics, seed, self.greedy)
+        from .checkpoint import load_network
+        from .network import NetworkAgent
 
-            network, value_unit = load_network(self.file, self.networks)
+        network, value_unit = load_network(self.file, self.networks)
         return NetworkAgent(self.name, network, seed, self.greedy, value_unit)
 
 
 def load_agent(
-    agent: str | os.PathLike[str],
+    agent: Any,
     seed: int | None = None,
     *,
     greedy: bool = True,
@@ -97,11 +95,15 @@ def load_agent(
     """Load an agent by name.
 
     Args:
-        agent: A built-in name, a checkpoint, a run folder, `file.py:name`, `module:name` or `sb3:model.zip`.
+        agent: A built-in name, a checkpoint, a run folder, `file.py:name`, `module:name` or `sb3:model.zip`. Or
+            your own function, object or class, which is given the interface of an `Agent`.
         seed: Governs the agent's own random choices.
         greedy: Whether a network plays its likeliest action. If not, or with the prefix `sample:`, it samples.
         network: For a checkpoint of one's own class: that class, or `file.py:Class`. Other agents need none.
     """
+    if callable(agent) or (hasattr(agent, "act") and not isinstance(agent, Agent)):
+        own = as_agent(agent)
+        return own if seed is None else own.fork(seed)
     networks = [] if network is None else [own_class("network", network)]
     return read_agent(agent, greedy, networks).load(seed)
 

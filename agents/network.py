@@ -1,9 +1,11 @@
 """Running a network, and the agent that plays with one."""
 
 import contextlib
+import functools
 import inspect
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from torch import Tensor, nn
 
 from ..envs.core.cards import ACTIONS
 from ..envs.decoding import as_masks, as_rows
+from ..envs.seated import history_parameter
 from ..support.checks import InputError
 from ..support.jit import jit_entry
 from .base import Agent
@@ -41,9 +44,26 @@ def has_critic(network: nn.Module) -> bool:
     return takes(2) and not (is_module and takes(1))
 
 
-def run_network(network: nn.Module, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+def reads_history(network: nn.Module) -> bool:
+    return _history_name(type(network).forward) is not None
+
+
+@functools.cache
+def _history_name(forward: Callable[..., Any]) -> str | None:
+    parameter = history_parameter(forward)
+    return parameter.name if parameter else None
+
+
+def run_network(
+    network: nn.Module, observations: Tensor, masks: Tensor, histories: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """A network's logits and values, with their shapes checked: the class may be a user's."""
-    outputs, count = network(observations, masks), len(masks)
+    name = _history_name(type(network).forward)
+    if name and histories is None:
+        raise InputError(
+            f"{type(network).__name__} reads histories, and none were given. Use history=True to get them."
+        )
+    outputs, count = network(observations, masks, **{name: histories} if name else {}), len(masks)
     shapes = [tuple(getattr(output, "shape", ())) for output in outputs] if isinstance(outputs, tuple) else None
     if shapes not in ([(count, ACTIONS), (count,)], [(count, ACTIONS), (count, 1)]):
         raise InputError(
@@ -53,14 +73,20 @@ def run_network(network: nn.Module, observations: Tensor, masks: Tensor) -> tupl
     return outputs[0], outputs[1].reshape(-1)
 
 
-def infer(network: nn.Module, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def infer(
+    network: nn.Module, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Logits and values as arrays, without gradients."""
     device = next(network.parameters()).device
     logits, values = np.empty(masks.shape, np.float32), np.empty(len(masks), np.float32)
     with torch.no_grad():  # not inference mode, whose tensors a network could not keep for training
         for start in range(0, len(masks), _ROWS_PER_PASS):
             part = slice(start, start + _ROWS_PER_PASS)
-            inputs = (torch.from_numpy(array[part]).to(device) for array in (observations, masks))
+            inputs = (
+                torch.from_numpy(array[part]).to(device)
+                for array in (observations, masks, histories)
+                if array is not None
+            )
             logits[part], values[part] = (output.cpu().numpy() for output in run_network(network, *inputs))
     return logits, values
 
@@ -88,6 +114,13 @@ def sample(logits: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> tuple
     return actions, log_probs
 
 
+def pick(logits: np.ndarray, masks: np.ndarray, greedy: bool, random: np.random.Generator) -> np.ndarray:
+    """Each row's likeliest legal action, or else one sampled with `random`."""
+    if greedy:
+        return np.where(masks, np.nan_to_num(logits, copy=False), -np.inf).argmax(1)
+    return sample(logits, masks, random.random(len(masks)))[0]
+
+
 @contextlib.contextmanager
 def torch_threads(count: int) -> Iterator[None]:
     """Limit the threads inside each torch operation for a while. Matrices this small gain more from threads above."""
@@ -102,6 +135,8 @@ def torch_threads(count: int) -> Iterator[None]:
 class NetworkAgent(Agent):
     """Plays a network's likeliest action, or samples from its policy."""
 
+    _takes_arrays = True
+
     def __init__(
         self, name: str, network: nn.Module, seed: int | None = None, greedy: bool = True, value_unit: float = 1.0
     ) -> None:
@@ -109,16 +144,23 @@ class NetworkAgent(Agent):
         self.network, self.greedy, self._value_unit = network, greedy, value_unit
         self.forks = is_stateless(network)
 
-    def assess(self, observation: np.ndarray, action_mask: np.ndarray) -> tuple[np.ndarray, float]:
-        """The probability of each of the 57 actions, and the reward that the network expects from here on."""
+    @property
+    def _wants_history(self) -> bool:
+        return reads_history(self.network)
+
+    _needs_history = _wants_history
+
+    def assess(self, observation: np.ndarray, action_mask: np.ndarray, history: Any = None) -> tuple[np.ndarray, float]:
+        """The probability of each of the 57 actions, and the reward that the network expects from here on.
+
+        The arguments are those of `act`.
+        """
+        histories = self._checked_histories(None if history is None else [history], 1)
         masks = as_masks(np.asarray(action_mask)[None], 1)
-        logits, values = infer(self.network, as_rows(np.asarray(observation)[None]), masks)
+        logits, values = infer(self.network, as_rows(np.asarray(observation)[None]), masks, histories)
         legal = np.where(masks[0], logits[0].astype(float), -np.inf)
         weights = np.exp(legal - legal.max())
         return weights / weights.sum(), float(values[0]) * self._value_unit
 
-    def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        logits, _ = infer(self.network, observations, masks)
-        if self.greedy:
-            return np.where(masks, np.nan_to_num(logits, copy=False), -np.inf).argmax(1)
-        return sample(logits, masks, self._random.random(len(masks)))[0]
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:
+        return pick(infer(self.network, observations, masks, histories)[0], masks, self.greedy, self._random)

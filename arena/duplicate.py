@@ -16,6 +16,7 @@ from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.records import record_text
 from ..envs.rules import Rules
+from ..envs.seated import SeatedAgent
 from ..envs.tables import Tables
 from ..envs.text import render
 from ..support.cores import thread_count
@@ -131,7 +132,7 @@ def _play_chunk(
     agents: Sequence[Agent], seating: np.ndarray, rules: Rules, seed: int, index: int, stop: threading.Event
 ) -> Chunk:
     seeds = child_seeds(seed, len(agents), _AGENTS, index).tolist()
-    agents = [agent.fork(its) for agent, its in zip(agents, seeds, strict=True)]
+    seated = [SeatedAgent(agent).reseed(its) for agent, its in zip(agents, seeds, strict=True)]
     count = len(seating)
     chunk = Chunk(
         rules,
@@ -148,18 +149,19 @@ def _play_chunk(
     while not stop.is_set():
         chunk.winners[games], chunk.half_glasses[games] = batch.winners, batch.half_glasses
         going = batch.seats != NOBODY
+        for place, agent in enumerate(seated):
+            for seat in range(rules.players) if agent.remembers else ():
+                ended = games[~going & (chunk.seating[games, seat] == place)]
+                with _shown(chunk, ended):
+                    agent.finish(tables, ended, seat)
         if not going.any():
             break
         actions, to_act = np.zeros(len(games), np.int8), np.where(going, chunk.seating[games, batch.seats], NOBODY)
-        for place, agent in enumerate(agents):
-            for rows in _calls(agent, to_act == place, games % rules.players):
+        for place, agent in enumerate(seated):
+            for rows in _calls(agent.agent, to_act == place, games % rules.players):
                 observations, masks = batch.observations[rows], batch.action_masks[rows]
-                try:
-                    actions[rows] = chosen = _ask(agent, observations, masks)
-                except AgentError as error:
-                    game, names = chunk.game(games[rows[error.row]])
-                    error.args, error.record = (f"{error}\n\n{render(game, None)}",), record_text(game, names)
-                    raise
+                with _shown(chunk, games[rows]):
+                    actions[rows] = chosen = _ask(agent, observations, masks, tables, games[rows])
                 count_habits(observations, masks, chosen, chunk.habits[place])
         games = games[going]
         chunk.decisions.append((games, actions[going]))
@@ -177,8 +179,21 @@ def _calls(agent: Agent, its_turn: np.ndarray, rotations: np.ndarray) -> list[np
     return [np.flatnonzero(its_turn & (rotations == rotation)) for rotation in np.unique(rotations[its_turn])]
 
 
-def _ask(agent: Agent, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+def _ask(
+    seated: SeatedAgent, observations: np.ndarray, masks: np.ndarray, tables: Tables, games: np.ndarray
+) -> np.ndarray:
     """A user's agent gets arrays of its own to write to, and its answer is checked."""
-    if is_built_in(agent):
-        return agent.act_batch(observations, masks)
-    return checked_actions(agent.name, agent.act_batch(observations.copy(), masks.copy()), masks)
+    if is_built_in(seated.agent):
+        return seated.act(observations, masks, tables, games)
+    return checked_actions(seated.agent.name, seated.act(observations.copy(), masks.copy(), tables, games), masks)
+
+
+@contextlib.contextmanager
+def _shown(chunk: Chunk, games: np.ndarray) -> Iterator[None]:
+    """If an agent fails at one of these games, add the position and the record to its error."""
+    try:
+        yield
+    except AgentError as error:
+        game, names = chunk.game(games[error.row])
+        error.args, error.record = (f"{error}\n\n{render(game, None)}",), record_text(game, names)
+        raise

@@ -53,7 +53,7 @@ def bot_answers() -> list[float]:
         game = Game(Rules(4, speech=True), seed)
         while not game.over:
             start = time.perf_counter()
-            game.step(bot.act(*game.observe(game.seat).values()))
+            game.step(bot.act(game))
             times += [1000 * (time.perf_counter() - start)] * (seed > 0)  # the first game warms up
     return times
 

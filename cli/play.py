@@ -18,6 +18,7 @@ from ..agents.loading import load_agent
 from ..envs.game import Game
 from ..envs.rules import Rules, smallest_deck
 from ..play.language import Language
+from ..play.tipsy import Tipsy
 from ..support.checks import InputError, whole
 from ..support.seeds import seed_or_fresh
 from .agent_options import Networks, read_agents
@@ -95,7 +96,7 @@ def main(arguments: Sequence[str]) -> None:
 def _warmed(agent: Agent) -> Agent:
     """Compiling, and a bot that cannot play at all, belong before the match."""
     game = Game(seed=0)
-    game.step(agent.act(*game.observe(0).values()))
+    game.step(Tipsy(agent, seed=0).act(game))
     game.penalise_slip(0)
     return agent
 

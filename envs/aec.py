@@ -19,7 +19,7 @@ from .game import Game
 from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
 from .rules import MAX_STEPS, Rules
 from .scaling import scale
-from .spaces import observation_box
+from .spaces import history_box, observation_box
 from .tables import show_states
 from .text import render
 
@@ -56,7 +56,7 @@ class ChupateDosEnv(AECEnv):
         "render_fps": RENDER_FPS,
         "is_parallelizable": False,
     }
-    scaled = False  # older pickles lack it
+    scaled = history = False  # older pickles lack these
 
     def __init__(
         self,
@@ -65,29 +65,33 @@ class ChupateDosEnv(AECEnv):
         render_mode: str | None = None,
         scaled: bool = False,
         max_cycles: int | None = None,
+        history: bool = False,
         **options: Any,
     ) -> None:
         super().__init__()
-        self.rules = Rules.from_options(options, also=["reward", "render_mode", "scaled", "max_cycles"])
+        self.rules = Rules.from_options(options, also=["reward", "render_mode", "scaled", "max_cycles", "history"])
         if max_cycles not in (None, -1):
             steps = whole("max_cycles", max_cycles, 1, 10**9) * self.rules.players
             limit = self.rules.max_steps if "max_steps" in options else MAX_STEPS
             self.rules = dataclasses.replace(self.rules, max_steps=min(steps, limit))
         self.render_mode, self.scaled = checked_render_mode(render_mode), flag("scaled", scaled)
-        self._drinks = is_drinks(reward)
+        self._drinks, self.history = is_drinks(reward), flag("history", history)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self.observation_spaces = {
-            agent: spaces.Dict(
-                observation=observation_box(scaled=self.scaled), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8)
-            )
-            for agent in self.possible_agents
-        }
+        self.observation_spaces = {agent: self._new_observation_space() for agent in self.possible_agents}
         self.action_spaces: dict[str, spaces.Discrete] = {each: spaces.Discrete(ACTIONS) for each in self._seats}
         self.state_space = observation_box(STATE_HIGHEST, self.scaled)
         self._random = np.random.default_rng()
         self._game: Game | None = None
         self._earned = np.zeros(self.rules.players)
+
+    def _new_observation_space(self) -> spaces.Dict:
+        space = spaces.Dict(
+            observation=observation_box(scaled=self.scaled), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8)
+        )
+        if self.history:
+            space["history"] = history_box()
+        return space
 
     @property
     def game(self) -> Game:
@@ -97,7 +101,7 @@ class ChupateDosEnv(AECEnv):
         return self._game
 
     def observation_space(self, agent: str) -> spaces.Dict:
-        """An agent's "observation", (829,), and its "action_mask", (57,) int8."""
+        """An agent's "observation", (829,), and its "action_mask", (57,) int8, and any "history"."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Discrete:
@@ -120,6 +124,8 @@ class ChupateDosEnv(AECEnv):
         self.agent_selection = self.agents[self._game.seat]
         self._skip_agent_selection = None
         self._just_paid = False
+        if self.history:
+            self._give_histories()
         if self.render_mode == "human":
             self.render()
 
@@ -128,6 +134,8 @@ class ChupateDosEnv(AECEnv):
         if agent not in self._seats:
             one_of("agent", agent, self._seats)
         seen = self.game.observe(self._seats[agent])
+        if self.history:
+            seen["history"] = self.game.seen_by(self._seats[agent]).array()
         return seen | {"observation": scale(seen["observation"])} if self.scaled else seen
 
     def step(self, action: int | None) -> None:
@@ -155,8 +163,16 @@ class ChupateDosEnv(AECEnv):
             self.truncations = dict.fromkeys(self.agents, game.winner is None)
             for agent, halves in zip(self.agents, game.half_glasses, strict=True):
                 self.infos[agent] = {"half_glasses": halves}
+        if self.history:
+            self._give_histories()
         if self.render_mode == "human":
             self.render()
+
+    def _give_histories(self) -> None:
+        # New dictionaries, since a caller may have kept the last ones.
+        self.infos = {
+            agent: info | {"history": self.game.seen_by(self._seats[agent])} for agent, info in self.infos.items()
+        }
 
     def state(self) -> np.ndarray:
         """For critics, (1213,): the observation of the seat to act, followed by every hand."""
@@ -179,6 +195,7 @@ def env(
     render_mode: str | None = None,
     scaled: bool = False,
     max_cycles: int | None = None,
+    history: bool = False,
     **options: Any,
 ) -> ChupateDosEnv:
     """A PettingZoo AEC environment.
@@ -188,9 +205,12 @@ def env(
         render_mode: "ansi", "human", "rgb_array" or None.
         scaled: Whether observations and states are float32 from 0 to 1, in place of uint8 counts.
         max_cycles: PettingZoo's limit. A cycle is as many actions as there are players, so this sets `max_steps`.
+        history: Whether each observation has a "history" too, (128, 4) uint8, and each info the `History` itself.
         options: Any field of `Rules`.
     """
-    return ChupateDosEnv(reward=reward, render_mode=render_mode, scaled=scaled, max_cycles=max_cycles, **options)
+    return ChupateDosEnv(
+        reward=reward, render_mode=render_mode, scaled=scaled, max_cycles=max_cycles, history=history, **options
+    )
 
 
 @jit_entry

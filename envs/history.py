@@ -1,7 +1,7 @@
 """All that one seat has witnessed, and nothing else."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -105,9 +105,8 @@ class History:
 
         Returns observations, (n, 829) uint8, and action masks, (n, 57) bool. If it is to act now, that is the last row.
         """
-        log = self._events()
-        taken = np.count_nonzero((log[:, KIND] >= PLAY) & (log[:, KIND] <= SPEAK) & (log[:, SEAT] == self.seat))
-        observations, masks = self._views(int(taken) + 1 - whole("start", start, 0, int(taken) + 1))
+        taken = len(self._own_actions())
+        observations, masks = self._views(taken + 1 - whole("start", start, 0, taken + 1))
         return (observations, masks) if masks[-1:].any() else (observations[:-1], masks[:-1])
 
     def imagine(self, seed: int | None = None) -> "Game":
@@ -132,6 +131,19 @@ class History:
 
     def __repr__(self) -> str:
         return f"<History of seat {self.seat} of {self.rules.players}: {len(self.events)} events>"
+
+    def _continues(self, earlier: "History | None") -> bool:
+        """Whether this is the same seat's view of the same game, later on."""
+        return earlier is not None and len(self._log) > len(earlier._log) and self._log.startswith(earlier._log)
+
+    def _at_decisions(self) -> list["History"]:
+        """The history as it stood before each of the seat's own actions, and lastly this one."""
+        width = self._events().shape[1]
+        return [*(replace(self, _log=self._log[: width * at]) for at in self._own_actions()), self]
+
+    def _own_actions(self) -> np.ndarray:
+        log = self._events()
+        return np.flatnonzero((log[:, KIND] >= PLAY) & (log[:, KIND] <= SPEAK) & (log[:, SEAT] == self.seat))
 
     def _events(self) -> np.ndarray:
         return log_from_bytes(self._log)

@@ -8,6 +8,7 @@ import numpy as np
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_from
 from .core.chance import uniform_actions
+from .seated import SeatedAgent, Source, finish_games
 
 
 class Opponents:
@@ -23,16 +24,18 @@ class Opponents:
         self._agents = list(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
         if not self._agents or not all(agent is None or hasattr(agent, "act_batch") for agent in self._agents):
             raise InputError(f"opponents={brief(agents)} must be an agent from load_agent(...), or a list of them.")
+        self._agents = _seated(self._agents)
         self.reseed(np.random.default_rng())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _agents=_seated(state["_agents"]))  # older pickles hold the agents themselves
 
     def reseed(self, random: np.random.Generator) -> None:
         """Take all chance from this stream. Agents are forked, so that environments which share one stay apart."""
         self._random, self._table_streams = random, {}
-        for index, agent in enumerate(self._agents):
+        for agent in self._agents:
             seed = seed_from(random)
-            if hasattr(agent, "fork"):
-                self._agents[index] = agent.fork(seed)
-            elif hasattr(agent, "reseed"):
+            if agent:
                 agent.reseed(seed)
 
     def seed_tables(self, seeds: Mapping[int, int]) -> None:
@@ -47,8 +50,10 @@ class Opponents:
             lineups[row] = stream.integers(len(self._agents), size=players)
         return lineups
 
-    def act(self, tables: np.ndarray, agents: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """An action for each row, given its table, the index of its agent, its observation and its mask."""
+    def act(
+        self, source: Source, tables: np.ndarray, agents: np.ndarray, observations: np.ndarray, masks: np.ndarray
+    ) -> np.ndarray:
+        """An action for each row, given its table in `source`, the index of its agent, its observation and its mask."""
         actions = np.zeros(len(tables), np.int64)
         for index, agent in enumerate(self._agents):
             rows = np.flatnonzero(agents == index)
@@ -58,9 +63,17 @@ class Opponents:
                     uniforms[row] = stream.random()
                 actions[rows] = uniform_actions(masks[rows].astype(bool), uniforms)
             elif len(rows):
-                actions[rows] = agent.act_batch(observations[rows], masks[rows])
+                actions[rows] = agent.act(observations[rows], masks[rows], source, tables[rows])
         return actions
+
+    def finish(self, source: Source, tables: np.ndarray, lineups: np.ndarray) -> None:
+        """The games at these tables, which had these line-ups, have ended."""
+        finish_games(self._agents, source, tables, np.where(np.arange(lineups.shape[1]) > 0, lineups, -1))
 
     def _own_streams(self, tables: np.ndarray) -> list[tuple[int, np.random.Generator]]:
         own = self._table_streams
         return [(row, own[table]) for row, table in enumerate(tables.tolist()) if table in own] if own else []
+
+
+def _seated(agents: list[Any]) -> list[Any]:
+    return [each if each is None or isinstance(each, SeatedAgent) else SeatedAgent(each) for each in agents]

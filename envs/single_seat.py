@@ -15,13 +15,13 @@ from .opponents import Opponents
 from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
 from .rules import Rules
 from .scaling import scale
-from .spaces import observation_box, warn_if_normalised
+from .seated import ONLY_TABLE
+from .spaces import one_seat_space, warn_if_normalised
 from .tables import MAX_REDEALS
 from .text import render
 
 FORFEIT = {"win": -1.0, "drinks": -50.0}  # so bad that giving up does not pay
-KEYWORDS = ("opponents", "reward", "on_illegal", "render_mode", "scaled")
-_ONLY_TABLE = np.zeros(1, np.int64)
+KEYWORDS = ("opponents", "reward", "on_illegal", "render_mode", "scaled", "history")
 
 
 def renamed(state: dict[str, Any], **new_names: str) -> dict[str, Any]:
@@ -55,7 +55,7 @@ class Forfeits:
         return self._reward
 
 
-class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
+class SingleSeatEnv(gymnasium.Env[Any, int]):
     """The learner is seat 0, and the mano is random. Every action of the learner is presented, forced ones too.
 
     Args:
@@ -64,11 +64,13 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
         on_illegal: Whether an illegal action is to "forfeit" the game, or to "raise".
         render_mode: "ansi", "human", "rgb_array" or None.
         scaled: Whether the learner's observations are float32 from 0 to 1, in place of uint8 counts.
+        history: Whether an observation is a dictionary of "observation" and "history", (128, 4) uint8. The info then
+            has the `History` itself.
         options: Any field of `Rules`.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012 (Gymnasium's own declaration)
-    scaled = False  # older pickles lack it
+    scaled = history = False  # older pickles lack these
 
     def __init__(
         self,
@@ -78,22 +80,22 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
         on_illegal: str = "forfeit",
         render_mode: str | None = None,
         scaled: bool = False,
+        history: bool = False,
         **options: Any,
     ) -> None:
         self.rules = Rules.from_options(options, also=KEYWORDS)
         self.render_mode, self.scaled = checked_render_mode(render_mode), flag("scaled", scaled)
         self._table = ChupateDosEnv(reward=reward, **options)
         self._opponents, self._forfeits = Opponents(opponents), Forfeits(on_illegal, reward)
-        self.observation_space = observation_box(scaled=self.scaled)
+        self.history = flag("history", history)
+        self.observation_space = one_seat_space(self.scaled, self.history)
         self.action_space = spaces.Discrete(ACTIONS)  # type: ignore[assignment]
         self._in_progress = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(renamed(state, _sitters="_lineup", _unpaid="_pending_reward", _going="_in_progress"))
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Deal, and play up to the learner's turn. Returns its observation, (829,), and an info with "action_mask".
 
         Args:
@@ -101,15 +103,14 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
             options: May fix the "mano" and the "order" of the deck.
         """
         deal = deal_options(self.rules, options)
-        if not self.scaled:
-            warn_if_normalised()
+        warn_if_normalised(self.scaled, self.history)
         super().reset(seed=seed)
         if seed is not None:
             self._opponents.reseed(self.np_random)
         # A game can end before the learner's first turn. If all do, as under a tiny max_steps, the learner starts.
         for attempt in [deal] * MAX_REDEALS + [{"mano": 0} | deal]:
             self._table.reset(seed_from(self.np_random), attempt)
-            self._lineup = self._opponents.draw_lineups(_ONLY_TABLE, self.rules.players)[0]
+            self._lineup = self._opponents.draw_lineups(ONLY_TABLE, self.rules.players)[0]
             self._play_others()
             if not self._table.game.over:
                 break
@@ -119,7 +120,7 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
         self._pending_reward = self._table.last(observe=False)[1]  # earned before the learner's first turn
         return self._observe()
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take the learner's action, and play up to its next turn. The last info has "won" and "illegal_action"."""
         if not self._in_progress:
             raise InputError("There is no game in progress. Call reset().")
@@ -149,10 +150,14 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
         """The table as the learner sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""
         return show(render(self._table.game, 0) if self.render_mode else "", self.render_mode)
 
-    def _observe(self) -> tuple[np.ndarray, dict[str, Any]]:
+    def _observe(self) -> tuple[Any, dict[str, Any]]:
         seen = self._table.game.observe(0)
         observation = scale(seen["observation"]) if self.scaled else seen["observation"]
-        return observation, {"action_mask": seen["action_mask"] * np.int8(self._in_progress)}
+        info = {"action_mask": seen["action_mask"] * np.int8(self._in_progress)}
+        if not self.history:
+            return observation, info
+        history = self._table.game.seen_by(0)
+        return {"observation": observation, "history": history.array()}, info | {"history": history}
 
     def _play_others(self) -> None:
         game = self._table.game
@@ -161,7 +166,9 @@ class SingleSeatEnv(gymnasium.Env[np.ndarray, int]):
             if len(legal) > 1:
                 seen, agent = game.observe(game.seat), self._lineup[game.seat, None]
                 observations, masks = seen["observation"][None], seen["action_mask"][None]
-                legal = self._opponents.act(_ONLY_TABLE, agent, observations, masks).tolist()
+                legal = self._opponents.act(game, ONLY_TABLE, agent, observations, masks).tolist()
             self._table.step(legal[0])
+        if game.over:
+            self._opponents.finish(game, ONLY_TABLE, self._lineup[None])
         if self.render_mode == "human":
             self.render()

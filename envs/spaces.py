@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from .core.observation import HIGHEST
+from .history import HISTORY_HIGHEST
 
 
 def observation_box(highest: np.ndarray = HIGHEST, scaled: bool = False) -> spaces.Box:
@@ -16,17 +17,29 @@ def observation_box(highest: np.ndarray = HIGHEST, scaled: bool = False) -> spac
     return spaces.Box(np.zeros_like(highest), highest, dtype=np.uint8)
 
 
-def warn_if_normalised() -> None:
-    """Called by the reset of a uint8 environment: warns if SB3's VecNormalize is normalising its observations.
+def history_box() -> spaces.Box:
+    return observation_box(HISTORY_HIGHEST)
+
+
+def one_seat_space(scaled: bool, history: bool) -> spaces.Box | spaces.Dict:
+    flat = observation_box(scaled=scaled)
+    return spaces.Dict(observation=flat, history=history_box()) if history else flat
+
+
+def warn_if_normalised(scaled: bool, history: bool) -> None:
+    """Called by an environment's reset: warns if SB3's VecNormalize is normalising something that is uint8.
 
     That wrapper keeps our space, and tells the environment nothing, so the call stack is the only sign of it.
     """
-    frame = inspect.currentframe()
+    frame = None if scaled and not history else inspect.currentframe()
     while frame := frame and frame.f_back:
         if frame.f_code.co_qualname == "VecNormalize.reset" and frame.f_locals["self"].norm_obs:
+            if scaled and "history" not in frame.f_locals["self"].norm_obs_keys:
+                return
+            advice = "norm_obs_keys=['observation']" if history else "norm_obs=False"
             warnings.warn(
                 "VecNormalize makes floats of these uint8 observations, and SB3 then stores them as uint8, which "
-                "spoils learning. Make the environment with scaled=True, or pass norm_obs=False.",
+                f"spoils learning. Make the environment with scaled=True, {'and' if history else 'or'} pass {advice}.",
                 stacklevel=2,
             )
             return

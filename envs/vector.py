@@ -18,7 +18,7 @@ from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, learners_t
 from .rules import Rules
 from .scaling import scale
 from .single_seat import KEYWORDS, Forfeits, never_the_learners_turn, renamed
-from .spaces import observation_box, warn_if_normalised
+from .spaces import one_seat_space, warn_if_normalised
 from .tables import MAX_REDEALS, Batch, Tables, whole_numbers
 
 MAX_GAMES_SKIPPED = 100
@@ -33,7 +33,8 @@ class SingleSeatVectorEnv(VectorEnv):
         autoreset_mode: An `AutoresetMode` or its value. "SameStep" replaces a finished game at once, "NextStep" on the
             following step, and "Disabled" when `reset` is called with a "reset_mask".
         max_episode_steps: Truncates an episode after so many of the learner's decisions. None or -1 sets no limit.
-        opponents, reward, on_illegal, render_mode, scaled, options: As for `SingleSeatEnv`.
+        opponents, reward, on_illegal, render_mode, scaled, history, options: As for `SingleSeatEnv`, but that the info
+            holds no `History` objects.
     """
 
     metadata = {  # noqa: RUF012 (Gymnasium's own declaration)
@@ -41,7 +42,7 @@ class SingleSeatVectorEnv(VectorEnv):
         "render_modes": RENDER_MODES,
         "render_fps": RENDER_FPS,
     }
-    scaled = False  # older pickles lack these
+    scaled = history = False  # older pickles lack these
     autoreset_mode = AutoresetMode.SAME_STEP
     max_episode_steps: int | None = None
 
@@ -54,6 +55,7 @@ class SingleSeatVectorEnv(VectorEnv):
         on_illegal: str = "forfeit",
         render_mode: str | None = None,
         scaled: bool = False,
+        history: bool = False,
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         max_episode_steps: int | None = None,
         **options: Any,
@@ -68,7 +70,8 @@ class SingleSeatVectorEnv(VectorEnv):
         if max_episode_steps not in (None, -1):
             self.max_episode_steps = whole("max_episode_steps", max_episode_steps, 1, 10**9)
         self.num_envs = self._tables.count
-        self.single_observation_space = observation_box(scaled=self.scaled)
+        self.history = flag("history", history)
+        self.single_observation_space = one_seat_space(self.scaled, self.history)
         self.single_action_space = spaces.Discrete(ACTIONS)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -91,7 +94,7 @@ class SingleSeatVectorEnv(VectorEnv):
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         """Deal new games. Returns the observations, (num_envs, 829), and an info that holds "action_mask".
 
         Args:
@@ -102,8 +105,7 @@ class SingleSeatVectorEnv(VectorEnv):
         places = self._tables_to_reset((options or {}).get("reset_mask"))
         deal = deal_options(self.rules, options, also=["reset_mask"])
         seed, seeds = self._split_seed(seed, places)
-        if not self.scaled:
-            warn_if_normalised()
+        warn_if_normalised(self.scaled, self.history)
 
         everywhere = len(places) == self.num_envs
         afresh = everywhere and not (seeds and self._masks.any())  # a table that a list gives None keeps its stream
@@ -127,7 +129,7 @@ class SingleSeatVectorEnv(VectorEnv):
             self._deal_again(places, deal)
         return self._present(), self._info()
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         """Take `actions`, (num_envs,), and play the other seats until the learner must choose at every table.
 
         Returns the observations, rewards, terminations, truncations and info, each with a row for every table.
@@ -169,8 +171,8 @@ class SingleSeatVectorEnv(VectorEnv):
             self._held = outcome
         elif ending:
             final = outcome.final
-            for place in everywhere[done] if self.scaled else ():
-                final[place] = scale(final[place])
+            for place in everywhere[done] if self.scaled or self.history else ():
+                final[place] = self._as_given(final[place], outcome.final_histories.get(place))
             ending = {"final_obs": final, "_final_obs": done, "final_info": ending, "_final_info": done.copy()}
         flags = outcome.terminated.copy(), outcome.truncated.copy()
         return self._present(), outcome.rewards, *flags, self._info() | ending
@@ -222,11 +224,18 @@ class SingleSeatVectorEnv(VectorEnv):
             observations[place] = self._held.final[place]
         return observations
 
-    def _present(self) -> np.ndarray:
+    def _present(self) -> Any:
         """The observations that `reset` and `step` return. In "human" mode they also print the tables."""
         if self.render_mode == "human":
             self.render()
-        return scale(self._shown_observations()) if self.scaled else self._shown_observations()
+        histories = self._tables.history_arrays() if self.history else None
+        for place in np.flatnonzero(self._held.done) if self.history else ():
+            histories[place] = self._held.final_histories[place]  # type: ignore[index]
+        return self._as_given(self._shown_observations(), histories)
+
+    def _as_given(self, observations: np.ndarray, histories: np.ndarray | None) -> Any:
+        observations = scale(observations) if self.scaled else observations
+        return {"observation": observations, "history": histories} if self.history else observations
 
     def _info(self) -> dict[str, Any]:
         return {"action_mask": self.action_masks().view(np.int8), "_action_mask": np.ones(self.num_envs, bool)}
@@ -256,6 +265,11 @@ class SingleSeatVectorEnv(VectorEnv):
     def _end_episodes(self, places: np.ndarray, outcome: "_Outcome") -> None:
         for place, seen in zip(places, self._tables.final_observations(places * 0, places), strict=True):
             outcome.final[place] = seen
+        if self.history:
+            outcome.final_histories |= zip(
+                places, self._tables.history_arrays(places * 0, places, ended=True), strict=True
+            )
+        self._opponents.finish(self._tables, places, self._lineups[places])
         self._lineups[places] = self._opponents.draw_lineups(places, self.rules.players)
 
     def _play_others(self, places: np.ndarray, batch: Batch, outcome: "_Outcome") -> None:
@@ -282,7 +296,9 @@ class SingleSeatVectorEnv(VectorEnv):
                 return
             places = places[others]
             agents = self._lineups[places, batch.seats[others]]
-            actions = self._opponents.act(places, agents, batch.observations[others], batch.action_masks[others])
+            actions = self._opponents.act(
+                self._tables, places, agents, batch.observations[others], batch.action_masks[others]
+            )
             batch = self._tables.step(actions, places)
 
 
@@ -293,6 +309,7 @@ class _Outcome:
         self.rewards = np.zeros(count, np.float32)
         self.terminated, self.truncated, self.won = (np.zeros(count, bool) for _ in range(3))
         self.final = np.full(count, None, object)  # the last observation, where the episode has ended
+        self.final_histories: dict[int, np.ndarray] = {}
         self.skipped = np.zeros(count, np.int64)  # games that ended before the learner had a choice
 
     @property

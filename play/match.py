@@ -116,8 +116,7 @@ class Match:
         self._require("bot")
         told = self.told
         while self.waiting == "bot" and self.told == told:
-            seat, seen = self.game.seat, self.game.observe(self.game.seat)
-            self._happen(Move(seat, self._bots[seat - 1].act(seen["observation"], seen["action_mask"])))
+            self._happen(Move(self.game.seat, self._bots[self.game.seat - 1].act(self.game)))
 
     def act(self, action: int) -> None:
         """The person's action. "¡Última!" may also be said just before the card that calls for it."""

@@ -3,33 +3,43 @@
 import numpy as np
 
 from ..agents.base import Agent
+from ..agents.foreign import checked_actions
 from ..envs.core.cards import CALL_OUT, SAY_DOS, SILENT, ULTIMA
 from ..envs.core.engine import GLASS
-from ..envs.core.observation import LAYOUT
+from ..envs.game import Game
+from ..envs.seated import ONLY_TABLE, SeatedAgent
 from ..support.seeds import seed_from
 
 # The chance of each lapse when sober, and at worst.
 FORGETS, SLIPS, OVERLOOKS = (0.12, 0.5), (0.08, 0.4), (0.35, 0.65)
 GLASSES_TO_THE_WORST = 25
 
+# By the word that a seat may say: the chances of a lapse, the lapse, and the proper answer.
+_SPEECH = {
+    ULTIMA: (FORGETS, SILENT, ULTIMA),
+    SAY_DOS: (SLIPS, SAY_DOS, SILENT),
+    CALL_OUT: (OVERLOOKS, SILENT, CALL_OUT),
+}
 
-class Tipsy(Agent):
-    """Leaves the cards to an agent, and does its talking. `carried` is the half-glasses of earlier games."""
+
+class Tipsy:
+    """One seat in one game. It leaves the cards to an agent, and does its talking.
+
+    `carried` is the half-glasses of earlier games.
+    """
 
     def __init__(self, agent: Agent, seed: int, carried: int = 0) -> None:
-        super().__init__(agent.name, seed)
-        self._agent, self._carried = agent.fork(seed_from(self._random)), carried
+        self._random, self._name, self._carried = np.random.default_rng(seed), agent.name, carried
+        self._agent = SeatedAgent(agent).reseed(seed_from(self._random))
 
-    def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        glasses = (observations.view(LAYOUT)["half_glasses"][:, 0, 0].astype(int) + self._carried) / GLASS
-        uniforms, actions = self._random.random(len(masks)), np.zeros(len(masks), np.int64)
-        for asked, chances, lapse, proper in (
-            (ULTIMA, FORGETS, SILENT, ULTIMA),
-            (SAY_DOS, SLIPS, SAY_DOS, SILENT),
-            (CALL_OUT, OVERLOOKS, SILENT, CALL_OUT),
-        ):
-            lapses = uniforms < np.interp(glasses, (0, GLASSES_TO_THE_WORST), chances)
-            actions[masks[:, asked]] = np.where(lapses, lapse, proper)[masks[:, asked]]
-        cards = ~masks[:, SILENT]
-        actions[cards] = self._agent.act_batch(observations[cards], masks[cards])
-        return actions
+    def act(self, game: Game) -> int:
+        """The action of the seat to act, from what that seat has witnessed."""
+        uniform, legal = self._random.random(), game.legal_actions()
+        for word in _SPEECH.keys() & legal:
+            chances, lapse, proper = _SPEECH[word]
+            glasses = (game.half_glasses[game.seat] + self._carried) / GLASS
+            return lapse if uniform < np.interp(glasses, (0, GLASSES_TO_THE_WORST), chances) else proper
+        seen = game.observe(game.seat)
+        masks = seen["action_mask"][None] > 0
+        answer = self._agent.act(seen["observation"][None], masks.copy(), game, ONLY_TABLE)
+        return int(checked_actions(self._name, answer, masks)[0])

@@ -106,9 +106,9 @@ def test_a_winning_person_shares_the_glasses_before_they_count():
 
 @pytest.mark.parametrize(("moves", "lapse"), [("2o", "saydos"), ("2o silent", "silent")])
 def test_bots_lapse_now_and_then_and_more_as_they_drink(moves, lapse):
-    seen = play(Game.position(["2o 4e", "1c"], "6o", speech=True), moves).observe(0)
-    rows = [np.tile(each, (2000, 1)) for each in seen.values()]
-    sober, drunk = ((Tipsy(load_agent("heuristic"), 0, had).act_batch(*rows) == card(lapse)).mean() for had in (0, 40))
+    game = play(Game.position(["2o 4e", "1c"], "6o", speech=True), moves)
+    bots = (Tipsy(load_agent("heuristic"), 0, had) for had in (0, 40))
+    sober, drunk = (np.mean([bot.act(game) == card(lapse) for _ in range(2000)]) for bot in bots)
     assert 0.03 < sober < 0.2 < drunk < 0.6
 
 

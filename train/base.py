@@ -14,7 +14,7 @@ from stable_baselines3.common.utils import FloatSchedule, LinearSchedule, explai
 from torch import Tensor, nn
 
 from ..agents.checkpoint import is_finite
-from ..agents.network import has_critic, is_stateless
+from ..agents.network import has_critic, is_stateless, reads_history
 from ..support.checks import InputError, brief, number, whole
 from ..support.cores import thread_count
 from .batches import Minibatch, Rollout
@@ -51,7 +51,9 @@ class SelfPlayBase(MaskablePPO):
         super().__init__(
             NetworkPolicy,
             # A stand-in, which tells callbacks the spaces and the number of tables. Experience comes from the workers.
-            SingleSeatVecEnv(settings.tables, reward=settings.reward, **vars(settings.first_rules())),
+            SingleSeatVecEnv(
+                settings.tables, reward=settings.reward, history=reads_history(network), **vars(settings.first_rules())
+            ),
             learning_rate=LinearSchedule(settings.learning_rate, 0, 1),
             n_steps=1,  # or SB3 would fill a buffer that nothing uses
             batch_size=settings.batch_size,
@@ -69,7 +71,7 @@ class SelfPlayBase(MaskablePPO):
         # The seed is set only now, since SB3 would seed every global generator with it.
         self.settings, self.seed, self.n_steps = settings, settings.seed, settings.rollout_steps
         self._has_critic, self._is_subclass = has_critic(network), type(self).__base__ is not SelfPlayBase
-        self.workers = Workers(settings, with_states=self._has_critic or self._is_subclass)
+        self.workers = Workers(settings, self._has_critic or self._is_subclass, reads_history(network))
         self.rollout_buffer, self._last_obs = self.workers.buffer, np.zeros(0)
         self.threads = settings.threads or min(thread_count(None), settings.workers)
         self.rollouts, self.seconds = 0, 0.0

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..envs.core.cards import ACTIONS, CARDS
 from ..envs.core.observation import OBSERVATION_SIZE, STATE_SIZE
+from ..envs.history import HISTORY_SHAPE
 from ..support.checks import InputError
 
 Array = TypeVar("Array", np.ndarray, Tensor)
@@ -30,6 +31,8 @@ class Rollout(Generic[Array]):
     """57 bool."""
     states: Array | None
     """1,213 uint8: the observation, then every hand. Kept for a subclass, or for a network with a critic."""
+    histories: Array | None
+    """(128, 4) uint8: the history of the seat to act. Kept for a network that reads it."""
     seats: Array
     """The seat that acted."""
     actions: Array
@@ -76,7 +79,9 @@ def checked_rewards(rewards: Tensor, rollout: Rollout[Tensor]) -> Tensor:
     return rewards.detach().cpu()
 
 
-def empty_rollout(steps: int, tables: int, players: int, with_states: bool) -> Rollout[np.ndarray]:
+def empty_rollout(
+    steps: int, tables: int, players: int, with_states: bool, with_histories: bool
+) -> Rollout[np.ndarray]:
     def zeros(kind: type, *shape: int) -> np.ndarray:
         return np.zeros((steps, tables, *shape), kind)
 
@@ -84,6 +89,7 @@ def empty_rollout(steps: int, tables: int, players: int, with_states: bool) -> R
         observations=zeros(np.uint8, OBSERVATION_SIZE),
         action_masks=zeros(bool, ACTIONS),
         states=zeros(np.uint8, STATE_SIZE) if with_states else None,
+        histories=zeros(np.uint8, *HISTORY_SHAPE) if with_histories else None,
         rewards=zeros(np.float32, players),
         **{name: zeros(np.int64) for name in ("seats", "actions", "winners")},
         **{name: zeros(bool) for name in ("is_learner", "dones", "trainable")},
@@ -109,6 +115,8 @@ class Minibatch:
     """The value's targets."""
     states: Tensor | None
     """1,213 uint8: the observation, then every hand. Kept for a subclass, or for a network with a critic."""
+    histories: Tensor | None
+    """(128, 4) uint8. Kept for a network that reads them."""
 
     # What the network gives now. These carry gradients.
     logits: Tensor

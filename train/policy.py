@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ..agents.network import NetworkAgent, run_network
 from ..envs.core.cards import ACTIONS
+from ..envs.history import HISTORY_SHAPE
 from ..support.checks import InputError
 from .soap import Soap
 
@@ -30,6 +31,13 @@ def legal_log_softmax(logits: Tensor, masks: Tensor, actions: Tensor) -> tuple[T
     return of_the_action, -scores.new_zeros(len(masks)).index_add_(0, rows, log_probs.exp() * log_probs)
 
 
+def _apart(observations: Any) -> tuple[Any, Any]:
+    """The flat observations, and any histories that came with them."""
+    if isinstance(observations, dict):
+        return observations["observation"], observations.get("history")
+    return observations, None
+
+
 class NetworkPolicy(MaskableActorCriticPolicy):
     """Its methods are SB3's. Where SB3 passes no masks, the network is told that every action is legal."""
 
@@ -45,9 +53,11 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         self._agent = NetworkAgent("learner", network, seed=0)  # so that `predict` leaves torch's generator alone
 
     def _outputs(self, obs: Any, action_masks: Any) -> tuple[MaskableCategoricalDistribution, Tensor]:
+        obs, histories = _apart(obs)
         masks = torch.ones(len(obs), ACTIONS) if action_masks is None else torch.as_tensor(action_masks)
         masks = masks.to(self.device, torch.bool).reshape(len(obs), ACTIONS)
-        logits, values = run_network(self.network, torch.as_tensor(obs).to(self.device, torch.uint8), masks)
+        obs, histories = (x if x is None else torch.as_tensor(x).to(self.device, torch.uint8) for x in (obs, histories))
+        logits, values = run_network(self.network, obs, masks, histories)
         distribution = MaskableCategoricalDistribution(ACTIONS).proba_distribution(logits.masked_fill(~masks, -1e8))
         distribution.apply_masking(masks)
         return distribution, values[:, None]
@@ -84,7 +94,9 @@ class NetworkPolicy(MaskableActorCriticPolicy):
             raise InputError("predict needs action_masks. Use sb3-contrib's MaskableEvalCallback, not SB3's plain one.")
         self.set_training_mode(False)
         self._agent.greedy = deterministic
-        actions = self._agent.act_batch(np.atleast_2d(observation), np.atleast_2d(action_masks))
+        observation, histories = _apart(observation)
+        histories = None if histories is None else np.reshape(histories, (-1, *HISTORY_SHAPE))
+        actions = self._agent.act_batch(np.atleast_2d(observation), np.atleast_2d(action_masks), histories)
         return actions.reshape(np.shape(observation)[:-1]), None
 
     def _get_constructor_parameters(self) -> dict[str, Any]:

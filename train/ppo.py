@@ -63,7 +63,7 @@ class SelfPlayPPO(SelfPlayBase):
     def _collect(self, worker: RolloutWorker) -> None:
         """One worker's tables. It plays any opponents' seats itself, and shows those where the learner is to act."""
         for seen in worker.steps():
-            logits, values = infer(self.network, seen.observations, seen.action_masks)
+            logits, values = infer(self.network, seen.observations, seen.action_masks, seen.histories)
             actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
             if self._has_critic and len(values):
                 with torch.no_grad():
@@ -169,7 +169,8 @@ class SelfPlayPPO(SelfPlayBase):
             return self._tensor(array.reshape(-1, *array.shape[2:]).take(rows, 0))
 
         observations, action_masks, actions = take(stored.observations), take(stored.action_masks), take(stored.actions)
-        logits, values = run_network(self.network, observations, action_masks)
+        states, histories = (None if each is None else take(each) for each in (stored.states, stored.histories))
+        logits, values = run_network(self.network, observations, action_masks, histories)
         log_probs, entropy = legal_log_softmax(logits, action_masks, actions)
         return Minibatch(
             observations=observations,
@@ -179,7 +180,8 @@ class SelfPlayPPO(SelfPlayBase):
             old_values=take(stored.values),
             advantages=(take(stored.advantages) - mean) / std,
             returns=take(stored.returns),
-            states=None if stored.states is None else take(stored.states),
+            states=states,
+            histories=histories,
             logits=logits,
             values=values,
             log_probs=log_probs,

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..agents.base import Agent
 from ..agents.network import torch_threads
+from ..envs.seated import SeatedAgent, finish_games
 from ..envs.tables import Batch, Tables
 from ..support.seeds import seed_from
 from .batches import Rollout, empty_rollout
@@ -32,6 +33,7 @@ class Decisions(NamedTuple):
     observations: np.ndarray
     action_masks: np.ndarray
     states: np.ndarray | None
+    histories: np.ndarray | None
 
 
 class RolloutWorker:
@@ -49,6 +51,8 @@ class RolloutWorker:
             taken = random.random(shape) < settings.opponent_share
             self._seating[taken] = random.integers(named, size=taken.sum())
         self._seating[:, 0] = LEARNER
+        self._seating[np.arange(shape[1]) >= [[rules.players] for rules in self._rules]] = LEARNER  # no such seat
+        self._opponents: list[SeatedAgent] = []
         self.restore(0, [])
 
     def _stream(self, use: Stream, number: int) -> np.random.Generator:
@@ -71,7 +75,10 @@ class RolloutWorker:
         if len(self._since_deal) >= STEPS_PER_DEAL:
             self.restore(self.deal + 1, [])
         self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
-        self._others = [agent.fork(seed_from(self.random)) for agent in others]
+        # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
+        self._opponents = self._opponents or [SeatedAgent(agent) for agent in others[: len(self._settings.opponents)]]
+        seated = [*self._opponents, *map(SeatedAgent, others[len(self._opponents) :])]
+        self._others = [agent.reseed(seed_from(self.random)) for agent in seated]
         self.episodes: list[tuple[np.ndarray, np.ndarray]] = []
         """For each step: seat 0's reward and the number of decisions, in each game that ended there."""
 
@@ -84,15 +91,19 @@ class RolloutWorker:
             buffer.observations[here], buffer.action_masks[here], buffer.seats[here] = observations, masks, seats
             movers = self._seating[np.arange(self._count), seats]
             for place, agent in enumerate(self._others):
-                rows = movers == place
-                buffer.actions[here][rows] = agent.act_batch(observations[rows], masks[rows])
+                at = np.flatnonzero(movers == place)
+                buffer.actions[here][at] = agent.act(observations[at], masks[at], self._tables, at)
 
             buffer.is_learner[here] = mine = movers == LEARNER
             rows = self._learner_rows = slice(None) if mine.all() else mine
-            states = None
+            states = histories = None
             if buffer.states is not None:
                 buffer.states[here] = states = self._tables.state()
-            yield Decisions(observations[rows], masks[rows], None if states is None else states[rows])
+            if buffer.histories is not None:
+                buffer.histories[here] = histories = self._tables.history_arrays()
+            yield Decisions._make(
+                each if each is None else each[rows] for each in (observations, masks, states, histories)
+            )
         self._mark_trainable()
 
     def step(self, actions: np.ndarray, log_probs: np.ndarray, values: np.ndarray) -> None:
@@ -102,7 +113,9 @@ class RolloutWorker:
         buffer.actions[here][rows], buffer.log_probs[here][rows], buffer.values[here][rows] = actions, log_probs, values
         self.episodes.append(self._advance(buffer.actions[here]))
         buffer.rewards[here], buffer.winners[here] = self.batch.rewards, self.batch.winners
-        buffer.dones[here] = _dones(self.batch)
+        buffer.dones[here] = dones = _dones(self.batch)
+        if any(agent.remembers for agent in self._opponents):
+            finish_games(self._opponents, self._tables, np.flatnonzero(dones), self._seating[dones])
 
     def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self.batch = self._tables.step(actions)
@@ -130,10 +143,10 @@ def _dones(batch: Batch) -> np.ndarray:
 class Workers:
     """All the rollout workers, the buffer that they fill, and the threads that they run on."""
 
-    def __init__(self, settings: Settings, with_states: bool) -> None:
+    def __init__(self, settings: Settings, with_states: bool, with_histories: bool) -> None:
         parts = np.array_split(np.arange(settings.tables), settings.workers)
         self._workers = [RolloutWorker(settings, i, slice(part[0], part[-1] + 1)) for i, part in enumerate(parts)]
-        self._layout = settings.tables, max(settings.listed("players")), with_states
+        self._layout = settings.tables, max(settings.listed("players")), with_states, with_histories
         self.buffer = empty_rollout(0, *self._layout)
         self._executor: ThreadPoolExecutor | None = None
         self._shared_play = self._shared_loss = False

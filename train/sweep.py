@@ -91,7 +91,12 @@ def run_sweep(
         code.load()
     hashes = input_hashes([opponent.name], [opponent])
     sha256 = hashes.pop(opponent.name, None)
-    evaluation = {"opponent": opponent.name, "sha256": sha256, "games": sweep.games, "seed": sweep.eval_seed}
+    evaluation: dict[str, Any] = {
+        "opponent": opponent.name,
+        "sha256": sha256,
+        "games": sweep.games,
+        "seed": sweep.eval_seed,
+    }
     evaluation |= {"other_files": hashes} if hashes else {}
     runs = []
     for label, settings in sweep.points.items():

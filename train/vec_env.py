@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import iterate
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..envs.aec import deal_options
@@ -155,7 +156,8 @@ class SingleSeatVecEnv(VecEnv):
 
     def _reset_tables(self, tables: list[int], *, seed: int | None = None, options: Any = None) -> list[Any]:
         observations = self._deal(tables, [seed] * self.num_envs, options)
-        return [(observations[table], self.reset_infos[table]) for table in tables]
+        each = list(iterate(self._env.observation_space, observations))
+        return [(each[table], self.reset_infos[table]) for table in tables]
 
     def _deal(self, tables: list[int], seed: Any, options: dict[str, Any] | None) -> np.ndarray:
         mask = np.zeros(self.num_envs, bool)
