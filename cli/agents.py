@@ -10,7 +10,7 @@ _OTHERS = {
     "runs/mine": "A run folder, or a .safetensors checkpoint. A folder with a built-in's name is ./ppo.",
     "sample:ppo": "Any network, sampling from its policy rather than playing its likeliest action.",
     "bot.py:name": "A function (observation, action_mask) -> action, or an object with act. Also module:name.",
-    "sb3:model.zip": "A stock MaskablePPO model. Loading it runs its pickles.",
+    "sb3:model.zip": "A MaskablePPO or RecurrentPPO model. Loading it runs its pickles.",
 }
 
 
