@@ -23,8 +23,8 @@ from .replay import is_private, stock_of
 from .sampler import SLOTS, place_card
 from .state import DRAWN_CARD, Table
 
-SWEEPS = 3  # of the chain. docs/history.md gives the distance from uniform that this leaves.
-_LONGEST_CYCLE = 400
+SWEEPS = 2  # of the chain. docs/history.md gives the distance from uniform that this leaves.
+_FEWEST_CYCLES, _LONGEST_CYCLE = 12, 400  # in a sweep; and moves in a cycle, beyond which it is undone
 
 # Where each card may be at the end: in each seat's hand, set aside, in the stock, or just drawn and to be played.
 IN_ASIDE, IN_STOCK, JUST_DRAWN = range(MAX_PLAYERS, MAX_PLAYERS + 3)
@@ -186,7 +186,7 @@ def _guess(
 
     slots, chain = scratch[0], chains[0]
     first, undrawn, discards = 0, size(tables[0].deck) - 1, 0
-    slots.hidden = EVERYWHERE
+    slots.hidden = EVERYWHERE  # the slots allow only cards of their own stock, which has as many cards as slots
     for at in range(len(events) + 1):
         kind = integer(events[at, KIND]) if at < len(events) else kinds.RESHUFFLE
         discards += kind in (kinds.PLAY, kinds.DISCARDED)
@@ -207,9 +207,8 @@ def _guess(
                 chain.card[slot] = slots.card[slot]
             if sweeps and row == 0:
                 _list_options(slots, chain)
-            for _ in range(sweeps):
-                for slot in range(drawn):
-                    _cycle(tables[row], chain, slot)
+            for cycle in range(sweeps * max(drawn, _FEWEST_CYCLES) if drawn else 0):
+                _cycle(tables[row], chain, cycle % drawn)
             for slot in range(drawn):
                 guesses[row, first + slot] = chain.card[slot]
         first, undrawn, discards, slots.count = first + drawn, discards, 0, 0
