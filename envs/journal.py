@@ -26,6 +26,8 @@ UNKNOWN, DEALT, GIVEN = range(3)  # how a game began. Tables that an older versi
 OPENING = record(
     [
         ("stream", "u8"),
+        ("first", "i8"),  # the number of its first choice, among all those of its table
+        ("end", "i8"),  # and once it has ended, that of the next game's
         ("deck", "u1", CARDS),  # as it lay in the stock
         ("mano", "u1"),
         ("began", "u1"),
@@ -33,17 +35,17 @@ OPENING = record(
     ],
     align=True,
 )
-# A table has two sides, 0 and 1: one for its game, and one for the last that ended. Its n-th choice is in row
-# 2 * n + side of `choices`, so that neighbouring tables share the processor's cache lines.
-NEXT_ROW, ENDED_SIDE = range(2)
+CURRENT, ENDED = range(2)  # a table's two openings
+# A table's n-th choice is in row n % len(choices), so that tables that move together write one stretch of memory.
+MADE, OLDEST = range(2)  # its cursors: the number of its next choice, and of the oldest that must be kept
 
 
 class Journal:
     """The journals of `count` tables. With `games`, each table begins where one of them stands."""
 
     def __init__(self, count: int, games: Sequence[Game] = ()) -> None:
-        self.openings, self.cursors = np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int32)
-        self.choices = np.zeros((16, count), np.uint8)
+        self.openings, self.cursors = np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64)
+        self.choices = np.zeros((16, count), np.uint8)  # always a power of two
         self._guesses = games if isinstance(games, Guesses) else None
         if self._guesses is None:
             self.starts = tables_from_bytes(b"".join(game._tables.tobytes() for game in games))
@@ -53,9 +55,10 @@ class Journal:
             self.starts = self._guesses._replayed(slice(None), keep_logs=False)[0]
         self.starts["rewarded"] = self.starts["half_glasses"]
 
-    def make_room(self, row: int) -> None:
-        if row >= len(self.choices):
-            self.choices = np.concatenate([self.choices, np.zeros_like(self.choices)])
+    def make_room(self, kept: int) -> None:
+        """Make room for one more choice than are `kept`. In two copies of the rows, each choice is in its new place."""
+        if kept >= len(self.choices):
+            self.choices = np.concatenate([self.choices, self.choices])
 
     def arrays(self, tables: np.ndarray, places: np.ndarray, seats: np.ndarray, ended: bool) -> np.ndarray:
         """`History.array()` for a seat of each of some `tables`, which are those in play or else the `ended` ones."""
@@ -65,14 +68,14 @@ class Journal:
 
     def histories(self, tables: np.ndarray, places: np.ndarray, seats: np.ndarray, ended: bool) -> list[Any]:
         """As `arrays`, but the objects, with None for a table that has no game."""
-        sides, *sources = self._sources(tables, places, ended)
+        sources = self._sources(tables, places, ended)
         events = sources[-1]
         decks = np.where(tables["deck"][places] == DECK_48, 48, 40)
         kinds = zip(decks.tolist(), *(tables[name][places].tolist() for name in _OPTIONS), strict=True)
         rules: dict[tuple[Any, ...], Rules] = {}
         found: list[History | None] = []
-        for kind, place, seat, side in zip(kinds, places.tolist(), seats.tolist(), sides.tolist(), strict=True):
-            length = _write_log(tables, place, seat, side, *sources)
+        for kind, place, seat in zip(kinds, places.tolist(), seats.tolist(), strict=True):
+            length = _write_log(tables, place, seat, *sources)
             if length and kind not in rules:
                 rules[kind] = Rules(**dict(zip(("deck", *_OPTIONS), kind, strict=True)))
             found.append(History(rules[kind], seat, _log=events[:length].tobytes()) if length else None)
@@ -84,15 +87,15 @@ class Journal:
             logs = self._guesses._replayed(slice(None), keep_logs=True)[1]
             self._pasts, self._bounds = logs.reshape(-1, 3), np.arange(len(logs) + 1) * logs.shape[1]
             self._guesses = None
-        sides = self.cursors[places, ENDED_SIDE] if ended else self.cursors[places, NEXT_ROW] % 2
-        if ((self.openings["began"][places, sides] == UNKNOWN) & (tables["players"][places] > 0)).any():
+        which = ENDED if ended else CURRENT
+        if ((self.openings["began"][places, which] == UNKNOWN) & (tables["players"][places] > 0)).any():
             raise InputError("These games were pickled by an older version, and have no histories. The next ones will.")
         # Each turn that a given game's seats owe is missed once, and was at least one event of its past.
         room = (
             OPENING_ROOM + STEP_ROOM * tables["steps"][places].max(initial=0) + 2 * np.diff(self._bounds).max(initial=0)
         )
         events, spare = np.empty((room, 3), np.uint8), np.zeros(1, TABLE)
-        return sides, self.openings, self.choices, self.starts, self._pasts, self._bounds, spare, events
+        return which, self.openings, self.choices, self.starts, self._pasts, self._bounds, spare, events
 
 
 _OPTIONS = ("players", "max_steps", *SWITCHES)
@@ -100,9 +103,10 @@ _OPTIONS = ("players", "max_steps", *SWITCHES)
 
 @jit_inline
 def next_opening(openings: np.ndarray, cursors: np.ndarray, place: int) -> Any:
-    """Begin a table's journal again, on the side that its last ended game does not use."""
-    cursors[place, NEXT_ROW] = 1 - cursors[place, ENDED_SIDE]
-    return openings[place, cursors[place, NEXT_ROW]]
+    """Begin the journal of a table's next game, right after the last one that ended."""
+    opening = openings[place, CURRENT]
+    opening.first = cursors[place, MADE] = openings[place, ENDED].end
+    return opening
 
 
 @jit_inline
@@ -115,15 +119,23 @@ def note_deal(opening: Any, table: Table, shows_first_move: bool) -> None:
 
 @jit_inline
 def note_choice(choices: np.ndarray, cursors: np.ndarray, place: int, action: int) -> int:
-    """Returns the row that the table's next choice will need."""
-    choices[cursors[place, NEXT_ROW], place] = action
-    cursors[place, NEXT_ROW] += 2
-    return integer(cursors[place, NEXT_ROW])
+    """Returns how many of the table's choices must be kept."""
+    made = cursors[place, MADE]
+    choices[made & len(choices) - 1, place] = action
+    cursors[place, MADE] = made + 1
+    return made + 1 - cursors[place, OLDEST]
 
 
 @jit_inline
-def note_end(cursors: np.ndarray, place: int) -> None:
-    cursors[place, ENDED_SIDE] = cursors[place, NEXT_ROW] % 2
+def note_end(openings: np.ndarray, cursors: np.ndarray, place: int) -> None:
+    openings[place, ENDED] = openings[place, CURRENT]
+    openings[place, ENDED].end, cursors[place, OLDEST] = cursors[place, MADE], openings[place, ENDED].first
+
+
+@jit_entry
+def note_ends(openings: np.ndarray, cursors: np.ndarray, places: np.ndarray) -> None:
+    for place in places:
+        note_end(openings, cursors, place)
 
 
 @jit_internal
@@ -137,7 +149,7 @@ def _play_again(table: Table, steps: int, opening: Any, choices: np.ndarray, log
     while table.steps < steps:
         legal = engine.legal(table)
         if size(legal) > 1 or (opening.shows_first_move and not made):
-            engine.step(table, integer(choices[made]), log)
+            engine.step(table, integer(choices[opening.first + made & len(choices) - 1]), log)
             made += 1
         else:
             engine.step(table, lowest(legal), log)
@@ -148,7 +160,7 @@ def _write_log(
     tables: np.ndarray,
     place: int,
     seat: int,
-    side: int,
+    which: int,
     openings: np.ndarray,
     choices: np.ndarray,
     starts: np.ndarray,
@@ -160,14 +172,14 @@ def _write_log(
     """Write a seat's log at the start of `events`, and return its length, which is 0 if the table has no game."""
     if not tables[place].players:
         return 0
-    opening, log = openings[place, side], Log(events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
+    opening, log = openings[place, which], Log(events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
     spare[0] = starts[place] if opening.began == GIVEN else tables[place]
     if opening.began == GIVEN:
         log.counts[WRITTEN] = bounds[place + 1] - bounds[place]
         for at in range(log.counts[WRITTEN]):
             for column in range(3):
                 events[at, column] = pasts[bounds[place] + at, column]
-    _play_again(spare[0], tables[place].steps, opening, choices[side::2, place], log)
+    _play_again(spare[0], tables[place].steps, opening, choices[:, place], log)
     hide(events[: log.counts[WRITTEN]], seat)
     return log.counts[WRITTEN]
 
@@ -178,7 +190,7 @@ def _write_arrays(
     tables: np.ndarray,
     places: np.ndarray,
     seats: np.ndarray,
-    sides: np.ndarray,
+    which: int,
     openings: np.ndarray,
     choices: np.ndarray,
     starts: np.ndarray,
@@ -188,6 +200,6 @@ def _write_arrays(
     events: np.ndarray,
 ) -> None:
     for row in range(len(places)):
-        place, seat, side = places[row], seats[row], integer(sides[row])
-        length = _write_log(tables, place, seat, side, openings, choices, starts, pasts, bounds, spare, events)
+        place, seat = places[row], seats[row]
+        length = _write_log(tables, place, seat, which, openings, choices, starts, pasts, bounds, spare, events)
         write_rows(events[:length], seat, tables[place].players, arrays[row])

@@ -19,7 +19,7 @@ from .core.state import NOBODY, OVER, TABLE, Table, empty_tables, tables_from_by
 from .game import Game, refusal
 from .guesses import Guesses
 from .history import History
-from .journal import ENDED_SIDE, GIVEN, NEXT_ROW, Journal, next_opening, note_choice, note_deal, note_end
+from .journal import CURRENT, ENDED, GIVEN, Journal, next_opening, note_choice, note_deal, note_end, note_ends
 from .rules import Rules
 from .scaling import scale
 
@@ -164,7 +164,7 @@ class Tables:
         if order is not None and any(sorted(cards) != listed(deck) for deck in np.unique(tables["deck"])):
             raise InputError(f"order={brief(order)} must hold each card of the deck once.")
         self._ended[places] = tables
-        self._journal.cursors[places, ENDED_SIDE] = self._journal.cursors[places, NEXT_ROW] % 2
+        note_ends(self._journal.openings, self._journal.cursors, places)
         self._deal(places, streams, cards, first)
         return self._advance(places, _EMPTY)
 
@@ -241,7 +241,7 @@ class Tables:
             half_glasses=np.zeros((count, self._width), np.int32),
             terminated=np.zeros(count, bool),
             truncated=np.zeros(count, bool),
-            winners=np.full(count, NOBODY),
+            winners=np.empty(count, np.int64),
         )
         journal = self._journal
         kept = self._tables, self._ended, journal.openings, journal.choices, journal.cursors
@@ -253,7 +253,7 @@ def whole_numbers(name: str, values: Sequence[int] | np.ndarray, count: int) -> 
     array = np.asarray(values)
     if array.shape != (count,) or (count and array.dtype.kind not in "iu"):
         raise InputError(f"{name} must be {count} whole numbers, not an array of {array.dtype} of shape {array.shape}.")
-    return np.require(array, np.int64, ["C", "W"])
+    return array.astype(np.int64, order="C")
 
 
 @jit_internal
@@ -346,25 +346,27 @@ def _advance(
     endless: bool,
     batch: Batch,
 ) -> int:
-    """Take the actions, if there are any, and fill in the batch. Returns the last row of `choices` needed next."""
-    flat, needed, no_order = batch.observations.reshape(-1), 0, places[:0]
+    """Take the actions, if there are any, and fill in the batch. Returns the most choices that a table has to keep."""
+    flat, most, no_order = batch.observations.reshape(-1), 0, places[:0]
     views = flat.view(LAYOUT)
     for row in range(len(places)):
         ahead = min(row + 3, len(places) - 1)  # many tables do not fit in the cache
         prefetch(tables[places[ahead]])
         prefetch(views[ahead])
-        table = tables[places[row]]
+        table, batch.winners[row] = tables[places[row]], NOBODY
         moves = len(actions) > 0 and table.question != OVER
         if moves:
-            needed = max(needed, note_choice(choices, cursors, places[row], actions[row]))
+            most = max(most, note_choice(choices, cursors, places[row], actions[row]))
             engine.step(table, actions[row])
             _play_forced(table)
         # Glasses drunk before a game's first decision are paid with its first step.
         if moves or (len(actions) == 0 and table.question == OVER):
             _report(table, drinks, batch, row)
             if table.question == OVER:
+                prefetch(openings[places[row], CURRENT])
+                prefetch(openings[places[row], ENDED])
                 ended[places[row]] = table
-                note_end(cursors, places[row])
+                note_end(openings, cursors, places[row])
                 if endless:
                     _deal_next(table, next_opening(openings, cursors, places[row]), no_order, integer(NOBODY))
 
@@ -373,7 +375,7 @@ def _advance(
         if table.question != OVER:
             observe(table, table.seat, views[row])
             add_at(batch.action_masks[row], engine.legal(table), 1, ACTIONS)
-    return needed
+    return most
 
 
 @jit_entry

@@ -3,6 +3,7 @@
 import collections
 import copy
 import itertools
+import os
 import pickle
 from pathlib import Path
 
@@ -325,6 +326,22 @@ def test_endless_tables_give_the_histories_of_this_game_and_the_last(rules, seed
             assert (history.array() == tables.history_arrays([1], [place], ended=True)).all()
 
 
+def test_tables_that_move_apart_keep_their_last_games_whole():
+    tables, random = Tables(Rules(4, speech=True), 8, seed=0), np.random.default_rng(0)
+    masks, last = tables.reset().action_masks, [None] * 8
+    for step in range(600):
+        at = np.flatnonzero(random.random(8) < np.linspace(0.5, 1, 8))
+        batch = tables.step((masks[at] * random.uniform(1, 2, (len(at), 57))).argmax(1), at)
+        masks[at] = batch.action_masks
+        for place in at[batch.terminated]:
+            (last[place],) = tables.histories([0], [place], ended=True)
+            assert last[place].events[-1].kind == "wins"
+        if step % 250 == 100:
+            masks = tables.reset().action_masks
+        assert tables.histories([0] * 8, ended=True) == last
+    assert all(last)
+
+
 def test_a_given_deal_has_the_history_of_its_game():
     tables = Tables(Rules(3), 2, seed=0)
     tables.reset([5, 6])
@@ -398,3 +415,24 @@ def test_a_history_is_read_as_people_write_and_save_it(encoding):
 def test_an_impossible_history_is_refused_at_its_line(moves, message):
     with pytest.raises(InputError, match=message):
         History.parse(START + moves.replace(" / ", "\n"))
+
+
+EVERY_USE = """
+from chupate.envs import Game, History, Rules, Tables
+
+game = Game(Rules(7, speech=True, max_steps=40), seed=1)
+game.penalise_slip(2)
+while len(game.history) < 30:
+    game.step(game.legal_actions()[0])
+history = game.seen_by(2)
+tables = Tables.from_games(history.imagine_many(2, seed=0))
+tables.step(tables.reset().action_masks.argmax(1))
+print(History.parse(str(history)), history.imagine(0).seen_by(3), history.decisions()[0].sum(), *tables.histories())
+print(tables.history_arrays().tolist(), Game.position(["2o", "1c"], "6o", debt=2).resample(0, 0).seen_by(1))
+"""
+
+
+def test_histories_are_the_same_with_compiling_turned_off(python):
+    plain = python("-W", "error::RuntimeWarning", "-c", EVERY_USE, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert plain == python("-c", EVERY_USE)
+    assert "new stock" in plain
