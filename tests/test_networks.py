@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 from stable_baselines3.common.callbacks import CheckpointCallback
-from table import position
 from test_training import TINY, weights
 from torch import nn
 
 from chupate.agents import Network, load_agent
-from chupate.envs import InputError, Tables
+from chupate.envs import Game, InputError, Tables
 from chupate.train import Settings, train
 
 SHORT = {"steps": 4096, "tables": 128, "batch_size": 512}
@@ -137,7 +136,7 @@ def test_tracing_the_whole_network_is_refused(trace):
 
 
 def test_the_feature_columns_have_names():
-    seen = position(["2o 10b 3o", "1c"], "6o").observe(0).values()
+    seen = Game.position(["2o 10b 3o", "1c"], "6o").observe(0).values()
     features = Network().compute_features(*(torch.from_numpy(each)[None] for each in seen))
 
     def column(kind, name):
