@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,32 +22,10 @@ from .core.replay import note_opening, replay, seen_part
 from .core.sampler import SLOTS, deal_slots, find_slots
 from .core.state import NOBODY, QUESTIONS, tables_from_bytes, undealt
 from .history import History
+from .moves import MOVES, Event, Move, Share, Slip, moves_in  # old pickles look for the classes here
 from .positions import Cards, set_table
 from .rules import MAX_PLAYERS, Rules
 
-
-class Move(NamedTuple):
-    """A seat took an action."""
-
-    seat: int
-    action: int
-
-
-class Slip(NamedTuple):
-    """A seat said "Dos" out of turn, and paid for it."""
-
-    seat: int
-
-
-class Share(NamedTuple):
-    """The winner chose who drinks the winning card's half-glasses."""
-
-    counts: tuple[int, ...]
-
-
-Event = Move | Slip | Share
-
-_MOVES = [[Move(seat, action) for action in range(ACTIONS)] for seat in range(MAX_PLAYERS)]
 _NO_CARDS = np.zeros(0, np.uint8)
 _FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
 
@@ -125,7 +103,7 @@ class Game:
         game.rules, game.seed, game.order, game._resampled = rules, seed, None, True
         game._tables, game._log, game._logged = tables, log, len(log)
         game._legal, game._seat = _to_act(tables)
-        game.mano, game._events = _moves_in(log)
+        game.mano, game._events = moves_in(log)
         game._make_room_for_missed_turns()
         return game
 
@@ -225,7 +203,7 @@ class Game:
         if not is_legal(action, self._legal):
             self._require_going()
             raise InputError(refusal(action, self._legal))
-        move = _MOVES[self._seat][action]
+        move: Move = MOVES[self._seat][action]
         self._legal, self._seat, self._logged = _step(
             self._tables, self._log_with_room(), self._logged, self._given, move.action
         )
@@ -343,22 +321,6 @@ def refusal(action: int, legal: int) -> str:
     name = f" ({action_name(int(action))})" if is_legal(action, -1) else ""
     choices = ", ".join(f"{each} ({action_name(each)})" for each in listed(legal))
     return f"Action {brief(action)}{name} is not legal here. The legal actions are: {choices}."
-
-
-def _moves_in(log: np.ndarray) -> tuple[int, list[Event]]:
-    """A log's mano, and its `Game.history`."""
-    mano, events, shares = 0, list[Event](), []
-    first, last, start, slip, share = map(int, (kinds.PLAY, kinds.SPEAK, kinds.START, kinds.SLIP, kinds.SHARE))
-    for kind, seat, value in log.tolist():
-        if first <= kind <= last:
-            events.append(_MOVES[seat][value])
-        elif kind == start:
-            mano = seat
-        elif kind == slip:
-            events.append(Slip(seat))
-        elif kind == share:
-            shares.append(value)
-    return mano, [*events, Share(tuple(shares))] if shares else events
 
 
 @jit_entry
