@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..support.checks import InputError, brief, suggest
+from ..support.checks import InputError, brief, suggest, whole
 from ..support.files import FileCopy
 from ..support.user_code import UserCode, read_class
 from .base import Agent
@@ -22,18 +22,22 @@ if TYPE_CHECKING:
     from torch import nn
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
+SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
 
 BUILT_IN = {
     "random": "Picks uniformly among the legal actions.",
     "heuristic": "A scripted player: long suits first, Sotas last. The yardstick.",
     "montecarlo": f"Plays every legal action out on {DEFAULT_DEALS} guessed deals. montecarlo-N guesses N.",
-    "ppo": "The strongest agent, trained by self-play for every table. Today it is ppo-v1.",
+    "search": "The strongest agent: it reads the others' choices, and looks ahead with ppo. Today it is search-v1.",
+    "ppo": "The strongest network, trained by self-play for every table. Today it is ppo-v1.",
     "ppo-sober": "ppo, trained on to drink less than the others. Today it is ppo-sober-v1.",
+    "search-v1": f"Always ppo-v1 on {SEARCH_DEALS} guessed deals: cite this name. search-N and search-v1-N guess N.",
     "ppo-v1": "Always the same weights: cite this name.",
     "ppo-sober-v1": "Always the same weights: cite this name.",
 }
 _LATEST = {"ppo": "ppo-v1", "ppo-sober": "ppo-sober-v1"}
 _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
+_SEARCH = re.compile(r"search(?:-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)
 
 NetworkClass = Callable[..., "nn.Module"]
 OwnNetwork = NetworkClass | UserCode
@@ -47,7 +51,7 @@ class AgentSource:
     name: str
     """As the user gave it."""
     kind: Literal["built-in", "checkpoint", "sb3", "code"]
-    """A shipped network counts as a checkpoint."""
+    """A shipped network counts as a checkpoint, and so does a search, by the network under it."""
     target: str
     """The name without its prefixes."""
     greedy: bool = True
@@ -60,6 +64,10 @@ class AgentSource:
     """The classes that the user has allowed a checkpoint to be built with."""
     statistics: FileCopy | None = None
     """What VecNormalize saved for an SB3 model."""
+    deals: int | None = None
+    """For a search, the deals that it guesses."""
+    told: "AgentSource | None" = None
+    """For a search, the agent that it knows to be in every other seat."""
 
     def load(self, seed: int | None = None) -> Agent:
         """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
@@ -82,7 +90,12 @@ class AgentSource:
         from .network import NetworkAgent
 
         network, value_unit = load_network(self.file, self.networks)
-        return NetworkAgent(self.name, network, seed, self.greedy, value_unit)
+        player = NetworkAgent(self.name, network, seed, self.greedy, value_unit)
+        if self.deals is None:
+            return player
+        from .search import SearchAgent
+
+        return SearchAgent(self.name, player, self.deals, seed, self.told.load(0) if self.told else None)
 
 
 def load_agent(
@@ -131,6 +144,8 @@ def read_agent(
         target = agent.removeprefix("sb3:")
         if agent in ("random", "heuristic") or _MONTECARLO.fullmatch(agent):
             return AgentSource(name, "built-in", target)
+        if search := _SEARCH.fullmatch(agent):
+            return _read_search(name, search, greedy, networks, folder)
         if agent.startswith("sb3:"):
             file = FileCopy.read(folder / Path(target).expanduser(), MAX_WEIGHTS_BYTES)
             return AgentSource(name, "sb3", target, greedy, file, statistics=read_statistics(file))
@@ -138,6 +153,21 @@ def read_agent(
             return AgentSource(name, "code", target, file=code.file, code=code)
     file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)
     return AgentSource(name, "checkpoint", target, greedy, file, networks=tuple(networks))
+
+
+def _read_search(
+    name: str, parts: re.Match[str], greedy: bool, networks: Sequence[OwnNetwork], folder: Path
+) -> AgentSource:
+    """`search-N@NETWORK`. The mark is no colon, since `search:name` is a function in a module called search."""
+    deals = whole("search's deals", int(parts["deals"] or SEARCH_DEALS), 1, MAX_SEARCH_DEALS)
+    if not greedy:
+        raise InputError(f"{name}: a search takes its best action, and has no policy to sample from.")
+    under = read_agent("ppo-v1" if parts["network"] is None else parts["network"], True, networks, folder)
+    if under.kind != "checkpoint" or under.deals or not under.greedy:
+        raise InputError(
+            f"{name}: after the @ comes a shipped network, a checkpoint or a run folder, as in search@ppo."
+        )
+    return replace(under, name=name, deals=deals)
 
 
 def _checkpoint_path(agent: str | os.PathLike[str], folder: Path) -> Path:

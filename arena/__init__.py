@@ -1,5 +1,6 @@
 """Who is better, and how sure that is."""
 
 from .evaluation import evaluate
+from .reviewing import review
 
-__all__ = ["evaluate"]
+__all__ = ["evaluate", "review"]

@@ -1,17 +1,22 @@
 """Duplicate deals: each is played once for every way of turning the agents round the table."""
 
-import collections
 import contextlib
+import functools
+import itertools
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..agents.base import Agent
 from ..agents.foreign import AgentError, checked_actions, is_built_in
+from ..agents.loading import AgentSource
+from ..agents.montecarlo import MonteCarloAgent
 from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.records import record_text
@@ -20,10 +25,14 @@ from ..envs.seated import SeatedAgent
 from ..envs.tables import Tables
 from ..envs.text import render
 from ..support.cores import thread_count
+from ..support.jobs import Job
 from ..support.seeds import child_seeds
+from .scheduling import TICK, act_on_threads, on_threads, on_workers
 from .style import HABITS, count_habits
 
 GAMES_PER_CHUNK = 2048  # fixed, so that the number of threads changes nothing
+GAMES_PER_SLOW_PIECE = 32  # fixed too: some seconds of a search
+_MEMORY_ADVICE = "Lower --threads, or use a smaller agent."
 _DEALS, _SEATING, _AGENTS = range(3)  # branches of the seed
 
 
@@ -71,6 +80,39 @@ class Chunk:
         return game, [self.names[agent] for agent in self.seating[index]]
 
 
+class Workers(NamedTuple):
+    """Asks for the games to be played outside this process."""
+
+    sources: Sequence[AgentSource]
+    """What each worker loads the agents from."""
+    ray: str | None = None
+    """The address of a Ray cluster, or None for local processes."""
+
+
+class _Piece(NamedTuple):
+    """Some games to play side by side: a chunk, or for a slow agent a part of one."""
+
+    deals: np.ndarray
+    seating: np.ndarray
+    agent_seeds: list[int]
+
+
+class _Watch:
+    """Counts the finished games of all threads, reports them on the caller's, and tells the others when to give up."""
+
+    def __init__(self, progress: Callable[[int], None] | None = None) -> None:
+        self.stopped = False
+        self._progress, self._finished, self._lock = progress, 0, threading.Lock()
+        self._caller, self._reported = threading.current_thread(), time.monotonic()
+
+    def add(self, games: int = 0) -> None:
+        with self._lock:
+            self._finished += games
+        if self._progress and threading.current_thread() is self._caller and time.monotonic() - self._reported > TICK:
+            self._reported = time.monotonic()
+            self._progress(self._finished)
+
+
 def play_deals(
     agents: Sequence[Agent],
     lineup: Sequence[int],
@@ -79,36 +121,83 @@ def play_deals(
     seed: int,
     threads: int | None = None,
     matches: bool = False,
+    *,
+    workers: Workers | None = None,
+    progress: Callable[[int], None] | None = None,
 ) -> Iterator[Chunk]:
     """Play so many deals, chunk by chunk and in order. `lineup` names an agent for each chair.
 
-    The order round the table is drawn afresh for each deal, or with `matches` for each match's worth of deals.
+    The order round the table is drawn afresh for each deal, or with `matches` for each match's worth of deals. The
+    deals and the chunks depend on the seed alone, and not on the agents or on where the games are played. `progress`
+    is called now and then with the number of games that have finished.
     """
-    per_chunk = GAMES_PER_CHUNK // rules.players**2 * rules.players  # whole matches
-    sizes = enumerate(min(per_chunk, deals - start) for start in range(0, deals, per_chunk))
-    workers = thread_count(threads)
-    stop = threading.Event()
+    players, watch = rules.players, _Watch(progress)
+    per_chunk = GAMES_PER_CHUNK // players**2 * players  # whole matches
+    is_slow = any(getattr(agent, "slow", False) for agent in agents)
+    per_piece = GAMES_PER_SLOW_PIECE // players * players if is_slow else GAMES_PER_CHUNK
 
-    def play(index: int, size: int) -> Chunk:
-        seating = _seating(lineup, size, rules.players if matches else 1, int(child_seeds(seed, 1, _SEATING, index)[0]))
-        return _play_chunk(agents, seating, rules, seed, index, stop)
+    def sizes() -> Iterator[int]:
+        return (min(per_chunk, deals - start) for start in range(0, deals, per_chunk))
 
+    def pieces() -> Iterator[_Piece]:
+        for index, size in enumerate(sizes()):
+            seating = _seating(lineup, size, players if matches else 1, int(child_seeds(seed, 1, _SEATING, index)[0]))
+            games = child_seeds(seed, size, _DEALS, index).repeat(players)
+            for start in range(0, len(games), per_piece):
+                seeds = child_seeds(seed, len(agents), _AGENTS, index, *[start] * is_slow).tolist()
+                yield _Piece(games[start : start + per_piece], seating[start : start + per_piece], seeds)
+
+    with contextlib.closing(_play_pieces(agents, rules, pieces(), threads, workers, watch)) as played:
+        for size in sizes():
+            yield _joined(list(itertools.islice(played, -(-size * players // per_piece))))
+
+
+def _play_pieces(
+    agents: Sequence[Agent],
+    rules: Rules,
+    pieces: Iterator[_Piece],
+    threads: int | None,
+    workers: Workers | None,
+    watch: _Watch,
+) -> Generator[Chunk, None, None]:
+    cores = thread_count(threads)
+    if workers:
+        jobs = (Job(_play_job, (workers.sources, rules, piece), memory_advice=_MEMORY_ADVICE) for piece in pieces)
+        yield from on_workers(jobs, threads, workers.ray, lambda chunk: watch.add(len(chunk.deals)))
+        return
+    with _one_torch_thread(), ThreadPoolExecutor(cores) as helpers, ThreadPoolExecutor(cores) as pool:
+        play = functools.partial(_play_piece, agents, rules, watch=watch, helpers=helpers if cores > 1 else None)
+        try:
+            if cores > 1 and all(agent.forks for agent in agents):
+                yield from on_threads(play, pieces, pool, cores, watch.add)
+            else:
+                yield from map(play, pieces)
+        finally:
+            watch.stopped = True  # after an error or Ctrl-C, the other threads give up at their next step
+
+
+def _play_job(sources: Sequence[AgentSource], rules: Rules, piece: _Piece) -> Chunk:
+    agents = [source.load() for source in sources]
     with _one_torch_thread():
-        if workers == 1 or not all(agent.forks for agent in agents):
-            for index, size in sizes:
-                yield play(index, size)
-            return
-        with ThreadPoolExecutor(workers) as pool:
-            running: collections.deque[Future[Chunk]] = collections.deque()
-            try:
-                for index, size in sizes:
-                    running.append(pool.submit(play, index, size))
-                    if len(running) > workers:
-                        yield running.popleft().result()
-                while running:
-                    yield running.popleft().result()
-            finally:
-                stop.set()  # after an error or Ctrl-C, the other threads give up at their next step
+        return _play_piece(agents, rules, piece, _Watch())
+
+
+def _joined(pieces: list[Chunk]) -> Chunk:
+    if len(pieces) == 1:
+        return pieces[0]
+    starts = itertools.accumulate((len(piece.deals) for piece in pieces), initial=0)
+    fields = ("deals", "seating", "winners", "half_glasses")
+    by_game: dict[str, Any] = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in fields}
+    return replace(
+        pieces[0],
+        **by_game,
+        habits=np.sum([piece.habits for piece in pieces], 0),
+        decisions=[
+            (start + games, actions)
+            for start, piece in zip(starts, pieces, strict=False)
+            for games, actions in piece.decisions
+        ],
+    )
 
 
 def _one_torch_thread() -> contextlib.AbstractContextManager[None]:
@@ -128,16 +217,16 @@ def _seating(lineup: Sequence[int], deals: int, deals_per_order: int, seed: int)
     return np.stack([np.roll(orders, turn, 1) for turn in range(players)], 1).reshape(-1, players)
 
 
-def _play_chunk(
-    agents: Sequence[Agent], seating: np.ndarray, rules: Rules, seed: int, index: int, stop: threading.Event
+def _play_piece(
+    agents: Sequence[Agent], rules: Rules, piece: _Piece, watch: _Watch, helpers: Executor | None = None
 ) -> Chunk:
-    seeds = child_seeds(seed, len(agents), _AGENTS, index).tolist()
+    deals, seating, seeds = piece
     seated = [SeatedAgent(agent).reseed(its) for agent, its in zip(agents, seeds, strict=True)]
     count = len(seating)
     chunk = Chunk(
         rules,
         names=[agent.name for agent in agents],
-        deals=child_seeds(seed, count // rules.players, _DEALS, index).repeat(rules.players),
+        deals=deals,
         seating=seating,
         winners=np.full(count, NOBODY),
         half_glasses=np.zeros((count, rules.players), np.int64),
@@ -146,7 +235,7 @@ def _play_chunk(
     )
     tables, games = Tables(rules, count, seed=0), np.arange(count)
     batch = tables.reset(chunk.deals)
-    while not stop.is_set():
+    while not watch.stopped:
         chunk.winners[games], chunk.half_glasses[games] = batch.winners, batch.half_glasses
         going = batch.seats != NOBODY
         for place, agent in enumerate(seated):
@@ -154,6 +243,7 @@ def _play_chunk(
                 ended = games[~going & (chunk.seating[games, seat] == place)]
                 with _shown(chunk, ended):
                     agent.finish(tables, ended, seat)
+        watch.add(len(games) - int(going.sum()))
         if not going.any():
             break
         actions, to_act = np.zeros(len(games), np.int8), np.where(going, chunk.seating[games, batch.seats], NOBODY)
@@ -161,7 +251,7 @@ def _play_chunk(
             for rows in _calls(agent.agent, to_act == place, games % rules.players):
                 observations, masks = batch.observations[rows], batch.action_masks[rows]
                 with _shown(chunk, games[rows]):
-                    actions[rows] = chosen = _ask(agent, observations, masks, tables, games[rows])
+                    actions[rows] = chosen = _ask(agent, observations, masks, tables, games[rows], helpers)
                 count_habits(observations, masks, chosen, chunk.habits[place])
         games = games[going]
         chunk.decisions.append((games, actions[going]))
@@ -180,9 +270,16 @@ def _calls(agent: Agent, its_turn: np.ndarray, rotations: np.ndarray) -> list[np
 
 
 def _ask(
-    seated: SeatedAgent, observations: np.ndarray, masks: np.ndarray, tables: Tables, games: np.ndarray
+    seated: SeatedAgent,
+    observations: np.ndarray,
+    masks: np.ndarray,
+    tables: Tables,
+    games: np.ndarray,
+    helpers: Executor | None,
 ) -> np.ndarray:
     """A user's agent gets arrays of its own to write to, and its answer is checked."""
+    if helpers and type(seated.agent) is MonteCarloAgent:  # its figures for a seed need whole chunks
+        return act_on_threads(seated.agent, observations, masks, helpers)
     if is_built_in(seated.agent):
         return seated.act(observations, masks, tables, games)
     return checked_actions(seated.agent.name, seated.act(observations.copy(), masks.copy(), tables, games), masks)

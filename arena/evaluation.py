@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.loading import as_agent, read_agent
+from ..agents.loading import AgentSource, as_agent, read_agent
 from ..envs.core.engine import GLASS
 from ..envs.game import Game
 from ..envs.match import match_winners
 from ..envs.rules import Rules
-from ..support.checks import InputError, brief, count
+from ..support.checks import InputError, brief, count, flag
 from ..support.seeds import seed_or_fresh
-from .duplicate import Chunk, play_deals
+from .duplicate import Chunk, Workers, play_deals
 from .identity import distinct, input_hashes
 from .stats import Interval, Moments
 from .style import HABITS
@@ -112,6 +112,8 @@ def evaluate(
     keep: int = 0,
     threads: int | None = None,
     progress: Callable[[int, int], None] | None = None,
+    processes: bool = False,
+    ray: str | None = None,
 ) -> Result:
     """Play duplicate deals, each with `agent` in every seat, and give the win rates with their intervals.
 
@@ -126,6 +128,9 @@ def evaluate(
         keep: How many of the first games to return in `Result.kept`, up to 1,000.
         threads: The most cores to use. By default all. It changes no figure.
         progress: Called now and then with the games done and the games in all.
+        processes: Play in processes in place of threads, which suits a search. It changes no figure. The agents must
+            be given by name, and a script needs the guard `if __name__ == "__main__":`.
+        ray: Play on the Ray cluster at this address, with agents given by name. It changes no figure.
 
     Raises:
         AgentError: An agent raised, or picked an illegal action.
@@ -145,27 +150,58 @@ def evaluate(
     given = [agent, *(opponents if mixed else [opponents])]
     # Every file is read before any agent is built, which can take seconds.
     read = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
+    workers = _workers(read, flag("processes", processes), ray)
     agents = [as_agent(each) for each in read]
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
 
     sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
     habits, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), 0, 0
     kept: list[tuple[Game, list[str]]] = []
-    for chunk in play_deals(agents, lineup, rules, deals, seed, threads, matches is not None):
+    report = _never_falling(progress, deals * players)
+    for chunk in play_deals(
+        agents, lineup, rules, deals, seed, threads, matches is not None, workers=workers, progress=report
+    ):
         for place, its in enumerate(sums):
             for measure, units in _measure(chunk, place, matches is not None).items():
                 its[measure] += Moments.of(units)
         habits += chunk.habits
         kept += [chunk.game(index) for index in range(min(keep - len(kept), len(chunk.deals)))]
         done, cut_off = done + len(chunk.deals), cut_off + chunk.cut_off
-        if progress:
-            progress(done, deals * players)
+        report(done)
     standings = [
         _standing(each.name, its, habits[place], players)
         for place, (each, its) in enumerate(zip(agents, sums, strict=True))
     ]
     hashes = input_hashes([each.name for each in agents], [each._source for each in agents])
     return Result(rules, seed, done, None if matches is None else deals, cut_off, standings, kept, hashes)
+
+
+def _workers(agents: Sequence[Any], processes: bool, ray: str | None) -> Workers | None:
+    if processes and ray is not None:
+        raise InputError("Give processes or ray, not both.")
+    if ray is not None and not (ray and isinstance(ray, str)):
+        raise InputError(f"ray={brief(ray)} must be a cluster's address, such as auto, local or HOST:PORT.")
+    if not processes and not ray:
+        return None
+    for agent in agents:
+        if not isinstance(agent, AgentSource):
+            raise InputError(
+                f"Workers load their own agents, so give {brief(agent)} by its name, path or file.py:name."
+            )
+    return Workers(agents, ray)
+
+
+def _never_falling(progress: Callable[[int, int], None] | None, total: int) -> Callable[[int], None]:
+    """Games finish ahead of their chunks, and both are reported."""
+    most = 0
+
+    def report(done: int) -> None:
+        nonlocal most
+        most = max(most, done)
+        if progress:
+            progress(most, total)
+
+    return report
 
 
 def drinks_rewards(chunk: Chunk) -> np.ndarray:

@@ -15,9 +15,10 @@ _COMMANDS = {
     "eval": "Play agents head to head, with intervals",
     "play": "Play a match against bots, in the terminal or a browser",
     "tournament": "Play all pairs of some agents, and rate them",
-    "exploit": "Train a best response, to see how far an agent can be beaten",
+    "exploit": "Train or search for a best response, to see how far an agent can be beaten",
     "sweep": "Train a grid of settings over several seeds",
     "replay": "Tell a recorded game move by move",
+    "review": "Find what each choice of a game cost, or advise on the next",
     "agents": "List the built-in agents",
 }
 _HELP = "\n".join(

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import tyro
 
+from ..agents.loading import AgentSource
 from ..arena.evaluation import MAX_KEPT, Result, Standing, evaluate
 from ..arena.reports import as_json, par_in_words, percent, result_report, result_rows, table_in_words, verdict
 from ..arena.stats import Interval
@@ -14,9 +15,12 @@ from ..arena.style import HABITS
 from ..envs.records import save_record
 from ..envs.rules import Rules
 from ..support.checks import InputError, whole
+from ..support.cores import thread_count
 from ..support.files import csv_text, write_file
 from .agent_options import Networks, read_agents
 from .output import claimed, counting, given, parse, print_table, print_text
+
+_GAMES_FOR_PROCESSES = 128
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Options:
     """Governs the deals and the agents' own chance."""
     threads: int | None = None
     """The most cores to use. It changes no figure."""
+    ray: str | None = None
+    """Play on the Ray cluster at this address. It changes no figure."""
     json: bool = False
     """Print one JSON object and nothing else."""
     out: Path | None = None
@@ -59,6 +65,7 @@ def main(arguments: Sequence[str]) -> None:
     if len(others) > 1 and "players" not in given(arguments):
         rules = replace(rules, players=len(options.agents))
 
+    games = options.games if options.matches is None else options.matches * rules.players
     with claimed(options.out, "result.json", "result.csv", "games"):
         with counting("games") as progress:
             result = evaluate(
@@ -71,6 +78,8 @@ def main(arguments: Sequence[str]) -> None:
                 keep=options.records,
                 threads=options.threads,
                 progress=progress,
+                processes=options.ray is None and needs_processes([first, *others], games, options.threads),
+                ray=options.ray,
             )
         try:
             if options.out:
@@ -81,6 +90,11 @@ def main(arguments: Sequence[str]) -> None:
     show(result, options.json)
     if options.out and not options.json:
         print(f"\nSaved in {options.out}.")
+
+
+def needs_processes(sources: Sequence[AgentSource], games: int, threads: int | None) -> bool:
+    """A search runs much Python, where threads wait for each other. Processes take seconds to start."""
+    return any(source.deals for source in sources) and games >= _GAMES_FOR_PROCESSES and thread_count(threads) > 1
 
 
 def save(result: Result, out: Path) -> None:

@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "agents": {"envs"},
     "arena": {"envs", "agents"},
     "train": {"envs", "agents", "arena"},
-    "play": {"envs", "agents"},
+    "play": {"envs", "agents", "arena"},
     "cli": {"envs", "agents", "arena", "train", "play"},
 }
 
@@ -49,7 +49,7 @@ def test_imports_run_one_way(package):
             "suit_of",
         ),
         ("agents", "Agent AgentError Network load_agent"),
-        ("arena", "evaluate"),
+        ("arena", "evaluate review"),
         ("train", "SelfPlayPPO Settings SingleSeatVecEnv train"),
     ],
 )
@@ -64,7 +64,9 @@ def test_the_game_and_the_scripted_agents_need_no_torch(python):
     assert python("-c", f"{script}; print('torch' in sys.modules)") == "False\n"
 
 
-@pytest.mark.parametrize("command", ["train", "eval", "play", "tournament", "exploit", "sweep", "replay", "agents"])
+@pytest.mark.parametrize(
+    "command", ["train", "eval", "play", "tournament", "exploit", "sweep", "replay", "review", "agents"]
+)
 def test_every_command_has_help(chupate, command):
     assert command in chupate("--help").out
     outcome = chupate(command, "--help")

@@ -1,0 +1,108 @@
+"""The agent that searches, and the loop that answers many searches' queries together."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...envs.history import History
+from ...support.checks import InputError, brief
+from ...support.seeds import seed_from
+from ..base import Agent
+from ..network import NetworkAgent
+from .plan import Plan
+from .queries import NETWORK, TARGET, Answer, Asking, Query, Result
+from .targets import Target, network_outputs
+from .values import Estimate, choose, estimate
+
+_SIDE_BY_SIDE = 24  # searches. More would take memory, and make the network no faster
+
+
+class SearchAgent(Agent):
+    """Guesses the hidden cards from the other seats' choices, and plays each action on with a network.
+
+    It sees the history and nothing else. Its chance comes from its seed and the history, so it answers one history in
+    one way, whatever it was asked before or is asked at the same time.
+
+    Args:
+        name, seed: As for any `Agent`.
+        player: The network, which proposes actions, plays them on, and is one model of the other seats.
+        deals: The most guessed deals on which an action is played on.
+        target: The agent in every other seat, if the search is to be told.
+    """
+
+    slow = True
+    """Evaluation shares its games out in small pieces."""
+
+    def __init__(
+        self, name: str, player: NetworkAgent, deals: int, seed: int | None = None, target: Agent | None = None
+    ) -> None:
+        self._player, self._target = player, Target(target) if target else None
+        plan = Plan(deals, trusts_values=player._value_unit == 1, readers=(NETWORK,) * player._wants_history)
+        self._plan = self._target.told_to(plan) if self._target else plan
+        self.forks = player.forks and (target is None or target.forks)
+        super().__init__(name, seed)
+
+    def reseed(self, seed: int | None) -> None:
+        """Start the agent's random stream again from `seed`, or with None from a fresh one."""
+        super().reseed(seed)
+        self._seed = seed_from(self._random)
+
+    def action_values(self, history: History) -> dict[int, float]:
+        """Each legal action's chance of winning, from 0 to 1, best first. The history's seat must be to act."""
+        return self.estimates([history])[0].values
+
+    def estimates(self, histories: Sequence[History]) -> list[Estimate]:
+        """`action_values` with their standard errors, for many histories at once."""
+        return self._run(estimate, histories)
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Sequence[History]) -> np.ndarray:  # type: ignore[override]
+        actions, open_rows = masks.argmax(1), np.flatnonzero(masks.sum(1) > 1)
+        actions[open_rows] = self._run(choose, [histories[row] for row in open_rows.tolist()])
+        return actions
+
+    def _run(
+        self, routine: Callable[[History, Plan, np.random.Generator], Asking[Result]], histories: Sequence[History]
+    ) -> list[Result]:
+        """Run a routine on each history. They share calls of the models, and nothing else."""
+        for history in histories:
+            if not isinstance(history, History):
+                raise InputError(f"{self.name} needs a History, such as game.seen_by(seat), not {brief(history)}.")
+        results: list[Any] = [None] * len(histories)
+        unstarted = enumerate(routine(history, self._plan, self._stream(history)) for history in histories)
+        waiting: dict[int, tuple[Asking[Result], Query]] = {}
+
+        def resume(place: int, search: Asking[Result], answer: Any) -> None:
+            try:
+                waiting[place] = search, search.send(answer)
+            except StopIteration as end:
+                results[place] = end.value
+
+        while True:
+            while len(waiting) < _SIDE_BY_SIDE and (started := next(unstarted, None)):
+                resume(*started, None)
+            if not waiting:
+                return results
+            for model in (NETWORK, TARGET):
+                asking = [(place, *waiting.pop(place)) for place in list(waiting) if waiting[place][1].model == model]
+                answers = self._answer(model, [query for _, _, query in asking]) if asking else []
+                for (place, search, _), answer in zip(asking, answers, strict=True):
+                    resume(place, search, answer)
+
+    def _stream(self, history: History) -> np.random.Generator:
+        digest = hashlib.blake2b(history._log, digest_size=8).digest()
+        return np.random.default_rng([self._seed, int.from_bytes(digest, "little")])
+
+    def _answer(self, model: int, queries: list[Query]) -> list[Answer]:
+        observations = np.concatenate([query.observations for query in queries])
+        masks = np.concatenate([query.masks for query in queries])
+        histories = [history for query in queries for history in query.histories]
+        if self._target and model == TARGET:
+            logits = self._target.logits(observations, masks, histories, seed_from(self._random))
+            values = np.zeros(len(masks), np.float32)
+        else:
+            logits, values = network_outputs(self._player, observations, masks, histories)
+        edges = [0, *itertools.accumulate(len(query.masks) for query in queries)]
+        return [Answer(logits[start:end], values[start:end]) for start, end in itertools.pairwise(edges)]

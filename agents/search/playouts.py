@@ -1,0 +1,246 @@
+"""Playing actions on, on guessed deals, with a model in every seat."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...envs.core import engine
+from ...envs.core.cards import CARDS, DRAW
+from ...envs.core.chance import any_of, below
+from ...envs.core.log import DRAWN, WRITTEN, Log
+from ...envs.core.replay import replay
+from ...envs.core.state import NOBODY, OVER, TABLE, Table, undealt
+from ...envs.history import History
+from ...envs.rules import MAX_PLAYERS
+from ...support.bits import integer, lowest, size
+from ...support.jit import jit_entry, jit_inline, jit_internal, record
+from .plan import Plan
+from .queries import (
+    HEURISTIC,
+    MODELS,
+    NETWORK,
+    ODD,
+    RANDOM,
+    TARGET,
+    Asking,
+    distinct,
+    heuristic_choices,
+    history_in,
+    likeliest,
+    probability,
+    query,
+)
+from .reading import Posterior
+
+_STARTING, _DONE = MODELS, MODELS + 1
+_NEARLY_WON = 0.9  # such a playout goes on past the horizon, so that a sure win is seen to be one
+_LOG_ROOM = 1024  # events of a playout, for models that read histories. A longer one counts as cut off
+_LONGEST_RUN = 3 * CARDS  # actions of one seat in a row without a draw: each card, and two words about it
+_GRAIN = 2**24  # of a random fraction
+_NO_LOGITS, _NO_VALUES, _NO_ROWS = np.zeros((0, 0), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int64)
+
+_PLAYOUT = record(
+    [
+        ("path", "i8"),  # a hash of the actions so far. With a seat's hand, they settle what it observes
+        ("first", "i8"),  # the action that is being valued
+        ("waits_for", "i8"),  # a model, _STARTING or _DONE
+        ("decisions", "i8"),  # the searcher's, after the first
+        ("logged", "i8"),
+        ("chance", "f8"),  # of winning: the lambda-return so far
+        ("rest", "f8"),  # the weight that is left for later values
+        ("won", "?"),
+        ("cut_off", "?"),
+        ("models", "u1", MAX_PLAYERS),
+    ],
+    align=True,
+)
+
+
+class Outcomes(NamedTuple):
+    """Each field is (deals, actions)."""
+
+    chances: np.ndarray
+    """The searcher's estimated chance of winning."""
+    won: np.ndarray
+    """Whether the playout came to its end, and the searcher won."""
+    cut_off: np.ndarray
+    """Whether it came to its end, and nobody won."""
+
+
+def play_on(
+    history: History,
+    posterior: Posterior,
+    picks: np.ndarray,
+    actions: np.ndarray,
+    plan: Plan,
+    random: np.random.Generator,
+) -> Asking[Outcomes]:
+    """Play each of `actions` on each guess in `picks`. All the actions get the same stock and the same models."""
+    rules, events, seat = history.rules, history._events(), history.seat
+    deals = undealt(rules, len(picks))
+    deals["stream"] = random.integers(2**63, size=len(picks))
+    logs = np.empty((len(picks), len(events) + _LOG_ROOM if plan.readers else 0, 3), np.uint8)
+    replay(deals, events, posterior.cards[picks], logs)
+    count, logs = len(picks) * len(actions), logs.repeat(len(actions), 0)
+    tables, playouts = np.empty(count, TABLE), np.zeros(count, _PLAYOUT)
+    _start(deals, posterior.beliefs[picks], actions, len(events), tables, playouts)
+
+    horizon = plan.horizon_at(rules)
+    model, rows, inverse, logits, values = _STARTING, np.arange(count), _NO_ROWS, _NO_LOGITS, _NO_VALUES
+    while True:
+        _advance(tables, playouts, logs, seat, horizon, plan.trace, model, rows, inverse, logits, values)
+        model, rows, keys, hands = _waiting(tables, playouts)
+        if not len(rows):
+            return Outcomes(*(playouts[name].reshape(len(picks), -1) for name in ("chance", "won", "cut_off")))
+        first, inverse = distinct(rows if model in plan.readers else keys)
+        readers = rows if model in plan.readers else ()
+        histories = [history_in(logs[row, : playouts[row].logged], rules, tables[row].seat) for row in readers]
+        logits, values = yield query(model, tables, rows[first], hands[first], histories)
+
+
+def sure_wins(table: np.ndarray) -> int:
+    """The set of actions after which the seat to act at a (1,) table can win before it draws or another seat acts."""
+    stack = np.empty(_LONGEST_RUN + 1, TABLE)
+    stack[:1] = table
+    return _sure_wins(stack, np.zeros(len(stack), np.int64))
+
+
+@jit_entry
+def _sure_wins(stack: np.ndarray, untried: np.ndarray) -> int:
+    seat, depth, first, wins = stack[0].seat, 0, 0, 0
+    log = Log(np.zeros((0, 3), np.uint8), np.zeros(0, np.uint8), np.zeros(2, np.int64))
+    untried[0] = engine.legal(stack[0]) & ~(1 << DRAW)
+    while depth or untried[0]:
+        if not untried[depth]:
+            depth -= 1
+            continue
+        action = lowest(untried[depth])
+        untried[depth] &= untried[depth] - 1
+        first = first if depth else action
+        stack[depth + 1] = stack[depth]
+        table = stack[depth + 1]
+        engine.step(table, action, log)
+        if table.question == OVER and table.winner == seat:
+            wins, depth = wins | 1 << first, 0
+        elif table.seat == seat and not log.counts[DRAWN] and depth + 2 < len(stack):
+            depth += 1
+            untried[depth] = engine.legal(table) & ~(1 << DRAW)
+        log.counts[DRAWN] = 0
+    return wins
+
+
+@jit_inline
+def _fraction(table: Table) -> float:
+    return below(table, integer(_GRAIN)) / _GRAIN
+
+
+@jit_entry
+def _start(
+    deals: np.ndarray, beliefs: np.ndarray, actions: np.ndarray, logged: int, tables: np.ndarray, playouts: np.ndarray
+) -> None:
+    for deal in range(len(deals)):
+        table, first = deals[deal], deal * len(actions)
+        for seat in range(table.players):
+            model, left = integer(NETWORK), _fraction(table)
+            for other in range(MODELS):
+                if left >= 0 and beliefs[deal, seat, other] > 0:
+                    model, left = other, left - beliefs[deal, seat, other]
+            playouts[first].models[seat] = model
+        for place in range(len(actions)):
+            tables[first + place], playouts[first + place] = table, playouts[first]
+            playout = playouts[first + place]
+            playout.first, playout.logged, playout.rest = actions[place], logged, 1.0
+
+
+@jit_inline
+def _turn_stock_over(table: Table) -> None:
+    for place in range(table.stock_size // 2):
+        other = table.stock_size - 1 - place
+        table.stock[place], table.stock[other] = table.stock[other], table.stock[place]
+
+
+@jit_internal
+def _play(table: Table, playout: Any, log: Log, seat: int, action: int) -> None:
+    """Take an action, and go on until the game ends or a model must be asked."""
+    log.counts[WRITTEN] = playout.logged
+    while True:
+        # The searcher draws from the other end of the shuffled stock. Each side then gets the same cards whichever
+        # action came first, and that takes much of the luck out of the difference between two actions.
+        from_below = action == DRAW and table.seat == seat
+        if from_below:
+            _turn_stock_over(table)
+        engine.step(table, action, log)
+        if from_below:
+            _turn_stock_over(table)
+        playout.path = (playout.path ^ playout.path >> 29 ^ (action << 8 | table.question << 4 | table.seat)) * ODD
+        if table.question == OVER or 0 < len(log.events) < log.counts[WRITTEN]:
+            playout.waits_for, playout.won, playout.cut_off = _DONE, table.winner == seat, table.winner == NOBODY
+            playout.chance += playout.rest * playout.won
+            return
+        legal, model = engine.legal(table), playout.models[table.seat]
+        if size(legal) == 1:
+            action = lowest(legal)
+        elif model in (HEURISTIC, RANDOM):
+            action = any_of(table, heuristic_choices(table, legal) if model == HEURISTIC else legal)
+        else:
+            playout.waits_for, playout.logged = model, log.counts[WRITTEN]
+            return
+
+
+@jit_inline
+def _sampled(table: Table, logits: np.ndarray) -> int:
+    legal = untried = engine.legal(table)
+    action, left = likeliest(logits, legal), _fraction(table)
+    while untried and left >= 0:
+        action = lowest(untried)
+        left -= probability(logits, legal, action, 1.0)
+        untried &= untried - 1
+    return action
+
+
+@jit_entry
+def _advance(
+    tables: np.ndarray,
+    playouts: np.ndarray,
+    logs: np.ndarray,
+    seat: int,
+    horizon: int,
+    trace: float,
+    model: int,
+    rows: np.ndarray,
+    inverse: np.ndarray,
+    logits: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Carry on the playouts that waited for a model. `inverse` gives each one's row of its answer."""
+    no_cards, counts = np.zeros(0, np.uint8), np.zeros(2, np.int64)
+    for place in range(len(rows)):
+        table, playout = tables[rows[place]], playouts[rows[place]]
+        action = playout.first
+        if model == TARGET:
+            action = _sampled(table, logits[inverse[place]])
+        elif model == NETWORK:
+            action = likeliest(logits[inverse[place]], engine.legal(table))
+        if model == NETWORK and table.seat == seat and horizon:
+            chance = min(max((values[inverse[place]] * (table.players - 1) + 1) / table.players, 0.0), 1.0)
+            playout.decisions += 1
+            if playout.decisions >= horizon and chance < _NEARLY_WON:
+                playout.chance, playout.waits_for = playout.chance + playout.rest * chance, _DONE
+                continue
+            playout.chance, playout.rest = playout.chance + playout.rest * (1 - trace) * chance, playout.rest * trace
+        _play(table, playout, Log(logs[rows[place]], no_cards, counts), seat, action)
+
+
+@jit_entry
+def _waiting(tables: np.ndarray, playouts: np.ndarray) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    """The model that more playouts wait for, those playouts, a key to what each one observes, and its hand."""
+    lead, count, found = 0, 0, np.empty((3, len(tables)), np.int64)
+    for row in range(len(tables)):
+        lead += integer(playouts[row].waits_for == TARGET) - integer(playouts[row].waits_for == NETWORK)
+    model = TARGET if lead > 0 else NETWORK
+    for row in range(len(tables)):
+        if playouts[row].waits_for == model:
+            hand = tables[row].hands[tables[row].seat]
+            found[0, count], found[1, count], found[2, count] = row, playouts[row].path ^ hand, hand
+            count += 1
+    return model, found[0, :count], found[1, :count], found[2, :count]

@@ -1,0 +1,118 @@
+"""The models of a seat, and how a search asks one what it would do."""
+
+import math
+from collections.abc import Generator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ...envs.core import engine
+from ...envs.core.cards import ACTIONS
+from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
+from ...envs.core.replay import seen_part
+from ...envs.core.state import Table
+from ...envs.history import History
+from ...envs.rules import Rules
+from ...support.bits import integer, lowest, size
+from ...support.jit import jit_entry, jit_inline
+from ...support.rows import add_at
+from ..scripted import favourites
+
+# The first two answer queries: the searcher's own network, and an agent that it was told about. The rest are compiled.
+NETWORK, TARGET, HEURISTIC, RANDOM, MODELS = range(5)
+ODD = 0x2545F4914F6CDD1D  # a multiplier for hashing
+
+
+class Query(NamedTuple):
+    """Some distinct decisions, for one model."""
+
+    model: int
+    """NETWORK or TARGET."""
+    observations: np.ndarray
+    """(rows, 829) uint8."""
+    masks: np.ndarray
+    """(rows, 57) bool."""
+    histories: list[History]
+    """One for each row if the model reads them, and otherwise none."""
+
+
+class Answer(NamedTuple):
+    """What a model makes of a query."""
+
+    logits: np.ndarray
+    """(rows, 57) float32."""
+    values: np.ndarray
+    """(rows,) float32: the `win` reward that the network expects."""
+
+
+Result = TypeVar("Result")
+Asking = Generator[Query, Answer, Result]
+"""A computation that yields queries, is sent their answers, and returns a result."""
+
+
+def query(model: int, tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, histories: list[History]) -> Query:
+    """What the seat to act sees at each of `tables[rows]`, when it holds the matching one of `hands`."""
+    observations, masks = np.zeros((len(rows), OBSERVATION_SIZE), np.uint8), np.zeros((len(rows), ACTIONS), bool)
+    _show(tables, rows, hands, observations, masks)
+    return Query(model, observations, masks, histories)
+
+
+def history_in(log: np.ndarray, rules: Rules, seat: int) -> History:
+    """A seat's part of a guessed game's whole log."""
+    return History(rules, int(seat), _log=seen_part(log, int(seat)).tobytes())
+
+
+@jit_entry
+def _show(tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> None:
+    views = observations.reshape(-1).view(LAYOUT)
+    for row in range(len(rows)):
+        table = tables[rows[row]]
+        table.hands[table.seat] = hands[row]
+        observe(table, table.seat, views[row])
+        add_at(masks[row], engine.legal(table), 1, ACTIONS)
+
+
+@jit_entry
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with its index and its inverse, by hashing."""
+    room = 64
+    while room < 2 * len(keys):
+        room *= 2
+    cells, first, inverse, count = np.full(room, -1), np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    for row in range(len(keys)):
+        cell = (keys[row] ^ keys[row] >> 24) * ODD >> 40 & room - 1
+        while cells[cell] >= 0 and keys[first[cells[cell]]] != keys[row]:
+            cell = cell + 1 & room - 1
+        if cells[cell] < 0:
+            cells[cell], first[count] = count, row
+            count += 1
+        inverse[row] = cells[cell]
+    return first[:count], inverse
+
+
+@jit_inline
+def heuristic_choices(table: Table, legal: int) -> int:
+    """The set of actions among which the heuristic picks."""
+    next_holds = size(table.hands[engine.seat_after(table, table.seat)])
+    return favourites(legal, table.hands[table.seat], table.debt, table.players, next_holds)
+
+
+@jit_inline
+def likeliest(logits: np.ndarray, legal: int) -> int:
+    """The legal action with the highest logit."""
+    best = lowest(legal)
+    while legal:
+        if logits[lowest(legal)] > logits[best]:
+            best = lowest(legal)
+        legal &= legal - 1
+    return integer(best)
+
+
+@jit_inline
+def probability(logits: np.ndarray, legal: int, action: int, sharpness: float) -> float:
+    """An action's share of the softmax of `sharpness * logits` over the legal actions."""
+    highest, total = logits[likeliest(logits, legal)], 0.0
+    while legal:
+        total += math.exp(sharpness * (logits[lowest(legal)] - highest))
+        legal &= legal - 1
+    return math.exp(sharpness * (logits[action] - highest)) / total

@@ -1,0 +1,75 @@
+"""An agent as the model of the other seats, for a search that is told whom it plays."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...envs.decoding import as_history_arrays
+from ...envs.history import History
+from ...envs.seated import call_with, remembers
+from ...envs.tables import Tables
+from ...support.checks import InputError
+from ..base import Agent
+from ..foreign import checked_actions
+from ..network import NetworkAgent, infer
+from ..scripted import HeuristicAgent, RandomAgent
+from .plan import Plan
+from .queries import HEURISTIC, MODELS, RANDOM, TARGET
+
+_GREEDY = 1000.0  # logits multiplied by this leave one action
+_SLIPS = 0.003  # keeps some weight on the guesses when none explains a choice
+_TRIAL_POSITIONS, _SAMPLES = 256, 4
+
+
+def network_outputs(
+    agent: NetworkAgent, observations: np.ndarray, masks: np.ndarray, histories: list[History]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Logits and values. `histories` is empty for a network that reads none."""
+    logits, values = infer(agent.network, observations, masks, as_history_arrays(histories) if histories else None)
+    return logits, np.nan_to_num(values, copy=False)
+
+
+class Target:
+    """A stateless agent's policy: exact for a network, `heuristic` and `random`, and for others found by asking."""
+
+    def __init__(self, agent: Agent) -> None:
+        if remembers(agent):
+            raise InputError(
+                f"{agent.name} has reset(), so it keeps a memory, and a search cannot ask it about games that it has "
+                "not played. Use --method train, or give it the history as an argument."
+            )
+        self._agent = agent
+        self._model = {HeuristicAgent: HEURISTIC, RandomAgent: RANDOM}.get(type(agent), TARGET)
+        is_asked = self._model == TARGET and type(agent) is not NetworkAgent
+        self._samples = _SAMPLES if is_asked and self._uses_chance() else 1
+
+    def told_to(self, plan: Plan) -> Plan:
+        """The plan of a search that knows this agent to be in every other seat."""
+        return replace(
+            plan,
+            prior=tuple(float(model == self._model) for model in range(MODELS)),
+            sharpness=1.0,
+            slips=_SLIPS,
+            readers=plan.readers + (TARGET,) * self._agent._wants_history,
+        )
+
+    def logits(self, observations: np.ndarray, masks: np.ndarray, histories: list[History], seed: int) -> np.ndarray:
+        """(rows, 57) float32, whose softmax over the legal actions is the agent's policy."""
+        if type(self._agent) is NetworkAgent:
+            logits, _ = network_outputs(self._agent, observations, masks, histories)
+            return logits * np.float32(_GREEDY if self._agent.greedy else 1)
+        agent, counts = self._agent.fork(seed), np.full(masks.shape, 1e-20, np.float32)
+        for _ in range(self._samples):
+            counts[np.arange(len(masks)), _ask(agent, observations, masks, histories)] += 1
+        return np.log(counts)
+
+    def _uses_chance(self) -> bool:
+        """Whether it answers some ordinary positions differently the second time."""
+        tables, agent = Tables(count=_TRIAL_POSITIONS, seed=0), self._agent.fork(0)
+        seen = *tables.reset()[:2], tables.histories() if agent._wants_history else []
+        return not np.array_equal(_ask(agent, *seen), _ask(agent, *seen))
+
+
+def _ask(agent: Agent, observations: np.ndarray, masks: np.ndarray, histories: list[History]) -> np.ndarray:
+    actions = call_with(agent.act_batch, observations.copy(), masks.copy(), histories or None)
+    return checked_actions(agent.name, actions, masks)

@@ -1,0 +1,87 @@
+"""The routine that values a history's legal actions, for choosing one and for reviewing them all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...envs.history import History
+from ...support.bits import listed
+from ...support.checks import InputError
+from .plan import Plan
+from .playouts import play_on, sure_wins
+from .queries import NETWORK, Asking, Query
+from .reading import Posterior, read_table
+
+_DEALS_AT_ONCE = 512  # bounds the memory
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a search found for one history."""
+
+    values: dict[int, float]
+    """Each legal action's chance of winning, from 0 to 1, best first."""
+    errors: dict[int, float]
+    """For each legal action, the standard error of its distance from the best."""
+
+
+def estimate(history: History, plan: Plan, random: np.random.Generator) -> Asking[Estimate]:
+    """Play every legal action on all the deals."""
+    game = history.imagine(0)
+    if game.over or game.seat != history.seat:
+        now = "the game is over" if game.over else f"seat {game.seat} is to act"
+        raise InputError(f"In this history of seat {history.seat} {now}, so there are no actions to value.")
+    actions, sure = np.array(game.legal_actions()), listed(sure_wins(game._tables))
+    posterior = yield from read_table(history, plan, random)
+    picks, parts = _resample(posterior, plan.deals, random), []
+    for start in range(0, plan.deals, _DEALS_AT_ONCE):
+        parts.append((yield from play_on(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))
+    chances, won = np.concatenate([part.chances for part in parts]), np.concatenate([part.won for part in parts])
+    is_sure = np.isin(actions, sure)
+    chances[:, is_sure | won.all(0)] = 1
+
+    means = chances.mean(0)
+    order = np.lexsort((~is_sure, -means))
+    gaps = chances - means - (chances - means)[:, order[:1]]
+    # A guess that was drawn several times is one piece of evidence.
+    by_guess = np.add.reduceat(gaps, np.flatnonzero(np.diff(picks, prepend=-1)))
+    errors = np.sqrt((by_guess**2).sum(0)) / len(picks)
+    return Estimate(
+        *(dict(zip(actions[order].tolist(), each[order].tolist(), strict=True)) for each in (means, errors))
+    )
+
+
+def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[int]:
+    """The best action. It plays on only those that the network takes seriously, and each only while it may be best."""
+    game = history.imagine(0)
+    if sure := sure_wins(game._tables):
+        return listed(sure)[0]
+    observation, mask = (array[None] for array in game.observe(history.seat).values())
+    logits, _ = yield Query(NETWORK, observation, mask.view(bool), [history] if NETWORK in plan.readers else [])
+    actions = np.flatnonzero(mask)
+    log_odds = logits[0, actions].astype(float) - logits[0, actions].max()
+    if plan.horizon_at(history.rules):
+        actions, log_odds = actions[log_odds > -plan.prune], log_odds[log_odds > -plan.prune]
+    if len(actions) == 1:
+        return int(actions[0])
+
+    posterior = yield from read_table(history, plan, random)
+    scores = np.zeros((0, len(actions)))
+    while len(actions) > 1 and len(scores) < plan.deals:
+        count = min(max(len(scores), plan.first), _DEALS_AT_ONCE, plan.deals - len(scores))
+        outcomes = yield from play_on(history, posterior, _resample(posterior, count, random), actions, plan, random)
+        # As in the `win` reward, a game that is cut off is worth an even share.
+        shares = outcomes.chances + outcomes.cut_off / history.rules.players
+        scores = np.concatenate([scores, shares + plan.pull * log_odds])
+        leader = scores.mean(0).argmax()
+        gaps = scores - scores[:, leader, None]
+        hopeful = gaps.mean(0) + plan.z * gaps.std(0) / np.sqrt(len(gaps)) > plan.delta
+        hopeful[leader] = True
+        actions, log_odds, scores = actions[hopeful], log_odds[hopeful], scores[:, hopeful]
+    return int(actions[scores.mean(0).argmax()])
+
+
+def _resample(posterior: Posterior, count: int, random: np.random.Generator) -> np.ndarray:
+    """So many guesses by their weights, in rising order. Evenly spaced draws add less noise than independent ones."""
+    edges = np.cumsum(posterior.weights)
+    return np.searchsorted(edges[:-1], (np.arange(count) + random.random()) / count * edges[-1], "right")

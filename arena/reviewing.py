@@ -1,0 +1,124 @@
+"""Going through a game from one seat's own knowledge: what each choice was worth, and what it cost."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ..agents.loading import as_agent
+from ..envs.game import Game, Move
+from ..envs.history import History
+from ..envs.records import retrace
+from ..support.checks import InputError, brief
+from ..support.seeds import seed_or_fresh
+
+if TYPE_CHECKING:
+    from ..agents.search import Estimate
+
+REVIEWER = "search-1000"
+# A mistake costs so many standard errors, and a point at least. Two would be too few: the best of several noisy
+# values is flattered.
+_ERRORS, _LEAST_COST = 2.5, 0.01
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One moment at which the seat had more than one legal action. Chances run from 0 to 1."""
+
+    number: int
+    """The move's place among all the game's moves, from 1, as `chupate replay` numbers them."""
+    history: History
+    """All that the seat knew then. `history.observe()` gives the position."""
+    values: dict[int, float]
+    """Each legal action's chance of winning, best first."""
+    errors: dict[int, float]
+    """For each legal action, the standard error of its distance from the best."""
+    action: int
+    """The action taken. In `Review.advice`, the best one."""
+
+    @property
+    def best(self) -> int:
+        """The action with the highest chance of winning."""
+        return next(iter(self.values))
+
+    @property
+    def chance(self) -> float:
+        """The chance of winning after the action taken."""
+        return self.values[self.action]
+
+    @property
+    def cost(self) -> float:
+        """The chance of winning that was given up, as estimated. It is never negative."""
+        return self.values[self.best] - self.chance
+
+    @property
+    def mistake(self) -> bool:
+        """Whether the cost is beyond the noise of the search."""
+        return self.cost > max(_ERRORS * self.errors[self.action], _LEAST_COST)
+
+
+@dataclass(frozen=True)
+class Review:
+    """What `review` found."""
+
+    seat: int
+    """The seat whose play this is."""
+    decisions: list[Decision]
+    """Its real choices, in order."""
+    advice: Decision | None
+    """Its next move, forced or not, if the game stops where it is to act."""
+
+    @property
+    def mistakes(self) -> list[Decision]:
+        """The decisions that are mistakes, costliest first."""
+        return sorted((each for each in self.decisions if each.mistake), key=lambda each: -each.cost)
+
+    @property
+    def total(self) -> float:
+        """The cost of the mistakes, added up."""
+        return sum((each.cost for each in self.mistakes), 0.0)
+
+
+def review(game: Game | History, seat: int | None = None, *, agent: Any = REVIEWER, seed: int = 0) -> Review:
+    """Value every real choice of one seat, from what that seat knew at the time.
+
+    Args:
+        game: A game, finished or not, or one seat's history of it.
+        seat: Whose play to review. A history names its own.
+        agent: The search that judges, loaded or by name, such as "search-4000" or "search@runs/mine".
+        seed: Governs the search's guesses.
+    """
+    from ..agents.search import SearchAgent  # it imports torch
+
+    history = _history(game, seat)
+    judge = as_agent(agent)
+    if not isinstance(judge, SearchAgent):
+        raise InputError(f"A review is made by a search, such as {REVIEWER}, and {judge.name} is not one.")
+
+    imagined, seat = history.imagine(0), history.seat  # so that nothing hidden from the seat can play a part
+    choices = [
+        (number, position.seen_by(seat), move.action)
+        for (number, move), position in zip(enumerate(imagined.history, 1), retrace(imagined), strict=False)
+        if isinstance(move, Move) and move.seat == seat and len(position.legal_actions()) > 1
+    ]
+    to_act = not imagined.over and imagined.seat == seat
+    found = judge.fork(seed_or_fresh(seed)).estimates([then for _, then, _ in choices] + [history] * to_act)
+    decisions = [_decision(*choice, estimate) for choice, estimate in zip(choices, found, strict=False)]
+    advice = _decision(len(imagined.history) + 1, history, next(iter(found[-1].values)), found[-1]) if to_act else None
+    return Review(seat, decisions, advice)
+
+
+def _decision(number: int, history: History, action: int, estimate: "Estimate") -> Decision:
+    return Decision(number, history, estimate.values, estimate.errors, action)
+
+
+def _history(game: Game | History, seat: int | None) -> History:
+    if isinstance(game, History):
+        if seat not in (None, game.seat):
+            raise InputError(f"This is the history of seat {game.seat}, so it cannot tell what seat {seat} knew.")
+        return game
+    if not isinstance(game, Game):
+        raise InputError(
+            f"review takes a Game or a History, not {brief(game)}. For a file, use load_record(path).game."
+        )
+    if seat is None:
+        raise InputError("Say whose play to review, as in review(game, seat=0).")
+    return game.seen_by(seat)

@@ -1,0 +1,63 @@
+"""Where the pieces of an evaluation are played: on threads, in processes or on Ray. They come back in order."""
+
+import collections
+import copy
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, wait
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..agents.foreign import AgentError
+from ..agents.montecarlo import MonteCarloAgent
+from ..support.jobs import Failure, Job, run_jobs
+
+TICK = 0.5  # seconds between reports of progress
+_JOBS_AT_ONCE = 512  # bounds the memory that jobs and their results take
+_ROWS_AT_ONCE = 16
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def on_threads(
+    play: Callable[[Task], Result], tasks: Iterable[Task], pool: Executor, ahead: int, tick: Callable[[], None]
+) -> Iterator[Result]:
+    """Each task's result, with at most `ahead` more under way. `tick` is called on this thread while it waits."""
+    submitted = (pool.submit(play, task) for task in tasks)
+    running: collections.deque[Future[Result]] = collections.deque(itertools.islice(submitted, ahead))
+    while running:
+        running.extend(itertools.islice(submitted, 1))
+        while not wait([running[0]], TICK).done:
+            tick()
+        yield running.popleft().result()
+
+
+def on_workers(jobs: Iterator[Job], workers: int | None, ray: str | None, done: Callable[[Any], None]) -> Iterator[Any]:
+    """Each job's result, from processes or from Ray. `done` is given each as soon as it is ready."""
+    while some := list(itertools.islice(jobs, _JOBS_AT_ONCE)):
+        ready, due = {}, 0
+        for index, result in run_jobs(some, workers, ray):
+            if isinstance(result, Failure):
+                raise AgentError(result.reason, record=result.record)
+            ready[index] = result
+            done(result)
+            while due in ready:
+                yield ready.pop(due)
+                due += 1
+
+
+def act_on_threads(agent: MonteCarloAgent, observations: np.ndarray, masks: np.ndarray, pool: Executor) -> np.ndarray:
+    """Exactly `agent.act_batch`, with the rows shared out. The agent takes one seed from its stream for each row."""
+    parts = []
+    for start in range(0, max(len(masks), 1), _ROWS_AT_ONCE):
+        rows, twin = slice(start, start + _ROWS_AT_ONCE), copy.copy(agent)
+        twin._random = copy.deepcopy(agent._random)
+        agent._random.integers(2**63, size=len(masks[rows]))
+        parts.append(pool.submit(twin.act_batch, observations[rows], masks[rows]))
+    try:
+        return np.concatenate([part.result() for part in parts])
+    finally:
+        for part in parts:
+            part.cancel()
