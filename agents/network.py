@@ -121,6 +121,12 @@ def pick(logits: np.ndarray, masks: np.ndarray, greedy: bool, random: np.random.
     return sample(logits, masks, random.random(len(masks)))[0]
 
 
+def _softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    legal = np.where(masks, logits.astype(float), -np.inf)
+    weights = np.exp(legal - legal.max(1, keepdims=True), out=np.zeros(masks.shape), where=masks)
+    return weights / weights.sum(1, keepdims=True)
+
+
 @contextlib.contextmanager
 def torch_threads(count: int) -> Iterator[None]:
     """Limit the threads inside each torch operation for a while. Matrices this small gain more from threads above."""
@@ -158,9 +164,16 @@ class NetworkAgent(Agent):
         histories = self._checked_histories(None if history is None else [history], 1)
         masks = as_masks(np.asarray(action_mask)[None], 1)
         logits, values = infer(self.network, as_rows(np.asarray(observation)[None]), masks, histories)
-        legal = np.where(masks[0], logits[0].astype(float), -np.inf)
-        weights = np.exp(legal - legal.max())
-        return weights / weights.sum(), float(values[0]) * self._value_unit
+        return _softmax(logits, masks)[0], float(values[0]) * self._value_unit
+
+    def action_probabilities(
+        self, observations: np.ndarray, action_masks: np.ndarray, histories: Any = None
+    ) -> np.ndarray:
+        """(rows, 57): the chance of each action, 1 or 0 if it is greedy. The arguments are those of `act_batch`."""
+        rows = as_rows(observations)
+        masks = as_masks(action_masks, len(rows))
+        logits = infer(self.network, rows, masks, self._checked_histories(histories, len(rows)))[0]
+        return np.eye(ACTIONS)[pick(logits, masks, True, self._random)] if self.greedy else _softmax(logits, masks)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:
         return pick(infer(self.network, observations, masks, histories)[0], masks, self.greedy, self._random)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..envs.core.cards import (
+    ACTIONS,
     ASES,
     CABALLO,
     CALL_OUT,
@@ -21,7 +22,8 @@ from ..envs.core.cards import (
 )
 from ..envs.core.chance import uniform_actions
 from ..envs.core.engine import rank_of, suit_of
-from ..envs.core.observation import LAYOUT
+from ..envs.core.observation import LAYOUT, View
+from ..envs.decoding import as_masks, as_rows
 from ..support.bits import lowest, nth, size
 from ..support.jit import jit_entry, jit_inline, jit_internal
 from .base import Agent
@@ -30,12 +32,23 @@ from .base import Agent
 class RandomAgent(Agent):
     """Picks uniformly among the legal actions."""
 
+    def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
+        """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
+        masks = as_masks(action_masks, len(as_rows(observations)))
+        return masks / masks.sum(1, keepdims=True)
+
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return uniform_actions(masks, self._random.random(len(masks)))
 
 
 class HeuristicAgent(Agent):
     """Plays its long suits, saves its Sotas, and attacks a short hand. docs/agents.md gives the exact rule."""
+
+    def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
+        """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
+        rows = as_rows(observations)
+        liked = _liked_sets(rows, as_masks(action_masks, len(rows)))
+        return (liked[:, None] >> np.arange(ACTIONS) & 1) / np.bitwise_count(liked)[:, None]
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return _heuristic_actions(observations, masks, self._random.random(len(masks)))
@@ -81,11 +94,23 @@ def favourites(legal: int, hand: int, debt: int, players: int, next_holds: int) 
     return best
 
 
+@jit_inline
+def _liked(view: View, mask: np.ndarray) -> int:
+    return favourites(actions_in(mask), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1])
+
+
+@jit_entry
+def _liked_sets(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    views, liked = observations.reshape(-1).view(LAYOUT), np.empty(len(masks), np.int64)
+    for row in range(len(masks)):
+        liked[row] = _liked(views[row], masks[row])
+    return liked
+
+
 @jit_entry
 def _heuristic_actions(observations: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     views, actions = observations.reshape(-1).view(LAYOUT), np.empty(len(masks), np.int64)
     for row in range(len(masks)):
-        view = views[row]
-        best = favourites(actions_in(masks[row]), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1])
+        best = _liked(views[row], masks[row])
         actions[row] = nth(best, int(uniforms[row] * size(best)))
     return actions

@@ -16,7 +16,7 @@ from tyro.conf import FlagCreatePairsOff
 from ..agents.base import Agent
 from ..agents.loading import load_agent
 from ..envs.game import Game
-from ..envs.rules import Rules, smallest_deck
+from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
 from ..play.language import Language
 from ..play.tipsy import Tipsy
 from ..support.checks import InputError, whole
@@ -70,7 +70,12 @@ def main(arguments: Sequence[str]) -> None:
     if not options.web and given(arguments) & {"port", "host"}:
         raise InputError("--port and --host are for the browser's server. Add --web.")
     deck = smallest_deck(options.players) if options.deck is None else options.deck
-    rules = Rules.from_options({name: getattr(options, name) for name in vars(Rules())} | {"deck": deck})
+    table = {name: getattr(options, name) for name in vars(Rules())} | {"deck": deck}
+    if deck in SMALL_DECKS:
+        if options.web:
+            raise InputError(f"--deck {deck} is played in the terminal. Leave out --web.")
+        table |= {name: getattr(Rules(), name) for name in {"players", "speech"} - given(arguments)}
+    rules = Rules.from_options(table)
     seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)
     if len(lineup) >= rules.players and not options.web:
         raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")

@@ -80,14 +80,14 @@ class ChupateDosEnv(AECEnv):
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.observation_spaces = {agent: self._new_observation_space() for agent in self.possible_agents}
         self.action_spaces: dict[str, spaces.Discrete] = {each: spaces.Discrete(ACTIONS) for each in self._seats}
-        self.state_space = observation_box(STATE_HIGHEST, self.scaled)
+        self.state_space = observation_box(self.rules, self.scaled, STATE_HIGHEST)
         self._random = np.random.default_rng()
         self._game: Game | None = None
         self._earned = np.zeros(self.rules.players)
 
     def _new_observation_space(self) -> spaces.Dict:
         space = spaces.Dict(
-            observation=observation_box(scaled=self.scaled), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8)
+            observation=observation_box(self.rules, self.scaled), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8)
         )
         if self.history:
             space["history"] = history_box()

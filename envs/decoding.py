@@ -68,7 +68,7 @@ def decode(observation: np.ndarray | dict[str, np.ndarray]) -> Decoded:
     """The named fields of one observation: 829 numbers, scaled or not, given alone or in their dictionary."""
     flat = observation["observation"] if isinstance(observation, dict) else observation
     view = as_rows(np.asarray(flat)[None]).view(LAYOUT)[0, 0]
-    players = int(view["players"])
+    players, deck = int(view["players"]), int(view["deck_48"])
     if not players:
         raise InputError("This observation is blank: it belongs to no seat.")
     lately, question = view["lately"][:players].astype(int), view["question"]
@@ -82,7 +82,7 @@ def decode(observation: np.ndarray | dict[str, np.ndarray]) -> Decoded:
     return Decoded(
         **plain,
         players=players,
-        deck=48 if view["deck_48"] else 40,
+        deck={0: 40, 1: 48}.get(deck, deck),
         direction=-1 if view["reversed"] else 1,
         question=QUESTIONS[question.argmax()] if question.any() else None,
         to_act=int(view["to_act"].argmax()) if question.any() else None,

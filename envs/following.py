@@ -14,6 +14,7 @@ from .core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE
 from .core.replay import seen_part
 from .game import Event, Game, Move
 from .records import apply
+from .rules import SMALL_DECKS
 
 _ASKED = {
     "suit": "must name a suit",
@@ -92,6 +93,8 @@ class Follower:
             game._legal = _legal(game._tables) | (action == DRAW and asked not in _ASKED) << DRAW
         if action in game.legal_actions():
             return
+        if asked == "suit" and CARDS <= action < DRAW:
+            raise InputError(f"A deck of {game.rules.deck} cards has no {name}. Name oros or copas.")
         if asked in _ASKED and not (asked == "drawn_card" and action < CARDS and seat != self.seat):
             raise InputError(f"Here seat {seat} {_ASKED[asked]}.")
         if action == DRAW:
@@ -120,7 +123,9 @@ class Follower:
 
     def _next_cards(self) -> list[int]:
         """What the next card drawn might be."""
-        return self._hidden() if self.game.stock_size else self.game.discards
+        if self.game.stock_size:
+            return self._hidden()
+        return [] if self.game.rules.deck in SMALL_DECKS else self.game.discards
 
     def _hidden(self) -> list[int]:
         table = self._table

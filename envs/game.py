@@ -20,11 +20,11 @@ from .core.log import OPENING_ROOM, STEP_ROOM, WRITTEN, Log
 from .core.observation import LAYOUT, OBSERVATION_SIZE, observe
 from .core.replay import note_opening, replay, seen_part
 from .core.sampler import SLOTS, deal_slots, find_slots
-from .core.state import NOBODY, QUESTIONS, tables_from_bytes, undealt
+from .core.state import NOBODY, QUESTIONS, current_layout, tables_from_bytes, undealt
 from .history import History
 from .moves import MOVES, Event, Move, Share, Slip, moves_in  # old pickles look for the classes here
 from .positions import Cards, set_table
-from .rules import MAX_PLAYERS, Rules
+from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
 
 _NO_CARDS = np.zeros(0, np.uint8)
 _FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
@@ -111,7 +111,7 @@ class Game:
         return vars(self) | {"_log": self._log[: self._logged]}  # the rest is unwritten memory
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _tables=current_layout(state["_tables"]))
         if "_log" not in state:  # pickled by the first release, which kept none
             from .old_pickles import restore_log
 
@@ -213,6 +213,8 @@ class Game:
         """A seat said "Dos" out of turn, and it was pointed out: two cards, a glass and a turn."""
         seat = self._checked_seat(seat)
         self._require_going()
+        if self.rules.deck in SMALL_DECKS:
+            raise InputError(f"deck={self.rules.deck} is a game without speech, so nobody slips. Use 40 or 48 cards.")
         self._room += 1  # the turn that it owes may be missed in any later step
         self._legal, self._seat, self._logged = _slip(
             self._tables, self._log_with_room(), self._logged, self._given, seat

@@ -13,7 +13,7 @@ from ..support.checks import InputError
 from ..support.jit import jit_entry, jit_inline, jit_internal, record
 from ..support.rows import EVERYWHERE, copy_at
 from .core import engine
-from .core.cards import CARDS, DECK_48
+from .core.cards import CARDS
 from .core.log import OPENING_ROOM, STEP_ROOM, WRITTEN, Log
 from .core.replay import hide, note_opening, write_rows
 from .core.state import TABLE, Table, tables_from_bytes
@@ -70,7 +70,7 @@ class Journal:
         """As `arrays`, but the objects, with None for a table that has no game."""
         sources = self._sources(tables, places, ended)
         events = sources[-1]
-        decks = np.where(tables["deck"][places] == DECK_48, 48, 40)
+        decks = np.bitwise_count(tables["deck"][places])
         kinds = zip(decks.tolist(), *(tables[name][places].tolist() for name in _OPTIONS), strict=True)
         rules: dict[tuple[Any, ...], Rules] = {}
         found: list[History | None] = []

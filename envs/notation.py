@@ -19,7 +19,7 @@ from .following import Follower
 from .game import Event, Game, Move, Share, Slip
 from .history import History
 from .positions import cards_left
-from .rules import HAND, SWITCHES, Rules, smallest_deck
+from .rules import SMALL_DECKS, SWITCHES, Rules, hand_size, smallest_deck
 
 MAX_LINE = 2000
 _RULES = [each.name for each in fields(Rules)]
@@ -119,7 +119,7 @@ def _opening(settings: dict[str, Any]) -> Follower:
     rules = Rules.from_options({"deck": smallest_deck(options.get("players", 2))} | options)
     seat, mano = (whole(key, settings.get(key, 0), 0, rules.players - 1) for key in ("seat", "mano"))
     hand, top, discards = settings["hand"], settings["top"], settings.get("discards", [])
-    sizes = settings.get("hand_sizes", [HAND] * rules.players)
+    sizes = settings.get("hand_sizes", [hand_size(rules)] * rules.players)
     if len(sizes) != rules.players or min(sizes) < 1:
         raise InputError(f"hand_sizes must be {rules.players} numbers, each 1 at least.")
     if len(hand) != sizes[seat]:
@@ -211,7 +211,8 @@ def _follow_line(follower: Follower, line: _Line, coming: Event | None) -> None:
     game, event, fits = follower.game, line.event, line.fits
     if fits is None and isinstance(event, Move) and event.action == DRAW and not game.debt:
         plays_next = isinstance(coming, Move) and coming.seat == event.seat and coming.action < CARDS
-        unclear = line.count is None or line.count == game.stock_size + len(game.discards) == 1
+        left = game.stock_size + (0 if game.rules.deck in SMALL_DECKS else len(game.discards))
+        unclear = line.count is None or line.count == left == 1
         fits = plays_next if unclear else line.count == 1
     logged = follower.follow(event, line.mine, bool(fits))
     if line.count is not None and isinstance(event, Move):

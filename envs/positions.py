@@ -11,7 +11,7 @@ from .core.cards import NAME_SUIT, SOTA, SUITS, action_name, card_numbers, rank_
 from .core.engine import MAX_DEBT
 from .core.replay import replay
 from .core.state import undealt
-from .rules import Rules
+from .rules import SMALL_DECKS, Rules
 
 Cards = str | Sequence[int | str]
 
@@ -47,6 +47,8 @@ def set_table(
     opening += [(kinds.DISCARDED, seat, card) for card in pile]
     if suit is not None:
         named = SUITS.index(one_of("suit", suit, SUITS)) if isinstance(suit, str) else whole("suit", suit, 0, 3)
+        if named > 1 and rules.deck in SMALL_DECKS:
+            raise InputError(f"suit={brief(suit)} is not in a deck of {rules.deck} cards. Name oros or copas.")
         if named != shown // 12:
             if rank_of(shown) != SOTA:
                 raise InputError(f"suit={brief(suit)} is not that of the {action_name(shown)}. Only a Sota names one.")

@@ -9,16 +9,19 @@ from ..support.options import check_options, counts, option
 
 MAX_PLAYERS = 8
 HAND = 5
+SMALL_DECKS = {8: 2, 10: 3}
+"""The decks that are small enough to solve, each with the size of its hands."""
 MAX_STEPS = 100_000
 
 
 def smallest_deck(players: int) -> int:
+    """Of the two whole decks."""
     return 48 if players == MAX_PLAYERS else 40
 
 
 def _deck(name: str, cards: Any) -> int:
-    if isinstance(cards, float) or cards not in (40, 48):
-        raise InputError(f"{name}={brief(cards)} is not a Spanish deck. Use 40 or 48.")
+    if isinstance(cards, float) or cards not in (40, 48, *SMALL_DECKS):
+        raise InputError(f"{name}={brief(cards)} is not a Spanish deck. Use 40 or 48, or a small deck of 8 or 10.")
     return int(cards)
 
 
@@ -28,7 +31,7 @@ class Rules:
     """The size of the table and its house rules."""
 
     players: int = option(2, counts(2, MAX_PLAYERS), "Seats at the table: 2 to 7, or 8 with 48 cards.")
-    deck: int = option(40, _deck, "40 cards, or 48 with the plain 8s and 9s.")
+    deck: int = option(40, _deck, "40 cards, or 48 with the plain 8s and 9s. 8 and 10 are small, solved games.")
     speech: bool = option(False, flag, 'Saying "Dos" and not saying "¡Última!" are punished.')
     dos_on_dos: bool = option(False, flag, "A Dos may also open a new debt on a Dos of another suit.")
     rey_can_finish: bool = option(False, flag, "A Rey as the last card wins.")
@@ -36,7 +39,10 @@ class Rules:
 
     def __post_init__(self) -> None:
         check_options(self)
-        needed = HAND * self.players + 1
+        if self.deck in SMALL_DECKS and (self.players > 2 or self.speech):
+            asked = f"players={self.players}" if self.players > 2 else "speech"
+            raise InputError(f"deck={self.deck} is a game for two players without speech. For {asked}, use 40 or 48.")
+        needed = hand_size(self) * self.players + 1
         if needed > self.deck:
             raise InputError(
                 f"players={self.players} needs {needed} cards, and this deck has {self.deck}. "
@@ -51,6 +57,11 @@ class Rules:
             if name not in known:
                 raise InputError(f"Unknown option {brief(name)}. {suggest(name, [*known, *also])}")
         return cls(**options)
+
+
+def hand_size(rules: Rules) -> int:
+    """The cards that each seat is dealt."""
+    return SMALL_DECKS.get(rules.deck, HAND)
 
 
 SWITCHES = tuple(field.name for field in fields(Rules) if field.type is bool)

@@ -88,7 +88,7 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
         self._table = ChupateDosEnv(reward=reward, **options)
         self._opponents, self._forfeits = Opponents(opponents), Forfeits(on_illegal, reward)
         self.history = flag("history", history)
-        self.observation_space = one_seat_space(self.scaled, self.history)
+        self.observation_space = one_seat_space(self.rules, self.scaled, self.history)
         self.action_space = spaces.Discrete(ACTIONS)  # type: ignore[assignment]
         self._in_progress = False
 

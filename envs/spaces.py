@@ -6,23 +6,28 @@ import warnings
 import numpy as np
 from gymnasium import spaces
 
-from .core.observation import HIGHEST
+from .core.cards import CARDS
+from .core.observation import DECK_BYTE, HIGHEST
 from .history import HISTORY_HIGHEST
+from .rules import SMALL_DECKS, Rules
 
 
-def observation_box(highest: np.ndarray = HIGHEST, scaled: bool = False) -> spaces.Box:
+def observation_box(rules: Rules, scaled: bool, highest: np.ndarray = HIGHEST) -> spaces.Box:
     """uint8 counts from 0 to `highest`, or with `scaled` as many float32 values from 0 to 1."""
     if scaled:
         return spaces.Box(0, 1, highest.shape, np.float32)
+    if rules.deck in SMALL_DECKS:
+        highest = highest.copy()
+        highest[DECK_BYTE] = CARDS
     return spaces.Box(np.zeros_like(highest), highest, dtype=np.uint8)
 
 
 def history_box() -> spaces.Box:
-    return observation_box(HISTORY_HIGHEST)
+    return spaces.Box(np.zeros_like(HISTORY_HIGHEST), HISTORY_HIGHEST, dtype=np.uint8)
 
 
-def one_seat_space(scaled: bool, history: bool) -> spaces.Box | spaces.Dict:
-    flat = observation_box(scaled=scaled)
+def one_seat_space(rules: Rules, scaled: bool, history: bool) -> spaces.Box | spaces.Dict:
+    flat = observation_box(rules, scaled)
     return spaces.Dict(observation=flat, history=history_box()) if history else flat
 
 

@@ -15,7 +15,7 @@ from .core.cards import ACTIONS
 from .core.chance import below, seed_stream
 from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe, show_all
 from .core.rewards import is_drinks, pay
-from .core.state import NOBODY, OVER, TABLE, Table, empty_tables, tables_from_bytes
+from .core.state import NOBODY, OVER, TABLE, Table, current_layout, empty_tables, tables_from_bytes
 from .game import Game, refusal
 from .guesses import Guesses
 from .history import History
@@ -100,7 +100,7 @@ class Tables:
         self._dealt = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, **{name: current_layout(state[name]) for name in ("_tables", "_ended")})
         if "_journal" not in state:  # pickled by the first release
             self._journal = Journal(self.count)
 

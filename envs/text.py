@@ -6,7 +6,7 @@ from itertools import groupby
 from .core.cards import SUITS, action_name
 from .game import Game
 from .history import Event, History
-from .rules import HAND, Rules
+from .rules import Rules, hand_size
 
 
 def render(game: Game, seat: int | None) -> str:
@@ -98,7 +98,7 @@ def _settings(history: History, opening: Sequence[Event]) -> list[str]:
         **{name: "yes" if value is True else value for name, value in vars(rules).items() if value != usual[name]},
         "seat": str(history.seat),
         "hand": _names(event.action for event in of("dealt")),
-        "hand_sizes": set(sizes) != {HAND} and " ".join(map(str, sizes)),
+        "hand_sizes": set(sizes) != {hand_size(rules)} and " ".join(map(str, sizes)),
         "set_aside": sum(event.count for event in of("set_aside")),
         "discards": _names(event.action for event in of("discarded")),
         "top": _names([opening[-1].action]),

@@ -71,7 +71,7 @@ class SingleSeatVectorEnv(VectorEnv):
             self.max_episode_steps = whole("max_episode_steps", max_episode_steps, 1, 10**9)
         self.num_envs = self._tables.count
         self.history = flag("history", history)
-        self.single_observation_space = one_seat_space(self.scaled, self.history)
+        self.single_observation_space = one_seat_space(self.rules, self.scaled, self.history)
         self.single_action_space = spaces.Discrete(ACTIONS)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)

@@ -77,7 +77,7 @@ def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game
     elif kind == "wins":
         yield Line("wins", seat, count=rank_of(value))
     elif kind == "cut_off":
-        yield Line("cut_off")
+        yield Line("nobody_can_play" if len(after.history) < after.rules.max_steps else "cut_off")
     elif kind in _KEYS:
         yield Line(_KEYS[kind], None if kind == "reverses" else seat)
 

@@ -33,7 +33,7 @@ def jit_entry(function: Function) -> Function:
     """Compile a function that Python calls. It checks no bounds, so its caller must."""
     if numba.config.DISABLE_JIT:
         return _as_if_compiled(function)
-    folder = _cache_folder(Path(function.__code__.co_filename))
+    folder = cache_folder(Path(function.__code__.co_filename))
     # numba reads the folder as it decorates, so other people's kernels keep their own.
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
     try:
@@ -87,7 +87,8 @@ def _fingerprint(source: Path) -> str:
 
 
 @functools.cache
-def _cache_folder(source: Path) -> str | None:
+def cache_folder(source: Path) -> str | None:
+    """Where to keep what this version of a file produces, or None if nothing can be written."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
     for root in (numba.config.CACHE_DIR, source.parent / "__pycache__", Path(home, "chupate")):
         folder = Path(root, f"kernels-{source.stem}-{_fingerprint(source)}")

@@ -12,7 +12,7 @@ import tomli_w
 
 from ..agents.limits import MAX_WIDTH, MIN_WIDTH
 from ..envs.core.rewards import REWARDS
-from ..envs.rules import Rules, smallest_deck
+from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
 from ..support.checks import InputError, brief, one_of
 from ..support.cores import MAX_THREADS
 from ..support.files import check_version, read_toml
@@ -121,6 +121,8 @@ class Settings(_RuleSettings):
             raise InputError(f"tables={self.tables} is too few. Each of {self.workers} workers needs one of each size.")
         for players in self.listed("players"):
             Rules(players, max(self.listed("deck")))
+        for deck in SMALL_DECKS.keys() & self.listed("deck"):
+            Rules(max(self.listed("players")), deck, any(self.listed("speech")))
 
     def _unchosen(self) -> list[str]:
         return [name for name in DEFAULTS_WITHOUT_AND_WITH_INIT if isinstance(getattr(self, name), _Default)]
@@ -145,7 +147,8 @@ class Settings(_RuleSettings):
         return self._rules({name: self.listed(name)[0] for name in MIXED_RULES})
 
     def _rules(self, values: dict[str, Any]) -> Rules:
-        values["deck"] = max(values["deck"], smallest_deck(values["players"]))
+        if values["deck"] not in SMALL_DECKS:
+            values["deck"] = max(values["deck"], smallest_deck(values["players"]))
         return Rules(**values, max_steps=self.max_steps)
 
     def spent(self, steps: float, seconds: float) -> float:

@@ -16,7 +16,6 @@ from ...envs.core.cards import (
     CABALLOS,
     CALL_OUT,
     CARDS,
-    DECK_40,
     DECK_48,
     DOS,
     DOSES,
@@ -36,7 +35,7 @@ from ...envs.core.cards import (
 )
 from ...envs.core.deductions import FRESH
 from ...envs.core.engine import playable_on, rank_of, suit_of
-from ...envs.core.observation import LAYOUT, View
+from ...envs.core.observation import LAYOUT, View, deck_of
 from ...envs.core.state import (
     AFTER_REY,
     ASK_DOS,
@@ -179,7 +178,7 @@ def _survey(view: View, at: Any) -> None:
         lowest(at_least(view.suit, 1, 4) or 1),
         cards_in(view.could_hold[0]),
     )
-    at.unseen = (DECK_48 if view.deck_48 else DECK_40) & ~(at.hand | cards_in(view.discards) | cards_in(view.top))
+    at.unseen = deck_of(view) & ~(at.hand | cards_in(view.discards) | cards_in(view.top))
     at.repeaters = REYES | CABALLOS if at.players == 2 else REYES
     at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
     balance(view, at.players, at.unseen, at.weights, at.claims)
@@ -211,7 +210,7 @@ def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
     # fmt: off
     column = _put(out, integer(0), (  # the rules
         2 / at.players, 1.0 * (at.players == 2), 1.0 * (at.players == 3), 1.0 * (at.players == 4),
-        1.0 * view.deck_48, 1.0 * view.speech, 1.0 * view.dos_on_dos, 1.0 * view.rey_can_finish))
+        1.0 * (view.deck_48 == 1), 1.0 * view.speech, 1.0 * view.dos_on_dos, 1.0 * view.rey_can_finish))
     column = _put(out, column, (  # the size of this hand, and its weapons
         own / 6, _inverse(own), 1.0 * (own == 1), 1.0 * (own == 2), 1.0 * (own == 3),
         _inverse(size(at.hand & ~at.repeaters)), size(at.hand & SOTAS) / 2, size(at.hand & DOSES) / 2))

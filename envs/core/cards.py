@@ -26,7 +26,10 @@ ASES = sum(1 << 12 * suit for suit in range(4))
 DOSES, SIETES, SOTAS, CABALLOS, REYES = (ASES << rank - 1 for rank in (DOS, SIETE, SOTA, CABALLO, REY))
 DECK_48 = (1 << CARDS) - 1
 DECK_40 = DECK_48 & ~(ASES << 7 | ASES << 8)
-NAMINGS = 0b1111 << NAME_SUIT
+DECK_10 = (DOSES | SIETES | SOTAS | CABALLOS | REYES) & (OROS | OROS << 12)
+DECK_8 = DECK_10 & ~CABALLOS
+DECKS = {8: DECK_8, 10: DECK_10, 40: DECK_40, 48: DECK_48}
+NAMINGS, SMALL_NAMINGS = 0b1111 << NAME_SUIT, 0b11 << NAME_SUIT
 
 
 def suit_of(card: int) -> int:

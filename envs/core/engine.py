@@ -7,7 +7,7 @@ import numpy as np
 
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_inline, jit_internal
-from ..rules import HAND
+from ..rules import HAND, SMALL_DECKS
 from . import cards
 from . import log as kinds
 from .cards import (
@@ -15,6 +15,8 @@ from .cards import (
     CABALLO,
     CALL_OUT,
     CARDS,
+    DECK_8,
+    DECK_10,
     DOS,
     DOSES,
     DRAW,
@@ -25,6 +27,7 @@ from .cards import (
     SAY_DOS,
     SIETE,
     SILENT,
+    SMALL_NAMINGS,
     SOTA,
     SOTAS,
     ULTIMA,
@@ -53,8 +56,15 @@ from .state import (
 MAX_DEBT = 8
 PENALTY_CARDS = 2
 GLASS = 2  # in half-glasses
+HAND_OF_8, HAND_OF_10 = SMALL_DECKS[8], SMALL_DECKS[10]
 
 suit_of, rank_of = jit_inline(cards.suit_of), jit_inline(cards.rank_of)
+
+
+@jit_inline
+def is_small(table: Table) -> bool:
+    """Whether the table has one of the small decks, whose stock is never refilled."""
+    return table.deck <= DECK_10
 
 
 @jit_internal
@@ -72,7 +82,7 @@ def shuffle_into_stock(table: Table, members: int) -> None:
 def clear(table: Table, mano: int) -> None:
     """Forget the last game."""
     table.steps = table.debt = table.discards = table.recycled = 0
-    table.question, table.direction, table.winner = TURN, 1, NOBODY
+    table.question, table.direction, table.winner, table.stuck_at = TURN, 1, NOBODY, -1
     table.turn = table.seat = mano
     for seat in range(table.players):
         table.hands[seat] = table.missed[seat] = table.half_glasses[seat] = table.rewarded[seat] = 0
@@ -82,10 +92,11 @@ def clear(table: Table, mano: int) -> None:
 def deal(table: Table, mano: int) -> None:
     """Start a game from a stock that holds the whole deck."""
     clear(table, mano)
+    hand = HAND if not is_small(table) else HAND_OF_8 if table.deck == DECK_8 else HAND_OF_10
     for seat in range(table.players):
-        note_new_hand(table, seat, integer(HAND))
+        note_new_hand(table, seat, hand)
     seat = mano
-    for _ in range(HAND * table.players):
+    for _ in range(hand * table.players):
         table.hands[seat] |= 1 << top_of_stock(table)
         seat = seat_after(table, seat)
     table.top = top_of_stock(table)
@@ -121,7 +132,7 @@ def legal(table: Table) -> int:
     if question == DRAWN_CARD:
         return 1 << table.drawn
     if question == WHICH_SUIT:
-        return NAMINGS
+        return SMALL_NAMINGS if is_small(table) else NAMINGS
     if question == OVER:
         return 0
     return 1 << SILENT | 1 << (SAY_DOS if question == ASK_DOS else ULTIMA if question == ASK_ULTIMA else CALL_OUT)
@@ -176,7 +187,7 @@ def play_card(table: Table, card: int, log: Log | None) -> None:
     table.discards |= 1 << table.top
     table.top, table.suit = card, suit_of(card)
 
-    if not table.hands[seat] and (rank != REY or table.rey_can_finish):
+    if not table.hands[seat] and (rank != REY or table.rey_can_finish or nothing_left_to_draw(table)):
         win(table, log)
     elif rank == SOTA:
         table.question = WHICH_SUIT
@@ -244,6 +255,12 @@ def share_as_chosen(table: Table, counts: np.ndarray, log: Log | None) -> None:
 
 
 @jit_inline
+def nothing_left_to_draw(table: Table) -> bool:
+    """Whether the stock is empty for good."""
+    return is_small(table) and not table.stock_size
+
+
+@jit_inline
 def top_of_stock(table: Table) -> int:
     table.stock_size -= 1
     return integer(table.stock[table.stock_size])
@@ -253,7 +270,7 @@ def top_of_stock(table: Table) -> int:
 def draw(table: Table, seat: int, log: Log | None) -> int:
     """Move a card to a hand. Returns it as a set, which is empty when there is no card to be had."""
     if not table.stock_size:
-        if not table.discards:
+        if not table.discards or is_small(table):
             note(log, kinds.NO_CARD, seat)
             return 0
         note(log, kinds.RESHUFFLE, seat)
@@ -294,6 +311,11 @@ def draw_for_want_of_a_card(table: Table, log: Log | None) -> None:
     if second & ~wanted:  # one that fits can only have come second
         sort_cards_drawn(log)
     pass_turn(table, log)
+    if not first and is_small(table):
+        if table.stuck_at == table.steps:  # as the other seat was, just now
+            note(log, kinds.CUT_OFF, table.turn)
+            table.question = OVER
+        table.stuck_at = table.steps + 1
 
 
 @jit_inline

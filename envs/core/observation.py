@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ...support.bits import size
-from ...support.jit import jit_internal, record
+from ...support.jit import jit_inline, jit_internal, record
 from ...support.rows import EVERYWHERE, add_at, copy_at
 from ..rules import MAX_PLAYERS
-from .cards import CARDS, DECK_48
+from .cards import CARDS, DECK_8, DECK_10, DECK_40, DECK_48
 from .deductions import FRESH
-from .engine import MAX_DEBT, playable, seat_after
+from .engine import MAX_DEBT, is_small, playable, seat_after
 from .state import DRAWN_CARD, LATELY, OVER, QUESTIONS, Table
 
 OBSERVATION_VERSION = 0
@@ -31,7 +31,7 @@ FIELDS: list[tuple[str, tuple[int, ...], int]] = [
     ("reversed", (), 1),
     ("steps_left", (), MAX_BYTE),
     ("players", (), MAX_PLAYERS),
-    ("deck_48", (), 1),
+    ("deck_48", (), 1),  # a small deck has its number of cards here, and a space of its own
     ("speech", (), 1),
     ("dos_on_dos", (), 1),
     ("rey_can_finish", (), 1),
@@ -45,12 +45,21 @@ FIELDS: list[tuple[str, tuple[int, ...], int]] = [
 ]
 LAYOUT = record([(name, "u1", shape) for name, shape, _ in FIELDS])
 OBSERVATION_SIZE = LAYOUT.itemsize
+DECK_BYTE = LAYOUT.fields["deck_48"][1]  # type: ignore[index]
 HIGHEST = np.concatenate([np.full(shape, high, np.uint8).ravel() for _, shape, high in FIELDS])
 
 # The state is the observation of the seat to act, then every hand in the same order of seats.
 STATE = record([("seen", LAYOUT), ("hands", "u1", (MAX_PLAYERS, CARDS))])
 STATE_SIZE = STATE.itemsize
 STATE_HIGHEST = np.concatenate([HIGHEST, np.ones(STATE_SIZE - OBSERVATION_SIZE, np.uint8)])
+
+
+@jit_inline
+def deck_of(view: View) -> int:
+    """The set of cards in use."""
+    if view.deck_48 <= 1:
+        return DECK_48 if view.deck_48 else DECK_40
+    return DECK_8 if view.deck_48 == size(DECK_8) else DECK_10
 
 
 @jit_internal
@@ -62,7 +71,8 @@ def observe(table: Table, observer: int, view: View) -> None:
     view.top[table.top] = view.suit[table.suit] = 1
     view.debt, view.stock_size, view.reversed = table.debt, table.stock_size, table.direction < 0
     view.steps_left = min(table.max_steps - table.steps, MAX_BYTE)
-    view.players, view.deck_48, view.speech = table.players, table.deck == DECK_48, table.speech
+    view.players, view.speech = table.players, table.speech
+    view.deck_48 = size(table.deck) if is_small(table) else table.deck == DECK_48
     view.dos_on_dos, view.rey_can_finish = table.dos_on_dos, table.rey_can_finish
     if table.question != OVER:
         view.question[table.question] = 1

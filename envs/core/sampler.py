@@ -6,10 +6,10 @@ from ...support.bits import lowest, size
 from ...support.jit import jit_inline, jit_internal, record
 from ...support.rows import EVERYWHERE, at_least, copy_at
 from ..rules import MAX_PLAYERS, Rules
-from .cards import CARDS, DECK_40, DECK_48, cards_in
+from .cards import CARDS, cards_in
 from .chance import any_of
 from .engine import playable
-from .observation import MAX_BYTE, View
+from .observation import MAX_BYTE, View, deck_of
 from .state import DRAWN_CARD, NOBODY, OVER, Table
 
 STOCK = -1
@@ -127,11 +127,11 @@ def table_from_view(view: View, table: Table) -> None:
 
     That is enough to play on by rules of thumb. It has no past, so the other seats' views of it are not true ones.
     """
-    table.players, table.deck = min(max(view.players, 2), MAX_PLAYERS), DECK_48 if view.deck_48 else DECK_40
+    table.players, table.deck = min(max(view.players, 2), MAX_PLAYERS), deck_of(view)
     table.speech, table.dos_on_dos, table.rey_can_finish = view.speech, view.dos_on_dos, view.rey_can_finish
     table.steps, table.max_steps = 0, view.steps_left if view.steps_left < MAX_BYTE else _USUAL_STEPS
     table.question = lowest(at_least(view.question, 1, OVER) | 1 << OVER)
-    table.seat, table.direction, table.winner = 0, 1, NOBODY
+    table.seat, table.direction, table.winner, table.stuck_at = 0, 1, NOBODY, -1
     table.turn = lowest(at_least(view.turn, 1, MAX_PLAYERS) or 1) % table.players
     table.top, table.suit = lowest(cards_in(view.top) or 1), lowest(at_least(view.suit, 1, 4) or 1)
     table.debt, table.stock_size = view.debt, view.stock_size

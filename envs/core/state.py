@@ -9,7 +9,7 @@ import numpy as np
 from ...support.checks import InputError, brief
 from ...support.jit import record
 from ..rules import MAX_PLAYERS, SWITCHES, Rules
-from .cards import CARDS, DECK_40, DECK_48
+from .cards import CARDS, DECKS
 
 Table = Any  # one element of an array of TABLE
 
@@ -27,6 +27,7 @@ TABLE = record(
         ("deck", "i8"),  # the set of cards in use
         ("max_steps", "i8"),
         *((name, "?") for name in SWITCHES),
+        ("stuck_at", "i4"),  # on a small deck: `steps` after the last turn with nothing to play and nothing to draw
         ("stream", "u8"),  # this table's own random stream
         ("steps", "i8"),
         ("question", "i8"),
@@ -62,13 +63,18 @@ def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
             raise InputError(f"rules={brief(its)} must be a Rules, such as Rules(players=3).")
         for name, value in vars(its).items():
             table[name] = value
-        table["deck"] = DECK_48 if its.deck == 48 else DECK_40
+        table["deck"] = DECKS[its.deck]
     return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]
 
 
 def tables_from_bytes(content: bytes) -> np.ndarray:
     """Tables from their bytes, which is many times quicker than NumPy's copying and joining of records."""
     return np.frombuffer(bytearray(content), TABLE)
+
+
+def current_layout(tables: np.ndarray) -> np.ndarray:
+    """Tables from a pickle. The first release had padding in place of `stuck_at`, which its decks never read."""
+    return tables if tables.dtype == TABLE else tables_from_bytes(tables.tobytes())
 
 
 @functools.lru_cache(maxsize=256)
