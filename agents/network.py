@@ -31,7 +31,7 @@ def is_stateless(network: nn.Module) -> bool:
 def has_critic(network: nn.Module) -> bool:
     """Whether it has `critic(states, values)`, as against an ordinary layer or method that has the same name."""
     critic = getattr(network, "critic", None)
-    if not callable(critic):
+    if not callable(critic) or type(critic).__module__.startswith("torch."):
         return False
     is_module = isinstance(critic, nn.Module)
     signature = inspect.signature(critic.forward if isinstance(critic, nn.Module) else critic)

@@ -25,6 +25,7 @@ from ..support.checks import InputError, printable, quoted, read_count
 from ..support.files import expand_home, write_file
 from ..support.locks import LOCK, locked
 from ..support.memory import memory_message
+from ..support.user_code import passed_through_a_file
 
 PLAIN_SECONDS = 10
 _COLUMN_GAP, _FIRST_COLUMN = 3, 28  # a wider first column is folded before a table is split
@@ -106,7 +107,7 @@ def explained(command: str, run: Callable[[], int | None]) -> int:
 def _sentence(error: Exception) -> str | None:
     if isinstance(error, InputError):
         return f"{error}{_keep_record(getattr(error, 'record', None))}"
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and not passed_through_a_file(error):  # a user's own code gets its traceback
         return f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
     return None
 

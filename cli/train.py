@@ -16,11 +16,12 @@ from ..arena.evaluation import Result
 from ..arena.reports import par_in_words, percent, table_in_words
 from ..envs.rules import Rules
 from ..support.checks import InputError, one_of, quoted
-from ..support.files import expand_home
+from ..support.files import expand_home, read_toml
 from ..support.user_code import UserCode, read_class
 from ..train.folder import RunFolder
 from ..train.inputs import Inputs
-from ..train.settings import DEFAULT_MINUTES, PathLike, Settings
+from ..train.settings import CLASSES, DEFAULT_MINUTES, PathLike, Settings
+from .agent_options import Networks
 from .output import asides, given, parse, progress_bar
 
 FINAL_GAMES = 40_000
@@ -39,12 +40,7 @@ Switch = Annotated[
 
 
 OwnNetworks = Annotated[
-    tyro.conf.UseAppendAction[tuple[str, ...]],
-    tyro.conf.arg(
-        metavar="FILE.py:CLASS",
-        help="Train your own class of network. Repeat the flag for other classes that opponents hold.",
-        help_behavior_hint="",
-    ),
+    Networks, tyro.conf.arg(help="Train your own class of network. Repeat the flag for classes that opponents hold.")
 ]
 OwnAlgorithm = Annotated[
     str | None,
@@ -87,11 +83,18 @@ def main(arguments: Sequence[str]) -> None:
         settings, inputs = resumed(options.resume, flags, *own_classes(options))
     else:
         settings = (Settings.from_toml(options.config) if options.config else Settings()).changed(flags)
+        named = read_toml(options.config).get(CLASSES) if options.config else None
+        for option in [each for each in ("network", "algorithm") if isinstance(named, dict) and each in named]:
+            if not getattr(options, option):
+                raise InputError(
+                    f"{options.config} is of a run with its own {option}, which a file never imports. "
+                    f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."
+                )
         inputs = Inputs.read(settings, *own_classes(options))
 
     result = train_and_evaluate(settings, inputs, bool(options.resume), "heuristic", FINAL_GAMES)
     folder, rules = result.standings[0].name, result.rules
-    own = "".join(f" --network {quoted(each)}" for each in options.network[:1])
+    own = "".join(f" --network {quoted(each)}" for each in options.network[:1] if each != "chupate.agents:Network")
     print(
         f"Against heuristic ({table_in_words(rules)}) the agent wins {percent(result.win_rate, result.ci95)} "
         f"of {result.games:,} fresh games. {par_in_words(result.par, result.even_share)}\n"

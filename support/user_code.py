@@ -17,6 +17,7 @@ from .files import MAX_TEXT_BYTES, FileCopy, expand_home
 from .imports import ImportScope, compiled, imported_by, read_modules
 
 _REFERENCE = re.compile(r"(.+\.py|[^\W\d][\w.]*):([^\W\d]\w*)", re.IGNORECASE)
+FILE_MODULE = "user_file_"  # how the name of a module that was run from a path begins
 _PACKAGE = Path(__file__).parents[1]
 _OURS = {_PACKAGE / "support", _PACKAGE / "agents"}  # the frames that only pass a call on to the user's code
 
@@ -26,6 +27,12 @@ def describe(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent not in _OURS]
     known = frames and not frames[-1].filename.startswith("<frozen")
     return f"{type(error).__name__}: {error}" + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if known else "")
+
+
+def passed_through_a_file(error: BaseException) -> bool:
+    """Whether an exception came by way of code that was loaded from a user's file."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(str(frame.f_globals.get("__name__")).startswith(FILE_MODULE) for frame in frames)
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,9 @@ class UserCode:
     def _run(self, file: FileCopy) -> types.ModuleType:
         code = compiled(file)
         # A name of its own, so that a file called random.py or agents.py replaces no real module.
-        module = types.ModuleType(f"user_{hashlib.sha256(bytes(self.folder / file.path.name)).hexdigest()[:12]}")
+        module = types.ModuleType(
+            f"{FILE_MODULE}{hashlib.sha256(bytes(self.folder / file.path.name)).hexdigest()[:12]}"
+        )
         module.__file__ = str(file.path)
         sys.modules[module.__name__] = module
         exec(code, vars(module))

@@ -1,9 +1,12 @@
 """The method itself, and changing it in a subclass."""
 
 import collections
+import copy
 import csv
 import dataclasses
+import hashlib
 import shutil
+import types
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +118,33 @@ def test_a_subclass_that_changes_nothing_gives_the_same_weights_and_each_method_
     assert [weights(str(index)) == weights("0") for index in range(5)] == [True, True, False, False, False]
 
 
+def test_state_that_cannot_be_saved_is_named_and_the_run_still_resumes():
+    class Keeping(SelfPlayPPO):
+        gamma = 0.5
+
+        def rewards(self, rollout):
+            self.last = rollout
+            return super().rewards(rollout)
+
+        def loss(self, batch):
+            assert (self.gamma, self.last.actions[batch.steps, batch.tables].tolist()) == (0.5, batch.actions.tolist())
+            return super().loss(batch)
+
+    with pytest.warns(UserWarning, match="self.last is not saved"):
+        train(Settings(**ONE_ROLLOUT, out="run"), algorithm=Keeping)
+        train(Settings(**TINY), resume="run", algorithm=Keeping)
+
+
+def test_a_changed_class_is_noted_and_a_settings_file_asks_for_its_classes(refused):
+    source = Path(shutil.copy(EXAMPLES / "kl_anchor.py", "own.py"))
+    train(Settings(**ONE_ROLLOUT, out="run"), algorithm="own.py:AnchoredPPO")
+    assert "Add --algorithm" in refused("train", "--config", "run/settings.toml")
+    source.write_text(source.read_text().replace("0.2", "0.3"))
+    with pytest.warns(UserWarning, match="has changed"):
+        train(resume="run", algorithm="own.py:AnchoredPPO")
+    assert hashlib.sha256(source.read_bytes()).hexdigest() in Path("run/inputs.json").read_text()
+
+
 def test_a_batch_holds_every_hand():
     checked = []
 
@@ -138,19 +168,25 @@ class Hoarding(SelfPlayPPO):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.beta, self.scale, self.head = 1.0, nn.Parameter(torch.ones(())), nn.Linear(1, 1)
-        self.policy.optimizer.add_param_group({"params": [self.scale]})
+        self.policy.optimizer.add_param_group({"params": [self.scale], "lr": 0.3})
         self.head_optimizer = torch.optim.Adam(self.head.parameters(), 0.1)
         self.recent, self.moments = collections.deque(maxlen=2), {"returns": RunningMeanStd()}
-        self.random, self.unsaved = np.random.default_rng(0), print
+        self.random, self.legacy, self.unsaved = np.random.default_rng(0), np.random.RandomState(0), print
+        self.controller, self.league = types.SimpleNamespace(gain=1.0, model=self), []
 
     def rewards(self, rollout):
+        self.spent = 1 - self._current_progress_remaining
         self.moments["returns"].update(rollout.values.numpy().ravel())
         self.recent.append(rollout.values.mean())
         self.beta, self.made_later = self.beta * 0.9, getattr(self, "made_later", 0) + torch.rand(())
         shift = sum(self.recent) + self.made_later + self.random.random() + float(self.moments["returns"].mean)
+        self.controller.gain *= self.legacy.uniform(0.5, 1)
+        self.league.append(copy.deepcopy(self.network).requires_grad_(False))
+        shift += self.controller.gain + sum(past.value.bias[0] for past in self.league)
         return super().rewards(rollout) + 0.1 * self.beta * shift
 
     def loss(self, batch):
+        assert self.policy.optimizer.param_groups[1]["lr"] == pytest.approx(100 * self.lr_schedule(1 - self.spent))
         self.logger.record("own/beta", np.float32(self.beta))
         return super().loss(batch) + (self.head(batch.values[:, None] * self.scale) - 1).square().mean()
 
@@ -158,6 +194,7 @@ class Hoarding(SelfPlayPPO):
         self.head_optimizer.zero_grad(), super().train(), self.head_optimizer.step()
 
 
+@pytest.mark.filterwarnings("error:.*is not saved")
 def test_a_subclasss_own_state_survives_a_resume():
     train(Settings(**TINY, out="alone"), algorithm=Hoarding)
     train(Settings(**TINY, out="run"), algorithm=Hoarding, callbacks=halfway())

@@ -1,7 +1,9 @@
 """The trainer as a MaskablePPO: its settings, its policy, and SB3's own callbacks."""
 
+import contextlib
 import inspect
 import itertools
+import math
 import tempfile
 from pathlib import Path
 
@@ -55,15 +57,38 @@ def test_those_in_the_settings_mean_the_same(capsys):
     assert "Ending this update early" in capsys.readouterr().out
 
 
-def test_what_a_callback_assigned_survives_a_resume():
-    def assign_once(found, _):
-        if found["self"].num_timesteps < 200:
-            found["self"].gamma, found["self"].learning_rate = 0.9, 0.01
-        return found["self"].num_timesteps < 6000
+@pytest.mark.parametrize("by_signal", [False, True])
+def test_what_a_callback_assigned_survives_a_resume(by_signal):
+    class Fading(sb3.BaseCallback):
+        stop_at = math.inf
 
-    train(Settings(**SHORT, out="run"), callbacks=sb3.ConvertCallback(assign_once))
-    train(resume="run")
-    assert weights("run") == trained({"gamma": 0.9, "learning_rate": 0.01})
+        def _on_rollout_start(self):
+            self.model.gamma *= 0.9
+            self.model.stopping = by_signal and self.model.num_timesteps > self.stop_at
+
+        def _on_step(self):
+            self.model.ent_coef *= 0.99
+            return by_signal or self.num_timesteps < self.stop_at + 1000
+
+    train(Settings(**SHORT, out="alone"), callbacks=Fading())
+    stopping, told = type("Stopping", (Fading,), {"stop_at": 4000})(), []
+    with contextlib.suppress(KeyboardInterrupt):
+        train(Settings(**SHORT, out="run"), callbacks=stopping, progress=lambda _, row: told.append(row))
+    assert ("train/entropy" in told[-1]) != by_signal  # a callback's stop gets a last row of metrics
+    train(resume="run", callbacks=Fading())
+    assert weights("run") == weights("alone")
+
+
+@pytest.mark.parametrize(("name", "value"), [("learning_rate", -1), ("gamma", 2), ("n_steps", 0), ("rollouts", [])])
+def test_a_value_that_cannot_work_is_refused(name, value):
+    with pytest.raises(InputError, match=name):
+        trained({name: value})
+
+
+def test_a_name_or_a_setting_that_does_nothing_gets_a_warning():
+    with pytest.warns(UserWarning) as warned:
+        trained({"entropy": 0}, steps=128, opponent_share=0.5)
+    assert all(any(word in str(each.message) for each in warned) for word in ("ent_coef", "without opponents"))
 
 
 def test_callbacks_get_the_usual_locals():

@@ -57,7 +57,7 @@ class Ordinary(nn.Module):
 
 
 class Extended(Network):
-    def __init__(self, width=128):
+    def __init__(self, width=32):
         super().__init__(width)
         self.head = nn.Linear(width, 1)
 
@@ -84,7 +84,9 @@ def test_init_puts_its_weights_into_ones_own_class_or_refuses():
 
 
 def test_a_width_or_a_class_that_cannot_take_effect_is_not_passed_over():
-    assert train(Settings(**SHORT, width=16), network=Extended).network.width == 16
+    assert train(Settings(**SHORT, width=128), network=Extended).network.width == 128
+    assert train(Settings(**SHORT, out="own"), network=Extended).network.width == 32
+    assert train(Settings.from_toml("own/settings.toml"), network=Extended).network.width == 32
     with pytest.warns(UserWarning, match="Plain takes no argument named width"):
         train(Settings(**SHORT, width=16), network=Plain)
     with pytest.warns(UserWarning, match="checkpoint's own width"):
@@ -93,9 +95,11 @@ def test_a_width_or_a_class_that_cannot_take_effect_is_not_passed_over():
         train(resume="run", network=Plain)
 
 
-def test_a_best_response_to_ones_own_network_starts_from_it(chupate):
-    network = f"{__file__}:Extended"
-    train(Settings(**TINY, out="run"), network=network)
+def test_a_network_from_a_file_is_in_its_zips_and_a_best_response_starts_from_it(chupate, python):
+    network = f"{Path(__file__).parents[1] / 'examples/hand_prediction.py'}:Predictor"
+    train(Settings(**TINY, out="run"), network=network, callbacks=CheckpointCallback(100, "."))
+    script = "from chupate.agents import load_agent; print(type(load_agent('sb3:rl_model_12800_steps.zip').network))"
+    assert "Predictor" in python("-c", script)
     said = chupate("exploit", "run", "--network", network, "--steps", 2000, "--games", 100, "--out", "best", "--json")
     assert json.loads(said.out)["games"] == 100
     assert weights("best") == pytest.approx(weights("run"), abs=0.03)

@@ -2,7 +2,9 @@
 
 import collections
 import math
+import numbers
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -39,6 +41,9 @@ _FIXED = (
     *("device", "rollout_buffer", "rollout_buffer_class", "rollout_buffer_kwargs", "tensorboard_log"),
     *("stats_window_size", "use_sde", "sde_sample_freq", "action_noise"),
 )
+_HIGHEST = {"gamma": 1, "gae_lambda": 1} | dict.fromkeys(("learning_rate", "max_grad_norm", "target_kl"), math.inf)
+_IN_SB3S_WORDS = {"entropy": "ent_coef", "epochs": "n_epochs", "rollout_steps": "n_steps"}
+_OURS = ("workers", "threads", "rollouts", "seconds")
 
 
 class SelfPlayBase(MaskablePPO):
@@ -80,9 +85,13 @@ class SelfPlayBase(MaskablePPO):
         self._pool: Pool | None = None
         self._metrics: dict[str, list[float]] = collections.defaultdict(list)
         self._last_tick: float | None = None
-        self._first_rollout, self._has_callbacks, self._torch_stream = 0, False, torch.get_rng_state()
+        self._first_rollout, self._has_callbacks = 0, False
         self._assigned: dict[str, Any] = {}  # the settings that were changed, for a resumed run
+        self._before_rollout = self._assigned, torch.get_rng_state()
         self._inherited = {*vars(self), "_inherited", "_logger"}
+        for name in _NUMBERS + _SCHEDULES + _FIXED:  # as in `class Mine(SelfPlayPPO): gamma = 0.9`
+            if hasattr(type(self), name):
+                setattr(self, name, getattr(type(self), name))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_inherited" in vars(self):
@@ -90,17 +99,27 @@ class SelfPlayBase(MaskablePPO):
         super().__setattr__(name, value)
 
     def _checked_setting(self, name: str, value: Any) -> Any:
-        if name in _FIXED and value is not getattr(self, name, None):
+        now: Any = getattr(self, name, None)
+        if name in _FIXED and value is not now:
             raise InputError(
                 f"{name} cannot be changed once a run has started. These can: {', '.join(_NUMBERS + _SCHEDULES)}."
             )
+        if name in _OURS and not isinstance(value, type(now) | int):
+            raise InputError(f"The trainer uses self.{name} itself. Give your attribute another name.")
+        if name == "settings" and value.changed({"steps": 1}) != now.changed({"steps": 1}):
+            raise InputError("Only the budget in model.settings can change. Assign to the model, as in model.gamma.")
+        if name in _IN_SB3S_WORDS:
+            warnings.warn(
+                f"model.{name} changes nothing in training. Assign model.{_IN_SB3S_WORDS[name]}.", stacklevel=3
+            )
         if name in ("n_steps", "batch_size", "n_epochs"):
             value = whole(name, value, 1, MAX_ROLLOUT // (self.n_envs if name == "n_steps" else 1))
-        elif name in ("gamma", "gae_lambda"):
-            value = number(name, value, 0, 1)
+        elif name in _HIGHEST and isinstance(value, numbers.Real):
+            value = number(name, value, 0, _HIGHEST[name])
         if name in _NUMBERS + _SCHEDULES:
-            self._assigned.pop(name, None)  # so that they are put back in the order of their last assignments
-            self._assigned |= {} if callable(value) else {name: np.asarray(value).item()}
+            # A new dictionary, in the order of the last assignments. A schedule cannot be saved.
+            kept = {name: np.asarray(value).item()} if isinstance(value, numbers.Real | np.bool_ | None) else {}
+            self._assigned = {each: its for each, its in self._assigned.items() if each != name} | kept
         if name == "learning_rate":
             super().__setattr__("lr_schedule", FloatSchedule(value))
         elif name in _SCHEDULES and not callable(value) and (value is not None or name != "clip_range_vf"):
@@ -116,6 +135,10 @@ class SelfPlayBase(MaskablePPO):
     def progress(self) -> float:
         """The share of the budget that is spent, from 0 to 1."""
         return self.settings.spent(self.num_timesteps, self.seconds)
+
+    @property
+    def _algorithm(self) -> str | None:
+        return type(self).__name__ if self._is_subclass else None
 
     def log(self, name: str, value: float | Tensor) -> None:
         """Note a metric. Its mean over the update is logged as `train/` and the name."""
@@ -139,16 +162,17 @@ class SelfPlayBase(MaskablePPO):
     def _start_rollout(self, callback: BaseCallback) -> bool:
         if self._pool is None:
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
+        self._before_rollout = self._assigned, torch.get_rng_state()
         callback.on_rollout_start()
         self._tick()
         if self.stopping or self.progress >= 1:
+            self._forget_rollout()
             return False
         # The schedules see the progress before this rollout, so that the last update still has a rate.
         self._current_progress_remaining = 1 - self.progress
         steps = self.n_steps
         if self.settings.steps is not None:
             steps = min(steps, math.ceil((self.settings.steps - self.num_timesteps) / self.n_envs))
-        self._torch_stream = torch.get_rng_state()
         self.workers.start(steps, self._pool.draw(self.rollouts, self.num_timesteps, self.network), self.rollouts)
         vars(self)["rollout_buffer"] = self.workers.buffer
         return True
@@ -166,9 +190,23 @@ class SelfPlayBase(MaskablePPO):
             if not callback.on_step():
                 self.num_timesteps, self.rollouts = before, self.rollouts - 1
                 self.workers.rewind()
-                torch.set_rng_state(self._torch_stream)
+                self._forget_rollout()
                 return False
         return True
+
+    def _forget_rollout(self) -> None:
+        """A resumed run begins this rollout again, and its callbacks will assign again what they did in it."""
+        self._assigned, stream_state = self._before_rollout
+        torch.set_rng_state(stream_state)
+
+    def _update_learning_rate(self, optimizers: Any) -> None:
+        """A group of weights that a subclass added with its own rate keeps that rate's ratio to the network's."""
+        optimizer = self.policy.optimizer
+        for group in optimizer.param_groups[1:]:
+            group.setdefault("lr_ratio", group["lr"] / optimizer.defaults["lr"])
+        super()._update_learning_rate(optimizers)
+        for group in optimizer.param_groups[1:]:
+            group["lr"] = optimizer.param_groups[0]["lr"] * group["lr_ratio"]
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
         """Done in `_start_rollout`."""
@@ -232,4 +270,4 @@ class SelfPlayBase(MaskablePPO):
         return loss
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "workers", "_pool", "_metrics", "_torch_stream", "_inherited"]
+        return [*super()._excluded_save_params(), "workers", "_pool", "_metrics", "_before_rollout", "_inherited"]

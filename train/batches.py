@@ -106,6 +106,9 @@ class Minibatch:
     action_masks: Tensor
     """57 bool."""
     actions: Tensor
+    steps: Tensor
+    """With `tables`, and on the CPU: each row's place in the rollout."""
+    tables: Tensor
     old_log_probs: Tensor
     """Of the action, when it was taken."""
     old_values: Tensor

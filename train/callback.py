@@ -15,6 +15,7 @@ from ..support.files import write_file
 from ..support.seeds import seed_from
 from . import saving
 from .folder import RunFolder
+from .own_state import OwnState
 from .ppo import SelfPlayPPO
 from .reporting import EVALUATION_GAMES, Reports, Rows
 from .streams import Stream, stream
@@ -29,11 +30,17 @@ class CheckpointAndEvalCallback(BaseCallback):
     model: SelfPlayPPO
 
     def __init__(
-        self, folder: RunFolder, architecture: dict[str, Any], reports: Reports, rows: Rows, progress: Progress | None
+        self,
+        folder: RunFolder,
+        own: OwnState,
+        architecture: dict[str, Any],
+        reports: Reports,
+        rows: Rows,
+        progress: Progress | None,
     ) -> None:
         super().__init__()
         self._folder, self._architecture, self._reports = folder, architecture, reports
-        self._rows, self._progress = rows, progress
+        self._own, self._rows, self._progress = own, rows, progress
         self._snapshot_at, self._saved_at = 0, -float("inf")
 
     def _on_training_start(self) -> None:
@@ -55,8 +62,12 @@ class CheckpointAndEvalCallback(BaseCallback):
         self._tell_progress()
 
     def _on_training_end(self) -> None:
-        # A run that is stopped gets no extra point, so that its curve is that of one left alone.
-        self._save(with_evaluation=self.model.progress >= 1 and self._rows[-1]["steps"] < self.model.num_timesteps)
+        finished, behind = self.model.progress >= 1, self._rows[-1]["steps"] < self.model.num_timesteps
+        self._save(with_evaluation=finished and behind)
+        # A callback's stop gets a last point too. It is not in the state, so a resumed run's curve goes on without it.
+        if behind and not finished and not self.model.stopping:
+            self._evaluate()
+            self._reports.write_metrics(self._rows)
         self._reports.draw_curve(self._rows, self.model.settings.first_rules())
         self._tell_progress()
 
@@ -68,7 +79,7 @@ class CheckpointAndEvalCallback(BaseCallback):
     def _save(self, with_evaluation: bool) -> None:
         if with_evaluation:
             self._evaluate()
-        saving.save(self.model, self._architecture, self._rows, self._folder)
+        saving.save(self.model, self._own, self._architecture, self._rows, self._folder)
         self._reports.write_metrics(self._rows)
         self._saved_at = time.monotonic()
         if with_evaluation:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -82,15 +83,25 @@ class RunFolder:
             f"{reasons[0]} Put it back as it was, or start a new run with `chupate train --init {quoted(self.path)}`."
         )
 
-    def begin(self, settings: Settings, inputs: Inputs) -> None:
-        """Write down what the run is. The caller holds the lock."""
+    def begin(self, settings: Settings, inputs: Inputs, classes: dict[str, str]) -> None:
+        """Write down what the run is, with the names of any of the user's classes. The caller holds the lock."""
         for leftover in self.path.rglob(_PARTIAL):
             leftover.unlink()
-        write_file(self.settings, settings.as_toml())
-        if not self.inputs.exists():
-            record = {"format_version": INPUTS_VERSION, "working_folder": str(inputs.working_folder)}
-            record |= {"agents": inputs.agent_hashes, "code": inputs.code_hashes}
-            write_file(self.inputs, json.dumps(record, indent=1) + "\n")
+        write_file(self.settings, settings.as_toml(classes))
+        first = {"format_version": INPUTS_VERSION, "working_folder": str(inputs.working_folder)}
+        record: dict[str, Any] = self.recorded_inputs() or first | {
+            "agents": inputs.agent_hashes,
+            "code": inputs.code_hashes,
+        }
+        earlier = record.get("code_on_resuming", [record["code"]])[-1]
+        if any(earlier.get(flag, hashes) != hashes for flag, hashes in inputs.code_hashes.items()):
+            # Allowed, since the change may mend what stopped the run.
+            warnings.warn(
+                f"Your class's file has changed since this run last trained. {self.inputs} has both hashes.",
+                stacklevel=4,
+            )
+            record["code_on_resuming"] = [*record.get("code_on_resuming", []), inputs.code_hashes]
+        write_file(self.inputs, json.dumps(record, indent=1) + "\n")
 
     def require_unused(self) -> None:
         if self.path.is_file():

@@ -25,10 +25,13 @@ from torch.nn.functional import mse_loss
 
 from chupate.agents.network import infer, run_network, sample
 from chupate.envs.core.cards import SAY_DOS, SILENT, ULTIMA
+from chupate.support.lazy import lazy_exports
 from chupate.train.base import SelfPlayBase
 from chupate.train.batches import Minibatch, Rollout, checked_rewards
 from chupate.train.policy import legal_log_softmax
 from chupate.train.rollouts import RolloutWorker
+
+__getattr__ = lazy_exports("chupate.train", train=".run")  # version 1.0 had train() here
 
 
 class SelfPlayPPO(SelfPlayBase):
@@ -176,6 +179,8 @@ class SelfPlayPPO(SelfPlayBase):
             observations=observations,
             action_masks=action_masks,
             actions=actions,
+            steps=torch.from_numpy(rows // self.n_envs),
+            tables=torch.from_numpy(rows % self.n_envs),
             old_log_probs=take(stored.log_probs),
             old_values=take(stored.values),
             advantages=(take(stored.advantages) - mean) / std,

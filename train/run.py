@@ -4,11 +4,11 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
 from ..agents.base import Agent
 from ..agents.loading import AgentSource, NetworkClass, own_class
@@ -20,11 +20,12 @@ from . import saving
 from .callback import CheckpointAndEvalCallback, Progress
 from .folder import RunFolder, open_run
 from .inputs import Inputs
+from .own_state import OwnState
 from .pool import Pool
 from .ppo import SelfPlayPPO
 from .reporting import Reports
 from .settings import Settings
-from .start import algorithm_class, first_network
+from .start import algorithm_class, first_network, warn_of_idle_settings
 from .streams import Stream, stream
 
 
@@ -46,7 +47,7 @@ def train(
         resume: A run folder to carry on. `settings` may then differ from its own in budget and hardware alone.
         network: One's own class of torch module, or `file.py:Class`. With `init`, it is given those weights.
         algorithm: One's own subclass of `SelfPlayPPO`, or `file.py:Class`.
-        callbacks: SB3's callbacks.
+        callbacks: One of SB3's callbacks, or a list of them.
         progress: Called before each rollout and at the end, with the share of the budget that is spent and the latest
             row of metrics, in which `steps` and `time/seconds` are current.
     """
@@ -72,6 +73,9 @@ def run(
 ) -> Agent:
     """`train`, for a caller that has read the inputs. Whatever can be refused is refused before a folder is made."""
     opponents, algorithm = [source.load() for source in inputs.opponents], algorithm_class(inputs)
+    warn_of_idle_settings(settings)
+    given = callbacks if isinstance(callbacks, Iterable) else [callbacks] * (callbacks is not None)
+    listed = [each if isinstance(each, BaseCallback) else ConvertCallback(each) for each in given]
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng(devices=[]))
         torch.manual_seed(settings.seed)
@@ -79,16 +83,18 @@ def run(
         saved = saving.read_state(folder, settings) if folder else None
         learner = first_network(settings, inputs, saved)
         model = algorithm(settings, learner.network.to(settings.device))
-        rows = saving.restore(model, saved) if saved else []
+        own = OwnState(model)
+        rows = saving.restore(model, own, saved) if saved else []
 
         folder = folder or stack.enter_context(open_run(settings, resume))
-        folder.begin(settings, inputs)
+        classes = {"network": learner.architecture.get("class"), "algorithm": model._algorithm}
+        folder.begin(settings, inputs, {option: name for option, name in classes.items() if name})
         reports = stack.enter_context(contextlib.closing(Reports(folder)))
         model.set_logger(reports.logger)
-        ours = CheckpointAndEvalCallback(folder, learner.architecture, reports, rows, progress)
+        ours = CheckpointAndEvalCallback(folder, own, learner.architecture, reports, rows, progress)
         with _stop_on_signals(model):
             pool = Pool(settings, opponents, folder.path, learner.kind)
-            model._learn_to_budget(pool, ours, [callbacks] if isinstance(callbacks, BaseCallback) else callbacks)
+            model._learn_to_budget(pool, ours, listed)
 
     if model.stopping:
         raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {quoted(folder.path)}{inputs.flags}")

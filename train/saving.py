@@ -11,7 +11,7 @@ from ..envs.rules import Rules
 from ..support.checks import InputError, number, quoted, whole
 from ..support.files import FileCopy, write_file
 from .folder import RunFolder
-from .own_state import put_together, take_apart
+from .own_state import OwnState
 from .ppo import SelfPlayPPO
 from .reporting import Rows
 from .settings import Settings
@@ -49,12 +49,12 @@ def agent_bytes(model: SelfPlayPPO, architecture: dict[str, Any]) -> bytes:
         "seed": model.settings.seed,
         "steps": model.num_timesteps,
         "value_unit": model.settings.value_unit,
-        **({"algorithm": type(model).__name__} if model._is_subclass else {}),
+        "algorithm": model._algorithm,
     }
     return pack_tensors(model.network.state_dict(), "checkpoint", facts)
 
 
-def save(model: SelfPlayPPO, architecture: dict[str, Any], rows: Rows, folder: RunFolder) -> None:
+def save(model: SelfPlayPPO, own: OwnState, architecture: dict[str, Any], rows: Rows, folder: RunFolder) -> None:
     """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
     tensors = {f"network/{name}": weights for name, weights in model.network.state_dict().items()}
     for index, moments in model.policy.optimizer.state_dict()["state"].items():
@@ -64,10 +64,9 @@ def save(model: SelfPlayPPO, architecture: dict[str, Any], rows: Rows, folder: R
     for index, worker in enumerate(model.workers):
         tensors[f"{_WORKER}/{index}"] = torch.from_numpy(worker.actions_since_deal())
     tensors["torch_stream"] = torch.get_rng_state()  # a user's code may draw from it
-    own = {name: value for name, value in vars(model).items() if model._is_subclass and name not in model._inherited}
     facts = {
         "architecture": architecture,
-        "algorithm": type(model).__name__ if model._is_subclass else None,
+        "algorithm": model._algorithm,
         "optimizer": model.settings.optimizer,
         "steps": model.num_timesteps,
         "rollouts": model.rollouts,
@@ -75,7 +74,7 @@ def save(model: SelfPlayPPO, architecture: dict[str, Any], rows: Rows, folder: R
         "deal": next(iter(model.workers)).deal,
         "metrics": rows,
         "assigned": model._assigned,
-        "own": {name: take_apart(value, f"self.{name}", tensors) for name, value in own.items()},
+        "own": own.take_apart(tensors),
     }
     write_file(folder.state, pack_tensors(tensors, _KIND, facts))
     write_file(folder.agent, agent_bytes(model, architecture))
@@ -97,10 +96,10 @@ def read_state(folder: RunFolder, settings: Settings) -> SavedState | None:
     return saved
 
 
-def restore(model: SelfPlayPPO, saved: SavedState) -> Rows:
+def restore(model: SelfPlayPPO, own: OwnState, saved: SavedState) -> Rows:
     """Put everything back, and return the metrics so far."""
     facts, run = saved.facts, quoted(saved.path.parent)
-    if facts.get("algorithm") != (type(model).__name__ if model._is_subclass else None):
+    if facts.get("algorithm") != (model._algorithm):
         how = f"with --algorithm file.py:{facts['algorithm']}" if facts.get("algorithm") else "without --algorithm"
         raise InputError(f"This run was started {how}, and must be resumed so. --init {run} starts a new run from it.")
     try:
@@ -112,9 +111,7 @@ def restore(model: SelfPlayPPO, saved: SavedState) -> Rows:
             worker.restore(whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{index}"].numpy())
         for name, value in facts.get("assigned", {}).items():
             setattr(model, name, value)
-        for name, outline in facts.get("own", {}).items():
-            if outline[0] != "skipped":
-                setattr(model, name, put_together(outline, f"self.{name}", saved.tensors, vars(model).get(name)))
+        own.put_back(facts.get("own", {}), saved.tensors)
         torch.set_rng_state(saved.tensors["torch_stream"])
         return [{name: value + 0 for name, value in row.items()} for row in facts["metrics"]]
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:

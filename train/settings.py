@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 DEFAULT_MINUTES = 3.0
 MAX_ROLLOUT = 4_000_000
 MAX_LISTED = 64
+CLASSES = "classes"  # the table of a settings file that names, and never imports, the user's classes
 VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
 
 # The defaults from new weights, and from trained ones, which the first would undo.
@@ -35,6 +36,10 @@ MIXED_RULES = tuple(name for name in vars(Rules()) if name != "max_steps")
 
 class _Default(float):
     """A number that the user has not chosen, and that therefore follows `init`."""
+
+
+class _DefaultWidth(int):
+    """A width that the user has not chosen, so that a class of their own keeps its own default."""
 
 
 def _lists(check: Check, fewest: int = 1) -> Check:
@@ -89,7 +94,7 @@ class Settings(_RuleSettings):
     snapshot_share: float = option(0.0, numbers(0, 1), "The share of the remaining seats that past snapshots play.")
     snapshot_every: int = option(2_000_000, counts(1000, 10**13), "Decisions between snapshots.")
 
-    width: int = option(128, counts(MIN_WIDTH, MAX_WIDTH), "Of the widest layers. With init, the checkpoint's holds.")
+    width: int = option(_DefaultWidth(128), counts(MIN_WIDTH, MAX_WIDTH), "Of the network's widest layers.")
     tables: int = option(2048, counts(2, 100_000), "Games played side by side.")
     rollout_steps: int = option(32, counts(2, 4096), "Decisions at each table between updates.")
     batch_size: int = option(2048, counts(2, MAX_ROLLOUT), "Decisions in a minibatch.")
@@ -109,8 +114,10 @@ class Settings(_RuleSettings):
     device: str = option("cpu", _text, "Torch's device for the network. No GPU has been tested.")
 
     def __post_init__(self) -> None:
-        unchosen = self._unchosen()
+        unchosen, width = self._unchosen(), self.width
         check_options(self)
+        if isinstance(width, _DefaultWidth):
+            object.__setattr__(self, "width", width)
         for name in unchosen:
             object.__setattr__(self, name, _Default(DEFAULTS_WITHOUT_AND_WITH_INIT[name][self.init is not None]))
         if self.minutes is not None and self.steps is not None:
@@ -126,6 +133,10 @@ class Settings(_RuleSettings):
 
     def _unchosen(self) -> list[str]:
         return [name for name in DEFAULTS_WITHOUT_AND_WITH_INIT if isinstance(getattr(self, name), _Default)]
+
+    @property
+    def _chosen_width(self) -> int | None:
+        return None if isinstance(self.width, _DefaultWidth) else self.width
 
     @property
     def value_unit(self) -> float:
@@ -175,6 +186,7 @@ class Settings(_RuleSettings):
         found = read_toml(Path(path))
         check_version(found.pop("format_version", 1), FORMAT_VERSION, path)
         found.pop("versions", None)
+        found.pop(CLASSES, None)
         try:
             return cls().changed(found)
         except InputError as error:
@@ -184,6 +196,9 @@ class Settings(_RuleSettings):
         """What shapes the run. Its folder is left out, so that repeating a run never collides with it."""
         return {name: value for name, value in vars(self).items() if value is not None and name != "out"}
 
-    def as_toml(self) -> str:
-        """The text of a settings file."""
-        return tomli_w.dumps({"format_version": FORMAT_VERSION, **self.as_dict(), "versions": versions()})
+    def as_toml(self, classes: Mapping[str, str] | None = None) -> str:
+        """The text of a settings file. `classes` names the run's own "network" and "algorithm", if it has any."""
+        written = {"format_version": FORMAT_VERSION, **self.as_dict(), **({CLASSES: classes} if classes else {})}
+        if classes and "network" in classes and self._chosen_width is None:
+            del written["width"]
+        return tomli_w.dumps(written | {"versions": versions()})

@@ -1,8 +1,10 @@
 """What a run starts from: its device, its first weights and its algorithm."""
 
+import sys
 import warnings
 from typing import Any, NamedTuple
 
+import cloudpickle
 import torch
 from torch import nn
 
@@ -19,6 +21,7 @@ from ..agents.checkpoint import (
 from ..agents.loading import NetworkClass
 from ..agents.networks import Network
 from ..support.checks import InputError, brief
+from ..support.user_code import FILE_MODULE, UserCode
 from .inputs import Inputs
 from .ppo import SelfPlayPPO
 from .saving import SavedState
@@ -36,6 +39,8 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
     """With the saved weights of a resumed run, else those of `init`, else new ones from torch's generator."""
     _require_device(settings.device)
     own = [as_class(each) for each in inputs.networks[:1]]
+    if own and isinstance(inputs.networks[0], UserCode) and getattr(own[0], "__module__", "").startswith(FILE_MODULE):
+        cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
     for spare in inputs.networks[1:]:
         if spare not in [own_class_for(source) for source in inputs.opponents]:
             raise InputError(
@@ -49,7 +54,7 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
             )
         return Learner(build_network(saved.architecture, saved.weights, own, saved.path), kind, saved.architecture)
 
-    asked = settings.width if settings.width != Settings.width else None  # else a class keeps its own default
+    asked = settings._chosen_width
     if inputs.init and (file := inputs.init.file):
         weights, about = unpack_tensors(file, "checkpoint")
         stated = network_class(about.get("architecture"), own, file.path)
@@ -61,9 +66,16 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
         kind = own[0] if own else Network
         network, architecture = new_network(kind, asked)
         reason = f"{type(network).__name__} takes no argument named width"
-    if asked not in (None, architecture.get("width")):
+    if asked not in (None, Settings.width, architecture.get("width")):  # a saved run states the default
         warnings.warn(f"width={asked} has no effect. {reason}.", stacklevel=4)
     return Learner(network, kind, architecture)
+
+
+def warn_of_idle_settings(settings: Settings) -> None:
+    if settings.opponent_share != Settings.opponent_share and not settings.opponents:
+        warnings.warn("opponent_share has no effect without opponents.", stacklevel=4)
+    if settings.offence_cost and not any(settings.listed("speech")):
+        warnings.warn("offence_cost has no effect without speech.", stacklevel=4)
 
 
 def algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:

@@ -146,7 +146,7 @@ def _require_same(run: Run) -> None:
     recorded = folder.recorded_inputs() or {"agents": run.stored().get(_INPUT_HASHES, agents), "code": {}}
     if not recorded["agents"].items() <= agents.items():
         changed.append("the file of init or of an opponent")
-    if recorded["code"] != run.inputs.code_hashes:
+    if recorded["code"] != run.inputs.code_hashes or "code_on_resuming" in recorded:
         changed.append("--network, --algorithm or the file of one")
     if changed:
         raise InputError(f"{run.folder} was trained with other settings: {changed[0]} has changed. Use another --out.")
