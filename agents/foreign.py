@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import inspect
 import numbers
 from collections.abc import Callable, Iterator, Sized
 from typing import Any, Self
@@ -9,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..envs.game import is_legal, refusal
-from ..envs.seated import call_with, history_parameter, own_copy, remembers
+from ..envs.seated import call_with, history_parameter, remembers
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
 from ..support.user_code import UserCode, describe
@@ -32,12 +33,16 @@ class ForeignAgent(Agent):
     """Puts the Agent interface round a user's code, and checks every answer."""
 
     forks = False
+    _method = "act"
 
     def __init__(
         self, name: str, player: Any, seed: int | None = None, in_scope: Callable[[], Any] = contextlib.nullcontext
     ) -> None:
         self.name, self._in_scope = name, in_scope
         self._class = player if isinstance(player, type) else None
+        owner = getattr(player, "__self__", None)
+        if remembers(owner) and inspect.ismethod(player):  # `bot.act`, which must not get round `bot.reset`
+            player, self._method = owner, player.__name__
         self._take(self._made() if self._class else player)
         if seed is not None:
             self.reseed(seed)
@@ -47,16 +52,19 @@ class ForeignAgent(Agent):
             return self._class()  # type: ignore[misc]
 
     def _take(self, player: Any) -> None:
-        self._player, self._act = player, getattr(player, "act", player)
+        self._player, self._act = player, getattr(player, self._method, player)
         if not callable(self._act):
             raise InputError(
                 f"{brief(player)} is no agent. An agent is a function (observation, action_mask) -> action, "
                 "or an object with such a method named act."
             )
         # A batched method is preferred, unless it would lose the history that `act` asks for.
-        batched = getattr(player, "act_batch", None)
+        batched = getattr(player, "act_batch", None) if self._method == "act" else None
         self._batched = batched is not None and bool(history_parameter(batched) or not history_parameter(self._act))
         self._parameter = history_parameter(batched if self._batched else self._act)
+
+        if self._parameter and self._parameter.name in [*inspect.signature(self._act).parameters][:2]:
+            raise InputError(f"The agent {self.name} must take (observation, action_mask, history), in that order.")
 
     def __getattr__(self, name: str) -> Any:
         if name != "reset" or not remembers(vars(self).get("_player")):  # we have reset() only if the player does
@@ -71,9 +79,9 @@ class ForeignAgent(Agent):
         with self._in_scope(), self._blamed(0):
             self._player.reset()
 
-    def _for_one_seat(self) -> Self:
+    def _for_one_seat(self, copy_of: Callable[[Any], Any]) -> Self:
         twin = copy.copy(self)
-        twin._take(self._made() if self._class else own_copy(self._player))
+        twin._take(self._made() if self._class else copy_of(self._player))
         return twin
 
     @property

@@ -93,7 +93,7 @@ class RecurrentAgent(Agent):
         """Begin a new game."""
         self._state = (torch.zeros(self._network.policy.lstm_hidden_state_shape),) * 2
 
-    def _for_one_seat(self) -> Self:
+    def _for_one_seat(self, copy_of: Any) -> Self:
         return copy.copy(self)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:

@@ -24,7 +24,7 @@ from .core.state import NOBODY, QUESTIONS, current_layout, tables_from_bytes, un
 from .history import History
 from .moves import MOVES, Event, Move, Share, Slip, moves_in  # old pickles look for the classes here
 from .positions import Cards, set_table
-from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
+from .rules import MAX_PLAYERS, SMALL_DECKS, Rules, smallest_deck
 
 _NO_CARDS = np.zeros(0, np.uint8)
 _FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
@@ -92,7 +92,10 @@ class Game:
             or options.get("players", len(hands)) != len(hands)
         ):
             raise InputError(f"hands={brief(hands)} must list one hand for each seat, such as ['2o 5c', '10b'].")
-        rules, seed = Rules.from_options(options | {"players": len(hands)}), seed_or_fresh(seed)
+        rules, seed = (
+            Rules.from_options({"deck": smallest_deck(len(hands))} | options | {"players": len(hands)}),
+            seed_or_fresh(seed),
+        )
         table = set_table(rules, hands, top, stock, discards, debt, suit, direction, seat, set_aside, seed)
         return cls._from_log(rules, seed, *table)
 

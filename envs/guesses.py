@@ -30,10 +30,13 @@ class Guesses(Sequence[Game]):
             raise InputError(f"This history is so long that count can be {MAX_CARDS // len(self._log):,} at most.")
         cards = guess(tables, self._log, seeds)
         assert cards is not None
-        self.cards = cards
-        """(count, n) uint8: in each game, the cards that were dealt, seat by seat, and then those drawn, in order."""
-        self.cards.flags.writeable = False
+        self._cards = cards
         self._seeds, self._streams = seeds, tables["stream"].copy()
+
+    @property
+    def cards(self) -> np.ndarray:
+        """(count, n) uint8: in each game, the cards that were dealt, seat by seat, and then those drawn, in order."""
+        return self._cards.copy()
 
     def __len__(self) -> int:
         return len(self._seeds)
@@ -47,15 +50,14 @@ class Guesses(Sequence[Game]):
             tables, logs = self._replayed([index], keep_logs=True)
             return Game._from_log(self.history.rules, int(self._seeds[index]), tables, logs[0])
         chosen = copy.copy(self)
-        chosen.cards, chosen._seeds, chosen._streams = self.cards[index], self._seeds[index], self._streams[index]
+        chosen._cards, chosen._seeds, chosen._streams = self._cards[index], self._seeds[index], self._streams[index]
         if chosen._seeds.ndim != 1:
             raise InputError("Guesses are picked by a whole number, a slice or an array of one dimension.")
-        chosen.cards.flags.writeable = False
         return chosen
 
     def _replayed(self, rows: Any, keep_logs: bool) -> tuple[np.ndarray, np.ndarray]:
         """Some of the games as tables, and their whole logs, which are empty unless kept."""
-        cards = np.array(self.cards[rows])
+        cards = np.array(self._cards[rows])
         tables = undealt(self.history.rules, len(cards))
         tables["stream"] = self._streams[rows]
         logs = np.empty((len(cards), len(self._log) * keep_logs, 3), np.uint8)

@@ -1,7 +1,7 @@
 """All that one seat has witnessed, and nothing else."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -52,7 +52,12 @@ class History:
     """The rules of the table."""
     seat: int
     """The seat whose history this is."""
-    _log: bytes = field(kw_only=True)
+    # Not a field, so that dataclasses.replace cannot pair a log with another seat or other rules.
+    _log: InitVar[bytes] = field(kw_only=True)
+    _content: bytes = field(init=False)
+
+    def __post_init__(self, _log: bytes) -> None:
+        object.__setattr__(self, "_content", _log)
 
     @staticmethod
     def parse(text: str) -> "History":
@@ -134,19 +139,23 @@ class History:
 
     def _continues(self, earlier: "History | None") -> bool:
         """Whether this is the same seat's view of the same game, later on."""
-        return earlier is not None and len(self._log) > len(earlier._log) and self._log.startswith(earlier._log)
+        return (
+            earlier is not None
+            and len(self._content) > len(earlier._content)
+            and self._content.startswith(earlier._content)
+        )
 
     def _at_decisions(self) -> list["History"]:
         """The history as it stood before each of the seat's own actions, and lastly this one."""
         width = self._events().shape[1]
-        return [*(replace(self, _log=self._log[: width * at]) for at in self._own_actions()), self]
+        return [*(replace(self, _log=self._content[: width * at]) for at in self._own_actions()), self]
 
     def _own_actions(self) -> np.ndarray:
         log = self._events()
         return np.flatnonzero((log[:, KIND] >= PLAY) & (log[:, KIND] <= SPEAK) & (log[:, SEAT] == self.seat))
 
     def _events(self) -> np.ndarray:
-        return log_from_bytes(self._log)
+        return log_from_bytes(self._content)
 
     def _views(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Any guess at the hidden cards shows this seat the same, so one is replayed."""

@@ -29,8 +29,9 @@ _SPEECH = ("dos", "ultima", "call_out_dos", "call_out_ultima")
 
 _SETTING = re.compile(r"([a-z][a-z_ -]*?) ?[:=] ?(.*)")
 _MOVE = re.compile(r"(?:\d+[.)] (?=[a-z]|\d+:))?(?:(i|me|yo)|(?:seat |player[ _])?(\d{1,9}))\b[ :,]*(.*)")
-_VERB = re.compile(r"(?:(plays?|names?|says?|is|am|draws?|gets?|slips?|shares?)\b[ :,]*)?(?:the )?(.*)")
-_DRAWN = re.compile(r"(\d{1,9}|a|one|two)? ?(?:cards?)?,? ?(?:that |which |and it |it )?(fits|does not fit)?")
+_VERB = re.compile(r"(?:(plays?|names?|says?|is|am|draws?|takes?|gets?|slips?|shares?)\b[ :,]*)?(?:the )?(.*)")
+_SOTA_AND_SUIT = re.compile(r"((?:10|sota) ?(?:de )?[oceb][a-z]*),? (?:and )?(?:names? )?(oros|copas|espadas|bastos)")
+_DRAWN = re.compile(r"(\d{1,9}|a|one|two)? ?(?:cards?|debt)?,? ?(?:that |which |and it |it )?(fits|does not fit)?")
 
 
 @dataclass
@@ -61,13 +62,19 @@ def parse(text: str) -> History:
                 if key in settings or moves:
                     raise InputError(f"Give {key} once, before the first move.")
                 settings[key] = _setting(key, setting[2])
-            elif line:
+            elif line not in ("", "reshuffle"):  # a reshuffle follows from the draws
                 raise InputError("Write a setting like 'players: 3', or a move with its seat, like 'seat 1 plays 6o'.")
     follower = _opening(settings)
     lines: list[_Line] = []
     for where, move in moves:
-        with _blaming(where):
-            _read_move(where, move, follower, lines)
+        try:
+            with _blaming(where):
+                _read_move(where, move, follower, lines)
+        except InputError:
+            # An earlier line may be impossible. The last is left out if it may have been waiting for this one.
+            is_whole = lines and isinstance(last := lines[-1].event, Move) and last.action < DRAW
+            _followed(follower, lines if is_whole else lines[:-1])
+            raise
     return _followed(follower, lines)
 
 
@@ -139,10 +146,10 @@ def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[
     players, parts = follower.game.rules.players, _VERB.fullmatch(move[3])
     assert parts
     seat = whole("seat", follower.seat if move[1] else int(move[2]), 0, players - 1)
-    verb, rest = (parts[1] or "").removesuffix("s"), parts[2]
+    verb, rest = (parts[1] or "").removesuffix("s").replace("take", "draw"), parts[2]
     if verb == "get":
-        if seat != follower.seat or not lines:
-            raise InputError("Only your own cards are written, after the move that made you draw them.")
+        if seat != follower.seat or not lines or not rest:
+            raise InputError("Name your own cards alone, after the move that made you draw them.")
         lines[-1].mine += _cards(rest)
     elif verb == "slip" and not rest:
         lines.append(_Line(where, Slip(seat)))
@@ -150,6 +157,8 @@ def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[
         if lines and isinstance(last := lines[-1].event, Move) and last.seat != seat:
             raise InputError("Only the winner shares out glasses.")
         lines.append(_Line(where, Share(tuple(_numbers(rest)))))
+    elif verb in ("play", "") and (sota := _SOTA_AND_SUIT.fullmatch(rest)):
+        lines += [_Line(where, Move(seat, action_number(part))) for part in sota.groups()]
     elif verb != "draw":
         words = {"dos": "say dos", "nothing": "silent", "calls out": "call out"}
         lines.append(_Line(where, Move(seat, action_number(words.get(rest, rest) if verb != "slip" else move[3]))))

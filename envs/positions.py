@@ -46,7 +46,7 @@ def set_table(
     given = np.array([[card for _, _, card in opening]], np.uint8)
     opening += [(kinds.DISCARDED, seat, card) for card in pile]
     if suit is not None:
-        named = SUITS.index(one_of("suit", suit, SUITS)) if isinstance(suit, str) else whole("suit", suit, 0, 3)
+        named = SUITS.index(one_of("suit", suit.lower(), SUITS)) if isinstance(suit, str) else whole("suit", suit, 0, 3)
         if named > 1 and rules.deck in SMALL_DECKS:
             raise InputError(f"suit={brief(suit)} is not in a deck of {rules.deck} cards. Name oros or copas.")
         if named != shown // 12:

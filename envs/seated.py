@@ -4,15 +4,15 @@ An agent comes in three kinds: it sees the observation alone; it also names `his
 each of its seats, in each game, gets an instance of its own.
 """
 
-import copy
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..support.checks import InputError
+from ..support.copies import Copier
 from ..support.seeds import seed_from
 from .game import Game
 from .history import History
@@ -25,16 +25,26 @@ Source = Tables | Game
 
 
 def history_parameter(function: Callable[..., Any] | None) -> inspect.Parameter | None:
-    """The parameter by which a function asks for the history, if it has one."""
-    try:
-        parameters = inspect.signature(function).parameters  # type: ignore[arg-type]
-    except (TypeError, ValueError):  # not callable, or written in C
-        return None
-    return parameters.get("histories") or parameters.get("history")
+    """The parameter by which a function asks for the history. One with a default other than None is its own affair."""
+    parameters = _parameters(function)
+    found = parameters.get("histories") or parameters.get("history")
+    return found if found and (found.default is None or found.default is found.empty) else None
 
 
 def remembers(agent: Any) -> bool:
-    return callable(getattr(agent, "reset", None))
+    """Whether it has a `reset()` that needs no arguments."""
+    reset = getattr(agent, "reset", None)
+    return callable(reset) and not any(
+        each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        for each in _parameters(reset).values()
+    )
+
+
+def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):  # not callable, or written in C
+        return {}
 
 
 def call_with(function: Callable[..., Any], observations: Any, masks: Any, histories: Any) -> Any:
@@ -45,22 +55,6 @@ def call_with(function: Callable[..., Any], observations: Any, masks: Any, histo
     if parameter.kind is parameter.POSITIONAL_ONLY:
         return function(observations, masks, histories)
     return function(observations, masks, **{parameter.name: histories})
-
-
-def own_copy(player: Any) -> Any:
-    """A deep copy that shares torch's weights with the original, since thousands may be alive at once."""
-    try:
-        return copy.deepcopy(player, {id(weight): weight for weight in _weights(player)})
-    except Exception as error:
-        raise InputError(
-            f"A {type(player).__name__} has reset(), so each seat and game needs a copy of it, and it cannot be copied "
-            f"({error}). Give its class in place of the object, or define __deepcopy__."
-        ) from error
-
-
-def _weights(player: Any) -> list[Any]:
-    held = [player, *getattr(player, "__dict__", {}).values()]
-    return [weight for each in held if hasattr(type(each), "named_parameters") for weight in each.parameters()]
 
 
 @dataclass
@@ -80,8 +74,7 @@ class SeatedAgent:
         self._wants_history = getattr(agent, "_wants_history", bool(history_parameter(agent.act_batch)))
         self._seats: dict[tuple[int, int], _Seat] = {}
         self._random = np.random.default_rng(0)
-        player = getattr(agent, "_player", agent)
-        self._weight_versions = [weight._version for weight in _weights(player)] if self.remembers else []
+        self._copier: Copier | None = None
 
     def reseed(self, seed: int) -> "SeatedAgent":
         """Take all chance from `seed`. The agent is forked, so that others who share it are not disturbed."""
@@ -112,13 +105,6 @@ class SeatedAgent:
         self._show_each(tables, _histories(source, tables, seat))
         for table in tables.tolist():
             del self._seats[table, seat]
-        if self._weight_versions != [
-            weight._version for weight in _weights(getattr(self.agent, "_player", self.agent))
-        ]:
-            raise InputError(
-                "An agent changed its torch weights as it played, and its copies share them, so one seat could tell "
-                "another. Give its class in place of the object."
-            )
 
     def _show_each(self, tables: np.ndarray, histories: Sequence[History]) -> list[Any]:
         answers = []
@@ -128,6 +114,8 @@ class SeatedAgent:
             except InputError as error:
                 error.row = row  # type: ignore[attr-defined]
                 raise
+        if self._copier:
+            self._copier.require_unchanged()
         return answers
 
     def _catch_up(self, key: tuple[int, int], history: History) -> Any:
@@ -145,12 +133,17 @@ class SeatedAgent:
         return answer
 
     def _new_instance(self) -> Any:
-        instance = self.agent._for_one_seat() if hasattr(self.agent, "_for_one_seat") else own_copy(self.agent)
+        own_way = getattr(self.agent, "_for_one_seat", None)
+        instance = own_way(self._copy) if own_way else self._copy(self.agent)
         seed = seed_from(self._random)
         if hasattr(instance, "reseed"):
             instance.reseed(seed)
         instance.reset()
         return instance
+
+    def _copy(self, original: Any) -> Any:
+        self._copier = self._copier or Copier(original)
+        return self._copier.copy(self._random)
 
 
 def finish_games(agents: Sequence[SeatedAgent | None], source: Source, tables: np.ndarray, seating: np.ndarray) -> None:

@@ -226,7 +226,7 @@ class Tables:
             raise InputError("No cards have been dealt yet. Call reset() first.")
         if at is None:
             return self._everywhere
-        places = whole_numbers("at", at, len(at))
+        places = whole_numbers("at", at, np.size(at))
         if len(places) and (places[0] < 0 or places[-1] >= self.count or (places[1:] <= places[:-1]).any()):
             raise InputError(f"at must list tables from 0 to {self.count - 1}, in rising order.")
         return places

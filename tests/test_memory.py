@@ -1,5 +1,6 @@
 """Agents with memory, wherever an agent plays: each sees its own seat of its own game, and all of it."""
 
+import dataclasses
 import io
 import pickle
 import threading
@@ -18,7 +19,7 @@ from test_training import weights
 
 from chupate.agents import Agent, AgentError, Network, load_agent
 from chupate.arena import evaluate
-from chupate.envs import Game, InputError, Rules, Tables, env
+from chupate.envs import Game, History, InputError, Rules, Tables, env
 from chupate.train import Settings, SingleSeatVecEnv, train
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -136,7 +137,7 @@ class Gru:
     def act(self, observation, action_mask):
         self.state = self.cell(torch.from_numpy(observation).float(), self.state)
         if self.learns:
-            self.cell.bias_hh.add_(1)
+            self.cell.bias_hh.data += 1
         return np.where(action_mask, self.state.numpy() + self.random.random(57), -np.inf).argmax()
 
 
@@ -286,3 +287,50 @@ def test_the_example_network_trains_and_reads_its_history(chupate):
     game = Game(seed=0)
     seen, array = game.observe(0).values(), game.seen_by(0).array()
     assert agent.assess(*seen, array)[1] != agent.assess(*seen, array * 0)[1]
+
+
+def test_a_reset_or_a_history_of_the_agents_own_is_left_alone():
+    class Counting:
+        calls = 0
+
+        def reset(self, seed):
+            raise NotImplementedError
+
+        def act(self, observation, action_mask, history=[]):  # noqa: B006
+            self.calls, _ = self.calls + 1, history.append(0)
+            return action_mask.argmax()
+
+    evaluate(bot := Counting(), "random", games=4)
+    assert bot.calls > 4
+    with pytest.raises(InputError, match="in that order"):
+        load_agent(lambda history: 0)
+
+
+def test_copies_share_weights_and_neither_chance_nor_state_even_through_a_method():
+    draws, networks = [], set()
+
+    class Sampling:
+        def __init__(self):
+            self.ppo, self.random = load_agent("ppo"), np.random.default_rng(0)
+
+        def reset(self):
+            draws.append(self.random.random()), networks.add(id(self.ppo.network.value.weight))
+
+        def choose(self, observation, action_mask):
+            return self.ppo.act(observation, action_mask)
+
+    evaluate(Sampling().choose, "random", games=20)
+    assert (len(set(draws)), len(networks)) == (20, 1)
+
+
+def test_a_history_cannot_be_given_another_seat_or_other_rules():
+    with pytest.raises(ValueError, match="_log"):
+        dataclasses.replace(Game(seed=0).seen_by(0), seat=1)
+
+
+def test_a_history_by_hand_takes_a_sota_with_its_suit_and_blames_the_first_bad_line():
+    opening = "hand: 2o 5c 10b 4e 12o\ntop: 6o\n"
+    short, long = ("I play 10b oros\n1: 3o\nme: 2o\nseat 1 takes 2", "me: 10b\nme: oros\n1: 3o\nme: 2o\n1: draws")
+    assert History.parse(opening + short) == History.parse(opening + long)
+    with pytest.raises(InputError, match="line 3"):
+        History.parse(opening + "I play 5c\nseat 1 plays 99x")

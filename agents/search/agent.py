@@ -92,7 +92,7 @@ class SearchAgent(Agent):
                     resume(place, search, answer)
 
     def _stream(self, history: History) -> np.random.Generator:
-        digest = hashlib.blake2b(history._log, digest_size=8).digest()
+        digest = hashlib.blake2b(history._content, digest_size=8).digest()
         return np.random.default_rng([self._seed, int.from_bytes(digest, "little")])
 
     def _answer(self, model: int, queries: list[Query]) -> list[Answer]:
