@@ -154,3 +154,34 @@ def test_importing_us_leaves_other_peoples_compiling_alone():
             self.total = 3
 
     assert Counter().total == 3
+
+
+NEW_RULE = """
+from chupate.cli import main
+from chupate.envs import Game, History, Rules, Tables, load_record, save_record
+from chupate.train import Settings
+
+game = Game.position(["7o 1c", "1e", "1b"], "6o", calm_siete=True)
+game.step(6)
+assert game.direction == 1 and History.parse(str(game.seen_by(0))).rules.calm_siete
+rules = Settings(calm_siete=[True, False]).first_rules()
+tables = Tables(rules, seed=0)
+tables.reset(), save_record(Game(rules), "game.json")
+assert tables.histories()[0].rules == load_record("game.json").game.rules == Rules(calm_siete=True)
+for command in ("train", "eval", "tournament", "exploit", "play"):
+    main([command, "--help"])
+"""
+
+
+def test_a_new_house_rule_touches_two_files(python):
+    for folder in MAY_IMPORT:
+        shutil.copytree(ROOT / folder, f"chupate/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("chupate/__init__.py").touch()
+    field = '    calm_siete: bool = option(False, flag, "A Siete has no effect.")\n'
+    for name, old, new in (
+        ("rules.py", "\n    def __post_init__", f"{field}\n    def __post_init__"),
+        ("core/engine.py", "rank == SIETE:", "rank == SIETE and not table.calm_siete:"),
+    ):
+        file = Path("chupate/envs", name)
+        file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
+    assert python("-c", NEW_RULE, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}).count("A Siete has no effect.") == 5
