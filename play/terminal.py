@@ -9,8 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..agents.loading import SEARCH_DEALS
 from ..agents.network import NetworkAgent
+from ..agents.search import SearchAgent
+from ..arena.reviewing import review
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
+from ..envs.game import Game
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
 from .language import glasses, sentence, words
@@ -19,6 +23,7 @@ from .story import Line
 
 PAUSE = 0.6  # seconds before a bot's move, for the eye
 MAX_INPUT = 1000
+COSTLIEST = 3  # mistakes that a review shows
 _COLOURS = ("yellow", "red", "cyan", "green")
 _WITH_ULTIMA = re.compile(r"(?<!\w)¡?(u|[uú]ltima)(?!\w)!?")
 # Both languages' commands work in either.
@@ -40,9 +45,14 @@ _COMMANDS = {
 
 
 class Terminal:
-    def __init__(self, match: Match, adviser: NetworkAgent, language: str) -> None:
+    """Plays a `match` in a `language`. The `adviser` gives the hints: a search, or a network to put under one."""
+
+    def __init__(self, match: Match, adviser: SearchAgent | NetworkAgent, language: str) -> None:
+        if isinstance(adviser, NetworkAgent):
+            adviser = SearchAgent("search", adviser, SEARCH_DEALS, seed=0)
         self._match, self._adviser, self._language = match, adviser, language
         self._console, self._heard = Console(highlight=False, markup=False, emoji=False), 0
+        self._reviewed: Game | None = None
         self._texts, self._labels = words(language)["terminal"], words(language)["labels"]
 
     def play(self) -> None:
@@ -84,6 +94,8 @@ class Terminal:
 
     def _show(self) -> None:
         match, waiting = self._match, self._match.waiting
+        if waiting in ("next_game", "over") and self._reviewed is not match.game:
+            self._review()
         if waiting in ("card", "next_game", "over"):
             self._show_table()
         if waiting in ("card", "suit"):
@@ -210,12 +222,34 @@ class Terminal:
         for rank, effect in words(self._language)["effects"].items():
             self._print(f"  {action_name(int(rank) - 1).partition(' ')[0]}: {effect}")
 
+    def _move_name(self, action: int) -> str:
+        return self._labels["draw"] if action == DRAW else action_name(action)
+
     def _hint(self) -> None:
-        hint = self._match.hint(self._adviser)
-        self._print(self._labels["hint_choices"])
-        for action, chance in hint.choices:
-            self._print(f"  {chance:4.0%}  {self._labels['draw'] if action == DRAW else action_name(action)}")
-        self._print(self._labels["hint_result"].format(chance=f"{hint.win_chance:.0%}"))
+        if self._match.waiting not in ("card", "suit"):
+            raise Refusal(Line("why_no_hint"))
+        self._print(self._texts["chances"])
+        for action, chance in self._adviser.action_values(self._match.game.seen_by(PERSON)).items():
+            self._print(f"  {chance:4.0%}  {self._move_name(action)}")
+
+    def _review(self) -> None:
+        self._reviewed = self._match.game
+        found = review(self._reviewed, PERSON)
+        if not found.mistakes:
+            return self._print(f"\n{self._texts['review_clean']}")
+        counts = {"mistakes": len(found.mistakes), "choices": len(found.decisions)}
+        self._print(f"\n{self._texts['review_total'].format(points=round(100 * found.total), **counts)}")
+        for mistake in found.mistakes[:COSTLIEST]:
+            then = mistake.history.imagine(0)
+            told = self._texts["review_move"].format(
+                top=action_name(then.top),
+                hand=", ".join(map(action_name, then.hand(PERSON))),
+                action=self._move_name(mistake.action),
+                chance=f"{mistake.chance:.0%}",
+                best=self._move_name(mistake.best),
+                best_chance=f"{mistake.values[mistake.best]:.0%}",
+            )
+            self._print(f"  {told}")
 
     def _save(self) -> None:
         try:

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ...envs.decoding import as_history_arrays
 from ...envs.history import History
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent
-from ..network import NetworkAgent
+from ..network import NetworkAgent, infer
 from .plan import Plan
 from .queries import NETWORK, TARGET, Answer, Asking, Query, Result
-from .targets import Target, network_outputs
+from .targets import Target
 from .values import Estimate, choose, estimate
 
 _SIDE_BY_SIDE = 24  # searches. More would take memory, and make the network no faster
@@ -103,6 +104,9 @@ class SearchAgent(Agent):
             logits = self._target.logits(observations, masks, histories, seed_from(self._random))
             values = np.zeros(len(masks), np.float32)
         else:
-            logits, values = network_outputs(self._player, observations, masks, histories)
+            arrays = as_history_arrays(histories) if histories else None
+            logits, values = infer(self._player.network, observations, masks, arrays)
+            if not np.isfinite(values).all():
+                raise InputError(f"The network under {self.name} gave a value that is not finite.")
         edges = [0, *itertools.accumulate(len(query.masks) for query in queries)]
         return [Answer(logits[start:end], values[start:end]) for start, end in itertools.pairwise(edges)]

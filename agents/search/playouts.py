@@ -46,8 +46,7 @@ _PLAYOUT = record(
         ("waits_for", "i8"),  # a model, _STARTING or _DONE
         ("decisions", "i8"),  # the searcher's, after the first
         ("logged", "i8"),
-        ("chance", "f8"),  # of winning: the lambda-return so far
-        ("rest", "f8"),  # the weight that is left for later values
+        ("chance", "f8"),  # of winning, once it is done
         ("won", "?"),
         ("cut_off", "?"),
         ("models", "u1", MAX_PLAYERS),
@@ -88,7 +87,7 @@ def play_on(
     horizon = plan.horizon_at(rules)
     model, rows, inverse, logits, values = _STARTING, np.arange(count), _NO_ROWS, _NO_LOGITS, _NO_VALUES
     while True:
-        _advance(tables, playouts, logs, seat, horizon, plan.trace, model, rows, inverse, logits, values)
+        _advance(tables, playouts, logs, seat, horizon, model, rows, inverse, logits, values)
         model, rows, keys, hands = _waiting(tables, playouts)
         if not len(rows):
             return Outcomes(*(playouts[name].reshape(len(picks), -1) for name in ("chance", "won", "cut_off")))
@@ -149,7 +148,7 @@ def _start(
         for place in range(len(actions)):
             tables[first + place], playouts[first + place] = table, playouts[first]
             playout = playouts[first + place]
-            playout.first, playout.logged, playout.rest = actions[place], logged, 1.0
+            playout.first, playout.logged = actions[place], logged
 
 
 @jit_inline
@@ -175,7 +174,7 @@ def _play(table: Table, playout: Any, log: Log, seat: int, action: int) -> None:
         playout.path = (playout.path ^ playout.path >> 29 ^ (action << 8 | table.question << 4 | table.seat)) * ODD
         if table.question == OVER or 0 < len(log.events) < log.counts[WRITTEN]:
             playout.waits_for, playout.won, playout.cut_off = _DONE, table.winner == seat, table.winner == NOBODY
-            playout.chance += playout.rest * playout.won
+            playout.chance = 1.0 * playout.won
             return
         legal, model = engine.legal(table), playout.models[table.seat]
         if size(legal) == 1:
@@ -205,7 +204,6 @@ def _advance(
     logs: np.ndarray,
     seat: int,
     horizon: int,
-    trace: float,
     model: int,
     rows: np.ndarray,
     inverse: np.ndarray,
@@ -225,9 +223,8 @@ def _advance(
             chance = min(max((values[inverse[place]] * (table.players - 1) + 1) / table.players, 0.0), 1.0)
             playout.decisions += 1
             if playout.decisions >= horizon and chance < _NEARLY_WON:
-                playout.chance, playout.waits_for = playout.chance + playout.rest * chance, _DONE
+                playout.chance, playout.waits_for = chance, _DONE
                 continue
-            playout.chance, playout.rest = playout.chance + playout.rest * (1 - trace) * chance, playout.rest * trace
         _play(table, playout, Log(logs[rows[place]], no_cards, counts), seat, action)
 
 

@@ -35,6 +35,7 @@ from .queries import (
 )
 
 _MOST_ACTIONS = 48  # of the other seats. Older ones count as the rules' evidence alone
+_FEWEST = 10.0  # effective guesses, below which no more choices are read
 
 
 class Posterior(NamedTuple):
@@ -56,13 +57,13 @@ def read_table(history: History, plan: Plan, random: np.random.Generator) -> Ask
     moments = np.flatnonzero(is_action & (events[:, SEAT] != history.seat))[-_MOST_ACTIONS:].copy()
     tables = undealt(rules, len(moments) + 1)
     hands, choices, next_hands = _retrace(tables, events, cards, moments)
-    weights, oldest = _weights_at_random(choices, 4.0 * plan.fewest)
+    weights, oldest = _weights_at_random(choices, 4 * _FEWEST)
     beliefs = np.tile(np.array(plan.prior, np.float32), (len(cards), rules.players, 1))
     beliefs[:, history.seat] = np.arange(MODELS) == NETWORK
 
     model = TARGET if plan.prior[TARGET] else NETWORK
     for moment in range(len(moments) - 1, oldest - 1, -1):
-        if weights @ weights * plan.fewest > 1:
+        if weights @ weights * _FEWEST > 1:
             break
         keys = np.arange(len(cards)) if model in plan.readers else hands[moment]
         rows, first, inverse = _thin(keys, choices[moment], weights, plan.queries, random.random())

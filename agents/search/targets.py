@@ -4,33 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...envs.decoding import as_history_arrays
 from ...envs.history import History
 from ...envs.seated import call_with, remembers
 from ...envs.tables import Tables
 from ...support.checks import InputError
 from ..base import Agent
 from ..foreign import checked_actions
-from ..network import NetworkAgent, infer
 from ..scripted import HeuristicAgent, RandomAgent
 from .plan import Plan
 from .queries import HEURISTIC, MODELS, RANDOM, TARGET
 
-_GREEDY = 1000.0  # logits multiplied by this leave one action
+_TINY = np.float32(1e-20)
 _SLIPS = 0.003  # keeps some weight on the guesses when none explains a choice
 _TRIAL_POSITIONS, _SAMPLES = 256, 4
 
 
-def network_outputs(
-    agent: NetworkAgent, observations: np.ndarray, masks: np.ndarray, histories: list[History]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Logits and values. `histories` is empty for a network that reads none."""
-    logits, values = infer(agent.network, observations, masks, as_history_arrays(histories) if histories else None)
-    return logits, np.nan_to_num(values, copy=False)
-
-
 class Target:
-    """A stateless agent's policy: exact for a network, `heuristic` and `random`, and for others found by asking."""
+    """A stateless agent's policy: from its `action_probabilities` if it has them, and otherwise found by asking it."""
 
     def __init__(self, agent: Agent) -> None:
         if remembers(agent):
@@ -40,8 +30,8 @@ class Target:
             )
         self._agent = agent
         self._model = {HeuristicAgent: HEURISTIC, RandomAgent: RANDOM}.get(type(agent), TARGET)
-        is_asked = self._model == TARGET and type(agent) is not NetworkAgent
-        self._samples = _SAMPLES if is_asked and self._uses_chance() else 1
+        self._policy = getattr(agent, "action_probabilities", None)
+        self._samples = _SAMPLES if not self._policy and self._uses_chance() else 1
 
     def told_to(self, plan: Plan) -> Plan:
         """The plan of a search that knows this agent to be in every other seat."""
@@ -55,10 +45,11 @@ class Target:
 
     def logits(self, observations: np.ndarray, masks: np.ndarray, histories: list[History], seed: int) -> np.ndarray:
         """(rows, 57) float32, whose softmax over the legal actions is the agent's policy."""
-        if type(self._agent) is NetworkAgent:
-            logits, _ = network_outputs(self._agent, observations, masks, histories)
-            return logits * np.float32(_GREEDY if self._agent.greedy else 1)
-        agent, counts = self._agent.fork(seed), np.full(masks.shape, 1e-20, np.float32)
+        if self._policy:
+            return np.log(
+                np.asarray(call_with(self._policy, observations, masks, histories or None), np.float32) + _TINY
+            )
+        agent, counts = self._agent.fork(seed), np.full(masks.shape, _TINY)
         for _ in range(self._samples):
             counts[np.arange(len(masks)), _ask(agent, observations, masks, histories)] += 1
         return np.log(counts)

@@ -13,6 +13,12 @@ from .queries import NETWORK, Asking, Query
 from .reading import Posterior, read_table
 
 _DEALS_AT_ONCE = 512  # bounds the memory
+_LOWEST_LOG_ODDS = -9.0  # of an action that is played on, against the network's favourite
+_FIRST_ROUND = 32  # deals. Each later round doubles the total
+# The policy is a prior: a unit of log-odds is worth this much chance of winning, and more while the deals are few.
+_PULL, _FADING_PULL = 0.001, 0.5
+# An action stays in while it would clearly lead if its estimate were so many standard errors higher.
+_HOPE, _NEGLIGIBLE = 1.5, 0.002
 
 
 @dataclass(frozen=True)
@@ -60,25 +66,26 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
     logits, _ = yield Query(NETWORK, observation, mask.view(bool), [history] if NETWORK in plan.readers else [])
     actions = np.flatnonzero(mask)
     log_odds = logits[0, actions].astype(float) - logits[0, actions].max()
-    if plan.horizon_at(history.rules):
-        actions, log_odds = actions[log_odds > -plan.prune], log_odds[log_odds > -plan.prune]
+    if plan.horizon_at(history.rules):  # otherwise the network has not learned to win this game
+        actions, log_odds = actions[log_odds > _LOWEST_LOG_ODDS], log_odds[log_odds > _LOWEST_LOG_ODDS]
     if len(actions) == 1:
         return int(actions[0])
 
     posterior = yield from read_table(history, plan, random)
-    scores = np.zeros((0, len(actions)))
-    while len(actions) > 1 and len(scores) < plan.deals:
-        count = min(max(len(scores), plan.first), _DEALS_AT_ONCE, plan.deals - len(scores))
+    shares = np.zeros((0, len(actions)))
+    while True:
+        count = min(max(len(shares), _FIRST_ROUND), _DEALS_AT_ONCE, plan.deals - len(shares))
         outcomes = yield from play_on(history, posterior, _resample(posterior, count, random), actions, plan, random)
         # As in the `win` reward, a game that is cut off is worth an even share.
-        shares = outcomes.chances + outcomes.cut_off / history.rules.players
-        scores = np.concatenate([scores, shares + plan.pull * log_odds])
+        shares = np.concatenate([shares, outcomes.chances + outcomes.cut_off / history.rules.players])
+        scores = shares + (_PULL + _FADING_PULL / len(shares)) * log_odds
         leader = scores.mean(0).argmax()
         gaps = scores - scores[:, leader, None]
-        hopeful = gaps.mean(0) + plan.z * gaps.std(0) / np.sqrt(len(gaps)) > plan.delta
+        hopeful = gaps.mean(0) + _HOPE * gaps.std(0) / np.sqrt(len(gaps)) > _NEGLIGIBLE
+        if len(shares) == plan.deals or not hopeful.any():
+            return int(actions[leader])
         hopeful[leader] = True
-        actions, log_odds, scores = actions[hopeful], log_odds[hopeful], scores[:, hopeful]
-    return int(actions[scores.mean(0).argmax()])
+        actions, log_odds, shares = actions[hopeful], log_odds[hopeful], shares[:, hopeful]
 
 
 def _resample(posterior: Posterior, count: int, random: np.random.Generator) -> np.ndarray:
