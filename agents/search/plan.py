@@ -34,6 +34,11 @@ class Plan:
         """The most hands with which a model is asked about one past choice."""
         return self.deals + 16
 
+    @property
+    def playouts(self) -> int:
+        """After its first round, a choice stops at this many playouts of all actions together. That bounds its time."""
+        return 5 * self.deals // 2
+
     def horizon_at(self, rules: Rules) -> int:
         """At which of the searcher's next decisions a playout takes the network's value, or 0 for never."""
         if not self.trusts_values or rules.deck in SMALL_DECKS:  # whose playouts are short, and new to most networks

@@ -14,7 +14,7 @@ from .reading import Posterior, read_table
 
 _DEALS_AT_ONCE = 512  # bounds the memory
 _LOWEST_LOG_ODDS = -9.0  # of an action that is played on, against the network's favourite
-_FIRST_ROUND = 32  # deals. Each later round doubles the total
+_FIRST_ROUND, _SMALLEST_ROUND = 32, 8  # deals. Each later round doubles the total
 # The policy is a prior: a unit of log-odds is worth this much chance of winning, and more while the deals are few.
 _PULL, _FADING_PULL = 0.001, 0.5
 # An action stays in while it would clearly lead if its estimate were so many standard errors higher.
@@ -72,9 +72,9 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
         return int(actions[0])
 
     posterior = yield from read_table(history, plan, random)
-    shares = np.zeros((0, len(actions)))
+    shares, count, budget = np.zeros((0, len(actions))), min(_FIRST_ROUND, plan.deals), plan.playouts
     while True:
-        count = min(max(len(shares), _FIRST_ROUND), _DEALS_AT_ONCE, plan.deals - len(shares))
+        budget -= count * len(actions)
         outcomes = yield from play_on(history, posterior, _resample(posterior, count, random), actions, plan, random)
         # As in the `win` reward, a game that is cut off is worth an even share.
         shares = np.concatenate([shares, outcomes.chances + outcomes.cut_off / history.rules.players])
@@ -82,9 +82,10 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
         leader = scores.mean(0).argmax()
         gaps = scores - scores[:, leader, None]
         hopeful = gaps.mean(0) + _HOPE * gaps.std(0) / np.sqrt(len(gaps)) > _NEGLIGIBLE
-        if len(shares) == plan.deals or not hopeful.any():
-            return int(actions[leader])
         hopeful[leader] = True
+        count = min(len(shares), _DEALS_AT_ONCE, plan.deals - len(shares), budget // int(hopeful.sum()))
+        if hopeful.sum() == 1 or count < _SMALLEST_ROUND:
+            return int(actions[leader])
         actions, log_odds, shares = actions[hopeful], log_odds[hopeful], shares[:, hopeful]
 
 
