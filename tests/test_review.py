@@ -54,7 +54,8 @@ def test_random_is_charged_more_than_ppo():
 
 
 def test_the_command_reviews_a_record(chupate):
-    game = finished_game(Rules(), 2)
+    games = (finished_game(Rules(), seed) for seed in range(20))
+    game = next(game for game in games if review(game, 1, agent=QUICK).mistakes)
     save_record(game, "game.json", ["Ana", "[bold]Luis"])
     words = ["review", "game.json", "--seat", 1, "--agent", QUICK]
     report, found = json.loads(chupate(*words, "--json").out), review(game, 1, agent=QUICK)
