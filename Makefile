@@ -11,13 +11,16 @@ PIP := $(BIN)/pip
 endif
 PACKAGES := support envs agents arena train play cli
 
-.PHONY: train test lint bench
+.PHONY: train test test-slow lint bench
 
 train: .venv/installed
 	$(BIN)/python train/ppo.py $(ARGS)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-slow: .venv/installed-test
+	$(BIN)/pytest -m slow $(ARGS)
 
 # mypy cannot follow the install's mapping of folders to the namespace, so it gets a copy: Windows has no links.
 lint: .venv/installed-test
@@ -41,7 +44,7 @@ $(PIP):
 	touch $@
 
 .venv/installed-test: .venv/installed
-	$(PIP) install --quiet -c constraints.txt -e '.[test,ray]'
+	$(PIP) install --quiet -c constraints.txt -e '.[test,ray,openspiel]'
 	touch $@
 
 .venv/installed-bench: .venv/installed

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
+CFR_ITERATIONS = 300
 
 BUILT_IN = {
     "random": "Picks uniformly among the legal actions.",
@@ -31,12 +32,14 @@ BUILT_IN = {
     "search": "The strongest agent: it reads the others' choices, and looks ahead with ppo. Today it is search-v1.",
     "ppo": "The strongest network, trained by self-play for every table. Today it is ppo-v1.",
     "ppo-sober": "ppo, trained on to drink less than the others. Today it is ppo-sober-v1.",
+    "cfr": f"For the small decks: all but unbeatable, from {CFR_ITERATIONS} iterations of CFR+. cfr-N makes N.",
     "search-v1": f"Always ppo-v1 on {SEARCH_DEALS} guessed deals: cite this name. search-N and search-v1-N guess N.",
     "ppo-v1": "Always the same weights: cite this name.",
     "ppo-sober-v1": "Always the same weights: cite this name.",
 }
 _LATEST = {"ppo": "ppo-v1", "ppo-sober": "ppo-sober-v1"}
 _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
+_CFR = re.compile(r"cfr(?:-(\d{1,12}))?")
 _SEARCH = re.compile(r"search(?:-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)
 
 NetworkClass = Callable[..., "nn.Module"]
@@ -81,6 +84,10 @@ class AgentSource:
         if self.file is None:
             if budget := _MONTECARLO.fullmatch(self.target):
                 return MonteCarloAgent(self.name, seed, int(budget[1] or DEFAULT_DEALS))
+            if budget := _CFR.fullmatch(self.target):
+                from .cfr import CFRAgent
+
+                return CFRAgent(self.name, seed, int(budget[1] or CFR_ITERATIONS))
             return (RandomAgent if self.target == "random" else HeuristicAgent)(self.name, seed)
         if self.kind == "sb3":
             from .sb3 import load_sb3
@@ -142,7 +149,7 @@ def read_agent(
     if isinstance(agent, str):
         greedy, agent = greedy and not name.startswith("sample:"), name.removeprefix("sample:")
         target = agent.removeprefix("sb3:")
-        if agent in ("random", "heuristic") or _MONTECARLO.fullmatch(agent):
+        if agent in ("random", "heuristic") or _MONTECARLO.fullmatch(agent) or _CFR.fullmatch(agent):
             return AgentSource(name, "built-in", target)
         if search := _SEARCH.fullmatch(agent):
             return _read_search(name, search, greedy, networks, folder)

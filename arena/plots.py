@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from ..support.checks import printable
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Curve(NamedTuple):
-    """Win rates with the ends of their intervals, after so many decisions of training."""
+    """Win rates, or exploitabilities, with the ends of their intervals, after so many decisions of training."""
 
     steps: Sequence[float]
     rates: Sequence[float]
@@ -40,20 +41,36 @@ def save(figure: Figure, path: Path) -> None:
     write_file(path, picture.getvalue())
 
 
-def plot_curves(curves: Mapping[str, Curve], pars: Sequence[float], title: str, path: Path) -> None:
-    """Win rates over training, each with its band."""
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
-    axes, lines = figure.subplots(), []
+def plot_curves(
+    curves: Mapping[str, Curve],
+    pars: Sequence[float],
+    title: str,
+    path: Path,
+    exploitabilities: Mapping[str, Curve] | None = None,
+) -> None:
+    """Win rates over training, each with its band, and beside them any exact exploitabilities."""
+    figure = Figure(figsize=(12 if exploitabilities else 8, 4.5), layout="constrained")
+    axes, *beside = figure.subplots(1, 2 if exploitabilities else 1, squeeze=False)[0]
+    lines = _draw_curves(axes, curves)
+    dashes = [axes.axhline(par, color="grey", linestyle="--", linewidth=1) for par in set(pars)]
+    axes.legend([*lines, dashes[0]], [*map(literal, curves), "par"], loc="lower right")
+    axes.set(title=title, ylabel="Win rate against heuristic")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if exploitabilities:
+        beside[0].legend(_draw_curves(beside[0], exploitabilities), map(literal, exploitabilities), loc="upper right")
+        beside[0].set(title="What a best response earns", ylabel="Exact exploitability", ylim=(0, None))
+    save(figure, path)
+
+
+def _draw_curves(axes: Axes, curves: Mapping[str, Curve]) -> list[Line2D]:
+    lines = []
     for curve in curves.values():
         millions = [steps / 1e6 for steps in curve.steps]
         lines += axes.plot(millions, curve.rates, marker=".", markersize=4)
         axes.fill_between(millions, curve.lows, curve.highs, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
-    dashes = [axes.axhline(par, color="grey", linestyle="--", linewidth=1) for par in set(pars)]
-    axes.legend([*lines, dashes[0]], [*map(literal, curves), "par"], loc="lower right")
-    axes.set(title=title, xlabel="Decisions (millions)", ylabel="Win rate against heuristic")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("Decisions (millions)")
     axes.grid(alpha=0.3)
-    save(figure, path)
+    return lines
 
 
 def plot_tournament(played: "Tournament", path: Path) -> None:

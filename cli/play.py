@@ -82,7 +82,7 @@ def main(arguments: Sequence[str]) -> None:
     listener = _listen(options.host, options.port) if options.web else None
 
     offered = options.opponents or (ON_OFFER if options.web else lineup)
-    agents = {source.name: _warmed(source.load()) for source in read_agents(offered, options.network)}
+    agents = {source.name: _warmed(source.load(), deck) for source in read_agents(offered, options.network)}
     adviser = cast("NetworkAgent", load_agent("ppo"))
     from ..agents.network import torch_threads
 
@@ -98,8 +98,13 @@ def main(arguments: Sequence[str]) -> None:
             Terminal(Match(rules, [agents[name] for name in lineup], seed), adviser, options.language or "en").play()
 
 
-def _warmed(agent: Agent) -> Agent:
+def _warmed(agent: Agent, deck: int) -> Agent:
     """Compiling, and a bot that cannot play at all, belong before the match."""
+    if deck in SMALL_DECKS:
+        game = Game(Rules(deck=deck), seed=0)
+        while not game.over:
+            game.step(Tipsy(agent, seed=0).act(game))
+        return agent
     game = Game(seed=0)
     game.step(Tipsy(agent, seed=0).act(game))
     game.penalise_slip(0)

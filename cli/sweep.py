@@ -8,7 +8,9 @@ from pathlib import Path
 import tyro
 
 from ..arena.reports import percent
+from ..arena.stats import Moments
 from ..support.checks import printable
+from ..train.folder import EXPLOITABILITIES
 from ..train.sweep import Summary, run_sweep
 from ..train.sweep_file import read_sweep
 from .output import counting, parse, print_table
@@ -48,6 +50,10 @@ def main(arguments: Sequence[str]) -> int:
     rows = [[each.label, _rate(each), f"{each.even_share:.1%}", str(len(each.rates))] for each in summaries]
     cut_off = any(each.even_share < each.par - 0.0005 for each in summaries)
     print_table(["Setting", "Mean win rate", "Par, less cut-off games" if cut_off else "Par", "Seeds"], rows)
+    if exact := [
+        [each.label, *map(_mean, each.exploitabilities.values())] for each in summaries if each.exploitabilities
+    ]:
+        print_table(["Setting", *(f"Exploitability, {way}" for way in EXPLOITABILITIES.values())], exact)
     print(f"summary.csv, runs.csv and curves.png are in {out}.")
     failures = [
         f"{each.label}, seed {seed} failed: {reason}" for each in summaries for seed, reason in each.failures.items()
@@ -55,6 +61,12 @@ def main(arguments: Sequence[str]) -> int:
     for failure in failures:
         print(printable(failure), file=sys.stderr)
     return 1 if failures else 0
+
+
+def _mean(values: list[float]) -> str:
+    moments = Moments.of(values)
+    interval = moments.interval()
+    return f"{moments.mean:.4f}" + (f" ({interval[0]:.4f} to {interval[1]:.4f})" if interval else "")
 
 
 def _rate(summary: Summary) -> str:

@@ -1,5 +1,6 @@
 """chupate train, and python train/ppo.py"""
 
+import contextlib
 import shutil
 import sys
 import warnings
@@ -14,11 +15,11 @@ from tyro.constructors import PrimitiveConstructorSpec
 from ..agents.loading import AgentSource
 from ..arena.evaluation import Result
 from ..arena.reports import par_in_words, percent, table_in_words
-from ..envs.rules import Rules
+from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, one_of, quoted
 from ..support.files import expand_home, read_toml
 from ..support.user_code import UserCode, read_class
-from ..train.folder import RunFolder
+from ..train.folder import EXPLOITABILITIES, RunFolder
 from ..train.inputs import Inputs
 from ..train.settings import CLASSES, DEFAULT_MINUTES, PathLike, Settings
 from .agent_options import Networks
@@ -95,13 +96,24 @@ def main(arguments: Sequence[str]) -> None:
     result = train_and_evaluate(settings, inputs, bool(options.resume), "heuristic", FINAL_GAMES)
     folder, rules = result.standings[0].name, result.rules
     own = "".join(f" --network {quoted(each)}" for each in options.network[:1] if each != "chupate.agents:Network")
+    small = rules.deck in SMALL_DECKS
     print(
         f"Against heuristic ({table_in_words(rules)}) the agent wins {percent(result.win_rate, result.ci95)} "
         f"of {result.games:,} fresh games. {par_in_words(result.par, result.even_share)}\n"
+        f"{_exploitabilities(Path(folder)) if small else ''}"
         f"The run and its learning curve, curve.png, are in {folder}.\n\n"
         f"Evaluate it:      {_command()} eval {quoted(folder)} heuristic {_rule_flags(rules)}{own}\n"
-        f"Play against it:  {_command()} play --opponents {quoted(folder)} {_rule_flags(rules)}{own} --web"
+        f"Play against it:  {_command()} play --opponents {quoted(folder)} {_rule_flags(rules)}{own}"
+        f"{'' if small else ' --web'}"
     )
+
+
+def _exploitabilities(folder: Path) -> str:
+    with contextlib.suppress(InputError):  # a run goes on when its metrics cannot be written
+        if found := RunFolder(folder).last_exploitabilities():
+            figures = " and ".join(f"{value:.4f} {EXPLOITABILITIES[name]}" for name, value in found.items())
+            return f"Its exact exploitability is {figures}.\n"
+    return ""
 
 
 def own_classes(options: Any) -> tuple[list[UserCode], UserCode | None]:

@@ -49,7 +49,7 @@ def test_imports_run_one_way(package):
             "suit_of",
         ),
         ("agents", "Agent AgentError Network load_agent"),
-        ("arena", "evaluate review"),
+        ("arena", "evaluate exploitability review"),
         ("train", "SelfPlayPPO Settings SingleSeatVecEnv train"),
     ],
 )

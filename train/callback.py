@@ -11,10 +11,12 @@ from torch import Tensor
 from ..agents.loading import snapshots
 from ..agents.network import NetworkAgent
 from ..arena.evaluation import evaluate
+from ..arena.exact import exploitability
+from ..envs.rules import SMALL_DECKS
 from ..support.files import write_file
 from ..support.seeds import seed_from
 from . import saving
-from .folder import RunFolder
+from .folder import EXPLOITABILITIES, RunFolder
 from .own_state import OwnState
 from .ppo import SelfPlayPPO
 from .reporting import EVALUATION_GAMES, Reports, Rows
@@ -22,6 +24,7 @@ from .streams import Stream, stream
 
 EVALUATION_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, within these bounds
 SAVE_SECONDS = 10
+SLOW_GAP, SLOW_GROWTH = 1_000_000, 4  # on 10 cards exploitability takes seconds, so its points are spread out
 
 Progress = Callable[[float, dict[str, float]], None]
 
@@ -97,12 +100,27 @@ class CheckpointAndEvalCallback(BaseCallback):
             "eval/ci95_high": result.ci95[1],
             "eval/drinks_reward": result.standings[0].drinks_reward,
             "time/seconds": model.seconds,
-        }
+        } | self._exploitabilities()
         for name, value in measured.items():
             self.logger.record(name, value)
         logged = {name: _plain(value) for name, value in sorted(self.logger.name_to_value.items())}
         row = {name: value for name, value in logged.items() if isinstance(value, int | float)}
         self._rows.append({"steps": model.num_timesteps, **row})
+
+    def _exploitabilities(self) -> dict[str, float]:
+        """On a small deck, the exact figures. The time that they take is not charged to the run's budget."""
+        model, rules, started = self.model, self.model.settings.first_rules(), time.monotonic()
+        last = max((row["steps"] for row in self._rows if "eval/exploitability" in row), default=None)
+        due = last is None or model.progress >= 1 or model.num_timesteps >= max(SLOW_GAP, SLOW_GROWTH * last)
+        if rules.deck not in SMALL_DECKS or not (due or rules.deck == min(SMALL_DECKS)):
+            return {}
+        found = {
+            f"eval/{name}": exploitability(NetworkAgent("learner", model.network, greedy=way == "greedy"), rules).value
+            for name, way in EXPLOITABILITIES.items()
+        }
+        if model._last_tick is not None:
+            model._last_tick += time.monotonic() - started
+        return found
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """A run folder: who may write to it, and what lies in it."""
 
 import contextlib
+import csv
 import json
 import warnings
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,8 @@ from .inputs import Inputs
 from .settings import Settings
 
 INPUTS_VERSION = 1
+EXPLOITABILITIES = {"exploitability": "greedy", "exploitability_sampling": "sampling"}
+"""The metrics under eval/ that a run on a small deck adds, each with how the network plays for it."""
 _PARTIAL = ".*.partial"
 _MAY_CHANGE = ("minutes", "steps", "threads", "device", "out")
 
@@ -27,6 +30,21 @@ class RunFolder:
 
     def snapshot(self, steps: int) -> Path:
         return self.path / SNAPSHOTS / f"{steps:013d}.safetensors"
+
+    def columns(self, *names: str, optional: bool = False) -> list[list[float]]:
+        """Some metrics, row by row. If `optional`, the rows that lack them are left out."""
+        try:
+            rows = csv.DictReader(read_text(self.metrics).splitlines())
+            return [[float(row[name]) for name in names] for row in rows if not optional or row.get(names[0])]
+        except (KeyError, ValueError, TypeError, csv.Error):
+            raise InputError(
+                f"{self.metrics} has been changed. `chupate train --resume {quoted(self.path)}` writes it again."
+            ) from None
+
+    def last_exploitabilities(self) -> dict[str, float]:
+        """Each of `EXPLOITABILITIES` as last measured. A run on a whole deck has none."""
+        rows = self.columns(*(f"eval/{name}" for name in EXPLOITABILITIES), optional=True)
+        return dict(zip(EXPLOITABILITIES, rows[-1], strict=True)) if rows else {}
 
     def has_state(self) -> bool:
         """False for a run that was killed before its first save. One whose state is lost cannot be resumed."""

@@ -12,7 +12,7 @@ from ..arena.plots import Curve, plot_curves
 from ..envs.rules import Rules
 from ..support.checks import printable
 from ..support.files import csv_text, write_file
-from .folder import RunFolder
+from .folder import EXPLOITABILITIES, RunFolder
 
 EVALUATION_GAMES = 4000
 
@@ -38,8 +38,13 @@ class Reports:
             f"{EVALUATION_GAMES:,} games a point, with the 95% interval",
             f"Learning curve, {rules.players} players",
         )
+        exact = {
+            way: Curve(*([row[column] for row in measured] for column in ("steps", *[f"eval/{name}"] * 3)))
+            for name, way in EXPLOITABILITIES.items()
+            if (measured := [row for row in rows if f"eval/{name}" in row])
+        }
         with self.optional(self._folder.curve.name):
-            plot_curves({label: curve}, [1 / rules.players], title, self._folder.curve)
+            plot_curves({label: curve}, [1 / rules.players], title, self._folder.curve, exact)
 
     def close(self) -> None:
         with self.optional("TensorBoard's events"):

@@ -1,7 +1,6 @@
 """Training a grid of settings times seeds, and summing each setting up over its seeds."""
 
 import contextlib
-import csv
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from ..arena.identity import input_hashes
 from ..arena.plots import Curve, plot_curves
 from ..arena.reports import FORMAT_VERSION, as_json, with_interval
 from ..arena.stats import Interval, Moments
-from ..support.checks import InputError, quoted
+from ..support.checks import InputError
 from ..support.files import csv_text, parse_json, read_text, write_file
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.locks import locked
@@ -60,6 +59,8 @@ class Summary:
     even_shares: list[float] = field(default_factory=list)
     """For each seed, par less the games that were cut off."""
     failures: dict[int, str] = field(default_factory=dict)
+    exploitabilities: dict[str, list[float]] = field(default_factory=dict)
+    """On a small deck, each of `EXPLOITABILITIES` at the end of each seed's run."""
 
     @property
     def mean(self) -> float | None:
@@ -170,9 +171,11 @@ def _train_and_evaluate(run: Run, opponent: AgentSource, folder: Path) -> dict[s
 def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summary]:
     summaries: dict[str, Summary] = {}
     curves: dict[str, list[np.ndarray]] = {}
+    exact_curves: dict[str, list[np.ndarray]] = {}
     rows = []
     for run in runs:
         result, seed = run.result() or {}, run.settings.seed
+        exact = RunFolder(run.folder).last_exploitabilities() if result else {}
         summary = summaries.setdefault(run.label, Summary(run.label, 1 / run.settings.first_rules().players))
         if result:
             summary.rates.append(result["win_rate"])
@@ -180,9 +183,13 @@ def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summa
             curves.setdefault(run.label, []).append(_learning_curve(run.folder))
         else:
             summary.failures[seed] = failures[run.folder]
+        for name, value in exact.items():
+            summary.exploitabilities.setdefault(name, []).append(value)
+        if exact:
+            exact_curves.setdefault(run.label, []).append(_learning_curve(run.folder, "eval/exploitability"))
         measured = with_interval("win_rate", result.get("win_rate"), result.get("ci95"))
         rest = {"games": result.get("games"), "error": failures.get(run.folder)}
-        rows.append({"setting": run.label, "seed": seed, **measured, **rest})
+        rows.append({"setting": run.label, "seed": seed, **measured, **rest, **exact})
 
     totals = [
         {
@@ -190,6 +197,7 @@ def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summa
             **with_interval("win_rate", each.mean, each.ci95),
             "seeds": len(each.rates),
             "failed": len(each.failures),
+            **_means(each.exploitabilities),
         }
         for each in summaries.values()
     ]
@@ -198,19 +206,22 @@ def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summa
     if curves:
         bands = {label: _band(its) for label, its in curves.items()}
         pars = [each.par for each in summaries.values()]
-        plot_curves(bands, pars, "Mean over seeds, with the 95% interval", out / "curves.png")
+        exact_bands = {f"{label}, greedy": _band(its) for label, its in exact_curves.items()}
+        plot_curves(bands, pars, "Mean over seeds, with the 95% interval", out / "curves.png", exact_bands)
     return list(summaries.values())
 
 
-def _learning_curve(folder: Path) -> np.ndarray:
-    metrics = RunFolder(folder).metrics
-    try:
-        rows = csv.DictReader(read_text(metrics).splitlines())
-        return np.array([(row["steps"], row["eval/win_rate"]) for row in rows], float).reshape(-1, 2).T
-    except (KeyError, ValueError, csv.Error):
-        raise InputError(
-            f"{metrics} has been changed. `chupate train --resume {quoted(folder)}` writes it again."
-        ) from None
+def _means(by_name: dict[str, list[float]]) -> dict[str, float | None]:
+    columns: dict[str, float | None] = {}
+    for name, values in by_name.items():
+        columns |= with_interval(name, Moments.of(values).mean, Moments.of(values).interval())
+    return columns
+
+
+def _learning_curve(folder: Path, metric: str = "eval/win_rate") -> np.ndarray:
+    """(2, points): the decisions, and a metric. Only the win rate must be in every row."""
+    rows = RunFolder(folder).columns(metric, "steps", optional=metric != "eval/win_rate")
+    return np.array(rows).reshape(-1, 2).T[::-1]
 
 
 def _band(curves: list[np.ndarray]) -> Curve:

@@ -1,0 +1,140 @@
+"""Our agents in OpenSpiel, and OpenSpiel's policies and bots at our tables."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..envs.core.cards import ACTIONS
+from ..envs.history import History
+from ..envs.openspiel import ChupateDosGame, ChupateDosState, pyspiel
+from ..envs.seated import ONLY_TABLE, SeatedAgent
+from ..support.checks import InputError, brief
+from ..support.seeds import seed_from, seed_or_fresh
+from .base import Agent
+from .foreign import ForeignAgent, checked_actions
+from .loading import as_agent
+from .policies import AgentPolicy
+
+# isort: split
+from open_spiel.python.policy import Policy  # last, so that a missing OpenSpiel is explained above
+
+__all__ = ["as_bot", "as_policy", "from_openspiel"]
+
+
+def as_bot(agent: Any, seed: int | None = None) -> pyspiel.Bot:
+    """An OpenSpiel bot, for any seat. It is shown only what its seat has witnessed.
+
+    Args:
+        agent: Anything that `evaluate` takes.
+        seed: Governs its random choices.
+    """
+    return _Bot(as_agent(agent), seed)
+
+
+def as_policy(game: ChupateDosGame, agent: Any) -> Policy:
+    """An OpenSpiel policy, for all the seats.
+
+    Args:
+        game: From `pyspiel.load_game("chupate_dos")`.
+        agent: Anything that `exploitability` takes. If it offers no probabilities, the action that it takes gets 1.
+    """
+    return _Policy(_ours(game), as_agent(agent))
+
+
+def from_openspiel(game: ChupateDosGame, player: Any, name: str | None = None, seed: int | None = None) -> Agent:
+    """An agent for our arena and environments. `player` is shown states whose hidden cards are guesses.
+
+    Args:
+        game: The game that `player` is for. The agent refuses other rules.
+        player: A policy, which has `action_probabilities(state)`. Or a bot, which has `step(state)` and needs no other
+            call. Or a list of either, with one for each seat from the mano on.
+        name: What results call the agent. By default, the name of the player's class.
+        seed: Governs the guesses, and the sampling from a policy. A bot keeps its own random stream.
+    """
+    seats = _ours(game).num_players()
+    players = list(player) if isinstance(player, Sequence) else [player] * seats
+    for method, kind in (("step", _BotPlayer), ("action_probabilities", _PolicyPlayer)):
+        if len(players) == seats and all(hasattr(each, method) for each in players):
+            return ForeignAgent(name or type(players[0]).__name__, kind(game, players), seed)
+    raise InputError(f"player={brief(player)} must be an OpenSpiel policy or bot, or a list of {seats} of one kind.")
+
+
+def _ours(game: Any) -> ChupateDosGame:
+    if not isinstance(game, ChupateDosGame):
+        raise InputError(f"game={brief(game)} must come from pyspiel.load_game('chupate_dos').")
+    return game
+
+
+class _Bot(pyspiel.Bot):
+    def __init__(self, agent: Agent, seed: int | None) -> None:
+        super().__init__()
+        self._agent, self._random = agent, np.random.default_rng(seed_or_fresh(seed))
+        self.restart()
+
+    def restart(self) -> None:
+        self._seated = SeatedAgent(self._agent).reseed(seed_from(self._random))
+
+    def restart_at(self, state: ChupateDosState) -> None:
+        self.restart()  # an agent with a memory catches up from the history
+
+    def step(self, state: ChupateDosState) -> int:
+        game = state._game
+        game._require_going()
+        observations, masks = (array[None] for array in game.observe(game.seat).values())
+        if masks.sum() == 1:
+            return int(masks.argmax())
+        actions = self._seated.act(observations, masks.astype(bool), game, ONLY_TABLE)
+        return int(checked_actions(self._agent.name, actions, masks.astype(bool))[0])
+
+
+class _Policy(Policy):
+    def __init__(self, game: ChupateDosGame, agent: Agent) -> None:
+        super().__init__(game, list(range(game.num_players())))
+        self._policy = AgentPolicy(agent)
+        self._at = functools.lru_cache(maxsize=1 << 16)(self._ask)  # holds all the states of 8 cards
+
+    def action_probabilities(self, state: ChupateDosState, player_id: int | None = None) -> dict[int, float]:
+        legal = state.legal_actions() if player_id is None else state.legal_actions(player_id)
+        if len(legal) <= 1:
+            return dict.fromkeys(legal, 1.0)
+        return dict(zip(legal, self._at(state.seen_by(state.current_player())), strict=True))
+
+    def _ask(self, history: History) -> list[float]:
+        observations, masks = (array[None] for array in history.observe().values())
+        masks = masks.astype(bool)
+        return self._policy(observations, masks, [history] if self._policy.history_form else None)[masks].tolist()
+
+
+class _Player:
+    def __init__(self, game: ChupateDosGame, players: list[Any]) -> None:
+        self._game, self._players = game, players
+        self.reseed(None)
+
+    def reseed(self, seed: int | None) -> None:
+        self._random = np.random.default_rng(seed)
+
+    def _seated(self, history: History) -> tuple[Any, ChupateDosState]:
+        state = self._game.state_from(history, seed_from(self._random))
+        return self._players[state.current_player()], state
+
+
+class _BotPlayer(_Player):
+    def act(self, observation: np.ndarray, action_mask: np.ndarray, history: History) -> int:
+        bot, state = self._seated(history)
+        return bot.step(state)
+
+
+class _PolicyPlayer(_Player):
+    def action_probabilities(self, observations: Any, action_masks: Any, histories: list[History]) -> np.ndarray:
+        probabilities = np.zeros((len(histories), ACTIONS))
+        for row, history in zip(probabilities, histories, strict=True):
+            policy, state = self._seated(history)
+            for action, probability in policy.action_probabilities(state).items():
+                row[action] = probability
+        return probabilities
+
+    def act(self, observation: np.ndarray, action_mask: np.ndarray, history: History) -> int:
+        (weights,) = self.action_probabilities(None, None, [history])
+        return int(self._random.choice(ACTIONS, p=weights / weights.sum()))

@@ -1,0 +1,200 @@
+"""The game in OpenSpiel. Importing this module registers it as "chupate_dos"."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+try:
+    import pyspiel
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("OpenSpiel is not installed. Run: pip install 'chupate-dos[openspiel]'") from error
+
+from ..support.checks import InputError, whole
+from .aec import _pay
+from .chance_nodes import Node, choices_in
+from .core.cards import ACTIONS, CARDS, action_name
+from .core.engine import MAX_DEBT
+from .core.observation import OBSERVATION_SIZE
+from .core.rewards import is_drinks
+from .core.state import tables_from_bytes
+from .game import Game
+from .history import HISTORY_HIGHEST, HISTORY_SHAPE, History
+from .rules import MAX_PLAYERS, Rules
+from .scaling import scale
+from .text import render
+
+__all__ = ["ChupateDosGame", "ChupateDosState"]
+
+_PARAMETERS = vars(Rules()) | {"reward": "win"}
+_GAME_TYPE = pyspiel.GameType(
+    short_name="chupate_dos",
+    long_name="Chupate Dos",
+    dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
+    chance_mode=pyspiel.GameType.ChanceMode.EXPLICIT_STOCHASTIC,
+    information=pyspiel.GameType.Information.IMPERFECT_INFORMATION,
+    utility=pyspiel.GameType.Utility.ZERO_SUM,
+    reward_model=pyspiel.GameType.RewardModel.TERMINAL,
+    max_num_players=MAX_PLAYERS,
+    min_num_players=2,
+    provides_information_state_string=True,
+    provides_information_state_tensor=True,
+    provides_observation_string=True,
+    provides_observation_tensor=True,
+    parameter_specification=_PARAMETERS,
+)
+_CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
+_story = functools.lru_cache(maxsize=1 << 14)(History.__str__)  # a solver asks for the same ones again and again
+
+
+class ChupateDosGame(pyspiel.Game):
+    """What `pyspiel.load_game("chupate_dos")` returns. Player 0 is the mano.
+
+    Args:
+        params: Any field of `Rules`, and `reward`: "win" or "drinks".
+    """
+
+    def __init__(self, params: Mapping[str, Any] | None = None) -> None:
+        options = dict(params or {})
+        self._drinks = is_drinks(options.pop("reward", "win"))
+        self.rules = rules = Rules.from_options(options, also=["reward"])
+        """The table's `Rules`."""
+        # An action costs a seat a debt and a penalty at most, and losing less than a glass for each card.
+        most = (MAX_DEBT + 1) * rules.max_steps + CARDS if self._drinks else 1
+        info = pyspiel.GameInfo(
+            num_distinct_actions=ACTIONS,
+            max_chance_outcomes=CARDS,
+            num_players=rules.players,
+            min_utility=-most if self._drinks else -1 / (rules.players - 1),
+            max_utility=most,
+            utility_sum=0.0,
+            max_game_length=rules.max_steps + rules.deck,  # OpenSpiel takes this to bound the chance nodes too
+        )
+        super().__init__(_GAME_TYPE, info, dict(params or {}))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.get_parameters(),)  # OpenSpiel's own way would lose `rules`
+
+    def new_initial_state(self) -> "ChupateDosState":
+        """The state before the first card is dealt."""
+        return ChupateDosState(self)
+
+    def state_from(self, history: History, seed: int | None = None) -> "ChupateDosState":
+        """A state that fits a seat's `history`, with players counted from its mano. `seed` picks the other cards."""
+        if history.rules != self.rules:
+            raise InputError(f"This history is of {history.rules}, and the OpenSpiel game is of {self.rules}.")
+        state = self.new_initial_state()
+        for choice in choices_in(history.imagine(seed)):
+            state.apply_action(choice)
+        return state
+
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer":
+        """The observer of one player's view: the information state with perfect recall, and else the observation."""
+        if isinstance(iig_obs_type, dict):  # as OpenSpiel calls it when no type is asked for
+            iig_obs_type, params = None, iig_obs_type
+        kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
+        if params or not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
+            raise InputError("An observer takes no parameters, and sees the public information with one player's own.")
+        return _Observer(self.rules.players, kind.perfect_recall)
+
+
+class ChupateDosState(pyspiel.State):
+    """A node of the game tree. Actions have their usual numbers, and a chance outcome is a card's number."""
+
+    def __init__(self, game: ChupateDosGame) -> None:
+        super().__init__(game)
+        self._node, self._drinks = Node(game.rules), game._drinks
+
+    def current_player(self) -> int:
+        """The seat to act, or OpenSpiel's number for chance or for the end."""
+        node = self._node
+        if node.game is None or node.action is not None:
+            return _CHANCE
+        return _TERMINAL if node.game.over else node.game.seat
+
+    def is_terminal(self) -> bool:
+        """Whether the game has been won or cut off."""
+        return self.current_player() == _TERMINAL
+
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        """Each card that can be dealt or drawn next, with its probability."""
+        return self._node.chances()
+
+    def returns(self) -> list[float]:
+        """Each player's reward for the whole game, and zeros before its end."""
+        rewards = np.zeros(self._node.rules.players)
+        if self.is_terminal():
+            _pay(tables_from_bytes(self._game._tables.tobytes()), self._drinks, rewards)
+        return rewards.tolist()
+
+    def seen_by(self, player: int) -> History:
+        """A player's `History`. There is none at a chance node."""
+        return self._game.seen_by(player)
+
+    def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> "ChupateDosState":
+        """A state that a player cannot tell from this one, as from `History.imagine`. Not at a chance node.
+
+        Args:
+            player_id: The player.
+            probability_sampler: Returns a number from 0 to 1, which seeds the choice.
+        """
+        return self.get_game().state_from(self.seen_by(player_id), int(probability_sampler() * 2**53))
+
+    def __str__(self) -> str:
+        return _described(self._node, None, lambda game: render(game, None))
+
+    @property
+    def _game(self) -> Game:
+        if self._node.game is None or self._node.action is not None:
+            raise InputError("This is a chance node, in the middle of the deal or of a draw. Apply its outcome first.")
+        return self._node.game
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return self._game.legal_actions()
+
+    def _apply_action(self, action: int) -> None:
+        self._node = self._node.child(action)
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        return action_name(action)
+
+
+class _Observer:
+    """OpenSpiel's interface for strings and tensors. At a chance node, the tensor is as it was before the action."""
+
+    def __init__(self, players: int, perfect_recall: bool) -> None:
+        shapes: dict[str, tuple[int, ...]] = {"player": (players,), "observation": (OBSERVATION_SIZE,)}
+        shapes |= {"history": HISTORY_SHAPE} if perfect_recall else {}
+        ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
+        self.tensor = np.zeros(ends[-1], np.float32)
+        parts = np.split(self.tensor, ends[:-1])
+        self.dict = {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+
+    def set_from(self, state: ChupateDosState, player: int) -> None:
+        self.tensor.fill(0)
+        self.dict["player"][whole("player", player, 0, state._node.rules.players - 1)] = 1
+        if game := state._node.game:
+            self.dict["observation"][:] = scale(game.observe(player)["observation"])
+            if "history" in self.dict:
+                self.dict["history"][:] = game.seen_by(player).array() / HISTORY_HIGHEST
+
+    def string_from(self, state: ChupateDosState, player: int) -> str:
+        if "history" in self.dict:
+            return _described(state._node, player, lambda game: _story(game.seen_by(player)))
+        return _described(state._node, player, lambda game: render(game, player))
+
+
+def _described(node: Node, player: int | None, describe: Callable[[Game], str]) -> str:
+    """The text of a node's game, and at a chance node a line for what is under way. None sees every card."""
+    if node.game is not None and node.action is None:
+        return describe(node.game)
+    cards = ", ".join(map(action_name, node.cards if player is None else node.cards_seen_by(player)))
+    so_far = f"cards so far: {len(node.cards)} ({cards})"
+    if node.game is None or node.action is None:
+        return f"The deal, {so_far}" if player is None else f"The deal, for seat {player}, {so_far}"
+    return f"{describe(node.game)}\nUnder way: {action_name(node.action)}, {so_far}"
+
+
+pyspiel.register_game(_GAME_TYPE, ChupateDosGame)
