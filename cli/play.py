@@ -14,10 +14,13 @@ from typing import TYPE_CHECKING, Any, cast
 from tyro.conf import FlagCreatePairsOff
 
 from ..agents.base import Agent
-from ..agents.loading import load_agent
+from ..agents.loading import BUILT_IN, load_agent
+from ..arena.reviewing import REVIEWER
 from ..envs.game import Game
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
+from ..play.advice import review_view
 from ..play.language import Language
+from ..play.offer import BY_STRENGTH
 from ..play.tipsy import Tipsy
 from ..support.checks import InputError, whole
 from ..support.seeds import seed_or_fresh
@@ -27,9 +30,9 @@ from .output import given, parse
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
-    from ..agents.network import NetworkAgent
+    from ..agents.search import SearchAgent
 
-ON_OFFER = ("ppo", "ppo-sober", "montecarlo", "heuristic", "random")  # in the browser, when none are named
+ON_OFFER = tuple(name for name in BY_STRENGTH if name in BUILT_IN)  # in the browser, when none are named
 
 
 def _table_options() -> Any:
@@ -72,8 +75,6 @@ def main(arguments: Sequence[str]) -> None:
     deck = smallest_deck(options.players) if options.deck is None else options.deck
     table = {name: getattr(options, name) for name in vars(Rules())} | {"deck": deck}
     if deck in SMALL_DECKS:
-        if options.web:
-            raise InputError(f"--deck {deck} is played in the terminal. Leave out --web.")
         table |= {name: getattr(Rules(), name) for name in {"players", "speech"} - given(arguments)}
     rules = Rules.from_options(table)
     seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)
@@ -83,13 +84,14 @@ def main(arguments: Sequence[str]) -> None:
 
     offered = options.opponents or (ON_OFFER if options.web else lineup)
     agents = {source.name: _warmed(source.load(), deck) for source in read_agents(offered, options.network)}
-    adviser = cast("NetworkAgent", load_agent("ppo"))
+    adviser = cast("SearchAgent", load_agent(REVIEWER, seed=0))
     from ..agents.network import torch_threads
 
     with torch_threads(1):  # one row at a time gains nothing from more
         if listener:
             from ..play.web import make_app
 
+            _warm_adviser(adviser)
             _serve(make_app(agents, adviser, rules, lineup, options.language, seed, options.host), listener)
         else:
             from ..play.match import Match
@@ -109,6 +111,14 @@ def _warmed(agent: Agent, deck: int) -> Agent:
     game.step(Tipsy(agent, seed=0).act(game))
     game.penalise_slip(0)
     return agent
+
+
+def _warm_adviser(adviser: Agent) -> None:
+    """Load all that a hint or review needs. Imported later, it could meet a user's bot's changes to sys.path."""
+    game = Game.position(["1o 3o 4c", "5o 7o 1e"], top="6o")
+    game.step(game.legal_actions()[0])
+    game.step(game.legal_actions()[0])
+    review_view(game.seen_by(0), adviser)
 
 
 def _listen(host: str, port: int) -> socket.socket:

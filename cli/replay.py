@@ -9,6 +9,7 @@ import tyro
 from ..envs.game import Game
 from ..envs.records import load_record, retrace
 from ..play.language import Language, glasses, sentence, words
+from ..play.match import NAMES, PERSON
 from ..play.story import Line, opening, tell
 from ..support.checks import whole
 from .output import parse
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str]) -> None:
     game, names = load_record(options.file)
     seats = range(game.rules.players)
     shown = seats if options.seat is None else [whole("seat", options.seat, 0, seats[-1])]
+    if names[PERSON] == NAMES[PERSON]:  # as `chupate play` records it, in either language
+        names[PERSON] = words(options.language)["labels"]["person"]
     names = [f"{name} [{seat}]" for seat, name in enumerate(names)]
 
     def say(line: Line) -> str:

@@ -3,30 +3,34 @@
 import collections
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.network import NetworkAgent
-from ..envs.core.cards import CALL_OUT, DOS, DRAW, SILENT, SOTA, ULTIMA, rank_of
+from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, SILENT, SOTA, ULTIMA, rank_of
 from ..envs.game import Event, Game, Move, Share, Slip
 from ..envs.match import match_winners
 from ..envs.records import apply, record_text
 from ..envs.rules import Rules
 from ..support.checks import InputError, printable
 from ..support.seeds import child_seeds, seed_or_fresh
-from .story import Line, opening, tell, why_not
+from .advice import Hint, hint
+from .story import Line, ending, opening, tell, why_not
 from .tipsy import Tipsy
 
 PERSON = 0
 NAMES = ("Person", "Toro", "Gato", "Búho", "Zorro", "Lince", "Gallo", "Lobo")
-MAX_TALK, MAX_LINES, HINTS = 200, 200, 4
+MAX_TALK, MAX_LINES = 200, 200
 _DEALS, _BOTS = range(2)  # branches of the seed
 
 _DOS, _ULTIMA = (re.compile(rf"(?<![^\W_]){word}(?![^\W_])") for word in ("dos", "[uú]ltima"))
 _WAITING = {"suit": "suit", "ultima": "ultima", "call_out_dos": "call_out", "call_out_ultima": "call_out"}
+
+
+def as_read(text: str) -> str:
+    """Typed text as the eye reads it: soft hyphens and other invisible marks part no word."""
+    return printable("".join(letter for letter in text if unicodedata.category(letter) != "Cf")).strip()
 
 
 class Refusal(InputError):
@@ -35,12 +39,6 @@ class Refusal(InputError):
     def __init__(self, line: Line) -> None:
         super().__init__(line.key)
         self.line = line
-
-
-class Hint(NamedTuple):
-    choices: list[tuple[int, float]]
-    """The likeliest actions, with their probabilities."""
-    win_chance: float
 
 
 class Match:
@@ -107,16 +105,36 @@ class Match:
         takers = match_winners(np.array(self.wins), np.array(self.half_glasses))
         return np.flatnonzero(takers).tolist() if self.waiting == "over" else []
 
+    @property
+    def result(self) -> list[Line]:
+        """Who has won the match and why, or before that the game. It is empty while a game goes on."""
+        if winners := self.winners:
+            if len(winners) > 1:
+                return [*(Line("shares_match", seat) for seat in winners), Line("by_nothing")]
+            wins, (seat,) = self.wins, winners
+            reason = "by_wins" if wins.count(wins[seat]) == 1 else "by_glasses"
+            return [Line("takes_match", seat), Line(reason, seat, count=self.half_glasses[seat])]
+        return [ending(self.game)] if self.game.over else []
+
     def record(self, index: int) -> str:
         bots = [f"{name} ({agent.name})" for name, agent in zip(self.names[1:], self.opponents, strict=True)]
         return record_text(self.games[index], [self.names[PERSON], *bots])
 
     def advance(self) -> None:
         """Let the bots act, until there is something to tell."""
+        for bot in self.bots_to_act():
+            self.bot_acts(bot.act(self.game))
+
+    def bots_to_act(self) -> Iterator[Tipsy]:
+        """The steps of `advance`, for a caller whose bots think elsewhere. Pass each one's action to `bot_acts`."""
         self._require("bot")
         told = self.told
         while self.waiting == "bot" and self.told == told:
-            self._happen(Move(self.game.seat, self._bots[self.game.seat - 1].act(self.game)))
+            yield self._bots[self.game.seat - 1]
+
+    def bot_acts(self, action: int) -> None:
+        """The action of the bot whose turn it is."""
+        self._happen(Move(self.game.seat, action))
 
     def act(self, action: int) -> None:
         """The person's action. "¡Última!" may also be said just before the card that calls for it."""
@@ -137,7 +155,7 @@ class Match:
 
     def talk(self, text: str) -> None:
         """Table talk. It is there for all to read, so a "dos" in it never goes unnoticed."""
-        text = printable(text).strip()
+        text = as_read(text)
         if not 0 < len(text) <= MAX_TALK:
             raise Refusal(Line("why_talk", count=MAX_TALK))
         self._tell(Line("talks", PERSON, text=text))
@@ -145,7 +163,6 @@ class Match:
         if _ULTIMA.search(plain) and (self.waiting == "ultima" or self.may_say_ultima_early):
             self.act(ULTIMA)
         if _DOS.search(plain) and self.rules.speech and not self.game.over:
-            self._tell(Line("says_dos", PERSON), Line("calls_out", self.game.direction % self.rules.players))
             self.ultima_ready = False
             self._happen(Slip(PERSON))
 
@@ -160,15 +177,11 @@ class Match:
         self._require("next_game")
         self._deal()
 
-    def hint(self, adviser: NetworkAgent) -> Hint:
-        """What a network trained to win would do in the person's seat, seeing only what the person sees."""
+    def hint(self, adviser: Agent) -> Hint:
+        """Each legal move's chance of winning, from a search that knows only what the person has witnessed."""
         if self.waiting not in ("card", "suit"):
             raise Refusal(Line("why_no_hint"))
-        seen, players = self.game.observe(PERSON), self.rules.players
-        chances, value = adviser.assess(seen["observation"], seen["action_mask"])
-        best = sorted(self.game.legal_actions(), key=lambda action: -chances[action])[:HINTS]
-        win_chance = float(np.clip((value * (players - 1) + 1) / players, 0, 1))
-        return Hint([(action, float(chances[action])) for action in best], win_chance)
+        return hint(self.game.seen_by(PERSON), adviser)
 
     @property
     def _unshared(self) -> bool:
@@ -185,6 +198,8 @@ class Match:
         self._bots = [Tipsy(*bot) for bot in zip(self.opponents, seeds, carried[1:], strict=True)]
         self.games.append(Game(self.rules, int(child_seeds(self.seed, 1, _DEALS, number)[0]), mano=number))
         self.ultima_ready = False
+        self.drawn: set[int] = set()
+        """The cards that the person has got since last playing one or drawing."""
         self._tell(Line("new_game", count=number + 1), opening(self.game))
 
     def _tell(self, *lines: Line) -> None:
@@ -195,11 +210,14 @@ class Match:
     def _happen(self, event: Event) -> None:
         before = self.game.copy()
         apply(self.game, event)
+        if isinstance(event, Move) and event.seat == PERSON and (event.action < CARDS or event.action == DRAW):
+            self.drawn.clear()
+        self.drawn |= set(self.game.hand(PERSON)) - set(before.hand(PERSON))
         self._tell(*tell(before, event, self.game))
         if self.game.seat == PERSON and self.game.question == "dos":
             self._happen(Move(PERSON, SILENT))  # a person slips only by talking
         elif self.waiting == "ultima" and self.ultima_ready:
             self._happen(Move(PERSON, ULTIMA))
         elif self.waiting == "over":
-            self._tell(*(Line("takes_match" if len(self.winners) == 1 else "shares_match", s) for s in self.winners))
+            self._tell(*self.result)
         self.ultima_ready &= self.waiting == "suit"

@@ -34,6 +34,13 @@ def opening(game: Game) -> Line:
     return Line("opens", game.mano, (game.top,))
 
 
+def ending(game: Game) -> Line:
+    """How a game that is over came out."""
+    if game.winner is not None:
+        return Line("wins", game.winner, count=rank_of(game.top))
+    return Line("nobody_can_play" if len(game.history) < game.rules.max_steps else "cut_off")
+
+
 class _Logged(NamedTuple):
     kind: str
     seat: int
@@ -68,6 +75,9 @@ def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game
         yield Line(key, seat, suit=before.suit, count=drawing.count("gets"))
     elif kind == "speak" and (value in _WORDS or before.question == "ultima"):
         yield Line(_WORDS.get(value, "forgets"), seat)
+    elif kind == "slip":
+        yield Line("says_dos", seat)
+        yield Line("calls_out", (seat + before.direction) % before.rules.players)
     elif kind in _PENALTIES:
         yield Line(_PENALTIES[kind] + short, seat, count=PENALTY_CARDS)
     elif kind in ("owes", "takes_debt"):
@@ -75,9 +85,10 @@ def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game
     elif kind == "goes_on":
         yield Line("goes_on" if after.hand(seat) else "rey_is_last", seat)
     elif kind == "wins":
-        yield Line("wins", seat, count=rank_of(value))
+        yield ending(after)
+        yield Line("losers_drink", seat, count=rank_of(value))
     elif kind == "cut_off":
-        yield Line("nobody_can_play" if len(after.history) < after.rules.max_steps else "cut_off")
+        yield ending(after)
     elif kind in _KEYS:
         yield Line(_KEYS[kind], None if kind == "reverses" else seat)
 

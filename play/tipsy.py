@@ -29,8 +29,9 @@ class Tipsy:
     """
 
     def __init__(self, agent: Agent, seed: int, carried: int = 0) -> None:
-        self._random, self._name, self._carried = np.random.default_rng(seed), agent.name, carried
-        self._agent = SeatedAgent(agent).reseed(seed_from(self._random))
+        self.agent, self._random, self._carried = agent, np.random.default_rng(seed), carried
+        self._agent_seed = seed_from(self._random)
+        self._seated: SeatedAgent | None = None
 
     def act(self, game: Game) -> int:
         """The action of the seat to act, from what that seat has witnessed."""
@@ -39,7 +40,9 @@ class Tipsy:
             chances, lapse, proper = _SPEECH[word]
             glasses = (game.half_glasses[game.seat] + self._carried) / GLASS
             return lapse if uniform < np.interp(glasses, (0, GLASSES_TO_THE_WORST), chances) else proper
+        if self._seated is None:  # only now, since reseeding runs a user's code, which must stay on one thread
+            self._seated = SeatedAgent(self.agent).reseed(self._agent_seed)
         seen = game.observe(game.seat)
         masks = seen["action_mask"][None] > 0
-        answer = self._agent.act(seen["observation"][None], masks.copy(), game, ONLY_TABLE)
-        return int(checked_actions(self._name, answer, masks)[0])
+        answer = self._seated.act(seen["observation"][None], masks.copy(), game, ONLY_TABLE)
+        return int(checked_actions(self.agent.name, answer, masks)[0])

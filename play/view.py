@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from ..envs.core.cards import DRAW
+from ..envs.core.cards import DRAW, NAME_SUIT
 from .language import glasses, sentence
 from .match import PERSON, Match
 from .story import Line, why_not
@@ -34,7 +34,8 @@ def view(match: Match, language: str) -> dict[str, Any]:
         "debt": game.debt,
         "stock": game.stock_size,
         "turn": None if game.over else game.turn,
-        "hand": [{"card": card, "why_not": why(card)} for card in game.hand(PERSON)],
+        "hand": [{"card": card, "why_not": why(card), "drawn": card in match.drawn} for card in game.hand(PERSON)],
+        "suits": [action - NAME_SUIT for action in legal] if waiting == "suit" else [],
         "why_not_draw": why(DRAW),
         "may_say_ultima": waiting == "ultima" or match.may_say_ultima_early,
         "ultima_ready": match.ultima_ready,
@@ -51,6 +52,7 @@ def view(match: Match, language: str) -> dict[str, Any]:
             for seat, (name, agent, wins, halves, missed) in enumerate(zip(*columns, strict=True))
         ],
         "winners": match.winners,
+        "result": [{"key": line.key, "text": say(line)} for line in match.result],
         "lines": [
             {"number": number, "key": line.key, "seat": line.seat, "count": line.count, "text": say(line)}
             for number, line in enumerate(lines, match.told - len(lines))

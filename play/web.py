@@ -1,10 +1,8 @@
-"""The routes behind the page. Handlers are coroutines that never wait, so requests cannot interleave."""
+"""The routes behind the page. A match changes only on the event loop, and agents think off it."""
 
-import secrets
+import asyncio
 import sys
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,12 +15,15 @@ from starlette.exceptions import HTTPException
 
 from ..agents.base import Agent
 from ..agents.foreign import AgentError
-from ..agents.network import NetworkAgent
+from ..envs.game import Game
 from ..envs.rules import MAX_PLAYERS, Rules
 from ..support.checks import InputError, one_of, printable
+from .advice import review_view
 from .guard import Guard
-from .language import LANGUAGES, Language, sentence, words
-from .match import MAX_TALK, NAMES, PERSON, Match, Refusal
+from .language import Language, sentence
+from .lobby import Lobby
+from .match import NAMES, PERSON, Match, Refusal
+from .offer import offer
 from .view import view
 
 MAX_MATCHES = 100
@@ -72,48 +73,9 @@ class Command(Body):
     counts: list[int] = []
 
 
-@dataclass
-class OpenMatch:
-    """A match, the number of commands carried out in it, and when it was last used."""
-
-    match: Match
-    version: int = 0
-    touched: float = field(default_factory=time.monotonic)
-
-
-class Lobby:
-    """The open matches, under names that cannot be guessed."""
-
-    def __init__(self) -> None:
-        self._matches: dict[str, OpenMatch] = {}
-
-    def add(self, match: Match) -> str:
-        """Keep a match, and return its name. A full lobby first drops one that is finished or idle."""
-        if len(self._matches) >= MAX_MATCHES:
-            idle = time.monotonic() - IDLE_SECONDS
-            done = [name for name, its in self._matches.items() if its.match.waiting == "over" or its.touched < idle]
-            if not done:
-                raise HTTPException(429, f"{MAX_MATCHES} matches are open, which is the limit. Finish one first.")
-            self.remove(done[0])
-        name = secrets.token_urlsafe(16)
-        self._matches[name] = OpenMatch(match)
-        return name
-
-    def find(self, name: str) -> OpenMatch:
-        """The match of that name, which now counts as used."""
-        if name not in self._matches:
-            raise HTTPException(404, "There is no such match. Start a new one.")
-        self._matches[name].touched = time.monotonic()
-        return self._matches[name]
-
-    def remove(self, name: str) -> None:
-        """Forget the match of that name, if there is one."""
-        self._matches.pop(name, None)
-
-
 def make_app(
     agents: Mapping[str, Agent],
-    adviser: NetworkAgent,
+    adviser: Agent,
     rules: Rules,
     lineup: Sequence[str],
     language: str | None = None,
@@ -124,23 +86,14 @@ def make_app(
 
     Args:
         agents: The only opponents that a request may choose, by name.
-        adviser: Gives the hints.
+        adviser: Gives the hints and reviews: a search, or a network to put under one.
         rules, lineup, language, seed: What the page offers first.
         host: The address that the server listens on.
     """
     app, lobby = FastAPI(openapi_url=None), Lobby()  # without the schema there are no docs, which load from elsewhere
     app.add_middleware(Guard, host=host)
     _explain_errors(app)
-    offer = {
-        "agents": list(agents),
-        "rules": asdict(rules),
-        "opponents": list(lineup),
-        "language": language,
-        "seed": None if seed is None else str(seed),
-        "names": NAMES,
-        "max_talk": MAX_TALK,
-        "words": {each: words(each) for each in LANGUAGES},
-    }
+    app.state.lobby, offered = lobby, offer(agents, rules, lineup, language, seed)
 
     def shown(name: str, language: str) -> dict[str, Any]:
         opened = lobby.find(name)
@@ -148,13 +101,13 @@ def make_app(
 
     @app.get("/api/offer")
     async def get_offer() -> dict[str, Any]:
-        return offer
+        return offered
 
     @app.post("/api/matches")
     async def start(asked: NewMatch, language: Language = "en") -> dict[str, Any]:
         opponents = [agents[one_of("opponent", name, agents)] for name in asked.opponents]
         match = Match(Rules.from_options(asked.rules), opponents, None if asked.seed is None else int(asked.seed))
-        return shown(lobby.add(match), language)
+        return shown(lobby.add(match, MAX_MATCHES, IDLE_SECONDS), language)
 
     @app.get("/api/matches/{name}")
     async def look(name: str, language: Language = "en") -> dict[str, Any]:
@@ -168,28 +121,50 @@ def make_app(
     @app.post("/api/matches/{name}")
     async def do(name: str, command: Command, language: Language = "en") -> dict[str, Any]:
         opened = lobby.find(name)
-        if command.version != opened.version:
-            raise HTTPException(409, "The table has moved on since that was sent, so nothing was done.")
-        arguments = {"act": [command.action], "talk": [command.text], "share": [command.counts]}.get(command.do, [])
-        getattr(opened.match, command.do)(*arguments)  # type: ignore[misc]
-        opened.version += 1
+        async with opened.busy:
+            opened.require(command.version)
+            match = opened.match
+            if command.do == "advance":
+                for bot in match.bots_to_act():
+                    match.bot_acts(await lobby.think(bot.agent, bot.act, match.game))
+            else:
+                arguments = {"act": [command.action], "talk": [command.text], "share": [command.counts]}
+                getattr(match, command.do)(*arguments.get(command.do, []))  # type: ignore[misc]
+            opened.version += 1
         return shown(name, language)
 
     @app.get("/api/matches/{name}/hint")
-    async def hint(name: str, language: Language = "en") -> dict[str, Any]:
-        return lobby.find(name).match.hint(adviser)._asdict()
+    async def hint(name: str, language: Language = "en", version: int | None = None) -> dict[str, Any]:
+        opened = lobby.find(name)
+        async with opened.busy:
+            opened.require(opened.version if version is None else version)
+            return (await lobby.think(adviser, opened.match.hint, adviser))._asdict()
 
     @app.get("/api/matches/{name}/games/{number}")
     async def record(name: str, number: int) -> Response:
         match = lobby.find(name).match
-        if not 1 <= number <= len(match.games) or not match.games[number - 1].over:
-            raise HTTPException(409, "A game can be saved once it is over: its record shows every hand.")
+        _finished(match, number, "A game can be saved once it is over: its record shows every hand.")
         saved_as = {"content-disposition": f'attachment; filename="chupate-game-{number}.json"'}
         return Response(match.record(number - 1), media_type="application/json", headers=saved_as)
+
+    @app.get("/api/matches/{name}/games/{number}/review")
+    async def review(name: str, number: int) -> dict[str, Any]:
+        opened = lobby.find(name)
+        game = _finished(opened.match, number, "A game can be reviewed once it is over.")
+        if number not in opened.reviews:
+            opened.reviews[number] = lobby.think(adviser, review_view, game.seen_by(PERSON), adviser)
+        return await asyncio.shield(opened.reviews[number])  # another tab may be waiting for it too
 
     # Some installers link each file to a store of their own.
     app.mount("/", PageFiles(directory=Path(__file__).with_name("static"), html=True, follow_symlink=True))
     return app
+
+
+def _finished(match: Match, number: int, refusal: str) -> Game:
+    """A match's game by its number, from 1, if it is over."""
+    if not 1 <= number <= len(match.games) or not match.games[number - 1].over:
+        raise HTTPException(409, refusal)
+    return match.games[number - 1]
 
 
 def _explain_errors(app: FastAPI) -> None:

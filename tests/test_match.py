@@ -14,7 +14,7 @@ from chupate.envs import Game, Rules, load_record
 from chupate.envs.match import match_winners
 from chupate.play.language import sentence, words
 from chupate.play.match import NAMES, Match, Refusal
-from chupate.play.story import tell
+from chupate.play.story import Line, tell
 from chupate.play.tipsy import Tipsy
 
 
@@ -35,7 +35,9 @@ def test_most_wins_takes_a_match_then_fewest_glasses_and_else_it_is_shared():
     assert match_winners([1, 1, 0], [4, 4, 0]).tolist() == [True, True, False]
 
 
-@pytest.mark.parametrize("text", ["dos", "DOS", "¡Chúpate dos!", "uno,Dos.", "_dos_", "(dos)", "\uff44\uff4f\uff53"])
+@pytest.mark.parametrize(
+    "text", ["dos", "DOS", "¡Chúpate dos!", "uno,Dos.", "_dos_", "(dos)", "\uff44\uff4f\uff53", "d\xados"]
+)
 def test_the_word_dos_is_a_slip(text):
     match = match_at(["3o 4e", "1c"], "6o")
     match.talk(text)
@@ -49,6 +51,13 @@ def test_other_talk_is_free(text, speech):
     match = match_at(["3o 4e", "1c"], "6o", speech)
     match.talk(text)
     assert (match.half_glasses, match.waiting, told(match)) == ([0, 0], "card", f"You: {text}")
+
+
+@pytest.mark.parametrize("mark", ["\xad", "\u200b", "\u2060"])
+def test_an_invisible_mark_does_not_part_a_word(mark):
+    match = match_at(["3o 4e", "1c"], "6o")
+    match.talk(f"to{mark}dos")
+    assert (match.half_glasses, told(match)) == ([0, 0], "You: todos")
 
 
 @pytest.mark.parametrize("moves", ["ultima 10o copas", "10o ultima copas", "10o copas ultima"])
@@ -155,6 +164,67 @@ def test_a_debt_that_the_cards_cannot_meet_is_told_as_it_went():
     ]
 
 
+def test_a_penalty_with_no_card_left_claims_none():
+    match = match_at(["3o 4e", "1c"], "6o", set_aside=True)
+    match.talk("dos")
+    assert "you must draw, drink a glass and owe a turn. There are no more cards to draw." in told(match)
+
+
+def test_spanish_names_cards_and_glasses_as_a_speaker_would():
+    lines = [Line("plays", 1, (card("1c"),)), Line("gets", 0, tuple(cards("2o 10e 12b")))]
+    assert [
+        sentence(line, "es", NAMES, 0) for line in [*lines, *(Line("is_given", 1, count=n) for n in (1, 2, 5))]
+    ] == [
+        "Toro echa el as de copas.",
+        "Te llevas el dos de oros, la sota de espadas y el rey de bastos.",
+        "Toro bebe medio vaso más.",
+        "Toro bebe un vaso más.",
+        "Toro bebe 2 vasos y medio más.",
+    ]
+
+
+def test_a_replay_gives_the_cause_of_a_slip_and_the_persons_name_in_spanish(chupate):
+    match = Match(Rules(speech=True), [load_agent("heuristic")], seed=0)
+    match.talk("dos")
+    Path("game.json").write_text(match.record(0), "utf-8")
+    assert "¡A Persona [0] se le escapa «dos»" in chupate("replay", "game.json", "--language", "es").out
+
+
+def test_drawn_cards_are_marked_until_the_persons_next_move():
+    match = match_at(["4e 5e", "1o 3e 7b"], "6o", speech=False, stock="1c 3c")
+    match.act(card("draw")), match.advance()
+    assert match.drawn == set(cards("1c 3c"))
+    match.act(card("1c"))
+    assert not match.drawn
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "result"),
+    [
+        (["1o", "3c"], ["1o", "3c"], "You take the match! You won the most games."),
+        (
+            ["3c", "1o"],
+            ["1o", "3c 4c"],
+            "You take the match! The wins are level, so the fewest glasses decide: you drank one glass.",
+        ),
+        (["3c", "1o"], ["1o", "3c"], "Toro shares first place in the match. Both the wins and the glasses are level."),
+    ],
+)
+def test_the_matchs_result_is_explained(first, second, result):
+    match = match_at(second, "6o")
+    match.games.insert(0, play(Game.position(first, "6o", seat=first.index("1o")), "1o"))
+    match.act(card("1o")), match.share([0, 1])
+    assert told(match).endswith(result)
+
+
+def test_a_hint_values_every_move_and_a_winning_one_is_certain():
+    adviser = load_agent("search-32", seed=0)
+    assert match_at(["5o", "1c 3c", "1b", "4b"], "6o").hint(adviser) == ([(card("5o"), 1.0)], 1.0)
+    choices, best = match_at(["1o 3o 4o 5o 12o 6c", "1c 3c"], "6o").hint(adviser)
+    assert sorted(action for action, _ in choices) == cards("1o 3o 4o 5o 12o 6c")
+    assert best == choices[0][1] == max(chance for _, chance in choices) < 1
+
+
 def test_both_languages_say_the_same_things():
     def shape(entry):
         if isinstance(entry, dict):
@@ -199,5 +269,5 @@ def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupat
     outcome = chupate("play", "--players", 3, "--seed", 3, "--language", "es")
     assert outcome.status == 0
     assert outcome.out.count("Eso no es una opción") == 2
-    for text in ("Esa carta no es de oros", "de ganar esta ronda", "Tú: [bold]hola [2J", "Echas: 5 de oros"):
+    for text in ("Esa carta no es de oros", "de ganar esta ronda", "Tú: [bold]hola [2J", "Echas el cinco de oros"):
         assert text in outcome.out

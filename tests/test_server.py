@@ -3,6 +3,8 @@
 import mimetypes
 import re
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,12 +14,14 @@ from chupate.agents import load_agent
 from chupate.envs import Rules, action_name, load_record
 from chupate.envs.records import retrace
 from chupate.play import web
+from chupate.play.offer import label, offer
 
 NEW = {"rules": {"players": 3, "speech": True}, "opponents": ["heuristic"]}
 
 
-def client_of(host="127.0.0.1"):
-    app = web.make_app({"heuristic": load_agent("heuristic")}, load_agent("ppo"), Rules(4), ["heuristic"], host=host)
+def client_of(host="127.0.0.1", **agents):
+    agents["heuristic"] = load_agent("heuristic")
+    app = web.make_app(agents, load_agent("search-8"), Rules(4), ["heuristic"], host=host)
     return TestClient(app, base_url="http://127.0.0.1:8000")
 
 
@@ -70,8 +74,8 @@ def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
         assert ("987654321" in response.text) == (state["waiting"] == "over")
         # Any new field must be looked at here, before it can carry a card as a number.
         assert " ".join(state) == (
-            "id version rules game waiting prompt top suit direction debt stock turn hand why_not_draw "
-            "may_say_ultima ultima_ready usual_share seats winners lines seed"
+            "id version rules game waiting prompt top suit direction debt stock turn hand suits why_not_draw "
+            "may_say_ultima ultima_ready usual_share seats winners result lines seed"
         )
         assert {" ".join(each) for each in state["seats"] + state["lines"]} == {
             "name agent holds wins glasses missed",
@@ -84,6 +88,85 @@ def test_a_stale_or_doubled_move_is_refused(client):
     after = send(client, state, **next_deed(state)).json()
     assert send(client, state, **next_deed(state)).status_code == 409
     assert client.get(f"/api/matches/{state['id']}").json() == after
+
+
+def played_until(client, waiting, **new):
+    state = client.post("/api/matches", json=NEW | {"seed": "1"} | new).json()
+    while state["waiting"] != waiting:
+        state = send(client, state, **next_deed(state)).json()
+    return state
+
+
+def test_a_match_answers_while_anothers_bot_thinks_and_users_bots_take_turns():
+    thinking, done, threads = threading.Event(), threading.Event(), set()
+
+    class Slow:
+        def reseed(self, seed):
+            threads.add(threading.get_ident())
+
+        def act(self, observation, action_mask):
+            threads.add(threading.get_ident())
+            thinking.set()
+            assert done.wait(120)
+            return int(action_mask.argmax())
+
+    with client_of(slow=load_agent(Slow()), other=load_agent(Slow())) as client, ThreadPoolExecutor() as pool:
+        slow, other = (played_until(client, "bot", opponents=[name]) for name in ("slow", "other"))
+        answers = [pool.submit(send, client, state, do="advance") for state in (slow, slow, other)]
+        assert thinking.wait(120)
+        try:
+            quick = played_until(client, "next_game")
+            assert client.get(f"/api/matches/{quick['id']}/games/1/review").status_code == 200
+            assert client.get(f"/api/matches/{slow['id']}").json() == slow
+            assert client.post("/api/matches", json=NEW | {"opponents": ["slow"]}).status_code == 200
+            assert not any(answer.done() for answer in answers)
+        finally:
+            done.set()
+        assert sorted(answer.result().status_code for answer in answers) == [200, 200, 409]
+    assert len(threads) == 1
+
+
+def test_a_review_has_each_choice_as_the_person_saw_it(client):
+    state, seen = client.post("/api/matches", json=NEW | {"seed": "1"}).json(), []
+    address = f"/api/matches/{state['id']}"
+    assert client.get(f"{address}/games/1/review").status_code == 409
+    assert client.get(f"{address}/hint?version=1").status_code == 409
+    while state["waiting"] != "next_game":
+        if state["waiting"] != "bot":
+            hand, holds = [each["card"] for each in state["hand"]], [each["holds"] for each in state["seats"]]
+            seen.append([next_deed(state).get("action"), state["top"], state["debt"], hand, holds])
+        state = send(client, state, **next_deed(state)).json()
+    review = client.get(f"{address}/games/1/review").json()
+    assert review["choices"]
+    assert review["won"] == (state["seats"][0]["wins"] == 1)
+    for choice in review["choices"]:
+        assert [choice[key] for key in ("move", "top", "debt", "hand", "holds")] in seen
+        assert choice["chances"][0] == [choice["best"], choice["best_chance"]]
+
+
+@pytest.mark.parametrize("deck", [8, 10])
+def test_a_match_on_a_small_deck(client, deck):
+    state = played_until(client, "over", rules={"deck": deck})
+    assert state["result"][0]["key"] in ("takes_match", "shares_match")
+    assert client.get(f"/api/matches/{state['id']}/games/2/review").status_code == 200
+
+
+def test_opponents_are_offered_easiest_first_under_labels_that_differ():
+    names = ["runs/mine", "search-50", "ppo-v1", "random", "ppo-sober-v1"]
+    assert offer(names, Rules(), names, None, None)["agents"] == [
+        "random",
+        "ppo-sober-v1",
+        "ppo-v1",
+        "search-50",
+        "runs/mine",
+    ]
+    runs = [
+        f"runs/experiment-lr{rate}-seed{seed}{file}"
+        for rate in ("3e-4", "1e-4")
+        for seed in (1, 2, 12)
+        for file in ("", "/agent.safetensors")
+    ]
+    assert len({label(name, runs) for name in runs}) == len(runs)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 // The flow of a match: what the person does goes to the server, and what comes back is shown.
 
-import { fillSetup, options, readSetup, showRules } from "./dialogs.js";
+import { CALL_OUT, DRAW, SILENT, ULTIMA } from "./cards.js";
+import { adoptChoices, fillSetup, options, readRules, readSetup, refreshSetup, showRules, showSetup } from "./dialogs.js";
+import { ignoreLatePresses } from "./gestures.js";
 import { animate } from "./motion.js";
 import { $, remembered, speak, word } from "./page.js";
-import { CALL_OUT, DRAW, SILENT, ULTIMA, focusNextStep, makeSuitPicker, render, renderHint, renderLines } from "./table.js";
+import { showReview } from "./review.js";
+import { request } from "./server.js";
+import { focusNextStep, makeSuitPicker, render, renderHint, renderLines } from "./table.js";
 
 // Milliseconds: a card's flight, the pause before a bot's move, and the time that the person has to speak.
 const PACES = {
@@ -12,43 +16,70 @@ const PACES = {
   fast: { flight: 180, pause: 300, speech: 3000 },
   instant: { flight: 0, pause: 0, speech: 3000 },
 };
-const KEYS = { d: "draw", u: "ultima", c: "call-out", h: "hint", r: "open-rules" };
+const HEARTBEAT_MS = 2000, SILENCE_MS = 3000;
 
 const offer = await (await fetch("/api/offer")).json();
 const languagePickers = [$("language"), $("setup-form").elements.language];
-let language, state, timer;
+const languageKey = `language for ${offer.language}`; // so that a new --language outranks an old choice
+let state, timer;
 let position = 0; // counts the times that the table has moved
+let offline = false;
 let queue = Promise.resolve();
 
-async function request(method, path, body) {
-  const sending = body && { headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`/api/matches${path}?language=${language}`, { method, ...sending }).catch(() => {
-    throw new Error(word("offline"));
-  });
-  const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
-}
+/** A browser has one match, which all its tabs show. Each move is stored with it, which tells the others to look. */
+const storedMatch = () => remembered("match")?.split(" ")[0];
+const store = (next) => (remembered("match", `${next.id} ${next.version}`), next);
+const matchPath = () => `matches/${storedMatch() || state.id}`;
 
 /** Run one exchange after those before it, so that each sees the position that the last one left. */
 function inTurn(work) {
   queue = queue.then(work).catch(recover);
 }
 
-async function recover(error) {
+function tell(text) {
+  (document.querySelector("dialog[open] .error") ?? $("notice")).textContent = text;
+}
+
+function recover(error) {
+  if (!error.status) return setOffline(true);
+  const replaced = error.status === 404 && storedMatch() && !error.path.includes(storedMatch());
+  if (error.status === 409 || replaced) return inTurn(() => look().then(() => tell(word("moved_on"))));
   if (error.status === 404) {
     remembered("match", "");
     state = undefined;
     $("table").hidden = $("side").hidden = true;
-    return openSetup();
+    $("review").close();
+    openSetup();
   }
-  if (error.status === 409) return inTurn(() => reload(state.id));
-  $($("setup").open ? "setup-error" : "notice").textContent = error.message;
-  $("retry").hidden = Boolean(error.status) && state?.waiting !== "bot";
+  tell(error.message);
+  $("retry").hidden = state?.waiting !== "bot";
 }
 
-async function reload(id) {
-  await show(await request("GET", `/${id}`), true);
+function setOffline(now) {
+  offline = now;
+  document.body.classList.toggle("offline", now);
+  startClock();
+}
+
+/** Show the server's position, if it is not the one on the page. */
+async function look(anyway = false) {
+  if (!state && !storedMatch()) return;
+  const next = await request("GET", matchPath());
+  if (!state) $("setup").close();
+  if (anyway || next.id !== state?.id || next.version !== state.version) await show(next, true);
+}
+
+/** Notice a server that has gone silent, come back or been restarted, even while nothing is asked of it. */
+async function heartbeat() {
+  try {
+    const seen = await request("GET", state || storedMatch() ? matchPath() : "offer", { patience: SILENCE_MS });
+    if (offline) setOffline(false);
+    if (seen.version !== state?.version) inTurn(look);
+  } catch (error) {
+    setOffline(!error.status);
+    if (error.status) inTurn(look);
+  }
+  setTimeout(heartbeat, HEARTBEAT_MS);
 }
 
 async function show(next, afresh = false) {
@@ -57,9 +88,10 @@ async function show(next, afresh = false) {
   const moved = afresh || next.waiting !== state.waiting || news.some((line) => line.key !== "talks");
   if (moved) stopClock();
   if (!afresh) await animate(news, next, PACES[$("pace").value].flight);
+  if (next.id !== state?.id) adoptChoices(next);
   state = next;
   $("notice").textContent = "";
-  render(state);
+  render(state, offer.labels);
   renderLines(news, afresh);
   if (moved) {
     position++;
@@ -68,12 +100,14 @@ async function show(next, afresh = false) {
   }
 }
 
-/** A move counts only in the position where it was made: the second half of a double click does nothing. */
+async function post(deed) {
+  await show(store(await request("POST", `matches/${state.id}`, { body: { version: state.version, ...deed } })));
+}
+
+/** A move counts only in the position where it was made. */
 function send(deed, stillHolds = (seen) => seen === position) {
   const seen = position;
-  inTurn(async () => {
-    if (state && stillHolds(seen)) await show(await request("POST", `/${state.id}`, { version: state.version, ...deed }));
-  });
+  inTurn(() => state && stillHolds(seen) && post(deed));
 }
 
 function stopClock() {
@@ -81,60 +115,90 @@ function stopClock() {
   $("clock").getAnimations().forEach((animation) => animation.cancel());
 }
 
-/** Bots wait for the eye, and the person's time to speak runs out. Both wait behind a dialog, and start again. */
+/** Bots wait for the eye, and the person's time to speak runs out. Both wait while the table is unseen, and start again. */
 function startClock() {
   stopClock();
-  if (!state || document.querySelector("dialog[open]")) return;
-  const { pause, speech } = PACES[$("pace").value], { waiting, id } = state;
-  const unchanged = () => state.id === id && state.waiting === waiting;
-  if (waiting === "bot") {
-    timer = setTimeout(() => send({ do: "advance" }, unchanged), pause);
-  } else if (waiting === "ultima" || waiting === "call_out") {
+  if (!state || offline || document.hidden || document.querySelector("dialog[open]") || !$("retry").hidden) return;
+  const { pause, speech } = PACES[$("pace").value], seen = position;
+  const unlessAnotherTabDid = (error) => (error.status === 409 ? look() : Promise.reject(error));
+  const sendUnasked = (deed) => inTurn(() => state && seen === position && post(deed).catch(unlessAnotherTabDid));
+  if (state.waiting === "bot") {
+    timer = setTimeout(() => sendUnasked({ do: "advance" }), pause);
+  } else if (state.waiting === "ultima" || state.waiting === "call_out") {
     $("clock").animate({ transform: ["scaleX(1)", "scaleX(0)"] }, speech);
-    timer = setTimeout(() => send({ do: "act", action: SILENT }, unchanged), speech);
+    timer = setTimeout(() => (ignoreLatePresses(), sendUnasked({ do: "act", action: SILENT })), speech);
   }
 }
 
 function act(action, whyNot) {
-  if (whyNot) $("notice").textContent = whyNot;
+  if (whyNot) tell(whyNot);
   else send({ do: "act", action });
 }
 
+function hint() {
+  if (!["card", "suit"].includes(state.waiting)) return tell(reason("why_no_hint"));
+  const { id, version } = state;
+  tell(word("thinking"));
+  // It waits in no queue, and is dropped if the person has not waited for it.
+  const current = () => state?.id === id && state.version === version;
+  request("GET", `matches/${id}/hint`, { query: { version } }).then(
+    (answer) => current() && renderHint(answer),
+    (error) => current() && (tell(""), recover(error)),
+  );
+}
+
+function review(game) {
+  stopClock();
+  showReview(game, state, request("GET", `matches/${state.id}/games/${game}/review`));
+}
+
 function start() {
+  const body = readSetup();
+  if (!body) return;
   inTurn(async () => {
-    const old = state, fresh = await request("POST", "", readSetup());
-    remembered("match", fresh.id);
+    if (!$("setup").open) return; // pressed twice
+    const old = state, fresh = store(await request("POST", "matches", { body }));
+    remembered("saved", "");
     $("setup").close();
     document.activeElement.blur();
     await show(fresh, true);
-    if (old) await request("DELETE", `/${old.id}`);
+    scrollTo(0, 0);
+    if (old) await request("DELETE", `matches/${old.id}`);
+  });
+}
+
+function talk() {
+  const typed = $("talk-text").value;
+  inTurn(async () => {
+    if (!state || !typed.trim() || $("talk-text").value !== typed) return;
+    await post({ do: "talk", text: typed.trim() });
+    $("talk-text").value = $("talk-text").value.replace(typed, ""); // only now is it known to have arrived
   });
 }
 
 function openSetup() {
   stopClock();
-  $("setup-error").textContent = "";
-  $("close-setup").hidden = !state;
-  $("setup").showModal();
+  showSetup(state);
 }
 
 function setLanguage(chosen) {
-  language = chosen;
   for (const picker of languagePickers) picker.value = chosen;
   speak(chosen, offer.words[chosen]);
-  if (state) inTurn(() => reload(state.id));
+  refreshSetup();
+  if (state) inTurn(() => look(true));
 }
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || !state || document.querySelector("dialog[open]")) return;
   if (event.key === "Escape") return event.target.blur(), focusNextStep(state);
   if (event.target.closest("input") || (event.target.closest("select") && event.key.length > 1)) return;
-  const key = event.key.toLowerCase(), row = [...$(state.waiting === "suit" ? "suits" : "hand").children];
-  const way = { arrowleft: -1, arrowright: 1 }[key];
+  const row = [...$(state.waiting === "suit" ? "suits" : "hand").querySelectorAll("button:not([hidden])")];
+  const way = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const control = [...document.querySelectorAll("[aria-keyshortcuts]")].find(
+    (each) => each.ariaKeyShortcuts === event.key.toUpperCase() && !each.closest("[hidden]"),
+  );
   if (way) row.at((row.indexOf(document.activeElement) + way) % row.length)?.focus();
-  else if (/^[1-9]$/.test(key)) row[key - 1]?.click();
-  else if (key === "t") $("talk-text").focus();
-  else if (KEYS[key] && !$(KEYS[key]).hidden) $(KEYS[key]).click();
+  else if (control) control.matches("input") ? control.focus() : control.click();
   else return;
   event.preventDefault();
 }
@@ -143,7 +207,7 @@ function onSubmit(id, handle) {
   $(id).onsubmit = (event) => (event.preventDefault(), handle());
 }
 
-const reason = (key) => offer.words[language].lines[key];
+const reason = (key) => offer.words[document.documentElement.lang].lines[key];
 
 $("hand").onclick = $("suits").onclick = (event) => {
   const action = Number(event.target.closest("[data-action]")?.dataset.action);
@@ -153,49 +217,42 @@ $("draw").onclick = $("stock").onclick = () => act(DRAW, state.why_not_draw);
 $("ultima").onclick = () => {
   // It may be pressed while the card that calls for it is still in the air.
   if (state.may_say_ultima) send({ do: "act", action: ULTIMA }, () => state.may_say_ultima);
-  else $("notice").textContent = reason("why_not_ultima");
+  else tell(reason("why_not_ultima"));
 };
 $("call-out").onclick = () => act(CALL_OUT);
 $("let-pass").onclick = () => act(SILENT);
-$("hint").onclick = () =>
-  inTurn(async () => {
-    if (["card", "suit"].includes(state.waiting)) renderHint(await request("GET", `/${state.id}/hint`));
-    else $("notice").textContent = reason("why_no_hint");
-  });
+$("hint").onclick = hint;
+$("open-review").onclick = () => review(state.game);
+$("records").onclick = ({ target }) => target.dataset.game && review(target.dataset.game);
 $("next-game").onclick = () => send({ do: "next_game" });
 $("spare").onclick = () => send({ do: "share", counts: state.seats.map(() => 0) });
 onSubmit("share", () => {
-  const counts = [...$("shares").querySelectorAll("input")].map((input) => Number(input.value));
+  // The server explains a bad share, in the page's language.
+  const counts = [...$("shares").querySelectorAll("input")].map((input) => (input.validity.valid ? Number(input.value) : -1));
   send({ do: "share", counts: [0, ...counts] });
 });
-onSubmit("talk", () => {
-  const text = $("talk-text").value.trim();
-  $("talk-text").value = "";
-  if (text) send({ do: "talk", text }, () => true);
-});
+onSubmit("talk", talk);
 onSubmit("setup-form", start);
-$("retry").onclick = () => inTurn(() => reload(state.id));
-$("open-setup").onclick = openSetup;
-$("again").onclick = () => {
-  $("setup-form").elements.seed.value = ""; // the same seed would deal the same cards
-  openSetup();
-};
+$("retry").onclick = () => inTurn(() => look(true));
+$("open-setup").onclick = $("again").onclick = openSetup;
 $("close-setup").onclick = () => $("setup").close();
-$("open-rules").onclick = () => (stopClock(), showRules(state?.rules ?? readSetup().rules));
-$("setup-rules").onclick = () => showRules(readSetup().rules);
-$("setup").onclose = $("rules").onclose = startClock;
+$("open-rules").onclick = () => (stopClock(), showRules(state?.rules ?? readRules()));
+$("setup-rules").onclick = () => showRules(readRules());
+for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = startClock;
 $("pace").onchange = () => (remembered("pace", $("pace").value), startClock());
 document.onkeydown = onKey;
+document.onvisibilitychange = startClock;
+window.onstorage = ({ key }) => key === "match" && inTurn(look);
 
 for (const picker of languagePickers) {
   picker.replaceChildren(...options(Object.keys(offer.words), (each) => offer.words[each].name));
-  picker.onchange = () => setLanguage(remembered("language", picker.value) ?? picker.value);
+  picker.onchange = () => setLanguage(remembered(languageKey, picker.value) ?? picker.value);
 }
 $("pace").value = remembered("pace") ?? "normal";
 $("talk-text").maxLength = offer.max_talk;
-$("share").hidden = true;
-setLanguage(remembered("language") ?? offer.language ?? (navigator.language.startsWith("es") ? "es" : "en"));
 makeSuitPicker();
 fillSetup(offer);
-if (remembered("match")) inTurn(() => reload(remembered("match")));
+setLanguage(remembered(languageKey) ?? offer.language ?? (navigator.language.startsWith("es") ? "es" : "en"));
+if (storedMatch()) inTurn(look);
 else openSetup();
+setTimeout(heartbeat, HEARTBEAT_MS);

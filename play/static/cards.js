@@ -1,11 +1,11 @@
 // The Spanish deck in SVG. A card is 100 by 154, and an emblem is drawn round the origin within 50 by 50.
 
+export const NAME_SUIT = 48, DRAW = 52, ULTIMA = 53, SILENT = 55, CALL_OUT = 56; // actions that are no card
 export const SUITS = ["oros", "copas", "espadas", "bastos"];
 export const suitOf = (card) => Math.floor(card / 12);
 export const rankOf = (card) => (card % 12) + 1;
 
 const FIGURES = { 10: "Sota", 11: "Caballo", 12: "Rey" };
-export const cardName = (card) => `${FIGURES[rankOf(card)] ?? rankOf(card)} de ${SUITS[suitOf(card)]}`;
 
 const INK = "#33261c", PAPER = "#fffaf0", GOLD = "#f2b72c", SKIN = "#f6cfa6", RED = "#c22f35";
 const COLOURS = ["#9a6400", "#b3232b", "#1d5ba6", "#26712f"];
