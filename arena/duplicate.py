@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.foreign import AgentError, checked_actions, is_built_in
+from ..agents.foreign import AgentError, ForeignAgent, checked_actions, is_built_in
 from ..agents.loading import AgentSource
 from ..agents.montecarlo import MonteCarloAgent
 from ..envs.core.state import NOBODY
@@ -113,6 +113,12 @@ class _Watch:
             self._progress(self._finished)
 
 
+def any_slow(agents: Sequence[Agent]) -> bool:
+    """Whether one of them has `slow = True`, as a search does."""
+    players = (agent._player if isinstance(agent, ForeignAgent) else agent for agent in agents)
+    return any(getattr(player, "slow", False) is True for player in players)
+
+
 def play_deals(
     agents: Sequence[Agent],
     lineup: Sequence[int],
@@ -133,7 +139,7 @@ def play_deals(
     """
     players, watch = rules.players, _Watch(progress)
     per_chunk = GAMES_PER_CHUNK // players**2 * players  # whole matches
-    is_slow = any(getattr(agent, "slow", False) for agent in agents)
+    is_slow = any_slow(agents)
     per_piece = GAMES_PER_SLOW_PIECE // players * players if is_slow else GAMES_PER_CHUNK
 
     def sizes() -> Iterator[int]:

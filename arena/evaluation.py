@@ -14,8 +14,9 @@ from ..envs.game import Game
 from ..envs.match import match_winners
 from ..envs.rules import Rules
 from ..support.checks import InputError, brief, count, flag
+from ..support.cores import thread_count
 from ..support.seeds import seed_or_fresh
-from .duplicate import Chunk, Workers, play_deals
+from .duplicate import GAMES_PER_SLOW_PIECE, Chunk, Workers, any_slow, play_deals
 from .identity import distinct, input_hashes
 from .stats import Interval, Moments
 from .style import HABITS
@@ -128,8 +129,8 @@ def evaluate(
         keep: How many of the first games to return in `Result.kept`, up to 1,000.
         threads: The most cores to use. By default all. It changes no figure.
         progress: Called now and then with the games done and the games in all.
-        processes: Play in processes in place of threads, which suits a search. It changes no figure. The agents must
-            be given by name, and a script needs the guard `if __name__ == "__main__":`.
+        processes: Allow processes in place of threads. They are used for a slow agent, whose Python would keep threads
+            waiting, and change no figure. Give agents by name, and guard a script with `if __name__ == "__main__":`.
         ray: Play on the Ray cluster at this address, with agents given by name. It changes no figure.
 
     Raises:
@@ -152,6 +153,8 @@ def evaluate(
     read = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
     workers = _workers(read, flag("processes", processes), ray)
     agents = [as_agent(each) for each in read]
+    if not ray and not (any_slow(agents) and deals * players > 2 * GAMES_PER_SLOW_PIECE and thread_count(threads) > 1):
+        workers = None  # processes take seconds to start
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
 
     sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]

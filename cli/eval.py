@@ -7,7 +7,6 @@ from typing import Annotated
 
 import tyro
 
-from ..agents.loading import AgentSource
 from ..arena.evaluation import MAX_KEPT, Result, Standing, evaluate
 from ..arena.reports import as_json, par_in_words, percent, result_report, result_rows, table_in_words, verdict
 from ..arena.stats import Interval
@@ -15,12 +14,9 @@ from ..arena.style import HABITS
 from ..envs.records import save_record
 from ..envs.rules import Rules
 from ..support.checks import InputError, whole
-from ..support.cores import thread_count
 from ..support.files import csv_text, write_file
 from .agent_options import Networks, read_agents
 from .output import claimed, counting, given, parse, print_table, print_text
-
-_GAMES_FOR_PROCESSES = 128
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,6 @@ def main(arguments: Sequence[str]) -> None:
     if len(others) > 1 and "players" not in given(arguments):
         rules = replace(rules, players=len(options.agents))
 
-    games = options.games if options.matches is None else options.matches * rules.players
     with claimed(options.out, "result.json", "result.csv", "games"):
         with counting("games") as progress:
             result = evaluate(
@@ -78,7 +73,7 @@ def main(arguments: Sequence[str]) -> None:
                 keep=options.records,
                 threads=options.threads,
                 progress=progress,
-                processes=options.ray is None and needs_processes([first, *others], games, options.threads),
+                processes=options.ray is None,
                 ray=options.ray,
             )
         try:
@@ -90,11 +85,6 @@ def main(arguments: Sequence[str]) -> None:
     show(result, options.json)
     if options.out and not options.json:
         print(f"\nSaved in {options.out}.")
-
-
-def needs_processes(sources: Sequence[AgentSource], games: int, threads: int | None) -> bool:
-    """A search runs much Python, where threads wait for each other. Processes take seconds to start."""
-    return any(source.deals for source in sources) and games >= _GAMES_FOR_PROCESSES and thread_count(threads) > 1
 
 
 def save(result: Result, out: Path) -> None:

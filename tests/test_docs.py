@@ -27,6 +27,8 @@ def commands(page):
         words = shlex.split(re.sub(r" --(minutes|games|matches|steps) \S+| --web", "", line), comments=True)
         if words[:1] == ["chupate"]:
             smaller = "--matches 8" if "--matches" in line else SMALLER.get(words[1], "")
+            if any(word.startswith("search") for word in words):
+                smaller = {"eval": "--games 4", "exploit": "--games 4"}.get(words[1], smaller)
             yield [*words[1:], *smaller.replace("3000", "9000" if "--resume" in line else "3000").split()]
 
 

@@ -152,6 +152,7 @@ def test_the_probe_needs_no_training_and_saves_its_result(chupate):
         ("exploit ppo --method search --minutes 1", "--minutes is for --method train"),
         ("exploit ppo --deals 10", "--deals is for --method search"),
         ("exploit bot.py:Bot --method search", "keeps a memory"),
+        ("exploit bot.py:wrong --method search --games 2", "bot.py:wrong broke the rules"),
         ("eval search-0 ppo", "deals=0"),
         ("eval sample:search ppo", "no policy to sample"),
         ("eval search@heuristic ppo", "after the @"),
@@ -160,7 +161,10 @@ def test_the_probe_needs_no_training_and_saves_its_result(chupate):
     ],
 )
 def test_a_mistake_is_named(refused, words, message):
-    Path("bot.py").write_text("class Bot:\n    def reset(self): ...\n    def act(self, observation, mask): ...\n")
+    Path("bot.py").write_text(
+        "class Bot:\n    def reset(self): ...\n    def act(self, observation, mask): ...\n"
+        "wrong = lambda observation, mask: 56\n"
+    )
     assert message in refused(*words.split())
 
 
@@ -170,6 +174,8 @@ def test_it_says_what_it_needs():
         agent.act(*game.observe(0).values())
     with pytest.raises(InputError, match="seat 0 is to act"):
         agent.action_values(game.seen_by(1))
+    with pytest.raises(InputError, match="seat 0 is to act"):
+        agent.act(game.observe(0)["observation"], np.ones(57), game.seen_by(1))
     with pytest.raises(InputError, match="needs a History"):
         agent.action_values(game)
 
@@ -197,7 +203,7 @@ def test_a_search_gives_the_same_figures_wherever_it_plays():
     assert [game.seed for game, _ in alone.kept] == [game.seed for game, _ in plain.kept]
     won = [names[game.winner] == "search-4" for game, names in alone.kept]
     assert np.mean(won) == pytest.approx(alone.win_rate)
-    assert played(threads=3).standings == played(threads=2, processes=True).standings == alone.standings
+    assert played(threads=3).standings == alone.standings
 
 
 def test_ray_gives_the_same_figures(chupate, python):
@@ -207,6 +213,20 @@ def test_ray_gives_the_same_figures(chupate, python):
     assert json.loads(python("-m", "chupate.cli", *words, "--ray", "local", env=loopback)) == json.loads(
         chupate(*words).out
     )
+
+
+def test_a_bot_that_says_it_is_slow_plays_in_other_processes(chupate):
+    Path("bot.py").write_text(
+        "import os, pathlib\n\n"
+        "def bot(observation, action_mask):\n"
+        "    pathlib.Path(f'{os.getpid()}.pid').touch()\n"
+        "    return int(action_mask.argmax())\n\n"
+        "bot.slow = True\n"
+    )
+    words = ["eval", "bot.py:bot", "heuristic", "--games", 80, "--json", "--threads"]
+    shared = chupate(*words, 2).out
+    assert len({path.stem for path in Path().glob("*.pid")} - {str(os.getpid())}) == 2
+    assert json.loads(shared) == json.loads(chupate(*words, 1).out)
 
 
 def test_workers_need_names():

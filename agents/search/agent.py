@@ -40,7 +40,7 @@ class SearchAgent(Agent):
     def __init__(
         self, name: str, player: NetworkAgent, deals: int, seed: int | None = None, target: Agent | None = None
     ) -> None:
-        self._player, self._target = player, Target(target) if target else None
+        self._network_agent, self._target = player, Target(target) if target else None
         plan = Plan(deals, trusts_values=player._value_unit == 1, readers=(NETWORK,) * player._wants_history)
         self._plan = self._target.told_to(plan) if self._target else plan
         self.forks = player.forks and (target is None or target.forks)
@@ -62,6 +62,8 @@ class SearchAgent(Agent):
     def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Sequence[History]) -> np.ndarray:  # type: ignore[override]
         actions, open_rows = masks.argmax(1), np.flatnonzero(masks.sum(1) > 1)
         actions[open_rows] = self._run(choose, [histories[row] for row in open_rows.tolist()])
+        if not masks[np.arange(len(masks)), actions].all():
+            raise InputError(f"{self.name} was given a history and an action mask of different moments.")
         return actions
 
     def _run(
@@ -71,6 +73,7 @@ class SearchAgent(Agent):
         for history in histories:
             if not isinstance(history, History):
                 raise InputError(f"{self.name} needs a History, such as game.seen_by(seat), not {brief(history)}.")
+        samples = max((self._target.samples_at(each.rules) for each in histories), default=1) if self._target else 1
         results: list[Any] = [None] * len(histories)
         unstarted = enumerate(routine(history, self._plan, self._stream(history)) for history in histories)
         waiting: dict[int, tuple[Asking[Result], Query]] = {}
@@ -88,7 +91,7 @@ class SearchAgent(Agent):
                 return results
             for model in (NETWORK, TARGET):
                 asking = [(place, *waiting.pop(place)) for place in list(waiting) if waiting[place][1].model == model]
-                answers = self._answer(model, [query for _, _, query in asking]) if asking else []
+                answers = self._answer(model, [query for _, _, query in asking], samples) if asking else []
                 for (place, search, _), answer in zip(asking, answers, strict=True):
                     resume(place, search, answer)
 
@@ -96,16 +99,16 @@ class SearchAgent(Agent):
         digest = hashlib.blake2b(history._content, digest_size=8).digest()
         return np.random.default_rng([self._seed, int.from_bytes(digest, "little")])
 
-    def _answer(self, model: int, queries: list[Query]) -> list[Answer]:
+    def _answer(self, model: int, queries: list[Query], samples: int) -> list[Answer]:
         observations = np.concatenate([query.observations for query in queries])
         masks = np.concatenate([query.masks for query in queries])
         histories = [history for query in queries for history in query.histories]
         if self._target and model == TARGET:
-            logits = self._target.logits(observations, masks, histories, seed_from(self._random))
+            logits = self._target.logits(observations, masks, histories, samples, seed_from(self._random))
             values = np.zeros(len(masks), np.float32)
         else:
             arrays = as_history_arrays(histories) if histories else None
-            logits, values = infer(self._player.network, observations, masks, arrays)
+            logits, values = infer(self._network_agent.network, observations, masks, arrays)
             if not np.isfinite(values).all():
                 raise InputError(f"The network under {self.name} gave a value that is not finite.")
         edges = [0, *itertools.accumulate(len(query.masks) for query in queries)]

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...envs.history import History
+from ...envs.rules import Rules
 from ...envs.seated import call_with, remembers
 from ...envs.tables import Tables
 from ...support.checks import InputError
 from ..base import Agent
-from ..foreign import checked_actions
+from ..foreign import AgentError, checked_actions
 from ..scripted import HeuristicAgent, RandomAgent
 from .plan import Plan
 from .queries import HEURISTIC, MODELS, RANDOM, TARGET
@@ -31,7 +32,7 @@ class Target:
         self._agent = agent
         self._model = {HeuristicAgent: HEURISTIC, RandomAgent: RANDOM}.get(type(agent), TARGET)
         self._policy = getattr(agent, "action_probabilities", None)
-        self._samples = _SAMPLES if not self._policy and self._uses_chance() else 1
+        self._samples: dict[Rules, int] = {}
 
     def told_to(self, plan: Plan) -> Plan:
         """The plan of a search that knows this agent to be in every other seat."""
@@ -43,24 +44,30 @@ class Target:
             readers=plan.readers + (TARGET,) * self._agent._wants_history,
         )
 
-    def logits(self, observations: np.ndarray, masks: np.ndarray, histories: list[History], seed: int) -> np.ndarray:
+    def samples_at(self, rules: Rules) -> int:
+        """How often to ask it about each position: once, unless it answers some ordinary ones in two ways."""
+        if not self._policy and rules not in self._samples:
+            tables, agent = Tables(rules, _TRIAL_POSITIONS, seed=0), self._agent.fork(0)
+            seen = *tables.reset()[:2], tables.histories() if agent._wants_history else []
+            self._samples[rules] = 1 if np.array_equal(_ask(agent, *seen), _ask(agent, *seen)) else _SAMPLES
+        return self._samples.get(rules, 1)
+
+    def logits(
+        self, observations: np.ndarray, masks: np.ndarray, histories: list[History], samples: int, seed: int
+    ) -> np.ndarray:
         """(rows, 57) float32, whose softmax over the legal actions is the agent's policy."""
         if self._policy:
-            return np.log(
-                np.asarray(call_with(self._policy, observations, masks, histories or None), np.float32) + _TINY
-            )
+            probabilities = call_with(self._policy, observations, masks, histories or None)
+            return np.log(np.asarray(probabilities, np.float32) + _TINY)
         agent, counts = self._agent.fork(seed), np.full(masks.shape, _TINY)
-        for _ in range(self._samples):
+        for _ in range(samples):
             counts[np.arange(len(masks)), _ask(agent, observations, masks, histories)] += 1
         return np.log(counts)
 
-    def _uses_chance(self) -> bool:
-        """Whether it answers some ordinary positions differently the second time."""
-        tables, agent = Tables(count=_TRIAL_POSITIONS, seed=0), self._agent.fork(0)
-        seen = *tables.reset()[:2], tables.histories() if agent._wants_history else []
-        return not np.array_equal(_ask(agent, *seen), _ask(agent, *seen))
-
 
 def _ask(agent: Agent, observations: np.ndarray, masks: np.ndarray, histories: list[History]) -> np.ndarray:
-    actions = call_with(agent.act_batch, observations.copy(), masks.copy(), histories or None)
-    return checked_actions(agent.name, actions, masks)
+    try:
+        actions = call_with(agent.act_batch, observations.copy(), masks.copy(), histories or None)
+        return checked_actions(agent.name, actions, masks)
+    except AgentError as error:  # its row is of no real game, so it must not be shown as one
+        raise InputError(f"In a game that the search had guessed: {error}") from error

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...envs.game import Game
 from ...envs.history import History
 from ...support.bits import listed
 from ...support.checks import InputError
@@ -33,10 +34,7 @@ class Estimate:
 
 def estimate(history: History, plan: Plan, random: np.random.Generator) -> Asking[Estimate]:
     """Play every legal action on all the deals."""
-    game = history.imagine(0)
-    if game.over or game.seat != history.seat:
-        now = "the game is over" if game.over else f"seat {game.seat} is to act"
-        raise InputError(f"In this history of seat {history.seat} {now}, so there are no actions to value.")
+    game = _position(history)
     actions, sure = np.array(game.legal_actions()), listed(sure_wins(game._tables))
     posterior = yield from read_table(history, plan, random)
     picks, parts = _resample(posterior, plan.deals, random), []
@@ -49,9 +47,10 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Askin
     means = chances.mean(0)
     order = np.lexsort((~is_sure, -means))
     gaps = chances - means - (chances - means)[:, order[:1]]
-    # A guess that was drawn several times is one piece of evidence.
+    # A guess that was drawn several times is one piece of evidence. One imagined deal keeps a few from seeming sure.
     by_guess = np.add.reduceat(gaps, np.flatnonzero(np.diff(picks, prepend=-1)))
-    errors = np.sqrt((by_guess**2).sum(0)) / len(picks)
+    errors = np.sqrt(np.maximum((by_guess**2).sum(0), (gaps**2).sum(0)) + 1) / len(picks)
+    errors[order[0]] = 0
     return Estimate(
         *(dict(zip(actions[order].tolist(), each[order].tolist(), strict=True)) for each in (means, errors))
     )
@@ -59,7 +58,7 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Askin
 
 def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[int]:
     """The best action. It plays on only those that the network takes seriously, and each only while it may be best."""
-    game = history.imagine(0)
+    game = _position(history)
     if sure := sure_wins(game._tables):
         return listed(sure)[0]
     observation, mask = (array[None] for array in game.observe(history.seat).values())
@@ -87,6 +86,15 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
         if hopeful.sum() == 1 or count < _SMALLEST_ROUND:
             return int(actions[leader])
         actions, log_odds, shares = actions[hopeful], log_odds[hopeful], shares[:, hopeful]
+
+
+def _position(history: History) -> Game:
+    """Any game that fits the history, for what the seat knows of the present."""
+    game = history.imagine(0)
+    if game.over or game.seat != history.seat:
+        now = "the game is over" if game.over else f"seat {game.seat} is to act"
+        raise InputError(f"In this history of seat {history.seat} {now}, so there are no actions to value.")
+    return game
 
 
 def _resample(posterior: Posterior, count: int, random: np.random.Generator) -> np.ndarray:
