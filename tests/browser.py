@@ -42,6 +42,7 @@ class Server:
         self.agents = {name: load_agent("heuristic") for name in ("heuristic", *LONG_NAMES)}
         for name, agent in self.agents.items():
             agent.name = name
+        self.agents["cfr"] = load_agent("cfr")
         self.agents["random"], self.adviser = load_agent("random"), load_agent("search-32", seed=0)
         self._port, self._running = 0, threading.Event()
         self._running.set()

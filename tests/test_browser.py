@@ -166,6 +166,10 @@ def test_a_hint_and_the_review_teach_the_winning_move(page, server):
 
 def test_a_small_deck_has_two_seats_two_suits_and_no_speech(page, server):
     page.select_option("[name=players]", "2")
+    page.select_option("#opponents select >> nth=0", "cfr")
+    press(page, "#start")
+    assert "only with 8 or 10 cards" in page.inner_text("#setup-error")
+    page.select_option("#opponents select >> nth=0", "random")
     page.select_option("[name=deck]", "8")
     assert (page.is_checked("[name=speech]"), page.is_disabled("[name=speech]")) == (False, True)
     deal(page, players=2, seed=1)
@@ -296,7 +300,7 @@ def test_the_form_opens_at_its_top_and_explains_itself(page):
     for selector in ("#setup-title", "#start"):
         box = page.wait_for_selector(selector).bounding_box()
         assert 0 < box["y"] < 640 - box["height"]
-    assert page.locator("#agents dt").all_inner_texts() == ["random", "heuristic", "…4-seed1", "…4-seed2"]
+    assert page.locator("#agents dt").all_inner_texts() == ["random", "heuristic", "cfr", "…4-seed1", "…4-seed2"]
 
     for deck in ("40", "48"):
         page.select_option("[name=deck]", deck)

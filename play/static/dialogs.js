@@ -86,14 +86,18 @@ export function showSetup(state) {
   $("setup-fields").scrollTop = 0;
 }
 
-/** The request for a match, or null once a bad seed has been explained. */
+/** The request for a match, or null once what is wrong with the form has been explained. */
 export function readSetup() {
   const seed = fields.seed.value.trim(), rules = readRules();
-  const valid = !seed || (/^\d+$/.test(seed) && BigInt(seed) <= BigInt(offer.max_seed));
-  $("setup-error").textContent = valid ? "" : word("bad_seed", { most: offer.max_seed });
-  if (!valid) return fields.seed.focus(), null;
   const opponents = seatPickers().slice(0, rules.players - 1).map(({ value }) => value);
-  return { rules, opponents, seed: seed ? String(BigInt(seed)) : null };
+  const faults = {
+    bad_seed: seed && !(/^\d+$/.test(seed) && BigInt(seed) <= BigInt(offer.max_seed)),
+    cfr_needs_small: rules.deck >= USUAL_DECK && opponents.some((name) => offer.kinds[name] === "cfr"),
+  };
+  const fault = Object.keys(faults).find((key) => faults[key]);
+  $("setup-error").textContent = fault ? word(fault, { most: offer.max_seed }) : "";
+  if (faults.bad_seed) fields.seed.focus();
+  return fault ? null : { rules, opponents, seed: seed ? String(BigInt(seed)) : null };
 }
 
 export function showRules(rules) {
