@@ -33,8 +33,11 @@ _FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
 class Game:
     """One game, from the deal to its end. Every action is presented, forced ones too.
 
-    `order` is the whole deck, first card dealt first. Without it the seed shuffles; with it, the seed still governs
-    reshuffles.
+    Args:
+        rules: By default, `Rules()`.
+        seed: Governs the shuffle and any reshuffles. None takes a fresh one.
+        order: The whole deck, first card dealt first, in place of the first shuffle.
+        mano: The seat that starts.
     """
 
     _given = _NO_CARDS  # the cards that the next draws must give, while a past is gone through again
@@ -137,26 +140,32 @@ class Game:
 
     @property
     def top(self) -> int:
+        """The top card's number."""
         return self._field("top")
 
     @property
     def suit(self) -> int:
+        """The active suit, from 0 to 3."""
         return self._field("suit")
 
     @property
     def direction(self) -> int:
+        """1 while seats follow in rising order, and -1 when a Siete has turned that round."""
         return self._field("direction")
 
     @property
     def debt(self) -> int:
+        """The cards that the seat to act must draw unless it stacks a Dos."""
         return self._field("debt")
 
     @property
     def stock_size(self) -> int:
+        """The cards left in the draw pile."""
         return self._field("stock_size")
 
     @property
     def over(self) -> bool:
+        """Whether the game has been won or cut off."""
         return not self._legal
 
     @property
@@ -167,6 +176,7 @@ class Game:
 
     @property
     def half_glasses(self) -> list[int]:
+        """What each seat has drunk so far."""
         return self._tables["half_glasses"][0, : self.rules.players].tolist()
 
     @property
@@ -190,9 +200,11 @@ class Game:
         return History(self.rules, seat, _log=seen_part(self._whole_log(), seat).tobytes())
 
     def hand(self, seat: int) -> list[int]:
+        """The numbers of a seat's cards, in rising order."""
         return listed(self._tables["hands"][0, self._checked_seat(seat)])
 
     def legal_actions(self) -> list[int]:
+        """The actions open to the seat to act, in rising order. There are none once the game is over."""
         return listed(self._legal)
 
     def observe(self, seat: int) -> dict[str, np.ndarray]:
@@ -225,7 +237,7 @@ class Game:
         self._events.append(Slip(seat))
 
     def share_glasses(self, counts: Sequence[int]) -> None:
-        """Replace the usual share of the winning card's half-glasses with the winner's choice, a count a seat."""
+        """Share out the winning card's half-glasses as the winner chooses: `counts` has a number for each seat."""
         if self.winner is None:
             raise InputError("Only a winner shares out glasses, and this game has none.")
         if isinstance(self._events[-1], Share):
@@ -250,7 +262,7 @@ class Game:
     def resample(self, seat: int, seed: int | None = None) -> Self:
         """A copy in which the other hands and the stock are dealt afresh, so that this seat cannot tell.
 
-        This seat keeps its history. The others get a past that leads to their new hands.
+        This seat keeps its history. The others get a past that leads to their new hands. `seed` picks the deal.
         """
         seat, twin = self._checked_seat(seat), self.copy()
         twin.seed, twin.order, twin._resampled = seed_or_fresh(seed), None, True

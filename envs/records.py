@@ -50,12 +50,12 @@ def record_text(game: Game, names: Sequence[str] | None = None) -> str:
 
 
 def save_record(game: Game, path: str | os.PathLike[str], names: Sequence[str] | None = None) -> None:
-    """Write a game, finished or not, as JSON."""
+    """Write a `game`, finished or not, to `path` as JSON. `names` says who sat in each seat."""
     write_file(Path(path), record_text(game, names))
 
 
 def load_record(path: str | os.PathLike[str]) -> Record:
-    """Replay a record. Every move is checked against the rules."""
+    """Replay the record at `path`. Every move is checked against the rules."""
     found = parse_json(read_text(Path(path)), path)
     if found.get("format") != FORMAT:
         raise InputError(f"{path} is JSON, but not a record of a game of Chúpate Dos.")

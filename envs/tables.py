@@ -52,7 +52,12 @@ class Batch(NamedTuple):
 class Tables:
     """Many games side by side. Forced moves are played inside, and a finished game is followed by a new one.
 
-    With `scaled`, observations and states are float32 from 0 to 1 in place of uint8.
+    Args:
+        rules: The rules of all the tables, or a list to share out over them in turn.
+        count: The number of tables, up to 1,000,000.
+        seed: Governs all the deals. None takes a fresh one.
+        reward: "win" or "drinks".
+        scaled: Whether observations and states are float32 from 0 to 1, in place of uint8 counts.
     """
 
     _scaled = False  # older pickles lack it
@@ -78,7 +83,7 @@ class Tables:
         """A table for each game, on which a copy of it goes on, once, to its end. `reset()` gives the first batch.
 
         The games may have different rules. Only glasses drunk from here on are rewarded. What `History.imagine_many`
-        returns is taken all at once, which is far quicker than a list.
+        returns is taken all at once, which is far quicker than a list. `reward` and `scaled` are as for `Tables`.
         """
         if not isinstance(games, Guesses) and not (
             isinstance(games, Sequence) and all(isinstance(game, Game) for game in games)
@@ -128,7 +133,7 @@ class Tables:
         return self._advance(self._everywhere, _EMPTY)
 
     def step(self, actions: Sequence[int] | np.ndarray, at: Sequence[int] | np.ndarray | None = None) -> Batch:
-        """Take one action at every table, or only `at` some, in rising order. The batch has a row for each.
+        """Take one of `actions` at every table, or only `at` some, in rising order. The batch has a row for each.
 
         One illegal action refuses the whole call. An idle table ignores its action.
         """
@@ -177,7 +182,10 @@ class Tables:
     def final_observations(
         self, seats: Sequence[int] | np.ndarray, at: Sequence[int] | np.ndarray | None = None
     ) -> np.ndarray:
-        """What a given seat saw at the end of each table's last finished game. Zeros where none has finished."""
+        """What `seats` saw at the end of the last finished game of each table, or of those `at` some places.
+
+        There is a row for each, of zeros where no game has finished.
+        """
         places = self._places(at)
         observers = self._observers(seats, places)
         observations = np.zeros((len(places), OBSERVATION_SIZE), np.uint8)
@@ -205,7 +213,10 @@ class Tables:
         *,
         ended: bool = False,
     ) -> np.ndarray:
-        """(tables, 128, 4) uint8: the `array()` of each of `histories`, far more quickly. Zeros stand for None."""
+        """(tables, 128, 4) uint8: the `array()` of each of `histories(seats, at, ended=ended)`, far more quickly.
+
+        Zeros stand for None.
+        """
         return self._journal.arrays(*self._witnesses(seats, at, ended), ended)
 
     def _witnesses(self, seats: Any, at: Any, ended: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import inspect
 import os
 import shutil
 import subprocess
@@ -57,6 +58,18 @@ def test_the_promised_names_are_exported_and_no_others(package, names):
     module = importlib.import_module(f"chupate.{package}")
     assert module.__all__ == names.split()
     assert all(callable(getattr(module, name)) for name in module.__all__)
+
+
+@pytest.mark.parametrize("package", ["envs", "agents", "arena", "train"])
+def test_every_public_class_method_and_function_is_documented(package):
+    module = importlib.import_module(f"chupate.{package}")
+    public = {name: getattr(module, name) for name in module.__all__}
+    for name, kind in list(public.items()):
+        ours = [each for each in getattr(kind, "__mro__", ()) if each.__module__.startswith("chupate.")]
+        members = {each for parent in ours for each in vars(parent) if not each.startswith("_")}
+        public |= {f"{name}.{each}": getattr(kind, each) for each in members}
+    kinds = {name: each for name, each in public.items() if callable(each) or isinstance(each, property)}
+    assert [name for name, each in kinds.items() if not inspect.getdoc(each)] == []
 
 
 def test_the_game_and_the_scripted_agents_need_no_torch(python):

@@ -141,7 +141,7 @@ class SelfPlayBase(MaskablePPO):
         return type(self).__name__ if self._is_subclass else None
 
     def log(self, name: str, value: float | Tensor) -> None:
-        """Note a metric. Its mean over the update is logged as `train/` and the name."""
+        """Note a `value` of a metric. Their mean over the update is logged as `train/` and the `name`."""
         self._metrics[name].append(value.item() if isinstance(value, Tensor) else float(value))
 
     def loss(self, batch: Minibatch) -> Tensor:

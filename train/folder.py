@@ -62,7 +62,7 @@ class RunFolder:
         if not self.settings.is_file():
             raise InputError(f"{self.path} holds no {self.settings.name}, so there is no run to resume.")
         saved = Settings.from_toml(self.settings)
-        asked = (asked or saved).with_defaults_of(saved)
+        asked = (asked or saved)._with_defaults_of(saved)
         for name, value in vars(asked).items():
             if name not in _MAY_CHANGE and value != getattr(saved, name):
                 raise InputError(

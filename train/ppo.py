@@ -74,7 +74,7 @@ class SelfPlayPPO(SelfPlayBase):
             worker.step(actions, log_probs, values)
 
     def rewards(self, rollout: Rollout[Tensor]) -> Tensor:
-        """What every seat is paid at each step, (steps, tables, players), in the unit of the network's values."""
+        """What every seat is paid at each step of a `rollout`, (steps, tables, players), in the unit of the values."""
         rewards = rollout.rewards.clone()
         if self.settings.offence_cost:
             offends = (rollout.actions == SAY_DOS) | ((rollout.actions == SILENT) & rollout.action_masks[..., ULTIMA])
@@ -84,7 +84,9 @@ class SelfPlayPPO(SelfPlayBase):
     # 2. Advantages
 
     def advantages(self, rollout: Rollout[Tensor], rewards: Tensor) -> tuple[Tensor, Tensor]:
-        """GAE along each seat's own decisions. Returns the advantages and the value targets, each (steps, tables).
+        """GAE along each seat's own decisions in a `rollout`, given what `rewards` returned for it.
+
+        Returns the advantages and the value targets, each (steps, tables).
 
         A decision earns all that its seat is paid until that seat's next decision, or the end of the game, whoever
         moves meanwhile. `gamma` and `gae_lambda` apply once for each of the seat's own decisions.
@@ -108,7 +110,7 @@ class SelfPlayPPO(SelfPlayBase):
     # 3. Loss
 
     def loss(self, batch: Minibatch) -> Tensor:
-        """PPO's clipped objective, with the value loss and the entropy bonus: one number, a mean over the rows."""
+        """PPO's clipped objective, with the value loss and the entropy bonus: a mean over the rows of `batch`."""
         clip = self._scheduled(self.clip_range)
         ratio = (batch.log_probs - batch.old_log_probs).exp()
         clipped = ratio.clamp(1 - clip, 1 + clip)

@@ -175,7 +175,7 @@ class Settings(_RuleSettings):
         budget: dict[str, Any] = {"minutes": None, "steps": None} if named.keys() & {"minutes", "steps"} else {}
         return dataclasses.replace(self, **budget | named)
 
-    def with_defaults_of(self, saved: "Settings") -> Self:
+    def _with_defaults_of(self, saved: "Settings") -> Self:
         """These settings for a run that exists: where they leave a default, they keep the one that it started with."""
         kept = {name: getattr(saved, name) for name in self._unchosen()}
         return self.changed({name: its for name, its in kept.items() if its in DEFAULTS_WITHOUT_AND_WITH_INIT[name]})

@@ -103,7 +103,7 @@ def run_sweep(
     for label, settings in sweep.points.items():
         point, inputs = out / folder_name(label), Inputs.read(settings, networks, algorithm, read=read)
         for earlier in sorted(point.glob("seed-*/settings.toml"))[:1]:
-            settings = settings.with_defaults_of(Settings.from_toml(earlier))
+            settings = settings._with_defaults_of(Settings.from_toml(earlier))
         for seed in sweep.seeds:
             runs.append(
                 Run(label, settings.changed({"seed": seed, "threads": 1}), inputs, point / f"seed-{seed}", evaluation)

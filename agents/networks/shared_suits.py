@@ -33,7 +33,10 @@ class SharedSuits(nn.Module):
             nn.init.normal_(layer.get_parameter("weight"), std=gain / math.sqrt(layer.get_parameter("weight").shape[1]))
 
     def embed_position(self, tables: Tensor, suits: Tensor) -> tuple[Tensor, Tensor]:
-        """From those two features to hidden vectors: of each suit (rows, 4, width // 2), and of all (rows, width)."""
+        """From the features `tables` and `suits` to two hidden vectors.
+
+        They are of each suit, (rows, 4, width // 2), and of the whole position, (rows, width).
+        """
         hidden = self.suit(suits.flatten(0, 1)).relu_().unflatten(0, (-1, 4))
         return hidden, self.position(self.pool(torch.cat([hidden.sum(1), tables], 1)).relu_()).relu_()
 
