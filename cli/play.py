@@ -9,7 +9,7 @@ import threading
 import webbrowser
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, make_dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from tyro.conf import FlagCreatePairsOff
 
@@ -29,8 +29,6 @@ from .output import given, parse
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
-
-    from ..agents.search import SearchAgent
 
 ON_OFFER = tuple(name for name in BY_STRENGTH if name in BUILT_IN)  # in the browser, when none are named
 
@@ -84,7 +82,7 @@ def main(arguments: Sequence[str]) -> None:
 
     offered = options.opponents or (ON_OFFER if options.web else lineup)
     agents = {source.name: _warmed(source.load(), deck) for source in read_agents(offered, options.network)}
-    adviser = cast("SearchAgent", load_agent(REVIEWER, seed=0))
+    adviser = load_agent(REVIEWER, seed=0)
     from ..agents.network import torch_threads
 
     with torch_threads(1):  # one row at a time gains nothing from more

@@ -9,21 +9,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..agents.loading import SEARCH_DEALS
-from ..agents.network import NetworkAgent
-from ..agents.search import SearchAgent
+from ..agents.base import Agent
 from ..arena.reviewing import review
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
 from ..envs.game import Game
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
+from .advice import COSTLIEST
 from .language import glasses, sentence, words
-from .match import PERSON, Match, Refusal
+from .match import PERSON, Match, Refusal, as_read
 from .story import Line
 
 PAUSE = 0.6  # seconds before a bot's move, for the eye
 MAX_INPUT = 1000
-COSTLIEST = 3  # mistakes that a review shows
 _COLOURS = ("yellow", "red", "cyan", "green")
 _WITH_ULTIMA = re.compile(r"(?<!\w)¡?(u|[uú]ltima)(?!\w)!?")
 # Both languages' commands work in either.
@@ -47,9 +45,7 @@ _COMMANDS = {
 class Terminal:
     """Plays a `match` in a `language`. The `adviser` gives the hints: a search, or a network to put under one."""
 
-    def __init__(self, match: Match, adviser: SearchAgent | NetworkAgent, language: str) -> None:
-        if isinstance(adviser, NetworkAgent):
-            adviser = SearchAgent("search", adviser, SEARCH_DEALS, seed=0)
+    def __init__(self, match: Match, adviser: Agent, language: str) -> None:
         self._match, self._adviser, self._language = match, adviser, language
         self._console, self._heard = Console(highlight=False, markup=False, emoji=False), 0
         self._reviewed: Game | None = None
@@ -158,7 +154,7 @@ class Terminal:
             rest = typed
             while len(rest) == MAX_INPUT and not rest.endswith("\n"):  # the tail of a long line is no command
                 rest = sys.stdin.readline(MAX_INPUT)
-            typed = printable(typed).strip()
+            typed = as_read(typed)
             if not sys.stdin.isatty():
                 self._print(typed)
             try:
@@ -226,10 +222,9 @@ class Terminal:
         return self._labels["draw"] if action == DRAW else action_name(action)
 
     def _hint(self) -> None:
-        if self._match.waiting not in ("card", "suit"):
-            raise Refusal(Line("why_no_hint"))
+        hint = self._match.hint(self._adviser)
         self._print(self._texts["chances"])
-        for action, chance in self._adviser.action_values(self._match.game.seen_by(PERSON)).items():
+        for action, chance in hint.choices:
             self._print(f"  {chance:4.0%}  {self._move_name(action)}")
 
     def _review(self) -> None:

@@ -265,9 +265,17 @@ def test_a_whole_match_in_the_terminal(chupate, capsys, monkeypatch):
 
 
 def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupate, monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.StringIO("99\nxyz\n1e\npista\ndi [bold]hola\x1b[2J\n5 de OROS\r\n"))
+    monkeypatch.setattr(
+        "sys.stdin", io.StringIO("99\nxyz\n1e\npista\ndi to\xaddos\ndi [bold]hola\x1b[2J\n5 de OROS\r\n")
+    )
     outcome = chupate("play", "--players", 3, "--seed", 3, "--language", "es")
     assert outcome.status == 0
     assert outcome.out.count("Eso no es una opción") == 2
-    for text in ("Esa carta no es de oros", "de ganar esta ronda", "Tú: [bold]hola [2J", "Echas el cinco de oros"):
+    for text in (
+        "Esa carta no es de oros",
+        "de ganar esta ronda",
+        "Tú: todos",
+        "Tú: [bold]hola [2J",
+        "Echas el cinco de oros",
+    ):
         assert text in outcome.out
