@@ -20,8 +20,8 @@ def summary(values: Sequence[float], style: str = ",.0f") -> str:
     return f"{statistics.median(values):{style}} ({min(values):{style}} to {max(values):{style}})"
 
 
-def compare(label: str, ours: Work, peer: Work, rounds: int = 7) -> None:
+def compare(label: str, ours: Work, peer: Work, rounds: int = 7, style: str = ".1f") -> None:
     ours(), peer()  # compiling and warming up
     mine, theirs = zip(*((ours(), peer()) for _ in range(rounds)), strict=True)
     ratios = [one / other for one, other in zip(mine, theirs, strict=True)]
-    print(f"  {label}: ours {summary(mine)}, peer {summary(theirs)}, ratio {summary(ratios, '.1f')}", flush=True)
+    print(f"  {label}: ours {summary(mine)}, peer {summary(theirs)}, ratio {summary(ratios, style)}", flush=True)

@@ -61,7 +61,7 @@ def speed(watch: Stopwatch) -> float:
 
 
 def main() -> None:
-    print("\nTraining against stock MaskablePPO, decisions learned from a second")
+    print("\nTraining against unmodified MaskablePPO, decisions learned from a second")
     for players in (2, 4, 8):
         compare(
             f"{players} players",

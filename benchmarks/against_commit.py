@@ -1,0 +1,103 @@
+"""This checkout's speed beside another commit's, by turns on one core. It uses only names that every release has.
+
+python benchmarks/against_commit.py COMMIT
+"""
+
+import contextlib
+import io
+import os
+import random
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from timing import compare, rate
+
+ROOT = Path(__file__).parents[1]
+
+
+def table_steps(count: int) -> float:
+    from chupate.agents import load_agent
+    from chupate.envs import Tables
+
+    tables, agent = Tables(count=count, seed=0), load_agent("random", 0)
+    batch, spent, steps = tables.reset(), 0.0, 0
+    while spent < 0.2:
+        actions, start = agent.act_batch(*batch[:2]), time.perf_counter()
+        batch = tables.step(actions)
+        spent, steps = spent + time.perf_counter() - start, steps + count
+    return steps / spent
+
+
+def aec_steps() -> float:
+    from chupate.envs import env
+
+    table, choose = env(), random.Random(0).choice
+
+    def one_game() -> int:
+        table.reset()
+        for _ in table.agent_iter():
+            seen, _, terminated, truncated, _ = table.last()
+            table.step(None if terminated or truncated else choose(seen["action_mask"].nonzero()[0]))
+        return len(table.game.history)
+
+    return rate(one_game, 0.2)
+
+
+def training() -> float:
+    """Decisions a second, over two rollouts with their updates, between the first and any evaluation."""
+    from chupate.train import Settings, train
+
+    times: list[float] = []
+    settings = Settings(steps=4 * 65_536, threads=1)
+    with tempfile.TemporaryDirectory() as folder:
+        train(settings.changed({"out": folder}), progress=lambda *_: times.append(time.perf_counter()))
+    return 2 * 65_536 / (times[3] - times[1])
+
+
+WORKS = {
+    "Tables.step, 1,024 tables": (lambda: table_steps(1024), 21),
+    "Tables.step, 10,240 tables": (lambda: table_steps(10_240), 21),
+    "The AEC loop": (aec_steps, 21),
+    "Training": (training, 7),
+}
+
+
+@contextlib.contextmanager
+def process(package: Path) -> Iterator[subprocess.Popen[str]]:
+    """This script, answering each name of a work with its rate, with `package` as chupate."""
+    environment = os.environ | {"PYTHONPATH": str(package.parent), "OMP_NUM_THREADS": "1"}
+    with subprocess.Popen([sys.executable, __file__], env=environment, stdin=-1, stdout=-1, text=True) as child:
+        yield child
+
+
+def ask(child: subprocess.Popen[str], name: str) -> float:
+    assert child.stdin and child.stdout
+    print(name, file=child.stdin, flush=True)
+    return float(child.stdout.readline())
+
+
+def main(commit: str) -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(Path(folder, "then", "chupate"), filter="data")
+        Path(folder, "now").mkdir()
+        Path(folder, "now", "chupate").symlink_to(ROOT)
+        with process(Path(folder, "now", "chupate")) as now, process(Path(folder, "then", "chupate")) as then:
+            print(f"A second, with {commit} as the peer. Medians, with ranges.")
+            for name, (_, rounds) in WORKS.items():
+                compare(name, lambda name=name: ask(now, name), lambda name=name: ask(then, name), rounds, ".2f")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        main(sys.argv[1])
+    else:
+        for line in sys.stdin:
+            print(WORKS[line.strip()][0](), flush=True)
