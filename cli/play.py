@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from tyro.conf import FlagCreatePairsOff
 
 from ..agents.base import Agent
-from ..agents.loading import BUILT_IN, load_agent
+from ..agents.loading import load_agent
 from ..arena.reviewing import REVIEWER
 from ..envs.game import Game
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
@@ -29,8 +29,6 @@ from .output import given, parse
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
-
-ON_OFFER = tuple(name for name in BY_STRENGTH if name in BUILT_IN)  # in the browser, when none are named
 
 
 def _table_options() -> Any:
@@ -80,7 +78,7 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")
     listener = _listen(options.host, options.port) if options.web else None
 
-    offered = options.opponents or (ON_OFFER if options.web else lineup)
+    offered = options.opponents or (BY_STRENGTH if options.web else lineup)
     agents = {source.name: _warmed(source.load(), deck) for source in read_agents(offered, options.network)}
     adviser = load_agent(REVIEWER, seed=0)
     from ..agents.network import torch_threads

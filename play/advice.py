@@ -1,10 +1,12 @@
 """What the search teaches the person: a hint for one move, and the review of a game."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ..agents.base import Agent
 from ..agents.loading import SEARCH_DEALS
-from ..arena.reviewing import Decision, review
+from ..arena.reviewing import Decision, Review, review
+from ..envs.core.cards import SAY_DOS
 from ..envs.history import History
 
 if TYPE_CHECKING:
@@ -29,9 +31,15 @@ def hint(history: History, adviser: Agent) -> Hint:
     return Hint(choices, choices[0][1])
 
 
+def reviewed(history: History, adviser: Agent) -> Review:
+    """The review of a person's game. Nobody is asked whether to say "Dos", so that is no choice of theirs."""
+    found = review(history, agent=_search(adviser))
+    return replace(found, decisions=[each for each in found.decisions if SAY_DOS not in each.values])
+
+
 def review_view(history: History, adviser: Agent) -> dict[str, Any]:
     """A review as the browser gets it: every choice of the seat, and the places among them of the costliest."""
-    found = review(history, agent=_search(adviser))
+    found = reviewed(history, adviser)
     places = {decision.number: place for place, decision in enumerate(found.decisions)}
     return {
         "choices": [_choice(decision) for decision in found.decisions],

@@ -159,7 +159,7 @@ class Match:
         if not 0 < len(text) <= MAX_TALK:
             raise Refusal(Line("why_talk", count=MAX_TALK))
         self._tell(Line("talks", PERSON, text=text))
-        plain = unicodedata.normalize("NFKC", text).casefold()
+        plain = unicodedata.normalize("NFKC", text.replace("\N{COMBINING GRAPHEME JOINER}", "")).casefold()
         if _ULTIMA.search(plain) and (self.waiting == "ultima" or self.may_say_ultima_early):
             self.act(ULTIMA)
         if _DOS.search(plain) and self.rules.speech and not self.game.over:

@@ -10,13 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from ..agents.base import Agent
-from ..arena.reviewing import review
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
 from ..envs.game import Game
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
-from .advice import COSTLIEST
-from .language import glasses, sentence, words
+from .advice import COSTLIEST, reviewed
+from .language import cards_in_words, glasses, move_in_words, percent, sentence, words
 from .match import PERSON, Match, Refusal, as_read
 from .story import Line
 
@@ -218,18 +217,15 @@ class Terminal:
         for rank, effect in words(self._language)["effects"].items():
             self._print(f"  {action_name(int(rank) - 1).partition(' ')[0]}: {effect}")
 
-    def _move_name(self, action: int) -> str:
-        return self._labels["draw"] if action == DRAW else action_name(action)
-
     def _hint(self) -> None:
         hint = self._match.hint(self._adviser)
         self._print(self._texts["chances"])
         for action, chance in hint.choices:
-            self._print(f"  {chance:4.0%}  {self._move_name(action)}")
+            self._print(f"  {percent(chance):>4}  {move_in_words(action, self._match.game.debt, self._language)}")
 
     def _review(self) -> None:
         self._reviewed = self._match.game
-        found = review(self._reviewed, PERSON)
+        found = reviewed(self._reviewed.seen_by(PERSON), self._adviser)
         if not found.mistakes:
             return self._print(f"\n{self._texts['review_clean']}")
         counts = {"mistakes": len(found.mistakes), "choices": len(found.decisions)}
@@ -237,12 +233,12 @@ class Terminal:
         for mistake in found.mistakes[:COSTLIEST]:
             then = mistake.history.imagine(0)
             told = self._texts["review_move"].format(
-                top=action_name(then.top),
-                hand=", ".join(map(action_name, then.hand(PERSON))),
-                action=self._move_name(mistake.action),
-                chance=f"{mistake.chance:.0%}",
-                best=self._move_name(mistake.best),
-                best_chance=f"{mistake.values[mistake.best]:.0%}",
+                top=cards_in_words([then.top], self._language),
+                hand=cards_in_words(then.hand(PERSON), self._language),
+                action=move_in_words(mistake.action, then.debt, self._language),
+                chance=percent(mistake.chance),
+                best=move_in_words(mistake.best, then.debt, self._language),
+                best_chance=percent(mistake.values[mistake.best]),
             )
             self._print(f"  {told}")
 

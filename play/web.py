@@ -151,7 +151,8 @@ def make_app(
     async def review(name: str, number: int) -> dict[str, Any]:
         opened = lobby.find(name)
         game = _finished(opened.match, number, "A game can be reviewed once it is over.")
-        if number not in opened.reviews:
+        made = opened.reviews.get(number)
+        if made is None or (made.done() and made.exception()):
             opened.reviews[number] = lobby.think(adviser, review_view, game.seen_by(PERSON), adviser)
         return await asyncio.shield(opened.reviews[number])  # another tab may be waiting for it too
 

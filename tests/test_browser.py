@@ -389,3 +389,33 @@ def test_a_restarted_server_is_explained(page, server):
     page.wait_for_selector("body:not(.offline)")
     deal(page, players=2, seed=1)
     assert waiting(page) == "card"
+
+
+def test_a_page_that_loads_while_the_server_is_away_says_so_and_recovers(page):
+    page.route("**/api/offer*", lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"))
+    page.reload()
+    page.wait_for_selector("text=The server does not answer. El servidor no responde.")
+    page.unroute("**/api/offer*")
+    page.wait_for_selector("#setup[open]")
+    assert not page.is_visible("#no-server")
+
+
+def test_an_open_form_warns_of_a_game_that_another_tab_has_just_finished(page, new_tab, server):
+    server.seat(page, position("5o 3b", "1o"), "instant")
+    other = new_tab()
+    press(other, "#open-setup")
+    press(page, PLAYABLE)
+    other.wait_for_selector("#losses a:has-text('Save game 1')")
+
+
+def test_a_review_reads_as_spanish_and_opens_on_a_phone_held_sideways(page, server):
+    page.set_viewport_size({"width": 640, "height": 360})
+    server.seat(page, position("5o 12o", "1o", stock="1c 3c"), "instant")
+    page.select_option("#language", "es")
+    press(page, PLAYABLE + " >> nth=0")
+    page.wait_for_selector("#result:has-text('Toro gana')")
+    press(page, "#open-review")
+    press(page, "#mistakes summary")
+    assert "Elegiste echar el cinco de oros" in page.inner_text("#mistakes summary")
+    assert "y era mejor echar el rey de oros (100%)" in page.inner_text("#mistakes summary")
+    assert page.is_visible("#mistakes .better") and not page.is_visible("#chart")

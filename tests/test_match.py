@@ -12,6 +12,7 @@ from table import any_rules, card, cards, play, random_game, seeds
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules, load_record
 from chupate.envs.match import match_winners
+from chupate.play.advice import reviewed
 from chupate.play.language import sentence, words
 from chupate.play.match import NAMES, Match, Refusal
 from chupate.play.story import Line, tell
@@ -279,3 +280,8 @@ def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupat
         "Echas el cinco de oros",
     ):
         assert text in outcome.out
+
+
+def test_a_persons_review_leaves_out_the_silence_that_was_chosen_for_them():
+    game = play(Game.position(["2o 3o 4e", "1c 5b"], "6o", speech=True), "2o silent")
+    assert [each.action for each in reviewed(game.seen_by(0), load_agent("search-32")).decisions] == [card("2o")]

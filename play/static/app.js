@@ -1,7 +1,7 @@
 // The flow of a match: what the person does goes to the server, and what comes back is shown.
 
 import { CALL_OUT, DRAW, SILENT, ULTIMA } from "./cards.js";
-import { adoptChoices, fillSetup, options, readRules, readSetup, refreshSetup, showRules, showSetup } from "./dialogs.js";
+import { adoptChoices, fillSetup, options, readRules, readSetup, refreshSetup, showRules, showSetup, warnOfLosses } from "./dialogs.js";
 import { ignoreLatePresses } from "./gestures.js";
 import { animate } from "./motion.js";
 import { $, remembered, speak, word } from "./page.js";
@@ -18,7 +18,7 @@ const PACES = {
 };
 const HEARTBEAT_MS = 2000, SILENCE_MS = 3000;
 
-const offer = await (await fetch("/api/offer")).json();
+const offer = await firstOffer();
 const languagePickers = [$("language"), $("setup-form").elements.language];
 const languageKey = `language for ${offer.language}`; // so that a new --language outranks an old choice
 let state, timer;
@@ -40,11 +40,13 @@ function tell(text) {
   (document.querySelector("dialog[open] .error") ?? $("notice")).textContent = text;
 }
 
-function recover(error) {
+async function recover(error) {
   if (!error.status) return setOffline(true);
   const replaced = error.status === 404 && storedMatch() && !error.path.includes(storedMatch());
   if (error.status === 409 || replaced) return inTurn(() => look().then(() => tell(word("moved_on"))));
   if (error.status === 404) {
+    const latest = await request("GET", "offer").catch(() => offer); // a new server may have other opponents
+    if (JSON.stringify(latest) !== JSON.stringify(offer)) return location.reload();
     remembered("match", "");
     state = undefined;
     $("table").hidden = $("side").hidden = true;
@@ -53,6 +55,16 @@ function recover(error) {
   }
   tell(error.message);
   $("retry").hidden = state?.waiting !== "bot";
+}
+
+/** The page's words come with the offer, so until it arrives a notice in index.html stands in for them. */
+async function firstOffer() {
+  for (;;) {
+    const found = await request("GET", "offer", { patience: SILENCE_MS }).catch(() => {});
+    $("no-server").hidden = Boolean(found);
+    if (found) return found;
+    await new Promise((resume) => setTimeout(resume, HEARTBEAT_MS));
+  }
 }
 
 function setOffline(now) {
@@ -90,6 +102,7 @@ async function show(next, afresh = false) {
   if (!afresh) await animate(news, next, PACES[$("pace").value].flight);
   if (next.id !== state?.id) adoptChoices(next);
   state = next;
+  if ($("setup").open) warnOfLosses(state);
   $("notice").textContent = "";
   render(state, offer.labels);
   renderLines(news, afresh);
@@ -142,7 +155,7 @@ function hint() {
   // It waits in no queue, and is dropped if the person has not waited for it.
   const current = () => state?.id === id && state.version === version;
   request("GET", `matches/${id}/hint`, { query: { version } }).then(
-    (answer) => current() && renderHint(answer),
+    (answer) => current() && renderHint(answer, state.debt),
     (error) => current() && (tell(""), recover(error)),
   );
 }
@@ -242,7 +255,10 @@ for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = start
 $("pace").onchange = () => (remembered("pace", $("pace").value), startClock());
 document.onkeydown = onKey;
 document.onvisibilitychange = startClock;
-window.onstorage = ({ key }) => key === "match" && inTurn(look);
+window.onstorage = ({ key, newValue }) => {
+  if (key === "match") inTurn(look);
+  if (key === "pace") ($("pace").value = newValue), startClock();
+};
 
 for (const picker of languagePickers) {
   picker.replaceChildren(...options(Object.keys(offer.words), (each) => offer.words[each].name));

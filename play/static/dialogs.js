@@ -63,11 +63,14 @@ export function refreshSetup() {
   warnOfLosses();
 }
 
-function warnOfLosses() {
+/** Say what dealing would lose of the match, which another tab may have moved on. */
+export function warnOfLosses(state = match) {
+  match = state;
   const unsaved = match ? finishedGames(match).filter((game) => !isSaved(match, game)) : [];
   const ends = match && match.waiting !== "over" ? [word("leaves_match")] : [];
   const loses = unsaved.length ? [word("loses_games"), ...unsaved.map((game) => saveLink(match, game))] : [];
   $("losses").replaceChildren(...[...ends, ...loses].flatMap((part) => [part, " "]));
+  $("losses").onclick = () => setTimeout(warnOfLosses); // once the download has begun
 }
 
 /** Make the form say what the match on the table has, wherever it was started. */

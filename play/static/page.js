@@ -16,16 +16,17 @@ export const drawn = (svg, className = "icon") => make("span", { className, inne
 
 export let words = {};
 
-export function word(key, values = {}) {
-  return (words.page[key] ?? words.labels[key]).replace(/\{(\w+)\}/g, (_, name) => values[name]);
-}
+const filled = (text, values) => text.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+export const word = (key, values = {}) => filled(words.page[key] ?? words.labels[key], values);
 
 export const cardName = (card) => `${words.grammar.ranks[rankOf(card) - 1]} de ${SUITS[suitOf(card)]}`;
 export const cardPicture = (card) => Object.assign(drawn(cardFace(card), "card"), { role: "img", ariaLabel: cardName(card) });
 
-export function actionName(action) {
-  const spoken = { [DRAW]: word("draw"), [ULTIMA]: "¡Última!", [SILENT]: word("silent"), [CALL_OUT]: word("call_out") };
-  return spoken[action] ?? SUITS[action - NAME_SUIT] ?? cardName(action);
+/** A move as it stands in a sentence. Under a `debt`, to draw is to take it. */
+export function actionName(action, debt) {
+  const spoken = { [DRAW]: debt ? "take" : "draw", [ULTIMA]: "ultima", [SILENT]: "silent", [CALL_OUT]: "call_out" };
+  const cards = `${words.grammar.ranks_in_a_sentence[rankOf(action) - 1]} de ${SUITS[suitOf(action)]}`;
+  return filled(words.moves[spoken[action] ?? (action < NAME_SUIT ? "card" : "suit")], { cards, suit: SUITS[action - NAME_SUIT] });
 }
 
 /** Only a certainty reads 100%. */

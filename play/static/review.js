@@ -47,8 +47,8 @@ function chart({ choices, costliest, won }) {
     shape("text", { class: "level", x: LEFT - 4, y: y(level) }, percent(level)),
   ]);
   const line = shape("polyline", { points: chances.map((chance, place) => `${x(place)},${y(chance)}`).join(" ") });
-  const dots = choices.map(({ move, chance }, place) =>
-    shape("circle", { cx: x(place), cy: y(chance), r: 3 }, shape("title", {}, `${place + 1}. ${actionName(move)}: ${percent(chance)}`)),
+  const dots = choices.map(({ move, chance, debt }, place) =>
+    shape("circle", { cx: x(place), cy: y(chance), r: 3 }, shape("title", {}, `${place + 1}. ${actionName(move, debt)}: ${percent(chance)}`)),
   );
   const drops = costliest.map((place) => {
     const { chance, best_chance } = choices[place];
@@ -76,9 +76,9 @@ function mistake(choice, place, state) {
   };
   const others = [...chances.keys()].filter((action) => !hand.includes(action));
   const heading = word("mistake", {
-    move: actionName(move),
+    move: actionName(move, debt),
     chance: percent(choice.chance),
-    best: actionName(best),
+    best: actionName(best, debt),
     best_chance: percent(choice.best_chance),
   });
   const facts = [
@@ -95,7 +95,7 @@ function mistake(choice, place, state) {
       "div",
       { className: "held", role: "group", ariaLabel: word("hand") },
       ...hand.map((card) => valued(cardPicture(card), card)),
-      ...others.map((action) => valued(make("span", { className: "word" }, actionName(action)), action)),
+      ...others.map((action) => valued(make("span", { className: "word" }, actionName(action, debt)), action)),
     ),
   );
   element.ontoggle = () => element.open && element.scrollIntoView({ block: "nearest" });

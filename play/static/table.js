@@ -164,14 +164,14 @@ export function renderLines(lines, afresh) {
 }
 
 /** Put each legal move's chance of winning on its card or button. The best comes first in `choices`. */
-export function renderHint({ choices }) {
+export function renderHint({ choices }, debt) {
   for (const [action, chance] of choices) {
     const control = action === DRAW ? $("draw") : document.querySelector(`main [data-action="${action}"]`);
     control.dataset.chance = percent(chance);
   }
   const [[best, chance], ...others] = choices;
-  const move = best === DRAW ? $("draw").textContent : actionName(best);
-  const rest = others.map(([action, its]) => ` ${actionName(action)}: ${percent(its)}.`).join("");
+  const move = actionName(best, debt);
+  const rest = others.map(([action, its]) => ` ${actionName(action, debt)}: ${percent(its)}.`).join("");
   $("notice").replaceChildren(word("best_move", { move, chance: percent(chance) }), make("span", { className: "unseen" }, rest));
 }
 
