@@ -55,6 +55,11 @@ def from_openspiel(game: ChupateDosGame, player: Any, name: str | None = None, s
     """
     seats = _ours(game).num_players()
     players = list(player) if isinstance(player, Sequence) else [player] * seats
+    for seat, each in enumerate(players):
+        if isinstance(each, pyspiel.ISMCTSBot):
+            raise InputError("OpenSpiel's C++ ISMCTSBot crashes on games in Python. Use algorithms.ismcts.ISMCTSBot.")
+        if getattr(each, "_player_id", seat) != seat or (type(each) is pyspiel.Bot and players.count(each) > 1):
+            raise InputError(f"This bot may be bound to one player. Pass a list of {seats}, with a bot for each seat.")
     for method, kind in (("step", _BotPlayer), ("action_probabilities", _PolicyPlayer)):
         if len(players) == seats and all(hasattr(each, method) for each in players):
             return ForeignAgent(name or type(players[0]).__name__, kind(game, players), seed)

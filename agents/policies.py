@@ -25,7 +25,7 @@ class AgentPolicy:
     def __init__(self, agent: Agent) -> None:
         if remembers(agent):
             raise InputError(
-                f"The agent {agent.name} has reset(), so its play is not a function of what it is shown. "
+                f"The agent {agent.name} has reset(), so it keeps a memory, and cannot be asked about other games. "
                 "Give it the history in place of a memory of its own."
             )
         self._agent = player = agent

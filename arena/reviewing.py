@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..agents.search import Estimate
 
 REVIEWER = "search-1000"
+COSTLIEST = 3  # the mistakes that a report picks out
 # A mistake costs so many standard errors, and a point at least. Two would be too few: the best of several noisy
 # values is flattered.
 _ERRORS, _LEAST_COST = 2.5, 0.01

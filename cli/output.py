@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import textwrap
-import time
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -27,7 +27,7 @@ from ..support.locks import LOCK, locked
 from ..support.memory import memory_message
 from ..support.user_code import passed_through_a_file
 
-PLAIN_SECONDS = 10
+FIRST_PLAIN_SECONDS, PLAIN_SECONDS = 3, 10
 _COLUMN_GAP, _FIRST_COLUMN = 3, 28  # a wider first column is folded before a table is split
 _MEMORY_ADVICE = {
     "train": "Lower --batch-size, --tables, --rollout-steps or --width.",
@@ -167,7 +167,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[float, str], None]]:
     """Shows a share done and a note, on standard error: as a bar on a terminal, else as a plain line now and then."""
-    console, start = Console(stderr=True), time.monotonic()
+    console = Console(stderr=True)
     if console.is_terminal:
         columns = (
             BarColumn(20),
@@ -180,14 +180,27 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
             yield lambda share, note: bar.update(task, completed=min(share, 0.999), description=note)
         return
 
-    def show(share: float, note: str) -> None:
-        nonlocal start
-        if time.monotonic() - start >= PLAIN_SECONDS:
-            start = time.monotonic()
-            with contextlib.suppress(OSError):  # a reader that has left, or a full log, must not end the work
-                print(f"{min(share, 1):4.0%}  {note}", file=sys.stderr, flush=True)
+    line, finished = "  0%  starting", threading.Event()
 
-    yield show
+    def show(share: float, note: str) -> None:
+        nonlocal line
+        line = f"{min(share, 1):4.0%}  {note}"
+
+    def tell() -> None:
+        """On a thread of its own, since slow work may have nothing to report for a long while."""
+        pause = FIRST_PLAIN_SECONDS
+        while not finished.wait(pause):
+            pause = PLAIN_SECONDS
+            with contextlib.suppress(OSError):  # a reader that has left, or a full log, must not end the work
+                print(line, file=sys.stderr, flush=True)
+
+    teller = threading.Thread(target=tell, daemon=True)
+    teller.start()
+    try:
+        yield show
+    finally:
+        finished.set()
+        teller.join()
 
 
 @contextlib.contextmanager

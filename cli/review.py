@@ -9,15 +9,13 @@ import tyro
 
 from ..arena.identity import input_hashes
 from ..arena.reports import as_json, provenance
-from ..arena.reviewing import REVIEWER, Decision, Review, review
+from ..arena.reviewing import COSTLIEST, REVIEWER, Decision, Review, review
 from ..envs.core.cards import action_name
 from ..envs.history import History
 from ..envs.records import load_record
 from ..support.files import read_text
 from .agent_options import Networks, read_agents
 from .output import asides, parse, print_table, print_text
-
-_COSTLIEST = 3
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,8 @@ def main(arguments: Sequence[str]) -> None:
     if found.advice:
         print()
         _show_advice(found.advice)
+    elif not (now := history.imagine(0)).over:
+        print_text(f"Seat {now.seat} is to act, so there is no move to advise on.")
 
 
 def _report(found: Review) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def _show_decisions(found: Review) -> None:
         print_text("No move was clearly a mistake.")
         return
     print_text("The costliest moves:")
-    for each in found.mistakes[:_COSTLIEST]:
+    for each in found.mistakes[:COSTLIEST]:
         instead = f"{action_name(each.action)} in place of {action_name(each.best)}"
         print_text(f"  Move {each.number}: {instead}, {100 * each.cost:.1f} points.")
     mistakes = f"{len(found.mistakes)} mistake{'s' * (len(found.mistakes) > 1)}"

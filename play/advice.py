@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ..agents.base import Agent
 from ..agents.loading import SEARCH_DEALS
-from ..arena.reviewing import Decision, Review, review
+from ..arena.reviewing import COSTLIEST, Decision, Review, review
 from ..envs.core.cards import SAY_DOS
 from ..envs.history import History
 
 if TYPE_CHECKING:
     from ..agents.network import NetworkAgent
     from ..agents.search import SearchAgent
-
-COSTLIEST = 3
 
 
 class Hint(NamedTuple):

@@ -263,3 +263,19 @@ def test_it_runs_with_compiling_turned_off(python, capsys):
     exec(SEARCH, {})
     compiled = [float(word) for word in capsys.readouterr().out.split()]
     assert [float(word) for word in plain.split()] == pytest.approx(compiled, abs=1e-4)
+
+
+@pytest.mark.parametrize("answer", ["action_masks[:, :3]", "action_masks * float('nan')"])
+def test_the_probe_reads_a_bots_probabilities_and_checks_them(refused, answer):
+    Path("bot.py").write_text(
+        "class Bot:\n    def act(self, observation, action_mask): return action_mask.argmax()\n"
+        f"    def action_probabilities(self, observations, action_masks): return {answer}\n"
+    )
+    words = "exploit bot.py:Bot --method search --deck 8 --games 4 --threads 1"
+    assert "action_probabilities of the agent bot.py:Bot must" in refused(*words.split())
+
+
+def test_slow_work_shows_that_it_is_going_before_it_has_anything_to_report(chupate, monkeypatch):
+    monkeypatch.setattr("chupate.cli.output.FIRST_PLAIN_SECONDS", 0)
+    Path("bot.py").write_text("import time\ntime.sleep(0.2)\nplay = lambda _, mask: mask.argmax()")
+    assert "0%  starting" in chupate("eval", "bot.py:play", "random", "--games", 2).err

@@ -167,6 +167,7 @@ def test_a_best_response_starts_from_its_targets_weights(chupate, short_run):
         ("--opponents heuristc", "Did you mean 'heuristic'"),
         ("--optimizer sop", "Did you mean 'soap'"),
         ("--init heuristic", "has no weights"),
+        ("--init search-8", "has no weights"),
         ("--device abacus", "device='abacus'"),
         ("--resume nowhere", "no run to resume"),
         ("--config nothing.toml", "no file nothing.toml"),

@@ -47,8 +47,8 @@ class Inputs:
         read = read or reader(networks, folder)
         opponents = tuple(map(read, settings.opponents))
         init = read(settings.init) if settings.init and with_init else None
-        if init and init.kind != "checkpoint":
-            raise InputError(f"{settings.init} has no weights to start from. Name ppo, a checkpoint or a run folder.")
+        if init and (init.kind != "checkpoint" or init.deals):
+            raise InputError(f"{settings.init} has no weights of its own. Start from ppo, a checkpoint or a run.")
         return cls(opponents, init, tuple(networks), algorithm, folder.resolve())
 
     @property

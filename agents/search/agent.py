@@ -41,7 +41,7 @@ class SearchAgent(Agent):
         self, name: str, player: NetworkAgent, deals: int, seed: int | None = None, target: Agent | None = None
     ) -> None:
         self._network_agent, self._target = player, Target(target) if target else None
-        plan = Plan(deals, trusts_values=player._value_unit == 1, readers=(NETWORK,) * player._wants_history)
+        plan = Plan(deals, trusts_values=player._value_unit == 1, history_models=(NETWORK,) * player._wants_history)
         self._plan = self._target.told_to(plan) if self._target else plan
         self.forks = player.forks and (target is None or target.forks)
         super().__init__(name, seed)
@@ -57,6 +57,8 @@ class SearchAgent(Agent):
 
     def estimates(self, histories: Sequence[History]) -> list[Estimate]:
         """`action_values` with their standard errors, for many histories at once."""
+        if not isinstance(histories, Sequence):
+            raise InputError(f"estimates takes a list of histories, not {brief(histories)}. Try action_values.")
         return self._run(estimate, histories)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Sequence[History]) -> np.ndarray:  # type: ignore[override]

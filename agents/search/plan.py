@@ -21,7 +21,7 @@ class Plan:
     """The probability that a seat leaves its model for one choice, and makes it at random."""
     trusts_values: bool = True
     """Whether the network's value is of the `win` reward. If not, playouts go on to the end."""
-    readers: tuple[int, ...] = ()
+    history_models: tuple[int, ...] = ()
     """The models that read histories."""
 
     @property

@@ -16,10 +16,10 @@ from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline, jit_internal, record
 from .plan import Plan
 from .queries import (
+    HASH_FACTOR,
     HEURISTIC,
     MODELS,
     NETWORK,
-    ODD,
     RANDOM,
     TARGET,
     Asking,
@@ -36,7 +36,7 @@ _STARTING, _DONE = MODELS, MODELS + 1
 _NEARLY_WON = 0.9  # such a playout goes on past the horizon, so that a sure win is seen to be one
 _LOG_ROOM = 1024  # events of a playout, for models that read histories. A longer one counts as cut off
 _LONGEST_RUN = 3 * CARDS  # actions of one seat in a row without a draw: each card, and two words about it
-_GRAIN = 2**24  # of a random fraction
+_FRACTION_STEPS = 2**24  # of a random fraction
 _NO_LOGITS, _NO_VALUES, _NO_ROWS = np.zeros((0, 0), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int64)
 
 _PLAYOUT = record(
@@ -47,7 +47,6 @@ _PLAYOUT = record(
         ("decisions", "i8"),  # the searcher's, after the first
         ("logged", "i8"),
         ("chance", "f8"),  # of winning, once it is done
-        ("won", "?"),
         ("cut_off", "?"),
         ("models", "u1", MAX_PLAYERS),
     ],
@@ -60,10 +59,8 @@ class Outcomes(NamedTuple):
 
     chances: np.ndarray
     """The searcher's estimated chance of winning."""
-    won: np.ndarray
-    """Whether the playout came to its end, and the searcher won."""
     cut_off: np.ndarray
-    """Whether it came to its end, and nobody won."""
+    """Whether the playout came to its end, and nobody won."""
 
 
 def play_on(
@@ -78,7 +75,7 @@ def play_on(
     rules, events, seat = history.rules, history._events(), history.seat
     deals = undealt(rules, len(picks))
     deals["stream"] = random.integers(2**63, size=len(picks))
-    logs = np.empty((len(picks), len(events) + _LOG_ROOM if plan.readers else 0, 3), np.uint8)
+    logs = np.empty((len(picks), len(events) + _LOG_ROOM if plan.history_models else 0, 3), np.uint8)
     replay(deals, events, posterior.cards[picks], logs)
     count, logs = len(picks) * len(actions), logs.repeat(len(actions), 0)
     tables, playouts = np.empty(count, TABLE), np.zeros(count, _PLAYOUT)
@@ -90,9 +87,9 @@ def play_on(
         _advance(tables, playouts, logs, seat, horizon, model, rows, inverse, logits, values)
         model, rows, keys, hands = _waiting(tables, playouts)
         if not len(rows):
-            return Outcomes(*(playouts[name].reshape(len(picks), -1) for name in ("chance", "won", "cut_off")))
-        first, inverse = distinct(rows if model in plan.readers else keys)
-        readers = rows if model in plan.readers else ()
+            return Outcomes(*(playouts[name].reshape(len(picks), -1) for name in ("chance", "cut_off")))
+        first, inverse = distinct(rows if model in plan.history_models else keys)
+        readers = rows if model in plan.history_models else ()
         histories = [history_in(logs[row, : playouts[row].logged], rules, tables[row].seat) for row in readers]
         logits, values = yield query(model, tables, rows[first], hands[first], histories)
 
@@ -130,7 +127,7 @@ def _sure_wins(stack: np.ndarray, untried: np.ndarray) -> int:
 
 @jit_inline
 def _fraction(table: Table) -> float:
-    return below(table, integer(_GRAIN)) / _GRAIN
+    return below(table, integer(_FRACTION_STEPS)) / _FRACTION_STEPS
 
 
 @jit_entry
@@ -171,10 +168,12 @@ def _play(table: Table, playout: Any, log: Log, seat: int, action: int) -> None:
         engine.step(table, action, log)
         if from_below:
             _turn_stock_over(table)
-        playout.path = (playout.path ^ playout.path >> 29 ^ (action << 8 | table.question << 4 | table.seat)) * ODD
+        playout.path = (
+            playout.path ^ playout.path >> 29 ^ (action << 8 | table.question << 4 | table.seat)
+        ) * HASH_FACTOR
         if table.question == OVER or 0 < len(log.events) < log.counts[WRITTEN]:
-            playout.waits_for, playout.won, playout.cut_off = _DONE, table.winner == seat, table.winner == NOBODY
-            playout.chance = 1.0 * playout.won
+            playout.waits_for, playout.cut_off = _DONE, table.winner == NOBODY
+            playout.chance = 1.0 * (table.winner == seat)
             return
         legal, model = engine.legal(table), playout.models[table.seat]
         if size(legal) == 1:

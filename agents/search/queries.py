@@ -20,7 +20,7 @@ from ..scripted import favourites
 
 # The first two answer queries: the searcher's own network, and an agent that it was told about. The rest are compiled.
 NETWORK, TARGET, HEURISTIC, RANDOM, MODELS = range(5)
-ODD = 0x2545F4914F6CDD1D  # a multiplier for hashing
+HASH_FACTOR = 0x2545F4914F6CDD1D  # a multiplier for hashing
 
 
 class Query(NamedTuple):
@@ -80,7 +80,7 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         room *= 2
     cells, first, inverse, count = np.full(room, -1), np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
     for row in range(len(keys)):
-        cell = (keys[row] ^ keys[row] >> 24) * ODD >> 40 & room - 1
+        cell = (keys[row] ^ keys[row] >> 24) * HASH_FACTOR >> 40 & room - 1
         while cells[cell] >= 0 and keys[first[cells[cell]]] != keys[row]:
             cell = cell + 1 & room - 1
         if cells[cell] < 0:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...envs.core import engine
 from ...envs.core import log as kinds
+from ...envs.core.guessing import guess_along_one_chain
 from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
 from ...envs.core.replay import is_private, redo, replay, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
@@ -18,7 +19,6 @@ from ...envs.history import History
 from ...support.bits import integer, size
 from ...support.jit import jit_entry
 from ...support.seeds import seed_from
-from .guessing import guess_cards
 from .plan import Plan
 from .queries import (
     HEURISTIC,
@@ -35,6 +35,7 @@ from .queries import (
 )
 
 _MOST_ACTIONS = 48  # of the other seats. Older ones count as the rules' evidence alone
+_MOST_CARDS = 400_000  # in all the guesses. A very long history gets fewer, so that it takes no longer
 _FEWEST = 10.0  # effective guesses, below which no more choices are read
 
 
@@ -52,7 +53,7 @@ class Posterior(NamedTuple):
 def read_table(history: History, plan: Plan, random: np.random.Generator) -> Asking[Posterior]:
     """Guess the hidden cards of `history`, and weight the guesses."""
     rules, events = history.rules, history._events()
-    cards = guess_cards(history, plan.guesses, seed_from(random))
+    cards = guess_along_one_chain(undealt(rules), events, seed_from(random), plan.guesses, _MOST_CARDS)
     is_action = (events[:, KIND] >= kinds.PLAY) & (events[:, KIND] <= kinds.SPEAK)
     moments = np.flatnonzero(is_action & (events[:, SEAT] != history.seat))[-_MOST_ACTIONS:].copy()
     tables = undealt(rules, len(moments) + 1)
@@ -65,14 +66,14 @@ def read_table(history: History, plan: Plan, random: np.random.Generator) -> Ask
     for moment in range(len(moments) - 1, oldest - 1, -1):
         if weights @ weights * _FEWEST > 1:
             break
-        keys = np.arange(len(cards)) if model in plan.readers else hands[moment]
+        keys = np.arange(len(cards)) if model in plan.history_models else hands[moment]
         rows, first, inverse = _thin(keys, choices[moment], weights, plan.queries, random.random())
         if not len(rows):
             continue
         at, asked = moments[moment], rows[first]
         logits = np.zeros((len(asked), 0), np.float32)
         if plan.prior[model]:
-            histories = _histories(history, cards[asked], at) if model in plan.readers else []
+            histories = _histories(history, cards[asked], at) if model in plan.history_models else []
             logits, _ = yield query(model, tables, np.full(len(asked), moment), hands[moment, asked], histories)
         action = int(events[at, VALUE])
         likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, plan.sharpness)

@@ -19,7 +19,7 @@ _FIRST_ROUND, _SMALLEST_ROUND = 32, 8  # deals. Each later round doubles the tot
 # The policy is a prior: a unit of log-odds is worth this much chance of winning, and more while the deals are few.
 _PULL, _FADING_PULL = 0.001, 0.5
 # An action stays in while it would clearly lead if its estimate were so many standard errors higher.
-_HOPE, _NEGLIGIBLE = 1.5, 0.002
+_STANDARD_ERRORS, _NEGLIGIBLE = 1.5, 0.002
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Askin
     picks, parts = _resample(posterior, plan.deals, random), []
     for start in range(0, plan.deals, _DEALS_AT_ONCE):
         parts.append((yield from play_on(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))
-    chances, won = np.concatenate([part.chances for part in parts]), np.concatenate([part.won for part in parts])
+    chances = np.concatenate([part.chances for part in parts])
     is_sure = np.isin(actions, sure)
-    chances[:, is_sure | won.all(0)] = 1
+    chances[:, is_sure] = 1
 
     means = chances.mean(0)
     order = np.lexsort((~is_sure, -means))
@@ -62,7 +62,7 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
     if sure := sure_wins(game._tables):
         return listed(sure)[0]
     observation, mask = (array[None] for array in game.observe(history.seat).values())
-    logits, _ = yield Query(NETWORK, observation, mask.view(bool), [history] if NETWORK in plan.readers else [])
+    logits, _ = yield Query(NETWORK, observation, mask.view(bool), [history] if NETWORK in plan.history_models else [])
     actions = np.flatnonzero(mask)
     log_odds = logits[0, actions].astype(float) - logits[0, actions].max()
     if plan.horizon_at(history.rules):  # otherwise the network has not learned to win this game
@@ -80,7 +80,7 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
         scores = shares + (_PULL + _FADING_PULL / len(shares)) * log_odds
         leader = scores.mean(0).argmax()
         gaps = scores - scores[:, leader, None]
-        hopeful = gaps.mean(0) + _HOPE * gaps.std(0) / np.sqrt(len(gaps)) > _NEGLIGIBLE
+        hopeful = gaps.mean(0) + _STANDARD_ERRORS * gaps.std(0) / np.sqrt(len(gaps)) > _NEGLIGIBLE
         hopeful[leader] = True
         count = min(len(shares), _DEALS_AT_ONCE, plan.deals - len(shares), budget // int(hopeful.sum()))
         if hopeful.sum() == 1 or count < _SMALLEST_ROUND:

@@ -24,6 +24,7 @@ from .sampler import SLOTS, place_card
 from .state import DRAWN_CARD, Table
 
 SWEEPS = 2  # of the chain. docs/history.md gives the distance from uniform that this leaves.
+_FEWEST_GUESSES = 32
 _FEWEST_CYCLES, _LONGEST_CYCLE = 12, 400  # in a sweep; and moves in a cycle, beyond which it is undone
 
 # Where each card may be at the end: in each seat's hand, set aside, in the stock, or just drawn and to be played.
@@ -167,6 +168,31 @@ def _cycle(table: Table, chain: Any, hole: int) -> None:
     copy_at(chain.card, EVERYWHERE, chain.saved, CARDS)
 
 
+@jit_internal
+def _read_stock(
+    events: np.ndarray, at: int, undrawn: int, allowed: np.ndarray, left_over: int, slots: Any
+) -> tuple[int, int, int]:
+    """List the slots of the stock of `undrawn` cards that begins at an event: first those drawn, and then the rest.
+
+    Returns where the next stock begins, how many cards were drawn from this one, and how many the next one has.
+    """
+    slots.count, discards = 0, 0
+    slots.hidden = EVERYWHERE  # the slots allow only cards of their own stock, which has as many cards as slots
+    while at < len(events) and events[at, KIND] != kinds.RESHUFFLE:
+        kind = integer(events[at, KIND])
+        discards += kind in (kinds.PLAY, kinds.DISCARDED)
+        undrawn -= is_private(kind) or kind == kinds.DISCARDED
+        if is_private(kind):
+            slots.allowed[slots.count] = allowed[at]
+            slots.count += 1
+        at += 1
+    drawn = slots.count
+    slots.count += undrawn
+    for slot in range(drawn, slots.count):
+        slots.allowed[slot] = left_over
+    return at + 1, drawn, discards
+
+
 @jit_entry
 def _guess(
     tables: np.ndarray,
@@ -185,21 +211,9 @@ def _guess(
         seed_stream(tables[row], seeds[row])
 
     slots, chain = scratch[0], chains[0]
-    first, undrawn, discards = 0, size(tables[0].deck) - 1, 0
-    slots.hidden = EVERYWHERE  # the slots allow only cards of their own stock, which has as many cards as slots
-    for at in range(len(events) + 1):
-        kind = integer(events[at, KIND]) if at < len(events) else kinds.RESHUFFLE
-        discards += kind in (kinds.PLAY, kinds.DISCARDED)
-        undrawn -= is_private(kind) or kind == kinds.DISCARDED
-        if is_private(kind):
-            slots.allowed[slots.count] = allowed[at]
-            slots.count += 1
-        if kind != kinds.RESHUFFLE:
-            continue
-        drawn = slots.count  # all the slots of one stock have been read
-        slots.count += undrawn
-        for slot in range(drawn, slots.count):
-            slots.allowed[slot] = unplayed & ends[IN_STOCK]
+    at, first, size_of_stock = integer(0), 0, size(tables[0].deck) - 1
+    while at <= len(events):
+        at, drawn, size_of_stock = _read_stock(events, at, size_of_stock, allowed, unplayed & ends[IN_STOCK], slots)
         for row in range(len(tables)):
             if not _match(tables[row], slots):
                 return False
@@ -211,7 +225,7 @@ def _guess(
                 _cycle(tables[row], chain, cycle % drawn)
             for slot in range(drawn):
                 guesses[row, first + slot] = chain.card[slot]
-        first, undrawn, discards, slots.count = first + drawn, discards, 0, 0
+        first += drawn
     return True
 
 
@@ -225,6 +239,49 @@ def guess(
     guesses = np.empty((len(tables), _count_slots(events)), np.uint8)
     fits = _guess(tables, events, ends, seeds, sweeps, guesses, np.zeros(1, SLOTS), np.zeros(1, _CHAIN))
     return guesses if fits else None
+
+
+def guess_along_one_chain(table: np.ndarray, events: np.ndarray, seed: int, count: int, most_cards: int) -> np.ndarray:
+    """As `guess`, with each guess one sweep on from the last. They are not independent, and are far quicker to make.
+
+    A log so long that `count` guesses would hold over `most_cards` gets fewer.
+    """
+    slots = _count_slots(events)
+    guesses = np.empty((min(count, max(most_cards // slots, _FEWEST_GUESSES)), slots), np.uint8)
+    _walk(table, events, ANYWHERE.copy(), seed, guesses, np.zeros(1, SLOTS), np.zeros(1, _CHAIN))
+    return guesses
+
+
+@jit_entry
+def _walk(
+    tables: np.ndarray,
+    events: np.ndarray,
+    ends: np.ndarray,
+    seed: int,
+    guesses: np.ndarray,
+    scratch: np.ndarray,
+    chains: np.ndarray,
+) -> None:
+    table, slots, chain = tables[0], scratch[0], chains[0]
+    allowed, lacks = np.zeros(len(events), np.int64), np.zeros(len(events), np.int64)
+    unplayed = _read_forward(table, events, ends, allowed, lacks)
+    _read_backward(events, ends, allowed, lacks)
+    seed_stream(table, seed)
+
+    at, first, size_of_stock = integer(0), 0, size(table.deck) - 1
+    while at <= len(events):
+        at, drawn, size_of_stock = _read_stock(events, at, size_of_stock, allowed, unplayed, slots)
+        _match(table, slots)  # a History always has a deal that fits
+        for slot in range(slots.count):
+            chain.card[slot] = slots.card[slot]
+        _list_options(slots, chain)
+        for row in range(-SWEEPS, len(guesses)):
+            for slot in range(drawn):
+                if slots.allowed[slot] & slots.allowed[slot] - 1:
+                    _cycle(table, chain, slot)
+            for slot in range(drawn):
+                guesses[max(row, 0), first + slot] = chain.card[slot]
+        first += drawn
 
 
 @jit_entry
