@@ -21,9 +21,9 @@ from .core.observation import LAYOUT, OBSERVATION_SIZE, observe
 from .core.replay import note_opening, replay, seen_part
 from .core.sampler import SLOTS, deal_slots, find_slots
 from .core.state import NOBODY, QUESTIONS, current_layout, tables_from_bytes, undealt
+from .histories.positions import Cards, set_table
 from .history import History
 from .moves import MOVES, Event, Move, Share, Slip, moves_in  # old pickles look for the classes here
-from .positions import Cards, set_table
 from .rules import MAX_PLAYERS, SMALL_DECKS, Rules, smallest_deck
 
 _NO_CARDS = np.zeros(0, np.uint8)
@@ -119,7 +119,7 @@ class Game:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _tables=current_layout(state["_tables"]))
         if "_log" not in state:  # pickled by the first release, which kept none
-            from .old_pickles import restore_log
+            from .histories.old_pickles import restore_log
 
             restore_log(self)
 

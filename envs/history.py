@@ -20,7 +20,7 @@ from .rules import MAX_PLAYERS, Rules
 
 if TYPE_CHECKING:
     from .game import Game
-    from .guesses import Guesses
+    from .histories.guesses import Guesses
 
 HISTORY_SHAPE = (ARRAY_ROWS, ARRAY_COLUMNS)
 HISTORY_HIGHEST = np.tile(np.array([len(KINDS) - 1, MAX_PLAYERS - 1, ACTIONS, CARDS], np.uint8), (ARRAY_ROWS, 1))
@@ -65,7 +65,7 @@ class History:
 
         One that cannot have happened is refused, with the first line that cannot be.
         """
-        from .notation import parse  # these modules build on Game, which builds on this one
+        from .histories.notation import parse
 
         return parse(text)
 
@@ -119,13 +119,13 @@ class History:
 
         All the deals that fit are equally likely: the other seats' choices are not read. `seed` picks one.
         """
-        from .guesses import Guesses
+        from .histories.guesses import Guesses
 
         return Guesses(self, np.array([seed_or_fresh(seed)]))[0]
 
     def imagine_many(self, count: int, seed: int | None = None) -> "Guesses":
         """`count` independent games as from `imagine`, in a sequence that `Tables.from_games` takes all at once."""
-        from .guesses import Guesses
+        from .histories.guesses import Guesses
 
         return Guesses(self, child_seeds(seed_or_fresh(seed), whole("count", count, 1, MAX_GUESSES)))
 

@@ -17,9 +17,9 @@ from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, obser
 from .core.rewards import is_drinks, pay
 from .core.state import NOBODY, OVER, TABLE, Table, current_layout, empty_tables, tables_from_bytes
 from .game import Game, refusal
-from .guesses import Guesses
+from .histories.guesses import Guesses
+from .histories.journal import CURRENT, ENDED, GIVEN, Journal, next_opening, note_choice, note_deal, note_end, note_ends
 from .history import History
-from .journal import CURRENT, ENDED, GIVEN, Journal, next_opening, note_choice, note_deal, note_end, note_ends
 from .rules import Rules
 from .scaling import scale
 

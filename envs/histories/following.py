@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..support.bits import listed
-from ..support.checks import InputError
-from ..support.jit import jit_entry
-from .core import engine
-from .core.cards import CARDS, DRAW, SUITS, action_name
-from .core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE
-from .core.replay import seen_part
-from .game import Event, Game, Move
-from .records import apply
-from .rules import SMALL_DECKS
+from ...support.bits import listed
+from ...support.checks import InputError
+from ...support.jit import jit_entry
+from ..core import engine
+from ..core.cards import CARDS, DRAW, SUITS, action_name
+from ..core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE
+from ..core.replay import seen_part
+from ..game import Event, Game, Move
+from ..records import apply
+from ..rules import SMALL_DECKS
 
 _ASKED = {
     "suit": "must name a suit",

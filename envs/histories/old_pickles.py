@@ -4,13 +4,13 @@ import contextlib
 
 import numpy as np
 
-from ..support.checks import InputError
-from .core.cards import CARDS, DRAW
+from ...support.checks import InputError
+from ..core.cards import CARDS, DRAW
+from ..game import Game, Move
+from ..records import apply
+from ..rules import HAND
 from .following import Follower
-from .game import Game, Move
 from .positions import cards_left
-from .records import apply
-from .rules import HAND
 
 
 def restore_log(game: Game) -> None:

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..support.bits import integer, lowest, size
-from ..support.checks import InputError
-from ..support.jit import jit_entry, jit_inline, jit_internal, record
-from ..support.rows import EVERYWHERE, copy_at
-from .core import engine
-from .core.cards import CARDS
-from .core.log import OPENING_ROOM, STEP_ROOM, WRITTEN, Log
-from .core.replay import hide, note_opening, write_rows
-from .core.state import TABLE, Table, tables_from_bytes
-from .game import Game
+from ...support.bits import integer, lowest, size
+from ...support.checks import InputError
+from ...support.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.rows import EVERYWHERE, copy_at
+from ..core import engine
+from ..core.cards import CARDS
+from ..core.log import OPENING_ROOM, STEP_ROOM, WRITTEN, Log
+from ..core.replay import hide, note_opening, write_rows
+from ..core.state import TABLE, Table, tables_from_bytes
+from ..game import Game
+from ..history import HISTORY_SHAPE, History, log_from_bytes
+from ..rules import SWITCHES, Rules
 from .guesses import Guesses
-from .history import HISTORY_SHAPE, History, log_from_bytes
-from .rules import SWITCHES, Rules
 
 UNKNOWN, DEALT, GIVEN = range(3)  # how a game began. Tables that an older version pickled did not note it.
 OPENING = record(

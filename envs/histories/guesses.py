@@ -6,12 +6,12 @@ from typing import Any, Self, overload
 
 import numpy as np
 
-from ..support.checks import InputError
-from .core.guessing import guess
-from .core.replay import replay
-from .core.state import undealt
-from .game import Game
-from .history import History
+from ...support.checks import InputError
+from ..core.guessing import guess
+from ..core.replay import replay
+from ..core.state import undealt
+from ..game import Game
+from ..history import History
 
 MAX_CARDS = 10**9
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..support.bits import listed
-from ..support.checks import InputError, brief, flag, one_of, whole
-from .core import log as kinds
-from .core.cards import NAME_SUIT, SOTA, SUITS, action_name, card_numbers, rank_of
-from .core.engine import MAX_DEBT
-from .core.replay import replay
-from .core.state import undealt
-from .rules import SMALL_DECKS, Rules
+from ...support.bits import listed
+from ...support.checks import InputError, brief, flag, one_of, whole
+from ..core import log as kinds
+from ..core.cards import NAME_SUIT, SOTA, SUITS, action_name, card_numbers, rank_of
+from ..core.engine import MAX_DEBT
+from ..core.replay import replay
+from ..core.state import undealt
+from ..rules import SMALL_DECKS, Rules
 
 Cards = str | Sequence[int | str]
 

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ..support.checks import InputError, brief, one_of, whole
-from .core.cards import CARDS, DRAW, SILENT, action_number, card_numbers
-from .core.guessing import guess
-from .core.log import GETS, KIND, SEAT
-from .core.state import undealt
+from ...support.checks import InputError, brief, one_of, whole
+from ..core.cards import CARDS, DRAW, SILENT, action_number, card_numbers
+from ..core.guessing import guess
+from ..core.log import GETS, KIND, SEAT
+from ..core.state import undealt
+from ..game import Event, Game, Move, Share, Slip
+from ..history import History
+from ..rules import SMALL_DECKS, SWITCHES, Rules, hand_size, smallest_deck
 from .following import Follower
-from .game import Event, Game, Move, Share, Slip
-from .history import History
 from .positions import cards_left
-from .rules import SMALL_DECKS, SWITCHES, Rules, hand_size, smallest_deck
 
 MAX_LINE = 2000
 _RULES = [each.name for each in fields(Rules)]

@@ -1,0 +1,1 @@
+"""What makes and reads histories: the journal of Tables, guessed games, positions, and the written form."""
