@@ -68,7 +68,7 @@ class Result:
     matches: int | None
     """The matches played, if matches were asked for."""
     cut_off: int
-    """The games that reached `rules.max_steps` with no winner."""
+    """The games with no winner: they reached `rules.max_steps`, or on a small deck nobody could play."""
     standings: list[Standing]
     """One for each agent, in the order given."""
     kept: list[tuple[Game, list[str]]]

@@ -1,6 +1,6 @@
 """Our speed and the peers', by turns on one pinned core. `make bench` runs it; name parts to run only those.
 
-python benchmarks/run.py [environments] [training] [costs]
+python benchmarks/run.py [environments] [training] [costs] [exact]
 """
 
 import importlib
@@ -10,7 +10,7 @@ import re
 import sys
 from pathlib import Path
 
-PARTS = ("environments", "training", "costs")
+PARTS = ("environments", "training", "costs", "exact")
 
 
 def main(parts: list[str]) -> None:
@@ -24,7 +24,7 @@ def main(parts: list[str]) -> None:
     cpus = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpus.read_text()) if cpus.exists() else None
     print(f"{model[1] if model else platform.processor()}, Python {platform.python_version()}, one core.")
-    print("Medians, with ranges. The peers play relatives of our game, and not the same game.")
+    print("Medians, with ranges. Except under exact, the peers play relatives of our game, and not the same game.")
     for part in parts:
         importlib.import_module(part).main()
 

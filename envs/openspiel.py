@@ -12,17 +12,18 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("OpenSpiel is not installed. Run: pip install 'chupate-dos[openspiel]'") from error
 
+from ..support.bits import listed
 from ..support.checks import InputError, whole
 from .aec import _pay
 from .chance_nodes import Node, choices_in
-from .core.cards import ACTIONS, CARDS, action_name
+from .core.cards import ACTIONS, CARDS, DECK_10, action_name
 from .core.engine import MAX_DEBT
-from .core.observation import OBSERVATION_SIZE
+from .core.observation import FIELDS, LAYOUT, OBSERVATION_SIZE
 from .core.rewards import is_drinks
-from .core.state import tables_from_bytes
+from .core.state import ASK_DOS, LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, tables_from_bytes
 from .game import Game
 from .history import HISTORY_HIGHEST, HISTORY_SHAPE, History
-from .rules import MAX_PLAYERS, Rules
+from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
 from .scaling import scale
 from .text import render
 
@@ -46,7 +47,8 @@ _GAME_TYPE = pyspiel.GameType(
     parameter_specification=_PARAMETERS,
 )
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
-_story = functools.lru_cache(maxsize=1 << 14)(History.__str__)  # a solver asks for the same ones again and again
+_cached_story = functools.lru_cache(maxsize=1 << 17)(History.__str__)  # a solver asks for the same ones at each pass
+_SMALL_HISTORY = (36, 3)  # room for the top, 6 own cards, 9 plays, 2 suits named, 16 draws and the win
 
 
 class ChupateDosGame(pyspiel.Game):
@@ -97,7 +99,7 @@ class ChupateDosGame(pyspiel.Game):
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
         if params or not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
             raise InputError("An observer takes no parameters, and sees the public information with one player's own.")
-        return _Observer(self.rules.players, kind.perfect_recall)
+        return _Observer(self.rules, kind.perfect_recall)
 
 
 class ChupateDosState(pyspiel.State):
@@ -162,11 +164,17 @@ class ChupateDosState(pyspiel.State):
 
 
 class _Observer:
-    """OpenSpiel's interface for strings and tensors. At a chance node, the tensor is as it was before the action."""
+    """OpenSpiel's interface for strings and tensors. At a chance node, the tensor is as it was before the action.
 
-    def __init__(self, players: int, perfect_recall: bool) -> None:
-        shapes: dict[str, tuple[int, ...]] = {"player": (players,), "observation": (OBSERVATION_SIZE,)}
-        shapes |= {"history": HISTORY_SHAPE} if perfect_recall else {}
+    On a small deck the tensors are cut down, since OpenSpiel's tabular policies keep one for every state.
+    """
+
+    def __init__(self, rules: Rules, perfect_recall: bool) -> None:
+        self._small = rules.deck in SMALL_DECKS
+        self._columns = _small_columns() if self._small else np.arange(OBSERVATION_SIZE)
+        shapes: dict[str, tuple[int, ...]] = {"player": (rules.players,), "observation": self._columns.shape}
+        if perfect_recall:
+            shapes["history"] = _SMALL_HISTORY if self._small else HISTORY_SHAPE
         ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
         self.tensor = np.zeros(ends[-1], np.float32)
         parts = np.split(self.tensor, ends[:-1])
@@ -176,14 +184,35 @@ class _Observer:
         self.tensor.fill(0)
         self.dict["player"][whole("player", player, 0, state._node.rules.players - 1)] = 1
         if game := state._node.game:
-            self.dict["observation"][:] = scale(game.observe(player)["observation"])
+            self.dict["observation"][:] = scale(game.observe(player)["observation"])[self._columns]
             if "history" in self.dict:
-                self.dict["history"][:] = game.seen_by(player).array() / HISTORY_HIGHEST
+                rows = game.seen_by(player).array() / HISTORY_HIGHEST
+                if self._small:  # the events that name no card or action follow from the others
+                    rows = rows[rows[:, 2] > 0, :3]
+                self.dict["history"][-len(rows) :] = rows
 
     def string_from(self, state: ChupateDosState, player: int) -> str:
         if "history" in self.dict:
-            return _described(state._node, player, lambda game: _story(game.seen_by(player)))
+            story = _cached_story if self._small else str
+            return _described(state._node, player, lambda game: story(game.seen_by(player)))
         return _described(state._node, player, lambda game: render(game, player))
+
+
+@functools.cache
+def _small_columns() -> np.ndarray:
+    """The observation's columns, without those of the cards, suits and seats that no small deck has."""
+    views, cards = np.zeros(1, LAYOUT), listed(DECK_10)
+    (view,) = views
+    for name, shape, _ in FIELDS:
+        view[name] = not shape
+    for name in ("suit", "to_act", "turn", "hand_sizes", "half_glasses"):
+        view[name][:2] = 1
+    for row in (view["hand"], view["top"], view["discards"], *view["could_hold"][:2]):
+        row[cards] = 1
+    view["question"][:ASK_DOS] = 1
+    suits = [start + suit for start in (PLAYED_SUIT, NAMED_SUIT, LEFT_SUIT) for suit in range(2)]
+    view["lately"][:2, [*suits, *(PLAYED_RANK + card % 12 for card in cards)]] = 1
+    return np.flatnonzero(views.view(np.uint8))
 
 
 def _described(node: Node, player: int | None, describe: Callable[[Game], str]) -> str:

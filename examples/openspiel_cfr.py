@@ -1,4 +1,4 @@
-"""OpenSpiel's CFR+ on 8 cards, measured by our exact exploitability."""
+"""OpenSpiel's CFR+ on 8 cards, measured by our exact exploitability. It takes some minutes."""
 
 import pyspiel
 from open_spiel.python.algorithms import cfr
@@ -7,7 +7,7 @@ from chupate.agents.openspiel import from_openspiel
 from chupate.arena import exploitability
 
 
-def main(name="chupate_dos(deck=8)", iterations=5):
+def main(name="chupate_dos(deck=8)", iterations=3):
     game = pyspiel.load_game(name)
     solver = cfr.CFRPlusSolver(game)
     for iteration in range(1, iterations + 1):

@@ -29,6 +29,8 @@ def commands(page):
             smaller = "--matches 8" if "--matches" in line else SMALLER.get(words[1], "")
             if any(word.startswith("search") for word in words):
                 smaller = {"eval": "--games 4", "exploit": "--games 4"}.get(words[1], smaller)
+            if "exact" in words:
+                smaller = ""
             yield [*words[1:], *smaller.replace("3000", "9000" if "--resume" in line else "3000").split()]
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -209,3 +210,21 @@ def test_a_sweep_reports_it_for_the_small_decks_alone(chupate):
     value = exploitability("sweeps/s/deck=8/seed-1", EIGHT).value
     assert (whole["exploitability"], float(small["exploitability"])) == ("", pytest.approx(value))
     assert f"{value:.4f}" in outcome.out
+
+
+SOME_DEALS = """
+from chupate.agents.cfr import solve
+from chupate.envs import Rules, tree
+
+every_order = tree._orders
+tree._orders, tree._DEALS_PER_CALL = lambda rules: every_order(rules)[::840], 12
+tree.cached_arrays = lambda *arguments: arguments[-1]()
+found = tree.tree_of(Rules(deck=8))
+print([states.keys.tolist() for states in found.seats], [policy.round(9).tolist() for policy in solve(found, 2)])
+print([part.tobytes().hex() for part in found.views(Rules(deck=8), 1, found.seats[1].depths.argsort()[-1:], "arrays")])
+"""
+
+
+def test_the_same_tree_is_walked_and_solved_with_compiling_turned_off(python):
+    plain = python("-W", "error::RuntimeWarning", "-c", SOME_DEALS, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert plain == python("-c", SOME_DEALS)

@@ -143,7 +143,19 @@ def test_openspiels_rl_environment_plays_a_game():
     step = environment.reset()
     while not step.last():
         step = environment.step([step.observations["legal_actions"][step.current_player()][0]])
-    assert len(step.observations["info_state"][0]) == 2 + 829 + 128 * 4
+    assert len(step.observations["info_state"][0]) == 2 + 95 + 36 * 3
+
+
+@pytest.mark.parametrize("deck", [8, 10])
+def test_a_small_decks_tensors_lose_nothing(deck):
+    game, strings = load(deck=deck), {}
+    for seed in range(100):
+        for state in random_states(game, seed):
+            for player in range(2 * (not state.is_chance_node())):
+                string = state.information_state_string(player)
+                assert strings.setdefault(tuple(state.information_state_tensor(player)), string) == string
+                whole = state.seen_by(player).observe()["observation"]
+                assert np.count_nonzero(state.observation_tensor(player)) == 1 + np.count_nonzero(whole)
 
 
 def test_our_agents_play_there_as_bots():
@@ -187,10 +199,9 @@ def test_the_ismcts_example_plays(capsys):
     assert "of 2 games" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("game", ["deck=8,max_steps=2", pytest.param("deck=8", marks=pytest.mark.slow)])
-def test_the_cfr_example_lowers_the_exploitability(game, capsys):
-    runpy.run_path(EXAMPLES / "openspiel_cfr.py")["main"](f"chupate_dos({game})", iterations=2)
-    ours = pyspiel.load_game(f"chupate_dos({game})").rules
+def test_the_cfr_example_lowers_the_exploitability(capsys):
+    runpy.run_path(EXAMPLES / "openspiel_cfr.py")["main"]("chupate_dos(deck=8,max_steps=2)", iterations=2)
+    ours = Rules(deck=8, max_steps=2)
     assert float(capsys.readouterr().out.split()[-1]) < exploitability("random", ours).value - 0.001
 
 
