@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..envs.decoding import as_history_arrays, as_masks, as_rows
+from ..envs.decoding import as_history_arrays, as_masks, as_observations
 from ..envs.history import History
 from ..envs.seated import call_with, history_parameter
 from ..support.checks import InputError, brief
@@ -76,7 +76,7 @@ class Agent(abc.ABC):
             action_masks: (rows, 57): true or 1 for each legal action, of which every row needs one at least.
             histories: A `History` for each row, for an agent that reads them. A network also takes their arrays.
         """
-        rows = as_rows(observations)
+        rows = as_observations(observations)
         masks = as_masks(action_masks, len(rows))
         if not len(rows):
             return np.zeros(0, np.int64)

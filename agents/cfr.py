@@ -9,7 +9,7 @@ import numpy as np
 from ..envs.core.log import PLAY, SPEAK
 from ..envs.core.observation import LAYOUT
 from ..envs.core.walk import keys_of
-from ..envs.decoding import as_masks, as_rows
+from ..envs.decoding import as_masks, as_observations
 from ..envs.rules import SMALL_DECKS, SWITCHES, Rules
 from ..envs.tree import LONGEST_GAME, States, Tree, cache_name, tree_of
 from ..support.cache import Arrays, cached_arrays
@@ -37,7 +37,7 @@ class CFRAgent(Agent):
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray, histories: Any) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
-        rows = as_rows(observations)
+        rows = as_observations(observations)
         masks, arrays = as_masks(action_masks, len(rows)), self._checked_histories(histories, len(rows))
         views, probabilities = rows.view(LAYOUT)[:, 0], masks.astype(float)
         if not np.isin(views["deck_48"], list(SMALL_DECKS)).all():

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ..envs.core.cards import ACTIONS
-from ..envs.decoding import as_masks, as_rows
+from ..envs.decoding import as_masks, as_observations
 from ..envs.seated import history_parameter
 from ..support.checks import InputError
 from ..support.jit import jit_entry
@@ -163,14 +163,14 @@ class NetworkAgent(Agent):
         """
         histories = self._checked_histories(None if history is None else [history], 1)
         masks = as_masks(np.asarray(action_mask)[None], 1)
-        logits, values = infer(self.network, as_rows(np.asarray(observation)[None]), masks, histories)
+        logits, values = infer(self.network, as_observations(np.asarray(observation)[None]), masks, histories)
         return _softmax(logits, masks)[0], float(values[0]) * self._value_unit
 
     def action_probabilities(
         self, observations: np.ndarray, action_masks: np.ndarray, histories: Any = None
     ) -> np.ndarray:
         """(rows, 57): the chance of each action, 1 or 0 if it is greedy. The arguments are those of `act_batch`."""
-        rows = as_rows(observations)
+        rows = as_observations(observations)
         masks = as_masks(action_masks, len(rows))
         logits = infer(self.network, rows, masks, self._checked_histories(histories, len(rows)))[0]
         return np.eye(ACTIONS)[pick(logits, masks, True, self._random)] if self.greedy else _softmax(logits, masks)

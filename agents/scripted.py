@@ -23,7 +23,7 @@ from ..envs.core.cards import (
 from ..envs.core.chance import uniform_actions
 from ..envs.core.engine import rank_of, suit_of
 from ..envs.core.observation import LAYOUT, View
-from ..envs.decoding import as_masks, as_rows
+from ..envs.decoding import as_masks, as_observations
 from ..support.bits import lowest, nth, size
 from ..support.jit import jit_entry, jit_inline, jit_internal
 from .base import Agent
@@ -34,7 +34,7 @@ class RandomAgent(Agent):
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
-        masks = as_masks(action_masks, len(as_rows(observations)))
+        masks = as_masks(action_masks, len(as_observations(observations)))
         return masks / masks.sum(1, keepdims=True)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ class HeuristicAgent(Agent):
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
-        rows = as_rows(observations)
+        rows = as_observations(observations)
         liked = _liked_sets(rows, as_masks(action_masks, len(rows)))
         return (liked[:, None] >> np.arange(ACTIONS) & 1) / np.bitwise_count(liked)[:, None]
 

@@ -67,7 +67,7 @@ class Decoded:
 def decode(observation: np.ndarray | dict[str, np.ndarray]) -> Decoded:
     """The named fields of one observation: 829 numbers, scaled or not, given alone or in their dictionary."""
     flat = observation["observation"] if isinstance(observation, dict) else observation
-    view = as_rows(np.asarray(flat)[None]).view(LAYOUT)[0, 0]
+    view = as_observations(np.asarray(flat)[None]).view(LAYOUT)[0, 0]
     players, deck = int(view["players"]), int(view["deck_48"])
     if not players:
         raise InputError("This observation is blank: it belongs to no seat.")
@@ -94,7 +94,7 @@ def decode(observation: np.ndarray | dict[str, np.ndarray]) -> Decoded:
     )
 
 
-def as_rows(observations: np.ndarray) -> np.ndarray:
+def as_observations(observations: np.ndarray) -> np.ndarray:
     """Observations, (count, 829) and scaled or not, as the contiguous uint8 array that compiled code needs."""
     rows = np.asarray(observations)
     if rows.ndim != 2 or rows.shape[1] != OBSERVATION_SIZE:

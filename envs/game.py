@@ -23,7 +23,7 @@ from .core.sampler import SLOTS, deal_slots, find_slots
 from .core.state import NOBODY, QUESTIONS, current_layout, tables_from_bytes, undealt
 from .histories.positions import Cards, set_table
 from .history import History
-from .moves import MOVES, Event, Move, Share, Slip, moves_in  # old pickles look for the classes here
+from .moves import MOVES, Move, RecordEntry, Share, Slip, moves_in  # old pickles look for the classes here
 from .rules import MAX_PLAYERS, SMALL_DECKS, Rules, smallest_deck
 
 _NO_CARDS = np.zeros(0, np.uint8)
@@ -50,7 +50,7 @@ class Game:
         self.seed = seed_or_fresh(seed)
         self.order = None if order is None else self._checked_order(order)
         self.mano = self._checked_seat(mano, "mano")
-        self._events: list[Event] = []
+        self._events: list[RecordEntry] = []
         self._resampled = False  # whether the game does not follow from its seed, order and mano
         self._log, self._room = np.empty((_FIRST_ROOM, 3), np.uint8), STEP_ROOM
         stacked = _NO_CARDS if self.order is None else np.array(self.order, np.uint8)
@@ -190,7 +190,7 @@ class Game:
         return self._tables["pile"][0, : self._field("discards").bit_count()].tolist()
 
     @property
-    def history(self) -> list[Event]:
+    def history(self) -> list[RecordEntry]:
         """Every action, slip and chosen share, in order."""
         return list(self._events)
 

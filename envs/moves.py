@@ -28,14 +28,14 @@ class Share(NamedTuple):
     counts: tuple[int, ...]
 
 
-Event = Move | Slip | Share
+RecordEntry = Move | Slip | Share
 
 MOVES = [[Move(seat, action) for action in range(ACTIONS)] for seat in range(MAX_PLAYERS)]
 
 
-def moves_in(log: np.ndarray) -> tuple[int, list[Event]]:
+def moves_in(log: np.ndarray) -> tuple[int, list[RecordEntry]]:
     """A log's mano, and its `Game.history`."""
-    mano, events, shares = 0, list[Event](), []
+    mano, events, shares = 0, list[RecordEntry](), []
     first, last, start, slip, share = map(int, (kinds.PLAY, kinds.SPEAK, kinds.START, kinds.SLIP, kinds.SHARE))
     for kind, seat, value in log.tolist():
         if first <= kind <= last:

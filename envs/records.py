@@ -15,7 +15,7 @@ from .core.cards import action_name, action_number
 from .core.log import GETS, KIND, START, VALUE
 from .core.replay import replay
 from .core.state import undealt
-from .game import Event, Game, Move, Share, Slip
+from .game import Game, Move, RecordEntry, Share, Slip
 from .rules import Rules
 
 FORMAT, VERSION = "chupate-game", 1
@@ -66,7 +66,7 @@ def load_record(path: str | os.PathLike[str]) -> Record:
         raise InputError(f"{path}: {error}") from None
 
 
-def apply(game: Game, event: Event) -> None:
+def apply(game: Game, event: RecordEntry) -> None:
     if isinstance(event, Slip):
         game.penalise_slip(event.seat)
     elif isinstance(event, Share):
@@ -112,13 +112,13 @@ def _replayed(found: dict[str, Any]) -> Record:
     return Record(game, _checked_names(found.get("names"), game.rules.players))
 
 
-def _written(event: Event) -> list[Any]:
+def _written(event: RecordEntry) -> list[Any]:
     if isinstance(event, Share):
         return ["share", list(event.counts)]
     return [event.seat, "slip" if isinstance(event, Slip) else action_name(event.action)]
 
 
-def _read(written: Any) -> Event:
+def _read(written: Any) -> RecordEntry:
     if not isinstance(written, list) or len(written) != 2:
         raise InputError(f'{brief(written)} must be [seat, action], [seat, "slip"] or ["share", counts].')
     who, what = written

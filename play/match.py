@@ -9,7 +9,7 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, SILENT, SOTA, ULTIMA, rank_of
-from ..envs.game import Event, Game, Move, Share, Slip
+from ..envs.game import Game, Move, RecordEntry, Share, Slip
 from ..envs.match import match_winners
 from ..envs.records import apply, record_text
 from ..envs.rules import Rules
@@ -207,7 +207,7 @@ class Match:
         self.lines.extend(heard)
         self.told += len(heard)
 
-    def _happen(self, event: Event) -> None:
+    def _happen(self, event: RecordEntry) -> None:
         before = self.game.copy()
         apply(self.game, event)
         if isinstance(event, Move) and event.seat == PERSON and (event.action < CARDS or event.action == DRAW):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, ULTIMA, rank_of
 from ..envs.core.engine import PENALTY_CARDS
 from ..envs.core.log import KINDS
-from ..envs.game import Event, Game, Share
+from ..envs.game import Game, RecordEntry, Share
 
 _KEYS = {"skipped": "is_skipped", "reverses": "turns_round", "misses_turn": "misses_turn", "gets_away": "gets_away"}
 _WORDS = {ULTIMA: "says_ultima", SAY_DOS: "says_dos", CALL_OUT: "calls_out"}
@@ -47,7 +47,7 @@ class _Logged(NamedTuple):
     value: int
 
 
-def tell(before: Game, event: Event, after: Game) -> list[Line]:
+def tell(before: Game, event: RecordEntry, after: Game) -> list[Line]:
     """All that an event led to, in the order in which it happened. `before` is a copy of the game without it."""
     if isinstance(event, Share):
         given = [Line("is_given", seat, count=count) for seat, count in enumerate(event.counts) if count]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
-from ...envs.decoding import as_masks, as_rows
+from ...envs.decoding import as_masks, as_observations
 from ...support.checks import InputError, whole
 from ..limits import MAX_WIDTH, MIN_WIDTH
 from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features
@@ -68,7 +68,7 @@ class Network(SharedSuits):
                 "A Network cannot be traced or exported whole: its features are computed outside torch, and would be "
                 "recorded as constants. Export network.after_features(), and feed it network.compute_features(...)."
             )
-        rows = as_rows(observations.cpu().numpy())
+        rows = as_observations(observations.cpu().numpy())
         found = features(rows, as_masks(action_masks.cpu().numpy(), len(rows)))
         return Features(*(torch.from_numpy(array).to(self.value.weight.device) for array in found))
 

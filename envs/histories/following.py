@@ -12,7 +12,7 @@ from ..core import engine
 from ..core.cards import CARDS, DRAW, SUITS, action_name
 from ..core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE
 from ..core.replay import seen_part
-from ..game import Event, Game, Move
+from ..game import Game, Move, RecordEntry
 from ..records import apply
 from ..rules import SMALL_DECKS
 
@@ -39,7 +39,7 @@ class Follower:
         """The seat's log so far."""
         return seen_part(self.game._whole_log(), -1 if self.seat is None else self.seat)
 
-    def follow(self, event: Event, mine: list[int], fits: bool = False) -> np.ndarray:
+    def follow(self, event: RecordEntry, mine: list[int], fits: bool = False) -> np.ndarray:
         """Carry an event out, and return what it logged.
 
         The cards that the seat gets are taken off the front of `mine`. `fits` is about another seat's forced draw.
@@ -106,7 +106,7 @@ class Follower:
         )
         raise InputError(f"The {name} cannot be played on {on}.")
 
-    def _carry_out(self, event: Event, given: Sequence[int], undo: bool = False) -> np.ndarray:
+    def _carry_out(self, event: RecordEntry, given: Sequence[int], undo: bool = False) -> np.ndarray:
         game, before, table = self.game, dict(vars(self.game)), self.game._tables.tobytes()
         game._given = np.array(given, np.uint8)
         apply(game, event)

@@ -15,7 +15,7 @@ from ..core.cards import CARDS, DRAW, SILENT, action_number, card_numbers
 from ..core.guessing import guess
 from ..core.log import GETS, KIND, SEAT
 from ..core.state import undealt
-from ..game import Event, Game, Move, Share, Slip
+from ..game import Game, Move, RecordEntry, Share, Slip
 from ..history import History
 from ..rules import SMALL_DECKS, SWITCHES, Rules, hand_size, smallest_deck
 from .following import Follower
@@ -39,7 +39,7 @@ class _Line:
     """A move as it was written."""
 
     where: str
-    event: Event
+    event: RecordEntry
     mine: list[int] = field(default_factory=list)  # the cards that the writer got
     count: int | None = None  # of the cards that another seat drew
     fits: bool | None = None
@@ -205,7 +205,7 @@ def _followed(follower: Follower, lines: list[_Line]) -> History:
     return game.seen_by(follower.seat)
 
 
-def _fill_in_silences(follower: Follower, coming: Event, mine: list[int]) -> None:
+def _fill_in_silences(follower: Follower, coming: RecordEntry, mine: list[int]) -> None:
     """Nobody writes down what was not said."""
     game = follower.game
     while isinstance(coming, Move) and game.question in _SPEECH:
@@ -216,7 +216,7 @@ def _fill_in_silences(follower: Follower, coming: Event, mine: list[int]) -> Non
         raise InputError("You do not get so many cards here. A first card that fits is played, and no second is drawn.")
 
 
-def _follow_line(follower: Follower, line: _Line, coming: Event | None) -> None:
+def _follow_line(follower: Follower, line: _Line, coming: RecordEntry | None) -> None:
     game, event, fits = follower.game, line.event, line.fits
     if fits is None and isinstance(event, Move) and event.action == DRAW and not game.debt:
         plays_next = isinstance(coming, Move) and coming.seat == event.seat and coming.action < CARDS
