@@ -17,7 +17,7 @@ _COMMANDS = {
     "tournament": "Play all pairs of some agents, and rate them",
     "exploit": "Train or search for a best response, to see how far an agent can be beaten",
     "sweep": "Train a grid of settings over several seeds",
-    "replay": "Tell a recorded game move by move",
+    "replay": "Tell a recorded game move by move, or draw it as an animation",
     "review": "Find what each choice of a game cost, or advise on the next",
     "agents": "List the built-in agents",
 }

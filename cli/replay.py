@@ -8,23 +8,27 @@ import tyro
 
 from ..envs.game import Game
 from ..envs.records import load_record, retrace
-from ..play.language import Language, glasses, sentence, words
+from ..envs.text import glasses
+from ..play.language import Language, sentence, words
 from ..play.match import NAMES, PERSON
 from ..play.story import Line, opening, tell
-from ..support.checks import whole
+from ..support.checks import InputError, whole
+from ..support.files import write_file
 from .output import parse
 
 
 @dataclass(frozen=True)
 class Options:
-    """Tell a recorded game move by move."""
+    """Tell a recorded game move by move, or draw it as an animation."""
 
     file: tyro.conf.Positional[Path]
     """A record, from `chupate eval --records` or `chupate play`."""
     seat: int | None = None
-    """Show only what this seat saw. By default, every hand."""
+    """Show only what this seat saw. By default the text shows every hand, and an animation seat 0's."""
     language: Language = "en"
     """Of the telling."""
+    gif: Path | None = None
+    """Write an animated GIF to this new file, in place of the text. The game may have up to 500 moves."""
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -34,10 +38,31 @@ def main(arguments: Sequence[str]) -> None:
     shown = seats if options.seat is None else [whole("seat", options.seat, 0, seats[-1])]
     if names[PERSON] == NAMES[PERSON]:  # as `chupate play` records it, in either language
         names[PERSON] = words(options.language)["labels"]["person"]
-    names = [f"{name} [{seat}]" for seat, name in enumerate(names)]
+    if options.gif is None:
+        _print_story(game, names, shown, options.language)
+        return
+
+    from ..play.animation import animation  # Pillow is slow to import, and the text does not need it
+
+    _require_new_gif(options.gif)
+    content = animation(game, shown[0], names, options.language)
+    _require_new_gif(options.gif)  # again, since drawing takes seconds
+    write_file(options.gif, content)
+    print(f"Wrote {options.gif}, {len(content) / 1000:,.0f} kB: the game as seat {shown[0]} saw it.")
+
+
+def _require_new_gif(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists, and is never overwritten. Remove it, or choose another --gif.")
+    if path.suffix.lower() != ".gif":
+        raise InputError(f"--gif {path} would hold a GIF, so its name must end in .gif.")
+
+
+def _print_story(game: Game, names: Sequence[str], shown: Sequence[int], language: str) -> None:
+    seats, names = range(game.rules.players), [f"{name} [{seat}]" for seat, name in enumerate(names)]
 
     def say(line: Line) -> str:
-        return sentence(line, options.language, names, you=-1)
+        return sentence(line, language, names, you=-1)
 
     def show_hands(position: Game, whose: Sequence[int]) -> None:
         for seat in whose:
@@ -57,4 +82,4 @@ def main(arguments: Sequence[str]) -> None:
     if not game.over:
         print(say(Line("unfinished", game.seat)))
     drunk = (f"{name} {glasses(halves)}" for name, halves in zip(names, game.half_glasses, strict=True))
-    print(f"{words(options.language)['labels']['glasses']}: {', '.join(drunk)}")
+    print(f"{words(language)['labels']['glasses']}: {', '.join(drunk)}")

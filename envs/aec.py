@@ -19,9 +19,9 @@ from .game import Game
 from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
 from .rules import MAX_STEPS, Rules
 from .scaling import scale
+from .scene import Scene
 from .spaces import history_box, observation_box
 from .tables import show_states
-from .text import render
 
 DEAL_OPTIONS = ("mano", "order")
 
@@ -182,8 +182,7 @@ class ChupateDosEnv(AECEnv):
 
     def render(self) -> Any:
         """The table as the agent to act sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""
-        text = render(self.game, self._seats[self.agent_selection]) if self.render_mode else ""
-        return show(text, self.render_mode)
+        return show(lambda: Scene.of_game(self.game, self._seats[self.agent_selection]), self.render_mode)
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -275,6 +275,13 @@ class Game:
         vars(twin).update(vars(imagined))
         return twin
 
+    def _repr_png_(self) -> bytes:
+        """What a notebook shows: the table as the seat to act sees it."""
+        from .pictures.table import png
+        from .scene import Scene
+
+        return png(Scene.of_game(self, self.seat))
+
     def _find_past(self, seen: np.ndarray) -> bool:
         """Make the log one that fits what was seen, and leaves the cards where they are, if there is one."""
         tables = undealt(self.rules)

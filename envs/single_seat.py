@@ -15,10 +15,10 @@ from .opponents import Opponents
 from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
 from .rules import Rules
 from .scaling import scale
+from .scene import Scene
 from .seated import ONLY_TABLE
 from .spaces import one_seat_space, warn_if_normalised
 from .tables import MAX_REDEALS
-from .text import render
 
 FORFEIT = {"win": -1.0, "drinks": -50.0}  # so bad that giving up does not pay
 KEYWORDS = ("opponents", "reward", "on_illegal", "render_mode", "scaled", "history")
@@ -148,7 +148,7 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
 
     def render(self) -> Any:
         """The table as the learner sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""
-        return show(render(self._table.game, 0) if self.render_mode else "", self.render_mode)
+        return show(lambda: Scene.of_game(self._table.game, 0), self.render_mode)
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
         seen = self._table.game.observe(0)

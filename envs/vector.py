@@ -1,6 +1,7 @@
 """One seat at each of many tables, as a native Gymnasium vector environment."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from .aec import deal_options
 from .core.cards import ACTIONS
 from .core.observation import OBSERVATION_SIZE
 from .opponents import Opponents
-from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, learners_text, show
+from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
 from .rules import Rules
 from .scaling import scale
+from .scene import Scene
 from .single_seat import KEYWORDS, Forfeits, never_the_learners_turn, renamed
 from .spaces import one_seat_space, warn_if_normalised
 from .tables import MAX_REDEALS, Batch, Tables, whole_numbers
@@ -186,9 +188,9 @@ class SingleSeatVectorEnv(VectorEnv):
     def render(self, tables: Sequence[int] | None = None) -> tuple[Any, ...]:
         """Each table, or each of `tables`, as the learner sees it: text, a picture, or None once it is printed."""
         self._require_dealt()
-        observations, masks = self._shown_observations(), self.action_masks()
+        observations, masks, cut_off = self._shown_observations(), self.action_masks(), self._held.truncated
         return tuple(
-            show(learners_text(observations[table], masks[table], self._held.truncated[table]), self.render_mode)
+            show(partial(Scene.of_seat_0, observations[table], masks[table], cut_off[table]), self.render_mode)
             for table in (range(self.num_envs) if tables is None else tables)
         )
 

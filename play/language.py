@@ -20,10 +20,6 @@ def words(language: str) -> dict[str, Any]:
     return tomllib.loads(file.read_text(encoding="utf-8"))
 
 
-def glasses(halves: int) -> str:
-    return f"{halves // 2 or ''}½" if halves % 2 else str(halves // 2)
-
-
 def cards_in_words(cards: Sequence[int], language: str) -> str:
     """Some cards as a sentence lists them."""
     grammar = words(language)["grammar"]

@@ -13,10 +13,11 @@ from ..agents.base import Agent
 from ..arena.reviewing import COSTLIEST
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
 from ..envs.game import Game
+from ..envs.text import glasses
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
 from .advice import reviewed
-from .language import cards_in_words, glasses, move_in_words, percent, sentence, words
+from .language import cards_in_words, move_in_words, percent, sentence, words
 from .match import PERSON, Match, Refusal, as_read
 from .story import Line
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
@@ -16,6 +16,7 @@ from starlette.exceptions import HTTPException
 from ..agents.base import Agent
 from ..agents.foreign import AgentError
 from ..envs.game import Game
+from ..envs.pictures import DECK
 from ..envs.rules import MAX_PLAYERS, Rules
 from ..support.checks import InputError, one_of, printable
 from .advice import review_view
@@ -98,6 +99,10 @@ def make_app(
     def shown(name: str, language: str) -> dict[str, Any]:
         opened = lobby.find(name)
         return {"id": name, "version": opened.version, **view(opened.match, language)}
+
+    @app.get("/deck.svg")
+    async def get_deck() -> Response:
+        return FileResponse(DECK, media_type=CONTENT_TYPES[".svg"])
 
     @app.get("/api/offer")
     async def get_offer() -> dict[str, Any]:

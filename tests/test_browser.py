@@ -1,12 +1,18 @@
 """The page in Chromium. One browser and one server do for all; each test has a profile of its own."""
 
+import io
 import itertools
 import os
 import time
 
+import numpy as np
 import pytest
 from browser import CHROMIUM, Server, a_move, chromium, deal, position, press, say, served, waiting
+from PIL import Image
 from table import card, play
+
+from chupate.envs import action_name
+from chupate.envs.pictures.art import drawing
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CHUPATE_REQUIRE_BROWSER"), reason="no chromium on the path: browser not tested"
@@ -136,6 +142,16 @@ def test_the_command_serves_a_game_that_keys_alone_can_play_on_a_phone(new_tab):
                 page.keyboard.press("Enter")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         page.close()
+
+
+def test_the_cards_are_drawn_from_the_same_art_as_in_python(page, server):
+    server.seat(page, position("12c 1b", "3e", top="11e"))
+    shown = Image.open(io.BytesIO(page.locator("#top").screenshot())).convert("RGB").resize((10, 15), Image.BOX)
+
+    def distance(card):
+        return np.abs(np.int_(drawing(f"card-{card}", 100).resize((10, 15), Image.BOX))[..., :3] - shown).sum()
+
+    assert action_name(min(range(48), key=distance)) == "Caballo de espadas"
 
 
 def test_help_is_at_hand_in_either_language(page):

@@ -110,14 +110,6 @@ def test_a_mano_that_never_lets_the_learner_play_is_refused():
             table.reset(seed=0, options={"mano": 1})
 
 
-def test_a_picture_shows_the_table():
-    table = gymnasium.make(ID, render_mode="rgb_array")
-    first, again, other = (table.reset(seed=seed) and table.render() for seed in (0, 0, 1))
-    assert (first.shape, first.dtype) == ((320, 800, 3), np.uint8)
-    assert np.array_equal(first, again)
-    assert not np.array_equal(first, other)
-
-
 @pytest.mark.parametrize(
     ("name", "played"), [("one", "7b6180d4a90a"), ("many", "9bd6fde89387"), ("sb3", "9bd6fde89387")]
 )

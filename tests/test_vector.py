@@ -205,7 +205,7 @@ def test_sb3s_indices_are_honoured():
     assert decode(observation).hand == Game(order=ORDER).hand(0)
     assert np.array_equal(tables.env_method("action_masks"), masks)
     assert np.array_equal(tables.env_method("render", indices=[2]), tables.get_images()[2:])
-    assert tables.render().shape == (640, 1600, 3)
+    assert tables.render().shape == (1120, 1600, 3)
 
     for name, call in {
         "opponents": lambda: tables.set_attr("opponents", None),

@@ -20,6 +20,7 @@ from . import saving
 from .callback import CheckpointAndEvalCallback, Progress
 from .folder import RunFolder, open_run
 from .inputs import Inputs
+from .notebook import notebook_progress
 from .own_state import OwnState
 from .pool import Pool
 from .ppo import SelfPlayPPO
@@ -49,7 +50,8 @@ def train(
         algorithm: One's own subclass of `SelfPlayPPO`, or `file.py:Class`.
         callbacks: One of SB3's callbacks, or a list of them.
         progress: Called before each rollout and at the end, with the share of the budget that is spent and the latest
-            row of metrics, in which `steps` and `time/seconds` are current.
+            row of metrics, in which `steps` and `time/seconds` are current. By default a notebook shows a progress bar,
+            and a script shows nothing.
     """
     if settings is not None and not isinstance(settings, Settings):
         raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
@@ -61,7 +63,7 @@ def train(
         folder = RunFolder(expand_home(resume))
         settings = folder.resumed_settings(settings)
         inputs = folder.resumed_inputs(settings, *classes)
-    return run(settings, inputs, resume is not None, callbacks, progress)
+    return run(settings, inputs, resume is not None, callbacks, progress or notebook_progress())
 
 
 def run(
