@@ -1,7 +1,8 @@
 """Who is better, and how sure that is."""
 
+from .comparison import compare
 from .evaluation import evaluate
 from .exact import exploitability
 from .reviewing import review
 
-__all__ = ["evaluate", "exploitability", "review"]
+__all__ = ["compare", "evaluate", "exploitability", "review"]

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -21,13 +20,13 @@ from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.records import record_text
 from ..envs.rules import Rules
-from ..envs.seated import SeatedAgent
+from ..envs.seated import SeatedAgent, finish_games
 from ..envs.tables import Tables
 from ..envs.text import render
 from ..support.cores import thread_count
 from ..support.jobs import Job
 from ..support.seeds import child_seeds
-from .scheduling import TICK, act_on_threads, on_threads, on_workers
+from .scheduling import TICK, act_on_threads, on_threads, on_workers, one_torch_thread
 from .style import HABITS, count_habits
 
 GAMES_PER_CHUNK = 2048  # fixed, so that the number of threads changes nothing
@@ -171,7 +170,7 @@ def _play_pieces(
         jobs = (Job(_play_job, (workers.sources, rules, piece), memory_advice=_MEMORY_ADVICE) for piece in pieces)
         yield from on_workers(jobs, threads, workers.ray, lambda chunk: watch.add(len(chunk.deals)))
         return
-    with _one_torch_thread(), ThreadPoolExecutor(cores) as helpers, ThreadPoolExecutor(cores) as pool:
+    with one_torch_thread(), ThreadPoolExecutor(cores) as helpers, ThreadPoolExecutor(cores) as pool:
         play = functools.partial(_play_piece, agents, rules, watch=watch, helpers=helpers if cores > 1 else None)
         try:
             if cores > 1 and all(agent.forks for agent in agents):
@@ -184,7 +183,7 @@ def _play_pieces(
 
 def _play_job(sources: Sequence[AgentSource], rules: Rules, piece: _Piece) -> Chunk:
     agents = [source.load() for source in sources]
-    with _one_torch_thread():
+    with one_torch_thread():
         return _play_piece(agents, rules, piece, _Watch())
 
 
@@ -204,15 +203,6 @@ def _joined(pieces: list[Chunk]) -> Chunk:
             for games, actions in piece.decisions
         ],
     )
-
-
-def _one_torch_thread() -> contextlib.AbstractContextManager[None]:
-    """One thread inside torch, if an agent has loaded it: the sums then have one order, and chunks run side by side."""
-    if "torch" not in sys.modules:
-        return contextlib.nullcontext()
-    from ..agents.network import torch_threads
-
-    return torch_threads(1)
 
 
 def _seating(lineup: Sequence[int], deals: int, deals_per_order: int, seed: int) -> np.ndarray:
@@ -244,11 +234,10 @@ def _play_piece(
     while not watch.stopped:
         chunk.winners[games], chunk.half_glasses[games] = batch.winners, batch.half_glasses
         going = batch.seats != NOBODY
-        for place, agent in enumerate(seated):
-            for seat in range(rules.players) if agent.remembers else ():
-                ended = games[~going & (chunk.seating[games, seat] == place)]
+        if any(agent.remembers for agent in seated):
+            for ended in games[~going, None]:  # one at a time, so that an error names its game
                 with _shown(chunk, ended):
-                    agent.finish(tables, ended, seat)
+                    finish_games(seated, tables, ended, chunk.seating[ended])
         watch.add(len(games) - int(going.sum()))
         if not going.any():
             break

@@ -2,26 +2,31 @@
 
 import collections
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..agents.base import Agent
 from ..agents.loading import AgentSource, as_agent, read_agent
 from ..envs.core.engine import GLASS
+from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.match import match_winners
 from ..envs.rules import Rules
 from ..support.checks import InputError, brief, count, flag
 from ..support.cores import thread_count
+from ..support.formats import as_html
 from ..support.seeds import seed_or_fresh
+from .display import result_blocks
 from .duplicate import GAMES_PER_SLOW_PIECE, Chunk, Workers, any_slow, play_deals
 from .identity import distinct, input_hashes
 from .stats import Interval, Moments
 from .style import HABITS
 
 MAX_GAMES = 10**10
+MAX_GAMES_WITH_OUTCOMES = 10**7  # when each deal's outcomes are held in memory
 MAX_KEPT = 1000
 
 
@@ -55,6 +60,21 @@ class Standing:
     """For each habit, its `times` and its `chances`."""
 
 
+class DealOutcomes(NamedTuple):
+    """A row for each deal. A figure is the mean over the deal's games, and agents are in the order of `standings`."""
+
+    seeds: np.ndarray
+    """(deals,): `Game(rules, seed)` deals it again."""
+    wins: np.ndarray
+    """(deals, agents): the share of its games that one seat of the agent won."""
+    glasses: np.ndarray
+    """(deals, agents): the glasses that one seat drank."""
+    drinks_reward: np.ndarray
+    """(deals, agents): one seat's `drinks` reward."""
+    cut_off: np.ndarray
+    """(deals,): the share of its games that had no winner."""
+
+
 @dataclass(frozen=True)
 class Result:
     """What `evaluate` found."""
@@ -75,6 +95,8 @@ class Result:
     """The first games, if any were asked for, each with the name in every seat."""
     sha256: dict[str, str] = field(default_factory=dict)
     """The hash of each agent's file as it played, by the agent's name, and of the user's other code, by its path."""
+    per_deal: DealOutcomes | None = field(default=None, repr=False, compare=False)
+    """Each deal's outcomes, if they were asked for."""
 
     @property
     def win_rate(self) -> float:
@@ -101,6 +123,9 @@ class Result:
         """The agents' names, with any that repeat numbered, as in "ppo (1)" and "ppo (2)"."""
         return distinct([standing.name for standing in self.standings])
 
+    def _repr_html_(self) -> str:
+        return as_html(result_blocks(self))
+
 
 def evaluate(
     agent: Any,
@@ -111,6 +136,7 @@ def evaluate(
     *,
     matches: int | None = None,
     keep: int = 0,
+    per_deal: bool = False,
     threads: int | None = None,
     progress: Callable[[int, int], None] | None = None,
     processes: bool = False,
@@ -127,6 +153,7 @@ def evaluate(
         seed: Governs the deals and the agents' own chance.
         matches: Play this many whole matches in place of `games`, rounded up to a multiple of the players.
         keep: How many of the first games to return in `Result.kept`, up to 1,000.
+        per_deal: Return each deal's outcomes in `Result.per_deal`, for up to 10 million games.
         threads: The most cores to use. By default all. It changes no figure.
         progress: Called now and then with the games done and the games in all.
         processes: Allow processes in place of threads. They are used for a slow agent, whose Python would keep threads
@@ -137,6 +164,39 @@ def evaluate(
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
+    (result,) = evaluate_each(
+        [agent],
+        opponents,
+        rules,
+        games,
+        seed,
+        matches=matches,
+        keep=keep,
+        per_deal=per_deal,
+        threads=threads,
+        progress=progress,
+        processes=processes,
+        ray=ray,
+    )
+    return result
+
+
+def evaluate_each(
+    candidates: Sequence[Any],
+    opponents: Any,
+    rules: Rules | None,
+    games: int,
+    seed: int,
+    *,
+    matches: int | None = None,
+    keep: int = 0,
+    per_deal: bool,
+    threads: int | None,
+    progress: Callable[[int, int], None] | None,
+    processes: bool,
+    ray: str | None,
+) -> list[Result]:
+    """What `evaluate` gives for each candidate, on the same deals. All are loaded before any of them plays."""
     mixed = isinstance(opponents, list | tuple)
     rules = Rules(players=len(opponents) + 1 if mixed else 2) if rules is None else rules
     if not isinstance(rules, Rules):
@@ -144,57 +204,85 @@ def evaluate(
     players, seed, keep = rules.players, seed_or_fresh(seed), count("keep", keep, 0, MAX_KEPT)
     if mixed and len(opponents) != players - 1:
         raise InputError(f"A table of {players} needs one agent for each seat, and {len(opponents) + 1} were given.")
+    most = MAX_GAMES_WITH_OUTCOMES if flag("per_deal", per_deal) else MAX_GAMES
     if matches is None:
-        deals = -(-count("games", games, 1, MAX_GAMES) // players)
+        deals = -(-count("games", games, 1, most) // players)
     else:
-        deals = -(-count("matches", matches, 1, MAX_GAMES // players) // players) * players
-    given = [agent, *(opponents if mixed else [opponents])]
+        deals = -(-count("matches", matches, 1, most // players) // players) * players
+    given = [*candidates, *(opponents if mixed else [opponents])]
     # Every file is read before any agent is built, which can take seconds.
-    read = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
-    workers = _workers(read, flag("processes", processes), ray)
-    agents = [as_agent(each) for each in read]
-    if not ray and not (any_slow(agents) and deals * players > 2 * GAMES_PER_SLOW_PIECE and thread_count(threads) > 1):
-        workers = None  # processes take seconds to start
+    read: list[Any] = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
+    has_workers = _has_workers(read, flag("processes", processes), ray)
+    loaded = [as_agent(each) for each in read]
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
+    worth_processes = deals * players > 2 * GAMES_PER_SLOW_PIECE and thread_count(threads) > 1  # they start slowly
 
+    results: dict[int, Result] = {}
+    # Quick agents go first, so that a fault in one of them does not wait for a slow one's games.
+    for place in sorted(range(len(candidates)), key=lambda place: any_slow([loaded[place]])):
+        agents, sources = [loaded[place], *loaded[len(candidates) :]], [read[place], *read[len(candidates) :]]
+        workers = Workers(sources, ray) if ray or (has_workers and worth_processes and any_slow(agents)) else None
+        report = _never_falling(progress, len(results) * deals * players, len(candidates) * deals * players)
+        chunks = play_deals(
+            agents, lineup, rules, deals, seed, threads, matches is not None, workers=workers, progress=report
+        )
+        results[place] = _sum_up(chunks, agents, rules, seed, matches is not None, keep, per_deal, report)
+    return [results[place] for place in range(len(candidates))]
+
+
+def _sum_up(
+    chunks: Iterable[Chunk],
+    agents: Sequence[Agent],
+    rules: Rules,
+    seed: int,
+    matches: bool,
+    keep: int,
+    per_deal: bool,
+    report: Callable[[int], None],
+) -> Result:
     sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
     habits, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), 0, 0
     kept: list[tuple[Game, list[str]]] = []
-    report = _never_falling(progress, deals * players)
-    for chunk in play_deals(
-        agents, lineup, rules, deals, seed, threads, matches is not None, workers=workers, progress=report
-    ):
-        for place, its in enumerate(sums):
-            for measure, units in _measure(chunk, place, matches is not None).items():
+    outcomes: list[DealOutcomes] = []
+    for chunk in chunks:
+        measures = [_measure(chunk, place, matches) for place in range(len(agents))]
+        for its, measured in zip(sums, measures, strict=True):
+            for measure, units in measured.items():
                 its[measure] += Moments.of(units)
+        if per_deal:
+            outcomes.append(_outcomes(chunk, measures))
         habits += chunk.habits
         kept += [chunk.game(index) for index in range(min(keep - len(kept), len(chunk.deals)))]
         done, cut_off = done + len(chunk.deals), cut_off + chunk.cut_off
         report(done)
     standings = [
-        _standing(each.name, its, habits[place], players)
+        _standing(each.name, its, habits[place], rules.players)
         for place, (each, its) in enumerate(zip(agents, sums, strict=True))
     ]
     hashes = input_hashes([each.name for each in agents], [each._source for each in agents])
-    return Result(rules, seed, done, None if matches is None else deals, cut_off, standings, kept, hashes)
+    joined = DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if per_deal else None
+    return Result(
+        rules, seed, done, done // rules.players if matches else None, cut_off, standings, kept, hashes, joined
+    )
 
 
-def _workers(agents: Sequence[Any], processes: bool, ray: str | None) -> Workers | None:
+def _has_workers(agents: Sequence[Any], processes: bool, ray: str | None) -> bool:
+    """Whether games may be played outside this process. A request for that which cannot be met is refused."""
     if processes and ray is not None:
         raise InputError("Give processes or ray, not both.")
     if ray is not None and not (ray and isinstance(ray, str)):
         raise InputError(f"ray={brief(ray)} must be a cluster's address, such as auto, local or HOST:PORT.")
     if not processes and not ray:
-        return None
+        return False
     for agent in agents:
         if not isinstance(agent, AgentSource):
             raise InputError(
                 f"Workers load their own agents, so give {brief(agent)} by its name, path or file.py:name."
             )
-    return Workers(agents, ray)
+    return True
 
 
-def _never_falling(progress: Callable[[int, int], None] | None, total: int) -> Callable[[int], None]:
+def _never_falling(progress: Callable[[int, int], None] | None, before: int, total: int) -> Callable[[int], None]:
     """Games finish ahead of their chunks, and both are reported."""
     most = 0
 
@@ -202,30 +290,32 @@ def _never_falling(progress: Callable[[int, int], None] | None, total: int) -> C
         nonlocal most
         most = max(most, done)
         if progress:
-            progress(most, total)
+            progress(before + most, total)
 
     return report
-
-
-def drinks_rewards(chunk: Chunk) -> np.ndarray:
-    """(games, players): each seat's total of the drinks reward."""
-    glasses = chunk.half_glasses / GLASS
-    return (glasses.sum(1, keepdims=True) - glasses) / (chunk.rules.players - 1) - glasses
 
 
 def _measure(chunk: Chunk, agent: int, matches: bool) -> dict[Any, np.ndarray]:
     """One value of each measure for each independent unit: a deal, or the deals that some matches share."""
     players = chunk.rules.players
     won, glasses = chunk.won, chunk.half_glasses / GLASS
+    drinks_rewards = (glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses
     measures: dict[Any, np.ndarray] = {
         "wins": chunk.per_deal(agent, won),
         "glasses": chunk.per_deal(agent, glasses),
-        "drinks": chunk.per_deal(agent, drinks_rewards(chunk)),
+        "drinks": chunk.per_deal(agent, drinks_rewards),
         **{seat: chunk.per_deal(agent, won & (np.arange(players) == seat)) * players for seat in range(players)},
     }
     if matches:
         measures["matches"] = _match_shares(chunk, agent)
     return measures
+
+
+def _outcomes(chunk: Chunk, measures: Sequence[dict[Any, np.ndarray]]) -> DealOutcomes:
+    players = chunk.rules.players
+    wins, glasses, drinks = (np.stack([each[name] for each in measures], 1) for name in ("wins", "glasses", "drinks"))
+    cut_off = (chunk.winners == NOBODY).reshape(-1, players).mean(1)
+    return DealOutcomes(chunk.deals[::players], wins, glasses, drinks, cut_off)
 
 
 def _match_shares(chunk: Chunk, agent: int) -> np.ndarray:

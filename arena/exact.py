@@ -10,9 +10,11 @@ from ..agents.loading import as_agent
 from ..agents.policies import AgentPolicy
 from ..envs.rules import Rules
 from ..envs.tree import States, Tree, solvable, tree_of
+from ..support.formats import as_html
 from ..support.jit import jit_entry
 from ..support.seeds import seed_or_fresh
-from .duplicate import _one_torch_thread
+from .display import exploitability_blocks
+from .scheduling import one_torch_thread
 
 _STATES_PER_CALL = 1024
 
@@ -38,6 +40,9 @@ class Exploitability:
         """The mean over the two seats, which is half of NashConv. It is 0 for a Nash equilibrium."""
         return sum(self.by_seat) / 2
 
+    def _repr_html_(self) -> str:
+        return as_html(exploitability_blocks(self))
+
 
 def exploitability(
     agent: Any, rules: Rules, *, seed: int = 0, progress: Callable[[int, int], None] | None = None
@@ -62,7 +67,7 @@ def exploitability(
         if progress:
             progress(done, total)
 
-    with _one_torch_thread():
+    with one_torch_thread():
         reaches = [_reach(policy, tree, rules, seat, count) for seat in range(2)]
     mano, other = (_best_value(tree.seats[seat], tree.values(seat, reaches[1 - seat])) for seat in range(2))
     return Exploitability(player.name, rules, (mano, other), not policy.is_known)

@@ -1,19 +1,20 @@
 """Results as sentences, and as the objects and rows that JSON and CSV hold."""
 
-import json
 from dataclasses import asdict, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ..envs.rules import Rules
 from ..support.versions import versions
-from .evaluation import Result
 from .stats import Interval
 
+if TYPE_CHECKING:
+    from .comparison import Comparison
+    from .evaluation import Result
+
 FORMAT_VERSION = 1
-
-
-def as_json(report: dict[str, Any]) -> str:
-    return json.dumps(report, indent=1) + "\n"
+_ALL_CUT_OFF = "Every game was cut off, so nobody won any. Raise --max-steps."
 
 
 def provenance(sha256: dict[str, str]) -> dict[str, Any]:
@@ -21,8 +22,18 @@ def provenance(sha256: dict[str, str]) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, "sha256": sha256, "versions": versions()}
 
 
-def percent(rate: float, interval: Interval) -> str:
-    return f"{rate:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
+def estimate(value: float, interval: Interval | None, spec: str) -> str:
+    """A figure and its interval, if it has one, each in a format such as "+.2f"."""
+    return f"{value:{spec}}" + (f" ({interval[0]:{spec}} to {interval[1]:{spec}})" if interval else "")
+
+
+def percent(rate: float, interval: Interval | None) -> str:
+    return estimate(rate, interval, ".1%")
+
+
+def points(difference: float, interval: Interval | None) -> str:
+    """A difference of two rates, in percentage points."""
+    return estimate(100 * difference, interval and (100 * interval[0], 100 * interval[1]), "+.2f")
 
 
 def table_in_words(rules: Rules) -> str:
@@ -40,11 +51,11 @@ def par_in_words(par: float, *even_shares: float) -> str:
     return f"Nobody wins a cut-off game, so an even share is {low if low == high else f'{low} to {high}, by pairing'}."
 
 
-def verdict(result: Result) -> str:
+def result_verdict(result: "Result") -> str:
     """Whether the first agent's difference from an even share is real."""
     first = result.standings[0]
     if result.cut_off == result.games:
-        return "Every game was cut off, so nobody won any. Raise --max-steps."
+        return _ALL_CUT_OFF
     name, rate, (low, high), even = result.labels[0], first.win_rate, first.ci95, result.even_share
     if first.match_rate is not None and first.match_ci95:
         name, rate, (low, high), even = f"in matches, {name}", first.match_rate, first.match_ci95, result.par
@@ -61,14 +72,42 @@ def verdict(result: Result) -> str:
     )
 
 
-def result_report(result: Result) -> dict[str, Any]:
+def comparison_verdict(found: "Comparison") -> str:
+    """Which of the two does better, in wins and then in the drinks reward."""
+    (a, b), ours, theirs = found.labels, found.a.per_deal, found.b.per_deal
+    if found.a.cut_off == found.b.cut_off == found.a.games:
+        return _ALL_CUT_OFF
+    if ours and theirs and all(map(np.array_equal, ours, theirs)):
+        return f"No difference shows: {a} and {b} had the same wins and drinks on every deal."
+
+    def ahead(interval: Interval) -> tuple[str, str] | None:
+        return (a, b) if interval[0] > 0 else (b, a) if interval[1] < 0 else None
+
+    if order := ahead(found.ci95):
+        wins = (
+            f"The difference is real: {order[0]} wins more than {order[1]}, by {100 * abs(found.difference):.2f} "
+            "points, and the 95% interval leaves out zero."
+        )
+    else:
+        wins = (
+            f"No real difference shows in wins: {a} is between {100 * abs(found.ci95[0]):.2f} points behind {b} "
+            f"and {100 * found.ci95[1]:.2f} ahead. More games would narrow that."
+        )
+    if order := ahead(found.drinks_ci95):
+        return (
+            f"{wins} In the drinks reward, {order[0]} is better by {abs(found.drinks_difference):.3f} glasses a game."
+        )
+    return f"{wins} In the drinks reward, no real difference shows."
+
+
+def result_report(result: "Result") -> dict[str, Any]:
     return {
         "games": result.games,
         "win_rate": result.win_rate,
         "ci95": result.ci95,
         "par": result.par,
         "even_share": result.even_share,
-        "verdict": verdict(result),
+        "verdict": result_verdict(result),
         "cut_off": result.cut_off,
         "matches": result.matches,
         "rules": asdict(result.rules),
@@ -83,7 +122,7 @@ def with_interval(name: str, value: float | None, interval: Interval | None) -> 
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
-def result_rows(result: Result) -> list[dict[str, Any]]:
+def result_rows(result: "Result") -> list[dict[str, Any]]:
     """One row for each agent."""
     report, rows = result_report(result), []
     for label, standing in zip(result.labels, result.standings, strict=True):
@@ -99,3 +138,31 @@ def result_rows(result: Result) -> list[dict[str, Any]]:
         about = {"sha256": sha256, "chupate_dos": report["versions"]["chupate-dos"]}
         rows.append(row | about | {"format_version": FORMAT_VERSION, "even_share": result.even_share})
     return rows
+
+
+def comparison_report(found: "Comparison") -> dict[str, Any]:
+    return {
+        **{name: getattr(found, name) for name in ("difference", "ci95", "drinks_difference", "drinks_ci95")},
+        "verdict": comparison_verdict(found),
+        "games": found.a.games,
+        "rules": asdict(found.a.rules),
+        "seed": found.a.seed,
+        "against": [each.name for each in found.a.standings[1:]],
+        "a": {**asdict(found.a.standings[0]), "cut_off": found.a.cut_off},
+        "b": {**asdict(found.b.standings[0]), "cut_off": found.b.cut_off},
+        **provenance(found.a.sha256 | found.b.sha256),
+    }
+
+
+def comparison_row(found: "Comparison") -> dict[str, Any]:
+    report = comparison_report(found)
+    row: dict[str, Any] = {"a": found.labels[0], "b": found.labels[1], "against": ", ".join(report["against"])}
+    row |= with_interval("difference", found.difference, found.ci95)
+    row |= with_interval("drinks_difference", found.drinks_difference, found.drinks_ci95)
+    for side in "ab":
+        own = report[side]
+        row |= with_interval(f"{side}_win_rate", own["win_rate"], own["ci95"])
+        row |= with_interval(f"{side}_drinks_reward", own["drinks_reward"], own["drinks_reward_ci95"])
+        row |= {f"{side}_cut_off": own["cut_off"], f"{side}_sha256": report["sha256"].get(own["name"])}
+    about = {"chupate_dos": report["versions"]["chupate-dos"], "format_version": FORMAT_VERSION}
+    return row | {"games": report["games"], "seed": report["seed"]} | report["rules"] | about

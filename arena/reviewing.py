@@ -8,13 +8,14 @@ from ..envs.game import Game, Move
 from ..envs.history import History
 from ..envs.records import retrace
 from ..support.checks import InputError, brief
+from ..support.formats import as_html
 from ..support.seeds import seed_or_fresh
+from .display import review_blocks
 
 if TYPE_CHECKING:
     from ..agents.search import Estimate
 
 REVIEWER = "search-1000"
-COSTLIEST = 3  # the mistakes that a report picks out
 # A mistake costs so many standard errors, and a point at least. Two would be too few: the best of several noisy
 # values is flattered.
 _ERRORS, _LEAST_COST = 2.5, 0.01
@@ -76,6 +77,9 @@ class Review:
     def total(self) -> float:
         """The cost of the mistakes, added up."""
         return sum((each.cost for each in self.mistakes), 0.0)
+
+    def _repr_html_(self) -> str:
+        return as_html([f"Seat {self.seat}. The chances are of winning, from what it knew.", *review_blocks(self)])
 
 
 def review(game: Game | History, seat: int | None = None, *, agent: Any = REVIEWER, seed: int = 0) -> Review:

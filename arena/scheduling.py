@@ -1,8 +1,10 @@
 """Where the pieces of an evaluation are played: on threads, in processes or on Ray. They come back in order."""
 
 import collections
+import contextlib
 import copy
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, wait
 from typing import Any, TypeVar
@@ -19,6 +21,15 @@ _ROWS_AT_ONCE = 16
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+
+def one_torch_thread() -> contextlib.AbstractContextManager[None]:
+    """One thread inside torch, if an agent has loaded it: the sums then have one order, and chunks run side by side."""
+    if "torch" not in sys.modules:
+        return contextlib.nullcontext()
+    from ..agents.network import torch_threads
+
+    return torch_threads(1)
 
 
 def on_threads(

@@ -44,8 +44,19 @@ class Moments:
 
         One imagined unit of each extreme is added, so that a sample with no spread still admits doubt.
         """
-        low, high = (self + Moments.of([0, 1])).interval() or (0, 1)
-        return max(min(low, self.mean), 0.0), min(max(high, self.mean), 1.0)
+        low, high = self._interval_with(0, 1)
+        return max(low, 0.0), min(high, 1.0)
+
+    def difference_interval(self, step: float) -> Interval:
+        """The 95% interval for a mean of paired differences, each of which one game moves by about `step`.
+
+        One imagined unit in favour of each side is added, so that a sample with no spread still admits doubt.
+        """
+        return self._interval_with(-step, step)
+
+    def _interval_with(self, *imagined: float) -> Interval:
+        low, high = (self + Moments.of(list(imagined))).interval() or imagined
+        return min(low, self.mean), max(high, self.mean)
 
 
 def bradley_terry(wins: np.ndarray, imagined: float | np.ndarray = 0.5) -> np.ndarray:

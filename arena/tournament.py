@@ -13,8 +13,10 @@ from ..agents.loading import SNAPSHOTS, AgentSource, snapshots
 from ..envs.rules import Rules
 from ..support.checks import InputError, count
 from ..support.files import expand_home
+from ..support.formats import as_html
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.seeds import seed_or_fresh
+from .display import tournament_blocks
 from .duplicate import play_deals
 from .evaluation import MAX_GAMES
 from .identity import distinct, input_hashes
@@ -112,6 +114,9 @@ class Tournament:
             | {"cut_off": self.cut_off_by_pairing[one, other], "even_share": even_shares[one, other]}
             for one, other in itertools.permutations(self.ranking, 2)
         ]
+
+    def _repr_html_(self) -> str:
+        return as_html(tournament_blocks(self))
 
 
 def entrants(names: Sequence[str]) -> list[str]:

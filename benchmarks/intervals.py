@@ -1,19 +1,25 @@
-"""How often the intervals hold the truth, and what duplicate deals gain: the figures of docs/evaluation.md.
+"""How often the intervals hold the truth, and what shared deals gain: the figures of docs/evaluation.md.
 
-python benchmarks/intervals.py
+python benchmarks/intervals.py [evaluate | compare]
+
+Each part takes some minutes.
 """
 
 import math
+import sys
+from dataclasses import replace
 
 import numpy as np
 
-from chupate.arena import evaluate
+from chupate.arena import compare, evaluate
+from chupate.arena.comparison import Comparison, paired
+from chupate.arena.evaluation import DealOutcomes
 from chupate.envs import Rules
 
 REPEATS, GAMES = 2000, 400
 
 
-def main() -> None:
+def of_evaluate() -> None:
     for players in (2, 4):
         rules = Rules(players)
         truth = evaluate("heuristic", "random", rules, 2_000_000, seed=REPEATS).win_rate
@@ -30,5 +36,36 @@ def main() -> None:
             print(f"{margin / plain:.2f} of the ±{100 * plain:.3f} of {result.games:,} independent games")
 
 
+def coverage(whole: Comparison, deals: int) -> tuple[float, float]:
+    """Cut a long comparison into short ones. How many of their intervals hold its differences, in wins and drinks?"""
+    held = []
+    for start in range(0, len(whole.a.per_deal.seeds), deals):
+        a, b = (
+            replace(each, per_deal=DealOutcomes(*(column[start : start + deals] for column in each.per_deal)))
+            for each in (whole.a, whole.b)
+        )
+        part = paired(a, b)
+        checks = (part.ci95, whole.difference), (part.drinks_ci95, whole.drinks_difference)
+        held.append([low <= truth <= high for (low, high), truth in checks])
+    return tuple(np.mean(held, 0))
+
+
+def of_compare() -> None:
+    for players in (2, 4):
+        whole = compare("heuristic", "random", "heuristic", Rules(players), REPEATS * GAMES)
+        for games in (20, 100, GAMES):
+            wins, drinks = coverage(whole, games // players)
+            print(f"{players} players, {whole.a.games // games:,} comparisons of {games} games:", end=" ")
+            print(f"{wins:.1%} hold the difference in wins, and {drinks:.1%} that in drinks", flush=True)
+
+    for a, b in [("heuristic", "random"), ("ppo", "ppo-sober")]:
+        found = compare(a, b, "heuristic")
+        margin, *apart = ((each.ci95[1] - each.ci95[0]) / 2 for each in (found, found.a, found.b))
+        print(f"{a} less {b}, against heuristic: ±{100 * margin:.2f} points from {found.a.games:,} games,", end=" ")
+        print(f"{margin / math.hypot(*apart):.2f} of that of two evaluations on different deals")
+
+
 if __name__ == "__main__":
-    main()
+    parts = {"evaluate": of_evaluate, "compare": of_compare}
+    for name in sys.argv[1:] or parts:
+        parts.get(name, lambda: sys.exit(__doc__))()

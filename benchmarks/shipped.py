@@ -3,14 +3,8 @@
 python benchmarks/shipped.py
 """
 
-import numpy as np
-
-from chupate.agents import load_agent
-from chupate.arena import evaluate
-from chupate.arena.duplicate import play_deals
-from chupate.arena.evaluation import drinks_rewards
-from chupate.arena.reports import percent
-from chupate.arena.stats import Moments
+from chupate.arena import compare, evaluate
+from chupate.arena.reports import estimate, percent
 from chupate.arena.style import HABITS
 from chupate.envs import Rules
 from chupate.envs.rules import smallest_deck
@@ -23,12 +17,6 @@ OPTIONS = {"deck": 48, "speech": True, "dos_on_dos": True, "rey_can_finish": Tru
 def won(agent: str, opponent: str, rules: Rules, games: int = GAMES) -> str:
     result = evaluate(agent, opponent, rules, games, SEED)
     return percent(result.win_rate, result.ci95)
-
-
-def drinks_by_deal(agent: str, rules: Rules) -> np.ndarray:
-    agents, lineup = [load_agent(agent), load_agent("heuristic")], [0] + [1] * (rules.players - 1)
-    chunks = play_deals(agents, lineup, rules, GAMES // rules.players, SEED)
-    return np.concatenate([chunk.per_deal(0, drinks_rewards(chunk)) for chunk in chunks])
 
 
 def row(*cells: object) -> None:
@@ -49,14 +37,9 @@ def main() -> None:
         row(agent, opponent, won(agent, opponent, Rules()))
     print("The drinks reward against heuristic: players, ppo, ppo-sober, the difference on the same deals")
     for players in (2, 4):
-        usual, sober = (drinks_by_deal(name, Rules(players)) for name in ("ppo", "ppo-sober"))
-        low, high = Moments.of(sober - usual).interval() or (0, 0)
-        row(
-            players,
-            f"{usual.mean():+.2f}",
-            f"{sober.mean():+.2f}",
-            f"{(sober - usual).mean():+.3f} ({low:+.3f} to {high:+.3f})",
-        )
+        found = compare("ppo-sober", "ppo", "heuristic", Rules(players), GAMES, SEED)
+        rewards = (f"{result.standings[0].drinks_reward:+.2f}" for result in (found.b, found.a))
+        row(players, *rewards, estimate(found.drinks_difference, found.drinks_ci95, "+.3f"))
     print("Style against heuristic, with speech: ppo, ppo-sober and heuristic with two players, then with four")
     tables = [(name, Rules(players, speech=True)) for players in (2, 4) for name in ("ppo", "ppo-sober", "heuristic")]
     styles = [evaluate(name, "heuristic", rules, GAMES, SEED).standings[0].style for name, rules in tables]

@@ -13,6 +13,7 @@ __all__ = ["main"]
 _COMMANDS = {
     "train": "Train an agent by self-play PPO",
     "eval": "Play agents head to head, with intervals",
+    "compare": "Say whether A does better than B against a third agent, on the same deals",
     "play": "Play a match against bots, in the terminal or a browser",
     "tournament": "Play all pairs of some agents, and rate them",
     "exploit": "Train or search for a best response, to see how far an agent can be beaten",
@@ -25,7 +26,7 @@ _HELP = "\n".join(
     [
         "usage: chupate COMMAND [OPTIONS]\n\nReinforcement learning on Chúpate Dos, a Spanish shedding game.\n",
         *(f"  {name:12}{purpose}" for name, purpose in _COMMANDS.items()),
-        "\n`chupate COMMAND --help` lists a command's options.",
+        "\n`chupate COMMAND --help` lists a command's options, and `chupate --version` gives the version.",
     ]
 )
 
@@ -38,6 +39,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
         print(_HELP)
+        return 0
+    if name == "--version":
+        from importlib import metadata
+
+        print("chupate", metadata.version("chupate-dos"))
         return 0
     if name not in _COMMANDS:
         nearest = difflib.get_close_matches(name, _COMMANDS, n=1, cutoff=0.5)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..agents.loading import BUILT_IN
-from .output import parse, print_table
+from ..support.formats import Grid
+from .output import parse, print_result
 
 _OTHERS = {
     "runs/mine": "A run folder, or a .safetensors checkpoint. A folder with a built-in's name is ./ppo.",
@@ -22,5 +23,4 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     parse(Options, "agents", arguments)
-    print_table(["Built in", ""], BUILT_IN.items())
-    print_table(["Your own", ""], _OTHERS.items())
+    print_result("text", [Grid(["Built in", ""], [*BUILT_IN.items()]), Grid(["Your own", ""], [*_OTHERS.items()])])

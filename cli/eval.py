@@ -1,22 +1,24 @@
 """chupate eval"""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
-from ..arena.evaluation import MAX_KEPT, Result, Standing, evaluate
-from ..arena.reports import as_json, par_in_words, percent, result_report, result_rows, table_in_words, verdict
-from ..arena.stats import Interval
-from ..arena.style import HABITS
+from ..arena.display import result_blocks
+from ..arena.evaluation import MAX_KEPT, Result, evaluate
+from ..arena.reports import result_report, result_rows
 from ..envs.records import save_record
 from ..envs.rules import Rules
 from ..support.checks import InputError, whole
 from ..support.files import csv_text, write_file
-from .agent_options import Networks, read_agents
-from .output import claimed, counting, given, parse, print_table, print_text
+from ..support.formats import as_json
+from .agent_options import Networks, read_agents, seated_against
+from .output import Format, chosen_style, counting, given, parse, print_result, save_and_show
+
+FILES = "result.json", "result.csv"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Options:
     """Play on the Ray cluster at this address. It changes no figure."""
     json: bool = False
     """Print one JSON object and nothing else."""
+    format: Format = "text"
     out: Path | None = None
     """Write result.json and result.csv to this folder."""
     records: int = 0
@@ -56,16 +59,15 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("--records needs a folder to save them in: add --out DIR.")
     if {"games", "matches"} <= given(arguments):
         raise InputError("Give --games or --matches, not both.")
+    style = chosen_style(options.format, options.json)
     first, *others = read_agents(options.agents, options.network)
-    rules = options.rules
-    if len(others) > 1 and "players" not in given(arguments):
-        rules = replace(rules, players=len(options.agents))
+    opponents, rules = seated_against(others, options.rules, arguments)
 
-    with claimed(options.out, "result.json", "result.csv", "games"):
+    def play() -> Result:
         with counting("games") as progress:
-            result = evaluate(
+            return evaluate(
                 first,
-                others if len(others) > 1 else others[0],
+                opponents,
                 rules,
                 options.games,
                 options.seed,
@@ -76,59 +78,16 @@ def main(arguments: Sequence[str]) -> None:
                 processes=options.ray is None,
                 ray=options.ray,
             )
-        try:
-            if options.out:
-                save(result, options.out)
-        except OSError:
-            show(result, options.json)  # the only copy there will be
-            raise
-    show(result, options.json)
-    if options.out and not options.json:
-        print(f"\nSaved in {options.out}.")
+
+    def show(result: Result) -> None:
+        print_result(style, result_blocks(result), result_report(result))
+
+    save_and_show(play, save, show, options.out, [*FILES, "games"], style)
 
 
 def save(result: Result, out: Path) -> None:
     """Write result.json, result.csv and any kept games to a folder."""
-    write_file(out / "result.json", as_json(result_report(result)))
-    write_file(out / "result.csv", csv_text(result_rows(result)))
+    write_file(out / FILES[0], as_json(result_report(result)))
+    write_file(out / FILES[1], csv_text(result_rows(result)))
     for number, (game, names) in enumerate(result.kept, 1):
         save_record(game, out / "games" / f"{number:04d}.json", names)
-
-
-def show(result: Result, json: bool) -> None:
-    if json:
-        print(as_json(result_report(result)), end="")
-        return
-    standings, players = result.standings, result.rules.players
-    matches = f" in {result.matches:,} matches" if result.matches else ""
-    games = f"{result.games:,} games{matches}, {result.cut_off:,} cut off"
-    print_text(f"{table_in_words(result.rules)}: {games}, seed {result.seed}.")
-    print_text(f"{par_in_words(result.par, result.even_share)} Figures are for one seat, with 95% intervals.")
-    print()
-
-    def row(label: str, cell: Callable[[Standing], str]) -> list[str]:
-        return [label, *map(cell, standings)]
-
-    rows = [row("Games won", lambda each: percent(each.win_rate, each.ci95))]
-    for seat in range(players):
-        label = f"  {seat} after the mano" if seat else "  as the mano"
-        rows.append([label, *(percent(each.by_position[seat], each.by_position_ci95[seat]) for each in standings)])
-    if result.matches:
-        rows.append(row("Matches won", lambda each: percent(each.match_rate or 0, each.match_ci95 or (0, 1))))
-    rows.append(row("Glasses a game", lambda each: _amount(each.glasses, each.glasses_ci95)))
-    rows.append(row("Drinks reward", lambda each: _amount(each.drinks_reward, each.drinks_reward_ci95)))
-    print_table(["", *result.labels], rows)
-
-    seen = [habit for habit in HABITS if any(each.style[habit]["chances"] for each in standings)]
-    habits = [[HABITS[habit], *(_share(**each.style[habit]) for each in standings)] for habit in seen]
-    if habits:
-        print_table(["Style, out of its chances", *result.labels], habits)
-    print_text(verdict(result))
-
-
-def _amount(value: float, interval: Interval | None) -> str:
-    return f"{value:.2f} ({interval[0]:.2f} to {interval[1]:.2f})" if interval else f"{value:.2f}"
-
-
-def _share(times: int, chances: int) -> str:
-    return f"{times / chances:.1%} of {chances:,}" if chances else "no chances"

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import shutil
 import sys
@@ -10,7 +11,7 @@ import textwrap
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import tyro
 from rich import box
@@ -22,7 +23,8 @@ from rich.text import Text
 from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
 
 from ..support.checks import InputError, printable, quoted, read_count
-from ..support.files import expand_home, write_file
+from ..support.files import expand_home, unused_folder, write_file
+from ..support.formats import Block, Grid, as_json, as_latex, as_markdown
 from ..support.locks import LOCK, locked
 from ..support.memory import memory_message
 from ..support.user_code import passed_through_a_file
@@ -34,11 +36,17 @@ _MEMORY_ADVICE = {
     "exploit": "Lower --threads, or use `chupate train --opponents AGENT` with a lower --batch-size and --tables.",
     "sweep": "Lower the settings batch_size, tables, rollout_steps or width, or use fewer --workers.",
     "eval": "Lower --threads or --records, or use a smaller agent.",
+    "compare": "Lower --threads or --games, or use a smaller agent.",
     "tournament": "Use fewer --workers, or fewer or smaller agents.",
     "play": "Name fewer or smaller --opponents.",
 }
+_MARKUP = {"markdown": as_markdown, "latex": as_latex}
 
 Options = TypeVar("Options")
+Found = TypeVar("Found")
+Format = Annotated[
+    Literal["text", "markdown", "latex"], tyro.conf.arg(help="Print the tables for a terminal, or for a document.")
+]
 
 
 class _BadCountError(Exception):
@@ -128,24 +136,52 @@ def _width() -> int:
     return shutil.get_terminal_size((240, 24)).columns if sys.stdout.isatty() or "COLUMNS" in os.environ else 240
 
 
-def print_text(text: str) -> None:
+def chosen_style(format: str, json: bool) -> str:
+    """How a result is to be printed: "json", or a `Format`."""
+    if json and format != "text":
+        raise InputError(f"Give --json or --format {format}, not both.")
+    return "json" if json else format
+
+
+def print_result(style: str, blocks: Iterable[Block], report: dict[str, Any] | None = None) -> None:
+    """Paragraphs and tables in a `Format`, or with the style "json" the report in their place."""
+    if style != "text":
+        print(as_json(report or {}) if style == "json" else _MARKUP[style](blocks), end="")
+        return
+    for before, block in itertools.pairwise([None, *blocks]):
+        if isinstance(block, str):
+            _print_text(block)
+        elif block:
+            print(end="\n" * isinstance(before, str))
+            _print_table(block)
+
+
+def print_note(style: str, text: str) -> None:
+    """A remark after a result. It stays out of what a program or a document is to take in."""
+    if style == "text":
+        _print_text(text)
+    elif style != "json":
+        print(printable(text), file=sys.stderr)
+
+
+def _print_text(text: str) -> None:
     """A paragraph, folded between words on a terminal."""
     folded = textwrap.fill(printable(text), _width(), break_long_words=False, break_on_hyphens=False)
     print(folded if sys.stdout.isatty() or "COLUMNS" in os.environ else printable(text))
 
 
-def table_fits(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> bool:
+def table_fits(grid: Grid) -> bool:
     """Whether a table can be printed whole, with nothing folded."""
-    return sum(_COLUMN_GAP + width for width in _column_widths([headings, *rows])) - _COLUMN_GAP <= _width()
+    return sum(_COLUMN_GAP + width for width in _column_widths([grid.headings, *grid.rows])) - _COLUMN_GAP <= _width()
 
 
 def _column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
     return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def _print_table(grid: Grid) -> None:
     """Cells are text, never markup. Columns that do not fit go on below, beside the first column again."""
-    cells = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    cells = [[printable(cell) for cell in row] for row in (grid.headings, *grid.rows)]
     first, *widths = _column_widths(cells)
     parts: list[list[int]] = [[0]]
     room = full = _width() - min(first, _FIRST_COLUMN)
@@ -241,8 +277,35 @@ def counting(things: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: show(done / total, f"{done:,} of {total:,} {things}")
 
 
+def save_and_show(
+    find: Callable[[], Found],
+    save: Callable[[Found, Path], None],
+    show: Callable[[Found], None],
+    out: Path | None,
+    names: Sequence[str],
+    style: str,
+    otherwise_under: str | None = None,
+) -> None:
+    """Work out a result, save it under these `names`, and print it, even if it cannot be saved.
+
+    Without `out` it is saved in a new folder in `otherwise_under`, or not at all.
+    """
+    with _claimed(out, *names):
+        found = find()
+        try:
+            out = out or (unused_folder(otherwise_under) if otherwise_under else None)
+            if out:
+                save(found, out)
+        except OSError:
+            show(found)  # the only copy there will be
+            raise
+    show(found)
+    if out:
+        print_note(style, f"Saved in {out}: {', '.join(name for name in names if (out / name).exists())}.")
+
+
 @contextlib.contextmanager
-def claimed(folder: Path | None, *names: str) -> Iterator[None]:
+def _claimed(folder: Path | None, *names: str) -> Iterator[None]:
     """Reserve the names of results until they are saved, so that they can be written and will replace nothing."""
     if folder is None:
         yield

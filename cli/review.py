@@ -1,21 +1,21 @@
 """chupate review"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tyro
 
+from ..arena.display import review_blocks
 from ..arena.identity import input_hashes
-from ..arena.reports import as_json, provenance
-from ..arena.reviewing import COSTLIEST, REVIEWER, Decision, Review, review
-from ..envs.core.cards import action_name
+from ..arena.reports import provenance
+from ..arena.reviewing import REVIEWER, Decision, Review, review
 from ..envs.history import History
 from ..envs.records import load_record
 from ..support.files import read_text
 from .agent_options import Networks, read_agents
-from .output import asides, parse, print_table, print_text
+from .output import asides, parse, print_result
 
 
 @dataclass(frozen=True)
@@ -50,18 +50,12 @@ def main(arguments: Sequence[str]) -> None:
     (source,) = read_agents([options.agent], options.network)
     with asides():
         found = review(history, options.seat, agent=source, seed=options.seed)
-    if options.json:
-        about = {"agent": source.name, "seed": options.seed} | provenance(input_hashes([source.name], [source]))
-        print(as_json(_report(found) | about), end="")
-        return
-    print_text(f"{who}, reviewed by {source.name}. The chances are of winning, from what that seat knew.")
-    print()
-    _show_decisions(found)
-    if found.advice:
-        print()
-        _show_advice(found.advice)
-    elif not (now := history.imagine(0)).over:
-        print_text(f"Seat {now.seat} is to act, so there is no move to advise on.")
+    heading = f"{who}, reviewed by {source.name}. The chances are of winning, from what that seat knew."
+    blocks = [heading, *review_blocks(found)]
+    if not found.advice and not (now := history.imagine(0)).over:
+        blocks.append(f"Seat {now.seat} is to act, so there is no move to advise on.")
+    about = {"agent": source.name, "seed": options.seed} | provenance(input_hashes([source.name], [source]))
+    print_result("json" if options.json else "text", blocks, _report(found) | about)
 
 
 def _report(found: Review) -> dict[str, Any]:
@@ -75,45 +69,3 @@ def _report(found: Review) -> dict[str, Any]:
         "total": found.total,
         "advice": found.advice and entry(found.advice),
     }
-
-
-def _show_decisions(found: Review) -> None:
-    if not found.decisions:
-        print_text("It has made no move that was not forced.")
-        return
-    rows = [
-        [
-            str(each.number),
-            *(
-                cell
-                for action in (each.action, each.best)
-                for cell in (action_name(action), f"{each.values[action]:.1%}")
-            ),
-            f"{100 * each.cost:.1f}" if each.cost else "",
-            "mistake" if each.mistake else "within the noise" if each.cost else "",
-        ]
-        for each in found.decisions
-    ]
-    print_table(["Move", "Played", "Chance", "Best", "Chance", "Cost", ""], rows)
-    if not found.mistakes:
-        print_text("No move was clearly a mistake.")
-        return
-    print_text("The costliest moves:")
-    for each in found.mistakes[:COSTLIEST]:
-        instead = f"{action_name(each.action)} in place of {action_name(each.best)}"
-        print_text(f"  Move {each.number}: {instead}, {100 * each.cost:.1f} points.")
-    mistakes = f"{len(found.mistakes)} mistake{'s' * (len(found.mistakes) > 1)}"
-    print_text(f"In all, {mistakes} in {len(found.decisions)} choices cost {100 * found.total:.1f} points.")
-
-
-def _show_advice(advice: Decision) -> None:
-    rows = [
-        [action_name(action), f"{chance:.1%}", _verdict(replace(advice, action=action))]
-        for action, chance in advice.values.items()
-    ]
-    print_table(["Next move", "Chance", ""], rows)
-    print_text(f"Advice: {action_name(advice.best)}.")
-
-
-def _verdict(decision: Decision) -> str:
-    return "best" if decision.action == decision.best else "worse" if decision.mistake else "within the noise"

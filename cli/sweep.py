@@ -7,13 +7,14 @@ from pathlib import Path
 
 import tyro
 
-from ..arena.reports import percent
+from ..arena.reports import estimate, percent, points
 from ..arena.stats import Moments
 from ..support.checks import printable
+from ..support.formats import Block, Grid
 from ..train.folder import EXPLOITABILITIES
 from ..train.sweep import Summary, run_sweep
-from ..train.sweep_file import read_sweep
-from .output import counting, parse, print_table
+from ..train.sweep_file import Sweep, read_sweep
+from .output import Format, counting, parse, print_note, print_result
 from .train import OwnAlgorithm, OwnNetworks, own_classes
 
 
@@ -34,6 +35,7 @@ class Options:
     """Local processes: by default, one for each core."""
     ray: str | None = None
     """Run on the Ray cluster at this address instead."""
+    format: Format = "text"
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -46,15 +48,8 @@ def main(arguments: Sequence[str]) -> int:
     with counting("runs") as progress:
         summaries = run_sweep(sweep, out, options.workers, options.ray, progress, *own_classes(options))
 
-    print(f"Against {printable(sweep.opponent)}, {sweep.games:,} games a run. Intervals are 95%, over seeds.\n")
-    rows = [[each.label, _rate(each), f"{each.even_share:.1%}", str(len(each.rates))] for each in summaries]
-    cut_off = any(each.even_share < each.par - 0.0005 for each in summaries)
-    print_table(["Setting", "Mean win rate", "Par, less cut-off games" if cut_off else "Par", "Seeds"], rows)
-    if exact := [
-        [each.label, *map(_mean, each.exploitabilities.values())] for each in summaries if each.exploitabilities
-    ]:
-        print_table(["Setting", *(f"Exploitability, {way}" for way in EXPLOITABILITIES.values())], exact)
-    print(f"summary.csv, runs.csv and curves.png are in {out}.")
+    print_result(options.format, _blocks(sweep, summaries))
+    print_note(options.format, f"summary.csv, runs.csv and curves.png are in {out}.")
     failures = [
         f"{each.label}, seed {seed} failed: {reason}" for each in summaries for seed, reason in each.failures.items()
     ]
@@ -63,13 +58,41 @@ def main(arguments: Sequence[str]) -> int:
     return 1 if failures else 0
 
 
+def _blocks(sweep: Sweep, summaries: list[Summary]) -> list[Block]:
+    cut_off = any(each.even_share < each.par - 0.0005 for each in summaries)
+    par = "Par, less cut-off games" if cut_off else "Par"
+    rows = [
+        [
+            each.label,
+            "failed" if each.mean is None else percent(each.mean, each.ci95),
+            _behind_best(each, summaries),
+            f"{each.even_share:.1%}",
+            str(len(each.rates)),
+        ]
+        for each in summaries
+    ]
+    sizes = " with as many players" if len({each.par for each in summaries}) > 1 else ""
+    blocks: list[Block] = [
+        f"Against {sweep.opponent}, {sweep.games:,} games a run. Intervals are 95%, over seeds.",
+        f"A difference is from the best setting{sizes}, paired by seed.",
+        Grid(["Setting", "Mean win rate", "Difference (points)", par, "Seeds"], rows),
+    ]
+    if exact := [
+        [each.label, *map(_mean, each.exploitabilities.values())] for each in summaries if each.exploitabilities
+    ]:
+        blocks.append(Grid(["Setting", *(f"Exploitability, {way}" for way in EXPLOITABILITIES.values())], exact))
+    return blocks
+
+
+def _behind_best(summary: Summary, summaries: list[Summary]) -> str:
+    gap = summary.behind_best(summaries)
+    if gap.mean is None:
+        return "no shared seed" if summary.rates else ""
+    if gap.best == summary.label:
+        return "best"
+    return points(gap.mean, gap.ci95) + f", on {gap.seeds} of its seeds" * (gap.seeds < len(summary.rates))
+
+
 def _mean(values: list[float]) -> str:
     moments = Moments.of(values)
-    interval = moments.interval()
-    return f"{moments.mean:.4f}" + (f" ({interval[0]:.4f} to {interval[1]:.4f})" if interval else "")
-
-
-def _rate(summary: Summary) -> str:
-    if summary.mean is None:
-        return "failed"
-    return percent(summary.mean, summary.ci95) if summary.ci95 else f"{summary.mean:.1%}"
+    return estimate(moments.mean, moments.interval(), ".4f")

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ..agents.base import Agent
 from ..agents.loading import SEARCH_DEALS
-from ..arena.reviewing import COSTLIEST, Decision, Review, review
+from ..arena.display import COSTLIEST
+from ..arena.reviewing import Decision, Review, review
 from ..envs.core.cards import SAY_DOS
 from ..envs.history import History
 

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..agents.base import Agent
-from ..arena.reviewing import COSTLIEST
+from ..arena.display import COSTLIEST
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
 from ..envs.game import Game
 from ..envs.text import glasses

@@ -15,7 +15,7 @@ from chupate.train import Settings
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALLER = {"train": "--steps 3000", "exploit": "--steps 3000 --games 100", "eval": "--games 100"}
-SMALLER["tournament"] = "--games 20 --workers 1"
+SMALLER |= {"compare": "--games 100", "tournament": "--games 20 --workers 1"}
 
 
 def blocks(page, kind):
@@ -28,7 +28,7 @@ def commands(page):
         if words[:1] == ["chupate"]:
             smaller = "--matches 8" if "--matches" in line else SMALLER.get(words[1], "")
             if any(word.startswith("search") for word in words):
-                smaller = {"eval": "--games 4", "exploit": "--games 4"}.get(words[1], smaller)
+                smaller = "--games 4" if words[1] in ("eval", "compare", "exploit") else smaller
             if "exact" in words:
                 smaller = ""
             yield [*words[1:], *smaller.replace("3000", "9000" if "--resume" in line else "3000").split()]

@@ -50,7 +50,7 @@ def test_imports_run_one_way(package):
             "suit_of",
         ),
         ("agents", "Agent AgentError Network load_agent"),
-        ("arena", "evaluate exploitability review"),
+        ("arena", "compare evaluate exploitability review"),
         ("train", "SelfPlayPPO Settings SingleSeatVecEnv train"),
     ],
 )
@@ -78,7 +78,7 @@ def test_the_game_and_the_scripted_agents_need_no_torch(python):
 
 
 @pytest.mark.parametrize(
-    "command", ["train", "eval", "play", "tournament", "exploit", "sweep", "replay", "review", "agents"]
+    "command", ["train", "eval", "compare", "play", "tournament", "exploit", "sweep", "replay", "review", "agents"]
 )
 def test_every_command_has_help(chupate, command):
     assert command in chupate("--help").out

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,12 @@ BOUNDS = {each.name: each.specifier for each in map(Requirement, PROJECT["depend
 def test_a_version_that_is_broken_or_untried_is_ruled_out(unfit):
     name, version = unfit.split()
     assert version not in (BOUNDS | {"python": SpecifierSet(PROJECT["requires-python"])})[name]
+
+
+def test_the_citation_and_the_command_give_the_packages_version(chupate):
+    citation = (ROOT / "CITATION.cff").read_text("utf-8").splitlines()
+    assert f'version: "{PROJECT["version"]}"' in citation
+    assert chupate("--version") == (0, f"chupate {metadata.version(PROJECT['name'])}\n", "")
 
 
 def test_every_dependency_is_pinned_within_its_bounds():

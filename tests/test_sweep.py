@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from scipy.stats import ttest_rel
 from test_training import weights
+
+from chupate.support.jobs import Failure
 
 SWEEP = """
 seeds = [1, 2]
@@ -87,6 +90,39 @@ def test_two_sweep_files_of_one_name_do_not_share_a_folder(chupate, refused):
     assert "holds the sweep of" in refused("sweep", "theirs/study.toml")
     Path("mine").rename("moved")
     assert chupate("sweep", "moved/study.toml").status == 0
+
+
+def test_each_setting_is_compared_with_the_best_of_its_table_seed_by_seed(chupate, monkeypatch):
+    rates = {
+        "players=2,gae-lambda=0.5": [0.50, 0.60, 0.70],
+        "players=2,gae-lambda=0.9": [0.49, 0.58, 0.67],
+        "players=4,gae-lambda=0.5": [0.20, None, 0.25],
+        "players=4,gae-lambda=0.9": [0.30, 0.90, 0.31],
+    }
+    finished = Path(__file__).with_name("stored") / "sweep-v1/width=8/seed-1"
+    for setting, by_seed in rates.items():
+        for seed, rate in enumerate(by_seed, 1):
+            if rate:
+                (run := Path(f"out/{setting}/seed-{seed}")).mkdir(parents=True)
+                shutil.copy(finished / "metrics.csv", run)
+                result = json.loads((finished / "result.json").read_text())
+                (run / "result.json").write_text(json.dumps(result | {"win_rate": rate}))
+    monkeypatch.setattr("chupate.train.sweep.run_jobs", lambda *_: [(0, Failure("It broke."))])
+    top = "opponent = 'random'\ngames = 100\neval_seed = 3\n"
+    Path("sweep.toml").write_text(f"{top}[grid]\nplayers = [2, 4]\ngae-lambda = [0.5, 0.9]")
+    printed = chupate("sweep", "sweep.toml", "--out", "out", "--format", "markdown").out
+
+    summary = rows("out/summary.csv")
+    swept = [("2", "0.5"), ("2", "0.9"), ("4", "0.5"), ("4", "0.9")]
+    assert [(row["players"], row["gae_lambda"]) for row in summary] == swept
+    assert [(row["players"], row["gae_lambda"]) for row in rows("out/runs.csv")[::3]] == swept
+    assert [row["best"] for row in summary] == [summary[place]["setting"] for place in (0, 0, 3, 3)]
+    assert [float(row["difference"]) for row in summary] == pytest.approx([0, -0.02, -0.08, 0])
+    assert [row["shared_seeds"] for row in summary] == ["3", "3", "2", "3"]
+    paired = ttest_rel([0.49, 0.58, 0.67], [0.50, 0.60, 0.70]).confidence_interval()
+    assert [float(summary[1][f"difference_{end}"]) for end in ("low", "high")] == pytest.approx(paired)
+    assert "| best |" in printed
+    assert "| -2.00 (-4.48 to +0.48) |" in printed
 
 
 def test_a_sweep_keeps_the_defaults_that_its_runs_started_with(chupate):

@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from ..agents.loading import AgentSource
 from ..arena.evaluation import evaluate
 from ..arena.identity import input_hashes
 from ..arena.plots import Curve, plot_curves
-from ..arena.reports import FORMAT_VERSION, as_json, with_interval
+from ..arena.reports import FORMAT_VERSION, with_interval
 from ..arena.stats import Interval, Moments
 from ..support.checks import InputError
 from ..support.files import csv_text, parse_json, read_text, write_file
+from ..support.formats import as_json
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.locks import locked
 from ..support.user_code import UserCode
@@ -49,13 +50,23 @@ class Run:
         return stored if stored.get(_EVALUATION) == self.evaluation and "win_rate" in stored else None
 
 
+class Difference(NamedTuple):
+    """A setting's win rate less that of the best, over the seeds that both finished."""
+
+    best: str | None = None
+    seeds: int = 0
+    mean: float | None = None
+    ci95: Interval | None = None
+
+
 @dataclass(frozen=True)
 class Summary:
     """One setting of the grid, over the seeds that finished."""
 
     label: str
     par: float
-    rates: list[float] = field(default_factory=list)
+    rates: dict[int, float] = field(default_factory=dict)
+    """The win rate of each seed's run."""
     even_shares: list[float] = field(default_factory=list)
     """For each seed, par less the games that were cut off."""
     failures: dict[int, str] = field(default_factory=dict)
@@ -64,7 +75,7 @@ class Summary:
 
     @property
     def mean(self) -> float | None:
-        return Moments.of(self.rates).mean if self.rates else None
+        return Moments.of([*self.rates.values()]).mean if self.rates else None
 
     @property
     def even_share(self) -> float:
@@ -72,7 +83,16 @@ class Summary:
 
     @property
     def ci95(self) -> Interval | None:
-        return Moments.of(self.rates).interval()
+        return Moments.of([*self.rates.values()]).interval()
+
+    def behind_best(self, summaries: Iterable["Summary"]) -> Difference:
+        """This setting less the best one with as many players, seed by seed. Other tables have another par."""
+        rivals = [each for each in summaries if each.par == self.par and each.rates]
+        if not rivals:
+            return Difference()
+        best = max(rivals, key=lambda each: each.mean or 0)
+        gaps = Moments.of([rate - best.rates[seed] for seed, rate in self.rates.items() if seed in best.rates])
+        return Difference(best.label, gaps.count, gaps.mean if gaps.count else None, gaps.interval())
 
 
 def run_sweep(
@@ -121,7 +141,7 @@ def run_sweep(
                 write_file(waiting[index].folder / RESULT_FILE, as_json(outcome))
             if progress:
                 progress(done, len(runs))
-        return _sum_up(runs, failures, out)
+        return _sum_up(sweep, runs, failures, out)
 
 
 def _claim(out: Path, file: Path) -> None:
@@ -168,7 +188,7 @@ def _train_and_evaluate(run: Run, opponent: AgentSource, folder: Path) -> dict[s
     }
 
 
-def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summary]:
+def _sum_up(sweep: Sweep, runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summary]:
     summaries: dict[str, Summary] = {}
     curves: dict[str, list[np.ndarray]] = {}
     exact_curves: dict[str, list[np.ndarray]] = {}
@@ -178,7 +198,7 @@ def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summa
         exact = RunFolder(run.folder).last_exploitabilities() if result else {}
         summary = summaries.setdefault(run.label, Summary(run.label, 1 / run.settings.first_rules().players))
         if result:
-            summary.rates.append(result["win_rate"])
+            summary.rates[seed] = result["win_rate"]
             summary.even_shares.append(result.get("even_share", summary.par))
             curves.setdefault(run.label, []).append(_learning_curve(run.folder))
         else:
@@ -189,18 +209,15 @@ def _sum_up(runs: list[Run], failures: dict[Path, str], out: Path) -> list[Summa
             exact_curves.setdefault(run.label, []).append(_learning_curve(run.folder, "eval/exploitability"))
         measured = with_interval("win_rate", result.get("win_rate"), result.get("ci95"))
         rest = {"games": result.get("games"), "error": failures.get(run.folder)}
-        rows.append({"setting": run.label, "seed": seed, **measured, **rest, **exact})
+        rows.append({"setting": run.label, "seed": seed, **measured, **rest, **sweep.swept[run.label], **exact})
 
-    totals = [
-        {
-            "setting": each.label,
-            **with_interval("win_rate", each.mean, each.ci95),
-            "seeds": len(each.rates),
-            "failed": len(each.failures),
-            **_means(each.exploitabilities),
-        }
-        for each in summaries.values()
-    ]
+    totals = []
+    for each in summaries.values():
+        gap = each.behind_best(summaries.values())
+        total: dict[str, Any] = {"setting": each.label, **with_interval("win_rate", each.mean, each.ci95)}
+        total |= {"seeds": len(each.rates), "failed": len(each.failures), **sweep.swept[each.label]}
+        total |= {"best": gap.best, **with_interval("difference", gap.mean, gap.ci95), "shared_seeds": gap.seeds}
+        totals.append(total | _means(each.exploitabilities))
     write_file(out / "runs.csv", csv_text(rows))
     write_file(out / "summary.csv", csv_text(totals))
     if curves:

@@ -34,6 +34,8 @@ class Sweep:
     opponent: str
     games: int
     eval_seed: int
+    swept: dict[str, dict[str, Any]]
+    """For each label, the values of the grid's settings, as cells of a CSV file."""
 
 
 def read_sweep(path: Path) -> Sweep:
@@ -74,11 +76,13 @@ def _parsed(path: Path, found: dict[str, Any]) -> Sweep:
     if runs > MAX_RUNS:
         raise InputError(f"This sweep has {brief(runs)} runs, and the limit is {MAX_RUNS:,}.")
 
-    points = {}
+    points, swept = {}, {}
     for values in itertools.product(*grid.values()):
         point = dict(zip(grid, values, strict=True))
         settings = Settings().changed(shared | point)
-        points[", ".join(f"{name}={_shown(value)}" for name, value in point.items()) or "settings"] = settings
+        label = ", ".join(f"{name}={_shown(value)}" for name, value in point.items()) or "settings"
+        names = [name.replace("-", "_") for name in grid]
+        points[label], swept[label] = settings, {name: _cell(getattr(settings, name)) for name in names}
     seeds = [count("a seed", seed, 0, MAX_SEED) for seed in seeds]
     if len(set(points.values())) * len(set(seeds)) < runs:
         raise InputError("A seed, or a value of the grid, is listed twice. The same run would be counted twice.")
@@ -86,7 +90,16 @@ def _parsed(path: Path, found: dict[str, Any]) -> Sweep:
     if not isinstance(opponent, str) or not opponent:
         raise InputError(f"opponent={brief(opponent)} must be one agent's name.")
     games = count("games", found.get("games", 40_000), 1, MAX_GAMES)
-    return Sweep(path, points, seeds, opponent, games, count("eval_seed", found.get("eval_seed", 0), 0, MAX_SEED))
+    return Sweep(
+        path, points, seeds, opponent, games, count("eval_seed", found.get("eval_seed", 0), 0, MAX_SEED), swept
+    )
+
+
+def _cell(value: Any) -> Any:
+    """A setting as it was understood, so that "1M" is a number. A list of one value is that value."""
+    if isinstance(value, tuple):
+        return value[0] if len(value) == 1 else _shown(value)
+    return value
 
 
 def _shown(value: Any) -> str:

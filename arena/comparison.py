@@ -1,0 +1,97 @@
+"""Whether one agent does better than another against a third, judged deal by deal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..envs.rules import Rules
+from ..support.formats import as_html
+from .display import comparison_blocks
+from .evaluation import Result, evaluate_each
+from .identity import distinct
+from .stats import Interval, Moments
+
+_GLASSES_AT_STAKE = 5  # about how far one game's drinks reward lies from the mean
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` found. Every difference is A's figure less B's."""
+
+    difference: float
+    """In the win rate, from -1 to 1."""
+    ci95: Interval
+    """Its 95% interval, as (low, high)."""
+    drinks_difference: float
+    """In the `drinks` reward, in glasses a game."""
+    drinks_ci95: Interval
+    """Its 95% interval."""
+    a: Result
+    """A's own evaluation, with `per_deal`."""
+    b: Result
+    """B's, on the same deals."""
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of A and B, numbered if they are the same."""
+        return distinct([self.a.standings[0].name, self.b.standings[0].name])
+
+    def _repr_html_(self) -> str:
+        return as_html(comparison_blocks(self))
+
+
+def compare(
+    a: Any,
+    b: Any,
+    against: Any = "heuristic",
+    rules: Rules | None = None,
+    games: int = 20_000,
+    seed: int = 0,
+    *,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    processes: bool = False,
+    ray: str | None = None,
+) -> Comparison:
+    """Evaluate two agents against the same opponents on the same deals, and give A less B with a paired interval.
+
+    Args:
+        a, b: The two agents, in any form that `evaluate` takes.
+        against: One agent for all the other seats, or a list with one for each.
+        rules: The table. By default two players, or one more than a list of opponents holds.
+        games: How many each of the two plays, rounded up to whole deals. At most 10 million.
+        seed: Governs the deals and the agents' own chance.
+        threads, progress, processes, ray: As for `evaluate`. `progress` counts the games of both.
+
+    Raises:
+        AgentError: An agent raised, or picked an illegal action.
+        InputError: An argument is wrong, or an agent cannot be loaded.
+    """
+    results = evaluate_each(
+        [a, b],
+        against,
+        rules,
+        games,
+        seed,
+        per_deal=True,
+        threads=threads,
+        progress=progress,
+        processes=processes,
+        ray=ray,
+    )
+    return paired(*results)
+
+
+def paired(a: Result, b: Result) -> Comparison:
+    """Two evaluations on the same deals, each with `per_deal`, compared deal by deal."""
+    assert a.per_deal and b.per_deal
+
+    def difference(ours: np.ndarray, theirs: np.ndarray, at_stake: float) -> tuple[float, Interval]:
+        by_deal = Moments.of(ours[:, 0] - theirs[:, 0])
+        return by_deal.mean, by_deal.difference_interval(at_stake / a.rules.players)
+
+    wins, (low, high) = difference(a.per_deal.wins, b.per_deal.wins, 1)
+    drinks = difference(a.per_deal.drinks_reward, b.per_deal.drinks_reward, _GLASSES_AT_STAKE)
+    return Comparison(wins, (max(low, -1.0), min(high, 1.0)), *drinks, a, b)
