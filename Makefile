@@ -11,7 +11,7 @@ PIP := $(BIN)/pip
 endif
 PACKAGES := support envs agents arena train play cli
 
-.PHONY: train test test-slow lint bench
+.PHONY: train test test-slow lint bench examples
 
 train: .venv/installed
 	$(BIN)/python train/ppo.py $(ARGS)
@@ -33,6 +33,12 @@ lint: .venv/installed-test
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
+# Each example fails unless its agent beats `random`.
+examples: .venv/installed-examples
+	$(BIN)/python examples/tianshou_dqn.py
+	$(BIN)/python examples/torchrl_ppo.py
+	$(BIN)/python examples/behaviour_cloning.py
+
 $(PIP):
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
@@ -49,4 +55,10 @@ $(PIP):
 
 .venv/installed-bench: .venv/installed
 	$(PIP) install --quiet -c constraints.txt -e '.[bench]'
+	touch $@
+
+# Tianshou's dependencies need a filelock older than the pinned one. Every other pin holds.
+.venv/installed-examples: .venv/installed
+	grep -v '^filelock==' constraints.txt > .venv/constraints-examples.txt
+	$(PIP) install --quiet -c .venv/constraints-examples.txt -e '.[examples]'
 	touch $@

@@ -47,6 +47,8 @@ def test_a_pages_examples_and_links_work(page, chupate, short_run, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO())
     for code in blocks(page, "python"):
         exec(code, {"__name__": "example"})
+        if saved_as := re.match(r"# (\w+\.py)\n", code):
+            Path(saved_as[1]).write_text(code)
     for sweep in blocks(page, "toml"):
         Path("own.toml").write_text(shrunk(sweep))
         assert chupate("sweep", "own.toml").status == 0

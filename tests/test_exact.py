@@ -43,6 +43,10 @@ def test_cfr_is_all_but_unexploitable(rules):
     assert 0 < exploitability("cfr", rules).value < 0.0001 < exploitability("cfr-5", rules).value
 
 
+def test_cfr_averages_after_each_update_so_one_iteration_is_not_random():
+    assert round(exploitability("cfr-1", EIGHT).value, 4) == 0.0477
+
+
 @pytest.mark.parametrize("rules", [EIGHT, TEN])
 def test_the_manos_value_lies_between_the_best_responses_to_cfr(rules):
     at_most, for_the_other = exploitability("cfr-1000", rules).by_seat

@@ -182,8 +182,27 @@ def test_their_policies_and_bots_enter_our_arena():
         assert result.ci95[0] > result.even_share
     with pytest.raises(AgentError, match="the OpenSpiel game is of"):
         evaluate(from_openspiel(game, UniformRandomPolicy(game)), "random", games=10)
-    with pytest.raises(InputError, match="policy or bot"):
-        from_openspiel(game, "cfr")
+
+
+def test_a_player_that_would_go_wrong_at_our_tables_is_refused():
+    game = load(deck=8)
+    policy, bots = UniformRandomPolicy(game), [UniformRandomBot(seat, np.random.RandomState(0)) for seat in range(2)]
+    in_cpp = [pyspiel.make_uniform_random_bot(seat, 0) for seat in range(2)]
+    for player, message in [
+        (pyspiel.ISMCTSBot(0, pyspiel.RandomRolloutEvaluator(1, 0), 1.5, 5), "crashes on games in Python"),
+        (bots[0], "bound to one player"),
+        (bots[::-1], "bound to one player"),
+        (in_cpp[0], "bound to one player"),
+        ([policy], "a list of 2"),
+        ([bots[0], policy], "of one kind"),
+        ("cfr", "policy or bot"),
+        (None, "policy or bot"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            from_openspiel(game, player)
+    with pytest.raises(InputError, match="must come from"):
+        from_openspiel(pyspiel.load_game("kuhn_poker"), policy)
+    assert evaluate(from_openspiel(game, in_cpp), "random", game.rules, games=4).games == 4
 
 
 @pytest.mark.parametrize("name", ["heuristic", "cfr-3"])

@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+TARGETS = "train", "test", "bench", "examples"
 BOUNDS = {each.name: each.specifier for each in map(Requirement, PROJECT["dependencies"])}
 
 
@@ -39,5 +40,5 @@ def test_every_dependency_is_pinned_within_its_bounds():
 def test_the_makefile_finds_the_systems_programs(system, used, unused):
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):
         shutil.copy(ROOT / name, name)
-    plan = subprocess.check_output(["make", "--dry-run", f"OS={system}", "train", "test", "bench"], text=True)
+    plan = subprocess.check_output(["make", "--dry-run", f"OS={system}", *TARGETS], text=True)
     assert (f".venv/{used}/" in plan, f".venv/{unused}/" in plan) == (True, False)
