@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from typing import NamedTuple
@@ -6,6 +7,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from chupate.cli import main
+
+# Another test is always running beside this one: threads must not spin while they wait, nor Ray's workers give way.
+os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "RAY_worker_niceness": "0"}
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -22,6 +26,7 @@ class Outcome(NamedTuple):
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("COLUMNS", raising=False)  # or reports would be folded to the width of pytest's terminal
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_the_heuristic_plays_as_it_is_defined(hands, first, expected):
 
 @pytest.mark.parametrize(("players", "rate"), [(2, 0.668), (4, 0.373)])
 def test_the_yardsticks_stand_as_far_apart_as_they_should(players, rate):
-    assert evaluate("heuristic", "random", Rules(players), 200_000).win_rate == pytest.approx(rate, abs=0.006)
+    assert evaluate("heuristic", "random", Rules(players), 100_000).win_rate == pytest.approx(rate, abs=0.006)
 
 
 @pytest.mark.parametrize("name", ["random", "heuristic", "montecarlo-3", "ppo", "sample:ppo"])

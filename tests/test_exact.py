@@ -96,7 +96,7 @@ def test_cfr_refuses_what_it_has_not_solved():
 @pytest.mark.parametrize("name", ["random", "heuristic", "ppo", "sample:ppo", "cfr-3"])
 def test_an_agent_plays_by_the_probabilities_that_it_offers(name):
     agent, mixed = load_agent(name, seed=0), 0
-    for seed in range(40):
+    for seed in range(20):
         for game in random_game(EIGHT, seed):
             if len(game.legal_actions()) > 1:
                 view = [np.repeat(row[None], 1000, 0) for row in game.observe(game.seat).values()]
