@@ -74,7 +74,11 @@ def run_network(
 
 
 def infer(
-    network: nn.Module, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None = None
+    network: nn.Module,
+    observations: np.ndarray,
+    masks: np.ndarray,
+    histories: np.ndarray | None = None,
+    run: Callable[..., tuple[Tensor, Tensor]] = run_network,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Logits and values as arrays, without gradients."""
     device = next(network.parameters()).device
@@ -87,7 +91,7 @@ def infer(
                 for array in (observations, masks, histories)
                 if array is not None
             )
-            logits[part], values[part] = (output.cpu().numpy() for output in run_network(network, *inputs))
+            logits[part], values[part] = (output.cpu().numpy() for output in run(network, *inputs))
     return logits, values
 
 

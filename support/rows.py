@@ -152,6 +152,17 @@ def multiply(typing_context: Any, row: Any, factors: Any, length: Any) -> Any:
     return _piecewise(types.none, (row, factors, length), emit)
 
 
+@jit_intrinsic(lambda row, own, other, others, length: _assign(row, own * row[:length] + others * other[:length]))
+def blend(typing_context: Any, row: Any, own: Any, other: Any, others: Any, length: Any) -> Any:
+    """Make a row of floats hold `own` times itself, plus `others` times another. Both factors must be floats."""
+
+    def emit(piece: _Piece, row: Any, own: Any, other: Any, others: Any) -> None:
+        parts = (piece.builder.fmul(piece.load(each), piece.repeated(by)) for each, by in ((row, own), (other, others)))
+        piece.store(row, piece.add(*parts))
+
+    return _piecewise(types.none, (row, own, other, others, length), emit)
+
+
 @jit_intrinsic(lambda record: None)
 def prefetch(typing_context: Any, record: Any) -> Any:
     """Start bringing a record into the processor's cache, without waiting for it."""

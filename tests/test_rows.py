@@ -61,6 +61,9 @@ def test_rows_of_floats(length):
         result = row.copy()
         run(operation, length, result, source)
         assert result.tolist() == np.where(inside, expected, row).tolist()
+    blended = row.copy()
+    numba.njit(lambda row, other: rows.blend(row, 0.25, other, 3.0, length))(blended, source)
+    assert blended == pytest.approx(np.where(inside, 0.25 * row + 3 * source, row), rel=1e-6)
 
 
 def test_sets_of_bits():

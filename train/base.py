@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from ..agents.checkpoint import is_finite
 from ..agents.network import has_critic, is_stateless, reads_history
+from ..agents.networks import MemoryNetwork
 from ..support.checks import InputError, brief, number, whole
 from ..support.cores import thread_count
 from .batches import Minibatch, Rollout
@@ -76,7 +77,8 @@ class SelfPlayBase(MaskablePPO):
         # The seed is set only now, since SB3 would seed every global generator with it.
         self.settings, self.seed, self.n_steps = settings, settings.seed, settings.rollout_steps
         self._has_critic, self._is_subclass = has_critic(network), type(self).__base__ is not SelfPlayBase
-        self.workers = Workers(settings, self._has_critic or self._is_subclass, reads_history(network))
+        needs_hands = self._has_critic or self._is_subclass or isinstance(network, MemoryNetwork)
+        self.workers = Workers(settings, needs_hands, reads_history(network))
         self.rollout_buffer, self._last_obs = self.workers.buffer, np.zeros(0)
         self.threads = settings.threads or min(thread_count(None), settings.workers)
         self.rollouts, self.seconds = 0, 0.0

@@ -23,7 +23,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from chupate.agents.network import infer, run_network, sample
+from chupate.agents.network import sample
+from chupate.agents.networks import MemoryNetwork
 from chupate.envs.core.cards import SAY_DOS, SILENT, ULTIMA
 from chupate.support.lazy import lazy_exports
 from chupate.train.base import SelfPlayBase
@@ -66,7 +67,7 @@ class SelfPlayPPO(SelfPlayBase):
     def _collect(self, worker: RolloutWorker) -> None:
         """One worker's tables. It plays any opponents' seats itself, and shows those where the learner is to act."""
         for seen in worker.steps():
-            logits, values = infer(self.network, seen.observations, seen.action_masks, seen.histories)
+            logits, values = worker.infer(self.network, seen)
             actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
             if self._has_critic and len(values):
                 with torch.no_grad():
@@ -129,7 +130,14 @@ class SelfPlayPPO(SelfPlayBase):
         self.log("value_loss", value_loss)
         self.log("entropy", entropy)
         self.log("clip_fraction", (clipped != ratio).float().mean())
-        return policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy
+        loss = policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy
+
+        if isinstance(self.network, MemoryNetwork) and batch.histories is not None:
+            # Its guesses at the other hands learn from the true ones.
+            belief_loss = self.network.belief_loss(batch.observations, batch.histories, batch.hands)
+            self.log("belief_loss", belief_loss)
+            loss = loss + belief_loss
+        return loss
 
     # 4. Update
 
@@ -175,7 +183,7 @@ class SelfPlayPPO(SelfPlayBase):
 
         observations, action_masks, actions = take(stored.observations), take(stored.action_masks), take(stored.actions)
         states, histories = (None if each is None else take(each) for each in (stored.states, stored.histories))
-        logits, values = run_network(self.network, observations, action_masks, histories)
+        logits, values = self.workers.owner(rows).run_again(self.network, rows, observations, action_masks, histories)
         log_probs, entropy = legal_log_softmax(logits, action_masks, actions)
         return Minibatch(
             observations=observations,

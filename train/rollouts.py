@@ -3,18 +3,19 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..agents.base import Agent
-from ..agents.network import torch_threads
+from ..agents.network import infer, run_network, torch_threads
 from ..envs.seated import SeatedAgent, finish_games
 from ..envs.tables import Batch, Tables
 from ..support.seeds import seed_from
 from .batches import Rollout, empty_rollout
+from .feature_cache import MAX_CACHED, FeatureCache
 from .settings import Settings
 from .streams import Stream, stream
 
@@ -53,6 +54,7 @@ class RolloutWorker:
         self._seating[:, 0] = LEARNER
         self._seating[np.arange(shape[1]) >= [[rules.players] for rules in self._rules]] = LEARNER  # no such seat
         self._opponents: list[SeatedAgent] = []
+        self._cache = FeatureCache(0)
         self.restore(0, [])
 
     def _stream(self, use: Stream, number: int) -> np.random.Generator:
@@ -71,10 +73,13 @@ class RolloutWorker:
     def actions_since_deal(self) -> np.ndarray:
         return np.array(self._since_deal, np.int8).reshape(-1, self._count)
 
-    def start(self, buffer: Rollout[np.ndarray], others: Sequence[Agent], rollout: int) -> None:
+    def start(self, buffer: Rollout[np.ndarray], others: Sequence[Agent], rollout: int, keep_features: bool) -> None:
         if len(self._since_deal) >= STEPS_PER_DEAL:
             self.restore(self.deal + 1, [])
         self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
+        room = buffer.seats[:, self.columns].size if keep_features and buffer.seats.size <= MAX_CACHED else 0
+        self._cache = self._cache if self._cache.room == room else FeatureCache(room)
+        self._cache.count, self._cached_as = 0, np.zeros(buffer.seats.shape, np.int64)
         # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
         self._opponents = self._opponents or [SeatedAgent(agent) for agent in others[: len(self._settings.opponents)]]
         seated = [*self._opponents, *map(SeatedAgent, others[len(self._opponents) :])]
@@ -105,6 +110,22 @@ class RolloutWorker:
                 each if each is None else each[rows] for each in (observations, masks, states, histories)
             )
         self._mark_trainable()
+
+    def infer(self, network: nn.Module, seen: Decisions) -> tuple[np.ndarray, np.ndarray]:
+        """The network's logits and values for this step's decisions."""
+        inputs = seen.observations, seen.action_masks, seen.histories
+        if not self._cache.room:
+            return infer(network, *inputs)
+        self._cached_as[self._here][self._learner_rows] = self._cache.count + np.arange(len(seen.action_masks))
+        return infer(network, *inputs, run=self._cache.run_and_keep)
+
+    def run_again(
+        self, network: Any, rows: np.ndarray, observations: Tensor, masks: Tensor, histories: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Its logits and values now, with gradients, for some of this worker's places in the flattened rollout."""
+        if self._cache.count:
+            return self._cache.run_again(network, self._cached_as.ravel()[rows], masks)
+        return run_network(network, observations, masks, histories)
 
     def step(self, actions: np.ndarray, log_probs: np.ndarray, values: np.ndarray) -> None:
         """Store the learner's answers, and move every table on."""
@@ -149,7 +170,7 @@ class Workers:
         self._layout = settings.tables, max(settings.listed("players")), with_states, with_histories
         self.buffer = empty_rollout(0, *self._layout)
         self._executor: ThreadPoolExecutor | None = None
-        self._shared_play = self._shared_loss = False
+        self._shared_play = self._shared_loss = self._keep_features = False
 
     def __iter__(self) -> Iterator[RolloutWorker]:
         return iter(self._workers)
@@ -158,6 +179,7 @@ class Workers:
     def on_threads(self, threads: int, our_network: bool, our_loss: bool) -> Iterator[None]:
         """A user's code may keep state as it runs, so only ours is ever called from two threads at once."""
         count = min(threads, len(self._workers)) if our_network else 1
+        self._keep_features = our_network and our_loss  # a subclass may edit the observations that it learns from
         with torch_threads(max(threads // len(self._workers), 1) if our_network else threads):
             self._executor, self._shared_loss = ThreadPoolExecutor(count) if count > 1 else None, our_loss
             with self._executor or contextlib.nullcontext():
@@ -169,7 +191,7 @@ class Workers:
             self.buffer = empty_rollout(steps, *self._layout)
         self._shared_play = all(agent.forks for agent in others)
         for worker in self:
-            worker.start(self.buffer, others, rollout)
+            worker.start(self.buffer, others, rollout, self._keep_features)
 
     def run(self, collect: Callable[[RolloutWorker], None]) -> None:
         self._map(collect, self._workers, self._shared_play)
@@ -183,6 +205,10 @@ class Workers:
         """For each worker, the places in the flattened rollout to learn from."""
         places = np.arange(self.buffer.seats.size).reshape(self.buffer.seats.shape)
         return [places[:, worker.columns][self.buffer.trainable[:, worker.columns]] for worker in self]
+
+    def owner(self, rows: np.ndarray) -> RolloutWorker:
+        """The worker that some of `trainable_rows` came from."""
+        return next(worker for worker in self if rows[0] % self.buffer.seats.shape[1] < worker.columns.stop)
 
     def backward(
         self, loss_of: Callable[[Item], tuple[Tensor, Answer]], parts: Sequence[Item], weights: Sequence[Tensor]

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import tomli_w
 
-from ..agents.limits import MAX_WIDTH, MIN_WIDTH
+from ..agents.limits import ARCHITECTURE_NAMES, MAX_WIDTH, MIN_WIDTH
 from ..envs.core.rewards import REWARDS
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
 from ..support.checks import InputError, brief, one_of
@@ -94,6 +94,9 @@ class Settings(_RuleSettings):
     snapshot_share: float = option(0.0, numbers(0, 1), "The share of the remaining seats that past snapshots play.")
     snapshot_every: int = option(2_000_000, counts(1000, 10**13), "Decisions between snapshots.")
 
+    architecture: str | None = option(
+        None, words(ARCHITECTURE_NAMES), "shared-suits-1, or memory-1, which reads the history.", kw_only=True
+    )
     width: int = option(_DefaultWidth(128), counts(MIN_WIDTH, MAX_WIDTH), "Of the network's widest layers.")
     tables: int = option(2048, counts(2, 100_000), "Games played side by side.")
     rollout_steps: int = option(32, counts(2, 4096), "Decisions at each table between updates.")

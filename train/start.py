@@ -19,7 +19,7 @@ from ..agents.checkpoint import (
     unpack_tensors,
 )
 from ..agents.loading import NetworkClass
-from ..agents.networks import Network
+from ..agents.networks import ARCHITECTURES, Network
 from ..support.checks import InputError, brief
 from ..support.user_code import FILE_MODULE, UserCode
 from .inputs import Inputs
@@ -46,6 +46,8 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
             raise InputError(
                 f"--network {spare} has no effect: the first is trained, and no opponent is of this class."
             )
+    if own and settings.architecture:
+        raise InputError(f"architecture={settings.architecture} and --network both name the network. Give one of them.")
     if saved:
         kind = network_class(saved.architecture, own, saved.path)
         if own and own[0] is not kind:
@@ -54,16 +56,16 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
             )
         return Learner(build_network(saved.architecture, saved.weights, own, saved.path), kind, saved.architecture)
 
-    asked = settings._chosen_width
+    asked, chosen = settings._chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
     if inputs.init and (file := inputs.init.file):
         weights, about = unpack_tensors(file, "checkpoint")
         stated = network_class(about.get("architecture"), own, file.path)
-        kind = own[0] if own else stated
+        kind = own[0] if own else chosen or stated
         network, architecture = new_network(kind, stated_width(about["architecture"], file.path))
         load_weights(network, weights, file.path, may_add=True)
         reason = "With init, the checkpoint's own width holds"
     else:
-        kind = own[0] if own else Network
+        kind = own[0] if own else chosen or Network
         network, architecture = new_network(kind, asked)
         reason = f"{type(network).__name__} takes no argument named width"
     if asked not in (None, Settings.width, architecture.get("width")):  # a saved run states the default

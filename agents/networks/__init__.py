@@ -1,7 +1,9 @@
 """The architectures that a checkpoint can name. A released one never changes: a new one stands beside it."""
 
+from ..limits import ARCHITECTURE_NAMES
+from .memory import MemoryNetwork
 from .shared_suits import Network
 
-__all__ = ["ARCHITECTURES", "Network"]
+__all__ = ["ARCHITECTURES", "MemoryNetwork", "Network"]
 
-ARCHITECTURES = {"shared-suits-1": Network}
+ARCHITECTURES = dict(zip(ARCHITECTURE_NAMES, (Network, MemoryNetwork), strict=True))

@@ -22,7 +22,7 @@ BELIEF = record(
         ("holds", "i8"),  # the size of the hand
         ("allowed", "i8", CARDS),  # for each of its cards, newest first: the set that it could be
         ("share", "f8", CARDS),  # for each of its cards: one over the weight of that set
-        ("weights", "f4", CARDS),  # for each card of the deck
+        ("weights", "f4", (CARDS, CARDS)),  # for each of its cards: a weight for each card of the deck
         ("chance", "f4", CARDS),  # for each card of the deck: that it is in the hand
     ]
 )
@@ -39,13 +39,18 @@ def _claim(claims: np.ndarray, weights: np.ndarray, allowed: int, places: int) -
 
 
 @jit_inline
+def start_claims(view: View, unseen: int, weights: np.ndarray, claims: np.ndarray) -> None:
+    """Begin a round of balancing with the stock's claims."""
+    claims.fill(_TINY)
+    _claim(claims, weights, (cards_in(view.recycled) or unseen) & unseen, view.stock_size)
+
+
+@jit_inline
 def balance(view: View, players: int, unseen: int, weights: np.ndarray, claims: np.ndarray) -> None:
     """Set the cards' weights. `claims` is room to work in."""
-    stock = (cards_in(view.recycled) or unseen) & unseen
     weights.fill(1)
     for _ in range(ROUNDS):
-        claims.fill(_TINY)
-        _claim(claims, weights, stock, view.stock_size)
+        start_claims(view, unseen, weights, claims)
         for row in range(1, players):
             for age in range(min(view.hand_sizes[row], CARDS)):
                 _claim(claims, weights, at_least(view.could_hold[row], age + 1, CARDS), 1)
@@ -56,9 +61,9 @@ def balance(view: View, players: int, unseen: int, weights: np.ndarray, claims: 
 def believe(view: View, row: int, weights: np.ndarray, belief: Belief) -> None:
     """Work out the belief about one row of seats. Row 0 stands for a seat that is absent."""
     belief.holds = min(view.hand_sizes[row], CARDS) if row else 0
-    copy_at(belief.weights, EVERYWHERE, weights, CARDS)
     belief.chance.fill(0)
     for age in range(belief.holds):
+        copy_at(belief.weights[age], EVERYWHERE, weights, CARDS)
         belief.allowed[age] = at_least(view.could_hold[row], age + 1, CARDS)
         belief.share[age] = _claim(belief.chance, weights, belief.allowed[age], 1)
     multiply(belief.chance, weights, CARDS)
@@ -70,7 +75,7 @@ def chance_of_any(belief: Belief, cards: int) -> float:
     none, taken = 1.0, 0.0
     for age in range(belief.holds - 1, -1, -1):
         open_to_it = belief.allowed[age] & cards
-        chance = total_at(belief.weights, open_to_it, CARDS) * belief.share[age]
+        chance = total_at(belief.weights[age], open_to_it, CARDS) * belief.share[age]
         # Given that the older cards are none of the set, all of it is left for this one.
         none *= max(1 - chance * size(open_to_it) / max(size(open_to_it) - taken, _TINY), 0.0)
         taken += chance

@@ -3,6 +3,7 @@
 import copy
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -51,32 +52,41 @@ class SharedSuits(nn.Module):
         return logits.view(-1, ACTIONS), self.value(position).view(-1)
 
 
-class Network(SharedSuits):
-    """The network of `ppo`, and the default for training. Any module with its `forward` can stand in for it.
-
-    Args:
-        width: The size of the widest layers, from 8 to 2,048.
-    """
+class WithFeatures(SharedSuits):
+    """Those layers behind compiled features."""
 
     feature_columns = COLUMNS
     """The names of the columns of `tables`, `suits` and `moves`."""
-
-    def compute_features(self, observations: Tensor, action_masks: Tensor) -> Features[Tensor]:
-        """From uint8 observations (rows, 829) and boolean masks (rows, 57) to the named inputs of the layers."""
-        if torch.jit.is_tracing() or torch.compiler.is_exporting():
-            raise InputError(
-                "A Network cannot be traced or exported whole: its features are computed outside torch, and would be "
-                "recorded as constants. Export network.after_features(), and feed it network.compute_features(...)."
-            )
-        rows = as_observations(observations.cpu().numpy())
-        found = features(rows, as_masks(action_masks.cpu().numpy(), len(rows)))
-        return Features(*(torch.from_numpy(array).to(self.value.weight.device) for array in found))
 
     def after_features(self) -> SharedSuits:
         """The layers as a module that takes `*compute_features(...)`. It shares this network's weights."""
         layers: SharedSuits = copy.copy(self)
         layers.__class__ = SharedSuits
         return layers
+
+    def _checked(self, observations: Tensor, action_masks: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        if torch.jit.is_tracing() or torch.compiler.is_exporting():
+            raise InputError(
+                "A Network cannot be traced or exported whole: its features are computed outside torch, and would be "
+                "recorded as constants. Export network.after_features(), and feed it network.compute_features(...)."
+            )
+        rows = as_observations(observations.cpu().numpy())
+        return rows, as_masks(action_masks.cpu().numpy(), len(rows))
+
+    def _as_tensors(self, found: Features[np.ndarray]) -> Features[Tensor]:
+        return Features(*(torch.from_numpy(array).to(self.value.weight.device) for array in found))
+
+
+class Network(WithFeatures):
+    """The network of `ppo`, and the default for training. Any module with its `forward` can stand in for it.
+
+    Args:
+        width: The size of the widest layers, from 8 to 2,048.
+    """
+
+    def compute_features(self, observations: Tensor, action_masks: Tensor) -> Features[Tensor]:
+        """From uint8 observations (rows, 829) and boolean masks (rows, 57) to the named inputs of the layers."""
+        return self._as_tensors(features(*self._checked(observations, action_masks)))
 
     def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         """From uint8 observations (rows, 829) and boolean masks (rows, 57) to logits (rows, 57) and values (rows,).

@@ -127,34 +127,50 @@ class Features(NamedTuple, Generic[Array]):
     """(moves,): each move's place among the batch's flattened logits."""
 
 
-def features(observations: np.ndarray, masks: np.ndarray) -> Features[np.ndarray]:
-    """The features of checked observations and masks."""
+def empty_features(masks: np.ndarray) -> Features[np.ndarray]:
+    """Room for the features of these masks, with `rows` and `cells` filled in."""
     count, cells = len(masks), np.flatnonzero(masks)
-    found: Features[np.ndarray] = Features(
+    return Features(
         np.empty((count, TABLE_FEATURES), np.float32),
         np.empty((count, 4, SUIT_FEATURES), np.float32),
         np.empty((len(cells), MOVE_FEATURES), np.float32),
         cells // ACTIONS,
         cells,
     )
-    _describe(observations, np.zeros(1, POSITION), found)
+
+
+def features(observations: np.ndarray, masks: np.ndarray) -> Features[np.ndarray]:
+    """The features of checked observations and masks."""
+    found = empty_features(masks)
+    _describe_all(observations, np.zeros(1, POSITION), found)
     return found
 
 
 @jit_entry
-def _describe(observations: np.ndarray, positions: np.ndarray, found: Features) -> None:
-    views, position, move = observations.reshape(-1).view(LAYOUT), positions[0], 0
+def _describe_all(observations: np.ndarray, positions: np.ndarray, found: Features) -> None:
+    views, at, move = observations.reshape(-1).view(LAYOUT), positions[0], integer(0)
     for row in range(len(views)):
         view = views[row]
-        _survey(view, position)
-        _describe_table(view, position, found.tables[row])
-        for suit in range(4):
-            _describe_suit(view, position, suit, found.suits[row, suit])
-        while move < len(found.rows) and found.rows[move] == row:
-            suit = _describe_move(view, position, found.cells[move] - row * ACTIONS, found.moves[move])
-            for column in range(SUIT_FEATURES):
-                found.moves[move, OWN_MOVE_FEATURES + column] = found.suits[row, suit, column]
-            move += 1
+        survey(view, at)
+        balance(view, at.players, at.unseen, at.weights, at.claims)
+        believe(view, integer(1), at.weights, at.next)
+        believe(view, at.second_row, at.weights, at.second)
+        believe(view, at.previous_row, at.weights, at.previous)
+        move = describe(view, at, found, row, move)
+
+
+@jit_inline
+def describe(view: View, at: Any, found: Features, row: int, move: int) -> int:
+    """Fill in one observation's features, whose moves start at `move`. Returns where the next one's start."""
+    _describe_table(view, at, found.tables[row])
+    for suit in range(4):
+        _describe_suit(view, at, suit, found.suits[row, suit])
+    while move < len(found.rows) and found.rows[move] == row:
+        suit = _describe_move(view, at, found.cells[move] - row * ACTIONS, found.moves[move])
+        for column in range(SUIT_FEATURES):
+            found.moves[move, OWN_MOVE_FEATURES + column] = found.suits[row, suit, column]
+        move += 1
+    return move
 
 
 @jit_inline
@@ -170,8 +186,9 @@ def _inverse(count: int) -> float:
     return 1 / count if count else 0.0
 
 
-@jit_internal
-def _survey(view: View, at: Any) -> None:
+@jit_inline
+def survey(view: View, at: Any) -> None:
+    """Fill in a POSITION, all but its beliefs."""
     at.players = min(max(view.players, 2), MAX_PLAYERS)
     at.hand, at.suit, at.suspected = (
         cards_in(view.hand),
@@ -181,10 +198,6 @@ def _survey(view: View, at: Any) -> None:
     at.unseen = deck_of(view) & ~(at.hand | cards_in(view.discards) | cards_in(view.top))
     at.repeaters = REYES | CABALLOS if at.players == 2 else REYES
     at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
-    balance(view, at.players, at.unseen, at.weights, at.claims)
-    believe(view, integer(1), at.weights, at.next)
-    believe(view, at.second_row, at.weights, at.second)
-    believe(view, at.previous_row, at.weights, at.previous)
 
 
 @jit_inline

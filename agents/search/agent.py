@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.decoding import as_history_arrays
 from ...envs.history import History
+from ...envs.tree import HistoryForm
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent
@@ -41,7 +41,8 @@ class SearchAgent(Agent):
         self, name: str, player: NetworkAgent, deals: int, seed: int | None = None, target: Agent | None = None
     ) -> None:
         self._network_agent, self._target = player, Target(target) if target else None
-        plan = Plan(deals, trusts_values=player._value_unit == 1, history_models=(NETWORK,) * player._wants_history)
+        forms: dict[int, HistoryForm] = {NETWORK: "arrays"} if player._wants_history else {}
+        plan = Plan(deals, trusts_values=player._value_unit == 1, history_forms=forms)
         self._plan = self._target.told_to(plan) if self._target else plan
         self.forks = player.forks and (target is None or target.forks)
         super().__init__(name, seed)
@@ -104,13 +105,15 @@ class SearchAgent(Agent):
     def _answer(self, model: int, queries: list[Query], samples: int) -> list[Answer]:
         observations = np.concatenate([query.observations for query in queries])
         masks = np.concatenate([query.masks for query in queries])
-        histories = [history for query in queries for history in query.histories]
+        parts: Any = [query.histories for query in queries if query.histories is not None]
+        histories: Any = None
+        if parts:
+            histories = np.concatenate(parts) if isinstance(parts[0], np.ndarray) else [*itertools.chain(*parts)]
         if self._target and model == TARGET:
             logits = self._target.logits(observations, masks, histories, samples, seed_from(self._random))
             values = np.zeros(len(masks), np.float32)
         else:
-            arrays = as_history_arrays(histories) if histories else None
-            logits, values = infer(self._network_agent.network, observations, masks, arrays)
+            logits, values = infer(self._network_agent.network, observations, masks, histories)
             if not np.isfinite(values).all():
                 raise InputError(f"The network under {self.name} gave a value that is not finite.")
         edges = [0, *itertools.accumulate(len(query.masks) for query in queries)]

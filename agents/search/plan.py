@@ -1,8 +1,10 @@
 """What a search assumes of the other seats, and how it spends its budget."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ...envs.rules import SMALL_DECKS, Rules
+from ...envs.tree import HistoryForm
 
 _HORIZON_OF_TWO, _HORIZON = 4, 2  # a round of a larger table costs more calls of the network
 
@@ -21,8 +23,8 @@ class Plan:
     """The probability that a seat leaves its model for one choice, and makes it at random."""
     trusts_values: bool = True
     """Whether the network's value is of the `win` reward. If not, playouts go on to the end."""
-    history_models: tuple[int, ...] = ()
-    """The models that read histories."""
+    history_forms: Mapping[int, HistoryForm] = field(default_factory=dict)
+    """The models that read histories, and how each takes them."""
 
     @property
     def guesses(self) -> int:

@@ -25,7 +25,7 @@ from .queries import (
     Asking,
     distinct,
     heuristic_choices,
-    history_in,
+    histories_in,
     likeliest,
     probability,
     query,
@@ -75,7 +75,7 @@ def play_on(
     rules, events, seat = history.rules, history._events(), history.seat
     deals = undealt(rules, len(picks))
     deals["stream"] = random.integers(2**63, size=len(picks))
-    logs = np.empty((len(picks), len(events) + _LOG_ROOM if plan.history_models else 0, 3), np.uint8)
+    logs = np.empty((len(picks), len(events) + _LOG_ROOM if plan.history_forms else 0, 3), np.uint8)
     replay(deals, events, posterior.cards[picks], logs)
     count, logs = len(picks) * len(actions), logs.repeat(len(actions), 0)
     tables, playouts = np.empty(count, TABLE), np.zeros(count, _PLAYOUT)
@@ -88,9 +88,10 @@ def play_on(
         model, rows, keys, hands = _waiting(tables, playouts)
         if not len(rows):
             return Outcomes(*(playouts[name].reshape(len(picks), -1) for name in ("chance", "cut_off")))
-        first, inverse = distinct(rows if model in plan.history_models else keys)
-        readers = rows if model in plan.history_models else ()
-        histories = [history_in(logs[row, : playouts[row].logged], rules, tables[row].seat) for row in readers]
+        form, histories = plan.history_forms.get(model), None
+        first, inverse = distinct(rows if form else keys)
+        if form:
+            histories = histories_in(logs, rows, playouts["logged"][rows], tables["seat"][rows], rules, form)
         logits, values = yield query(model, tables, rows[first], hands[first], histories)
 
 

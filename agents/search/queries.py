@@ -9,10 +9,11 @@ import numpy as np
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
-from ...envs.core.replay import seen_part
+from ...envs.core.replay import hide, seen_part, write_rows
 from ...envs.core.state import Table
-from ...envs.history import History
+from ...envs.history import HISTORY_SHAPE, History
 from ...envs.rules import Rules
+from ...envs.tree import HistoryForm
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline
 from ...support.rows import add_at
@@ -21,6 +22,8 @@ from ..scripted import favourites
 # The first two answer queries: the searcher's own network, and an agent that it was told about. The rest are compiled.
 NETWORK, TARGET, HEURISTIC, RANDOM, MODELS = range(5)
 HASH_FACTOR = 0x2545F4914F6CDD1D  # a multiplier for hashing
+
+Histories = list[History] | np.ndarray | None
 
 
 class Query(NamedTuple):
@@ -32,8 +35,8 @@ class Query(NamedTuple):
     """(rows, 829) uint8."""
     masks: np.ndarray
     """(rows, 57) bool."""
-    histories: list[History]
-    """One for each row if the model reads them, and otherwise none."""
+    histories: Histories
+    """One for each row, in the form that the model takes."""
 
 
 class Answer(NamedTuple):
@@ -50,16 +53,41 @@ Asking = Generator[Query, Answer, Result]
 """A computation that yields queries, is sent their answers, and returns a result."""
 
 
-def query(model: int, tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, histories: list[History]) -> Query:
+def query(model: int, tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, histories: Histories) -> Query:
     """What the seat to act sees at each of `tables[rows]`, when it holds the matching one of `hands`."""
     observations, masks = np.zeros((len(rows), OBSERVATION_SIZE), np.uint8), np.zeros((len(rows), ACTIONS), bool)
     _show(tables, rows, hands, observations, masks)
     return Query(model, observations, masks, histories)
 
 
-def history_in(log: np.ndarray, rules: Rules, seat: int) -> History:
-    """A seat's part of a guessed game's whole log."""
-    return History(rules, int(seat), _log=seen_part(log, int(seat)).tobytes())
+def histories_in(
+    logs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, seats: np.ndarray, rules: Rules, form: HistoryForm
+) -> Histories:
+    """For some rows of guessed games' whole `logs`: one seat's part of the first so many events."""
+    if form == "arrays":
+        arrays = np.zeros((len(rows), *HISTORY_SHAPE), np.uint8)
+        _write_arrays(logs, rows, lengths, seats, rules.players, logs[0].copy(), arrays)
+        return arrays
+    each = zip(rows.tolist(), lengths.tolist(), seats.tolist(), strict=True)
+    return [History(rules, seat, _log=seen_part(logs[row, :length], seat).tobytes()) for row, length, seat in each]
+
+
+@jit_entry
+def _write_arrays(
+    logs: np.ndarray,
+    rows: np.ndarray,
+    lengths: np.ndarray,
+    seats: np.ndarray,
+    players: int,
+    spare: np.ndarray,
+    arrays: np.ndarray,
+) -> None:
+    for place in range(len(rows)):
+        for at in range(lengths[place]):
+            for column in range(3):
+                spare[at, column] = logs[rows[place], at, column]
+        hide(spare[: lengths[place]], seats[place])
+        write_rows(spare[: lengths[place]], seats[place], players, arrays[place])
 
 
 @jit_entry

@@ -16,6 +16,7 @@ from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
 from ...envs.core.replay import is_private, redo, replay, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
 from ...envs.history import History
+from ...envs.tree import HistoryForm
 from ...support.bits import integer, size
 from ...support.jit import jit_entry
 from ...support.seeds import seed_from
@@ -27,9 +28,10 @@ from .queries import (
     RANDOM,
     TARGET,
     Asking,
+    Histories,
     distinct,
     heuristic_choices,
-    history_in,
+    histories_in,
     probability,
     query,
 )
@@ -66,14 +68,14 @@ def read_table(history: History, plan: Plan, random: np.random.Generator) -> Ask
     for moment in range(len(moments) - 1, oldest - 1, -1):
         if weights @ weights * _FEWEST > 1:
             break
-        keys = np.arange(len(cards)) if model in plan.history_models else hands[moment]
+        keys = np.arange(len(cards)) if model in plan.history_forms else hands[moment]
         rows, first, inverse = _thin(keys, choices[moment], weights, plan.queries, random.random())
         if not len(rows):
             continue
         at, asked = moments[moment], rows[first]
         logits = np.zeros((len(asked), 0), np.float32)
         if plan.prior[model]:
-            histories = _histories(history, cards[asked], at) if model in plan.history_models else []
+            histories = _histories(history, cards[asked], at, plan.history_forms.get(model))
             logits, _ = yield query(model, tables, np.full(len(asked), moment), hands[moment, asked], histories)
         action = int(events[at, VALUE])
         likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, plan.sharpness)
@@ -84,12 +86,14 @@ def read_table(history: History, plan: Plan, random: np.random.Generator) -> Ask
     return Posterior(cards[kept], weights[kept] / weights.sum(), beliefs[kept])
 
 
-def _histories(history: History, cards: np.ndarray, at: int) -> list[History]:
+def _histories(history: History, cards: np.ndarray, at: int, form: HistoryForm) -> Histories:
     """Under each guess, the history of the seat that acted at an event."""
-    events = history._events()
+    if form is None:
+        return None
+    events, rows = history._events(), np.arange(len(cards))
     logs = np.empty((len(cards), at, 3), np.uint8)
     replay(undealt(history.rules, len(cards)), events[:at], cards, logs)
-    return [history_in(log, history.rules, events[at, SEAT]) for log in logs]
+    return histories_in(logs, rows, np.full_like(rows, at), np.full_like(rows, events[at, SEAT]), history.rules, form)
 
 
 @jit_entry

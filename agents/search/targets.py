@@ -1,11 +1,10 @@
 """An agent as the model of the other seats, for a search that is told whom it plays."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ...envs.decoding import as_history_arrays
-from ...envs.history import History
 from ...envs.rules import Rules
 from ...envs.tables import Tables
 from ...support.checks import InputError
@@ -14,7 +13,7 @@ from ..foreign import AgentError
 from ..policies import AgentPolicy
 from ..scripted import HeuristicAgent, RandomAgent
 from .plan import Plan
-from .queries import HEURISTIC, MODELS, RANDOM, TARGET
+from .queries import HEURISTIC, MODELS, RANDOM, TARGET, Histories
 
 _TINY = np.float32(1e-20)
 _SLIPS = 0.003  # keeps some weight on the guesses when none explains a choice
@@ -31,12 +30,13 @@ class Target:
 
     def told_to(self, plan: Plan) -> Plan:
         """The plan of a search that knows this agent to be in every other seat."""
+        form = self._policy.history_form
         return replace(
             plan,
             prior=tuple(float(model == self._model) for model in range(MODELS)),
             sharpness=1.0,
             slips=_SLIPS,
-            history_models=plan.history_models + (TARGET,) * bool(self._policy.history_form),
+            history_forms={**plan.history_forms, **({TARGET: form} if form else {})},
         )
 
     def samples_at(self, rules: Rules) -> int:
@@ -46,7 +46,7 @@ class Target:
         return self._samples.get(rules, 1)
 
     def logits(
-        self, observations: np.ndarray, masks: np.ndarray, histories: list[History], samples: int, seed: int
+        self, observations: np.ndarray, masks: np.ndarray, histories: Histories, samples: int, seed: int
     ) -> np.ndarray:
         """(rows, 57) float32, whose softmax over the legal actions is the agent's policy."""
         policy = self._policy if self._policy.is_known else AgentPolicy(self._agent.fork(seed))
@@ -57,7 +57,8 @@ class Target:
         tables, policy = Tables(rules, _TRIAL_GAMES, seed=0), AgentPolicy(self._agent.fork(0))
         batch = tables.reset()
         for _ in range(_TRIAL_STEPS):
-            seen = batch.observations, batch.action_masks, tables.histories() if policy.history_form else []
+            histories: Any = tables.history_arrays if policy.history_form == "arrays" else tables.histories
+            seen = batch.observations, batch.action_masks, histories() if policy.history_form else None
             first = _ask(policy, *seen)
             if not np.array_equal(first, _ask(policy, *seen)):
                 return True
@@ -65,9 +66,8 @@ class Target:
         return False
 
 
-def _ask(policy: AgentPolicy, observations: np.ndarray, masks: np.ndarray, histories: list[History]) -> np.ndarray:
-    given = as_history_arrays(histories) if policy.history_form == "arrays" else histories or None
+def _ask(policy: AgentPolicy, observations: np.ndarray, masks: np.ndarray, histories: Histories) -> np.ndarray:
     try:
-        return policy(observations.copy(), masks, given)
+        return policy(observations.copy(), masks, histories)
     except AgentError as error:  # its row is of no real game, so it must not be shown as one
         raise InputError(f"In a game that the search had guessed: {error}") from error

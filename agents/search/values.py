@@ -62,7 +62,9 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
     if sure := sure_wins(game._tables):
         return listed(sure)[0]
     observation, mask = (array[None] for array in game.observe(history.seat).values())
-    logits, _ = yield Query(NETWORK, observation, mask.view(bool), [history] if NETWORK in plan.history_models else [])
+    logits, _ = yield Query(
+        NETWORK, observation, mask.view(bool), history.array()[None] if NETWORK in plan.history_forms else None
+    )
     actions = np.flatnonzero(mask)
     log_odds = logits[0, actions].astype(float) - logits[0, actions].max()
     if plan.horizon_at(history.rules):  # otherwise the network has not learned to win this game

@@ -1,0 +1,77 @@
+"""The architecture "memory-1": the layers of "shared-suits-1", on chances that are read from the seat's history."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...envs.core.cards import CARDS
+from ...envs.decoding import as_history_arrays, as_observations
+from ...envs.rules import MAX_PLAYERS
+from ...support.checks import InputError
+from .memory_filter import TABLE_SHAPE, chances_and_gradient, features
+from .shared_suits import WithFeatures
+from .shared_suits_features import Features
+
+# A log-likelihood is this many times its weight, since it has further to go than a layer's at one learning rate.
+_SCALE, _MOST = 16.0, 6.0
+_ONE_ROW_IN = 4  # of a minibatch teaches the filter, which needs far less data than the policy
+
+
+class MemoryNetwork(WithFeatures):
+    """The network of `ppo-memory`. It learns what each kind of choice tells of a hand: see memory_filter.py.
+
+    Args:
+        width: The size of the widest layers, from 8 to 2,048.
+    """
+
+    def __init__(self, width: int = 128) -> None:
+        super().__init__(width)
+        self.evidence = nn.Parameter(torch.zeros(TABLE_SHAPE).flatten())  # flat, so that SOAP gives it Adam's step
+
+    def compute_features(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> Features[Tensor]:
+        """As `Network.compute_features`, with the uint8 `histories` (rows, 128, 4) as well."""
+        rows, masks = self._checked(observations, action_masks)
+        return self._as_tensors(features(rows, masks, _checked(histories, len(rows)), self._likelihoods()))
+
+    def forward(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        """As `Network.forward`, with the uint8 `histories` (rows, 128, 4) as well. No gradient reaches the filter."""
+        return super().forward(*self.compute_features(observations, action_masks, histories))
+
+    def hand_chances(self, observations: Tensor, histories: Tensor) -> Tensor:
+        """(rows, 8, 48): each card's chance of being in each other hand, given `observations` and `histories`.
+
+        Seats are in the observation's order, so row 0 is the observer's, and all zeros.
+        """
+        no_hands = np.zeros((len(observations), MAX_PLAYERS, CARDS))
+        return torch.from_numpy(self._filter(observations, histories, no_hands)[0]).to(self.evidence.device)
+
+    def belief_loss(self, observations: Tensor, histories: Tensor, hands: Tensor) -> Tensor:
+        """The log loss of `hand_chances` for each hidden card, given the true `hands`, with the filter's semi-gradient.
+
+        It takes a sample of the `observations` and `histories`.
+        """
+        sample = slice(None, None, _ONE_ROW_IN)
+        held = hands[sample].cpu().numpy()
+        chances, gradient = self._filter(observations[sample], histories[sample], held)
+        sizes, is_held = held[:, 1:].sum(2, keepdims=True), held[:, 1:] > 0
+        shares = (chances[:, 1:] / np.maximum(sizes, 1))[is_held]
+        count = max(len(shares), 1)
+        surrogate = self.evidence @ torch.from_numpy(gradient.ravel() / count).to(self.evidence)
+        return surrogate - surrogate.detach() - float(np.log(shares + 1e-9).sum()) / count
+
+    def _filter(self, observations: Tensor, histories: Tensor, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = as_observations(observations.cpu().numpy())
+        if hands.shape != (len(rows), MAX_PLAYERS, CARDS):
+            raise InputError(f"hands must be of shape {(len(rows), MAX_PLAYERS, CARDS)}, not {hands.shape}.")
+        return chances_and_gradient(rows, _checked(histories, len(rows)), self._likelihoods(), hands)
+
+    def _likelihoods(self) -> np.ndarray:
+        logs = self.evidence.detach().float().cpu() * _SCALE
+        return logs.clamp_(-_MOST, _MOST).exp_().view(TABLE_SHAPE).numpy()
+
+
+def _checked(histories: Tensor, count: int) -> np.ndarray:
+    arrays = as_history_arrays(histories.cpu().numpy())
+    if len(arrays) != count:
+        raise InputError(f"There are {count} observations and {len(arrays)} histories. Give one of each for each row.")
+    return arrays
