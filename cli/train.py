@@ -1,10 +1,11 @@
 """chupate train, and python train/ppo.py"""
 
 import contextlib
+import gc
 import shutil
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -135,7 +136,8 @@ def resumed(
 
 def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponent: Any, games: int) -> Result:
     """Train with a progress bar. In the result, the agent's name is its run folder."""
-    from ..train.run import final_evaluation, run
+    with _quick_import():
+        from ..train.run import final_evaluation, run
 
     budget = f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
     print(f"Training for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
@@ -151,6 +153,20 @@ def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponen
                 cast(AgentSource, agent._source), name=f"./{agent.name}"
             ).load()  # or it may be a built-in's
         return final_evaluation(agent, opponent, settings, games)
+
+
+@contextlib.contextmanager
+def _quick_import() -> Iterator[None]:
+    """Torch's first import makes a great many lasting objects. Keep the garbage collector from going over them."""
+    if "torch" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _rule_flags(rules: Rules) -> str:
