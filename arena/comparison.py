@@ -18,7 +18,7 @@ _GLASSES_AT_STAKE = 5  # about how far one game's drinks reward lies from the me
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `compare` found. Every difference is A's figure less B's."""
+    """What `compare` found. Every difference is A's figure minus B's."""
 
     difference: float
     """In the win rate, from -1 to 1."""
@@ -55,7 +55,7 @@ def compare(
     processes: bool = False,
     ray: str | None = None,
 ) -> Comparison:
-    """Evaluate two agents against the same opponents on the same deals, and give A less B with a paired interval.
+    """Evaluate two agents against the same opponents on the same deals, and give A minus B with a paired interval.
 
     Args:
         a, b: The two agents, in any form that `evaluate` takes.

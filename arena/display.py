@@ -28,11 +28,11 @@ def result_blocks(result: "Result") -> list[Block]:
         return [label, *map(cell, standings)]
 
     def share(times: int, chances: int) -> str:
-        return f"{times / chances:.1%} of {chances:,}" if chances else "no chances"
+        return f"{times / chances:.1%} of {chances:,}" if chances else "no opportunity"
 
     rows = [row("Games won", lambda each: percent(each.win_rate, each.ci95))]
     for seat in range(result.rules.players):
-        label = f"  {seat} after the mano" if seat else "  as the mano"
+        label = f"  {seat} seat{'s' * (seat > 1)} after the mano" if seat else "  as the mano"
         rows.append([label, *(percent(each.by_position[seat], each.by_position_ci95[seat]) for each in standings)])
     if result.matches:
         rows.append(row("Matches won", lambda each: percent(each.match_rate or 0, each.match_ci95)))
@@ -47,7 +47,7 @@ def result_blocks(result: "Result") -> list[Block]:
         f"{table_in_words(result.rules)}: {games}, seed {result.seed}.",
         f"{par_in_words(result.par, result.even_share)} Figures are for one seat, with 95% intervals.",
         Grid(["", *result.labels], rows),
-        *([Grid(["Style, out of its chances", *result.labels], habits)] if habits else []),
+        *([Grid(["Habit (share of opportunities)", *result.labels], habits)] if habits else []),
         result_verdict(result),
     ]
 
@@ -61,7 +61,7 @@ def comparison_blocks(found: "Comparison") -> list[Block]:
         ["Games won", *wins, f"{points(found.difference, found.ci95)} points"],
         ["Drinks reward", *drinks, estimate(found.drinks_difference, found.drinks_ci95, "+.3f")],
     ]
-    note = f"The difference is {a} less {b}. Intervals are 95%."
+    note = f"The difference is {a} minus {b}. Intervals are 95%."
     if found.a.cut_off or found.b.cut_off:
         rows.append(["Games cut off", f"{found.a.cut_off:,}", f"{found.b.cut_off:,}", ""])
         note += " Nobody wins a cut-off game, so an agent can also fall behind by finishing fewer."
@@ -83,7 +83,7 @@ def tournament_blocks(played: "Tournament", fits: Callable[[Grid], bool] = lambd
         ratings_rest = f"The ratings rest on the other {finished:,}." if finished else "Raise --max-steps."
         blocks.append(f"{played.cut_off:,} of all {played.total_games:,} games were cut off. {ratings_rest}")
     par = par_in_words(1 / played.rules.players, np.nanmin(played.even_shares), np.nanmax(played.even_shares))
-    blocks.append(f"Each row's rating, and its win rate (%) among the column's agent. {par}")
+    blocks.append(f"Each row's rating, and its win rate (%) against the column's agent. {par}")
 
     order, labels, ratings, rates = played.ranking, played.labels, [], []
     ranks = [str(rank + 1) for rank in range(len(order))]
@@ -104,7 +104,7 @@ def exploitability_blocks(found: "Exploitability") -> list[Block]:
     return [
         f"The exploitability of {found.agent} ({table_in_words(found.rules)}) is {found.value:.6f}.",
         Grid(
-            ["A best response", "Earns a game"],
+            ["A best response", "Mean reward"],
             [["As the mano", f"{mano:+.6f}"], ["As the other seat", f"{other:+.6f}"]],
         ),
         "The agent offers no probabilities, so this measures the one choice that it gave in each state. "

@@ -53,7 +53,7 @@ def plot_curves(
     axes, *beside = figure.subplots(1, 2 if exploitabilities else 1, squeeze=False)[0]
     lines = _draw_curves(axes, curves)
     dashes = [axes.axhline(par, color="grey", linestyle="--", linewidth=1) for par in set(pars)]
-    axes.legend([*lines, dashes[0]], [*map(literal, curves), "par"], loc="lower right")
+    axes.legend([*lines, dashes[0]], [*map(literal, curves), "par, if every game has a winner"], loc="lower right")
     axes.set(title=title, ylabel="Win rate against heuristic")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     if exploitabilities:

@@ -68,7 +68,7 @@ def result_verdict(result: "Result") -> str:
     side = "above" if low > even else "below"
     return (
         f"The difference is real: {name} is {100 * abs(rate - even):.1f} points {side} {mark}, "
-        "and the 95% interval leaves that out."
+        f"and the whole 95% interval is {side} it."
     )
 
 

@@ -61,7 +61,7 @@ def of_compare() -> None:
     for a, b in [("heuristic", "random"), ("ppo", "ppo-sober")]:
         found = compare(a, b, "heuristic")
         margin, *apart = ((each.ci95[1] - each.ci95[0]) / 2 for each in (found, found.a, found.b))
-        print(f"{a} less {b}, against heuristic: ±{100 * margin:.2f} points from {found.a.games:,} games,", end=" ")
+        print(f"{a} minus {b}, against heuristic: ±{100 * margin:.2f} points from {found.a.games:,} games,", end=" ")
         print(f"{margin / math.hypot(*apart):.2f} of that of two evaluations on different deals")
 
 

@@ -21,7 +21,7 @@ _FILES = "comparison.json", "comparison.csv"
 
 @dataclass(frozen=True)
 class Options:
-    """Play A and B against the same opponents on the same deals, and give A less B with a paired interval."""
+    """Play A and B against the same opponents on the same deals, and give A minus B with a paired interval."""
 
     a: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="A")]
     """A name, a checkpoint, a run folder, file.py:name, module:name or sb3:model.zip."""

@@ -49,7 +49,8 @@ def main(arguments: Sequence[str]) -> int:
         summaries = run_sweep(sweep, out, options.workers, options.ray, progress, *own_classes(options))
 
     print_result(options.format, _blocks(sweep, summaries))
-    print_note(options.format, f"summary.csv, runs.csv and curves.png are in {out}.")
+    saved = [name for name in ("summary.csv", "runs.csv", "curves.png") if (out / name).exists()]
+    print_note(options.format, f"Saved in {out}: {', '.join(saved)}.")
     failures = [
         f"{each.label}, seed {seed} failed: {reason}" for each in summaries for seed, reason in each.failures.items()
     ]
@@ -90,6 +91,8 @@ def _behind_best(summary: Summary, summaries: list[Summary]) -> str:
         return "no shared seed" if summary.rates else ""
     if gap.best == summary.label:
         return "best"
+    if gap.ci95 == (0, 0):
+        return "the same on every seed"
     return points(gap.mean, gap.ci95) + f", on {gap.seeds} of its seeds" * (gap.seeds < len(summary.rates))
 
 

@@ -44,7 +44,7 @@ class Scene:
             to_act=None if game.over else game.seat,
             legal_actions=game.legal_actions() if seat in (None, game.seat) else [],
             winner=game.winner,
-            last_move=next(reversed(game.history), None),
+            last_move=next(reversed(game._events), None),
         )
 
     @classmethod

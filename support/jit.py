@@ -113,7 +113,7 @@ class _Notice(event.Listener):
         function = getattr(started.data.get("dispatcher"), "py_func", None)
         if not self.said and str(getattr(function, "__module__", "")).startswith("chupate."):
             self.said = True
-            print("Compiling the game's kernels. This takes some seconds, on first use only.", file=sys.stderr)
+            print("Compiling the game's kernels. This can take a minute, on first use only.", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         pass

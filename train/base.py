@@ -136,7 +136,7 @@ class SelfPlayBase(MaskablePPO):
     @property
     def progress(self) -> float:
         """The share of the budget that is spent, from 0 to 1."""
-        return self.settings.spent(self.num_timesteps, self.seconds)
+        return min(self.settings.spent(self.num_timesteps, self.seconds), 1.0)
 
     @property
     def _algorithm(self) -> str | None:

@@ -23,6 +23,7 @@ from .reporting import EVALUATION_GAMES, Reports, Rows
 from .streams import Stream, stream
 
 EVALUATION_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, within these bounds
+SHORT_RUN_GAP = 50_000  # a run of few steps lowers the first bound to a tenth of itself, but not below this
 SAVE_SECONDS = 10
 SLOW_GAP, SLOW_GROWTH = 1_000_000, 4  # on 10 cards exploitability takes seconds, so its points are spread out
 
@@ -59,7 +60,8 @@ class CheckpointAndEvalCallback(BaseCallback):
             write_file(self._folder.snapshot(steps), saving.agent_bytes(self.model, self._architecture))
             self._snapshot_at = steps
         last = self._rows[-1]["steps"] if self._rows else -float("inf")
-        due = steps - last >= min(max(last / 10, EVALUATION_GAP[0]), EVALUATION_GAP[1])
+        shortest = np.clip((self.model.settings.steps or np.inf) / 10, SHORT_RUN_GAP, EVALUATION_GAP[0])
+        due = steps - last >= min(max(last / 10, shortest), EVALUATION_GAP[1])
         if due or time.monotonic() - self._saved_at > SAVE_SECONDS:
             self._save(with_evaluation=due)
         self._tell_progress()
@@ -77,7 +79,7 @@ class CheckpointAndEvalCallback(BaseCallback):
     def _tell_progress(self) -> None:
         if self._progress:
             now = {"steps": self.model.num_timesteps, "time/seconds": self.model.seconds}
-            self._progress(min(self.model.progress, 1), self._rows[-1] | now)
+            self._progress(self.model.progress, self._rows[-1] | now)
 
     def _save(self, with_evaluation: bool) -> None:
         if with_evaluation:
