@@ -79,6 +79,8 @@ VARIANTS: dict[str, tuple[dict[str, Any], Any]] = {
     "pool": ({"snapshot_share": 0.5}, None),
     "entropy-0.2": ({"entropy": 0.2}, None),
     "soap": ({"optimizer": "soap"}, None),
+    "soap-0.2": ({"optimizer": "soap", "entropy": 0.2}, None),
+    "soap-0.2-narrow": ({"optimizer": "soap", "entropy": 0.2, "width": 64, "learning_rate": 0.005}, None),
     "no-deductions": ({}, NoDeductions),
     "no-history": ({}, NoHistory),
 }

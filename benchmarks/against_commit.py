@@ -4,6 +4,7 @@ python benchmarks/against_commit.py COMMIT
 """
 
 import contextlib
+import functools
 import io
 import os
 import random
@@ -49,22 +50,24 @@ def aec_steps() -> float:
 
 
 def training() -> float:
-    """Decisions a second, over two rollouts with their updates, between the first and any evaluation."""
-    from chupate.train import Settings, train
+    from stopwatch import Stopwatch, ours
 
-    times: list[float] = []
-    settings = Settings(steps=4 * 65_536, threads=1)
-    with tempfile.TemporaryDirectory() as folder:
-        train(settings.changed({"out": folder}), progress=lambda *_: times.append(time.perf_counter()))
-    return 2 * 65_536 / (times[3] - times[1])
+    return ours(Stopwatch(5)).speed
+
+
+def seconds_to_60(seed: int) -> float:
+    from stopwatch import Stopwatch, ours
+
+    return ours(Stopwatch(180, first=10, goal=0.6), seed=seed).time_to(0.6)
 
 
 WORKS = {
     "Tables.step, 1,024 tables": (lambda: table_steps(1024), 21),
     "Tables.step, 10,240 tables": (lambda: table_steps(10_240), 21),
     "The AEC loop": (aec_steps, 21),
-    "Training": (training, 7),
+    "Training, decisions learned from": (training, 5),
 }
+RACES = {f"Seconds to 60% against heuristic, seed {seed}": functools.partial(seconds_to_60, seed) for seed in range(3)}
 
 
 @contextlib.contextmanager
@@ -93,6 +96,8 @@ def main(commit: str) -> None:
             print(f"A second, with {commit} as the peer. Medians, with ranges.")
             for name, (_, rounds) in WORKS.items():
                 compare(name, lambda name=name: ask(now, name), lambda name=name: ask(then, name), rounds, ".2f")
+            for name in RACES:
+                print(f"  {name}: ours {ask(now, name):.1f}, peer {ask(then, name):.1f}", flush=True)
 
 
 if __name__ == "__main__":
@@ -100,4 +105,5 @@ if __name__ == "__main__":
         main(sys.argv[1])
     else:
         for line in sys.stdin:
-            print(WORKS[line.strip()][0](), flush=True)
+            name = line.strip()
+            print((RACES.get(name) or WORKS[name][0])(), flush=True)

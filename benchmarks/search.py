@@ -32,14 +32,17 @@ KEPT = Path("runs/search-benchmark")
 # The agent, its opponent, the players and the games.
 MATCHES = {
     "ppo": ("search", "ppo", 2, 7000),
-    "probe": ("probe", "ppo", 2, 5000),
+    "probe": ("probe", "ppo", 2, 3000),
+    "probe-memory": ("probe", "ppo-memory", 2, 1000),
+    "probe-sober": ("probe", "ppo-sober", 2, 1000),
     "heuristic": ("search", "heuristic", 2, 4000),
     "montecarlo": ("search", "montecarlo", 2, 4000),
     "random": ("search", "random", 2, 4000),
-    "four": ("search", "ppo", 4, 1600),
-    "16": ("search-16", "ppo", 2, 3000),
-    "64": ("search-64", "ppo", 2, 3000),
-    "1024": ("search-1024", "ppo", 2, 1000),
+    "four": ("search", "ppo", 4, 1000),
+    "16": ("search-16", "ppo", 2, 2000),
+    "64": ("search-64", "ppo", 2, 2000),
+    "1024": ("search-1024", "ppo", 2, 600),
+    "memory": ("search@ppo-memory", "ppo", 2, 1000),
 }
 
 
@@ -87,7 +90,7 @@ def games_of(agent: str, rules: Rules, count: int) -> Iterator[tuple[Game, int]]
 def reviews() -> None:
     print("Agent, games, points charged a game")
     chances, results = [], []
-    for agent, count in ("random", 60), ("heuristic", 100), ("ppo", 420):
+    for agent, count in ("random", 60), ("heuristic", 100), ("ppo", 300):
         totals = []
         for game, seat in games_of(agent, Rules(), count):
             found = review(game, seat)

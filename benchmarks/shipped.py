@@ -1,10 +1,10 @@
-"""The figures of docs/agents.md. It takes about ten minutes on two cores.
+"""The figures of docs/agents.md. It takes about a quarter of an hour on two cores.
 
 python benchmarks/shipped.py
 """
 
 from chupate.arena import compare, evaluate
-from chupate.arena.reports import estimate, percent
+from chupate.arena.reports import estimate, percent, points
 from chupate.arena.style import HABITS
 from chupate.envs import Rules
 from chupate.envs.rules import smallest_deck
@@ -23,7 +23,16 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def memory() -> None:
+    print("ppo-memory: players, against ppo, against heuristic, and that minus ppo's on the same deals")
+    for rules, games in (SIZES[0], 2 * GAMES), (SIZES[2], GAMES), (SIZES[-1], GAMES // 2):
+        found = compare("ppo-memory", "ppo", "heuristic", rules, games, SEED)
+        against_heuristic = percent(found.a.win_rate, found.a.ci95), points(found.difference, found.ci95)
+        row(rules.players, f"{games:,}", won("ppo-memory", "ppo", rules, games), *against_heuristic)
+
+
 def main() -> None:
+    memory()
     print("Against heuristic: players, par, ppo, ppo-sober")
     for rules in SIZES:
         row(

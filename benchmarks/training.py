@@ -1,83 +1,106 @@
-"""Learning, against sb3-contrib's MaskablePPO with its defaults on the one-seat environment."""
+"""Learning, against the peer of peer.py. The curves are drawn in runs/learning.png."""
 
 import math
-import statistics
-import tempfile
-import time
+from pathlib import Path
 
-import gymnasium
-from sb3_contrib import MaskablePPO
-from stable_baselines3.common.callbacks import BaseCallback
-from timing import compare, summary
-from torch import nn
+import peer
+import torch
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from stopwatch import GAMES, Stopwatch, ours
+from timing import compare, rate, summary
 
-from chupate.agents import load_agent
-from chupate.agents.network import NetworkAgent
-from chupate.agents.sb3 import SB3Network
-from chupate.arena import evaluate
-from chupate.arena.reports import percent
+from chupate.agents import Network
+from chupate.arena.plots import save
+from chupate.envs import Tables
 from chupate.envs.rules import smallest_deck
-from chupate.train import Settings, train
+from chupate.train import Settings
 
-MARK, GAMES, PATIENCE = 0.55, 20_000, 20
-
-
-class Stopwatch(BaseCallback):
-    """Times a run from its first rollout, and ends it at a time limit. With `exam_every`, also at MARK."""
-
-    def __init__(self, limit: float = math.inf, exam_every: float = math.inf) -> None:
-        super().__init__()
-        self.limit, self.exam_every, self.seconds, self.steps, self.win_rate = limit, exam_every, 0.0, 0, 0.0
-        self._examined, self._started = 0.0, None
-
-    def _on_rollout_start(self) -> None:
-        if self._started:
-            self.seconds, self.steps = self.seconds + time.perf_counter() - self._started, self.model.num_timesteps
-        if self.seconds > self._examined + self.exam_every or self.exam_every < self.limit <= self.seconds:
-            network: nn.Module = getattr(self.model, "network", None) or SB3Network(self.model)
-            result = evaluate(NetworkAgent("learner", network), "heuristic", games=GAMES, seed=self.steps, threads=1)
-            self._examined, self.win_rate = self.seconds, result.win_rate
-        self._started = time.perf_counter()
-
-    def _on_step(self) -> bool:
-        return self.seconds < self.limit and self.win_rate < MARK
+MARK, SEEDS = 0.55, range(3)
+OUR_SECONDS, PEER_SECONDS = 10, 180
+PICTURE = Path("runs/learning.png")
 
 
-def ours(watch: Stopwatch, players: int = 2, seed: int = 0) -> Stopwatch:
-    with tempfile.TemporaryDirectory() as folder:
-        train(Settings(players, smallest_deck(players), seed=seed, threads=1, out=folder), callbacks=watch)
-    return watch
-
-
-def stock(watch: Stopwatch, players: int = 2) -> Stopwatch:
-    """It trains against its examiner, and its forced moves count as decisions: both favour it."""
-    options = {"players": players, "deck": smallest_deck(players), "opponents": load_agent("heuristic")}
-    MaskablePPO("MlpPolicy", gymnasium.make("chupate/ChupateDos-v0", **options), seed=0).learn(10**9, callback=watch)
-    return watch
-
-
-def speed(watch: Stopwatch) -> float:
-    return watch.steps / watch.seconds
-
-
-def main() -> None:
-    print("\nTraining against unmodified MaskablePPO, decisions learned from a second")
+def speeds() -> None:
+    print("\nTraining against tuned MaskablePPO, decisions learned from a second")
     for players in (2, 4, 8):
         compare(
             f"{players} players",
-            lambda players=players: speed(ours(Stopwatch(3), players)),
-            lambda players=players: speed(stock(Stopwatch(2), players)),
+            lambda players=players: ours(Stopwatch(3), players=players, deck=smallest_deck(players)).speed,
+            lambda players=players: peer.tuned(Stopwatch(3), players).speed,
             rounds=3,
         )
-
-    print(f"\nSeconds of training until {MARK:.0%} of {GAMES:,} games against heuristic")
-    seconds = [ours(Stopwatch(exam_every=0), seed=seed).seconds for seed in range(3)]
-    limit = PATIENCE * statistics.median(seconds)
-    peer = stock(Stopwatch(limit, exam_every=limit / 5))
-    print(
-        f"  ours {summary(seconds, '.1f')}; the peer was at {peer.win_rate:.1%} when stopped after {peer.seconds:.0f}"
+    compare(
+        "2 players, against MaskablePPO with its defaults",
+        lambda: ours(Stopwatch(3)).speed,
+        lambda: peer.with_defaults(Stopwatch(1)).speed,
+        rounds=3,
     )
 
-    with tempfile.TemporaryDirectory() as folder:
-        result = evaluate(train(Settings(minutes=0.5, out=folder)), "heuristic", games=100_000, seed=1)
-    print(f"  --minutes 0.5 wins {percent(result.win_rate, result.ci95)} of {result.games:,} games")
+
+def matrix_limit() -> None:
+    """Each layer has four products of one size: in the rollout, and forwards and twice backwards in the update."""
+    network, products = Network(Settings().width), []
+    for layer in network.children():
+        layer.register_forward_hook(lambda layer, given, _: products.append((given[0].detach(), layer.weight.detach())))
+    tables = Tables(count=1024, seed=0)
+    batch = tables.reset()
+    for _ in range(20):
+        batch = tables.step(batch.action_masks.argmax(1))
+    network(*map(torch.from_numpy, batch[:2]))
+
+    def multiply() -> int:
+        for inputs, weight in products:
+            outputs = inputs @ weight.T
+            inputs @ weight.T, outputs.T @ inputs
+            if weight is not products[0][1] and weight.shape != network.move.weight.shape:  # features need no gradient
+                outputs @ weight
+        return tables.count
+
+    compare(
+        "2 players, against the matrix products alone",
+        lambda: ours(Stopwatch(3)).speed,
+        lambda: rate(multiply),
+        rounds=3,
+        style=".2f",
+    )
+
+
+def race() -> None:
+    print(f"\nSeconds of training until {MARK:.0%} of {GAMES:,} games against heuristic")
+    runs: dict[str, list[Stopwatch]] = {"chupate train": [], "MaskablePPO, tuned": []}
+    for seed in SEEDS:
+        mine, theirs = ours(Stopwatch(OUR_SECONDS, first=0.2), seed=seed), Stopwatch(PEER_SECONDS, first=10)
+        peer.tuned(theirs, seed=seed)
+        for kept, run in zip(runs.values(), (mine, theirs), strict=True):
+            kept.append(run)
+        reached = theirs.time_to(MARK)
+        outcome = f"{reached:.0f}" if reached < math.inf else f"not by {theirs.seconds:.0f}"
+        print(f"  seed {seed}: ours {mine.time_to(MARK):.1f}, peer {outcome}, ending at {theirs.curve[-1][1]:.1%}")
+    pairs = list(zip(*runs.values(), strict=True))
+    ratios = [min(theirs.time_to(MARK), theirs.seconds) / mine.time_to(MARK) for mine, theirs in pairs]
+    bound = any(theirs.time_to(MARK) == math.inf for _, theirs in pairs)
+    print(f"  ratio {'at least ' * bound}{summary(ratios)}", flush=True)
+    draw(runs)
+
+
+def draw(runs: dict[str, list[Stopwatch]]) -> None:
+    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    axes = figure.subplots()
+    for place, (name, watches) in enumerate(runs.items()):
+        for seed, watch in enumerate(watches):
+            axes.plot(*zip(*watch.curve, strict=True), f"C{place}.-", linewidth=1, label=None if seed else name)
+    axes.axhline(MARK, color="grey", linestyle="--", linewidth=1)
+    axes.set(xscale="log", xlabel="Seconds of training on one core", ylabel="Win rate against heuristic")
+    axes.set_title(f"Two players, {len(SEEDS)} seeds each, {GAMES:,} games a point")
+    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.legend(loc="lower left")
+    axes.grid(alpha=0.3)
+    save(figure, PICTURE)
+
+
+def main() -> None:
+    speeds()
+    matrix_limit()
+    race()
