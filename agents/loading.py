@@ -30,14 +30,16 @@ BUILT_IN = {
     "heuristic": "A scripted player: long suits first, Sotas last. The yardstick.",
     "montecarlo": f"Plays every legal action out on {DEFAULT_DEALS} guessed deals. montecarlo-N guesses N.",
     "search": "The strongest agent: it reads the others' choices, and looks ahead with ppo. Today it is search-v1.",
-    "ppo": "The strongest network, trained by self-play for every table. Today it is ppo-v1.",
+    "ppo": "A network trained by self-play for every table, on the observation alone. Today it is ppo-v1.",
+    "ppo-memory": "The strongest network: ppo, trained on to read the history. Today it is ppo-memory-v1.",
     "ppo-sober": "ppo, trained on to drink less than the others. Today it is ppo-sober-v1.",
     "cfr": f"For the small decks: all but unbeatable, from {CFR_ITERATIONS} iterations of CFR+. cfr-N makes N.",
     "search-v1": f"Always ppo-v1 on {SEARCH_DEALS} guessed deals: cite this name. search-N and search-v1-N guess N.",
     "ppo-v1": "Always the same weights: cite this name.",
+    "ppo-memory-v1": "Always the same weights: cite this name.",
     "ppo-sober-v1": "Always the same weights: cite this name.",
 }
-_LATEST = {"ppo": "ppo-v1", "ppo-sober": "ppo-sober-v1"}
+_LATEST = {"ppo": "ppo-v1", "ppo-memory": "ppo-memory-v1", "ppo-sober": "ppo-sober-v1"}
 _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
 _CFR = re.compile(r"cfr(?:-(\d{1,12}))?")
 _SEARCH = re.compile(r"search(?:-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)

@@ -6,6 +6,7 @@ python benchmarks/against_commit.py COMMIT
 import contextlib
 import functools
 import io
+import math
 import os
 import random
 import subprocess
@@ -52,13 +53,15 @@ def aec_steps() -> float:
 def training() -> float:
     from stopwatch import Stopwatch, ours
 
-    return ours(Stopwatch(5)).speed
+    return ours(Stopwatch(math.inf), steps=500_000).speed
 
 
 def seconds_to_60(seed: int) -> float:
     from stopwatch import Stopwatch, ours
 
-    return ours(Stopwatch(180, first=10, goal=0.6), seed=seed).time_to(0.6)
+    watch = ours(Stopwatch(180, first=10, goal=0.6, spacing=1.25), seed=seed)
+    print(f"    {watch.curve_in_words}", file=sys.stderr)
+    return watch.time_to(0.6)
 
 
 WORKS = {

@@ -15,15 +15,17 @@ from chupate.agents.sb3 import SB3Network
 from chupate.envs.rules import smallest_deck
 from chupate.train import SingleSeatVecEnv
 
-TABLES, TRIAL_SECONDS = 1024, 45
+TABLES, TRIAL_SECONDS = 1024, 40
 START = {"n_steps": 16, "batch_size": 1024, "n_epochs": 1, "gamma": 1.0, "gae_lambda": 0.5, "ent_coef": 0.05}
+RELU = {"activation_fn": torch.nn.ReLU}
 TRIALS: list[dict[str, Any]] = [
     {"learning_rate": 0.001},
     {"learning_rate": 0.003},
     {"learning_rate": 0.003, "ent_coef": 0.01},
-    {"learning_rate": 0.003, "gae_lambda": 0.8},
     {"learning_rate": 0.002, "n_epochs": 2},
-    {"learning_rate": 0.003, "policy_kwargs": {"activation_fn": torch.nn.ReLU}},
+    {"learning_rate": 0.003, "policy_kwargs": RELU},
+    {"learning_rate": 0.002, "policy_kwargs": RELU | {"net_arch": [128, 128]}},
+    {"learning_rate": 0.002, "policy_kwargs": RELU, "n_steps": 8, "batch_size": 512},
 ]
 BEST = TRIALS[1]
 

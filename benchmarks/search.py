@@ -90,7 +90,7 @@ def games_of(agent: str, rules: Rules, count: int) -> Iterator[tuple[Game, int]]
 def reviews() -> None:
     print("Agent, games, points charged a game")
     chances, results = [], []
-    for agent, count in ("random", 60), ("heuristic", 100), ("ppo", 300):
+    for agent, count in ("random", 60), ("heuristic", 100), ("ppo", 600):
         totals = []
         for game, seat in games_of(agent, Rules(), count):
             found = review(game, seat)
@@ -107,7 +107,12 @@ def reviews() -> None:
         won = counts @ results / counts.sum()
         margin = 1.96 * np.linalg.norm(counts * (np.array(results) - won)) / counts.sum()  # a game is one unit
         given = f"{np.concatenate(inside).mean():.1%}"
-        row(f"{low:.0%} to {low + 0.2:.0%}", counts.sum(), given, percent(won, (won - margin, won + margin)))
+        row(
+            f"{low:.0%} to {low + 0.2:.0%}",
+            counts.sum(),
+            given,
+            percent(won, (max(won - margin, 0), min(won + margin, 1))),
+        )
 
 
 def times() -> None:

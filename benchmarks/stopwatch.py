@@ -13,21 +13,24 @@ from chupate.arena import evaluate
 from chupate.train import Settings, train
 
 GAMES = 20_000
-SPACING = 1.3  # each evaluation comes this many times later than the one before
 
 
 class Stopwatch(BaseCallback):
     """Times a run from its first rollout, and ends it after `limit` seconds.
 
     From `first` seconds on, it evaluates against heuristic with the clock stopped, and ends at the win rate `goal`.
+    Each evaluation comes `spacing` times later than the one before.
     """
 
-    def __init__(self, limit: float, first: float = math.inf, goal: float = 1) -> None:
+    def __init__(self, limit: float, first: float = math.inf, goal: float = 1, spacing: float = 1.3) -> None:
         super().__init__()
-        self.limit, self.goal, self._due = limit, goal, first
+        self.limit, self.goal, self._due, self._spacing = limit, goal, first, spacing
         self.seconds, self.learned, self._started, self._in_hand = 0.0, 0, 0.0, 0
         self.curve: list[tuple[float, float]] = []
         self.network: Callable[[Any], Any] = lambda model: model.network
+
+    def _on_training_start(self) -> None:
+        self.model._has_callbacks = False  # this one reads no `locals`, which a plain run does not make
 
     def _on_rollout_end(self) -> None:
         # Ours drops each seat's last decision of a rollout. SB3 keeps every row.
@@ -42,10 +45,12 @@ class Stopwatch(BaseCallback):
             self.seconds += time.perf_counter() - self._started
             self.learned += self._in_hand
         if self._due < math.inf and self.seconds >= min(self._due, self.limit):
-            agent = NetworkAgent("learner", self.network(self.model))
+            paused, agent = time.perf_counter(), NetworkAgent("learner", self.network(self.model))
             won = evaluate(agent, "heuristic", games=GAMES, seed=self.model.num_timesteps, threads=1).win_rate
             self.curve.append((self.seconds, won))
-            self._due = SPACING * self.seconds
+            self._due = self._spacing * self.seconds
+            if getattr(self.model, "_last_tick", None):  # our learning rate follows the trainer's own clock
+                self.model._last_tick += time.perf_counter() - paused
         self._started = time.perf_counter()
 
     def _on_step(self) -> bool:
@@ -54,6 +59,10 @@ class Stopwatch(BaseCallback):
     def time_to(self, rate: float) -> float:
         """The seconds at the first evaluation that reached a win rate, or infinity."""
         return next((seconds for seconds, won in self.curve if won >= rate), math.inf)
+
+    @property
+    def curve_in_words(self) -> str:
+        return ", ".join(f"{won:.1%} at {seconds:.1f} s" for seconds, won in self.curve)
 
     @property
     def speed(self) -> float:

@@ -17,7 +17,7 @@ from chupate.envs.rules import smallest_deck
 from chupate.train import Settings
 
 MARK, SEEDS = 0.55, range(3)
-OUR_SECONDS, PEER_SECONDS = 10, 180
+OUR_SECONDS, PEER_SECONDS, WINDOW = 15, 300, 5
 PICTURE = Path("runs/learning.png")
 
 
@@ -26,13 +26,13 @@ def speeds() -> None:
     for players in (2, 4, 8):
         compare(
             f"{players} players",
-            lambda players=players: ours(Stopwatch(3), players=players, deck=smallest_deck(players)).speed,
-            lambda players=players: peer.tuned(Stopwatch(3), players).speed,
+            lambda players=players: ours(Stopwatch(WINDOW), players=players, deck=smallest_deck(players)).speed,
+            lambda players=players: peer.tuned(Stopwatch(WINDOW), players).speed,
             rounds=3,
         )
     compare(
         "2 players, against MaskablePPO with its defaults",
-        lambda: ours(Stopwatch(3)).speed,
+        lambda: ours(Stopwatch(WINDOW)).speed,
         lambda: peer.with_defaults(Stopwatch(1)).speed,
         rounds=3,
     )
@@ -59,7 +59,7 @@ def matrix_limit() -> None:
 
     compare(
         "2 players, against the matrix products alone",
-        lambda: ours(Stopwatch(3)).speed,
+        lambda: ours(Stopwatch(WINDOW)).speed,
         lambda: rate(multiply),
         rounds=3,
         style=".2f",
@@ -67,16 +67,17 @@ def matrix_limit() -> None:
 
 
 def race() -> None:
-    print(f"\nSeconds of training until {MARK:.0%} of {GAMES:,} games against heuristic")
+    print(f"\nSeconds of training, without start-up, until {MARK:.0%} of {GAMES:,} games against heuristic")
     runs: dict[str, list[Stopwatch]] = {"chupate train": [], "MaskablePPO, tuned": []}
     for seed in SEEDS:
-        mine, theirs = ours(Stopwatch(OUR_SECONDS, first=0.2), seed=seed), Stopwatch(PEER_SECONDS, first=10)
+        mine, theirs = ours(Stopwatch(OUR_SECONDS, first=0.2), seed=seed), Stopwatch(PEER_SECONDS, 3, MARK)
         peer.tuned(theirs, seed=seed)
         for kept, run in zip(runs.values(), (mine, theirs), strict=True):
             kept.append(run)
         reached = theirs.time_to(MARK)
         outcome = f"{reached:.0f}" if reached < math.inf else f"not by {theirs.seconds:.0f}"
-        print(f"  seed {seed}: ours {mine.time_to(MARK):.1f}, peer {outcome}, ending at {theirs.curve[-1][1]:.1%}")
+        print(f"  seed {seed}: ours {mine.time_to(MARK):.1f}, peer {outcome}")
+        print(f"    ours: {mine.curve_in_words}\n    peer: {theirs.curve_in_words}", flush=True)
     pairs = list(zip(*runs.values(), strict=True))
     ratios = [min(theirs.time_to(MARK), theirs.seconds) / mine.time_to(MARK) for mine, theirs in pairs]
     bound = any(theirs.time_to(MARK) == math.inf for _, theirs in pairs)
@@ -94,7 +95,7 @@ def draw(runs: dict[str, list[Stopwatch]]) -> None:
     axes.set(xscale="log", xlabel="Seconds of training on one core", ylabel="Win rate against heuristic")
     axes.set_title(f"Two players, {len(SEEDS)} seeds each, {GAMES:,} games a point")
     axes.xaxis.set_major_formatter(ScalarFormatter())
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="lower left")
     axes.grid(alpha=0.3)
     save(figure, PICTURE)

@@ -12,7 +12,7 @@ from ..support.seeds import MAX_SEED
 from .language import LANGUAGES, words
 from .match import MAX_TALK, NAMES
 
-BY_STRENGTH = ("random", "heuristic", "ppo-sober", "montecarlo", "ppo", "search")
+BY_STRENGTH = ("random", "heuristic", "ppo-sober", "montecarlo", "ppo", "ppo-memory", "search")
 """The built-in agents that the page describes, easiest first."""
 LABEL_LENGTH = 10  # what fits a seat on a phone
 

@@ -15,15 +15,20 @@ CHECKPOINTS = Path(__file__).parents[1] / "checkpoints"
 
 @pytest.mark.parametrize(
     ("name", "digest", "reward"),
-    [("ppo-v1", "df8b7ac7056198fb", "win"), ("ppo-sober-v1", "4ac1a308f78fef77", "drinks")],
+    [
+        ("ppo-v1", "df8b7ac7056198fb", "win"),
+        ("ppo-memory-v1", "81b4bb03be732501", "win"),
+        ("ppo-sober-v1", "4ac1a308f78fef77", "drinks"),
+    ],
 )
 def test_a_versioned_name_always_means_the_same_weights(name, digest, reward):
     content, settings = (CHECKPOINTS / f"{name}.safetensors").read_bytes(), CHECKPOINTS / f"{name}.toml"
     assert hashlib.sha256(content).hexdigest()[:16] == digest
     assert len(content) < 5e6
     assert (Settings.from_toml(settings).reward, Settings.from_toml(settings).opponents) == (reward, ())
-    batch = Tables(count=500, seed=0).reset()
-    assert (load_agent(name).act_batch(*batch[:2]) == load_agent(name.removesuffix("-v1")).act_batch(*batch[:2])).all()
+    tables = Tables(count=500, seed=0)
+    seen = *tables.reset()[:2], tables.history_arrays()
+    assert (load_agent(name).act_batch(*seen) == load_agent(name.removesuffix("-v1")).act_batch(*seen)).all()
 
 
 @pytest.mark.parametrize(

@@ -130,13 +130,14 @@ class SelfPlayPPO(SelfPlayBase):
         self.log("value_loss", value_loss)
         self.log("entropy", entropy)
         self.log("clip_fraction", (clipped != ratio).float().mean())
-        loss = policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy
+        return policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy
 
-        if isinstance(self.network, MemoryNetwork) and batch.histories is not None:
-            # Its guesses at the other hands learn from the true ones.
-            belief_loss = self.network.belief_loss(batch.observations, batch.histories, batch.hands)
-            self.log("belief_loss", belief_loss)
-            loss = loss + belief_loss
+    def _belief_loss(self, batch: Minibatch) -> Tensor | float:
+        """The architecture memory-1 learns to guess the other hands from the true ones, whatever `loss` is."""
+        if not isinstance(self.network, MemoryNetwork) or batch.histories is None:
+            return 0.0
+        loss = self.network.belief_loss(batch.observations, batch.histories, batch.hands)
+        self.log("belief_loss", loss)
         return loss
 
     # 4. Update
@@ -170,7 +171,8 @@ class SelfPlayPPO(SelfPlayBase):
         def part_of_the_loss(rows: np.ndarray) -> tuple[Tensor, float]:
             batch, share = self._evaluate(rows, mean, std), len(rows) / len(advantages)
             log_ratio = batch.log_probs.detach() - batch.old_log_probs
-            return self._checked_loss(batch) * share, (log_ratio.expm1() - log_ratio).mean().item() * share
+            loss = self._checked_loss(batch) + self._belief_loss(batch)
+            return loss * share, (log_ratio.expm1() - log_ratio).mean().item() * share
 
         return sum(self.workers.backward(part_of_the_loss, minibatch, self._trained_weights()))
 

@@ -19,7 +19,7 @@ from ..agents.checkpoint import (
     unpack_tensors,
 )
 from ..agents.loading import NetworkClass
-from ..agents.networks import ARCHITECTURES, Network
+from ..agents.networks import ARCHITECTURES, MemoryNetwork, Network
 from ..support.checks import InputError, brief
 from ..support.user_code import FILE_MODULE, UserCode
 from .inputs import Inputs
@@ -61,6 +61,8 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
         weights, about = unpack_tensors(file, "checkpoint")
         stated = network_class(about.get("architecture"), own, file.path)
         kind = own[0] if own else chosen or stated
+        if chosen is Network and stated is MemoryNetwork:
+            raise InputError(f"{file.path} is of the architecture memory-1, and shared-suits-1 cannot hold it.")
         network, architecture = new_network(kind, stated_width(about["architecture"], file.path))
         load_weights(network, weights, file.path, may_add=True)
         reason = "With init, the checkpoint's own width holds"

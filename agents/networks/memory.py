@@ -37,13 +37,14 @@ class MemoryNetwork(WithFeatures):
         """As `Network.forward`, with the uint8 `histories` (rows, 128, 4) as well. No gradient reaches the filter."""
         return super().forward(*self.compute_features(observations, action_masks, histories))
 
-    def hand_chances(self, observations: Tensor, histories: Tensor) -> Tensor:
+    def hand_chances(self, observations: Tensor | np.ndarray, histories: Tensor | np.ndarray) -> Tensor:
         """(rows, 8, 48): each card's chance of being in each other hand, given `observations` and `histories`.
 
         Seats are in the observation's order, so row 0 is the observer's, and all zeros.
         """
         no_hands = np.zeros((len(observations), MAX_PLAYERS, CARDS))
-        return torch.from_numpy(self._filter(observations, histories, no_hands)[0]).to(self.evidence.device)
+        chances, _ = self._filter(torch.as_tensor(observations), torch.as_tensor(histories), no_hands)
+        return torch.from_numpy(chances).to(self.evidence.device)
 
     def belief_loss(self, observations: Tensor, histories: Tensor, hands: Tensor) -> Tensor:
         """The log loss of `hand_chances` for each hidden card, given the true `hands`, with the filter's semi-gradient.
