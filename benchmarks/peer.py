@@ -27,7 +27,7 @@ TRIALS: list[dict[str, Any]] = [
     {"learning_rate": 0.002, "policy_kwargs": RELU | {"net_arch": [128, 128]}},
     {"learning_rate": 0.002, "policy_kwargs": RELU, "n_steps": 8, "batch_size": 512},
 ]
-BEST = TRIALS[1]
+BEST, FASTEST = TRIALS[3], TRIALS[4]  # by the win rate, and by the decisions a second
 
 
 def _options(players: int) -> dict[str, Any]:

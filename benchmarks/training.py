@@ -17,7 +17,7 @@ from chupate.envs.rules import smallest_deck
 from chupate.train import Settings
 
 MARK, SEEDS = 0.55, range(3)
-OUR_SECONDS, PEER_SECONDS, WINDOW = 15, 300, 5
+OUR_SECONDS, PEER_SECONDS, WINDOW = 15, 200, 5
 PICTURE = Path("runs/learning.png")
 
 
@@ -27,7 +27,7 @@ def speeds() -> None:
         compare(
             f"{players} players",
             lambda players=players: ours(Stopwatch(WINDOW), players=players, deck=smallest_deck(players)).speed,
-            lambda players=players: peer.tuned(Stopwatch(WINDOW), players).speed,
+            lambda players=players: peer.tuned(Stopwatch(WINDOW), players, changes=peer.FASTEST).speed,
             rounds=3,
         )
     compare(
@@ -70,7 +70,7 @@ def race() -> None:
     print(f"\nSeconds of training, without start-up, until {MARK:.0%} of {GAMES:,} games against heuristic")
     runs: dict[str, list[Stopwatch]] = {"chupate train": [], "MaskablePPO, tuned": []}
     for seed in SEEDS:
-        mine, theirs = ours(Stopwatch(OUR_SECONDS, first=0.2), seed=seed), Stopwatch(PEER_SECONDS, 3, MARK)
+        mine, theirs = ours(Stopwatch(OUR_SECONDS, first=0.2), seed=seed), Stopwatch(PEER_SECONDS, 3, MARK, spacing=1.5)
         peer.tuned(theirs, seed=seed)
         for kept, run in zip(runs.values(), (mine, theirs), strict=True):
             kept.append(run)
