@@ -90,7 +90,7 @@ def games_of(agent: str, rules: Rules, count: int) -> Iterator[tuple[Game, int]]
 def reviews() -> None:
     print("Agent, games, points charged a game")
     chances, results = [], []
-    for agent, count in ("random", 60), ("heuristic", 100), ("ppo", 600):
+    for agent, count in ("random", 60), ("heuristic", 100), ("ppo", 500):
         totals = []
         for game, seat in games_of(agent, Rules(), count):
             found = review(game, seat)
