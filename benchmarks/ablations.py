@@ -1,8 +1,8 @@
-"""What makes an agent strong: each variant differs from the base in one thing, and is trained with three seeds.
+"""What makes an agent strong: each variant differs from the base as named, and is trained with three seeds.
 
     python benchmarks/ablations.py runs/ablations
 
-Run again, it skips what is finished. It takes about half an hour on two cores.
+Run again, it skips what is finished. It takes about 45 minutes on two cores.
 """
 
 import sys

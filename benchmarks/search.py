@@ -41,7 +41,6 @@ MATCHES = {
     "four": ("search", "ppo", 4, 1000),
     "16": ("search-16", "ppo", 2, 2000),
     "64": ("search-64", "ppo", 2, 2000),
-    "1024": ("search-1024", "ppo", 2, 600),
     "memory": ("search@ppo-memory", "ppo", 2, 1000),
 }
 
