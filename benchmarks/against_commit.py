@@ -6,7 +6,6 @@ python benchmarks/against_commit.py COMMIT
 import contextlib
 import functools
 import io
-import math
 import os
 import random
 import subprocess
@@ -53,7 +52,7 @@ def aec_steps() -> float:
 def training() -> float:
     from stopwatch import Stopwatch, ours
 
-    return ours(Stopwatch(math.inf), steps=500_000).speed
+    return ours(Stopwatch(7)).speed
 
 
 def seconds_to_60(seed: int) -> float:
@@ -65,8 +64,8 @@ def seconds_to_60(seed: int) -> float:
 
 
 WORKS = {
-    "Tables.step, 1,024 tables": (lambda: table_steps(1024), 21),
-    "Tables.step, 10,240 tables": (lambda: table_steps(10_240), 21),
+    "Tables.step, 1,024 tables": (lambda: table_steps(1024), 61),
+    "Tables.step, 10,240 tables": (lambda: table_steps(10_240), 61),
     "The AEC loop": (aec_steps, 21),
     "Training, decisions learned from": (training, 5),
 }

@@ -49,7 +49,7 @@ def test_a_run_folder_describes_itself(short_run):
     assert (about["rules"]["players"], about["settings"]["tables"], about["architecture"]["width"]) == ([2], 512, 128)
     rows = list(csv.DictReader((short_run / "metrics.csv").read_text().splitlines()))
     assert int(rows[-1]["steps"]) == about["steps"] >= 400_000
-    assert len(rows) > 6  # a short run gets a curve too, and not only its ends
+    assert len(rows) > 4  # a short run gets a curve too, and not only its ends
     assert tomllib.loads((short_run / "settings.toml").read_text())["versions"]["torch"].startswith("2.")
     assert (short_run / "curve.png").exists()
     assert list(short_run.glob("events.out.tfevents.*"))

@@ -23,7 +23,7 @@ from .reporting import EVALUATION_GAMES, Reports, Rows
 from .streams import Stream, stream
 
 EVALUATION_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, within these bounds
-SHORT_RUN_GAP = 50_000  # a run of few steps lowers the first bound to a tenth of itself, but not below this
+SHORT_RUN_GAP = 50_000  # a run of few steps lowers the first bound to a quarter of itself, but not below this
 SAVE_SECONDS = 10
 SLOW_GAP, SLOW_GROWTH = 1_000_000, 4  # on 10 cards exploitability takes seconds, so its points are spread out
 
@@ -60,7 +60,7 @@ class CheckpointAndEvalCallback(BaseCallback):
             write_file(self._folder.snapshot(steps), saving.agent_bytes(self.model, self._architecture))
             self._snapshot_at = steps
         last = self._rows[-1]["steps"] if self._rows else -float("inf")
-        shortest = np.clip((self.model.settings.steps or np.inf) / 10, SHORT_RUN_GAP, EVALUATION_GAP[0])
+        shortest = np.clip((self.model.settings.steps or np.inf) / 4, SHORT_RUN_GAP, EVALUATION_GAP[0])
         due = steps - last >= min(max(last / 10, shortest), EVALUATION_GAP[1])
         if due or time.monotonic() - self._saved_at > SAVE_SECONDS:
             self._save(with_evaluation=due)
