@@ -8,7 +8,7 @@ import numpy as np
 from ..support.bits import integer, listed, lowest, size
 from ..support.checks import InputError, brief, flag, whole
 from ..support.jit import jit_entry, jit_inline, jit_internal
-from ..support.rows import add_at, prefetch
+from ..support.rows import WHOLE, add_at, prefetch
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core import engine
 from .core.cards import ACTIONS
@@ -25,6 +25,7 @@ from .scaling import scale
 
 MAX_TABLES = 1_000_000
 MAX_REDEALS = 20
+_READ_BY_LEGAL = 256  # bytes of a table: as far as its hands, wherever the cache's lines fall
 _EMPTY = np.zeros(0, np.int64)  # how compiled code is told that there are no seeds, order or actions
 
 
@@ -328,6 +329,7 @@ def _resume(tables: np.ndarray, starts: np.ndarray, openings: np.ndarray, cursor
 @jit_entry
 def _first_illegal(tables: np.ndarray, places: np.ndarray, actions: np.ndarray) -> tuple[int, int]:
     for row in range(len(places)):
+        prefetch(tables[places[min(row + 8, len(places) - 1)]], _READ_BY_LEGAL)
         legal = engine.legal(tables[places[row]])
         if legal and not (0 <= actions[row] < ACTIONS and legal >> actions[row] & 1):
             return row, legal
@@ -362,8 +364,8 @@ def _advance(
     views = flat.view(LAYOUT)
     for row in range(len(places)):
         ahead = min(row + 3, len(places) - 1)  # many tables do not fit in the cache
-        prefetch(tables[places[ahead]])
-        prefetch(views[ahead])
+        prefetch(tables[places[ahead]], WHOLE)
+        prefetch(views[ahead], WHOLE)
         table, batch.winners[row] = tables[places[row]], NOBODY
         moves = len(actions) > 0 and table.question != OVER
         if moves:
@@ -374,8 +376,8 @@ def _advance(
         if moves or (len(actions) == 0 and table.question == OVER):
             _report(table, drinks, batch, row)
             if table.question == OVER:
-                prefetch(openings[places[row], CURRENT])
-                prefetch(openings[places[row], ENDED])
+                prefetch(openings[places[row], CURRENT], WHOLE)
+                prefetch(openings[places[row], ENDED], WHOLE)
                 ended[places[row]] = table
                 note_end(openings, cursors, places[row])
                 if endless:

@@ -14,6 +14,7 @@ from numba import types
 
 from .jit import jit_intrinsic
 
+WHOLE = 2**20
 EVERYWHERE = -1
 _WIDTHS = (16, 8, 1)  # LLVM aborts on some odd widths for some processors, so a row is cut into these
 _CACHE_LINE = 64
@@ -163,16 +164,16 @@ def blend(typing_context: Any, row: Any, own: Any, other: Any, others: Any, leng
     return _piecewise(types.none, (row, own, other, others, length), emit)
 
 
-@jit_intrinsic(lambda record: None)
-def prefetch(typing_context: Any, record: Any) -> Any:
-    """Start bringing a record into the processor's cache, without waiting for it."""
+@jit_intrinsic(lambda record, length: None)
+def prefetch(typing_context: Any, record: Any, length: Any) -> Any:
+    """Start bringing a record's first `length` bytes, or all with WHOLE, into the cache, without waiting for them."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         flag, address = ir.IntType(32), builder.bitcast(values[0], _BYTE.as_pointer())
         kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         fetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        for offset in range(0, record.size, _CACHE_LINE):
+        for offset in range(0, min(record.size, length.literal_value), _CACHE_LINE):
             builder.call(fetch, [builder.gep(address, [_WORD(offset)]), flag(0), flag(3), flag(1)])  # read, keep, data
         return context.get_dummy_value()
 
-    return types.none(record), generate
+    return types.none(record, length), generate
