@@ -96,7 +96,7 @@ def draw(runs: dict[str, list[Stopwatch]]) -> None:
     axes.set_title(f"Two players, {len(SEEDS)} seeds each, {GAMES:,} games a point")
     axes.xaxis.set_major_formatter(ScalarFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="lower left")
+    axes.legend(loc="lower right")
     axes.grid(alpha=0.3)
     save(figure, PICTURE)
 
