@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 from ..support.lazy import lazy_exports
+from . import compat  # noqa: F401 (keeps the former module names)
+from .adapters.plain import AgentError
 from .base import Agent
-from .foreign import AgentError
 from .loading import load_agent
 
 if TYPE_CHECKING:

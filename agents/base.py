@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..envs.decoding import as_history_arrays, as_masks, as_observations
 from ..envs.history import History
+from ..envs.observations.decoding import as_history_arrays, as_masks, as_observations
 from ..envs.seated import call_with, history_parameter
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh

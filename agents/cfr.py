@@ -9,9 +9,9 @@ import numpy as np
 from ..envs.core.log import PLAY, SPEAK
 from ..envs.core.observation import LAYOUT
 from ..envs.core.walk import keys_of
-from ..envs.decoding import as_masks, as_observations
+from ..envs.observations.decoding import as_masks, as_observations
 from ..envs.rules import SMALL_DECKS, SWITCHES, Rules
-from ..envs.tree import LONGEST_GAME, States, Tree, cache_name, tree_of
+from ..envs.trees.tree import LONGEST_GAME, States, Tree, cache_name, tree_of
 from ..support.cache import Arrays, cached_arrays
 from ..support.checks import InputError, whole
 from ..support.jit import jit_entry

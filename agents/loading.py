@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from ..support.checks import InputError, brief, suggest, whole
 from ..support.files import FileCopy
 from ..support.user_code import UserCode, read_class
+from .adapters.plain import ForeignAgent, load_bot
+from .adapters.sb3_files import read_statistics
 from .base import Agent
-from .foreign import ForeignAgent, load_bot
 from .limits import MAX_WEIGHTS_BYTES
 from .montecarlo import DEFAULT_DEALS, MonteCarloAgent
-from .sb3_files import read_statistics
 from .scripted import HeuristicAgent, RandomAgent
 
 if TYPE_CHECKING:
@@ -92,11 +92,11 @@ class AgentSource:
                 return CFRAgent(self.name, seed, int(budget[1] or CFR_ITERATIONS))
             return (RandomAgent if self.target == "random" else HeuristicAgent)(self.name, seed)
         if self.kind == "sb3":
-            from .sb3 import load_sb3
+            from .adapters.sb3 import load_sb3
 
             return load_sb3(self.name, self.file, self.statistics, seed, self.greedy)
-        from .checkpoint import load_network
-        from .network import NetworkAgent
+        from .networks.agent import NetworkAgent
+        from .networks.checkpoint import load_network
 
         network, value_unit = load_network(self.file, self.networks)
         player = NetworkAgent(self.name, network, seed, self.greedy, value_unit)

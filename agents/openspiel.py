@@ -12,8 +12,8 @@ from ..envs.openspiel import ChupateDosGame, ChupateDosState, pyspiel
 from ..envs.seated import ONLY_TABLE, SeatedAgent
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_from, seed_or_fresh
+from .adapters.plain import ForeignAgent, checked_actions
 from .base import Agent
-from .foreign import ForeignAgent, checked_actions
 from .loading import as_agent
 from .policies import AgentPolicy
 

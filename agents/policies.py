@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..envs.seated import call_with, history_parameter, remembers
-from ..envs.tree import HistoryForm
+from ..envs.trees.tree import HistoryForm
 from ..support.checks import InputError
+from .adapters.plain import AgentError, ForeignAgent, checked_actions
 from .base import Agent
-from .foreign import AgentError, ForeignAgent, checked_actions
 
 _OFFER = "action_probabilities"
 _TOLERANCE = 1e-3  # of a row's sum, which half precision meets

@@ -23,7 +23,7 @@ from ..envs.core.cards import (
 from ..envs.core.chance import uniform_actions
 from ..envs.core.engine import rank_of, suit_of
 from ..envs.core.observation import LAYOUT, View
-from ..envs.decoding import as_masks, as_observations
+from ..envs.observations.decoding import as_masks, as_observations
 from ..support.bits import lowest, nth, size
 from ..support.jit import jit_entry, jit_inline, jit_internal
 from .base import Agent

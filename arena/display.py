@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .evaluation import Result, Standing
     from .exact import Exploitability
     from .reviewing import Decision, Review
-    from .tournament import Tournament
+    from .round_robin import Tournament
 
 COSTLIEST = 3  # the mistakes that a review picks out
 

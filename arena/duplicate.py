@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..agents.adapters.plain import AgentError, ForeignAgent, checked_actions, is_built_in
 from ..agents.base import Agent
-from ..agents.foreign import AgentError, ForeignAgent, checked_actions, is_built_in
 from ..agents.loading import AgentSource
 from ..agents.montecarlo import MonteCarloAgent
 from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.records import record_text
+from ..envs.render.text import render
 from ..envs.rules import Rules
 from ..envs.seated import SeatedAgent, finish_games
 from ..envs.tables import Tables
-from ..envs.text import render
 from ..support.cores import thread_count
 from ..support.jobs import Job
 from ..support.seeds import child_seeds

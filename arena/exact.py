@@ -9,7 +9,7 @@ import numpy as np
 from ..agents.loading import as_agent
 from ..agents.policies import AgentPolicy
 from ..envs.rules import Rules
-from ..envs.tree import States, Tree, solvable, tree_of
+from ..envs.trees.tree import States, Tree, solvable, tree_of
 from ..support.formats import as_html
 from ..support.jit import jit_entry
 from ..support.seeds import seed_or_fresh

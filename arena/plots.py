@@ -17,7 +17,7 @@ from ..support.files import write_file
 from .reports import table_in_words
 
 if TYPE_CHECKING:
-    from .tournament import Tournament
+    from .round_robin import Tournament
 
 
 class Curve(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..agents.foreign import AgentError
+from ..agents.adapters.plain import AgentError
 from ..agents.montecarlo import MonteCarloAgent
 from ..support.jobs import Failure, Job, run_jobs
 
@@ -27,7 +27,7 @@ def one_torch_thread() -> contextlib.AbstractContextManager[None]:
     """One thread inside torch, if an agent has loaded it: the sums then have one order, and chunks run side by side."""
     if "torch" not in sys.modules:
         return contextlib.nullcontext()
-    from ..agents.network import torch_threads
+    from ..agents.networks.running import torch_threads
 
     return torch_threads(1)
 

@@ -13,13 +13,13 @@ from timing import summary
 import chupate.envs.openspiel  # noqa: F401 (registers the game)
 from chupate.arena import exploitability
 from chupate.envs import Rules
-from chupate.envs.tree import build, tree_of
+from chupate.envs.trees.tree import build, tree_of
 
 ROUNDS = 1  # the peer takes minutes
 TEN_CARDS = """
 import resource, sys, time
 from chupate.envs import Rules
-from chupate.envs.tree import build
+from chupate.envs.trees.tree import build
 start = time.process_time()
 build(Rules(deck=10))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)

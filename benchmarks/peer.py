@@ -11,7 +11,7 @@ from sb3_contrib import MaskablePPO
 from stopwatch import Stopwatch
 
 from chupate.agents import load_agent
-from chupate.agents.sb3 import SB3Network
+from chupate.agents.adapters.sb3 import SB3Network
 from chupate.envs.rules import smallest_deck
 from chupate.train import SingleSeatVecEnv
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from chupate.agents import load_agent
 from chupate.agents.loading import as_agent, read_agent
-from chupate.agents.network import torch_threads
+from chupate.agents.networks.running import torch_threads
 from chupate.arena import evaluate, review
 from chupate.arena.duplicate import play_deals
 from chupate.arena.reports import percent

@@ -17,7 +17,7 @@ from chupate.arena.plots import save
 from chupate.envs import Rules
 from chupate.train import Settings, train
 from chupate.train.exploit import searching_response
-from chupate.train.folder import EXPLOITABILITIES, RunFolder
+from chupate.train.runs.folder import EXPLOITABILITIES, RunFolder
 
 ROOT = Path(__file__).parents[1]
 ENTROPIES, SEEDS, STEPS = (0.01, 0.05, 0.2, 0.5), (1, 2, 3), 250_000

@@ -25,7 +25,7 @@ def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSour
     classes = [read_class("--network", reference) for reference in networks]
     sources = {name: read_agent(name, networks=classes) for name in dict.fromkeys(names)}
     if classes:
-        from ..agents.checkpoint import own_class_for
+        from ..agents.networks.checkpoint import own_class_for
 
         used = [own_class_for(source) for source in sources.values()]
         for code in classes:

@@ -81,7 +81,7 @@ def main(arguments: Sequence[str]) -> None:
     offered = options.opponents or (BY_STRENGTH if options.web else lineup)
     agents = {source.name: _warmed(source.load(), deck) for source in read_agents(offered, options.network)}
     adviser = load_agent(REVIEWER, seed=0)
-    from ..agents.network import torch_threads
+    from ..agents.networks.running import torch_threads
 
     with torch_threads(1):  # one row at a time gains nothing from more
         if listener:

@@ -8,7 +8,7 @@ import tyro
 
 from ..envs.game import Game
 from ..envs.records import load_record, retrace
-from ..envs.text import glasses
+from ..envs.render.text import glasses
 from ..play.language import Language, sentence, words
 from ..play.match import NAMES, PERSON
 from ..play.story import Line, opening, tell

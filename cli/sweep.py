@@ -11,9 +11,9 @@ from ..arena.reports import estimate, percent, points
 from ..arena.stats import Moments
 from ..support.checks import printable
 from ..support.formats import Block, Grid
-from ..train.folder import EXPLOITABILITIES
-from ..train.sweep import Summary, run_sweep
-from ..train.sweep_file import Sweep, read_sweep
+from ..train.runs.folder import EXPLOITABILITIES
+from ..train.sweeps.file import Sweep, read_sweep
+from ..train.sweeps.running import Summary, run_sweep
 from .output import Format, counting, parse, print_note, print_result
 from .train import OwnAlgorithm, OwnNetworks, own_classes
 

@@ -9,7 +9,7 @@ import tyro
 
 from ..arena.display import tournament_blocks
 from ..arena.plots import plot_tournament
-from ..arena.tournament import Tournament, entrants, tournament
+from ..arena.round_robin import Tournament, entrants, tournament
 from ..envs.rules import Rules
 from ..support.files import csv_text, write_file
 from ..support.formats import as_json

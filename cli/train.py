@@ -20,8 +20,8 @@ from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, one_of, quoted
 from ..support.files import expand_home, read_toml
 from ..support.user_code import UserCode, read_class
-from ..train.folder import EXPLOITABILITIES, RunFolder
-from ..train.inputs import Inputs
+from ..train.runs.folder import EXPLOITABILITIES, RunFolder
+from ..train.runs.inputs import Inputs
 from ..train.settings import CLASSES, DEFAULT_MINUTES, PathLike, Settings
 from .agent_options import Networks
 from .output import asides, given, parse, progress_bar

@@ -4,11 +4,12 @@ import gymnasium
 import pettingzoo
 
 from ..support.checks import InputError
+from . import compat  # noqa: F401 (keeps the former module names)
 from .aec import env
 from .core.cards import action_name, action_number, rank_of, suit_of
-from .decoding import decode
 from .game import Game
 from .history import History
+from .observations.decoding import decode
 from .records import load_record, save_record
 from .rules import Rules
 from .tables import Tables

@@ -16,11 +16,11 @@ from .core.cards import ACTIONS
 from .core.observation import STATE_HIGHEST, STATE_SIZE
 from .core.rewards import is_drinks, pay
 from .game import Game
-from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
+from .observations.scaling import scale
+from .observations.spaces import history_box, observation_box
+from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, show
+from .render.scene import Scene
 from .rules import MAX_STEPS, Rules
-from .scaling import scale
-from .scene import Scene
-from .spaces import history_box, observation_box
 from .tables import show_states
 
 DEAL_OPTIONS = ("mano", "order")

@@ -277,8 +277,8 @@ class Game:
 
     def _repr_png_(self) -> bytes:
         """What a notebook shows: the table as the seat to act sees it."""
-        from .pictures.table import png
-        from .scene import Scene
+        from .render.picture import png
+        from .render.scene import Scene
 
         return png(Scene.of_game(self, self.seat))
 

@@ -130,7 +130,7 @@ class History:
         return Guesses(self, child_seeds(seed_or_fresh(seed), whole("count", count, 1, MAX_GUESSES)))
 
     def __str__(self) -> str:
-        from .text import story
+        from .render.text import story
 
         return story(self)
 

@@ -15,7 +15,6 @@ except ModuleNotFoundError as error:
 from ..support.bits import listed
 from ..support.checks import InputError, whole
 from .aec import _pay
-from .chance_nodes import Node, choices_in
 from .core.cards import ACTIONS, CARDS, DECK_10, action_name
 from .core.engine import MAX_DEBT
 from .core.observation import FIELDS, LAYOUT, OBSERVATION_SIZE
@@ -23,9 +22,10 @@ from .core.rewards import is_drinks
 from .core.state import ASK_DOS, LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, tables_from_bytes
 from .game import Game
 from .history import HISTORY_HIGHEST, HISTORY_SHAPE, History
+from .observations.scaling import scale
+from .render.text import render
 from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
-from .scaling import scale
-from .text import render
+from .trees.chance_nodes import Node, choices_in
 
 __all__ = ["ChupateDosGame", "ChupateDosState"]
 

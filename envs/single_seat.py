@@ -11,13 +11,13 @@ from ..support.checks import InputError, flag, one_of
 from ..support.seeds import seed_from
 from .aec import ChupateDosEnv, deal_options
 from .core.cards import ACTIONS
+from .observations.scaling import scale
+from .observations.spaces import one_seat_space, warn_if_normalised
 from .opponents import Opponents
-from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
+from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, show
+from .render.scene import Scene
 from .rules import Rules
-from .scaling import scale
-from .scene import Scene
 from .seated import ONLY_TABLE
-from .spaces import one_seat_space, warn_if_normalised
 from .tables import MAX_REDEALS
 
 FORFEIT = {"win": -1.0, "drinks": -50.0}  # so bad that giving up does not pay

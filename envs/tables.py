@@ -20,8 +20,8 @@ from .game import Game, refusal
 from .histories.guesses import Guesses
 from .histories.journal import CURRENT, ENDED, GIVEN, Journal, next_opening, note_choice, note_deal, note_end, note_ends
 from .history import History
+from .observations.scaling import scale
 from .rules import Rules
-from .scaling import scale
 
 MAX_TABLES = 1_000_000
 MAX_REDEALS = 20

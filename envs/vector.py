@@ -14,13 +14,13 @@ from ..support.seeds import seed_from, seed_or_fresh
 from .aec import deal_options
 from .core.cards import ACTIONS
 from .core.observation import OBSERVATION_SIZE
+from .observations.scaling import scale
+from .observations.spaces import one_seat_space, warn_if_normalised
 from .opponents import Opponents
-from .rendering import RENDER_FPS, RENDER_MODES, checked_render_mode, show
+from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, show
+from .render.scene import Scene
 from .rules import Rules
-from .scaling import scale
-from .scene import Scene
 from .single_seat import KEYWORDS, Forfeits, never_the_learners_turn, renamed
-from .spaces import one_seat_space, warn_if_normalised
 from .tables import MAX_REDEALS, Batch, Tables, whole_numbers
 
 MAX_GAMES_SKIPPED = 100

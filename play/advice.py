@@ -11,7 +11,7 @@ from ..envs.core.cards import SAY_DOS
 from ..envs.history import History
 
 if TYPE_CHECKING:
-    from ..agents.network import NetworkAgent
+    from ..agents.networks.agent import NetworkAgent
     from ..agents.search import SearchAgent
 
 

@@ -7,11 +7,11 @@ from PIL import Image
 
 from ..envs.core.cards import CARDS, FIGURES, rank_of
 from ..envs.game import Game
-from ..envs.pictures.art import drawing
-from ..envs.pictures.captions import Captions
-from ..envs.pictures.table import HEIGHT, WIDTH, draw_table
 from ..envs.records import retrace
-from ..envs.scene import Scene
+from ..envs.render.art import drawing
+from ..envs.render.captions import Captions
+from ..envs.render.picture import HEIGHT, WIDTH, draw_table
+from ..envs.render.scene import Scene
 from ..support.checks import InputError
 from .language import sentence, words
 from .story import Line, ending, opening, tell

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
 
+from ..agents.adapters.plain import is_built_in
 from ..agents.base import Agent
-from ..agents.foreign import is_built_in
 from .match import Match
 
 THREADS = 16

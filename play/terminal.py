@@ -13,7 +13,7 @@ from ..agents.base import Agent
 from ..arena.display import COSTLIEST
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
 from ..envs.game import Game
-from ..envs.text import glasses
+from ..envs.render.text import glasses
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
 from .advice import reviewed

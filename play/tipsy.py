@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..agents.adapters.plain import checked_actions
 from ..agents.base import Agent
-from ..agents.foreign import checked_actions
 from ..envs.core.cards import CALL_OUT, SAY_DOS, SILENT, ULTIMA
 from ..envs.core.engine import GLASS
 from ..envs.game import Game

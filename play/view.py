@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..envs.core.cards import DRAW, NAME_SUIT
-from ..envs.text import glasses
+from ..envs.render.text import glasses
 from .language import sentence
 from .match import PERSON, Match
 from .story import Line, why_not

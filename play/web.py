@@ -13,10 +13,10 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
+from ..agents.adapters.plain import AgentError
 from ..agents.base import Agent
-from ..agents.foreign import AgentError
 from ..envs.game import Game
-from ..envs.pictures import DECK
+from ..envs.render import DECK
 from ..envs.rules import MAX_PLAYERS, Rules
 from ..support.checks import InputError, one_of, printable
 from .advice import review_view

@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING
 
 from ..support.lazy import lazy_exports
+from . import compat  # noqa: F401 (keeps the former module names)
 from .settings import Settings
 
 if TYPE_CHECKING:
     from .ppo import SelfPlayPPO
     from .run import train
-    from .vec_env import SingleSeatVecEnv
+    from .sb3.vec_env import SingleSeatVecEnv
 
 __all__ = ["SelfPlayPPO", "Settings", "SingleSeatVecEnv", "train"]
 
-__getattr__ = lazy_exports(__name__, SelfPlayPPO=".ppo", SingleSeatVecEnv=".vec_env", train=".run")
+__getattr__ = lazy_exports(__name__, SelfPlayPPO=".ppo", SingleSeatVecEnv=".sb3.vec_env", train=".run")

@@ -23,14 +23,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from chupate.agents.network import sample
 from chupate.agents.networks import MemoryNetwork
+from chupate.agents.networks.running import sample
 from chupate.envs.core.cards import SAY_DOS, SILENT, ULTIMA
 from chupate.support.lazy import lazy_exports
-from chupate.train.base import SelfPlayBase
-from chupate.train.batches import Minibatch, Rollout, checked_rewards
-from chupate.train.policy import legal_log_softmax
-from chupate.train.rollouts import RolloutWorker
+from chupate.train.rollouts.batches import Minibatch, Rollout, checked_rewards
+from chupate.train.rollouts.workers import RolloutWorker
+from chupate.train.sb3.base import SelfPlayBase
+from chupate.train.sb3.policy import legal_log_softmax
 
 __getattr__ = lazy_exports("chupate.train", train=".run")  # version 1.0 had train() here
 

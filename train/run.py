@@ -16,18 +16,18 @@ from ..arena.evaluation import Result, evaluate
 from ..support.checks import InputError, brief, quoted
 from ..support.files import FileCopy, expand_home
 from ..support.seeds import seed_from
-from . import saving
-from .callback import CheckpointAndEvalCallback, Progress
-from .folder import RunFolder, open_run
-from .inputs import Inputs
-from .notebook import notebook_progress
-from .own_state import OwnState
-from .pool import Pool
 from .ppo import SelfPlayPPO
-from .reporting import Reports
+from .rollouts.pool import Pool
+from .rollouts.streams import Stream, stream
+from .runs import saving
+from .runs.callback import CheckpointAndEvalCallback, Progress
+from .runs.folder import RunFolder, open_run
+from .runs.inputs import Inputs
+from .runs.notebook import notebook_progress
+from .runs.own_state import OwnState
+from .runs.reporting import Reports
+from .runs.start import algorithm_class, first_network, warn_of_idle_settings
 from .settings import Settings
-from .start import algorithm_class, first_network, warn_of_idle_settings
-from .streams import Stream, stream
 
 
 def train(

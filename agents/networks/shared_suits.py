@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
-from ...envs.decoding import as_masks, as_observations
+from ...envs.observations.decoding import as_masks, as_observations
 from ...support.checks import InputError, whole
 from ..limits import MAX_WIDTH, MIN_WIDTH
 from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features

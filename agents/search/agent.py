@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...envs.history import History
-from ...envs.tree import HistoryForm
+from ...envs.trees.tree import HistoryForm
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent
-from ..network import NetworkAgent, infer
+from ..networks.agent import NetworkAgent
+from ..networks.running import infer
 from .plan import Plan
 from .queries import NETWORK, TARGET, Answer, Asking, Query, Result
 from .targets import Target

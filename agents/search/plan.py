@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ...envs.rules import SMALL_DECKS, Rules
-from ...envs.tree import HistoryForm
+from ...envs.trees.tree import HistoryForm
 
 _HORIZON_OF_TWO, _HORIZON = 4, 2  # a round of a larger table costs more calls of the network
 

@@ -15,6 +15,7 @@ from ...envs.rules import MAX_PLAYERS
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline, jit_internal, record
 from .plan import Plan
+from .posterior import Posterior
 from .queries import (
     HASH_FACTOR,
     HEURISTIC,
@@ -30,7 +31,6 @@ from .queries import (
     probability,
     query,
 )
-from .reading import Posterior
 
 _STARTING, _DONE = MODELS, MODELS + 1
 _NEARLY_WON = 0.9  # such a playout goes on past the horizon, so that a sure win is seen to be one

@@ -13,7 +13,7 @@ from ...envs.core.replay import hide, seen_part, write_rows
 from ...envs.core.state import Table
 from ...envs.history import HISTORY_SHAPE, History
 from ...envs.rules import Rules
-from ...envs.tree import HistoryForm
+from ...envs.trees.tree import HistoryForm
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline
 from ...support.rows import add_at

@@ -8,8 +8,8 @@ import numpy as np
 from ...envs.rules import Rules
 from ...envs.tables import Tables
 from ...support.checks import InputError
+from ..adapters.plain import AgentError
 from ..base import Agent
-from ..foreign import AgentError
 from ..policies import AgentPolicy
 from ..scripted import HeuristicAgent, RandomAgent
 from .plan import Plan

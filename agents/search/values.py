@@ -10,8 +10,8 @@ from ...support.bits import listed
 from ...support.checks import InputError
 from .plan import Plan
 from .playouts import play_on, sure_wins
+from .posterior import Posterior, read_table
 from .queries import NETWORK, Asking, Query
-from .reading import Posterior, read_table
 
 _DEALS_AT_ONCE = 512  # bounds the memory
 _LOWEST_LOG_ODDS = -9.0  # of an action that is played on, against the network's favourite

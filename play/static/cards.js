@@ -1,4 +1,4 @@
-// Cards and actions, and their drawings as markup. The art is envs/pictures/deck.svg, which Python draws too.
+// Cards and actions, and their drawings as markup. The art is envs/render/deck.svg, which Python draws too.
 
 export const NAME_SUIT = 48, DRAW = 52, ULTIMA = 53, SILENT = 55, CALL_OUT = 56; // actions that are no card
 export const SUITS = ["oros", "copas", "espadas", "bastos"];

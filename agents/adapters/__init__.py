@@ -1,0 +1,1 @@
+"""Other people's agents behind our contract: functions and objects, and SB3 models."""

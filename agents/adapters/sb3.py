@@ -1,0 +1,173 @@
+"""An SB3 model as an agent. Loading one runs its pickles, so the user must ask with "sb3:"."""
+
+import copy
+import io
+import math
+import pickle
+import zipfile
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib import MaskablePPO, RecurrentPPO
+from stable_baselines3.common.utils import obs_as_tensor
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import Tensor, nn
+
+from ...envs.core.cards import ACTIONS
+from ...envs.core.observation import OBSERVATION_SIZE
+from ...envs.observations.scaling import as_bytes, is_scaled, scale
+from ...support.checks import InputError
+from ...support.files import FileCopy
+from ..base import Agent
+from ..networks.agent import NetworkAgent
+from ..networks.running import pick, reads_history
+
+
+class SB3Network(nn.Module):
+    """SB3's policy behind our networks' interface. It gets its observations in the form that it was trained on.
+
+    Args:
+        model: The model whose policy plays.
+        statistics: The VecNormalize that it was trained under. A model in training has its own.
+    """
+
+    scaled = False  # older pickles lack these
+    statistics: VecNormalize | None = None
+
+    def __init__(self, model: MaskablePPO | RecurrentPPO, statistics: VecNormalize | None = None) -> None:
+        super().__init__()
+        self.policy: Any = model.policy
+        self.statistics = statistics or model.get_vec_normalize_env()
+        # The space cannot tell scaled=True from a user's own division, but the observations kept in the model can.
+        seen: Any = model._last_original_obs if self.statistics else model._last_obs
+        if seen is None:
+            self.scaled = bool(np.max(getattr(_flat(model.observation_space), "high", np.inf)) <= 1)
+        elif _is_unchanged(seen):
+            self.scaled = bool(is_scaled(_flat(seen)).all())
+        else:
+            raise InputError(
+                "The model was trained on observations that a wrapper had changed, and sb3: cannot repeat that. Train "
+                "with scaled=True, or write a bot that changes them and calls model.predict, and load file.py:bot."
+            )
+
+    def inputs(self, observations: np.ndarray, histories: np.ndarray | None = None) -> Any:
+        """What the policy takes, from uint8 observations (rows, 829) and any history arrays."""
+        inputs: Any = scale(as_bytes(observations)) if self.scaled else observations
+        inputs = inputs if histories is None else {"observation": inputs, "history": histories}
+        return obs_as_tensor(self.statistics.normalize_obs(inputs) if self.statistics else inputs, self.policy.device)
+
+    def outputs(self, inputs: Any) -> tuple[Tensor, Tensor]:
+        """Logits (rows, 57), which the caller masks, and values (rows, 1)."""
+        return self.policy.get_distribution(inputs).distribution.logits, self.policy.predict_values(inputs)
+
+    def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:
+        return self.outputs(self.inputs(observations.cpu().numpy()))
+
+
+class SB3HistoryNetwork(SB3Network):
+    """For a model that was trained with history=True."""
+
+    def forward(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        return self.outputs(self.inputs(observations.cpu().numpy(), histories.cpu().numpy()))
+
+
+class RecurrentAgent(Agent):
+    """A RecurrentPPO model, choosing among the legal actions. It holds the LSTM's state for one seat of one game."""
+
+    forks, _takes_arrays = False, True
+
+    def __init__(self, name: str, network: SB3Network, seed: int | None, greedy: bool, sees_forced: bool) -> None:
+        super().__init__(name, seed)
+        self._network, self._greedy, self._sees_forced = network, greedy, sees_forced
+        self.reset()
+
+    @property
+    def _wants_history(self) -> bool:
+        return reads_history(self._network)
+
+    _needs_history = _wants_history
+
+    def reset(self) -> None:
+        """Begin a new game."""
+        self._state = (torch.zeros(self._network.policy.lstm_hidden_state_shape),) * 2
+
+    def _for_one_seat(self, copy_of: Any) -> Self:
+        return copy.copy(self)
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:
+        if len(masks) > 1:
+            raise InputError(f"The agent {self.name} remembers one game, so it takes one observation at a time.")
+        if masks.sum() == 1 and not self._sees_forced:
+            return masks.argmax(1)
+        with torch.no_grad():
+            inputs = self._network.inputs(observations, histories)
+            policy, self._state = self._network.policy.get_distribution(inputs, self._state, torch.zeros(1))
+        return pick(policy.distribution.logits.numpy(), masks, self._greedy, self._random)
+
+
+def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int | None, greedy: bool) -> Agent:
+    """The agent in a zip of MaskablePPO or RecurrentPPO. `statistics` is what `VecNormalize.save` wrote for it."""
+    path = file.path
+    # Left alone, SB3 would seed every global stream with the saved seed, and draw from torch's.
+    try:
+        with zipfile.ZipFile(io.BytesIO(file.content)) as archive, torch.random.fork_rng(devices=[]):
+            kind = RecurrentPPO if b"lstm_actor" in archive.read("policy.pth") else MaskablePPO
+            model = kind.load(io.BytesIO(file.content), device="cpu", custom_objects={"seed": None})
+    except Exception as error:
+        raise InputError(f"{path} is not a MaskablePPO or RecurrentPPO model that can be loaded: {error}") from error
+    space = model.observation_space
+    with_history = isinstance(space, spaces.Dict) and space.keys() == {"observation", "history"}
+    shape = (_flat(space) if with_history else space).shape
+    if shape != (OBSERVATION_SIZE,) or getattr(model.action_space, "n", 0) != ACTIONS:
+        raise InputError(f"{path} was trained on another environment than chupate/ChupateDos-v0.")
+
+    # A callback of our own trainer saves one of our networks, which needs no adapter.
+    if any(each.__module__.startswith("chupate.") for each in type(model.policy).__mro__):
+        unit = getattr(vars(model).get("settings"), "value_unit", 1.0)
+        return NetworkAgent(name, model.policy.get_submodule("network").eval(), seed, greedy, unit)
+
+    wrapper = _load_statistics(statistics, model) if statistics else None
+    if wrapper is None and model._last_original_obs is not None and not _is_unchanged(model._last_obs):
+        raise InputError(
+            f"{path} was trained under VecNormalize, and cannot play without its statistics. Save them beside it: "
+            f"model.get_vec_normalize_env().save({str(path.with_name(f'{path.stem}_vecnormalize.pkl'))!r}), "
+            "or CheckpointCallback(save_vecnormalize=True)."
+        )
+    unit = math.sqrt(wrapper.ret_rms.var + wrapper.epsilon) if wrapper and wrapper.norm_reward else 1.0
+    try:
+        network = (SB3HistoryNetwork if with_history else SB3Network)(model, wrapper).eval()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if kind is MaskablePPO:
+        return NetworkAgent(name, network, seed, greedy, unit)
+    # Only SingleSeatVecEnv reports successes, and there the model was never shown a forced move.
+    return RecurrentAgent(name, network, seed, greedy, sees_forced=not model.ep_success_buffer)
+
+
+def _load_statistics(file: FileCopy, model: MaskablePPO | RecurrentPPO) -> VecNormalize:
+    try:
+        wrapper = pickle.loads(file.content)
+    except Exception as error:
+        raise InputError(f"{file.path} cannot be loaded as VecNormalize's statistics: {error}") from error
+    if not isinstance(wrapper, VecNormalize):
+        raise InputError(f"{file.path} is not a file that VecNormalize.save wrote. Save the statistics there.")
+    agrees = model._last_obs is None or wrapper.norm_obs != _is_unchanged(model._last_obs)
+    if not agrees or wrapper.observation_space != model.observation_space:
+        raise InputError(f"{file.path} holds the statistics of another model. Put this model's own in its place.")
+    return wrapper
+
+
+def _flat(seen: Any) -> Any:
+    """The observations or their space, without any history."""
+    return seen["observation"] if isinstance(seen, Mapping) else seen
+
+
+def _is_unchanged(observations: Any) -> bool:
+    """Whether these are observations as one of our environments gave them, scaled or not."""
+    try:
+        return observations is not None and as_bytes(_flat(observations)) is not None
+    except InputError:
+        return False

@@ -1,0 +1,133 @@
+"""Running a network, and choosing from its logits."""
+
+import contextlib
+import functools
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...envs.core.cards import ACTIONS
+from ...envs.seated import history_parameter
+from ...support.checks import InputError
+from ...support.jit import jit_entry
+from . import ARCHITECTURES
+
+_ROWS_PER_PASS = 1024  # keeps the activations in the CPU's cache
+
+
+def is_stateless(network: nn.Module) -> bool:
+    """Whether two threads may call it at once. Another class may keep state as it runs, as SB3's policies do."""
+    return type(network) in ARCHITECTURES.values()
+
+
+def has_critic(network: nn.Module) -> bool:
+    """Whether it has `critic(states, values)`, as against an ordinary layer or method that has the same name."""
+    critic = getattr(network, "critic", None)
+    if not callable(critic) or type(critic).__module__.startswith("torch."):
+        return False
+    is_module = isinstance(critic, nn.Module)
+    signature = inspect.signature(critic.forward if isinstance(critic, nn.Module) else critic)
+
+    def takes(count: int) -> bool:
+        with contextlib.suppress(TypeError):
+            return bool(signature.bind(*range(count)))
+        return False
+
+    return takes(2) and not (is_module and takes(1))
+
+
+def reads_history(network: nn.Module) -> bool:
+    return _history_name(type(network).forward) is not None
+
+
+@functools.cache
+def _history_name(forward: Callable[..., Any]) -> str | None:
+    parameter = history_parameter(forward)
+    return parameter.name if parameter else None
+
+
+def run_network(
+    network: nn.Module, observations: Tensor, masks: Tensor, histories: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """A network's logits and values, with their shapes checked: the class may be a user's."""
+    name = _history_name(type(network).forward)
+    if name and histories is None:
+        raise InputError(
+            f"{type(network).__name__} reads histories, and none were given. Use history=True to get them."
+        )
+    outputs, count = network(observations, masks, **{name: histories} if name else {}), len(masks)
+    shapes = [tuple(getattr(output, "shape", ())) for output in outputs] if isinstance(outputs, tuple) else None
+    if shapes not in ([(count, ACTIONS), (count,)], [(count, ACTIONS), (count, 1)]):
+        raise InputError(
+            f"{type(network).__name__}.forward(observations, action_masks) must return logits of shape "
+            f"(rows, {ACTIONS}) and values of shape (rows,)."
+        )
+    return outputs[0], outputs[1].reshape(-1)
+
+
+def infer(
+    network: nn.Module,
+    observations: np.ndarray,
+    masks: np.ndarray,
+    histories: np.ndarray | None = None,
+    run: Callable[..., tuple[Tensor, Tensor]] = run_network,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Logits and values as arrays, without gradients."""
+    device = next(network.parameters()).device
+    logits, values = np.empty(masks.shape, np.float32), np.empty(len(masks), np.float32)
+    with torch.no_grad():  # not inference mode, whose tensors a network could not keep for training
+        for start in range(0, len(masks), _ROWS_PER_PASS):
+            part = slice(start, start + _ROWS_PER_PASS)
+            inputs = (
+                torch.from_numpy(array[part]).to(device)
+                for array in (observations, masks, histories)
+                if array is not None
+            )
+            logits[part], values[part] = (output.cpu().numpy() for output in run(network, *inputs))
+    return logits, values
+
+
+@jit_entry
+def sample(logits: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A legal action from each row's softmax, picked by a number in [0, 1), and its log-probability."""
+    actions, log_probs = np.zeros(len(masks), np.int64), np.zeros(len(masks), np.float32)
+    legal, weights = np.zeros(ACTIONS, np.int64), np.zeros(ACTIONS)
+    for row in range(len(masks)):
+        count, highest, total = 0, -math.inf, 0.0
+        for action in range(ACTIONS):
+            legal[count] = action
+            count += masks[row, action]
+        for choice in range(count):
+            highest = max(highest, logits[row, legal[choice]])
+        for choice in range(count):
+            total += math.exp(logits[row, legal[choice]] - highest)
+            weights[choice] = total
+        choice = 0
+        while choice < count - 1 and weights[choice] <= uniforms[row] * total:
+            choice += 1
+        actions[row] = legal[choice]
+        log_probs[row] = logits[row, legal[choice]] - highest - math.log(total)
+    return actions, log_probs
+
+
+def pick(logits: np.ndarray, masks: np.ndarray, greedy: bool, random: np.random.Generator) -> np.ndarray:
+    """Each row's likeliest legal action, or else one sampled with `random`."""
+    if greedy:
+        return np.where(masks, np.nan_to_num(logits, copy=False), -np.inf).argmax(1)
+    return sample(logits, masks, random.random(len(masks)))[0]
+
+
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Limit the threads inside each torch operation for a while. Matrices this small gain more from threads above."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)

@@ -1,0 +1,221 @@
+"""Reading the table: weighting guessed deals by how well they explain the other seats' choices.
+
+Each guess first gets the likelihood that it would have if every seat chose at random, which needs no network. The
+choices are then read newest first, and each replaces its factor by that of a mixture of models. Light guesses are
+dropped at random on the way, and the reading stops when few guesses carry the weight, so there is always an answer.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...envs.core import engine
+from ...envs.core import log as kinds
+from ...envs.core.guessing import guess_along_one_chain
+from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
+from ...envs.core.replay import is_private, redo, replay, set_up
+from ...envs.core.state import DRAWN_CARD, undealt
+from ...envs.history import History
+from ...envs.trees.tree import HistoryForm
+from ...support.bits import integer, size
+from ...support.jit import jit_entry
+from ...support.seeds import seed_from
+from .plan import Plan
+from .queries import (
+    HEURISTIC,
+    MODELS,
+    NETWORK,
+    RANDOM,
+    TARGET,
+    Asking,
+    Histories,
+    distinct,
+    heuristic_choices,
+    histories_in,
+    probability,
+    query,
+)
+
+_MOST_ACTIONS = 48  # of the other seats. Older ones count as the rules' evidence alone
+_MOST_CARDS = 400_000  # in all the guesses. A very long history gets fewer, so that it takes no longer
+_FEWEST = 10.0  # effective guesses, below which no more choices are read
+
+
+class Posterior(NamedTuple):
+    """Weighted guesses at a history's hidden cards, in the order of the next seat's hand."""
+
+    cards: np.ndarray
+    """(guesses, n) uint8: the cards that were dealt and drawn."""
+    weights: np.ndarray
+    """(guesses,): they add up to 1."""
+    beliefs: np.ndarray
+    """(guesses, players, MODELS): given the guess, the probability that each seat plays by each model."""
+
+
+def read_table(history: History, plan: Plan, random: np.random.Generator) -> Asking[Posterior]:
+    """Guess the hidden cards of `history`, and weight the guesses."""
+    rules, events = history.rules, history._events()
+    cards = guess_along_one_chain(undealt(rules), events, seed_from(random), plan.guesses, _MOST_CARDS)
+    is_action = (events[:, KIND] >= kinds.PLAY) & (events[:, KIND] <= kinds.SPEAK)
+    moments = np.flatnonzero(is_action & (events[:, SEAT] != history.seat))[-_MOST_ACTIONS:].copy()
+    tables = undealt(rules, len(moments) + 1)
+    hands, choices, next_hands = _retrace(tables, events, cards, moments)
+    weights, oldest = _weights_at_random(choices, 4 * _FEWEST)
+    beliefs = np.tile(np.array(plan.prior, np.float32), (len(cards), rules.players, 1))
+    beliefs[:, history.seat] = np.arange(MODELS) == NETWORK
+
+    model = TARGET if plan.prior[TARGET] else NETWORK
+    for moment in range(len(moments) - 1, oldest - 1, -1):
+        if weights @ weights * _FEWEST > 1:
+            break
+        keys = np.arange(len(cards)) if model in plan.history_forms else hands[moment]
+        rows, first, inverse = _thin(keys, choices[moment], weights, plan.queries, random.random())
+        if not len(rows):
+            continue
+        at, asked = moments[moment], rows[first]
+        logits = np.zeros((len(asked), 0), np.float32)
+        if plan.prior[model]:
+            histories = _histories(history, cards[asked], at, plan.history_forms.get(model))
+            logits, _ = yield query(model, tables, np.full(len(asked), moment), hands[moment, asked], histories)
+        action = int(events[at, VALUE])
+        likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, plan.sharpness)
+        _update(weights, beliefs, int(events[at, SEAT]), rows, inverse, likelihoods, plan.slips)
+
+    kept = np.flatnonzero(weights)
+    kept = kept[np.argsort(next_hands[kept], kind="stable")]
+    return Posterior(cards[kept], weights[kept] / weights.sum(), beliefs[kept])
+
+
+def _histories(history: History, cards: np.ndarray, at: int, form: HistoryForm) -> Histories:
+    """Under each guess, the history of the seat that acted at an event."""
+    if form is None:
+        return None
+    events, rows = history._events(), np.arange(len(cards))
+    logs = np.empty((len(cards), at, 3), np.uint8)
+    replay(undealt(history.rules, len(cards)), events[:at], cards, logs)
+    return histories_in(logs, rows, np.full_like(rows, at), np.full_like(rows, events[at, SEAT]), history.rules, form)
+
+
+@jit_entry
+def _retrace(
+    tables: np.ndarray, events: np.ndarray, cards: np.ndarray, moments: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Leave in `tables` the position before each moment's action. All but the hands is public, so one replay will do.
+
+    Returns the acting seat's hand and its number of legal actions, as (moments, guesses), and the next seat's hand now.
+    """
+    table, log, count = tables[len(moments)], Log(events[:0], cards[0], np.zeros(2, np.int64)), len(cards)
+    hands, choices = np.zeros((len(moments), count), np.int64), np.ones((len(moments), count), np.uint8)
+    held, slot, moment = np.zeros((table.players, count), np.int64), 0, 0
+    set_up(table, events, log)
+    for at in range(len(events)):
+        kind, seat = events[at, KIND], integer(events[at, SEAT])
+        if moment < len(moments) and at == moments[moment]:
+            tables[moment] = table
+            then = tables[moment]
+            for row in range(0 if then.question == DRAWN_CARD else count):
+                then.hands[seat] = hands[moment, row] = held[seat, row]
+                choices[moment, row] = size(engine.legal(then))
+            moment += 1
+        if at == log.counts[WRITTEN]:
+            redo(table, events, log)
+        if is_private(kind):
+            for row in range(0 if kind == kinds.SET_ASIDE else count):
+                held[seat, row] |= 1 << integer(cards[row, slot])
+            slot += 1
+        elif kind == kinds.PLAY:
+            for row in range(count):
+                held[seat, row] &= ~(1 << integer(events[at, VALUE]))
+    return hands, choices, held[engine.seat_after(table, table.seat)]
+
+
+@jit_entry
+def _weights_at_random(choices: np.ndarray, fewest: float) -> tuple[np.ndarray, int]:
+    """The guesses' weights if all choices were random, and the oldest moment that they take in.
+
+    They go back in time while the effective number of guesses is `fewest` at least.
+    """
+    moment, count = choices.shape
+    weights, total, squares = np.ones(count), 1.0 * count, 1.0 * count
+    while moment and total * total >= fewest * squares:
+        moment, total, squares = moment - 1, 0.0, 0.0
+        for row in range(count):
+            weights[row] /= choices[moment, row]
+            total, squares = total + weights[row], squares + weights[row] * weights[row]
+    for row in range(count):
+        weights[row] /= total
+    return weights, moment
+
+
+@jit_entry
+def _thin(
+    keys: np.ndarray, choices: np.ndarray, weights: np.ndarray, most: int, uniform: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The guesses under which a seat had a choice, with `distinct` of their keys, of which there are `most` at most.
+
+    The guesses of a key that weighs under 1 / most are dropped or raised to that weight, so as to keep its mean.
+    """
+    rows, found, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    for row in range(len(keys)):
+        rows[count], found[count] = row, keys[row]
+        count += choices[row] > 1 and weights[row] > 0
+    first, inverse = distinct(found[:count])
+    shares, kept = np.zeros(len(first)), 0
+    for place in range(count):
+        shares[inverse[place]] += weights[rows[place]] * most
+    for key in range(len(first)):
+        shares[key] = min(shares[key], 1.0)
+        uniform += shares[key]
+        if uniform >= 1:
+            uniform -= 1
+        else:
+            shares[key] = 0
+    for place in range(count):
+        row, share = rows[place], shares[inverse[place]]
+        weights[row] = weights[row] / share if share else 0.0
+        rows[kept], found[kept] = row, keys[row]
+        kept += share > 0
+    first, inverse = distinct(found[:kept])
+    return rows[:kept], first, inverse
+
+
+@jit_entry
+def _likelihoods(
+    tables: np.ndarray, action: int, hands: np.ndarray, model: int, logits: np.ndarray, sharpness: float
+) -> np.ndarray:
+    """(hands, MODELS): how many times likelier each model is than chance to take the action at the first table."""
+    table, ratios = tables[0], np.zeros((len(hands), MODELS))
+    for row in range(len(hands)):
+        table.hands[table.seat] = hands[row]
+        legal = engine.legal(table)
+        liked = heuristic_choices(table, legal)
+        ratios[row, RANDOM], ratios[row, HEURISTIC] = 1, size(legal) * (liked >> action & 1) / size(liked)
+        if logits.shape[1]:
+            ratios[row, model] = size(legal) * probability(logits[row], legal, action, sharpness)
+    return ratios
+
+
+@jit_entry
+def _update(
+    weights: np.ndarray,
+    beliefs: np.ndarray,
+    seat: int,
+    rows: np.ndarray,
+    inverse: np.ndarray,
+    ratios: np.ndarray,
+    slips: float,
+) -> None:
+    """Bayes' rule for one choice of a seat, which any model makes at random with the probability `slips`."""
+    for place in range(len(rows)):
+        row, evidence = rows[place], 0.0
+        for model in range(MODELS):
+            beliefs[row, seat, model] *= (1 - slips) * ratios[inverse[place], model] + slips
+            evidence += beliefs[row, seat, model]
+        for model in range(MODELS):
+            beliefs[row, seat, model] /= evidence
+        weights[row] *= evidence
+    total = 0.0
+    for row in range(len(weights)):
+        total += weights[row]
+    for row in range(len(weights)):
+        weights[row] /= total

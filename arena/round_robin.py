@@ -1,0 +1,217 @@
+"""All pairs of some agents, on the same deals, and the ratings that follow."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..agents.adapters.plain import AgentError
+from ..agents.loading import SNAPSHOTS, AgentSource, snapshots
+from ..envs.rules import Rules
+from ..support.checks import InputError, count
+from ..support.files import expand_home
+from ..support.formats import as_html
+from ..support.jobs import Failure, Job, run_jobs
+from ..support.seeds import seed_or_fresh
+from .display import tournament_blocks
+from .duplicate import play_deals
+from .evaluation import MAX_GAMES
+from .identity import distinct, input_hashes
+from .reports import provenance, with_interval
+from .stats import Moments, rate_with_intervals
+
+MAX_AGENTS = 64
+MAX_SNAPSHOTS = 10
+BLOCKS = 200  # the bootstrap resamples blocks of deals
+_MEMORY_ADVICE = "Use fewer --workers, or fewer or smaller agents."
+
+
+@dataclass(frozen=True)
+class Tournament:
+    """Agents are in the order given. In the tables, the row's agent sits alone among the column's."""
+
+    names: list[str]
+    """Each agent's name, as given."""
+    rules: Rules
+    games: int
+    """The games of each pairing."""
+    seed: int
+    win_rates: np.ndarray
+    """(agents, agents): the row's share of its games against the column. NaN on the diagonal."""
+    win_rates_ci95: np.ndarray
+    """(agents, agents, 2): their 95% intervals."""
+    ratings: np.ndarray
+    """(agents,): Bradley-Terry ratings on the Elo scale, with mean zero. Cut-off games play no part in them."""
+    ratings_ci95: np.ndarray
+    """(agents, 2): their 95% intervals."""
+    sha256: dict[str, str]
+    """As in an evaluation's Result."""
+    cut_off_by_pairing: np.ndarray
+    """(agents, agents): how many of those games ended with no winner."""
+
+    @property
+    def total_games(self) -> int:
+        """The games of all the pairings."""
+        return self.games * len(_pairings(len(self.names), self.rules.players))
+
+    @property
+    def cut_off(self) -> int:
+        """How many of all the games ended with no winner."""
+        return sum(int(self.cut_off_by_pairing[pair]) for pair in _pairings(len(self.names), self.rules.players))
+
+    @property
+    def even_shares(self) -> np.ndarray:
+        """(agents, agents): the win rate of equals in each pairing, which its cut-off games lower from par."""
+        shares = (1 - self.cut_off_by_pairing / self.games) / self.rules.players
+        return np.where(np.isnan(self.win_rates), np.nan, shares)
+
+    @property
+    def ranking(self) -> list[int]:
+        """The agents' indices, best first."""
+        return np.argsort(-self.ratings, kind="stable").tolist()
+
+    @property
+    def over_training(self) -> dict[str, list[tuple[int, int]]]:
+        """For each run with several snapshots here: their steps, and their places among the agents."""
+        runs: dict[str, list[tuple[int, int]]] = {}
+        for place, path in enumerate(map(Path, self.names)):
+            if path.parent.name == SNAPSHOTS and path.stem.isdecimal():
+                runs.setdefault(str(path.parent.parent), []).append((int(path.stem), place))
+        return {run: sorted(points) for run, points in runs.items() if len(points) > 1}
+
+    @property
+    def labels(self) -> list[str]:
+        """The names, with those of snapshots shortened, and no two alike."""
+        labels, runs = list(self.names), self.over_training
+        for run, points in runs.items():
+            millions = {steps: f"{steps / 1e6:.3g}M" for steps, _ in points}
+            apart = len(set(millions.values())) == len(millions)
+            for steps, place in points:
+                at = millions[steps] if apart else f"{steps:,}"
+                labels[place] = f"{(len(runs) == 1 and Path(run).name) or run} at {at}"
+        return distinct(labels)
+
+    def report(self) -> dict[str, Any]:
+        """The object that tournament.json holds."""
+        head = {"agents": self.names, "labels": self.labels, "rules": asdict(self.rules), "games": self.games}
+        head |= {"seed": self.seed, "total_games": self.total_games, "cut_off": self.cut_off}
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        arrays["even_shares"] = self.even_shares
+        tables = {name: np.ma.masked_invalid(value).tolist() for name, value in arrays.items()}  # null on the diagonal
+        return head | tables | provenance(self.sha256)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One row for each agent and opponent."""
+        names, even_shares = distinct(self.names), self.even_shares
+        return [
+            {"agent": names[one], "opponent": names[other]}
+            | with_interval("win_rate", self.win_rates[one, other], tuple(self.win_rates_ci95[one, other]))
+            | with_interval("rating", self.ratings[one], tuple(self.ratings_ci95[one]))
+            | {"games": self.games, "seed": self.seed, **asdict(self.rules)}
+            | {"cut_off": self.cut_off_by_pairing[one, other], "even_share": even_shares[one, other]}
+            for one, other in itertools.permutations(self.ranking, 2)
+        ]
+
+    def _repr_html_(self) -> str:
+        return as_html(tournament_blocks(self))
+
+
+def entrants(names: Sequence[str]) -> list[str]:
+    """A snapshots folder, or a run folder given alone, stands for up to MAX_SNAPSHOTS of its snapshots."""
+    found = []
+    for name in names:
+        path = expand_home(name)
+        if path.is_dir() and (path.name == SNAPSHOTS or len(names) == 1):
+            taken = snapshots(path.parent if path.name == SNAPSHOTS else path)
+            if len(taken) < 1 + (len(names) == 1):
+                raise InputError(
+                    f"{name} holds too few snapshots. Train for longer, or with a smaller --snapshot-every."
+                )
+            evenly = np.linspace(0, len(taken) - 1, min(len(taken), MAX_SNAPSHOTS)).round().astype(int)
+            found += [str(taken[place][1]) for place in evenly]
+        else:
+            found.append(name)
+    return found
+
+
+def tournament(
+    sources: Sequence[AgentSource],
+    rules: Rules,
+    games: int,
+    seed: int,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Tournament:
+    """Play all pairs of some agents on the same deals, and rate them.
+
+    Args:
+        sources: The agents, from `read_agent`. Their files are not read again.
+        rules: The table.
+        games: For each pair, rounded up to whole deals. Beyond two players, that many with each of the two alone.
+        seed: Governs the deals, the agents' own chance and the bootstrap.
+        workers: The most pairings to play at once. It changes no figure.
+        ray: The address of a Ray cluster to play on, in place of local processes.
+        progress: Called with the pairings done and the pairings in all.
+    """
+    names, players = [source.name for source in sources], rules.players
+    if not 2 <= len(names) <= MAX_AGENTS:
+        raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(names)}.")
+    deals, seed = -(-count("games", games, 1, MAX_GAMES) // players), seed_or_fresh(seed)
+    for source in sources:
+        source.load()  # so that a bad name is refused before any work starts
+
+    agents, blocks = len(names), min(BLOCKS, deals)
+    pairs = _pairings(agents, players)
+    arguments = [([sources[one], sources[other]], rules, deals, seed, blocks) for one, other in pairs]
+    jobs = [Job(_play_pair, each, memory_advice=_MEMORY_ADVICE) for each in arguments]
+    results: dict[int, _Pairing] = {}
+    for index, result in run_jobs(jobs, workers, ray):
+        if isinstance(result, Failure):
+            pair_in_words = " against ".join(distinct(names)[agent] for agent in pairs[index])
+            raise AgentError(f"{pair_in_words}: {result.reason}", record=result.record)
+        results[index] = result
+        if progress:
+            progress(len(results), len(jobs))
+
+    wins, cut_off = np.zeros((blocks, agents, agents)), np.zeros((agents, agents), np.int64)
+    rates, intervals = np.full((agents, agents), np.nan), np.full((agents, agents, 2), np.nan)
+    for index, pair in enumerate(pairs):
+        for side, (one, other) in enumerate([pair, pair[::-1]]):
+            wins[:, one, other] += results[index].wins[side]
+            if side == 0 or players == 2:
+                shares, cut_off[one, other] = results[index].shares[side], results[index].cut_off
+                rates[one, other], intervals[one, other] = shares.mean, shares.rate_interval()
+    ratings, hashes = rate_with_intervals(wins, seed), input_hashes(names, sources)
+    return Tournament(names, rules, deals * players, seed, rates, intervals, *ratings, hashes, cut_off)
+
+
+def _pairings(agents: int, players: int) -> list[tuple[int, int]]:
+    """Each pairing's lone agent, and the one that fills the other seats."""
+    pairs = itertools.permutations(range(agents), 2)
+    return [(one, other) for one, other in pairs if players > 2 or one < other]
+
+
+class _Pairing(NamedTuple):
+    """The results of one seat of the lone agent, and then of one seat of the other."""
+
+    wins: np.ndarray
+    """(2, blocks): the wins in each block of deals."""
+    shares: list[Moments]
+    """Of the share of each deal's games that it won."""
+    cut_off: int
+
+
+def _play_pair(sources: Sequence[AgentSource], rules: Rules, deals: int, seed: int, blocks: int) -> _Pairing:
+    agents, players = [source.load() for source in sources], rules.players
+    wins, moments, cut_off, done = np.zeros((2, blocks)), [Moments(), Moments()], 0, 0
+    for chunk in play_deals(agents, [0] + [1] * (players - 1), rules, deals, seed, threads=1):
+        for side in range(2):
+            shares = chunk.per_deal(side, chunk.won)
+            np.add.at(wins[side], (done + np.arange(len(shares))) % blocks, shares * players)
+            moments[side] += Moments.of(shares)
+        cut_off, done = cut_off + chunk.cut_off, done + len(shares)
+    return _Pairing(wins, moments, cut_off)

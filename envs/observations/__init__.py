@@ -1,0 +1,1 @@
+"""Observations: their fields by name, their scaled form and their spaces."""

@@ -1,0 +1,177 @@
+"""A table as one seat sees it, laid out like the browser's: the viewer below, and the next seat on its right."""
+
+import functools
+import io
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image
+
+from ..core.cards import CALL_OUT, SAY_DOS, SUITS, ULTIMA, action_name
+from ..moves import Move, Slip
+from .art import BOLD, SANS, SERIF, drawing
+from .canvas import Canvas, shortened, text_width, wrapped
+from .captions import Captions, plain_captions
+from .scene import Scene
+from .text import glasses
+
+WIDTH, HEIGHT = 800, 560  # multiples of 16, as video codecs like
+
+NIGHT, WOOD, PANEL, PAPER, MUTED = "#1d1612", "#6b4226", "#0b2b1c", "#fffaf0", "#d0c2ae"
+GOLD, RED, CARD_BACK = "#f2b72c", "#b3232b", "#8e1f28"
+_FELT_CENTRE, _FELT_EDGE = (0x23, 0x79, 0x4F), (0x12, 0x49, 0x2F)
+
+_FELT = (8, 8, 784, 392)
+_SEAT_WIDTH, _SEAT_HEIGHT, _MOST_BACKS = 120, 72, 8
+_PILE_TOP, _PILE_CARD = 128, 92
+_HAND_LEFT, _HAND_WIDTH, _ONE_ROW = 156, 628, 16  # a larger hand takes two rows of smaller cards
+_STORY_WIDTH = 620
+
+
+def draw_table(scene: Scene, captions: Captions | None = None) -> Image.Image:
+    """An 800 x 560 RGB image of a scene that shows one hand. The `captions` are by default `plain_captions`."""
+    canvas, captions = Canvas(_empty_table().copy()), captions or plain_captions(scene)
+    ((viewer, hand),) = scene.hands.items()
+    players = len(scene.hand_sizes)
+    corners = {(viewer + place) % players: corner for place, corner in enumerate(_seat_corners(players))}
+    for seat, corner in corners.items():
+        _draw_seat(canvas, scene, seat, captions, *corner)
+    _draw_piles(canvas, scene, captions.labels)
+    _draw_facts(canvas, scene, captions.labels)
+    _draw_hand(canvas, hand, scene)
+    _draw_story(canvas, captions)
+    _draw_speech(canvas, scene, captions.labels, corners)
+    return canvas.image
+
+
+def png(scene: Scene) -> bytes:
+    file = io.BytesIO()
+    draw_table(scene).save(file, "PNG")
+    return file.getvalue()
+
+
+@functools.cache
+def _empty_table() -> Image.Image:
+    canvas, mask = Canvas(Image.new("RGB", (WIDTH, HEIGHT), NIGHT)), Canvas(Image.new("L", (WIDTH, HEIGHT)))
+    left, top, width, height = _FELT
+    canvas.box(_FELT, 90, WOOD)
+    canvas.box((left + 7, top + 7, width - 14, height - 14), 83, "#3d2412")
+    mask.box((left + 9, top + 9, width - 18, height - 18), 81, "white")
+    y, x = np.mgrid[:HEIGHT, :WIDTH]
+    outwards = np.hypot((x - left) / width - 0.5, (y - top) / height - 0.5).clip(0, 0.6)[..., None] / 0.6
+    felt = (1 - outwards) * _FELT_CENTRE + outwards * _FELT_EDGE
+    return Image.composite(Image.fromarray(felt.round().astype(np.uint8)), canvas.image, mask.image)
+
+
+def _seat_corners(players: int) -> list[tuple[int, int]]:
+    """The top left corner of each seat, from the viewer's round to the right."""
+    heights = [214, 122] if players > 6 else [164] if players > 3 else []
+    along_the_top = players - 1 - 2 * len(heights)
+    middle = (WIDTH - _SEAT_WIDTH) // 2
+    return [
+        (20, 444),
+        *((WIDTH - 30 - _SEAT_WIDTH, top) for top in heights),
+        *((middle + 95 * (along_the_top - 1 - 2 * place), 30) for place in range(along_the_top)),
+        *((30, top) for top in reversed(heights)),
+    ]
+
+
+def _draw_seat(canvas: Canvas, scene: Scene, seat: int, captions: Captions, left: int, top: int) -> None:
+    centre, size, lit = left + _SEAT_WIDTH // 2, scene.hand_sizes[seat], seat in (scene.to_act, scene.winner)
+    canvas.box((left, top, _SEAT_WIDTH, _SEAT_HEIGHT), 12, PANEL, GOLD if lit else None)
+    name = shortened(captions.names[seat], (BOLD, 14), _SEAT_WIDTH - 12)
+    canvas.text(name, centre, top + 20, (BOLD, 14), GOLD if lit else PAPER, centred=True)
+    backs = min(size, _MOST_BACKS)
+    for place in range(backs):
+        canvas.box((centre - 5 * backs - 2 + 10 * place, top + 27, 14, 18), 3, CARD_BACK, PAPER, 1)
+
+    drunk = glasses(scene.half_glasses[seat])
+    second = 14 + text_width(str(size), (BOLD, 14)) + 12
+    start = centre - (second + 15 + text_width(drunk, (SANS, 14))) // 2
+    canvas.box((start, top + 51, 10, 14), 2, CARD_BACK, PAPER, 1)
+    canvas.text(str(size), start + 14, top + 63, (BOLD, 14), PAPER)
+    canvas.put(drawing("glass", 13), start + second, top + 50)
+    canvas.text(drunk, start + second + 15, top + 63, (SANS, 14), PAPER)
+    if scene.missed_turns[seat]:
+        owed = f"{captions.labels['missed']}: {scene.missed_turns[seat]}"
+        width = text_width(owed, (SANS, 11)) + 12
+        canvas.box((centre - width // 2, top - 11, width, 16), 8, RED)
+        canvas.text(owed, centre, top + 1, (SANS, 11), PAPER, centred=True)
+
+
+def _draw_card(canvas: Canvas, name: str, left: int, top: int, width: int, outline: str | None = None) -> None:
+    card = drawing(name, width)
+    canvas.shadow((left, top, *card.size))
+    if outline:
+        canvas.box((left - 3, top - 3, card.width + 6, card.height + 6), 10, outline)
+    canvas.put(card, left, top)
+
+
+def _draw_piles(canvas: Canvas, scene: Scene, labels: Mapping[str, str]) -> None:
+    stock, discards, height = 204, 326, drawing("card-back", _PILE_CARD).height
+    if not scene.stock_size:
+        canvas.box((stock, _PILE_TOP, _PILE_CARD, height), 8, "#00000022", "#ffffff66")
+    for depth in reversed(range(min(scene.stock_size, 3))):
+        _draw_card(canvas, "card-back", stock + 2 * depth, _PILE_TOP + 2 * depth, _PILE_CARD)
+    _draw_card(canvas, f"card-{scene.top}", discards, _PILE_TOP, _PILE_CARD)
+    for left, label in ((stock, f"{labels['stock']}: {scene.stock_size}"), (discards, action_name(scene.top))):
+        canvas.text(label, left + _PILE_CARD // 2, _PILE_TOP + height + 20, (SANS, 13), PAPER, centred=True)
+
+
+def _draw_facts(canvas: Canvas, scene: Scene, labels: Mapping[str, str]) -> None:
+    """The active suit, the direction and the debt."""
+    left, suit, direction, debt = 448, _PILE_TOP, _PILE_TOP + 54, _PILE_TOP + 101
+    canvas.box((left, suit, 156, 49), 10, PAPER)
+    canvas.text(labels["suit"], left + 10, suit + 14, (SANS, 11), NIGHT)
+    if scene.question == "suit":
+        canvas.text("?", left + 16, suit + 39, (BOLD, 18), NIGHT)
+    else:
+        canvas.put(drawing(f"suit-{scene.suit}", 30), left + 8, suit + 17)
+        canvas.text(SUITS[scene.suit], left + 44, suit + 38, (BOLD, 18), NIGHT)
+
+    way = "right" if scene.direction > 0 else "left"
+    canvas.box((left, direction, 156, 42), 10, PANEL)
+    canvas.text(labels["direction"], left + 10, direction + 14, (SANS, 11), MUTED)
+    canvas.put(drawing(f"arrow-{way}", 20, PAPER), left + 10, direction + 19)
+    canvas.text(labels[way], left + 36, direction + 33, (BOLD, 13), PAPER)
+
+    canvas.box((left, debt, 156, 41), 10, *((RED, PAPER) if scene.debt else (PANEL, None)))
+    canvas.text(labels["debt"], left + 10, debt + 15, (SANS, 11), PAPER if scene.debt else MUTED)
+    canvas.text(f"+{scene.debt}" if scene.debt else "0", left + 10, debt + 34, (BOLD, 16), PAPER)
+
+
+def _draw_hand(canvas: Canvas, hand: list[int], scene: Scene) -> None:
+    """Cards overlap as far as they must. Playable ones are raised, and the rest are then dimmed."""
+    choosing = bool(scene.legal_actions) and scene.question in ("turn", "after_rey", "drawn_card")
+    half = (len(hand) + 1) // 2
+    width, rows = (84, {421: hand}) if len(hand) <= _ONE_ROW else (56, {414: hand[:half], 468: hand[half:]})
+    for top, row in rows.items():
+        step = min(width + 8, (_HAND_WIDTH - width) / max(len(row) - 1, 1))
+        start = max(_HAND_LEFT, (WIDTH - width - step * (len(row) - 1)) / 2)
+        for place, card in enumerate(row):
+            left, playable = round(start + place * step), card in scene.legal_actions
+            _draw_card(canvas, f"card-{card}", left, top - 8 * playable, width, GOLD if playable else None)
+            if choosing and not playable:
+                canvas.box((left, top, *drawing(f"card-{card}", width).size), width // 12, "#00000047")
+
+
+def _draw_story(canvas: Canvas, captions: Captions) -> None:
+    if captions.result:
+        result = shortened(captions.result, (SERIF, 22), _STORY_WIDTH)
+        canvas.text(result, WIDTH // 2, 328, (SERIF, 22), GOLD, centred=True)
+    lines = wrapped(captions.story, (SANS, 15), _STORY_WIDTH, 2 if captions.result else 3)
+    first = 354 if captions.result else 358 - 10 * len(lines)
+    for place, line in enumerate(lines):
+        canvas.text(line, WIDTH // 2, first + 20 * place, (SANS, 15), PAPER, centred=True)
+
+
+def _draw_speech(canvas: Canvas, scene: Scene, labels: Mapping[str, str], corners: dict[int, tuple[int, int]]) -> None:
+    """A bubble over the seat that has just spoken."""
+    move, sayings = scene.last_move, {ULTIMA: "¡Última!", SAY_DOS: "¡Dos!", CALL_OUT: labels["caught"]}
+    if isinstance(move, Move | Slip) and (said := sayings.get(move.action if isinstance(move, Move) else SAY_DOS)):
+        (left, top), width = corners[move.seat], text_width(said, (SERIF, 15)) + 20
+        bubble = (left + (_SEAT_WIDTH - width) // 2, top - 27, width, 26)
+        canvas.shadow(bubble)
+        canvas.box(bubble, 12, PAPER)
+        canvas.text("▼", left + _SEAT_WIDTH // 2, top + 5, (SANS, 14), PAPER, centred=True)
+        canvas.text(said, left + _SEAT_WIDTH // 2, top - 9, (SERIF, 15), RED, centred=True)

@@ -1,0 +1,84 @@
+"""The docs' examples run, on smaller budgets, and their tables match the code."""
+
+import io
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from paths import ROOT
+
+from chupate.envs.core.observation import LAYOUT
+from chupate.train import Settings
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+SMALLER = {"train": "--steps 3000", "exploit": "--steps 3000 --games 100", "eval": "--games 100"}
+SMALLER |= {"compare": "--games 100", "tournament": "--games 20 --workers 1"}
+
+
+def blocks(page, kind):
+    return re.findall(rf"^```{kind}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    for line in "".join(blocks(page, "sh")).replace("python train/ppo.py", "chupate train").splitlines():
+        words = shlex.split(re.sub(r" --(minutes|games|matches|steps) \S+| --web", "", line), comments=True)
+        if words[:1] == ["chupate"]:
+            smaller = "--matches 8" if "--matches" in line else SMALLER.get(words[1], "")
+            if any(word.startswith("search") for word in words):
+                smaller = "--games 4" if words[1] in ("eval", "compare", "exploit") else smaller
+            if "exact" in words:
+                smaller = ""
+            yield [*words[1:], *smaller.replace("3000", "9000" if "--resume" in line else "3000").split()]
+
+
+def shrunk(sweep):
+    return re.sub(r"(steps|games) = \S+", r"\1 = 100", sweep).replace("[1, 2, 3]", "[1]")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_and_links_work(page, chupate, short_run, monkeypatch):
+    shutil.copytree(short_run, "runs/mine")
+    for folder in ("examples", "checkpoints"):
+        shutil.copytree(ROOT / folder, folder)
+    Path("examples/sweep.toml").write_text(shrunk(Path("examples/sweep.toml").read_text()))
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+    for code in blocks(page, "python"):
+        exec(code, {"__name__": "example"})
+        if saved_as := re.match(r"# (\w+\.py)\n", code):
+            Path(saved_as[1]).write_text(code)
+    for sweep in blocks(page, "toml"):
+        Path("own.toml").write_text(shrunk(sweep))
+        assert chupate("sweep", "own.toml").status == 0
+    for words in commands(page):
+        outcome = chupate(*words)
+        assert outcome.status == 0, (words, outcome.err)
+    for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
+        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"), [("aec_loop", "gets +1.0"), ("my_bot", "of 2000 games"), ("own_loop", " de ")]
+)
+def test_an_example_runs(name, printed, capsys):
+    runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
+    assert printed in capsys.readouterr().out
+
+
+def test_the_stock_example_beats_random_and_enters_a_tournament(chupate):
+    assert runpy.run_path(ROOT / "examples" / "stock_maskable_ppo.py")["result"].ci95[0] > 0.52
+    table = chupate("tournament", "sb3:stock.zip", "random", "--games", 4000).out
+    assert "1. sb3:stock.zip" in table
+
+
+def test_the_observations_table_is_the_layout():
+    rows = re.findall(r"^\| (\d+) \| `(\w+)` \|", (ROOT / "docs/environment.md").read_text("utf-8"), re.MULTILINE)
+    assert [(name, int(offset)) for offset, name in rows] == [(name, at) for name, (_, at) in LAYOUT.fields.items()]
+
+
+def test_every_setting_and_metric_is_explained(short_run):
+    metrics = (short_run / "metrics.csv").read_text().splitlines()[0].split(",")
+    page = (ROOT / "docs/training.md").read_text("utf-8")
+    assert [name for name in (*vars(Settings()), *metrics) if f"`{name}`" not in page] == []

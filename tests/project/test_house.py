@@ -1,0 +1,200 @@
+"""How the project is put together: imports, exports, the command, and the cache of compiled code."""
+
+import ast
+import importlib
+import inspect
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import pytest
+from numba.experimental import jitclass
+from paths import ROOT
+
+MAY_IMPORT = {
+    "support": set(),
+    "envs": set(),
+    "agents": {"envs"},
+    "arena": {"envs", "agents"},
+    "train": {"envs", "agents", "arena"},
+    "play": {"envs", "agents", "arena"},
+    "cli": {"envs", "agents", "arena", "train", "play"},
+}
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level == len(path.relative_to(ROOT).parts):
+            yield node.module.split(".")[0]
+        elif isinstance(node, ast.ImportFrom | ast.Import):
+            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
+            yield from (name.split(".")[1] for name in names if name.startswith("chupate."))
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_run_one_way(package):
+    for path in (ROOT / package).rglob("*.py"):
+        as_a_script = {"cli"} if path == ROOT / "train" / "ppo.py" else set()
+        assert set(imported_packages(path)) <= MAY_IMPORT[package] | {package, "support"} | as_a_script, path
+
+
+@pytest.mark.parametrize(
+    ("package", "names"),
+    [
+        (
+            "envs",
+            "Game History InputError Rules Tables action_name action_number decode env load_record rank_of save_record "
+            "suit_of",
+        ),
+        ("agents", "Agent AgentError Network load_agent"),
+        ("arena", "compare evaluate exploitability review"),
+        ("train", "SelfPlayPPO Settings SingleSeatVecEnv train"),
+    ],
+)
+def test_the_promised_names_are_exported_and_no_others(package, names):
+    module = importlib.import_module(f"chupate.{package}")
+    assert module.__all__ == names.split()
+    assert all(callable(getattr(module, name)) for name in module.__all__)
+
+
+@pytest.mark.parametrize("package", ["envs", "agents", "arena", "train"])
+def test_every_public_class_method_and_function_is_documented(package):
+    module = importlib.import_module(f"chupate.{package}")
+    public = {name: getattr(module, name) for name in module.__all__}
+    for name, kind in list(public.items()):
+        ours = [each for each in getattr(kind, "__mro__", ()) if each.__module__.startswith("chupate.")]
+        members = {each for parent in ours for each in vars(parent) if not each.startswith("_")}
+        public |= {f"{name}.{each}": getattr(kind, each) for each in members}
+    kinds = {name: each for name, each in public.items() if callable(each) or isinstance(each, property)}
+    assert [name for name, each in kinds.items() if not inspect.getdoc(each)] == []
+
+
+def test_the_game_and_the_scripted_agents_need_no_torch(python):
+    script = "import sys; from chupate.arena import evaluate; evaluate('heuristic', 'random', games=2)"
+    assert python("-c", f"{script}; print('torch' in sys.modules)") == "False\n"
+
+
+@pytest.mark.parametrize(
+    "command", ["train", "eval", "compare", "play", "tournament", "exploit", "sweep", "replay", "review", "agents"]
+)
+def test_every_command_has_help(chupate, command):
+    assert command in chupate("--help").out
+    outcome = chupate(command, "--help")
+    assert (outcome.status, f"chupate {command}" in outcome.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("evaluate a b", "Did you mean 'eval'"),
+        ("eval ppo", "two agents"),
+        ("eval ppo random --games 0", "games=0"),
+        ("eval ppo random --player 3", "--players"),
+        ("eval ppo random --players 8", "deck=48"),
+        ("eval ppo random --seed -1", "seed=-1"),
+        ("tournament random", "2 to 64"),
+        ("exploit nobody", "Unknown agent"),
+        ("play --players 2 --opponents random random", "--players 3"),
+        ("play --web --port 70000", "port=70000"),
+        ("play --port 8001", "Add --web"),
+        ("replay .", "is a folder"),
+    ],
+)
+def test_a_mistake_on_the_command_line_is_named(refused, words, message):
+    assert message in refused(*words.split())
+
+
+def test_the_script_says_what_to_install():
+    done = subprocess.run([sys.executable, "-S", ROOT / "train" / "ppo.py"], capture_output=True, text=True)
+    assert (done.returncode, "make train" in done.stderr) == (1, True)
+
+
+def copy_of_the_engine():
+    """A Python in the working folder imports this copy, and not the installed one."""
+    for folder in ("support", "envs"):
+        shutil.copytree(ROOT / folder, f"chupate/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("chupate/__init__.py").touch()
+    return "import chupate.envs as e; assert 'chupate/envs' in e.__file__; print(e.Game(seed=0).direction)"
+
+
+def test_an_edit_to_a_kernel_in_another_file_takes_effect(python):
+    script, engine = copy_of_the_engine(), Path("chupate/envs/core/engine.py")
+    assert python("-c", script) == "1\n"
+    engine.write_text(engine.read_text("utf-8").replace("TURN, 1, NOBODY", "TURN, -1, NOBODY"), "utf-8")
+    assert python("-c", script) == "-1\n"
+
+
+def test_it_runs_where_no_cache_can_be_written_and_says_why_it_pauses():
+    script = copy_of_the_engine()
+    Path("chupate/envs/__pycache__").touch(), Path("home").touch()  # files in the way stop even root
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(Path("home").resolve()))
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=os.environ | nowhere)
+    assert (done.stdout, "Compiling" in done.stderr) == ("1\n", True)
+
+
+WHOLE_GAMES = """
+from chupate.agents import load_agent
+from chupate.envs import Game, Rules, Tables
+
+for name, rules in ("heuristic", Rules()), ("montecarlo-1", Rules(3, speech=True)), ("ppo", Rules(8, 48, True, True)):
+    game, agent = Game(rules, seed=3), load_agent(name, seed=0)
+    while not game.over:
+        seen = game.resample(game.seat, seed=0).observe(game.seat)
+        game.step(agent.act(*seen.values()))
+        print(seen["observation"].tobytes().hex(), game.history[-1])
+    tables = Tables(rules, 2, seed=0, reward="drinks")
+    batch = tables.reset()
+    for _ in range(30):
+        batch = tables.step(batch.action_masks.argmax(1))
+        print(tables.state().tobytes().hex(), batch.rewards.tolist())
+"""
+
+
+def test_the_same_games_are_played_with_compiling_turned_off(python):
+    plain = python("-W", "error::RuntimeWarning", "-c", WHOLE_GAMES, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert plain.splitlines() == python("-c", WHOLE_GAMES).splitlines()
+
+
+def test_importing_us_leaves_other_peoples_compiling_alone():
+    importlib.import_module("chupate.envs")
+
+    @jitclass([("total", numba.int64)])
+    class Counter:
+        def __init__(self):
+            self.total = 3
+
+    assert Counter().total == 3
+
+
+NEW_RULE = """
+from chupate.cli import main
+from chupate.envs import Game, History, Rules, Tables, load_record, save_record
+from chupate.train import Settings
+
+game = Game.position(["7o 1c", "1e", "1b"], "6o", calm_siete=True)
+game.step(6)
+assert game.direction == 1 and History.parse(str(game.seen_by(0))).rules.calm_siete
+rules = Settings(calm_siete=[True, False]).first_rules()
+tables = Tables(rules, seed=0)
+tables.reset(), save_record(Game(rules), "game.json")
+assert tables.histories()[0].rules == load_record("game.json").game.rules == Rules(calm_siete=True)
+for command in ("train", "eval", "tournament", "exploit", "play"):
+    main([command, "--help"])
+"""
+
+
+def test_a_new_house_rule_touches_two_files(python):
+    for folder in MAY_IMPORT:
+        shutil.copytree(ROOT / folder, f"chupate/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("chupate/__init__.py").touch()
+    field = '    calm_siete: bool = option(False, flag, "A Siete has no effect.")\n'
+    for name, old, new in (
+        ("rules.py", "\n    def __post_init__", f"{field}\n    def __post_init__"),
+        ("core/engine.py", "rank == SIETE:", "rank == SIETE and not table.calm_siete:"),
+    ):
+        file = Path("chupate/envs", name)
+        file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
+    assert python("-c", NEW_RULE, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}).count("A Siete has no effect.") == 5

@@ -1,0 +1,180 @@
+import csv
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from paths import ROOT, STORED
+from scipy.stats import ttest_rel
+from training import weights
+
+from chupate.support.jobs import Failure
+
+SWEEP = """
+seeds = [1, 2]
+games = 1000
+opponent = "bot.py:play"
+
+[settings]
+steps = 20_000
+tables = 128
+width = 16
+
+[grid]
+learning_rate = [0.003, 1e30]
+"""
+# The first process to play with this bot dies on the spot, as a killed worker does.
+BOT = """
+import os
+
+def play(observation, action_mask):
+    if os.path.exists({mark!r}):
+        os.remove({mark!r})
+        os.kill(os.getpid(), 9)
+    return action_mask.argmax()
+"""
+
+
+def rows(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+@pytest.fixture
+def mark(tmp_path):
+    Path("sweep.toml").write_text(SWEEP)
+    Path("bot.py").write_text(BOT.format(mark=str(tmp_path / "mark")))
+    return tmp_path / "mark"
+
+
+def test_a_sweep_outlives_a_dead_worker_and_a_failed_run_and_skips_what_is_finished(chupate, refused, mark):
+    mark.touch()
+    outcome = chupate("sweep", "sweep.toml", "--out", "out")
+    assert not mark.exists()
+    assert (outcome.status, outcome.err.count("failed: The weights stopped being finite")) == (1, 2)
+    good, bad = rows("out/summary.csv")
+    rates = [float(row["win_rate"]) for row in rows("out/runs.csv")[:2]]
+    assert float(good["win_rate_low"]) < float(good["win_rate"]) == pytest.approx(sum(rates) / 2)
+    assert (good["seeds"], bad["seeds"], bad["failed"]) == ("2", "0", "2")
+    assert Path("out/curves.png").exists()
+
+    Path("sweep.toml").write_text(SWEEP.replace(", 1e30", ""))
+    finished = Path("out/learning_rate=0.003/seed-1/agent.safetensors")
+    written = finished.stat().st_mtime_ns
+    Path("out/learning_rate=0.003/seed-2/result.json").unlink()
+    assert chupate("sweep", "sweep.toml", "--out", "out").status == 0
+    assert (finished.stat().st_mtime_ns, rows("out/summary.csv")) == (written, [good])
+
+    Path("bot.py").write_text("def play(observation, mask):\n    return mask.nonzero()[0][-1]\n")
+    chupate("sweep", "sweep.toml", "--out", "out")
+    assert rows("out/summary.csv") != [good]
+
+    Path("sweep.toml").write_text(SWEEP.replace("20_000", "10_000"))
+    assert "steps has changed" in refused("sweep", "sweep.toml", "--out", "out")
+
+
+def test_a_half_trained_run_does_not_carry_on_against_a_changed_opponent(chupate, refused):
+    Path("sweep.toml").write_text("seeds = [1]\n[settings]\nsteps = 20_000\ntables = 32\nopponents = ['bot.py:play']")
+    Path("bot.py").write_text("left = list(range(3000))\nplay = lambda _, mask: (left.pop(), mask.argmax())[1]")
+    assert "pop from empty list" in refused("sweep", "sweep.toml", "--out", "out")
+    Path("bot.py").write_text("play = lambda _, mask: mask.argmax()")
+    assert "an opponent has changed" in refused("sweep", "sweep.toml", "--out", "out")
+
+
+def test_two_sweep_files_of_one_name_do_not_share_a_folder(chupate, refused):
+    stored = STORED
+    shutil.copytree(stored / "sweep-v1", "sweeps/study")
+    for folder in ("mine", "theirs"):
+        Path(folder).mkdir(), shutil.copy(stored / "sweep-v1.toml", f"{folder}/study.toml")
+    assert chupate("sweep", "mine/study.toml").status == 0
+    assert "holds the sweep of" in refused("sweep", "theirs/study.toml")
+    Path("mine").rename("moved")
+    assert chupate("sweep", "moved/study.toml").status == 0
+
+
+def test_each_setting_is_compared_with_the_best_of_its_table_seed_by_seed(chupate, monkeypatch):
+    rates = {
+        "players=2,gae-lambda=0.5": [0.50, 0.60, 0.70],
+        "players=2,gae-lambda=0.9": [0.49, 0.58, 0.67],
+        "players=4,gae-lambda=0.5": [0.20, None, 0.25],
+        "players=4,gae-lambda=0.9": [0.30, 0.90, 0.31],
+    }
+    finished = STORED / "sweep-v1/width=8/seed-1"
+    for setting, by_seed in rates.items():
+        for seed, rate in enumerate(by_seed, 1):
+            if rate:
+                (run := Path(f"out/{setting}/seed-{seed}")).mkdir(parents=True)
+                shutil.copy(finished / "metrics.csv", run)
+                result = json.loads((finished / "result.json").read_text())
+                (run / "result.json").write_text(json.dumps(result | {"win_rate": rate}))
+    monkeypatch.setattr("chupate.train.sweeps.running.run_jobs", lambda *_: [(0, Failure("It broke."))])
+    top = "opponent = 'random'\ngames = 100\neval_seed = 3\n"
+    Path("sweep.toml").write_text(f"{top}[grid]\nplayers = [2, 4]\ngae-lambda = [0.5, 0.9]")
+    printed = chupate("sweep", "sweep.toml", "--out", "out", "--format", "markdown").out
+
+    summary = rows("out/summary.csv")
+    swept = [("2", "0.5"), ("2", "0.9"), ("4", "0.5"), ("4", "0.9")]
+    assert [(row["players"], row["gae_lambda"]) for row in summary] == swept
+    assert [(row["players"], row["gae_lambda"]) for row in rows("out/runs.csv")[::3]] == swept
+    assert [row["best"] for row in summary] == [summary[place]["setting"] for place in (0, 0, 3, 3)]
+    assert [float(row["difference"]) for row in summary] == pytest.approx([0, -0.02, -0.08, 0])
+    assert [row["shared_seeds"] for row in summary] == ["3", "3", "2", "3"]
+    paired = ttest_rel([0.49, 0.58, 0.67], [0.50, 0.60, 0.70]).confidence_interval()
+    assert [float(summary[1][f"difference_{end}"]) for end in ("low", "high")] == pytest.approx(paired)
+    assert "| best |" in printed
+    assert "| -2.00 (-4.48 to +0.48) |" in printed
+
+
+def test_a_sweep_keeps_the_defaults_that_its_runs_started_with(chupate):
+    settings = "seeds = [1]\ngames = 10\n[settings]\nsteps = 100\ntables = 8\ninit = 'ppo'\n"
+    Path("sweep.toml").write_text(settings + "learning_rate = 0.003\nentropy = 0.2")  # as version 1.0 had them
+    assert chupate("sweep", "sweep.toml").status == 0
+    Path("sweep.toml").write_text(settings)
+    assert chupate("sweep", "sweep.toml").status == 0
+
+
+def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, refused, python, mark):
+    Path("sweep.toml").write_text(SWEEP.replace(", 1e30", ""))
+    shutil.copy(ROOT / "examples/hand_prediction.py", "own.py")
+    network = ["--network", "own.py:Predictor"]
+    sweep = ["sweep", "sweep.toml", *network, "--algorithm", "own.py:PredictorPPO"]
+    assert chupate(*sweep, "--out", "here").status == 0
+    assert "train/hand_loss" in rows("here/learning_rate=0.003/seed-1/metrics.csv")[0]
+    assert "--algorithm or the file of one has changed" in refused(*sweep[:4], "--out", "here")
+    mark.touch()
+    loopback = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    python("-m", "chupate.cli", *sweep, "--out", "there", "--ray", "local", env=loopback)
+    assert not mark.exists()
+    assert rows("there/runs.csv") == rows("here/runs.csv")
+    assert weights("there/learning_rate=0.003/seed-2") == weights("here/learning_rate=0.003/seed-2")
+
+    shutil.copytree("here/learning_rate=0.003/seed-1", "mine")
+    command = ["tournament", "mine", "bot.py:play", "--games", 200, "--json", *network]
+    there = python("-m", "chupate.cli", *command, "--ray", "local", env=loopback)
+    assert json.loads(there) == json.loads(chupate(*command).out)
+
+
+def test_without_ray_the_message_says_what_to_install(refused, mark, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert "[ray]" in refused("sweep", "sweep.toml", "--ray", "auto")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed = [1]", "Did you mean 'seeds'"),
+        ("entropy = 0.1", "belongs under [settings]"),
+        ("[grid]\nentropi = [0.1]", "Did you mean 'entropy'"),
+        ("[grid]\nentropy = 0.1", "must be a list"),
+        ("[grid]\nentropy = [0.1, 0.1]", "listed twice"),
+        ("[settings]\nseed = 1", "List the seeds"),
+        ("opponent = 'heurstic'", "Did you mean 'heuristic'"),
+        (f"seeds = {list(range(10_001))}", "limit is 10,000"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_sweep_is_refused_before_any_work(refused, text, message):
+    Path("sweep.toml").write_text(text)
+    assert message in refused("sweep", "sweep.toml")
+    assert not Path("sweeps").exists()

@@ -1,0 +1,1 @@
+"""Playing the tables, and the rows that come of it."""

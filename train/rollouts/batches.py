@@ -1,0 +1,136 @@
+"""What an algorithm is handed: a rollout, and a minibatch of it."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...envs.core.cards import ACTIONS, CARDS
+from ...envs.core.observation import OBSERVATION_SIZE, STATE_SIZE
+from ...envs.history import HISTORY_SHAPE
+from ...support.checks import InputError
+
+Array = TypeVar("Array", np.ndarray, Tensor)
+
+
+def _hands(states: Array | None) -> Array:
+    if states is None:
+        raise InputError("The hands are kept only for a subclass of SelfPlayPPO, or for a network with a critic.")
+    return states[..., OBSERVATION_SIZE:].reshape(*states.shape[:-1], -1, CARDS)
+
+
+@dataclass
+class Rollout(Generic[Array]):
+    """Some decisions at every table. Each field is (steps, tables), followed by any shape that is stated."""
+
+    observations: Array
+    """829 uint8: what the seat to act saw."""
+    action_masks: Array
+    """57 bool."""
+    states: Array | None
+    """1,213 uint8: the observation, then every hand. Kept for a subclass, or for a network with a critic."""
+    histories: Array | None
+    """(128, 4) uint8: the history of the seat to act. Kept for a network that reads it."""
+    seats: Array
+    """The seat that acted."""
+    actions: Array
+    is_learner: Array
+    """The learner acted, and not an opponent or a snapshot."""
+    log_probs: Array
+    """Of the learner's action. Zero for other agents."""
+    values: Array
+    """The learner's estimate for the seat that acted. Zero for other agents."""
+    rewards: Array
+    """players: what the game paid every seat after the action. Smaller tables are padded with zeros."""
+    dones: Array
+    """The game ended, and the next step belongs to a new one."""
+    winners: Array
+    """The seat that won at this step, or -1."""
+    trainable: Array
+    """The learner acted, and the rollout holds that seat's next decision or the end of the game."""
+    advantages: Array
+    """Filled in by `SelfPlayPPO.advantages`, as are the returns."""
+    returns: Array
+
+    @property
+    def hands(self) -> Array:
+        """(8, 48) flags: every hand, from the seat that acted onwards in the direction of play."""
+        return _hands(self.states)
+
+    def as_tensors(self) -> "Rollout[Tensor]":
+        """The same memory, on the CPU."""
+        shared: Any = {name: each if each is None else torch.as_tensor(each) for name, each in vars(self).items()}
+        return Rollout(**shared)
+
+    def set_targets(self, targets: tuple[Tensor, Tensor]) -> None:
+        both = targets if isinstance(targets, tuple) and len(targets) == 2 else (None, None)
+        for stored, given in zip((self.advantages, self.returns), both, strict=True):
+            if not isinstance(given, Tensor) or given.shape != stored.shape:
+                raise InputError(f"advantages(...) must return two tensors of shape {stored.shape}: (steps, tables).")
+            torch.as_tensor(stored).copy_(given.detach())
+
+
+def checked_rewards(rewards: Tensor, rollout: Rollout[Tensor]) -> Tensor:
+    if not isinstance(rewards, Tensor) or rewards.shape != rollout.rewards.shape:
+        shape = tuple(rollout.rewards.shape)
+        raise InputError(f"rewards(...) must return a tensor of shape {shape}: (steps, tables, players).")
+    return rewards.detach().cpu()
+
+
+def empty_rollout(
+    steps: int, tables: int, players: int, with_states: bool, with_histories: bool
+) -> Rollout[np.ndarray]:
+    def zeros(kind: type, *shape: int) -> np.ndarray:
+        return np.zeros((steps, tables, *shape), kind)
+
+    return Rollout(
+        observations=zeros(np.uint8, OBSERVATION_SIZE),
+        action_masks=zeros(bool, ACTIONS),
+        states=zeros(np.uint8, STATE_SIZE) if with_states else None,
+        histories=zeros(np.uint8, *HISTORY_SHAPE) if with_histories else None,
+        rewards=zeros(np.float32, players),
+        **{name: zeros(np.int64) for name in ("seats", "actions", "winners")},
+        **{name: zeros(bool) for name in ("is_learner", "dones", "trainable")},
+        **{name: zeros(np.float32) for name in ("log_probs", "values", "advantages", "returns")},
+    )
+
+
+@dataclass(frozen=True)
+class Minibatch:
+    """Some of the learner's decisions, on the network's device. Each field is (rows,), followed by any shape stated."""
+
+    observations: Tensor
+    """829 uint8."""
+    action_masks: Tensor
+    """57 bool."""
+    actions: Tensor
+    steps: Tensor
+    """With `tables`, and on the CPU: each row's place in the rollout."""
+    tables: Tensor
+    old_log_probs: Tensor
+    """Of the action, when it was taken."""
+    old_values: Tensor
+    advantages: Tensor
+    """Normalised over the minibatch, unless `normalize_advantage` is off."""
+    returns: Tensor
+    """The value's targets."""
+    states: Tensor | None
+    """1,213 uint8: the observation, then every hand. Kept for a subclass, or for a network with a critic."""
+    histories: Tensor | None
+    """(128, 4) uint8. Kept for a network that reads them."""
+
+    # What the network gives now. These carry gradients.
+    logits: Tensor
+    """57, not yet masked."""
+    values: Tensor
+    log_probs: Tensor
+    """Of the action."""
+    entropy: Tensor
+    """Over the legal actions."""
+
+    @property
+    def hands(self) -> Tensor:
+        """(8, 48) uint8 flags: every hand. Row 0 is that of the seat to act, and row 1 the next seat's."""
+        return _hands(self.states)

@@ -1,0 +1,46 @@
+"""A built-in network's features, kept from the rollout so that the update need not compute them again."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...agents.networks.shared_suits import SharedSuits, WithFeatures
+from ...agents.networks.shared_suits_features import MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features
+from ...envs.core.cards import ACTIONS
+
+MAX_CACHED = 300_000  # decisions in a rollout, at about 1.6 kB each. A larger one computes its features twice
+
+
+class FeatureCache:
+    """The features of up to `room` decisions, numbered in the order in which they came."""
+
+    def __init__(self, room: int) -> None:
+        self.room, self.count = room, 0
+        self._tables = np.empty((room, TABLE_FEATURES), np.float32)
+        self._suits = np.empty((room, 4, SUIT_FEATURES), np.float32)
+        self._moves = np.empty((3 * room, MOVE_FEATURES), np.float32)  # it grows if that is too few
+        self._first_moves = np.zeros(room + 1, np.int64)
+
+    def run_and_keep(self, network: WithFeatures, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The network's logits and values for the next decisions."""
+        found = network.compute_features(*inputs)  # type: ignore[operator]
+        tables, suits, moves, rows, _ = (each.cpu().numpy() for each in found)
+        start, end, first = self.count, self.count + len(tables), self._first_moves[self.count]
+        if first + len(moves) > len(self._moves):
+            self._moves = np.resize(self._moves, (5 * (first + len(moves)) // 4, moves.shape[1]))
+        self._tables[start:end], self._suits[start:end], self._moves[first : first + len(moves)] = tables, suits, moves
+        self._first_moves[start + 1 : end + 1], self.count = first + np.bincount(rows).cumsum(), end
+        return SharedSuits.forward(network, *found)
+
+    def run_again(self, network: WithFeatures, numbers: np.ndarray, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """Its logits and values now, for the decisions with these numbers and masks."""
+        cells = np.flatnonzero(masks.cpu().numpy())
+        rows = cells // ACTIONS
+        moves = self._moves.take(_move_numbers(self._first_moves[numbers], rows), 0)
+        found = Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells)
+        return SharedSuits.forward(network, *(torch.from_numpy(each).to(masks.device) for each in found))
+
+
+def _move_numbers(firsts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    counts = np.bincount(rows)
+    return (firsts - counts.cumsum() + counts)[rows] + np.arange(len(rows))

@@ -1,0 +1,33 @@
+"""The seats that the learner does not play: named opponents, and its own past."""
+
+from pathlib import Path
+
+from torch import nn
+
+from ...agents.base import Agent
+from ...agents.limits import MAX_WEIGHTS_BYTES
+from ...agents.loading import NetworkClass, snapshots
+from ...agents.networks.agent import NetworkAgent
+from ...agents.networks.checkpoint import load_network
+from ...support.files import FileCopy
+from ..settings import Settings
+from .streams import Stream, stream
+
+RECENT_SNAPSHOTS = 16
+
+
+class Pool:
+    """The past is the run folder's snapshots, so a resumed run finds its pool as it left it."""
+
+    def __init__(self, settings: Settings, opponents: list[Agent], folder: Path, network: NetworkClass) -> None:
+        self._settings, self._opponents, self._folder, self._network = settings, opponents, folder, network
+
+    def draw(self, rollout: int, steps: int, present: nn.Module) -> list[Agent]:
+        """The opponents, and then one recent snapshot for this rollout. The present stands in until there is one."""
+        if not self._settings.snapshot_share:
+            return self._opponents
+        past = [path for taken, path in snapshots(self._folder) if taken <= steps][-RECENT_SNAPSHOTS:]
+        if past:
+            path = past[stream(self._settings.seed, Stream.SNAPSHOTS, rollout).integers(len(past))]
+            present = load_network(FileCopy.read(path, MAX_WEIGHTS_BYTES), [self._network])[0].to(self._settings.device)
+        return [*self._opponents, NetworkAgent("snapshot", present, greedy=False)]

@@ -1,0 +1,232 @@
+"""Rollout workers: each plays a fixed part of the tables with random streams of its own, so threads change nothing."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...agents.base import Agent
+from ...agents.networks.running import infer, run_network, torch_threads
+from ...envs.seated import SeatedAgent, finish_games
+from ...envs.tables import Batch, Tables
+from ...support.seeds import seed_from
+from ..settings import Settings
+from .batches import Rollout, empty_rollout
+from .feature_cache import MAX_CACHED, FeatureCache
+from .streams import Stream, stream
+
+LEARNER = -1
+
+# Tables are dealt afresh after this many steps. A resumed run gets its games back by replaying the actions since.
+STEPS_PER_DEAL = 512
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+class Decisions(NamedTuple):
+    """What the learner is shown at one step: a row for each table where it is to act."""
+
+    observations: np.ndarray
+    action_masks: np.ndarray
+    states: np.ndarray | None
+    histories: np.ndarray | None
+
+
+class RolloutWorker:
+    """Some tables, which fill the columns `columns` of each rollout."""
+
+    def __init__(self, settings: Settings, index: int, columns: slice) -> None:
+        self._settings, self._index, self.columns = settings, index, columns
+        self._count, random = columns.stop - columns.start, self._stream(Stream.SEATING, 0)
+        self._rules = settings.mix(self._count, random)
+        shape, named = (self._count, max(settings.listed("players"))), len(settings.opponents)
+
+        # Who sits in each seat: the learner, one of the opponents, or, after them, a snapshot. Seat 0 always learns.
+        self._seating = np.where(random.random(shape) < settings.snapshot_share, named, LEARNER)
+        if named:
+            taken = random.random(shape) < settings.opponent_share
+            self._seating[taken] = random.integers(named, size=taken.sum())
+        self._seating[:, 0] = LEARNER
+        self._seating[np.arange(shape[1]) >= [[rules.players] for rules in self._rules]] = LEARNER  # no such seat
+        self._opponents: list[SeatedAgent] = []
+        self._cache = FeatureCache(0)
+        self.restore(0, [])
+
+    def _stream(self, use: Stream, number: int) -> np.random.Generator:
+        return stream(self._settings.seed, use, self._index, number)
+
+    def restore(self, deal: int, actions: Sequence[np.ndarray] | np.ndarray) -> None:
+        """Go to the position after these actions, counted from the worker's given deal."""
+        seed = seed_from(self._stream(Stream.DEALS, deal))
+        self._tables = Tables(self._rules, self._count, seed, self._settings.reward)
+        self.deal, self.batch = deal, self._tables.reset()
+        self._since_deal: list[np.ndarray] = []
+        self._game_returns, self._game_lengths = np.zeros(self._count), np.zeros(self._count, int)
+        for step in actions:
+            self._advance(step)
+
+    def actions_since_deal(self) -> np.ndarray:
+        return np.array(self._since_deal, np.int8).reshape(-1, self._count)
+
+    def start(self, buffer: Rollout[np.ndarray], others: Sequence[Agent], rollout: int, keep_features: bool) -> None:
+        if len(self._since_deal) >= STEPS_PER_DEAL:
+            self.restore(self.deal + 1, [])
+        self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
+        room = buffer.seats[:, self.columns].size if keep_features and buffer.seats.size <= MAX_CACHED else 0
+        self._cache = self._cache if self._cache.room == room else FeatureCache(room)
+        self._cache.count, self._cached_as = 0, np.zeros(buffer.seats.shape, np.int64)
+        # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
+        self._opponents = self._opponents or [SeatedAgent(agent) for agent in others[: len(self._settings.opponents)]]
+        seated = [*self._opponents, *map(SeatedAgent, others[len(self._opponents) :])]
+        self._others = [agent.reseed(seed_from(self.random)) for agent in seated]
+        self.episodes: list[tuple[np.ndarray, np.ndarray]] = []
+        """For each step: seat 0's reward and the number of decisions, in each game that ended there."""
+
+    def steps(self) -> Iterator[Decisions]:
+        """Go through the rollout. Answer each item with `step`."""
+        buffer = self._buffer
+        for step in range(len(buffer.seats)):
+            here = self._here = step, self.columns
+            observations, masks, seats = self.batch[:3]
+            buffer.observations[here], buffer.action_masks[here], buffer.seats[here] = observations, masks, seats
+            movers = self._seating[np.arange(self._count), seats]
+            for place, agent in enumerate(self._others):
+                at = np.flatnonzero(movers == place)
+                buffer.actions[here][at] = agent.act(observations[at], masks[at], self._tables, at)
+
+            buffer.is_learner[here] = mine = movers == LEARNER
+            rows = self._learner_rows = slice(None) if mine.all() else mine
+            states = histories = None
+            if buffer.states is not None:
+                buffer.states[here] = states = self._tables.state()
+            if buffer.histories is not None:
+                buffer.histories[here] = histories = self._tables.history_arrays()
+            yield Decisions._make(
+                each if each is None else each[rows] for each in (observations, masks, states, histories)
+            )
+        self._mark_trainable()
+
+    def infer(self, network: nn.Module, seen: Decisions) -> tuple[np.ndarray, np.ndarray]:
+        """The network's logits and values for this step's decisions."""
+        inputs = seen.observations, seen.action_masks, seen.histories
+        if not self._cache.room:
+            return infer(network, *inputs)
+        self._cached_as[self._here][self._learner_rows] = self._cache.count + np.arange(len(seen.action_masks))
+        return infer(network, *inputs, run=self._cache.run_and_keep)
+
+    def run_again(
+        self, network: Any, rows: np.ndarray, observations: Tensor, masks: Tensor, histories: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Its logits and values now, with gradients, for some of this worker's places in the flattened rollout."""
+        if self._cache.count:
+            return self._cache.run_again(network, self._cached_as.ravel()[rows], masks)
+        return run_network(network, observations, masks, histories)
+
+    def step(self, actions: np.ndarray, log_probs: np.ndarray, values: np.ndarray) -> None:
+        """Store the learner's answers, and move every table on."""
+        buffer, here, rows = self._buffer, self._here, self._learner_rows
+        buffer.log_probs[here] = buffer.values[here] = 0
+        buffer.actions[here][rows], buffer.log_probs[here][rows], buffer.values[here][rows] = actions, log_probs, values
+        self.episodes.append(self._advance(buffer.actions[here]))
+        buffer.rewards[here], buffer.winners[here] = self.batch.rewards, self.batch.winners
+        buffer.dones[here] = dones = _dones(self.batch)
+        if any(agent.remembers for agent in self._opponents):
+            finish_games(self._opponents, self._tables, np.flatnonzero(dones), self._seating[dones])
+
+    def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.batch = self._tables.step(actions)
+        self._since_deal.append(actions.astype(np.int8))
+        self._game_returns += self.batch.rewards[:, 0]
+        self._game_lengths += 1
+        ended = np.flatnonzero(_dones(self.batch))
+        episodes = self._game_returns[ended], self._game_lengths[ended]
+        self._game_returns[ended] = self._game_lengths[ended] = 0
+        return episodes
+
+    def _mark_trainable(self) -> None:
+        buffer, followed = self._buffer, np.zeros(self._count, np.int64)  # for each table, a set of seats
+        for step in reversed(range(len(buffer.seats))):
+            here = step, self.columns
+            followed[buffer.dones[here]], seat = -1, 1 << buffer.seats[here]
+            buffer.trainable[here] = (followed & seat > 0) & buffer.is_learner[here]
+            followed |= seat
+
+
+def _dones(batch: Batch) -> np.ndarray:
+    return batch.terminated | batch.truncated
+
+
+class Workers:
+    """All the rollout workers, the buffer that they fill, and the threads that they run on."""
+
+    def __init__(self, settings: Settings, with_states: bool, with_histories: bool) -> None:
+        parts = np.array_split(np.arange(settings.tables), settings.workers)
+        self._workers = [RolloutWorker(settings, i, slice(part[0], part[-1] + 1)) for i, part in enumerate(parts)]
+        self._layout = settings.tables, max(settings.listed("players")), with_states, with_histories
+        self.buffer = empty_rollout(0, *self._layout)
+        self._executor: ThreadPoolExecutor | None = None
+        self._shared_play = self._shared_loss = self._keep_features = False
+
+    def __iter__(self) -> Iterator[RolloutWorker]:
+        return iter(self._workers)
+
+    @contextlib.contextmanager
+    def on_threads(self, threads: int, our_network: bool, our_loss: bool) -> Iterator[None]:
+        """A user's code may keep state as it runs, so only ours is ever called from two threads at once."""
+        count = min(threads, len(self._workers)) if our_network else 1
+        self._keep_features = our_network and our_loss  # a subclass may edit the observations that it learns from
+        with torch_threads(max(threads // len(self._workers), 1) if our_network else threads):
+            self._executor, self._shared_loss = ThreadPoolExecutor(count) if count > 1 else None, our_loss
+            with self._executor or contextlib.nullcontext():
+                yield
+
+    def start(self, steps: int, others: Sequence[Agent], rollout: int) -> None:
+        """Get ready for a rollout of so many steps, with these agents in the seats that are not the learner's."""
+        if len(self.buffer.seats) != steps:
+            self.buffer = empty_rollout(steps, *self._layout)
+        self._shared_play = all(agent.forks for agent in others)
+        for worker in self:
+            worker.start(self.buffer, others, rollout, self._keep_features)
+
+    def run(self, collect: Callable[[RolloutWorker], None]) -> None:
+        self._map(collect, self._workers, self._shared_play)
+
+    def rewind(self) -> None:
+        """Take back the last rollout's moves."""
+        for worker in self:
+            worker.restore(worker.deal, worker.actions_since_deal()[: -len(self.buffer.seats)])
+
+    def trainable_rows(self) -> list[np.ndarray]:
+        """For each worker, the places in the flattened rollout to learn from."""
+        places = np.arange(self.buffer.seats.size).reshape(self.buffer.seats.shape)
+        return [places[:, worker.columns][self.buffer.trainable[:, worker.columns]] for worker in self]
+
+    def owner(self, rows: np.ndarray) -> RolloutWorker:
+        """The worker that some of `trainable_rows` came from."""
+        return next(worker for worker in self if rows[0] % self.buffer.seats.shape[1] < worker.columns.stop)
+
+    def backward(
+        self, loss_of: Callable[[Item], tuple[Tensor, Answer]], parts: Sequence[Item], weights: Sequence[Tensor]
+    ) -> list[Answer]:
+        """Give `weights` the gradient of the sum of the parts' losses, added in order. Returns what came with each."""
+        side_by_side = self._shared_loss and self._executor is not None
+
+        def differentiate(part: Item) -> tuple[Sequence[Tensor], Answer]:
+            loss, answer = loss_of(part)
+            if side_by_side:
+                return torch.autograd.grad(loss, weights, materialize_grads=True), answer
+            loss.backward()
+            return (), answer
+
+        gradients, answers = zip(*self._map(differentiate, parts, side_by_side), strict=True)
+        for weight, (first, *rest) in zip(weights, zip(*gradients, strict=True), strict=side_by_side):
+            weight.grad = sum(rest, first).contiguous()
+        return list(answers)
+
+    def _map(self, work: Callable[[Item], Answer], items: Sequence[Item], side_by_side: bool) -> list[Answer]:
+        return list((self._executor.map if self._executor and side_by_side else map)(work, items))

@@ -1,0 +1,1 @@
+"""A run folder: starting, saving, resuming and reporting."""

@@ -1,0 +1,143 @@
+"""A run folder: who may write to it, and what lies in it."""
+
+import contextlib
+import csv
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...agents.loading import AGENT_FILE, SNAPSHOTS, OwnNetwork
+from ...support.checks import InputError, quoted
+from ...support.files import check_version, expand_home, parse_json, read_text, unused_folder, write_file
+from ...support.locks import LOCK, locked
+from ..settings import Settings
+from .inputs import Inputs
+
+INPUTS_VERSION = 1
+EXPLOITABILITIES = {"exploitability": "greedy", "exploitability_sampling": "sampling"}
+"""The metrics under eval/ that a run on a small deck adds, each with how the network plays for it."""
+_PARTIAL = ".*.partial"
+_MAY_CHANGE = ("minutes", "steps", "threads", "device", "out")
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.settings, self.inputs, self.agent = path / "settings.toml", path / "inputs.json", path / AGENT_FILE
+        self.state, self.metrics, self.curve = path / "resume.safetensors", path / "metrics.csv", path / "curve.png"
+
+    def snapshot(self, steps: int) -> Path:
+        return self.path / SNAPSHOTS / f"{steps:013d}.safetensors"
+
+    def columns(self, *names: str, optional: bool = False) -> list[list[float]]:
+        """Some metrics, row by row. If `optional`, the rows that lack them are left out."""
+        try:
+            rows = csv.DictReader(read_text(self.metrics).splitlines())
+            return [[float(row[name]) for name in names] for row in rows if not optional or row.get(names[0])]
+        except (KeyError, ValueError, TypeError, csv.Error):
+            raise InputError(
+                f"{self.metrics} has been changed. `chupate train --resume {quoted(self.path)}` writes it again."
+            ) from None
+
+    def last_exploitabilities(self) -> dict[str, float]:
+        """Each of `EXPLOITABILITIES` as last measured. A run on a whole deck has none."""
+        rows = self.columns(*(f"eval/{name}" for name in EXPLOITABILITIES), optional=True)
+        return dict(zip(EXPLOITABILITIES, rows[-1], strict=True)) if rows else {}
+
+    def has_state(self) -> bool:
+        """False for a run that was killed before its first save. One whose state is lost cannot be resumed."""
+        if self.state.exists():
+            return True
+        if any(each.exists() for each in (self.agent, self.metrics, self.path / SNAPSHOTS)):
+            raise InputError(
+                f"{self.state} is missing, so resuming would start again from nothing and overwrite the agent. "
+                f"`chupate train --init {quoted(self.path)}` starts a new run from its weights."
+            )
+        return False
+
+    def resumed_settings(self, asked: Settings | None = None) -> Settings:
+        """The settings to carry on with. Those asked for may differ from the run's own in budget and hardware only."""
+        if not self.settings.is_file():
+            raise InputError(f"{self.path} holds no {self.settings.name}, so there is no run to resume.")
+        saved = Settings.from_toml(self.settings)
+        asked = (asked or saved)._with_defaults_of(saved)
+        for name, value in vars(asked).items():
+            if name not in _MAY_CHANGE and value != getattr(saved, name):
+                raise InputError(
+                    f"A resumed run keeps its {name}={getattr(saved, name)}. "
+                    f"To train on with other settings, start a new run with `chupate train --init {quoted(self.path)}`."
+                )
+        return asked.changed({"out": self.path})
+
+    def recorded_inputs(self) -> dict[str, Any] | None:
+        """The working folder and the hashes that the run started with. Runs of version 1.0 have none."""
+        if not self.inputs.exists():
+            return None
+        found = parse_json(read_text(self.inputs), self.inputs)
+        check_version(found.get("format_version"), INPUTS_VERSION, self.inputs)
+        if [type(found.get(key)) for key in ("working_folder", "agents", "code")] != [str, dict, dict]:
+            raise InputError(f"{self.inputs} is damaged. Without it, the run resumes with its opponents unchecked.")
+        return found
+
+    def resumed_inputs(self, settings: Settings, networks: Sequence[OwnNetwork], algorithm: Any) -> Inputs:
+        """The files that the run started with: from its working folder then, or else from today's."""
+        recorded, with_init = self.recorded_inputs(), not self.has_state()
+        if recorded is None:
+            return Inputs.read(settings, networks, algorithm, with_init=with_init)
+        reasons = []
+        for folder in filter(Path.is_dir, (Path(recorded["working_folder"]), Path())):
+            try:
+                inputs = Inputs.read(settings, networks, algorithm, folder, with_init)
+            except InputError as error:
+                reasons.append(str(error))
+                continue
+            changed = [name for name, digest in inputs.agent_hashes.items() if recorded["agents"].get(name) != digest]
+            if not changed:
+                return inputs
+            reasons.append(f"The file of {changed[0]} has changed since the run started.")
+        raise InputError(
+            f"{reasons[0]} Put it back as it was, or start a new run with `chupate train --init {quoted(self.path)}`."
+        )
+
+    def begin(self, settings: Settings, inputs: Inputs, classes: dict[str, str]) -> None:
+        """Write down what the run is, with the names of any of the user's classes. The caller holds the lock."""
+        for leftover in self.path.rglob(_PARTIAL):
+            leftover.unlink()
+        write_file(self.settings, settings.as_toml(classes))
+        first = {"format_version": INPUTS_VERSION, "working_folder": str(inputs.working_folder)}
+        record: dict[str, Any] = self.recorded_inputs() or first | {
+            "agents": inputs.agent_hashes,
+            "code": inputs.code_hashes,
+        }
+        earlier = record.get("code_on_resuming", [record["code"]])[-1]
+        if any(earlier.get(flag, hashes) != hashes for flag, hashes in inputs.code_hashes.items()):
+            # Allowed, since the change may mend what stopped the run.
+            warnings.warn(
+                f"Your class's file has changed since this run last trained. {self.inputs} has both hashes.",
+                stacklevel=4,
+            )
+            record["code_on_resuming"] = [*record.get("code_on_resuming", []), inputs.code_hashes]
+        write_file(self.inputs, json.dumps(record, indent=1) + "\n")
+
+    def require_unused(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. The run needs a new or empty folder.")
+        if self.path.exists() and any(
+            not each.name.startswith(LOCK) and not each.match(_PARTIAL) for each in self.path.iterdir()
+        ):
+            resume = f", or carry that run on with --resume {quoted(self.path)}" if self.settings.exists() else "."
+            raise InputError(f"{self.path} is not empty, and a run never overwrites. Choose another --out{resume}")
+
+
+@contextlib.contextmanager
+def open_run(settings: Settings, resume: bool) -> Iterator[RunFolder]:
+    """The run's folder, locked. Unless it is resumed, it is new or empty."""
+    folder = RunFolder(expand_home(settings.out) if settings.out else unused_folder("runs"))
+    if not resume and not folder.settings.exists():
+        folder.require_unused()  # before a lock file is left in somebody's folder
+    with locked(folder.path):
+        if not resume:
+            folder.require_unused()
+        yield folder

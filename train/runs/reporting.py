@@ -1,0 +1,77 @@
+"""The files that only report on a run: its table, its TensorBoard events and its curve. None may stop it."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
+
+from ...arena.plots import Curve, plot_curves
+from ...envs.rules import Rules
+from ...support.checks import printable
+from ...support.files import csv_text, write_file
+from .folder import EXPLOITABILITIES, RunFolder
+
+EVALUATION_GAMES = 4000
+
+Rows = list[dict[str, float]]
+
+
+class Reports:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder, self._failed = folder, set[str]()
+        self.logger = Logger(str(folder.path), [])
+        self._usual_hook, threading.excepthook = threading.excepthook, self._quiet_tensorboard
+        with self.optional("TensorBoard's events"):
+            self.logger.output_formats.append(_TensorBoard(str(folder.path), self))
+
+    def write_metrics(self, rows: Rows) -> None:
+        with self.optional(self._folder.metrics.name):
+            write_file(self._folder.metrics, csv_text(rows))
+
+    def draw_curve(self, rows: Rows, rules: Rules) -> None:
+        columns = ("steps", "eval/win_rate", "eval/ci95_low", "eval/ci95_high")
+        curve = Curve(*([row[column] for row in rows] for column in columns))
+        label, title = (
+            f"{EVALUATION_GAMES:,} games a point, with the 95% interval",
+            f"Learning curve, {rules.players} players",
+        )
+        exact = {
+            way: Curve(*([row[column] for row in measured] for column in ("steps", *[f"eval/{name}"] * 3)))
+            for name, way in EXPLOITABILITIES.items()
+            if (measured := [row for row in rows if f"eval/{name}" in row])
+        }
+        with self.optional(self._folder.curve.name):
+            plot_curves({label: curve}, [1 / rules.players], title, self._folder.curve, exact)
+
+    def close(self) -> None:
+        with self.optional("TensorBoard's events"):
+            self.logger.close()
+        threading.excepthook = self._usual_hook
+
+    @contextlib.contextmanager
+    def optional(self, what: str) -> Iterator[None]:
+        """If this cannot be written, say so once and go on."""
+        try:
+            yield
+        except OSError as error:
+            if what not in self._failed:
+                self._failed.add(what)
+                print(printable(f"Training goes on, with {what} out of date. {error.strerror}"), file=sys.stderr)
+
+    def _quiet_tensorboard(self, failure: Any) -> None:
+        """TensorBoard's thread raises its error twice: there, as a traceback, and again in the next call to it."""
+        if not (isinstance(failure.exc_value, OSError) and type(failure.thread).__module__.startswith("tensorboard")):
+            self._usual_hook(failure)
+
+
+class _TensorBoard(TensorBoardOutputFormat):
+    def __init__(self, folder: str, reports: Reports) -> None:
+        super().__init__(folder)
+        self._reports = reports
+
+    def write(self, *arguments: Any, **options: Any) -> None:
+        with self._reports.optional("TensorBoard's events"):
+            super().write(*arguments, **options)

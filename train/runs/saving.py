@@ -1,0 +1,134 @@
+"""Writing a model to its run folder, and bringing it back. Nothing here is pickled."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...agents.networks.checkpoint import Tensors, pack_tensors, unpack_tensors
+from ...envs.rules import Rules
+from ...support.checks import InputError, number, quoted, whole
+from ...support.files import FileCopy, write_file
+from ..ppo import SelfPlayPPO
+from ..settings import Settings
+from .folder import RunFolder
+from .own_state import OwnState
+from .reporting import Rows
+
+MAX_STATE_BYTES = 16 * 10**9
+_KIND = "training state"
+# The format's names for the tensors of the optimiser, whichever it is, and for each rollout worker's actions.
+_OPTIMIZER, _WORKER = "adam", "lane"
+
+
+@dataclass(frozen=True)
+class SavedState:
+    path: Path
+    tensors: Tensors
+    facts: dict[str, Any]
+
+    @property
+    def architecture(self) -> Any:
+        return self.facts.get("architecture")
+
+    @property
+    def weights(self) -> Tensors:
+        return self.under("network/")
+
+    def under(self, prefix: str) -> Tensors:
+        return {name.removeprefix(prefix): each for name, each in self.tensors.items() if name.startswith(prefix)}
+
+
+def agent_bytes(model: SelfPlayPPO, architecture: dict[str, Any]) -> bytes:
+    settings = model.settings.as_dict()
+    facts = {
+        "architecture": architecture,
+        "rules": {name: settings[name] for name in vars(Rules())},
+        "settings": settings,
+        "seed": model.settings.seed,
+        "steps": model.num_timesteps,
+        "value_unit": model.settings.value_unit,
+        "algorithm": model._algorithm,
+    }
+    return pack_tensors(model.network.state_dict(), "checkpoint", facts)
+
+
+def save(model: SelfPlayPPO, own: OwnState, architecture: dict[str, Any], rows: Rows, folder: RunFolder) -> None:
+    """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
+    tensors = {f"network/{name}": weights for name, weights in model.network.state_dict().items()}
+    for index, moments in model.policy.optimizer.state_dict()["state"].items():
+        tensors |= {
+            f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(each) for name, each in moments.items() if each is not None
+        }
+    for index, worker in enumerate(model.workers):
+        tensors[f"{_WORKER}/{index}"] = torch.from_numpy(worker.actions_since_deal())
+    tensors["torch_stream"] = torch.get_rng_state()  # a user's code may draw from it
+    facts = {
+        "architecture": architecture,
+        "algorithm": model._algorithm,
+        "optimizer": model.settings.optimizer,
+        "steps": model.num_timesteps,
+        "rollouts": model.rollouts,
+        "seconds": model.seconds,
+        "deal": next(iter(model.workers)).deal,
+        "metrics": rows,
+        "assigned": model._assigned,
+        "own": own.take_apart(tensors),
+    }
+    write_file(folder.state, pack_tensors(tensors, _KIND, facts))
+    write_file(folder.agent, agent_bytes(model, architecture))
+
+
+def read_state(folder: RunFolder, settings: Settings) -> SavedState | None:
+    """The state to resume with these settings. A run that was killed before its first save has none."""
+    if not folder.has_state():
+        return None
+    saved = SavedState(folder.state, *unpack_tensors(FileCopy.read(folder.state, MAX_STATE_BYTES), _KIND))
+    steps, seconds = (number(f"{saved.path}: {name}", saved.facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
+    before = Settings.from_toml(folder.settings)
+    # A new budget that is spent already would change nothing but the record of the run.
+    if (settings.minutes, settings.steps) != (before.minutes, before.steps) and settings.spent(steps, seconds) >= 1:
+        raise InputError(
+            f"{folder.path} has had {steps:,.0f} decisions in {seconds / 60:.1f} minutes already. "
+            "On resuming, minutes or steps is the new total, so give a larger one."
+        )
+    return saved
+
+
+def restore(model: SelfPlayPPO, own: OwnState, saved: SavedState) -> Rows:
+    """Put everything back, and return the metrics so far."""
+    facts, run = saved.facts, quoted(saved.path.parent)
+    if facts.get("algorithm") != (model._algorithm):
+        how = f"with --algorithm file.py:{facts['algorithm']}" if facts.get("algorithm") else "without --algorithm"
+        raise InputError(f"This run was started {how}, and must be resumed so. --init {run} starts a new run from it.")
+    try:
+        model.num_timesteps, model.rollouts = (whole(name, facts[name], 0, 10**15) for name in ("steps", "rollouts"))
+        model.seconds = number("seconds", facts["seconds"], 0, 1e12)
+        model.network.load_state_dict(saved.weights)  # again, in case a subclass's __init__ changed them
+        _restore_optimizer(model, saved)
+        for index, worker in enumerate(model.workers):
+            worker.restore(whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{index}"].numpy())
+        for name, value in facts.get("assigned", {}).items():
+            setattr(model, name, value)
+        own.put_back(facts.get("own", {}), saved.tensors)
+        torch.set_rng_state(saved.tensors["torch_stream"])
+        return [{name: value + 0 for name, value in row.items()} for row in facts["metrics"]]
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(
+            f"{saved.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
+            f"`chupate train --init {run}` starts a new run from its weights. ({error})"
+        ) from None
+
+
+def _restore_optimizer(model: SelfPlayPPO, saved: SavedState) -> None:
+    if saved.facts.get("optimizer", "adam") != model.settings.optimizer:
+        raise InputError("It was saved by another optimiser.")
+    optimizer = model.policy.optimizer
+    state = optimizer.state_dict()
+    for index, weights in enumerate(each for group in optimizer.param_groups for each in group["params"]):
+        if moments := saved.under(f"{_OPTIMIZER}/{index}/"):
+            if any(moments[name].shape != weights.shape for name in moments.keys() & {"exp_avg", "exp_avg_sq"}):
+                raise InputError("The optimiser does not fit the network.")
+            state["state"][index] = moments
+    optimizer.load_state_dict(state)

@@ -1,0 +1,97 @@
+"""What a run starts from: its device, its first weights and its algorithm."""
+
+import sys
+import warnings
+from typing import Any, NamedTuple
+
+import cloudpickle
+import torch
+from torch import nn
+
+from ...agents.loading import NetworkClass
+from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network
+from ...agents.networks.checkpoint import (
+    as_class,
+    build_network,
+    load_weights,
+    network_class,
+    new_network,
+    own_class_for,
+    stated_width,
+    unpack_tensors,
+)
+from ...support.checks import InputError, brief
+from ...support.user_code import FILE_MODULE, UserCode
+from ..ppo import SelfPlayPPO
+from ..settings import Settings
+from .inputs import Inputs
+from .saving import SavedState
+
+
+class Learner(NamedTuple):
+    network: nn.Module
+    kind: NetworkClass
+    architecture: dict[str, Any]
+    """As its checkpoints state it."""
+
+
+def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) -> Learner:
+    """With the saved weights of a resumed run, else those of `init`, else new ones from torch's generator."""
+    _require_device(settings.device)
+    own = [as_class(each) for each in inputs.networks[:1]]
+    if own and isinstance(inputs.networks[0], UserCode) and getattr(own[0], "__module__", "").startswith(FILE_MODULE):
+        cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
+    for spare in inputs.networks[1:]:
+        if spare not in [own_class_for(source) for source in inputs.opponents]:
+            raise InputError(
+                f"--network {spare} has no effect: the first is trained, and no opponent is of this class."
+            )
+    if own and settings.architecture:
+        raise InputError(f"architecture={settings.architecture} and --network both name the network. Give one of them.")
+    if saved:
+        kind = network_class(saved.architecture, own, saved.path)
+        if own and own[0] is not kind:
+            raise InputError(
+                f"The run in {saved.path.parent} trains the built-in network. Resume it without --network."
+            )
+        return Learner(build_network(saved.architecture, saved.weights, own, saved.path), kind, saved.architecture)
+
+    asked, chosen = settings._chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
+    if inputs.init and (file := inputs.init.file):
+        weights, about = unpack_tensors(file, "checkpoint")
+        stated = network_class(about.get("architecture"), own, file.path)
+        kind = own[0] if own else chosen or stated
+        if chosen is Network and stated is MemoryNetwork:
+            raise InputError(f"{file.path} is of the architecture memory-1, and shared-suits-1 cannot hold it.")
+        network, architecture = new_network(kind, stated_width(about["architecture"], file.path))
+        load_weights(network, weights, file.path, may_add=True)
+        reason = "With init, the checkpoint's own width holds"
+    else:
+        kind = own[0] if own else chosen or Network
+        network, architecture = new_network(kind, asked)
+        reason = f"{type(network).__name__} takes no argument named width"
+    if asked not in (None, Settings.width, architecture.get("width")):  # a saved run states the default
+        warnings.warn(f"width={asked} has no effect. {reason}.", stacklevel=4)
+    return Learner(network, kind, architecture)
+
+
+def warn_of_idle_settings(settings: Settings) -> None:
+    if settings.opponent_share != Settings.opponent_share and not settings.opponents:
+        warnings.warn("opponent_share has no effect without opponents.", stacklevel=4)
+    if settings.offence_cost and not any(settings.listed("speech")):
+        warnings.warn("offence_cost has no effect without speech.", stacklevel=4)
+
+
+def algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:
+    kind = SelfPlayPPO if inputs.algorithm is None else as_class(inputs.algorithm)
+    if not isinstance(kind, type) or not issubclass(kind, SelfPlayPPO):
+        raise InputError(f"algorithm takes a subclass of chupate.train.SelfPlayPPO, and not {brief(kind)}.")
+    return kind
+
+
+def _require_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=device).cpu()
+    except Exception as error:  # each backend fails in its own way
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(f"device={brief(device)} cannot be used here: {reason}") from None

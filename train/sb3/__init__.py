@@ -1,0 +1,1 @@
+"""What Stable-Baselines3 and its callbacks expect."""

@@ -1,0 +1,109 @@
+"""A network as the policy that SB3 and its callbacks expect."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib.common.maskable.distributions import MaskableCategoricalDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor, nn
+
+from ...agents.networks.agent import NetworkAgent
+from ...agents.networks.running import run_network
+from ...envs.core.cards import ACTIONS
+from ...envs.history import HISTORY_SHAPE
+from ...support.checks import InputError
+from ..soap import Soap
+
+
+def legal_log_softmax(logits: Tensor, masks: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's log-probability of its action, and its entropy. Only about 3 actions in 57 are legal, and computed."""
+    legal = np.flatnonzero(masks.cpu().numpy())
+    taken = np.searchsorted(legal, np.arange(len(masks)) * ACTIONS + actions.cpu().numpy())
+    cells, rows, chosen = (torch.from_numpy(array).to(logits.device) for array in (legal, legal // ACTIONS, taken))
+    scores = logits.reshape(-1).index_select(0, cells)
+    highest = scores.new_empty(len(masks)).scatter_reduce_(0, rows, scores.detach(), "amax", include_self=False)
+    scores = scores - highest.index_select(0, rows)
+    totals = scores.new_zeros(len(masks)).index_add_(0, rows, scores.exp())
+    log_probs = scores - totals.log().index_select(0, rows)
+    of_the_action = log_probs.index_select(0, chosen)
+    return of_the_action, -scores.new_zeros(len(masks)).index_add_(0, rows, log_probs.exp() * log_probs)
+
+
+def _apart(observations: Any) -> tuple[Any, Any]:
+    """The flat observations, and any histories that came with them."""
+    if isinstance(observations, dict):
+        return observations["observation"], observations.get("history")
+    return observations, None
+
+
+class NetworkPolicy(MaskableActorCriticPolicy):
+    """Its methods are SB3's. Where SB3 passes no masks, the network is told that every action is legal."""
+
+    def __init__(
+        self, observation_space: Any, action_space: Any, lr_schedule: Schedule, network: nn.Module, optimizer: str
+    ) -> None:
+        BasePolicy.__init__(self, observation_space, action_space)  # the parent would build an MLP that nothing uses
+        self.network, self._optimizer_name = network, optimizer
+        weights, rate = list(network.parameters()), lr_schedule(1)
+        self.optimizer = (
+            Soap(weights, rate) if optimizer == "soap" else torch.optim.Adam(weights, rate, eps=1e-5, fused=True)
+        )
+        self._agent = NetworkAgent("learner", network, seed=0)  # so that `predict` leaves torch's generator alone
+
+    def _outputs(self, obs: Any, action_masks: Any) -> tuple[MaskableCategoricalDistribution, Tensor]:
+        obs, histories = _apart(obs)
+        masks = torch.ones(len(obs), ACTIONS) if action_masks is None else torch.as_tensor(action_masks)
+        masks = masks.to(self.device, torch.bool).reshape(len(obs), ACTIONS)
+        obs, histories = (x if x is None else torch.as_tensor(x).to(self.device, torch.uint8) for x in (obs, histories))
+        logits, values = run_network(self.network, obs, masks, histories)
+        distribution = MaskableCategoricalDistribution(ACTIONS).proba_distribution(logits.masked_fill(~masks, -1e8))
+        distribution.apply_masking(masks)
+        return distribution, values[:, None]
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        distribution, values = self._outputs(obs, action_masks)
+        actions = distribution.get_actions(deterministic)
+        return actions, values, distribution.log_prob(actions)
+
+    def evaluate_actions(self, obs: Tensor, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
+        distribution, values = self._outputs(obs, action_masks)
+        return values, distribution.log_prob(actions), distribution.entropy()
+
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableCategoricalDistribution:
+        return self._outputs(obs, action_masks)[0]
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self._outputs(obs, None)[1]
+
+    def extract_features(self, obs: Any, features_extractor: Any = None) -> Tensor:
+        raise InputError("This policy has no features extractor. Its network is policy.network.")
+
+    def predict(  # type: ignore[override]
+        self,
+        observation: np.ndarray,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, None]:
+        if action_masks is None:
+            raise InputError("predict needs action_masks. Use sb3-contrib's MaskableEvalCallback, not SB3's plain one.")
+        self.set_training_mode(False)
+        self._agent.greedy = deterministic
+        observation, histories = _apart(observation)
+        histories = None if histories is None else np.reshape(histories, (-1, *HISTORY_SHAPE))
+        actions = self._agent.act_batch(np.atleast_2d(observation), np.atleast_2d(action_masks), histories)
+        return actions.reshape(np.shape(observation)[:-1]), None
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
+        return spaces | {
+            "lr_schedule": self._dummy_schedule,
+            "network": self.network,
+            "optimizer": self._optimizer_name,
+        }
