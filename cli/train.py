@@ -26,7 +26,7 @@ from ..train.settings import CLASSES, DEFAULT_MINUTES, PathLike, Settings
 from .agent_options import Networks
 from .output import asides, given, parse, progress_bar
 
-FINAL_GAMES = 40_000
+FINAL_GAMES_FACTOR = 10  # times eval_games
 _ANSWERS = {"on": True, "off": False, "true": True, "false": False}
 
 Switch = Annotated[
@@ -94,7 +94,9 @@ def main(arguments: Sequence[str]) -> None:
                 )
         inputs = Inputs.read(settings, *own_classes(options))
 
-    result = train_and_evaluate(settings, inputs, bool(options.resume), "heuristic", FINAL_GAMES)
+    result = train_and_evaluate(
+        settings, inputs, bool(options.resume), "heuristic", FINAL_GAMES_FACTOR * settings.eval_games
+    )
     folder, rules = result.standings[0].name, result.rules
     own = "".join(f" --network {quoted(each)}" for each in options.network[:1] if each != "chupate.agents:Network")
     small = rules.deck in SMALL_DECKS

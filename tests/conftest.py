@@ -72,5 +72,5 @@ def short_run(tmp_path_factory):
     from chupate.train import Settings, train
 
     folder = tmp_path_factory.mktemp("runs") / "short"
-    train(Settings(steps=400_000, tables=512, snapshot_every=100_000, seed=1, out=folder))
+    train(Settings(steps=400_000, tables=512, eval_games=200, snapshot_every=100_000, seed=1, out=folder))
     return folder

@@ -63,7 +63,7 @@ def train(
         folder = RunFolder(expand_home(resume))
         settings = folder.resumed_settings(settings)
         inputs = folder.resumed_inputs(settings, *classes)
-    return run(settings, inputs, resume is not None, callbacks, progress or notebook_progress())
+    return run(settings, inputs, resume is not None, callbacks, progress or notebook_progress(settings))
 
 
 def run(

@@ -112,6 +112,13 @@ class Settings(_RuleSettings):
     max_grad_norm: float = option(0.5, numbers(1e-6, 1e9), "A longer gradient is scaled down to this.", kw_only=True)
     target_kl: float | None = option(None, numbers(1e-9, 100), "An update ends at 1.5 times this KL.", kw_only=True)
 
+    eval_games: int = option(
+        4000,
+        counts(1, 10**6),
+        "Games for each point of the curve. The command ends with ten times as many.",
+        kw_only=True,
+    )
+
     workers: int = option(2, counts(1, MAX_THREADS), "Rollout workers. Their number changes the weights.", kw_only=True)
     threads: int | None = option(None, counts(1, MAX_THREADS), "The most cores to use. By default, one a worker.")
     device: str = option("cpu", _text, "Torch's device for the network. No GPU has been tested.")

@@ -219,7 +219,9 @@ class Checking(Network):
 
 
 def test_a_network_gets_its_rows_histories_in_rollouts_updates_evaluations_and_callbacks():
-    settings = Settings(steps=6000, tables=64, width=16, players=3, snapshot_share=0.4, snapshot_every=1000)
+    settings = Settings(
+        steps=6000, eval_games=20, tables=64, width=16, players=3, snapshot_share=0.4, snapshot_every=1000
+    )
     callback = MaskableEvalCallback(
         SingleSeatVecEnv(2, history=True), eval_freq=100, best_model_save_path="zips", warn=False
     )
@@ -282,7 +284,7 @@ def test_an_example_beats_random(chupate, agent, games):
 
 def test_the_example_network_trains_and_reads_its_history(chupate):
     network = f"{EXAMPLES / 'history_network.py'}:Listener"
-    agent = train(Settings(steps=8000, tables=128, width=16, out="run"), network=network)
+    agent = train(Settings(steps=8000, eval_games=20, tables=128, width=16, out="run"), network=network)
     assert "Games won" in chupate("eval", "run", "random", "--games", 100, "--network", network).out
     game = Game(seed=0)
     seen, array = game.observe(0).values(), game.seen_by(0).array()

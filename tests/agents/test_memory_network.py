@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 from table import cards
-from training import weights
+from training import TINY, weights
 
 from chupate.agents import Network, load_agent
 from chupate.envs import Game, History, InputError, Rules, Tables
 from chupate.train import SelfPlayPPO, Settings, train
 
-SHORT = {"architecture": "memory-1", "steps": 4096, "tables": 128, "width": 16, "batch_size": 512}
+SHORT = TINY | {"architecture": "memory-1", "steps": 4096}
 EVERY_KIND = [Rules(), Rules(4, dos_on_dos=True), Rules(8, 48, speech=True), Rules(deck=10)]
 
 
@@ -126,7 +126,7 @@ def _stop_half_way(share, row):
 
 
 def test_it_starts_from_the_released_layers_and_not_the_other_way():
-    settings = Settings(architecture="memory-1", init="ppo", steps=256, tables=128, learning_rate=1e-9)
+    settings = Settings(architecture="memory-1", init="ppo", steps=256, eval_games=20, tables=128, learning_rate=1e-9)
     torch.testing.assert_close(train(settings).network.judge.weight, load_agent("ppo").network.judge.weight)
     with pytest.raises(InputError, match="shared-suits-1 cannot hold it"):
         train(settings.changed({"architecture": "shared-suits-1", "init": "ppo-memory"}))

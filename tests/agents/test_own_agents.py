@@ -67,7 +67,7 @@ def own_runs(tmp_path_factory):
     (folder / "nets.py").write_text(NETWORKS)
     for name in ("Linear", "Other"):
         network = runpy.run_path(folder / "nets.py")[name]
-        train(Settings(steps=100, tables=8, out=folder / name.lower()), network=network)
+        train(Settings(steps=100, eval_games=20, tables=8, out=folder / name.lower()), network=network)
     return folder
 
 

@@ -158,7 +158,8 @@ def test_a_released_callbacks_zip_plays():
 
 def test_a_callbacks_zip_gives_its_values_in_glasses():
     train(
-        Settings(steps=1000, tables=32, width=8, reward="drinks", out="run"), callbacks=CheckpointCallback(1, "saved")
+        Settings(steps=1000, eval_games=20, tables=32, width=8, reward="drinks", out="run"),
+        callbacks=CheckpointCallback(1, "saved"),
     )
     agent = load_agent(f"sb3:{next(Path('saved').iterdir())}")
     raw = agent.network(torch.from_numpy(COUNTS[:1]), torch.from_numpy(MASKS[:1]))[1].item()

@@ -189,7 +189,10 @@ def test_a_network_of_ones_own_goes_under_it(chupate):
         "        return super().forward(observations, action_masks)\n"
     )
     network = ["--network", "nets.py:Reader"]
-    assert chupate("train", "--steps", 1, "--tables", 8, "--width", 8, "--out", "run", *network).status == 0
+    assert (
+        chupate("train", "--steps", 1, "--eval-games", 2, "--tables", 8, "--width", 8, "--out", "run", *network).status
+        == 0
+    )
     outcome = chupate("eval", "search-4@run", "search-4@ppo-sober", "--games", 4, "--json", *network)
     assert outcome.status == 0, outcome.err
     assert {"search-4@run", "search-4@ppo-sober"} <= json.loads(outcome.out)["sha256"].keys()

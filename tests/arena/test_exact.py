@@ -198,7 +198,7 @@ def test_a_cache_is_used_until_it_is_damaged_or_its_source_changes():
 
 @pytest.mark.parametrize(("deck", "network"), [(8, LISTENER), pytest.param(10, None, marks=pytest.mark.slow)])
 def test_training_logs_the_exploitability_of_its_agent(deck, network):
-    agent = train(Settings(deck=deck, steps=20_000, tables=128, out="run"), network=network)
+    agent = train(Settings(deck=deck, steps=20_000, eval_games=20, tables=128, out="run"), network=network)
     first, *_, last = csv.DictReader(Path("run/metrics.csv").read_text().splitlines())
     sampling = load_agent("run", greedy=False, network=network)
     assert float(last["eval/exploitability"]) == pytest.approx(exploitability(agent, Rules(deck=deck)).value)
@@ -209,7 +209,8 @@ def test_training_logs_the_exploitability_of_its_agent(deck, network):
 
 
 def test_a_sweep_reports_it_for_the_small_decks_alone(chupate):
-    Path("s.toml").write_text("seeds = [1]\ngames = 100\n[settings]\nsteps = 2000\ntables = 32\n[grid]\ndeck = [40, 8]")
+    settings = "[settings]\nsteps = 2000\ntables = 32\neval_games = 20"
+    Path("s.toml").write_text(f"seeds = [1]\ngames = 100\n{settings}\n[grid]\ndeck = [40, 8]")
     outcome = chupate("sweep", "s.toml", "--workers", 1)
     whole, small = csv.DictReader(Path("sweeps/s/summary.csv").read_text().splitlines())
     value = exploitability("sweeps/s/deck=8/seed-1", EIGHT).value

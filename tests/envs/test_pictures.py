@@ -155,9 +155,9 @@ def test_training_shows_one_bar_in_a_notebook_and_none_in_a_terminal(monkeypatch
 
     ipython = SimpleNamespace(get_ipython=lambda: shell, display=SimpleNamespace(display=display), version_info=(9, 0))
     monkeypatch.setitem(sys.modules, "IPython", ipython)
-    assert notebook_progress() is None
+    assert notebook_progress(Settings()) is None
     shell.kernel = object()
-    train(Settings(steps=1000, tables=64, out="notebook"))
+    train(Settings(steps=1000, eval_games=20, tables=64, out="notebook"))
     [bar] = bars
     assert bar["text/html"].startswith('<progress value="1.000">')
-    assert "of 4,000 games against heuristic" in bar["text/plain"]
+    assert "of 20 games against heuristic" in bar["text/plain"]

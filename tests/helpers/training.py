@@ -6,7 +6,7 @@ import safetensors.torch
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
-TINY = {"steps": 20_000, "tables": 128, "width": 16, "batch_size": 512}
+TINY = {"steps": 20_000, "tables": 128, "width": 16, "batch_size": 512, "eval_games": 20}
 
 
 def weights(run):

@@ -14,8 +14,8 @@ from chupate.envs.core.observation import LAYOUT
 from chupate.train import Settings
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-SMALLER = {"train": "--steps 3000", "exploit": "--steps 3000 --games 100", "eval": "--games 100"}
-SMALLER |= {"compare": "--games 100", "tournament": "--games 20 --workers 1"}
+SMALLER = {"train": "--steps 3000 --eval-games 10", "exploit": "--steps 3000 --games 100"}
+SMALLER |= {"eval": "--games 100", "compare": "--games 100", "tournament": "--games 20 --workers 1"}
 
 
 def blocks(page, kind):

@@ -109,7 +109,7 @@ def test_a_run_folder_resumes():
     shutil.copytree(STORED / "run-v1", "run")
     settings, curve = Settings.from_toml("run/settings.toml"), Path("run/metrics.csv").read_text()
     assert (settings.players, settings.snapshot_share) == ((2, 3), 0.5)
-    train(settings.changed({"steps": 5000}), resume="run")
+    train(settings.changed({"steps": 5000, "eval_games": 20}), resume="run")
     assert Path("run/metrics.csv").read_text().startswith(curve)
     assert Path("run/metrics.csv").read_text() != curve
 

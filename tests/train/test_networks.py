@@ -14,7 +14,7 @@ from chupate.agents import Network, load_agent
 from chupate.envs import Game, InputError, Tables
 from chupate.train import Settings, train
 
-SHORT = {"steps": 4096, "tables": 128, "batch_size": 512}
+SHORT = {"steps": 4096, "tables": 128, "batch_size": 512, "eval_games": 20}
 
 
 def inputs(count):

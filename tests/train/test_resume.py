@@ -20,7 +20,9 @@ from chupate.arena import evaluate
 from chupate.envs import InputError
 from chupate.train import Settings, train
 
-LONG = Settings(steps=280_000, tables=256, width=16, players=[2, 3], snapshot_share=0.3, snapshot_every=30_000)
+LONG = Settings(
+    steps=280_000, eval_games=20, tables=256, width=16, players=[2, 3], snapshot_share=0.3, snapshot_every=30_000
+)
 
 
 def files_in(folder):
@@ -64,7 +66,9 @@ def test_a_run_stopped_in_every_way_ends_as_one_left_alone(refused):
 
 
 def test_soap_learns_and_resumes_on_other_threads_to_the_same_weights(refused):
-    settings = Settings(steps=200_000, tables=256, width=32, batch_size=1024, optimizer="soap", threads=2)
+    settings = Settings(
+        steps=200_000, eval_games=20, tables=256, width=32, batch_size=1024, optimizer="soap", threads=2
+    )
     assert evaluate(train(settings.changed({"out": "alone"})), "heuristic", games=10_000).ci95[0] > 0.5
     halt = EachRollout(lambda model: setattr(model, "stopping", model.num_timesteps > 100_000))
     with pytest.raises(KeyboardInterrupt):
@@ -102,7 +106,7 @@ def test_a_run_whose_state_is_gone_is_not_trained_again_from_nothing(refused):
 
 def test_a_run_resumes_against_the_opponent_that_it_started_with(refused, monkeypatch, tmp_path):
     Path("opp.py").write_text("play = lambda _, mask: mask.argmax()")
-    settings = Settings(steps=3000, tables=32, width=16, opponents="opp.py:play")
+    settings = Settings(steps=3000, eval_games=20, tables=32, width=16, opponents="opp.py:play")
     train(settings.changed({"out": "alone"}))
     train(
         settings.changed({"out": "run"}), callbacks=ConvertCallback(lambda found, _: found["self"].num_timesteps < 1500)

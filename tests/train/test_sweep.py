@@ -21,6 +21,7 @@ opponent = "bot.py:play"
 steps = 20_000
 tables = 128
 width = 16
+eval_games = 20
 
 [grid]
 learning_rate = [0.003, 1e30]

@@ -22,7 +22,7 @@ def test_a_short_run_learns(short_run):
 
 
 def test_four_players_learn_to_drink_less():
-    agent = train(Settings(players=4, reward="drinks", steps=300_000, tables=512))
+    agent = train(Settings(players=4, reward="drinks", steps=300_000, eval_games=20, tables=512))
     assert evaluate(agent, "random", Rules(4), games=8000).standings[0].drinks_reward_ci95[0] > 0.5
 
 
@@ -73,13 +73,13 @@ def test_init_brings_gentler_defaults_unless_others_are_chosen():
     assert tuning == Settings(init="ppo")
     assert (tuning.learning_rate < usual.learning_rate, tuning.entropy < usual.entropy) == (True, True)
     assert Settings(learning_rate=0.003).changed({"init": "ppo"}).learning_rate == 0.003 == usual.learning_rate
-    assert evaluate(train(Settings(init="ppo", steps=300_000)), "ppo", games=40_000).win_rate > 0.496
+    assert evaluate(train(Settings(init="ppo", steps=300_000, eval_games=20)), "ppo", games=40_000).win_rate > 0.496
 
 
 def test_the_script_ends_with_commands_that_work(python, chupate, monkeypatch):
     script = ROOT / "train" / "ppo.py"
-    said = python(script, "--players", 3, "--speech", "--steps", 10_000, "--out", "mi año")
-    assert "of 40,002 fresh games" in said
+    said = python(script, "--players", 3, "--speech", "--steps", 10_000, "--eval-games", 20, "--out", "mi año")
+    assert "of 201 fresh games" in said
     monkeypatch.setattr("sys.stdin.readline", lambda limit: "")
     exam, game = (shlex.split(line.partition(":")[2])[1:] for line in said.splitlines()[-2:])
     assert "3 players, speech" in chupate(*exam).out
@@ -109,7 +109,7 @@ def test_only_the_learners_own_decisions_are_learned_from(short_run):
 
 
 def test_init_starts_from_a_checkpoints_weights(short_run):
-    train(Settings(steps=2000, tables=64, init=short_run, learning_rate=1e-6, out="run"))
+    train(Settings(steps=2000, eval_games=20, tables=64, init=short_run, learning_rate=1e-6, out="run"))
     assert weights("run") == pytest.approx(weights(short_run), abs=1e-4)
     assert weights("run") != weights(short_run)
 

@@ -20,7 +20,7 @@ from ..rollouts.streams import Stream, stream
 from . import saving
 from .folder import EXPLOITABILITIES, RunFolder
 from .own_state import OwnState
-from .reporting import EVALUATION_GAMES, Reports, Rows
+from .reporting import Reports, Rows
 
 EVALUATION_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, within these bounds
 SHORT_RUN_GAP = 50_000  # a run of few steps lowers the first bound to a quarter of itself, but not below this
@@ -73,7 +73,7 @@ class CheckpointAndEvalCallback(BaseCallback):
         if behind and not finished and not self.model.stopping:
             self._evaluate()
             self._reports.write_metrics(self._rows)
-        self._reports.draw_curve(self._rows, self.model.settings.first_rules())
+        self._reports.draw_curve(self._rows, self.model.settings)
         self._tell_progress()
 
     def _tell_progress(self) -> None:
@@ -95,7 +95,7 @@ class CheckpointAndEvalCallback(BaseCallback):
         model.policy.set_training_mode(False)
         agent = NetworkAgent("learner", model.network)
         seed = seed_from(stream(settings.seed, Stream.EVALUATIONS, model.rollouts))
-        result = evaluate(agent, "heuristic", settings.first_rules(), EVALUATION_GAMES, seed, threads=model.threads)
+        result = evaluate(agent, "heuristic", settings.first_rules(), settings.eval_games, seed, threads=model.threads)
         measured = {
             "eval/win_rate": result.win_rate,
             "eval/ci95_low": result.ci95[0],

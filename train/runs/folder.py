@@ -19,7 +19,7 @@ INPUTS_VERSION = 1
 EXPLOITABILITIES = {"exploitability": "greedy", "exploitability_sampling": "sampling"}
 """The metrics under eval/ that a run on a small deck adds, each with how the network plays for it."""
 _PARTIAL = ".*.partial"
-_MAY_CHANGE = ("minutes", "steps", "threads", "device", "out")
+_MAY_CHANGE = ("minutes", "steps", "threads", "device", "out", "eval_games")
 
 
 class RunFolder:

@@ -4,13 +4,13 @@ import sys
 import time
 from typing import Any
 
+from ..settings import Settings
 from .callback import Progress
-from .reporting import EVALUATION_GAMES
 
 REFRESH_SECONDS = 0.25
 
 
-def notebook_progress() -> Progress | None:
+def notebook_progress(settings: Settings) -> Progress | None:
     """A bar that is redrawn in place, if this process is a notebook's kernel. It needs no widgets."""
     ipython = sys.modules.get("IPython")  # a kernel has imported it, and we do not depend on it
     if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
@@ -25,7 +25,7 @@ def notebook_progress() -> Progress | None:
         text = (
             f"{share:.0%}: {row['steps']:,.0f} decisions in {row['time/seconds']:,.0f} s. "
             f"Last won {row['eval/win_rate']:.1%} ({row['eval/ci95_low']:.1%} to {row['eval/ci95_high']:.1%}) "
-            f"of {EVALUATION_GAMES:,} games against heuristic."
+            f"of {settings.eval_games:,} games against heuristic."
         )
         forms = {"text/plain": text, "text/html": f'<progress value="{share:.3f}"></progress> {text}'}
         if handle is None:

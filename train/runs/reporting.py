@@ -9,12 +9,10 @@ from typing import Any
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 
 from ...arena.plots import Curve, plot_curves
-from ...envs.rules import Rules
 from ...support.checks import printable
 from ...support.files import csv_text, write_file
+from ..settings import Settings
 from .folder import EXPLOITABILITIES, RunFolder
-
-EVALUATION_GAMES = 4000
 
 Rows = list[dict[str, float]]
 
@@ -31,11 +29,12 @@ class Reports:
         with self.optional(self._folder.metrics.name):
             write_file(self._folder.metrics, csv_text(rows))
 
-    def draw_curve(self, rows: Rows, rules: Rules) -> None:
+    def draw_curve(self, rows: Rows, settings: Settings) -> None:
+        rules = settings.first_rules()
         columns = ("steps", "eval/win_rate", "eval/ci95_low", "eval/ci95_high")
         curve = Curve(*([row[column] for row in rows] for column in columns))
         label, title = (
-            f"{EVALUATION_GAMES:,} games a point, with the 95% interval",
+            f"{settings.eval_games:,} games a point, with the 95% interval",
             f"Learning curve, {rules.players} players",
         )
         exact = {
