@@ -18,10 +18,10 @@ from ..agents.loading import load_agent
 from ..arena.reviewing import REVIEWER
 from ..envs.game import Game
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
-from ..play.advice import review_view
 from ..play.language import Language
 from ..play.offer import BY_STRENGTH
 from ..play.tipsy import Tipsy
+from ..play.view import review_view
 from ..support.checks import InputError, whole
 from ..support.seeds import seed_or_fresh
 from .agent_options import Networks, read_agents

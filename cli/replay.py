@@ -7,11 +7,11 @@ from pathlib import Path
 import tyro
 
 from ..envs.game import Game
-from ..envs.records import load_record, retrace
+from ..envs.records import load_record
 from ..envs.render.text import glasses
 from ..play.language import Language, sentence, words
 from ..play.match import NAMES, PERSON
-from ..play.story import Line, opening, tell
+from ..play.story import Line, retold
 from ..support.checks import InputError, whole
 from ..support.files import write_file
 from .output import parse
@@ -44,41 +44,29 @@ def main(arguments: Sequence[str]) -> None:
 
     from ..play.animation import animation  # Pillow is slow to import, and the text does not need it
 
-    _require_new_gif(options.gif)
+    if options.gif.exists():
+        raise InputError(f"{options.gif} exists, and is never overwritten. Remove it, or choose another --gif.")
+    if options.gif.suffix.lower() != ".gif":
+        raise InputError(f"--gif {options.gif} would hold a GIF, so its name must end in .gif.")
     content = animation(game, shown[0], names, options.language)
-    _require_new_gif(options.gif)  # again, since drawing takes seconds
     write_file(options.gif, content)
     print(f"Wrote {options.gif}, {len(content) / 1000:,.0f} kB: the game as seat {shown[0]} saw it.")
 
 
-def _require_new_gif(path: Path) -> None:
-    if path.exists():
-        raise InputError(f"{path} exists, and is never overwritten. Remove it, or choose another --gif.")
-    if path.suffix.lower() != ".gif":
-        raise InputError(f"--gif {path} would hold a GIF, so its name must end in .gif.")
-
-
 def _print_story(game: Game, names: Sequence[str], shown: Sequence[int], language: str) -> None:
-    seats, names = range(game.rules.players), [f"{name} [{seat}]" for seat, name in enumerate(names)]
+    names = [f"{name} [{seat}]" for seat, name in enumerate(names)]
 
     def say(line: Line) -> str:
         return sentence(line, language, names, you=-1)
 
-    def show_hands(position: Game, whose: Sequence[int]) -> None:
-        for seat in whose:
-            if seat in shown and position.hand(seat):
-                print(f"        {say(Line('holds', seat, tuple(position.hand(seat))))}")
-
-    positions = retrace(game)
-    before = next(positions).copy()
-    print(say(opening(before)))
-    show_hands(before, seats)
-    for number, (event, after) in enumerate(zip(game.history, positions, strict=True), 1):
-        lines = [say(line) for line in tell(before, event, after) if not line.secret or line.seat in shown]
-        if lines:
-            print(f"{number:4}. " + "\n      ".join(lines))
-        show_hands(after, [seat for seat in seats if after.hand(seat) != before.hand(seat)])
-        before = after.copy()
+    held: dict[int, list[int]] = {}
+    for number, (position, lines) in enumerate(retold(game)):
+        if told := "\n      ".join(say(line) for line in lines if not line.secret or line.seat in shown):
+            print(f"{number:4}. {told}" if number else told)
+        for seat in shown:
+            if (hand := position.hand(seat)) and hand != held.get(seat):
+                print(f"        {say(Line('holds', seat, tuple(hand)))}")
+            held[seat] = hand
     if not game.over:
         print(say(Line("unfinished", game.seat)))
     drunk = (f"{name} {glasses(halves)}" for name, halves in zip(names, game.half_glasses, strict=True))

@@ -17,8 +17,7 @@ from .core.observation import OBSERVATION_SIZE
 from .observations.scaling import scale
 from .observations.spaces import one_seat_space, warn_if_normalised
 from .opponents import Opponents
-from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, show
-from .render.scene import Scene
+from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, scene_of_seat_0, show
 from .rules import Rules
 from .single_seat import KEYWORDS, Forfeits, never_the_learners_turn, renamed
 from .tables import MAX_REDEALS, Batch, Tables, whole_numbers
@@ -190,7 +189,7 @@ class SingleSeatVectorEnv(VectorEnv):
         self._require_dealt()
         observations, masks, cut_off = self._shown_observations(), self.action_masks(), self._held.truncated
         return tuple(
-            show(partial(Scene.of_seat_0, observations[table], masks[table], cut_off[table]), self.render_mode)
+            show(partial(scene_of_seat_0, observations[table], masks[table], cut_off[table]), self.render_mode)
             for table in (range(self.num_envs) if tables is None else tables)
         )
 

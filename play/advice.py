@@ -1,14 +1,14 @@
 """What the search teaches the person: a hint for one move, and the review of a game."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ..agents.base import Agent
 from ..agents.loading import SEARCH_DEALS
-from ..arena.display import COSTLIEST
-from ..arena.reviewing import Decision, Review, review
+from ..arena.reviewing import Review, review
 from ..envs.core.cards import SAY_DOS
 from ..envs.history import History
+from ..envs.render.scene import Scene
 
 if TYPE_CHECKING:
     from ..agents.networks.agent import NetworkAgent
@@ -36,32 +36,9 @@ def reviewed(history: History, adviser: Agent) -> Review:
     return replace(found, decisions=[each for each in found.decisions if SAY_DOS not in each.values])
 
 
-def review_view(history: History, adviser: Agent) -> dict[str, Any]:
-    """A review as the browser gets it: every choice of the seat, and the places among them of the costliest."""
-    found = reviewed(history, adviser)
-    places = {decision.number: place for place, decision in enumerate(found.decisions)}
-    return {
-        "choices": [_choice(decision) for decision in found.decisions],
-        "costliest": [places[decision.number] for decision in found.mistakes[:COSTLIEST]],
-        "won": history.imagine(0).winner == history.seat,
-    }
-
-
-def _choice(decision: Decision) -> dict[str, Any]:
-    game = decision.history.imagine(0)  # only what every such game shares is sent
-    return {
-        "move": decision.action,
-        "chance": decision.chance,
-        "best": decision.best,
-        "best_chance": decision.values[decision.best],
-        "chances": list(decision.values.items()),
-        "top": game.top,
-        "suit": game.suit,
-        "debt": game.debt,
-        "direction": game.direction,
-        "hand": game.hand(decision.history.seat),
-        "holds": [len(game.hand(seat)) for seat in range(game.rules.players)],
-    }
+def scene_at(history: History) -> Scene:
+    """The table as a seat saw it. Every game that fits its history shows it the same."""
+    return Scene.of_game(history.imagine(0), history.seat)
 
 
 def _search(adviser: Agent) -> "SearchAgent":

@@ -7,14 +7,13 @@ from PIL import Image
 
 from ..envs.core.cards import CARDS, FIGURES, rank_of
 from ..envs.game import Game
-from ..envs.records import retrace
 from ..envs.render.art import drawing
 from ..envs.render.captions import Captions
 from ..envs.render.picture import HEIGHT, WIDTH, draw_table
 from ..envs.render.scene import Scene
 from ..support.checks import InputError
 from .language import sentence, words
-from .story import Line, ending, opening, tell
+from .story import Line, ending, retold
 
 MAX_MOVES = 500  # every frame is held in memory until the file is written
 MAX_NAME = 24
@@ -53,13 +52,7 @@ def _moments(game: Game, seat: int, names: Sequence[str], language: str) -> Iter
         story = [line for line in lines if line not in result and (not line.secret or line.seat == seat)]
         return Scene.of_game(position, seat), Captions(names, say(story), say(result), labels)
 
-    positions = retrace(game)
-    before = next(positions).copy()
-    yield moment(before, [opening(before)])
-    for event, after in zip(game.history, positions, strict=True):
-        if lines := tell(before, event, after):
-            yield moment(after, lines)
-        before = after.copy()
+    yield from (moment(position, lines) for position, lines in retold(game) if lines)
     if not game.over:
         yield moment(game, [Line("unfinished", game.seat)])
 

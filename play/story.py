@@ -9,6 +9,7 @@ from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, UL
 from ..envs.core.engine import PENALTY_CARDS
 from ..envs.core.log import KINDS
 from ..envs.game import Game, RecordEntry, Share
+from ..envs.records import retrace
 
 _KEYS = {"skipped": "is_skipped", "reverses": "turns_round", "misses_turn": "misses_turn", "gets_away": "gets_away"}
 _WORDS = {ULTIMA: "says_ultima", SAY_DOS: "says_dos", CALL_OUT: "calls_out"}
@@ -39,6 +40,16 @@ def ending(game: Game) -> Line:
     if game.winner is not None:
         return Line("wins", game.winner, count=rank_of(game.top))
     return Line("nobody_can_play" if len(game.history) < game.rules.max_steps else "cut_off")
+
+
+def retold(game: Game) -> Iterator[tuple[Game, list[Line]]]:
+    """A game at its deal and after each event, with what there is to tell of it. The game is one object."""
+    positions = retrace(game)
+    before = next(positions).copy()
+    yield before, [opening(before)]
+    for event, after in zip(game.history, positions, strict=True):
+        yield after, tell(before, event, after)
+        before = after.copy()
 
 
 class _Logged(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 import sys
 import time
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -13,10 +14,11 @@ from ..agents.base import Agent
 from ..arena.display import COSTLIEST
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
 from ..envs.game import Game
+from ..envs.render.scene import Scene
 from ..envs.render.text import glasses
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
-from .advice import reviewed
+from .advice import reviewed, scene_at
 from .language import cards_in_words, move_in_words, percent, sentence, words
 from .match import PERSON, Match, Refusal, as_read
 from .story import Line
@@ -84,10 +86,13 @@ class Terminal:
                 self._print("")
             self._say(line, "bold" if line.key in ("new_game", "wins", "takes_match", "shares_match") else None)
 
+    @property
+    def _scene(self) -> Scene:
+        return Scene.of_game(self._match.game, PERSON)
+
     def _choices(self) -> list[int]:
         """What the numbers in the list stand for."""
-        game = self._match.game
-        return game.legal_actions() if self._match.waiting == "suit" else game.hand(PERSON)
+        return self._scene.legal_actions if self._match.waiting == "suit" else self._scene.hands[PERSON]
 
     def _show(self) -> None:
         match, waiting = self._match, self._match.waiting
@@ -107,30 +112,29 @@ class Terminal:
             self._print(self._texts[waiting])
 
     def _show_table(self) -> None:
-        match, game, labels = self._match, self._match.game, self._labels
-        columns = ["seat", "cards", "wins", "glasses", *["missed"] * any(game.missed_turns)]
+        match, scene, labels = self._match, self._scene, self._labels
+        bots = zip(match.names[1:], match.opponents, strict=True)
+        columns: dict[str, list[Any]] = {
+            "seat": [labels["you"], *(f"{name} ({printable(agent.name)})" for name, agent in bots)],
+            "cards": scene.hand_sizes,
+            "wins": match.wins,
+            "glasses": list(map(glasses, match.half_glasses)),
+        } | ({"missed": scene.missed_turns} if any(scene.missed_turns) else {})
         table = Table(*(labels[column] for column in columns), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for places in range(match.rules.players):  # in the order of play
-            seat = places * game.direction % match.rules.players
-            name = f"{match.names[seat]} ({printable(match.opponents[seat - 1].name)})" if seat else labels["you"]
-            cells = [len(game.hand(seat)), match.wins[seat], glasses(match.half_glasses[seat]), game.missed_turns[seat]]
-            table.add_row(*(Text(str(cell)) for cell in [name, *cells][: len(columns)]))
+            table.add_row(*(Text(str(cells[places * scene.direction])) for cells in columns.values()))
         self._print(f"\n{labels['game'].format(number=len(match.games), games=match.rules.players)}", "dim")
         self._console.print(table)
-        if not game.over:
-            self._print(
-                Text.assemble(
-                    f"\n{labels['top']}: ",
-                    (action_name(game.top), f"bold {_COLOURS[suit_of(game.top)]}"),
-                    f"   {labels['suit']}: ",
-                    (SUITS[game.suit], f"bold {_COLOURS[game.suit]}"),
-                    f"   {labels['debt']}: {game.debt}   {labels['stock']}: {game.stock_size}   ",
-                    f"{labels['direction']}: {labels['right' if game.direction > 0 else 'left']}",
-                )
-            )
+        if scene.to_act is not None:
+            top = action_name(scene.top), f"bold {_COLOURS[suit_of(scene.top)]}"
+            suit = SUITS[scene.suit], f"bold {_COLOURS[scene.suit]}"
+            way = labels["right" if scene.direction > 0 else "left"]
+            facts = {"debt": scene.debt, "stock": scene.stock_size, "direction": way}
+            rest = "   ".join(f"{labels[name]}: {value}" for name, value in facts.items())
+            self._print(Text.assemble(f"\n{labels['top']}: ", top, f"   {labels['suit']}: ", suit, f"   {rest}"))
 
     def _show_choices(self) -> None:
-        legal, effects = self._match.game.legal_actions(), words(self._language)["effects"]
+        legal, effects = self._scene.legal_actions, words(self._language)["effects"]
         for number, action in enumerate(self._choices(), 1):
             effect = effects.get(str(rank_of(action)), "") if action < CARDS else ""
             name = (
@@ -148,14 +152,7 @@ class Terminal:
         """Read lines until one changes the game."""
         match, position = self._match, (self._match.game, len(self._match.game.history))
         while match is self._match and position == (match.game, len(match.game.history)):
-            self._console.print("> ", end="")
-            typed = sys.stdin.readline(MAX_INPUT)
-            if not typed:
-                raise EOFError
-            rest = typed
-            while len(rest) == MAX_INPUT and not rest.endswith("\n"):  # the tail of a long line is no command
-                rest = sys.stdin.readline(MAX_INPUT)
-            typed = as_read(typed)
+            typed = as_read(input("> ")[:MAX_INPUT])
             if not sys.stdin.isatty():
                 self._print(typed)
             try:
@@ -197,7 +194,7 @@ class Terminal:
             self._match, self._heard = Match(match.rules, match.opponents), 0
 
     def _move(self, typed: str) -> None:
-        match, choices, legal = self._match, self._choices(), self._match.game.legal_actions()
+        match, choices, legal = self._match, self._choices(), self._scene.legal_actions
         rest, says_ultima = _WITH_ULTIMA.subn("", typed)
         rest = rest.strip(" ,")
         if says_ultima and not rest:
@@ -223,7 +220,7 @@ class Terminal:
         hint = self._match.hint(self._adviser)
         self._print(self._texts["chances"])
         for action, chance in hint.choices:
-            self._print(f"  {percent(chance):>4}  {move_in_words(action, self._match.game.debt, self._language)}")
+            self._print(f"  {percent(chance):>4}  {move_in_words(action, self._scene.debt, self._language)}")
 
     def _review(self) -> None:
         self._reviewed = self._match.game
@@ -233,10 +230,10 @@ class Terminal:
         counts = {"mistakes": len(found.mistakes), "choices": len(found.decisions)}
         self._print(f"\n{self._texts['review_total'].format(points=round(100 * found.total), **counts)}")
         for mistake in found.mistakes[:COSTLIEST]:
-            then = mistake.history.imagine(0)
+            then = scene_at(mistake.history)
             told = self._texts["review_move"].format(
                 top=cards_in_words([then.top], self._language),
-                hand=cards_in_words(then.hand(PERSON), self._language),
+                hand=cards_in_words(then.hands[PERSON], self._language),
                 action=move_in_words(mistake.action, then.debt, self._language),
                 chance=percent(mistake.chance),
                 best=move_in_words(mistake.best, then.debt, self._language),

@@ -1,6 +1,7 @@
 """The routes behind the page. A match changes only on the event loop, and agents think off it."""
 
 import asyncio
+import mimetypes
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,32 +20,16 @@ from ..envs.game import Game
 from ..envs.render import DECK
 from ..envs.rules import MAX_PLAYERS, Rules
 from ..support.checks import InputError, one_of, printable
-from .advice import review_view
 from .guard import Guard
 from .language import Language, sentence
 from .lobby import Lobby
 from .match import NAMES, PERSON, Match, Refusal
 from .offer import offer
-from .view import view
+from .view import review_view, view
 
 MAX_MATCHES = 100
 IDLE_SECONDS = 3600
-CONTENT_TYPES = {
-    ".html": "text/html; charset=utf-8",
-    ".css": "text/css; charset=utf-8",
-    ".js": "text/javascript; charset=utf-8",
-    ".svg": "image/svg+xml",
-}
-
-
-class PageFiles(StaticFiles):
-    """The page's files, with our own content types: some Windows machines call .js plain text, which never runs."""
-
-    def file_response(self, full_path: Any, *args: Any, **kwargs: Any) -> Response:
-        response = super().file_response(full_path, *args, **kwargs)
-        if content_type := CONTENT_TYPES.get(Path(full_path).suffix):
-            response.headers["content-type"] = content_type
-        return response
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 class Body(BaseModel):
@@ -102,7 +87,7 @@ def make_app(
 
     @app.get("/deck.svg")
     async def get_deck() -> Response:
-        return FileResponse(DECK, media_type=CONTENT_TYPES[".svg"])
+        return FileResponse(DECK)
 
     @app.get("/api/offer")
     async def get_offer() -> dict[str, Any]:
@@ -161,8 +146,10 @@ def make_app(
             opened.reviews[number] = lobby.think(adviser, review_view, game.seen_by(PERSON), adviser)
         return await asyncio.shield(opened.reviews[number])  # another tab may be waiting for it too
 
+    for suffix, kind in _TYPES.items():  # some Windows machines call .js plain text, which never runs
+        mimetypes.add_type(kind, suffix)
     # Some installers link each file to a store of their own.
-    app.mount("/", PageFiles(directory=Path(__file__).with_name("static"), html=True, follow_symlink=True))
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True, follow_symlink=True))
     return app
 
 

@@ -4,11 +4,12 @@ import functools
 
 from PIL import Image, ImageDraw, ImageFilter
 
-from .art import OVERSAMPLING, font
+from .art import font
 
 Font = tuple[str, int]  # a name from art.py, and a size in pixels
 Box = tuple[int, int, int, int]  # left, top, width and height
 
+OVERSAMPLING = 4  # Pillow does not smooth the edges of shapes, so they are drawn larger and then reduced
 _SHADOW = 8  # pixels that a shadow reaches
 
 

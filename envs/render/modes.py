@@ -7,16 +7,35 @@ import numpy as np
 from gymnasium import logger
 
 from ...support.checks import one_of
-from .scene import Scene
+from ..observations.decoding import decode
+from .scene import OF_THE_TABLE, Scene
 from .text import scene_text
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
+_OF_EACH_SEAT = ("hand_sizes", "half_glasses", "missed_turns")
 
 
 def checked_render_mode(mode: str | None) -> str | None:
     """The mode, if it is None or one of `RENDER_MODES`."""
     return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+def scene_of_seat_0(observation: np.ndarray, action_mask: np.ndarray, cut_off: bool) -> Scene:
+    """For tables that keep no `Game`: from that seat's observation and mask, which do not tell the last move."""
+    seen = decode(observation)
+    # Rows follow the direction of play. This turns a seat into its row, and a row into its seat.
+    order = [each * seen.direction % seen.players for each in range(seen.players)]
+    by_seat = {name: [getattr(seen, name)[row] for row in order] for name in _OF_EACH_SEAT}
+    sizes = by_seat["hand_sizes"]
+    return Scene(
+        **{name: getattr(seen, name) for name in OF_THE_TABLE} | by_seat,
+        hands={0: seen.hand},
+        turn=order[seen.turn],
+        to_act=None if seen.to_act is None else order[seen.to_act],
+        legal_actions=np.flatnonzero(action_mask).tolist(),
+        winner=sizes.index(0) if seen.to_act is None and 0 in sizes and not cut_off else None,
+    )
 
 
 def show(scene: Callable[[], Scene], mode: str | None) -> Any:

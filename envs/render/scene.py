@@ -1,13 +1,14 @@
-"""What is shown of a table, as text or as a picture."""
+"""What is shown of a table, as text, as a picture, in the terminal or in a browser."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
-from ..game import Game
 from ..moves import RecordEntry
-from ..observations.decoding import decode
+
+if TYPE_CHECKING:
+    from ..game import Game
+
+OF_THE_TABLE = ("top", "suit", "direction", "debt", "stock_size", "question")
 
 
 @dataclass(frozen=True)
@@ -34,37 +35,15 @@ class Scene:
     last_move: RecordEntry | None = None
 
     @classmethod
-    def of_game(cls, game: Game, seat: int | None) -> Self:
+    def of_game(cls, game: "Game", seat: int | None) -> Self:
         """As one seat sees it, or with every hand for None."""
         hands = [game.hand(each) for each in range(game.rules.players)]
         return cls(
-            **{name: getattr(game, name) for name in (*_OF_THE_TABLE, "half_glasses", "missed_turns", "turn")},
+            **{name: getattr(game, name) for name in (*OF_THE_TABLE, "half_glasses", "missed_turns", "turn")},
             hands={each: hand for each, hand in enumerate(hands) if seat in (None, each)},
             hand_sizes=list(map(len, hands)),
             to_act=None if game.over else game.seat,
             legal_actions=game.legal_actions() if seat in (None, game.seat) else [],
             winner=game.winner,
-            last_move=next(reversed(game._events), None),
+            last_move=next(reversed(game.history), None),
         )
-
-    @classmethod
-    def of_seat_0(cls, observation: np.ndarray, action_mask: np.ndarray, cut_off: bool) -> Self:
-        """From that seat's observation and mask alone, which do not tell the last move."""
-        seen = decode(observation)
-        # Rows follow the direction of play. This turns a seat into its row, and a row into its seat.
-        order = [each * seen.direction % seen.players for each in range(seen.players)]
-        sizes = [seen.hand_sizes[row] for row in order]
-        return cls(
-            **{name: getattr(seen, name) for name in _OF_THE_TABLE},
-            hands={0: seen.hand},
-            hand_sizes=sizes,
-            half_glasses=[seen.half_glasses[row] for row in order],
-            missed_turns=[seen.missed_turns[row] for row in order],
-            turn=order[seen.turn],
-            to_act=None if seen.to_act is None else order[seen.to_act],
-            legal_actions=np.flatnonzero(action_mask).tolist(),
-            winner=sizes.index(0) if seen.to_act is None and 0 in sizes and not cut_off else None,
-        )
-
-
-_OF_THE_TABLE = ("top", "suit", "direction", "debt", "stock_size", "question")

@@ -1,13 +1,18 @@
 """A table, and a seat's history, as plain text."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from ..core.cards import SUITS, action_name
-from ..game import Game
-from ..history import Event, History
 from ..rules import Rules, hand_size
 from .scene import Scene
+
+if TYPE_CHECKING:
+    from ..game import Game
+    from ..history import Event, History
 
 
 def render(game: Game, seat: int | None) -> str:
@@ -69,7 +74,8 @@ def story(history: History) -> str:
     """A history in the form that `History.parse` reads: a line for each move, with what it led to as a comment."""
     events = history.events
     start = next(place for place, event in enumerate(events) if event.kind == "start") + 1
-    lines, moves = _settings(history, events[:start]), list[list[Event]]()
+    lines = _settings(history, events[:start])
+    moves: list[list[Event]] = []
     for event in events[start:]:
         if event.kind in ("speak", *_DEEDS):
             moves.append([])

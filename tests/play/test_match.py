@@ -245,7 +245,7 @@ class Person(io.TextIOBase):
     def __init__(self, capsys):
         self.capsys, self.screen, self.saved = capsys, "", False
 
-    def readline(self, limit):
+    def readline(self):
         new = self.capsys.readouterr().out
         self.screen += new
         if "match is over" in new:

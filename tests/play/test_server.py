@@ -239,11 +239,12 @@ def test_a_port_in_use_is_explained(refused):
         assert "is in use" in refused("play", "--web", "--port", taken.getsockname()[1])
 
 
-def test_the_pages_files_have_their_types_whatever_the_system_says(client, monkeypatch):
+def test_the_pages_files_have_their_types_whatever_the_system_says(monkeypatch):
     mimetypes.init()
     types = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
     for suffix in types:
         monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    client = client_of()
     for file in Path(web.__file__).with_name("static").iterdir():
         assert client.get(f"/{file.name}").headers["content-type"].split(";")[0] == types[file.suffix]
     assert client.get("/").headers["content-type"].startswith("text/html")
