@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from ..envs.answers import AgentError
 from ..support.lazy import lazy_exports
 from . import compat  # noqa: F401 (keeps the former module names)
-from .adapters.plain import AgentError
 from .base import Agent
 from .loading import load_agent
 

@@ -3,19 +3,17 @@
 import abc
 import copy
 import functools
-from collections.abc import Sized
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Sized
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
+from ..envs.contract import Contract, call_with
 from ..envs.history import History
 from ..envs.observations.decoding import as_history_arrays, as_masks, as_observations
-from ..envs.seated import call_with, history_parameter
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
-
-if TYPE_CHECKING:
-    from .loading import AgentSource
 
 
 class Agent(abc.ABC):
@@ -35,8 +33,13 @@ class Agent(abc.ABC):
 
     forks = True
     """Whether `fork` gives an independent agent, which may play on another thread."""
-    _source: "AgentSource | None" = None  # what it was loaded from
-    _takes_arrays = False  # in place of History objects
+    _built_in = False
+    _source: Any = None
+
+    def __init_subclass__(cls, built_in: bool = False, **options: Any) -> None:
+        """Our own classes say `built_in=True`. A subclass of one does not inherit that."""
+        super().__init_subclass__(**options)
+        cls._built_in = built_in
 
     def __init__(self, name: str, seed: int | None = None) -> None:
         self.name = name
@@ -44,6 +47,24 @@ class Agent(abc.ABC):
 
     def __repr__(self) -> str:
         return f"<agent {self.name}>"
+
+    @functools.cached_property
+    def contract(self) -> Contract:
+        """How the agent is called: what it needs, whether it keeps state, and how far it is trusted."""
+        return self._settle()
+
+    def _settle(self) -> Contract:
+        written = self._choose if type(self).act_batch is Agent.act_batch else self.act_batch
+        return replace(Contract.of(self, written), thread_safe=self.forks, trusted=self.forks and self._built_in)
+
+    @property
+    def loaded_from(self) -> Any:
+        """The `AgentSource` that it was loaded from, with the bytes of its files, or None."""
+        return self._source
+
+    @loaded_from.setter
+    def loaded_from(self, source: Any) -> None:
+        self._source = source
 
     def reseed(self, seed: int | None) -> None:
         """Start the agent's random stream again from `seed`, or with None from a fresh one."""
@@ -55,6 +76,10 @@ class Agent(abc.ABC):
         twin.reseed(seed)
         return twin
 
+    def for_one_seat(self, copy_of: Callable[[Any], Any]) -> Self:
+        """For an agent with `reset()`: an instance to play one seat of one game. `copy_of` makes a deep copy."""
+        return copy_of(self)
+
     def act(self, observation: np.ndarray, action_mask: np.ndarray, history: Any = None) -> int:
         """A legal action, from 0 to 56, for one seat.
 
@@ -63,7 +88,7 @@ class Agent(abc.ABC):
             action_mask: (57,): true or 1 for each legal action, of which there must be one at least.
             history: The seat's `History`, for an agent that reads it. A network also takes its array.
         """
-        histories = [history] if history is not None and self._wants_history else None
+        histories = [history] if history is not None and self.contract.history else None
         return int(
             call_with(self.act_batch, np.asarray(observation)[None], np.asarray(action_mask)[None], histories)[0]
         )
@@ -82,12 +107,8 @@ class Agent(abc.ABC):
             return np.zeros(0, np.int64)
         return call_with(self._choose, rows, masks, self._checked_histories(histories, len(rows)))
 
-    @property
-    def _wants_history(self) -> bool:
-        return _names_history(type(self))
-
     def _checked_histories(self, histories: Any, count: int) -> Any:
-        if not self._wants_history or (histories is None and not self._needs_history):
+        if not self.contract.history or (histories is None and self.contract.history_optional):
             return None
         if histories is None:
             raise InputError(
@@ -95,7 +116,7 @@ class Agent(abc.ABC):
             )
         if not isinstance(histories, Sized) or len(histories) != count:
             raise InputError(f"histories={brief(histories)} must hold one history for each of {count} observations.")
-        if self._takes_arrays:
+        if self.contract.history == "arrays":
             return as_history_arrays(histories)
         if not all(isinstance(each, History) for each in histories):  # type: ignore[attr-defined]
             raise InputError(
@@ -103,17 +124,6 @@ class Agent(abc.ABC):
             )
         return list(histories)  # type: ignore[call-overload]
 
-    @property
-    def _needs_history(self) -> bool:
-        parameter = history_parameter(self._choose)
-        return parameter is not None and parameter.default is parameter.empty
-
     @abc.abstractmethod
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """(rows,) legal actions, for uint8 observations and boolean masks of one row or more."""
-
-
-@functools.cache
-def _names_history(kind: type[Agent]) -> bool:
-    """Whether the method that a subclass has written asks for the history."""
-    return history_parameter(kind._choose if kind.act_batch is Agent.act_batch else kind.act_batch) is not None

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..envs.contract import Contract
 from ..envs.core.log import PLAY, SPEAK
 from ..envs.core.observation import LAYOUT
 from ..envs.core.walk import keys_of
@@ -21,7 +22,7 @@ MAX_ITERATIONS = 100_000
 _solving = threading.Lock()  # an evaluation's threads wait for one solution
 
 
-class CFRAgent(Agent):
+class CFRAgent(Agent, built_in=True):
     """Samples from the average policy of CFR+. It solves each small game when it first meets it.
 
     Args:
@@ -29,11 +30,12 @@ class CFRAgent(Agent):
         iterations: Of CFR+. Each updates both seats.
     """
 
-    _takes_arrays = True
-
     def __init__(self, name: str, seed: int | None, iterations: int) -> None:
         super().__init__(name, seed)
         self.iterations = whole("cfr's iterations", iterations, 1, MAX_ITERATIONS)
+
+    def _settle(self) -> Contract:
+        return super()._settle().reading("arrays")
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray, histories: Any) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ..support.checks import InputError, brief, suggest, whole
 from ..support.files import FileCopy
 from ..support.user_code import UserCode, read_class
-from .adapters.plain import ForeignAgent, load_bot
+from .adapters.plain import PlainAgent
 from .adapters.sb3_files import read_statistics
 from .base import Agent
 from .limits import MAX_WEIGHTS_BYTES
@@ -77,12 +77,13 @@ class AgentSource:
     def load(self, seed: int | None = None) -> Agent:
         """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
         agent = self._build(seed)
-        agent._source = self
+        agent.loaded_from = self
         return agent
 
     def _build(self, seed: int | None) -> Agent:
         if self.code:
-            return load_bot(self.name, self.code, seed)
+            scope = self.code.scope()
+            return PlainAgent(self.name, self.code.load(scope), seed, scope.entered)
         if self.file is None:
             if budget := _MONTECARLO.fullmatch(self.target):
                 return MonteCarloAgent(self.name, seed, int(budget[1] or DEFAULT_DEALS))
@@ -213,7 +214,7 @@ def as_agent(agent: Any) -> Agent:
         return load_agent(agent)
     if isinstance(agent, AgentSource):
         return agent.load()
-    return ForeignAgent(str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__))), agent)
+    return PlainAgent(str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__))), agent)
 
 
 def snapshots(run: Path) -> list[tuple[int, Path]]:

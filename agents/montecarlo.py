@@ -1,5 +1,7 @@
 """A search baseline: guess the hidden cards many times, and play each legal action out."""
 
+from concurrent.futures import Executor
+
 import numpy as np
 
 from ..envs.core import engine
@@ -15,11 +17,14 @@ from .base import Agent
 from .scripted import favourites
 
 DEFAULT_DEALS, MAX_DEALS = 500, 100_000
-_DEALS_PER_CALL = 50_000  # compiled code cannot be interrupted, so each call is kept short
+_DEALS_PER_CALL = 8000  # compiled code cannot be interrupted or shared out, so each call is kept short
 
 
-class MonteCarloAgent(Agent):
+class MonteCarloAgent(Agent, built_in=True):
     """Takes the action that wins most often when the heuristic plays every seat from there on."""
+
+    threads: Executor | None = None
+    """Shares the rows of a call out. That changes no move, as each row has its own seed."""
 
     def __init__(self, name: str, seed: int | None = None, deals: int = DEFAULT_DEALS) -> None:
         super().__init__(name, seed)
@@ -27,10 +32,13 @@ class MonteCarloAgent(Agent):
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         seeds, actions = self._random.integers(2**63, size=len(masks)), np.empty(len(masks), np.int64)
-        tables, slots, rows = np.zeros(2, TABLE), np.zeros(1, SLOTS), max(1, _DEALS_PER_CALL // self.deals)
-        for start in range(0, len(masks), rows):
-            part = slice(start, start + rows)
-            _search(observations[part], masks[part], seeds[part], self.deals, tables, slots, actions[part])
+        rows = max(1, _DEALS_PER_CALL // self.deals)
+
+        def search(start: int) -> None:
+            part, scratch = slice(start, start + rows), (np.zeros(2, TABLE), np.zeros(1, SLOTS))
+            _search(observations[part], masks[part], seeds[part], self.deals, *scratch, actions[part])
+
+        list((self.threads.map if self.threads else map)(search, range(0, len(masks), rows)))
         if (actions < 0).any():
             raise InputError("No deal fits this observation and mask, so they cannot come from a real game.")
         return actions

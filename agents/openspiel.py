@@ -9,10 +9,10 @@ import numpy as np
 from ..envs.core.cards import ACTIONS
 from ..envs.history import History
 from ..envs.openspiel import ChupateDosGame, ChupateDosState, pyspiel
-from ..envs.seated import ONLY_TABLE, SeatedAgent
+from ..envs.seated import SeatedAgent
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_from, seed_or_fresh
-from .adapters.plain import ForeignAgent, checked_actions
+from .adapters.plain import PlainAgent
 from .base import Agent
 from .loading import as_agent
 from .policies import AgentPolicy
@@ -62,7 +62,7 @@ def from_openspiel(game: ChupateDosGame, player: Any, name: str | None = None, s
             raise InputError(f"This bot may be bound to one player. Pass a list of {seats}, with a bot for each seat.")
     for method, kind in (("step", _BotPlayer), ("action_probabilities", _PolicyPlayer)):
         if len(players) == seats and all(hasattr(each, method) for each in players):
-            return ForeignAgent(name or type(players[0]).__name__, kind(game, players), seed)
+            return PlainAgent(name or type(players[0]).__name__, kind(game, players), seed)
     raise InputError(f"player={brief(player)} must be an OpenSpiel policy or bot, or a list of {seats} of one kind.")
 
 
@@ -87,11 +87,8 @@ class _Bot(pyspiel.Bot):
     def step(self, state: ChupateDosState) -> int:
         game = state._game
         game._require_going()
-        observations, masks = (array[None] for array in game.observe(game.seat).values())
-        if masks.sum() == 1:
-            return int(masks.argmax())
-        actions = self._seated.act(observations, masks.astype(bool), game, ONLY_TABLE)
-        return int(checked_actions(self._agent.name, actions, masks.astype(bool))[0])
+        legal = game.legal_actions()
+        return legal[0] if len(legal) == 1 else self._seated.act_in(game)
 
 
 class _Policy(Policy):

@@ -29,7 +29,7 @@ from ..support.jit import jit_entry, jit_inline, jit_internal
 from .base import Agent
 
 
-class RandomAgent(Agent):
+class RandomAgent(Agent, built_in=True):
     """Picks uniformly among the legal actions."""
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
@@ -41,7 +41,7 @@ class RandomAgent(Agent):
         return uniform_actions(masks, self._random.random(len(masks)))
 
 
-class HeuristicAgent(Agent):
+class HeuristicAgent(Agent, built_in=True):
     """Plays its long suits, saves its Sotas, and attacks a short hand. docs/agents.md gives the exact rule."""
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:

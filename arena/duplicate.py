@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agents.adapters.plain import AgentError, ForeignAgent, checked_actions, is_built_in
 from ..agents.base import Agent
 from ..agents.loading import AgentSource
 from ..agents.montecarlo import MonteCarloAgent
+from ..envs.answers import AgentError
 from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.records import record_text
@@ -26,7 +26,7 @@ from ..envs.tables import Tables
 from ..support.cores import thread_count
 from ..support.jobs import Job
 from ..support.seeds import child_seeds
-from .scheduling import TICK, act_on_threads, on_threads, on_workers, one_torch_thread
+from .scheduling import TICK, on_threads, on_workers, one_torch_thread
 from .style import HABITS, count_habits
 
 GAMES_PER_CHUNK = 2048  # fixed, so that the number of threads changes nothing
@@ -112,12 +112,6 @@ class _Watch:
             self._progress(self._finished)
 
 
-def any_slow(agents: Sequence[Agent]) -> bool:
-    """Whether one of them has `slow = True`, as a search does."""
-    players = (agent._player if isinstance(agent, ForeignAgent) else agent for agent in agents)
-    return any(getattr(player, "slow", False) is True for player in players)
-
-
 def play_deals(
     agents: Sequence[Agent],
     lineup: Sequence[int],
@@ -138,7 +132,7 @@ def play_deals(
     """
     players, watch = rules.players, _Watch(progress)
     per_chunk = GAMES_PER_CHUNK // players**2 * players  # whole matches
-    is_slow = any_slow(agents)
+    is_slow = any(agent.contract.slow for agent in agents)
     per_piece = GAMES_PER_SLOW_PIECE // players * players if is_slow else GAMES_PER_CHUNK
 
     def sizes() -> Iterator[int]:
@@ -173,7 +167,7 @@ def _play_pieces(
     with one_torch_thread(), ThreadPoolExecutor(cores) as helpers, ThreadPoolExecutor(cores) as pool:
         play = functools.partial(_play_piece, agents, rules, watch=watch, helpers=helpers if cores > 1 else None)
         try:
-            if cores > 1 and all(agent.forks for agent in agents):
+            if cores > 1 and all(agent.contract.thread_safe for agent in agents):
                 yield from on_threads(play, pieces, pool, cores, watch.add)
             else:
                 yield from map(play, pieces)
@@ -218,6 +212,9 @@ def _play_piece(
 ) -> Chunk:
     deals, seating, seeds = piece
     seated = [SeatedAgent(agent).reseed(its) for agent, its in zip(agents, seeds, strict=True)]
+    for each in seated:
+        if type(each.agent) is MonteCarloAgent:  # its figures for a seed need whole chunks, so it cannot be `slow`
+            each.agent.threads = helpers
     count = len(seating)
     chunk = Chunk(
         rules,
@@ -234,7 +231,7 @@ def _play_piece(
     while not watch.stopped:
         chunk.winners[games], chunk.half_glasses[games] = batch.winners, batch.half_glasses
         going = batch.seats != NOBODY
-        if any(agent.remembers for agent in seated):
+        if any(agent.contract.remembers for agent in seated):
             for ended in games[~going, None]:  # one at a time, so that an error names its game
                 with _shown(chunk, ended):
                     finish_games(seated, tables, ended, chunk.seating[ended])
@@ -243,10 +240,10 @@ def _play_piece(
             break
         actions, to_act = np.zeros(len(games), np.int8), np.where(going, chunk.seating[games, batch.seats], NOBODY)
         for place, agent in enumerate(seated):
-            for rows in _calls(agent.agent, to_act == place, games % rules.players):
+            for rows in _calls(agent, to_act == place, games % rules.players):
                 observations, masks = batch.observations[rows], batch.action_masks[rows]
                 with _shown(chunk, games[rows]):
-                    actions[rows] = chosen = _ask(agent, observations, masks, tables, games[rows], helpers)
+                    actions[rows] = chosen = agent.act(observations, masks, tables, games[rows])
                 count_habits(observations, masks, chosen, chunk.habits[place])
         games = games[going]
         chunk.decisions.append((games, actions[going]))
@@ -254,30 +251,14 @@ def _play_piece(
     return chunk
 
 
-def _calls(agent: Agent, its_turn: np.ndarray, rotations: np.ndarray) -> list[np.ndarray]:
+def _calls(agent: SeatedAgent, its_turn: np.ndarray, rotations: np.ndarray) -> list[np.ndarray]:
     """The rows of each call to an agent in one step.
 
     The games of one deal show one another's hands, so a user's agent gets a call for each rotation of the line-up.
     """
-    if is_built_in(agent):
+    if agent.contract.trusted:
         return [np.flatnonzero(its_turn)]
     return [np.flatnonzero(its_turn & (rotations == rotation)) for rotation in np.unique(rotations[its_turn])]
-
-
-def _ask(
-    seated: SeatedAgent,
-    observations: np.ndarray,
-    masks: np.ndarray,
-    tables: Tables,
-    games: np.ndarray,
-    helpers: Executor | None,
-) -> np.ndarray:
-    """A user's agent gets arrays of its own to write to, and its answer is checked."""
-    if helpers and type(seated.agent) is MonteCarloAgent:  # its figures for a seed need whole chunks
-        return act_on_threads(seated.agent, observations, masks, helpers)
-    if is_built_in(seated.agent):
-        return seated.act(observations, masks, tables, games)
-    return checked_actions(seated.agent.name, seated.act(observations.copy(), masks.copy(), tables, games), masks)
 
 
 @contextlib.contextmanager

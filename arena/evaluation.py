@@ -20,7 +20,7 @@ from ..support.cores import thread_count
 from ..support.formats import as_html
 from ..support.seeds import seed_or_fresh
 from .display import result_blocks
-from .duplicate import GAMES_PER_SLOW_PIECE, Chunk, Workers, any_slow, play_deals
+from .duplicate import GAMES_PER_SLOW_PIECE, Chunk, Workers, play_deals
 from .identity import distinct, input_hashes
 from .stats import Interval, Moments
 from .style import HABITS
@@ -219,9 +219,10 @@ def evaluate_each(
 
     results: dict[int, Result] = {}
     # Quick agents go first, so that a fault in one of them does not wait for a slow one's games.
-    for place in sorted(range(len(candidates)), key=lambda place: any_slow([loaded[place]])):
+    for place in sorted(range(len(candidates)), key=lambda place: loaded[place].contract.slow):
         agents, sources = [loaded[place], *loaded[len(candidates) :]], [read[place], *read[len(candidates) :]]
-        workers = Workers(sources, ray) if ray or (has_workers and worth_processes and any_slow(agents)) else None
+        is_slow = any(agent.contract.slow for agent in agents)
+        workers = Workers(sources, ray) if ray or (has_workers and worth_processes and is_slow) else None
         report = _never_falling(progress, len(results) * deals * players, len(candidates) * deals * players)
         chunks = play_deals(
             agents, lineup, rules, deals, seed, threads, matches is not None, workers=workers, progress=report
@@ -259,7 +260,7 @@ def _sum_up(
         _standing(each.name, its, habits[place], rules.players)
         for place, (each, its) in enumerate(zip(agents, sums, strict=True))
     ]
-    hashes = input_hashes([each.name for each in agents], [each._source for each in agents])
+    hashes = input_hashes([each.name for each in agents], [each.loaded_from for each in agents])
     joined = DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if per_deal else None
     return Result(
         rules, seed, done, done // rules.players if matches else None, cut_off, standings, kept, hashes, joined

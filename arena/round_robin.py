@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agents.adapters.plain import AgentError
 from ..agents.loading import SNAPSHOTS, AgentSource, snapshots
+from ..envs.answers import AgentError
 from ..envs.rules import Rules
 from ..support.checks import InputError, count
 from ..support.files import expand_home

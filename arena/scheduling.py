@@ -2,22 +2,17 @@
 
 import collections
 import contextlib
-import copy
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, wait
 from typing import Any, TypeVar
 
-import numpy as np
-
-from ..agents.adapters.plain import AgentError
-from ..agents.montecarlo import MonteCarloAgent
+from ..envs.answers import AgentError
 from ..support.jobs import Failure, Job, run_jobs
 
 TICK = 0.5  # seconds between reports of progress
 _JOBS_AT_ONCE = 512  # bounds the memory that jobs and their results take
-_ROWS_AT_ONCE = 16
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -57,18 +52,3 @@ def on_workers(jobs: Iterator[Job], workers: int | None, ray: str | None, done: 
             while due in ready:
                 yield ready.pop(due)
                 due += 1
-
-
-def act_on_threads(agent: MonteCarloAgent, observations: np.ndarray, masks: np.ndarray, pool: Executor) -> np.ndarray:
-    """Exactly `agent.act_batch`, with the rows shared out. The agent takes one seed from its stream for each row."""
-    parts = []
-    for start in range(0, max(len(masks), 1), _ROWS_AT_ONCE):
-        rows, twin = slice(start, start + _ROWS_AT_ONCE), copy.copy(agent)
-        twin._random = copy.deepcopy(agent._random)
-        agent._random.integers(2**63, size=len(masks[rows]))
-        parts.append(pool.submit(twin.act_batch, observations[rows], masks[rows]))
-    try:
-        return np.concatenate([part.result() for part in parts])
-    finally:
-        for part in parts:
-            part.cancel()

@@ -8,12 +8,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import tyro
 from tyro.constructors import PrimitiveConstructorSpec
 
-from ..agents.loading import AgentSource
 from ..arena.evaluation import Result
 from ..arena.reports import par_in_words, percent, table_in_words
 from ..envs.rules import SMALL_DECKS, Rules
@@ -151,9 +150,7 @@ def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponen
 
         agent = run(settings, inputs, resume, progress=watch)
         if len(Path(agent.name).parts) == 1:
-            agent = replace(
-                cast(AgentSource, agent._source), name=f"./{agent.name}"
-            ).load()  # or it may be a built-in's
+            agent = replace(agent.loaded_from, name=f"./{agent.name}").load()  # or it may be a built-in's
         return final_evaluation(agent, opponent, settings, games)
 
 

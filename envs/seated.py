@@ -1,11 +1,7 @@
-"""Asking an agent for its moves. Whatever plays games out does it here, so that memory works the same everywhere.
+"""Asking an agent for its moves. Whatever plays games does it here, so memory and checks are the same everywhere."""
 
-An agent comes in three kinds: it sees the observation alone; it also names `histories`; or it has `reset()`, and then
-each of its seats, in each game, gets an instance of its own.
-"""
-
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +10,8 @@ import numpy as np
 from ..support.checks import InputError
 from ..support.copies import Copier
 from ..support.seeds import seed_from
+from .answers import checked_actions
+from .contract import Contract, call_with
 from .game import Game
 from .history import History
 from .tables import Tables
@@ -22,39 +20,6 @@ ONLY_TABLE = np.zeros(1, np.int64)
 """The table's number when the source is one `Game`."""
 
 Source = Tables | Game
-
-
-def history_parameter(function: Callable[..., Any] | None) -> inspect.Parameter | None:
-    """The parameter by which a function asks for the history. One with a default other than None is its own affair."""
-    parameters = _parameters(function)
-    found = parameters.get("histories") or parameters.get("history")
-    return found if found and (found.default is None or found.default is found.empty) else None
-
-
-def remembers(agent: Any) -> bool:
-    """Whether it has a `reset()` that needs no arguments."""
-    reset = getattr(agent, "reset", None)
-    return callable(reset) and not any(
-        each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        for each in _parameters(reset).values()
-    )
-
-
-def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
-    try:
-        return inspect.signature(function).parameters
-    except (TypeError, ValueError):  # not callable, or written in C
-        return {}
-
-
-def call_with(function: Callable[..., Any], observations: Any, masks: Any, histories: Any) -> Any:
-    """Call a function that may name the history as its third argument. None is for one that does not."""
-    parameter = None if histories is None else history_parameter(function)
-    if parameter is None:
-        return function(observations, masks)
-    if parameter.kind is parameter.POSITIONAL_ONLY:
-        return function(observations, masks, histories)
-    return function(observations, masks, **{parameter.name: histories})
 
 
 @dataclass
@@ -70,11 +35,15 @@ class SeatedAgent:
     """An agent at some tables: anything with `act_batch`."""
 
     def __init__(self, agent: Any) -> None:
-        self.agent, self.remembers = agent, remembers(agent)
-        self._wants_history = getattr(agent, "_wants_history", bool(history_parameter(agent.act_batch)))
+        self.agent = agent
         self._seats: dict[tuple[int, int], _Seat] = {}
         self._random = np.random.default_rng(0)
         self._copier: Copier | None = None
+
+    @functools.cached_property
+    def contract(self) -> Contract:
+        settled = getattr(self.agent, "contract", None)
+        return settled if isinstance(settled, Contract) else Contract.of(self.agent, self.agent.act_batch)
 
     def reseed(self, seed: int) -> "SeatedAgent":
         """Take all chance from `seed`. The agent is forked, so that others who share it are not disturbed."""
@@ -82,25 +51,33 @@ class SeatedAgent:
             self.agent = self.agent.fork(seed)
         elif hasattr(self.agent, "reseed"):
             self.agent.reseed(seed)
-        if self.remembers:
-            self._random = np.random.default_rng(seed)
+        self._random = np.random.default_rng(seed)
         return self
 
-    def act(self, observations: np.ndarray, masks: np.ndarray, source: Source, tables: np.ndarray) -> Any:
-        """The agent's answer, unchecked, for the seats to act at these tables of `source`: one for each row."""
+    def act(self, observations: np.ndarray, masks: np.ndarray, source: Source, tables: np.ndarray) -> np.ndarray:
+        """The agent's actions, checked, for the seats to act at these tables of `source`: (rows,) int64."""
         if not len(tables):
             return np.zeros(0, np.int64)
-        if self.remembers:
-            return self._show_each(tables, _histories(source, tables))
-        if not self._wants_history:
-            return self.agent.act_batch(observations, masks)
-        if getattr(self.agent, "_takes_arrays", False) and isinstance(source, Tables):
-            return self.agent.act_batch(observations, masks, source.history_arrays(at=tables))
-        return call_with(self.agent.act_batch, observations, masks, _histories(source, tables))
+        if self.contract.remembers:
+            answers = self._show_each(tables, _histories(source, tables))
+        else:
+            histories: Any = None
+            if self.contract.history == "arrays" and isinstance(source, Tables):
+                histories = source.history_arrays(at=tables)
+            elif self.contract.history:
+                histories = _histories(source, tables)
+            shown = (observations, masks) if self.contract.trusted else (observations.copy(), masks.copy())
+            answers = call_with(self.agent.act_batch, *shown, histories)
+        return checked_actions(getattr(self.agent, "name", type(self.agent).__name__), answers, masks > 0)
+
+    def act_in(self, game: Game) -> int:
+        """The agent's action for the seat to act in one game."""
+        seen = game.observe(game.seat)
+        return int(self.act(seen["observation"][None], seen["action_mask"][None] > 0, game, ONLY_TABLE)[0])
 
     def finish(self, source: Source, tables: np.ndarray, seat: int) -> None:
         """The games at these tables have ended. The instances in that seat see their last forced moves, and go."""
-        if not self.remembers or not len(tables):
+        if not self.contract.remembers or not len(tables):
             return
         self._show_each(tables, _histories(source, tables, seat))
         for table in tables.tolist():
@@ -124,7 +101,7 @@ class SeatedAgent:
         if seat is None or not history._continues(seat.history):
             seat = self._seats[key] = _Seat(self._new_instance())
         observations, masks = history.decisions(seat.shown)
-        moments = history._at_decisions()[seat.shown :] if self._wants_history else None
+        moments = history._at_decisions()[seat.shown :] if self.contract.history else None
         answer = None
         for at in range(len(masks)):
             rows = observations[at : at + 1].copy(), masks[at : at + 1].copy()
@@ -133,7 +110,7 @@ class SeatedAgent:
         return answer
 
     def _new_instance(self) -> Any:
-        own_way = getattr(self.agent, "_for_one_seat", None)
+        own_way = getattr(self.agent, "for_one_seat", None)
         instance = own_way(self._copy) if own_way else self._copy(self.agent)
         seed = seed_from(self._random)
         if hasattr(instance, "reseed"):
@@ -149,7 +126,7 @@ class SeatedAgent:
 def finish_games(agents: Sequence[SeatedAgent | None], source: Source, tables: np.ndarray, seating: np.ndarray) -> None:
     """The games at these tables have ended. `seating` is (tables, players): the index of the agent in each seat."""
     for index, agent in enumerate(agents):
-        for seat in range(seating.shape[1]) if agent and agent.remembers else ():
+        for seat in range(seating.shape[1]) if agent and agent.contract.remembers else ():
             agent.finish(source, tables[seating[:, seat] == index], seat)  # type: ignore[union-attr]
 
 

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
 
-from ..agents.adapters.plain import is_built_in
 from ..agents.base import Agent
 from .match import Match
 
@@ -69,5 +68,5 @@ class Lobby:
 
     def think(self, agent: Agent, work: Callable[..., Thought], *arguments: Any) -> "asyncio.Future[Thought]":
         """Run `work`, which calls `agent` and changes no match, while the event loop answers other requests."""
-        threads = self._for_ours if is_built_in(agent) else self._for_users
+        threads = self._for_ours if agent.contract.trusted else self._for_users
         return asyncio.get_running_loop().run_in_executor(threads, work, *arguments)

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..agents.adapters.plain import checked_actions
 from ..agents.base import Agent
 from ..envs.core.cards import CALL_OUT, SAY_DOS, SILENT, ULTIMA
 from ..envs.core.engine import GLASS
 from ..envs.game import Game
-from ..envs.seated import ONLY_TABLE, SeatedAgent
+from ..envs.seated import SeatedAgent
 from ..support.seeds import seed_from
 
 # The chance of each lapse when sober, and at worst.
@@ -42,7 +41,4 @@ class Tipsy:
             return lapse if uniform < np.interp(glasses, (0, GLASSES_TO_THE_WORST), chances) else proper
         if self._seated is None:  # only now, since reseeding runs a user's code, which must stay on one thread
             self._seated = SeatedAgent(self.agent).reseed(self._agent_seed)
-        seen = game.observe(game.seat)
-        masks = seen["action_mask"][None] > 0
-        answer = self._seated.act(seen["observation"][None], masks.copy(), game, ONLY_TABLE)
-        return int(checked_actions(self.agent.name, answer, masks)[0])
+        return self._seated.act_in(game)

@@ -14,8 +14,8 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
-from ..agents.adapters.plain import AgentError
 from ..agents.base import Agent
+from ..envs.answers import AgentError
 from ..envs.game import Game
 from ..envs.render import DECK
 from ..envs.rules import MAX_PLAYERS, Rules

@@ -19,7 +19,8 @@ from .imports import ImportScope, compiled, imported_by, read_modules
 _REFERENCE = re.compile(r"(.+\.py|[^\W\d][\w.]*):([^\W\d]\w*)", re.IGNORECASE)
 FILE_MODULE = "user_file_"  # how the name of a module that was run from a path begins
 _PACKAGE = Path(__file__).parents[1]
-_OURS = {_PACKAGE / "support", _PACKAGE / "agents"}  # the frames that only pass a call on to the user's code
+# The frames that only pass a call on to the user's code.
+_OURS = {_PACKAGE / "support", _PACKAGE / "agents", _PACKAGE / "agents" / "adapters"}
 
 
 def describe(error: BaseException) -> str:

@@ -16,6 +16,7 @@ from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
+from ...envs.contract import Contract
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.observations.scaling import as_bytes, is_scaled, scale
@@ -77,24 +78,21 @@ class SB3HistoryNetwork(SB3Network):
 class RecurrentAgent(Agent):
     """A RecurrentPPO model, choosing among the legal actions. It holds the LSTM's state for one seat of one game."""
 
-    forks, _takes_arrays = False, True
+    forks = False
 
     def __init__(self, name: str, network: SB3Network, seed: int | None, greedy: bool, sees_forced: bool) -> None:
         super().__init__(name, seed)
         self._network, self._greedy, self._sees_forced = network, greedy, sees_forced
         self.reset()
 
-    @property
-    def _wants_history(self) -> bool:
-        return reads_history(self._network)
-
-    _needs_history = _wants_history
+    def _settle(self) -> Contract:
+        return super()._settle().reading("arrays" if reads_history(self._network) else None)
 
     def reset(self) -> None:
         """Begin a new game."""
         self._state = (torch.zeros(self._network.policy.lstm_hidden_state_shape),) * 2
 
-    def _for_one_seat(self, copy_of: Any) -> Self:
+    def for_one_seat(self, copy_of: Any) -> Self:
         return copy.copy(self)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:

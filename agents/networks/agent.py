@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from ...envs.contract import Contract
 from ...envs.core.cards import ACTIONS
 from ...envs.observations.decoding import as_masks, as_observations
 from ..base import Agent
 from .running import infer, is_stateless, pick, reads_history
 
 
-class NetworkAgent(Agent):
+class NetworkAgent(Agent, built_in=True):
     """Plays a network's likeliest action, or samples from its policy."""
-
-    _takes_arrays = True
 
     def __init__(
         self, name: str, network: nn.Module, seed: int | None = None, greedy: bool = True, value_unit: float = 1.0
@@ -23,11 +22,13 @@ class NetworkAgent(Agent):
         self.network, self.greedy, self._value_unit = network, greedy, value_unit
         self.forks = is_stateless(network)
 
-    @property
-    def _wants_history(self) -> bool:
-        return reads_history(self.network)
+    def _settle(self) -> Contract:
+        return super()._settle().reading("arrays" if reads_history(self.network) else None)
 
-    _needs_history = _wants_history
+    @property
+    def value_unit(self) -> float:
+        """The reward that one unit of the network's value stands for."""
+        return self._value_unit
 
     def assess(self, observation: np.ndarray, action_mask: np.ndarray, history: Any = None) -> tuple[np.ndarray, float]:
         """The probability of each of the 57 actions, and the reward that the network expects from here on.

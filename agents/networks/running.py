@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...envs.contract import history_parameter
 from ...envs.core.cards import ACTIONS
-from ...envs.seated import history_parameter
 from ...support.checks import InputError
 from ...support.jit import jit_entry
 from . import ARCHITECTURES

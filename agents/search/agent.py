@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ...envs.contract import HistoryForm
 from ...envs.history import History
-from ...envs.trees.tree import HistoryForm
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent
@@ -22,7 +22,7 @@ from .values import Estimate, choose, estimate
 _SIDE_BY_SIDE = 24  # searches. More would take memory, and make the network no faster
 
 
-class SearchAgent(Agent):
+class SearchAgent(Agent, built_in=True):
     """Guesses the hidden cards from the other seats' choices, and plays each action on with a network.
 
     It sees the history and nothing else. Its chance comes from its seed and the history, so it answers one history in
@@ -42,10 +42,10 @@ class SearchAgent(Agent):
         self, name: str, player: NetworkAgent, deals: int, seed: int | None = None, target: Agent | None = None
     ) -> None:
         self._network_agent, self._target = player, Target(target) if target else None
-        forms: dict[int, HistoryForm] = {NETWORK: "arrays"} if player._wants_history else {}
-        plan = Plan(deals, trusts_values=player._value_unit == 1, history_forms=forms)
+        forms: dict[int, HistoryForm] = {NETWORK: "arrays"} if player.contract.history else {}
+        plan = Plan(deals, trusts_values=player.value_unit == 1, history_forms=forms)
         self._plan = self._target.told_to(plan) if self._target else plan
-        self.forks = player.forks and (target is None or target.forks)
+        self.forks = player.forks and (target is None or target.contract.thread_safe)
         super().__init__(name, seed)
 
     def reseed(self, seed: int | None) -> None:

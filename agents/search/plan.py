@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ...envs.contract import HistoryForm
 from ...envs.rules import SMALL_DECKS, Rules
-from ...envs.trees.tree import HistoryForm
 
 _HORIZON_OF_TWO, _HORIZON = 4, 2  # a round of a larger table costs more calls of the network
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...envs.contract import HistoryForm
 from ...envs.core import engine
 from ...envs.core import log as kinds
 from ...envs.core.guessing import guess_along_one_chain
@@ -16,7 +17,6 @@ from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
 from ...envs.core.replay import is_private, redo, replay, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
 from ...envs.history import History
-from ...envs.trees.tree import HistoryForm
 from ...support.bits import integer, size
 from ...support.jit import jit_entry
 from ...support.seeds import seed_from

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ...envs.contract import HistoryForm
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
@@ -13,7 +14,6 @@ from ...envs.core.replay import hide, seen_part, write_rows
 from ...envs.core.state import Table
 from ...envs.history import HISTORY_SHAPE, History
 from ...envs.rules import Rules
-from ...envs.trees.tree import HistoryForm
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline
 from ...support.rows import add_at

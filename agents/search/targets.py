@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ...envs.answers import AgentError
 from ...envs.rules import Rules
 from ...envs.tables import Tables
 from ...support.checks import InputError
-from ..adapters.plain import AgentError
 from ..base import Agent
 from ..policies import AgentPolicy
 from ..scripted import HeuristicAgent, RandomAgent

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +11,7 @@ from scipy import sparse
 from ...support.bits import listed
 from ...support.cache import Arrays, cached_arrays
 from ...support.checks import InputError, brief
+from ..contract import HistoryForm
 from ..core import walk
 from ..core.cards import ACTIONS, DECKS
 from ..core.observation import OBSERVATION_SIZE
@@ -21,8 +22,6 @@ from ..rules import SMALL_DECKS, Rules, hand_size
 LONGEST_GAME = 100  # actions. No game comes near it, so all higher limits share one tree.
 _MAX_STATES = {8: 1 << 15, 10: 1 << 21}  # of one seat
 _DEALS_PER_CALL, _MAX_ENDINGS = 2520, 1 << 21  # compiled code cannot be interrupted, so each call is kept short
-
-HistoryForm = Literal["arrays", "objects"] | None
 
 
 class States(NamedTuple):

@@ -135,7 +135,7 @@ class RolloutWorker:
         self.episodes.append(self._advance(buffer.actions[here]))
         buffer.rewards[here], buffer.winners[here] = self.batch.rewards, self.batch.winners
         buffer.dones[here] = dones = _dones(self.batch)
-        if any(agent.remembers for agent in self._opponents):
+        if any(agent.contract.remembers for agent in self._opponents):
             finish_games(self._opponents, self._tables, np.flatnonzero(dones), self._seating[dones])
 
     def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -189,7 +189,7 @@ class Workers:
         """Get ready for a rollout of so many steps, with these agents in the seats that are not the learner's."""
         if len(self.buffer.seats) != steps:
             self.buffer = empty_rollout(steps, *self._layout)
-        self._shared_play = all(agent.forks for agent in others)
+        self._shared_play = all(agent.contract.thread_safe for agent in others)
         for worker in self:
             worker.start(self.buffer, others, rollout, self._keep_features)
 
