@@ -26,7 +26,7 @@ def scene_of_seat_0(observation: np.ndarray, action_mask: np.ndarray, cut_off: b
     seen = decode(observation)
     # Rows follow the direction of play. This turns a seat into its row, and a row into its seat.
     order = [each * seen.direction % seen.players for each in range(seen.players)]
-    by_seat = {name: [getattr(seen, name)[row] for row in order] for name in _OF_EACH_SEAT}
+    by_seat: dict[str, Any] = {name: [getattr(seen, name)[row] for row in order] for name in _OF_EACH_SEAT}
     sizes = by_seat["hand_sizes"]
     return Scene(
         **{name: getattr(seen, name) for name in OF_THE_TABLE} | by_seat,
