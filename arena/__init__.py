@@ -1,5 +1,6 @@
 """Who is better, and how sure that is."""
 
+from . import display  # noqa: F401 (tells each result how to show itself)
 from .comparison import compare
 from .evaluation import evaluate
 from .exact import exploitability

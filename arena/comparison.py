@@ -1,45 +1,16 @@
 """Whether one agent does better than another against a third, judged deal by deal."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..envs.rules import Rules
-from ..support.formats import as_html
-from .display import comparison_blocks
-from .evaluation import Result, evaluate_each
-from .identity import distinct
+from .evaluation import evaluate_each
+from .results import Comparison, Result
 from .stats import Interval, Moments
 
 _GLASSES_AT_STAKE = 5  # about how far one game's drinks reward lies from the mean
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """What `compare` found. Every difference is A's figure minus B's."""
-
-    difference: float
-    """In the win rate, from -1 to 1."""
-    ci95: Interval
-    """Its 95% interval, as (low, high)."""
-    drinks_difference: float
-    """In the `drinks` reward, in glasses a game."""
-    drinks_ci95: Interval
-    """Its 95% interval."""
-    a: Result
-    """A's own evaluation, with `per_deal`."""
-    b: Result
-    """B's, on the same deals."""
-
-    @property
-    def labels(self) -> list[str]:
-        """The names of A and B, numbered if they are the same."""
-        return distinct([self.a.standings[0].name, self.b.standings[0].name])
-
-    def _repr_html_(self) -> str:
-        return as_html(comparison_blocks(self))
 
 
 def compare(

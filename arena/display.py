@@ -2,29 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..envs.core.cards import action_name
-from ..support.formats import Block, Grid
+from ..support.formats import Block, Grid, blocks_of
 from .reports import comparison_verdict, estimate, par_in_words, percent, points, result_verdict, table_in_words
+from .results import Comparison, Decision, Exploitability, Result, Review, Standing, Tournament
 from .style import HABITS
-
-if TYPE_CHECKING:
-    from .comparison import Comparison
-    from .evaluation import Result, Standing
-    from .exact import Exploitability
-    from .reviewing import Decision, Review
-    from .round_robin import Tournament
 
 COSTLIEST = 3  # the mistakes that a review picks out
 
 
-def result_blocks(result: "Result") -> list[Block]:
+@blocks_of.register
+def result_blocks(result: Result) -> list[Block]:
     standings = result.standings
 
-    def row(label: str, cell: Callable[["Standing"], str]) -> list[str]:
+    def row(label: str, cell: Callable[[Standing], str]) -> list[str]:
         return [label, *map(cell, standings)]
 
     def share(times: int, chances: int) -> str:
@@ -52,7 +46,8 @@ def result_blocks(result: "Result") -> list[Block]:
     ]
 
 
-def comparison_blocks(found: "Comparison") -> list[Block]:
+@blocks_of.register
+def comparison_blocks(found: Comparison) -> list[Block]:
     result, (a, b) = found.a, found.labels
     standings = found.a.standings[0], found.b.standings[0]
     wins = [percent(each.win_rate, each.ci95) for each in standings]
@@ -75,7 +70,8 @@ def comparison_blocks(found: "Comparison") -> list[Block]:
     ]
 
 
-def tournament_blocks(played: "Tournament", fits: Callable[[Grid], bool] = lambda _: True) -> list[Block]:
+@blocks_of.register
+def tournament_blocks(played: Tournament, fits: Callable[[Grid], bool] = lambda _: True) -> list[Block]:
     """The ratings and the cross table are one table if that `fits`, and else two."""
     blocks: list[Block] = [f"{table_in_words(played.rules)}: {played.games:,} games a pairing, seed {played.seed}."]
     if played.cut_off:
@@ -99,7 +95,8 @@ def tournament_blocks(played: "Tournament", fits: Callable[[Grid], bool] = lambd
     return [*blocks, Grid(headings, ratings), Grid(["", *ranks], numbered)]
 
 
-def exploitability_blocks(found: "Exploitability") -> list[Block]:
+@blocks_of.register
+def exploitability_blocks(found: Exploitability) -> list[Block]:
     mano, other = found.by_seat
     return [
         f"The exploitability of {found.agent} ({table_in_words(found.rules)}) is {found.value:.6f}.",
@@ -114,12 +111,14 @@ def exploitability_blocks(found: "Exploitability") -> list[Block]:
     ]
 
 
-def review_blocks(found: "Review") -> list[Block]:
+@blocks_of.register
+def review_blocks(found: Review, heading: str = "") -> list[Block]:
     blocks = _decision_blocks(found) if found.decisions else ["It has made no move that was not forced."]
-    return [*blocks, *(_advice_blocks(found.advice) if found.advice else [])]
+    heading = heading or f"Seat {found.seat}. The chances are of winning, from what it knew."
+    return [heading, *blocks, *(_advice_blocks(found.advice) if found.advice else [])]
 
 
-def _decision_blocks(found: "Review") -> list[Block]:
+def _decision_blocks(found: Review) -> list[Block]:
     rows = [
         [
             str(each.number),
@@ -143,7 +142,7 @@ def _decision_blocks(found: "Review") -> list[Block]:
     return [table, "The costliest moves:", *costliest, total]
 
 
-def _advice_blocks(advice: "Decision") -> list[Block]:
+def _advice_blocks(advice: Decision) -> list[Block]:
     def judged(action: int) -> str:
         if action == advice.best:
             return "best"
@@ -153,5 +152,5 @@ def _advice_blocks(advice: "Decision") -> list[Block]:
     return [Grid(["Next move", "Chance", ""], rows), f"Advice: {action_name(advice.best)}."]
 
 
-def _action_cells(decision: "Decision", action: int) -> list[str]:
+def _action_cells(decision: Decision, action: int) -> list[str]:
     return [action_name(action), f"{decision.values[action]:.1%}"]

@@ -3,8 +3,7 @@
 import collections
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,114 +16,16 @@ from ..envs.match import match_winners
 from ..envs.rules import Rules
 from ..support.checks import InputError, brief, count, flag
 from ..support.cores import thread_count
-from ..support.formats import as_html
 from ..support.seeds import seed_or_fresh
-from .display import result_blocks
 from .duplicate import GAMES_PER_SLOW_PIECE, Chunk, Workers, play_deals
-from .identity import distinct, input_hashes
-from .stats import Interval, Moments
+from .identity import input_hashes
+from .results import DealOutcomes, Result, Standing
+from .stats import Moments
 from .style import HABITS
 
 MAX_GAMES = 10**10
 MAX_GAMES_WITH_OUTCOMES = 10**7  # when each deal's outcomes are held in memory
 MAX_KEPT = 1000
-
-
-@dataclass(frozen=True)
-class Standing:
-    """One agent's results. Where it fills several seats, they are those of one such seat, on average."""
-
-    name: str
-    """The agent's name."""
-    win_rate: float
-    """The share of games won, from 0 to 1. A game that is cut off is won by nobody."""
-    ci95: Interval
-    """The win rate's 95% interval, as (low, high)."""
-    glasses: float
-    """Whole glasses a game."""
-    glasses_ci95: Interval | None
-    """Their 95% interval. One deal gives none."""
-    drinks_reward: float
-    """The mean of the other seats' glasses less its own, a game."""
-    drinks_reward_ci95: Interval | None
-    """Its 95% interval. One deal gives none."""
-    by_position: list[float]
-    """The win rate as the mano, as the seat after it, and so on."""
-    by_position_ci95: list[Interval]
-    """The 95% interval of each of those."""
-    match_rate: float | None
-    """The share of matches taken, when matches were played."""
-    match_ci95: Interval | None
-    """Its 95% interval, when matches were played."""
-    style: dict[str, dict[str, int]]
-    """For each habit, its `times` and its `chances`."""
-
-
-class DealOutcomes(NamedTuple):
-    """A row for each deal. A figure is the mean over the deal's games, and agents are in the order of `standings`."""
-
-    seeds: np.ndarray
-    """(deals,): `Game(rules, seed)` deals it again."""
-    wins: np.ndarray
-    """(deals, agents): the share of its games that one seat of the agent won."""
-    glasses: np.ndarray
-    """(deals, agents): the glasses that one seat drank."""
-    drinks_reward: np.ndarray
-    """(deals, agents): one seat's `drinks` reward."""
-    cut_off: np.ndarray
-    """(deals,): the share of its games that had no winner."""
-
-
-@dataclass(frozen=True)
-class Result:
-    """What `evaluate` found."""
-
-    rules: Rules
-    """The table."""
-    seed: int
-    """The seed that repeats it."""
-    games: int
-    """The games played, those cut off included."""
-    matches: int | None
-    """The matches played, if matches were asked for."""
-    cut_off: int
-    """The games with no winner: they reached `rules.max_steps`, or on a small deck nobody could play."""
-    standings: list[Standing]
-    """One for each agent, in the order given."""
-    kept: list[tuple[Game, list[str]]]
-    """The first games, if any were asked for, each with the name in every seat."""
-    sha256: dict[str, str] = field(default_factory=dict)
-    """The hash of each agent's file as it played, by the agent's name, and of the user's other code, by its path."""
-    per_deal: DealOutcomes | None = field(default=None, repr=False, compare=False)
-    """Each deal's outcomes, if they were asked for."""
-
-    @property
-    def win_rate(self) -> float:
-        """The first agent's share of the games."""
-        return self.standings[0].win_rate
-
-    @property
-    def ci95(self) -> Interval:
-        """That share's 95% interval, as (low, high)."""
-        return self.standings[0].ci95
-
-    @property
-    def par(self) -> float:
-        """Each seat's win rate among equals, if every game has a winner: 1 / players."""
-        return 1 / self.rules.players
-
-    @property
-    def even_share(self) -> float:
-        """Each seat's win rate among equals in these games: par, lowered by the share that was cut off."""
-        return self.par * (1 - self.cut_off / self.games)
-
-    @property
-    def labels(self) -> list[str]:
-        """The agents' names, with any that repeat numbered, as in "ppo (1)" and "ppo (2)"."""
-        return distinct([standing.name for standing in self.standings])
-
-    def _repr_html_(self) -> str:
-        return as_html(result_blocks(self))
 
 
 def evaluate(

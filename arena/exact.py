@@ -1,7 +1,6 @@
 """Exact exploitability, on the small decks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,38 +9,12 @@ from ..agents.loading import as_agent
 from ..agents.policies import AgentPolicy
 from ..envs.rules import Rules
 from ..envs.trees.tree import States, Tree, solvable, tree_of
-from ..support.formats import as_html
 from ..support.jit import jit_entry
 from ..support.seeds import seed_or_fresh
-from .display import exploitability_blocks
+from .results import Exploitability
 from .scheduling import one_torch_thread
 
 _STATES_PER_CALL = 1024
-
-
-@dataclass(frozen=True)
-class Exploitability:
-    """What a best response with perfect recall earns against an agent, in the `win` reward: from -1 to 1 a game."""
-
-    agent: str
-    """The agent's name."""
-    rules: Rules
-    """The table."""
-    by_seat: tuple[float, float]
-    """What the best response earns as the mano, and as the other seat."""
-    fixed_choices: bool
-    """Whether the agent offered no probabilities, and was measured as the one choice that it gave in each state.
-
-    That is exact for an agent that uses no chance. One that does is usually less exploitable than this says.
-    """
-
-    @property
-    def value(self) -> float:
-        """The mean over the two seats, which is half of NashConv. It is 0 for a Nash equilibrium."""
-        return sum(self.by_seat) / 2
-
-    def _repr_html_(self) -> str:
-        return as_html(exploitability_blocks(self))
 
 
 def exploitability(

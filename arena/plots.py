@@ -4,7 +4,7 @@ import io
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,9 +15,7 @@ from matplotlib.ticker import PercentFormatter
 from ..support.checks import printable
 from ..support.files import write_file
 from .reports import table_in_words
-
-if TYPE_CHECKING:
-    from .round_robin import Tournament
+from .results import Tournament
 
 
 class Curve(NamedTuple):
@@ -73,7 +71,7 @@ def _draw_curves(axes: Axes, curves: Mapping[str, Curve]) -> list[Line2D]:
     return lines
 
 
-def plot_tournament(played: "Tournament", path: Path) -> None:
+def plot_tournament(played: Tournament, path: Path) -> None:
     """The ratings beside the cross table, and below them the ratings of any snapshots over training."""
     count, runs = len(played.names), played.over_training
     lines_of_labels = [literal(label).splitlines() for label in played.labels]
@@ -101,7 +99,7 @@ def plot_tournament(played: "Tournament", path: Path) -> None:
     save(figure, path)
 
 
-def _draw_ratings(axes: Axes, played: "Tournament", margins: np.ndarray) -> None:
+def _draw_ratings(axes: Axes, played: Tournament, margins: np.ndarray) -> None:
     order, rows = played.ranking, range(len(played.names))
     axes.errorbar(played.ratings[order], rows, xerr=margins[:, order], fmt="o", markersize=4, capsize=4)
     for row, place in enumerate(order):
@@ -114,7 +112,7 @@ def _draw_ratings(axes: Axes, played: "Tournament", margins: np.ndarray) -> None
     axes.grid(alpha=0.3)
 
 
-def _draw_cross_table(axes: Axes, played: "Tournament") -> None:
+def _draw_cross_table(axes: Axes, played: Tournament) -> None:
     order = played.ranking
     rates = played.win_rates[np.ix_(order, order)]
     margins = rates - played.even_shares[np.ix_(order, order)]

@@ -1,20 +1,32 @@
 """Results as sentences, and as the objects and rows that JSON and CSV hold."""
 
+import functools
+import itertools
 from dataclasses import asdict, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..envs.rules import Rules
 from ..support.versions import versions
+from .identity import distinct
+from .results import Comparison, Exploitability, Result, Tournament
 from .stats import Interval
-
-if TYPE_CHECKING:
-    from .comparison import Comparison
-    from .evaluation import Result
 
 FORMAT_VERSION = 1
 _ALL_CUT_OFF = "Every game was cut off, so nobody won any. Raise --max-steps."
+
+
+@functools.singledispatch
+def report_of(result: object) -> dict[str, Any]:
+    """The object that a result's JSON file holds."""
+    raise NotImplementedError
+
+
+@functools.singledispatch
+def rows_of(result: object) -> list[dict[str, Any]]:
+    """The rows of a result's CSV file."""
+    raise NotImplementedError
 
 
 def provenance(sha256: dict[str, str]) -> dict[str, Any]:
@@ -51,7 +63,7 @@ def par_in_words(par: float, *even_shares: float) -> str:
     return f"Nobody wins a cut-off game, so an even share is {low if low == high else f'{low} to {high}, by pairing'}."
 
 
-def result_verdict(result: "Result") -> str:
+def result_verdict(result: Result) -> str:
     """Whether the first agent's difference from an even share is real."""
     first = result.standings[0]
     if result.cut_off == result.games:
@@ -72,7 +84,7 @@ def result_verdict(result: "Result") -> str:
     )
 
 
-def comparison_verdict(found: "Comparison") -> str:
+def comparison_verdict(found: Comparison) -> str:
     """Which of the two does better, in wins and then in the drinks reward."""
     (a, b), ours, theirs = found.labels, found.a.per_deal, found.b.per_deal
     if found.a.cut_off == found.b.cut_off == found.a.games:
@@ -100,7 +112,8 @@ def comparison_verdict(found: "Comparison") -> str:
     return f"{wins} In the drinks reward, no real difference shows."
 
 
-def result_report(result: "Result") -> dict[str, Any]:
+@report_of.register
+def result_report(result: Result) -> dict[str, Any]:
     return {
         "games": result.games,
         "win_rate": result.win_rate,
@@ -122,7 +135,8 @@ def with_interval(name: str, value: float | None, interval: Interval | None) -> 
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
-def result_rows(result: "Result") -> list[dict[str, Any]]:
+@rows_of.register
+def result_rows(result: Result) -> list[dict[str, Any]]:
     """One row for each agent."""
     report, rows = result_report(result), []
     for label, standing in zip(result.labels, result.standings, strict=True):
@@ -140,7 +154,8 @@ def result_rows(result: "Result") -> list[dict[str, Any]]:
     return rows
 
 
-def comparison_report(found: "Comparison") -> dict[str, Any]:
+@report_of.register
+def comparison_report(found: Comparison) -> dict[str, Any]:
     return {
         **{name: getattr(found, name) for name in ("difference", "ci95", "drinks_difference", "drinks_ci95")},
         "verdict": comparison_verdict(found),
@@ -154,7 +169,8 @@ def comparison_report(found: "Comparison") -> dict[str, Any]:
     }
 
 
-def comparison_row(found: "Comparison") -> dict[str, Any]:
+@rows_of.register
+def comparison_rows(found: Comparison) -> list[dict[str, Any]]:
     report = comparison_report(found)
     row: dict[str, Any] = {"a": found.labels[0], "b": found.labels[1], "against": ", ".join(report["against"])}
     row |= with_interval("difference", found.difference, found.ci95)
@@ -165,4 +181,34 @@ def comparison_row(found: "Comparison") -> dict[str, Any]:
         row |= with_interval(f"{side}_drinks_reward", own["drinks_reward"], own["drinks_reward_ci95"])
         row |= {f"{side}_cut_off": own["cut_off"], f"{side}_sha256": report["sha256"].get(own["name"])}
     about = {"chupate_dos": report["versions"]["chupate-dos"], "format_version": FORMAT_VERSION}
-    return row | {"games": report["games"], "seed": report["seed"]} | report["rules"] | about
+    return [row | {"games": report["games"], "seed": report["seed"]} | report["rules"] | about]
+
+
+@report_of.register
+def exploitability_report(found: Exploitability) -> dict[str, Any]:
+    about = {"agent": found.agent, "rules": asdict(found.rules)}
+    return {"exploitability": found.value, **about, "by_seat": found.by_seat, "fixed_choices": found.fixed_choices}
+
+
+@report_of.register
+def tournament_report(played: Tournament) -> dict[str, Any]:
+    head = {"agents": played.names, "labels": played.labels, "rules": asdict(played.rules), "games": played.games}
+    head |= {"seed": played.seed, "total_games": played.total_games, "cut_off": played.cut_off}
+    arrays = {name: value for name, value in vars(played).items() if isinstance(value, np.ndarray)}
+    arrays["even_shares"] = played.even_shares
+    tables = {name: np.ma.masked_invalid(value).tolist() for name, value in arrays.items()}  # null on the diagonal
+    return head | tables | provenance(played.sha256)
+
+
+@rows_of.register
+def tournament_rows(played: Tournament) -> list[dict[str, Any]]:
+    """One row for each agent and opponent."""
+    names, even_shares = distinct(played.names), played.even_shares
+    return [
+        {"agent": names[one], "opponent": names[other]}
+        | with_interval("win_rate", played.win_rates[one, other], tuple(played.win_rates_ci95[one, other]))
+        | with_interval("rating", played.ratings[one], tuple(played.ratings_ci95[one]))
+        | {"games": played.games, "seed": played.seed, **asdict(played.rules)}
+        | {"cut_off": played.cut_off_by_pairing[one, other], "even_share": even_shares[one, other]}
+        for one, other in itertools.permutations(played.ranking, 2)
+    ]

@@ -1,6 +1,5 @@
 """Going through a game from one seat's own knowledge: what each choice was worth, and what it cost."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..agents.loading import as_agent
@@ -8,78 +7,13 @@ from ..envs.game import Game, Move
 from ..envs.history import History
 from ..envs.records import retrace
 from ..support.checks import InputError, brief
-from ..support.formats import as_html
 from ..support.seeds import seed_or_fresh
-from .display import review_blocks
+from .results import Decision, Review
 
 if TYPE_CHECKING:
     from ..agents.search import Estimate
 
 REVIEWER = "search-1000"
-# A mistake costs so many standard errors, and a point at least. Two would be too few: the best of several noisy
-# values is flattered.
-_ERRORS, _LEAST_COST = 2.5, 0.01
-
-
-@dataclass(frozen=True)
-class Decision:
-    """One moment at which the seat had more than one legal action. Chances run from 0 to 1."""
-
-    number: int
-    """The move's place among all the game's moves, from 1, as `chupate replay` numbers them."""
-    history: History
-    """All that the seat knew then. `history.observe()` gives the position."""
-    values: dict[int, float]
-    """Each legal action's chance of winning, best first."""
-    errors: dict[int, float]
-    """For each legal action, the standard error of its distance from the best."""
-    action: int
-    """The action taken. In `Review.advice`, the best one."""
-
-    @property
-    def best(self) -> int:
-        """The action with the highest chance of winning."""
-        return next(iter(self.values))
-
-    @property
-    def chance(self) -> float:
-        """The chance of winning after the action taken."""
-        return self.values[self.action]
-
-    @property
-    def cost(self) -> float:
-        """The chance of winning that was given up, as estimated. It is never negative."""
-        return self.values[self.best] - self.chance
-
-    @property
-    def mistake(self) -> bool:
-        """Whether the cost is beyond the noise of the search."""
-        return self.cost > max(_ERRORS * self.errors[self.action], _LEAST_COST)
-
-
-@dataclass(frozen=True)
-class Review:
-    """What `review` found."""
-
-    seat: int
-    """The seat whose play this is."""
-    decisions: list[Decision]
-    """Its real choices, in order."""
-    advice: Decision | None
-    """Its next move, forced or not, if the game stops where it is to act."""
-
-    @property
-    def mistakes(self) -> list[Decision]:
-        """The decisions that are mistakes, costliest first."""
-        return sorted((each for each in self.decisions if each.mistake), key=lambda each: -each.cost)
-
-    @property
-    def total(self) -> float:
-        """The cost of the mistakes, added up."""
-        return sum((each.cost for each in self.mistakes), 0.0)
-
-    def _repr_html_(self) -> str:
-        return as_html([f"Seat {self.seat}. The chances are of winning, from what it knew.", *review_blocks(self)])
 
 
 def review(game: Game | History, seat: int | None = None, *, agent: Any = REVIEWER, seed: int = 0) -> Review:

@@ -1,10 +1,7 @@
 """All pairs of some agents, on the same deals, and the ratings that follow."""
 
-import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,110 +10,18 @@ from ..envs.answers import AgentError
 from ..envs.rules import Rules
 from ..support.checks import InputError, count
 from ..support.files import expand_home
-from ..support.formats import as_html
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.seeds import seed_or_fresh
-from .display import tournament_blocks
 from .duplicate import play_deals
 from .evaluation import MAX_GAMES
 from .identity import distinct, input_hashes
-from .reports import provenance, with_interval
+from .results import Tournament, pairings
 from .stats import Moments, rate_with_intervals
 
 MAX_AGENTS = 64
 MAX_SNAPSHOTS = 10
 BLOCKS = 200  # the bootstrap resamples blocks of deals
 _MEMORY_ADVICE = "Use fewer --workers, or fewer or smaller agents."
-
-
-@dataclass(frozen=True)
-class Tournament:
-    """Agents are in the order given. In the tables, the row's agent sits alone among the column's."""
-
-    names: list[str]
-    """Each agent's name, as given."""
-    rules: Rules
-    games: int
-    """The games of each pairing."""
-    seed: int
-    win_rates: np.ndarray
-    """(agents, agents): the row's share of its games against the column. NaN on the diagonal."""
-    win_rates_ci95: np.ndarray
-    """(agents, agents, 2): their 95% intervals."""
-    ratings: np.ndarray
-    """(agents,): Bradley-Terry ratings on the Elo scale, with mean zero. Cut-off games play no part in them."""
-    ratings_ci95: np.ndarray
-    """(agents, 2): their 95% intervals."""
-    sha256: dict[str, str]
-    """As in an evaluation's Result."""
-    cut_off_by_pairing: np.ndarray
-    """(agents, agents): how many of those games ended with no winner."""
-
-    @property
-    def total_games(self) -> int:
-        """The games of all the pairings."""
-        return self.games * len(_pairings(len(self.names), self.rules.players))
-
-    @property
-    def cut_off(self) -> int:
-        """How many of all the games ended with no winner."""
-        return sum(int(self.cut_off_by_pairing[pair]) for pair in _pairings(len(self.names), self.rules.players))
-
-    @property
-    def even_shares(self) -> np.ndarray:
-        """(agents, agents): the win rate of equals in each pairing, which its cut-off games lower from par."""
-        shares = (1 - self.cut_off_by_pairing / self.games) / self.rules.players
-        return np.where(np.isnan(self.win_rates), np.nan, shares)
-
-    @property
-    def ranking(self) -> list[int]:
-        """The agents' indices, best first."""
-        return np.argsort(-self.ratings, kind="stable").tolist()
-
-    @property
-    def over_training(self) -> dict[str, list[tuple[int, int]]]:
-        """For each run with several snapshots here: their steps, and their places among the agents."""
-        runs: dict[str, list[tuple[int, int]]] = {}
-        for place, path in enumerate(map(Path, self.names)):
-            if path.parent.name == SNAPSHOTS and path.stem.isdecimal():
-                runs.setdefault(str(path.parent.parent), []).append((int(path.stem), place))
-        return {run: sorted(points) for run, points in runs.items() if len(points) > 1}
-
-    @property
-    def labels(self) -> list[str]:
-        """The names, with those of snapshots shortened, and no two alike."""
-        labels, runs = list(self.names), self.over_training
-        for run, points in runs.items():
-            millions = {steps: f"{steps / 1e6:.3g}M" for steps, _ in points}
-            apart = len(set(millions.values())) == len(millions)
-            for steps, place in points:
-                at = millions[steps] if apart else f"{steps:,}"
-                labels[place] = f"{(len(runs) == 1 and Path(run).name) or run} at {at}"
-        return distinct(labels)
-
-    def report(self) -> dict[str, Any]:
-        """The object that tournament.json holds."""
-        head = {"agents": self.names, "labels": self.labels, "rules": asdict(self.rules), "games": self.games}
-        head |= {"seed": self.seed, "total_games": self.total_games, "cut_off": self.cut_off}
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        arrays["even_shares"] = self.even_shares
-        tables = {name: np.ma.masked_invalid(value).tolist() for name, value in arrays.items()}  # null on the diagonal
-        return head | tables | provenance(self.sha256)
-
-    def rows(self) -> list[dict[str, Any]]:
-        """One row for each agent and opponent."""
-        names, even_shares = distinct(self.names), self.even_shares
-        return [
-            {"agent": names[one], "opponent": names[other]}
-            | with_interval("win_rate", self.win_rates[one, other], tuple(self.win_rates_ci95[one, other]))
-            | with_interval("rating", self.ratings[one], tuple(self.ratings_ci95[one]))
-            | {"games": self.games, "seed": self.seed, **asdict(self.rules)}
-            | {"cut_off": self.cut_off_by_pairing[one, other], "even_share": even_shares[one, other]}
-            for one, other in itertools.permutations(self.ranking, 2)
-        ]
-
-    def _repr_html_(self) -> str:
-        return as_html(tournament_blocks(self))
 
 
 def entrants(names: Sequence[str]) -> list[str]:
@@ -165,7 +70,7 @@ def tournament(
         source.load()  # so that a bad name is refused before any work starts
 
     agents, blocks = len(names), min(BLOCKS, deals)
-    pairs = _pairings(agents, players)
+    pairs = pairings(agents, players)
     arguments = [([sources[one], sources[other]], rules, deals, seed, blocks) for one, other in pairs]
     jobs = [Job(_play_pair, each, memory_advice=_MEMORY_ADVICE) for each in arguments]
     results: dict[int, _Pairing] = {}
@@ -187,12 +92,6 @@ def tournament(
                 rates[one, other], intervals[one, other] = shares.mean, shares.rate_interval()
     ratings, hashes = rate_with_intervals(wins, seed), input_hashes(names, sources)
     return Tournament(names, rules, deals * players, seed, rates, intervals, *ratings, hashes, cut_off)
-
-
-def _pairings(agents: int, players: int) -> list[tuple[int, int]]:
-    """Each pairing's lone agent, and the one that fills the other seats."""
-    pairs = itertools.permutations(range(agents), 2)
-    return [(one, other) for one, other in pairs if players > 2 or one < other]
 
 
 class _Pairing(NamedTuple):

@@ -51,7 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"chupate: Unknown command {name!r}. {advice}", file=sys.stderr)
         return 2
     try:
-        from .output import divert_output, explained
+        from .errors import explained
+        from .progress import divert_output
 
         status = explained(name, lambda: importlib.import_module(f".{name}", __name__).main(rest))
         if sys.stdout:

@@ -1,8 +1,8 @@
-"""How commands take agents: by name, with --network for a checkpoint of one's own class."""
+"""How commands take agents: by name, with --network for a checkpoint of one's own class. And how they play them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import tyro
 
@@ -10,7 +10,8 @@ from ..agents.loading import AgentSource, read_agent
 from ..envs.rules import Rules
 from ..support.checks import InputError
 from ..support.user_code import read_class
-from .output import given
+from .parsing import given
+from .saving import Output
 
 _HELP = "The class of a checkpoint that holds your own network. Repeat the flag for each such class."
 
@@ -18,6 +19,25 @@ Networks = Annotated[
     tyro.conf.UseAppendAction[tuple[str, ...]],
     tyro.conf.arg(metavar="FILE.py:CLASS", help=_HELP, help_behavior_hint=""),
 ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArenaOptions(Output):
+    """The flags of every command that plays agents against each other."""
+
+    rules: Rules
+    network: Networks = ()
+    seed: int = 0
+    """Governs the deals, the agents' own chance, and every other random choice."""
+    threads: Annotated[int | None, tyro.conf.arg(aliases=["--workers"])] = None
+    """The most cores to use. It changes no figure."""
+    ray: str | None = None
+    """Play on the Ray cluster at this address. It changes no figure."""
+
+    @property
+    def playing(self) -> dict[str, Any]:
+        """The keyword arguments that these flags stand for, as `evaluate` takes them."""
+        return {"seed": self.seed, "threads": self.threads, "processes": self.ray is None, "ray": self.ray}
 
 
 def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSource]:

@@ -25,7 +25,7 @@ from ..play.view import review_view
 from ..support.checks import InputError, whole
 from ..support.seeds import seed_or_fresh
 from .agent_options import Networks, read_agents
-from .output import given, parse
+from .parsing import given, parse
 
 if TYPE_CHECKING:
     from fastapi import FastAPI

@@ -14,7 +14,7 @@ from ..play.match import NAMES, PERSON
 from ..play.story import Line, retold
 from ..support.checks import InputError, whole
 from ..support.files import write_file
-from .output import parse
+from .parsing import parse
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,15 @@ import tyro
 from ..arena.display import review_blocks
 from ..arena.identity import input_hashes
 from ..arena.reports import provenance
-from ..arena.reviewing import REVIEWER, Decision, Review, review
+from ..arena.results import Decision, Review
+from ..arena.reviewing import REVIEWER, review
 from ..envs.history import History
 from ..envs.records import load_record
 from ..support.files import read_text
 from .agent_options import Networks, read_agents
-from .output import asides, parse, print_result
+from .parsing import parse
+from .printing import print_result
+from .progress import asides
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def main(arguments: Sequence[str]) -> None:
     with asides():
         found = review(history, options.seat, agent=source, seed=options.seed)
     heading = f"{who}, reviewed by {source.name}. The chances are of winning, from what that seat knew."
-    blocks = [heading, *review_blocks(found)]
+    blocks = review_blocks(found, heading)
     if not found.advice and not (now := history.imagine(0)).over:
         blocks.append(f"Seat {now.seat} is to act, so there is no move to advise on.")
     about = {"agent": source.name, "seed": options.seed} | provenance(input_hashes([source.name], [source]))

@@ -14,7 +14,10 @@ from ..support.formats import Block, Grid
 from ..train.runs.folder import EXPLOITABILITIES
 from ..train.sweeps.file import Sweep, read_sweep
 from ..train.sweeps.running import Summary, run_sweep
-from .output import Format, counting, parse, print_note, print_result
+from .parsing import parse
+from .printing import Format, print_result
+from .progress import counting
+from .saving import print_saved
 from .train import OwnAlgorithm, OwnNetworks, own_classes
 
 
@@ -49,8 +52,7 @@ def main(arguments: Sequence[str]) -> int:
         summaries = run_sweep(sweep, out, options.workers, options.ray, progress, *own_classes(options))
 
     print_result(options.format, _blocks(sweep, summaries))
-    saved = [name for name in ("summary.csv", "runs.csv", "curves.png") if (out / name).exists()]
-    print_note(options.format, f"Saved in {out}: {', '.join(saved)}.")
+    print_saved(options.format, out, ("summary.csv", "runs.csv", "curves.png"))
     failures = [
         f"{each.label}, seed {seed} failed: {reason}" for each in summaries for seed, reason in each.failures.items()
     ]

@@ -23,7 +23,8 @@ from ..train.runs.folder import EXPLOITABILITIES, RunFolder
 from ..train.runs.inputs import Inputs
 from ..train.settings import CLASSES, DEFAULT_MINUTES, PathLike, Settings
 from .agent_options import Networks
-from .output import asides, given, parse, progress_bar
+from .parsing import given, parse
+from .progress import asides, progress_bar
 
 FINAL_GAMES_FACTOR = 10  # times eval_games
 _ANSWERS = {"on": True, "off": False, "true": True, "false": False}

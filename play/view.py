@@ -5,7 +5,7 @@ from typing import Any
 
 from ..agents.base import Agent
 from ..arena.display import COSTLIEST
-from ..arena.reviewing import Decision
+from ..arena.results import Decision
 from ..envs.core.cards import DRAW, NAME_SUIT
 from ..envs.history import History
 from ..envs.render.scene import Scene

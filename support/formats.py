@@ -1,5 +1,6 @@
 """Writing a report as JSON, Markdown, LaTeX or HTML. Its text is escaped, so that none is read as markup."""
 
+import functools
 import html
 import json
 import re
@@ -18,6 +19,20 @@ class Grid(NamedTuple):
 
 Block = str | Grid
 """A paragraph or a table."""
+
+
+@functools.singledispatch
+def blocks_of(result: object) -> list[Block]:
+    """A result as paragraphs and tables. Whatever shows a kind of result registers it here."""
+    return [repr(result)]
+
+
+class Displayed:
+    """A result that a notebook shows as its blocks."""
+
+    def _repr_html_(self) -> str:
+        return as_html(blocks_of(self))
+
 
 _LATEX = str.maketrans(
     {

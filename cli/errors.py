@@ -1,0 +1,56 @@
+"""Telling a user's mistake in a sentence."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from ..support.checks import InputError, printable, quoted
+from ..support.files import write_file
+from ..support.memory import memory_message
+from ..support.user_code import passed_through_a_file
+
+_MEMORY_ADVICE = {
+    "train": "Lower --batch-size, --tables, --rollout-steps or --width.",
+    "exploit": "Lower --threads, or use `chupate train --opponents AGENT` with a lower --batch-size and --tables.",
+    "sweep": "Lower the settings batch_size, tables, rollout_steps or width, or use fewer --workers.",
+    "eval": "Lower --threads or --records, or use a smaller agent.",
+    "compare": "Lower --threads or --games, or use a smaller agent.",
+    "tournament": "Use fewer --workers, or fewer or smaller agents.",
+    "play": "Name fewer or smaller --opponents.",
+}
+
+
+def explained(command: str, run: Callable[[], int | None]) -> int:
+    """Run a command. A mistake of the user's, or a refusal by the system, ends in a sentence and not a traceback."""
+    try:
+        return run() or 0
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else 1
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        message = memory_message(error, _MEMORY_ADVICE.get(command, "Close other programs.")) or _sentence(error)
+        if message is None:
+            raise
+    print(f"chupate {command}:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+    return 1
+
+
+def _sentence(error: Exception) -> str | None:
+    if isinstance(error, InputError):
+        return f"{error}{_keep_record(getattr(error, 'record', None))}"
+    if isinstance(error, OSError) and not passed_through_a_file(error):  # a user's own code gets its traceback
+        return f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
+    return None
+
+
+def _keep_record(record: str | None) -> str:
+    if record is None:
+        return ""
+    try:
+        path = Path(tempfile.mkdtemp(prefix="chupate-"), "game.json")
+        write_file(path, record)
+    except OSError:  # a full disk must not hide the error that was being told
+        return ""
+    return f"\n\nSee how it came to this: chupate replay {quoted(path)}"

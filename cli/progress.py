@@ -1,0 +1,90 @@
+"""Standard error, while a command works: its progress, and whatever users' code prints."""
+
+import contextlib
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+FIRST_PLAIN_SECONDS, PLAIN_SECONDS = 3, 10
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[float, str], None]]:
+    """Shows a share done and a note, on standard error: as a bar on a terminal, else as a plain line now and then."""
+    console = Console(stderr=True)
+    if console.is_terminal:
+        columns = (
+            BarColumn(20),
+            TaskProgressColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
+        with Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
+            task = bar.add_task("starting", total=1)
+            yield lambda share, note: bar.update(task, completed=min(share, 0.999), description=note)
+        return
+
+    line, finished = "  0%  starting", threading.Event()
+
+    def show(share: float, note: str) -> None:
+        nonlocal line
+        line = f"{min(share, 1):4.0%}  {note}"
+
+    def tell() -> None:
+        """On a thread of its own, since slow work may have nothing to report for a long while."""
+        pause = FIRST_PLAIN_SECONDS
+        while not finished.wait(pause):
+            pause = PLAIN_SECONDS
+            with contextlib.suppress(OSError):  # a reader that has left, or a full log, must not end the work
+                print(line, file=sys.stderr, flush=True)
+
+    teller = threading.Thread(target=tell, daemon=True)
+    teller.start()
+    try:
+        yield show
+    finally:
+        finished.set()
+        teller.join()
+
+
+@contextlib.contextmanager
+def asides() -> Iterator[None]:
+    """Meanwhile, what users' bots print goes to standard error, and standard output is left for the result.
+
+    That includes what a C library or a child process writes to file descriptor 1.
+    """
+    with contextlib.ExitStack() as undo:
+        with contextlib.suppress(OSError):  # one of the two is closed
+            usual = os.dup(1)
+            undo.callback(os.close, usual)
+            divert_output()
+            undo.callback(os.dup2, usual, 1)
+            undo.callback(_flush_output)
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+
+
+def divert_output() -> None:
+    """From now on, file descriptor 1 leads to standard error."""
+    _flush_output()
+    os.dup2(2, 1)
+
+
+def _flush_output() -> None:
+    """Empty Python's buffers and C's, so that what they hold goes where descriptor 1 leads now."""
+    for stream in filter(None, (sys.stdout, sys.__stdout__)):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
+
+
+@contextlib.contextmanager
+def counting(things: str) -> Iterator[Callable[[int, int], None]]:
+    with progress_bar() as show, asides():
+        yield lambda done, total: show(done / total, f"{done:,} of {total:,} {things}")

@@ -1,0 +1,118 @@
+"""Working out a result, saving it under --out, and printing it."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..arena.reports import report_of, rows_of
+from ..envs.records import save_record
+from ..support.checks import InputError, printable
+from ..support.files import csv_text, unused_folder, write_file
+from ..support.formats import Block, as_json, blocks_of
+from ..support.locks import LOCK, locked
+from .printing import Format, print_result
+from .progress import counting
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """The flags that say what becomes of a result."""
+
+    json: bool = False
+    """Print one JSON object and nothing else."""
+    format: Format = "text"
+    out: Path | None = None
+    """Save the result in this folder, as JSON and CSV."""
+
+    @property
+    def style(self) -> str:
+        """How the result is printed: "json", or a `Format`."""
+        if self.json and self.format != "text":
+            raise InputError(f"Give --json or --format {self.format}, not both.")
+        return "json" if self.json else self.format
+
+
+def save_and_show(
+    find: Callable[..., Found],
+    things: str,
+    output: Output,
+    names: Sequence[str],
+    blocks: Callable[[Found], list[Block]] = blocks_of,
+    report: Callable[[Found], dict[str, Any]] = report_of,
+    otherwise_under: str | None = None,
+) -> None:
+    """Work out a result, save it, and print it, even if it cannot be saved.
+
+    Args:
+        find: Returns the result. Its argument `progress` is to be called with the `things` done, and their number.
+        output: Without its `out`, the result is saved in a new folder in `otherwise_under`, or not at all.
+        names: The files to save.
+        blocks, report: The result as text, and as JSON.
+    """
+    style, out = output.style, output.out
+    with _claimed(out, names):
+        with counting(things) as progress:
+            found = find(progress=progress)
+        try:
+            out = out or (unused_folder(otherwise_under) if otherwise_under else None)
+            if out:
+                save(found, out, names, report)
+        except OSError:
+            print_result(style, blocks(found), report(found))  # the only copy there will be
+            raise
+    print_result(style, blocks(found), report(found))
+    if out:
+        print_saved(style, out, names)
+
+
+def save(found: Any, out: Path, names: Sequence[str], report: Callable[[Any], dict[str, Any]] = report_of) -> None:
+    """Write a result's files, each by its suffix. A name with none is the folder of the games that were kept."""
+    for path in (out / name for name in names):
+        if path.suffix == ".json":
+            write_file(path, as_json(report(found)))
+        elif path.suffix == ".csv":
+            write_file(path, csv_text(rows_of(found)))
+        elif path.suffix == ".png":
+            from ..arena.plots import plot_tournament  # matplotlib is slow to import
+
+            plot_tournament(found, path)
+        else:
+            for number, (game, players) in enumerate(found.kept, 1):
+                save_record(game, path / f"{number:04d}.json", players)
+
+
+def print_saved(style: str, out: Path, names: Sequence[str]) -> None:
+    """Say which of these files are in `out`. That stays out of what a program or a document is to take in."""
+    note = f"Saved in {out}: {', '.join(name for name in names if (out / name).exists())}."
+    if style == "text":
+        print_result(style, [note])
+    elif style != "json":
+        print(printable(note), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path | None, names: Sequence[str]) -> Iterator[None]:
+    """Reserve the names of results until they are saved, so that they can be written and will replace nothing."""
+    if folder is None:
+        yield
+        return
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and --out takes a folder.")
+    _require_unused(folder, names)  # before a lock file is left among finished results
+    lock = f"{LOCK}-{Path(names[0]).stem}"  # not a run's own lock: a run that is training may take results
+    with locked(folder, lock):
+        _require_unused(folder, names)
+        yield
+    with contextlib.suppress(OSError):
+        (folder / lock).unlink()  # safe only now, when the results themselves keep others out
+
+
+def _require_unused(folder: Path, names: Sequence[str]) -> None:
+    for name in names:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists, and results are never overwritten. Choose another --out.")
