@@ -1,6 +1,5 @@
 """Reading the files that people bring, and writing ours so that nothing is lost."""
 
-import codecs
 import contextlib
 import csv
 import errno
@@ -52,18 +51,14 @@ class FileCopy:
 
 
 def read_text(path: Path) -> str:
-    return decode_text(FileCopy.read(path, MAX_TEXT_BYTES).content, path)
+    return decode_text(FileCopy.read(path, MAX_TEXT_BYTES).content)
 
 
-def decode_text(data: bytes, path: Path) -> str:
-    """A text file, however an editor saved it: UTF-8 or UTF-16, with or without a BOM, or Windows-1252."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
-        with contextlib.suppress(UnicodeDecodeError):
-            text = data.decode(encoding)
-            if "\0" not in text:
-                return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path} is not a text file. Save it as UTF-8.")
+def decode_text(data: bytes) -> str:
+    """A text file, however an editor saved it: UTF-8 or UTF-16 by its BOM, else UTF-8, else Windows-1252."""
+    from bs4 import UnicodeDammit  # slow to import
+
+    return io.StringIO(UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup, newline=None).read()
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -73,9 +68,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is empty.")
     try:
         return tomllib.loads(text, parse_float=WrittenFloat)
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.{_toml_advice(text, str(error))}") from None
 
 
@@ -98,9 +91,7 @@ def _toml_advice(text: str, error: str) -> str:
 def parse_json(text: str, source: object) -> dict[str, Any]:
     try:
         found = json.loads(text)
-    except RecursionError:
-        raise InputError(f"{source} is nested too deeply.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid JSON: {error}.") from None
     if not isinstance(found, dict):
         raise InputError(f"{source} must hold one JSON object.")

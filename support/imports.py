@@ -16,13 +16,13 @@ _OUR_PACKAGE = __name__.partition(".")[0]
 
 
 def compiled(file: FileCopy) -> types.CodeType:
-    return compile(decode_text(file.content, file.path), str(file.path), "exec", dont_inherit=True)
+    return compile(decode_text(file.content), str(file.path), "exec", dont_inherit=True)
 
 
 def imported_by(file: FileCopy, package: str = "") -> Iterator[str]:
     """Every name in a file's import statements that could be a module's, those inside functions too."""
     try:
-        tree = ast.parse(decode_text(file.content, file.path))
+        tree = ast.parse(decode_text(file.content))
     except (SyntaxError, ValueError, RecursionError):  # running the file will say so
         return
     for node in ast.walk(tree):

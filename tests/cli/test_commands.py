@@ -177,26 +177,11 @@ def test_torch_running_out_of_memory_in_training_says_what_to_lower(refused, mon
     assert re.search("too little memory.*--batch-size", refused("train", "--steps", 100, "--tables", 8))
 
 
-@pytest.mark.parametrize(
-    ("own", "files", "cores"),
-    [
-        ("0::/", {"cpu.max": "250000 100000"}, 3),
-        ("0::/", {"cpu.max": "max 100000"}, 64),
-        ("0::/pod/job", {"pod/cpu.max": "50000 100000", "pod/job/cpu.max": "max 100000"}, 1),
-        ("3:cpu,cpuacct:/docker/1", {"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
-        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
-    ],
-)
-def test_the_cores_in_use_follow_a_containers_quota(monkeypatch, own, files, cores):
-    from chupate.support import cores as module
+def test_the_cores_in_use_are_those_that_the_process_may_use(monkeypatch):
+    from chupate.support.cores import thread_count
 
-    for name, text in {**files, "own": own}.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(f"{text}\n")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(module, "_CGROUPS", Path())
-    monkeypatch.setattr(module, "_OWN_CGROUPS", Path("own"))
-    assert (module.thread_count(None), module.thread_count(100)) == (cores, 100)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {3}, raising=False)
+    assert (thread_count(None), thread_count(100)) == (1, 100)
 
 
 @both_commands
