@@ -8,6 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 from table import card, play, these
+from training import relabelled
 
 from chupate.agents import AgentError, load_agent
 from chupate.arena import evaluate
@@ -111,14 +112,6 @@ def test_a_built_in_name_wins_over_a_folder(short_run):
 def test_an_agent_that_cannot_be_found_says_why(name, message):
     with pytest.raises(InputError, match=message):
         load_agent(name)
-
-
-def relabelled(run, **changes):
-    with safetensors.safe_open(run / "agent.safetensors", "pt") as file:
-        about = json.loads(file.metadata()["chupate"]) | changes
-    return safetensors.torch.save(
-        safetensors.torch.load_file(run / "agent.safetensors"), {"chupate": json.dumps(about)}
-    )
 
 
 @pytest.mark.parametrize(

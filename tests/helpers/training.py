@@ -1,5 +1,6 @@
 """Tiny runs, and looking into them."""
 
+import json
 from pathlib import Path
 
 import safetensors.torch
@@ -12,6 +13,15 @@ TINY = {"steps": 20_000, "tables": 128, "width": 16, "batch_size": 512, "eval_ga
 def weights(run):
     found = safetensors.torch.load_file(Path(run, "agent.safetensors"))
     return torch.cat([found[name].flatten() for name in sorted(found)]).tolist()
+
+
+def relabelled(run, **changes):
+    """The bytes of a run's checkpoint, with some of its facts changed."""
+    with safetensors.safe_open(run / "agent.safetensors", "pt") as file:
+        about = json.loads(file.metadata()["chupate"]) | changes
+    return safetensors.torch.save(
+        safetensors.torch.load_file(run / "agent.safetensors"), {"chupate": json.dumps(about)}
+    )
 
 
 class EachRollout(BaseCallback):

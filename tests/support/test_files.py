@@ -1,6 +1,5 @@
 """The files that users bring: saved in every ordinary way, misspelt, oversized, or mangled at random."""
 
-import contextlib
 import json
 from pathlib import Path
 
@@ -8,8 +7,9 @@ import pytest
 import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from paths import STORED
 from table import any_rules, finished_game, seeds
-from test_agents import relabelled
+from training import relabelled
 
 from chupate.agents import load_agent
 from chupate.envs import Game, InputError, Rules, load_record, save_record
@@ -54,7 +54,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
         ("\n", "is empty"),
         ("steps\xa0= 5", "non-breaking space"),
         ("format_version = 2", "newer format"),
-        ("steps = " + "[" * 100_000, "nested too deeply"),
+        ("steps = " + "[" * 100_000, "not valid TOML"),
         ("#" * 5_000_000, "too large"),
     ],
     ids=lambda text: text[:20],
@@ -94,7 +94,7 @@ def test_a_replay_from_one_seat_shows_no_other_hand_and_obeys_no_name(chupate):
     [
         (lambda text: text[:-20], "not valid JSON"),
         (lambda text: "{}", "not a record"),
-        (lambda text: "[" * 100_000, "nested too deeply"),
+        (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: text + " " * 5_000_000, "too large"),
         (lambda text: text.replace('"seed": 1', '"seed": 2'), "event 1: Action"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "newer format"),
@@ -110,61 +110,96 @@ def test_a_folder_that_cannot_be_written_is_explained_before_the_work(refused):
     assert "Cannot write file/out" in refused("eval", "random", "random", "--games", 10**9, "--out", "file/out")
 
 
-# Whatever a file holds, a reader either takes it or raises InputError.
+def fuzz(files, use, examples=150):
+    """Whatever a file holds, it is used or it raises InputError. Both must happen, or this proves nothing."""
+    taken, refused = set(), set()
+
+    @settings(max_examples=examples)
+    @given(files)
+    def attempt(content):
+        Path("fuzz").write_bytes(content)
+        try:
+            use(Path("fuzz"))
+            taken.add(content)
+        except InputError as error:
+            assert "fuzz" in str(error)
+            refused.add(content)
+
+    attempt()
+    assert min(len(taken), len(refused)) >= 5
 
 
-@settings(max_examples=300)
-@given(st.dictionaries(st.sampled_from(list(vars(Settings()))), values, max_size=2))
-def test_fuzzed_settings(fields):
-    Path("fuzz.toml").write_text(tomli_w.dumps(fields), "utf-8")
-    try:
-        read = Settings.from_toml("fuzz.toml")
-    except InputError as error:
-        assert "fuzz.toml" in str(error)
-    else:
-        Path("fuzz.toml").write_text(read.as_toml(), "utf-8")
-        assert Settings.from_toml("fuzz.toml") == read.changed({"out": None})
+def toml_files(tables):
+    return tables.map(lambda table: tomli_w.dumps(table).encode())
 
 
-@settings(max_examples=200)
-@given(
-    st.dictionaries(
-        st.sampled_from(["seeds", "opponent", "games", "eval_seed", "settings", "grid", "format_version"]),
-        values | st.dictionaries(st.sampled_from(list(vars(Settings()))), values, max_size=2),
-        max_size=2,
-    )
-)
-def test_fuzzed_sweeps(fields):
-    Path("fuzz.toml").write_text(tomli_w.dumps(fields), "utf-8")
-    with contextlib.suppress(InputError):
-        assert read_sweep(Path("fuzz.toml")).points
+some_settings = st.dictionaries(st.sampled_from(list(vars(Settings()))), st.integers(2, 7) | values, max_size=2)
 
 
-@settings(max_examples=300)
-@given(st.data(), values | st.none())
-def test_fuzzed_records(data, value):
-    record = json.loads(record_text())
-    part = data.draw(st.sampled_from([record, record["rules"], record["events"], record["events"][3]]))
-    part[data.draw(st.sampled_from(list(part) if isinstance(part, dict) else range(len(part))))] = value
-    Path("fuzz.json").write_text(json.dumps(record))
-    with contextlib.suppress(InputError):
-        assert len(load_record("fuzz.json").game.history) == len(record["events"])
+def test_fuzzed_settings():
+    def use(path):
+        read = Settings.from_toml(path)
+        Path("again.toml").write_text(read.as_toml(), "utf-8")
+        assert Settings.from_toml("again.toml") == read.changed({"out": None})
+
+    fuzz(toml_files(some_settings), use)
 
 
-@settings(max_examples=200)
-@given(st.data(), st.sampled_from(["format", "format_version", "architecture", "value_unit", None]), values)
-def test_fuzzed_checkpoints(short_run, data, key, value):
-    content = bytearray(relabelled(short_run, **{key or "seed": value}))
-    if key is None:
-        content[data.draw(st.integers(0, 2000))] = data.draw(st.integers(0, 255))
-    Path("fuzz.safetensors").write_bytes(content)
-    with contextlib.suppress(InputError):
+def test_fuzzed_sweeps():
+    def use(path):
+        assert read_sweep(path).points
+
+    keys = st.sampled_from(["seeds", "opponent", "games", "eval_seed", "settings", "grid", "format_version"])
+    fuzz(toml_files(st.dictionaries(keys, st.integers(1, 50) | values | some_settings, max_size=2)), use)
+
+
+def test_fuzzed_records():
+    text = record_text()
+
+    @st.composite
+    def records(draw):
+        record = json.loads(text)
+        part = draw(st.sampled_from([record, record["rules"], record["events"], record["events"][3]]))
+        place = draw(st.sampled_from(list(part) if isinstance(part, dict) else range(len(part))))
+        part[place] = draw(st.just(part[place]) | values | st.none())
+        return json.dumps(record, indent=draw(st.integers(0, 8))).encode()
+
+    def use(path):
+        assert len(load_record(path).game.history) == len(json.loads(path.read_text())["events"])
+
+    fuzz(records(), use)
+
+
+def test_fuzzed_checkpoints():
+    @st.composite
+    def checkpoints(draw):
+        key = draw(st.sampled_from(["format", "format_version", "architecture", "value_unit", None]))
+        content = bytearray(relabelled(STORED / "run-v1", **{key or "seed": draw(values)}))
+        if key is None:
+            content[draw(st.integers(0, len(content) - 1))] = draw(st.integers(0, 255))
+        return bytes(content)
+
+    def use(path):
         seen = Game(seed=0).observe(0)
-        assert seen["action_mask"][load_agent("fuzz.safetensors").act(*seen.values())]
+        assert seen["action_mask"][load_agent(path).act(*seen.values())]
+
+    fuzz(checkpoints(), use)
 
 
-@given(st.binary(max_size=60), st.sampled_from([Settings.from_toml, read_sweep, load_record, load_agent]))
-def test_fuzzed_bytes(content, read):
-    Path("fuzz").write_bytes(b"\x01" + content)
-    with pytest.raises(InputError, match="fuzz"):
-        read(Path("fuzz"))
+@pytest.mark.parametrize(
+    ("read", "sound"),
+    [
+        (Settings.from_toml, "run-v1/settings.toml"),
+        (read_sweep, "sweep-v1.toml"),
+        (load_record, "record-v1-two-players.json"),
+        (load_agent, "run-v1/agent.safetensors"),
+    ],
+)
+def test_fuzzed_bytes(read, sound):
+    content = (STORED / sound).read_bytes()
+    places = st.integers(0, len(content) - 1)
+    spaces = st.integers(0, 20).map(lambda count: content + b" " * count) if read is not load_agent else st.nothing()
+    mangled = st.builds(
+        lambda at, noise: content[:at] + noise + content[at + len(noise) :], places, st.binary(max_size=9)
+    )
+    fuzz(st.binary(max_size=60) | mangled | spaces, read, 60)
