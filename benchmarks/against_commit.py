@@ -1,8 +1,11 @@
-"""This checkout's speed beside another commit's, by turns on one core. It uses only names that every release has.
+"""This checkout's speed beside another commit's, by turns on one core.
 
-python benchmarks/against_commit.py COMMIT
+python benchmarks/against_commit.py COMMIT [--races]
+
+The ratios take about five minutes, and the races to 60% against heuristic as long again. The search needs version 1.1.
 """
 
+import argparse
 import contextlib
 import functools
 import io
@@ -14,7 +17,9 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from timing import compare, rate
 
@@ -52,7 +57,25 @@ def aec_steps() -> float:
 def training() -> float:
     from stopwatch import Stopwatch, ours
 
-    return ours(Stopwatch(7)).speed
+    return ours(Stopwatch(6)).speed
+
+
+@functools.cache
+def searcher() -> tuple[Any, list[Any]]:
+    """The search, and the first choice of each of some deals."""
+    from chupate.agents import load_agent
+    from chupate.envs import Tables
+
+    tables = Tables(count=16, seed=0)
+    return load_agent("search", 0), [*tables.reset()[:2], tables.histories()]
+
+
+def searching() -> float:
+    import torch
+
+    torch.set_num_threads(1)
+    agent, positions = searcher()
+    return rate(lambda: len(agent.act_batch(*positions)), 0.2)
 
 
 def seconds_to_60(seed: int) -> float:
@@ -64,10 +87,11 @@ def seconds_to_60(seed: int) -> float:
 
 
 WORKS = {
-    "Tables.step, 1,024 tables": (lambda: table_steps(1024), 61),
-    "Tables.step, 10,240 tables": (lambda: table_steps(10_240), 61),
+    "Tables.step, 1,024 tables": (lambda: table_steps(1024), 41),
+    "Tables.step, 10,240 tables": (lambda: table_steps(10_240), 41),
     "The AEC loop": (aec_steps, 21),
     "Training, decisions learned from": (training, 5),
+    "Search, decisions": (searching, 15),
 }
 RACES = {f"Seconds to 60% against heuristic, seed {seed}": functools.partial(seconds_to_60, seed) for seed in range(3)}
 
@@ -86,25 +110,30 @@ def ask(child: subprocess.Popen[str], name: str) -> float:
     return float(child.stdout.readline())
 
 
-def main(commit: str) -> None:
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def main(commit: str, races: bool) -> None:
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(Path(folder, "then", "chupate"), filter="data")
         Path(folder, "now").mkdir()
         Path(folder, "now", "chupate").symlink_to(ROOT)
         with process(Path(folder, "now", "chupate")) as now, process(Path(folder, "then", "chupate")) as then:
+            with ThreadPoolExecutor() as pool:  # they compile side by side, and then share one core
+                list(pool.map(lambda child: [ask(child, name) for name in WORKS], (now, then)))
+            for child in (now, then) if hasattr(os, "sched_setaffinity") else ():
+                os.sched_setaffinity(child.pid, {max(os.sched_getaffinity(0))})
             print(f"A second, with {commit} as the peer. Medians, with ranges.")
             for name, (_, rounds) in WORKS.items():
                 compare(name, lambda name=name: ask(now, name), lambda name=name: ask(then, name), rounds, ".2f")
-            for name in RACES:
+            for name in RACES if races else ():
                 print(f"  {name}: ours {ask(now, name):.1f}, peer {ask(then, name):.1f}", flush=True)
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        main(sys.argv[1])
+        parser = argparse.ArgumentParser(description=__doc__)
+        parser.add_argument("commit")
+        parser.add_argument("--races", action="store_true")
+        main(**vars(parser.parse_args()))
     else:
         for line in sys.stdin:
             name = line.strip()

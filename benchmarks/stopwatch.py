@@ -8,7 +8,7 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from chupate.agents.networks.agent import NetworkAgent
+from chupate.agents.network import NetworkAgent  # under the name that every release has
 from chupate.arena import evaluate
 from chupate.train import Settings, train
 
