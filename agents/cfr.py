@@ -12,7 +12,7 @@ from ..envs.core.observation import LAYOUT
 from ..envs.core.walk import keys_of
 from ..envs.observations.decoding import as_masks, as_observations
 from ..envs.rules import SMALL_DECKS, SWITCHES, Rules
-from ..envs.trees.tree import LONGEST_GAME, States, Tree, cache_name, tree_of
+from ..envs.trees.tree import LONGEST_GAME, States, Tree, tree_of
 from ..support.cache import Arrays, cached_arrays
 from ..support.checks import InputError, whole
 from ..support.jit import jit_entry
@@ -87,7 +87,7 @@ def _solution(rules: Rules, iterations: int) -> Arrays:
         return {"keys": keys[order], "firsts": firsts[order], "policy": policy}
 
     doing = f"Solving the game of {rules.deck} cards with {iterations:,} iterations of CFR+"
-    return cached_arrays(__file__, f"cfr-{iterations}-{cache_name(rules)}", doing, compute)
+    return cached_arrays("cfr", doing, compute)
 
 
 def solve(tree: Tree, iterations: int) -> list[np.ndarray]:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..envs.core.cards import ACTIONS
+from ..envs.game import position_of
 from ..envs.history import History
+from ..envs.moves import require_going
 from ..envs.openspiel import ChupateDosGame, ChupateDosState, pyspiel
 from ..envs.seated import SeatedAgent
 from ..support.checks import InputError, brief
@@ -85,8 +87,8 @@ class _Bot(pyspiel.Bot):
         self.restart()  # an agent with a memory catches up from the history
 
     def step(self, state: ChupateDosState) -> int:
-        game = state._game
-        game._require_going()
+        game = state.node.settled_game()
+        require_going(position_of(game))
         legal = game.legal_actions()
         return legal[0] if len(legal) == 1 else self._seated.act_in(game)
 

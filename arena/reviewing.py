@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from ..agents.loading import as_agent
-from ..envs.game import Game, Move
+from ..envs.game import Game
 from ..envs.history import History
+from ..envs.moves import Move
 from ..envs.records import retrace
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh

@@ -18,6 +18,7 @@ from chupate.envs.core import engine
 from chupate.envs.core.chance import any_of, seed_stream
 from chupate.envs.core.guessing import SWEEPS, guess
 from chupate.envs.core.state import OVER, empty_tables
+from chupate.envs.history import log_of
 
 SIZES = [Rules(2), Rules(4), Rules(8, deck=48)]
 
@@ -174,7 +175,7 @@ def distance_from_uniform(history: History, sweeps: int, count: int = 10_000) ->
     """Against a chain ten times as long as ours: the total variation distance of the worst hidden card's chances."""
 
     def chances(length: int, seeds: np.ndarray) -> np.ndarray:
-        cards = guess(empty_tables([history.rules], count), history._events(), seeds, sweeps=length)
+        cards = guess(empty_tables([history.rules], count), log_of(history), seeds, sweeps=length)
         return np.array([np.bincount(slot, minlength=48) for slot in cards.T]) / count
 
     return abs(chances(sweeps, np.arange(count)) - chances(10 * SWEEPS, count + np.arange(count))).sum(1).max() / 2

@@ -4,7 +4,6 @@ import gymnasium
 import pettingzoo
 
 from ..support.checks import InputError
-from . import compat  # noqa: F401 (keeps the former module names)
 from .aec import env
 from .core.cards import action_name, action_number, rank_of, suit_of
 from .game import Game

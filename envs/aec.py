@@ -10,12 +10,12 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from ..support.checks import InputError, brief, flag, one_of, suggest, whole
-from ..support.jit import jit_entry
 from ..support.seeds import seed_from, seed_or_fresh
+from . import compat
 from .core.cards import ACTIONS
 from .core.observation import STATE_HIGHEST, STATE_SIZE
-from .core.rewards import is_drinks, pay
-from .game import Game
+from .core.rewards import is_drinks
+from .game import Game, position_of
 from .observations.scaling import scale
 from .observations.spaces import history_box, observation_box
 from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, show
@@ -56,7 +56,6 @@ class ChupateDosEnv(AECEnv):
         "render_fps": RENDER_FPS,
         "is_parallelizable": False,
     }
-    scaled = history = False  # older pickles lack these
 
     def __init__(
         self,
@@ -84,6 +83,9 @@ class ChupateDosEnv(AECEnv):
         self._random = np.random.default_rng()
         self._game: Game | None = None
         self._earned = np.zeros(self.rules.players)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(compat.aec_state(state))
 
     def _new_observation_space(self) -> spaces.Dict:
         space = spaces.Dict(
@@ -154,7 +156,7 @@ class ChupateDosEnv(AECEnv):
         self.agent_selection = self.possible_agents[game.seat]
         if self._just_paid:
             self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._just_paid = (self._drinks or game.over) and _pay(game._tables, self._drinks, self._earned)
+        self._just_paid = (self._drinks or game.over) and position_of(game).pay(self._drinks, self._earned)
         if self._just_paid:
             self.rewards = dict(zip(self.agents, self._earned.tolist(), strict=True))
             self._accumulate_rewards()
@@ -168,6 +170,10 @@ class ChupateDosEnv(AECEnv):
         if self.render_mode == "human":
             self.render()
 
+    def earned(self, agent: str) -> float:
+        """An agent's reward since it last acted, which is what `last()` gives when it is selected."""
+        return self._cumulative_rewards[agent]
+
     def _give_histories(self) -> None:
         # New dictionaries, since a caller may have kept the last ones.
         self.infos = {
@@ -177,7 +183,7 @@ class ChupateDosEnv(AECEnv):
     def state(self) -> np.ndarray:
         """For critics, (1213,): the observation of the seat to act, followed by every hand."""
         states = np.zeros((1, STATE_SIZE), np.uint8)
-        show_states(self.game._tables, states)
+        show_states(position_of(self.game).tables, states)
         return scale(states[0]) if self.scaled else states[0]
 
     def render(self) -> Any:
@@ -210,8 +216,3 @@ def env(
     return ChupateDosEnv(
         reward=reward, render_mode=render_mode, scaled=scaled, max_cycles=max_cycles, history=history, **options
     )
-
-
-@jit_entry
-def _pay(tables: np.ndarray, drinks: bool, rewards: np.ndarray) -> bool:
-    return pay(tables[0], drinks, rewards)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..support.checks import InputError, brief
-from .game import is_legal, refusal
+from .moves import is_legal, refusal
 
 
 class AgentError(InputError):

@@ -1,44 +1,36 @@
 """All that one seat has witnessed, and nothing else."""
 
+import copy
 import os
-from dataclasses import InitVar, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import InitVar, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
 from ..support.checks import InputError, whole
 from ..support.files import read_text
 from ..support.seeds import child_seeds, seed_or_fresh
-from .core.cards import ACTIONS, CARDS
-from .core.guessing import guess
+from .core.cards import ACTIONS
+from .core.guessing import any_guess, guess
 from .core.log import KIND, KINDS, PLAY, SEAT, SPEAK
 from .core.observation import OBSERVATION_SIZE
-from .core.replay import ARRAY_COLUMNS, ARRAY_ROWS, as_rows, replay_views
+from .core.position import Position
+from .core.replay import ARRAY_COLUMNS, as_rows, log_from_bytes, replay, replay_views, seen_part
+from .core.replay import HISTORY_HIGHEST as HISTORY_HIGHEST
+from .core.replay import HISTORY_SHAPE as HISTORY_SHAPE
 from .core.state import undealt
-from .rules import MAX_PLAYERS, Rules
+from .histories.notation import parse
+from .moves import Event
+from .render.text import story
+from .rules import Rules
 
 if TYPE_CHECKING:
     from .game import Game
-    from .histories.guesses import Guesses
 
-HISTORY_SHAPE = (ARRAY_ROWS, ARRAY_COLUMNS)
-HISTORY_HIGHEST = np.tile(np.array([len(KINDS) - 1, MAX_PLAYERS - 1, ACTIONS, CARDS], np.uint8), (ARRAY_ROWS, 1))
-"""The highest value in each cell of `History.array()`, for an observation space."""
 MAX_GUESSES = 1_000_000
-
-
-class Event(NamedTuple):
-    """One thing that a seat witnessed. docs/history.md lists the kinds."""
-
-    kind: str
-    """Such as "play", "draw", "gets" or "reshuffle"."""
-    seat: int
-    """Who did it, or to whom it happened."""
-    action: int | None = None
-    """The action taken or the card concerned. None if there is none, or if the card was not seen."""
-    count: int = 0  # type: ignore[assignment]
-    """How many cards were dealt, got or owed, or how many half-glasses were given."""
+MAX_GUESSED_EVENTS = 10**9
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,9 +57,8 @@ class History:
 
         One that cannot have happened is refused, with the first line that cannot be.
         """
-        from .histories.notation import parse
-
-        return parse(text)
+        position, seat = parse(text)
+        return history_in(position.events, position.rules, seat)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "History":
@@ -81,11 +72,11 @@ class History:
     @property
     def events(self) -> tuple[Event, ...]:
         """Everything witnessed, from the deal on. Seats have their numbers at the table."""
-        log = self._events()
+        log = log_of(self)
         rows = np.zeros((len(log), ARRAY_COLUMNS), np.uint8)
-        first = as_rows(log, 0, self.rules.players, rows)
+        first = as_rows(log, self.seat, self.rules.players, rows)
         return tuple(
-            Event(KINDS[kind], seat, action - 1 if action else None, count)
+            Event(KINDS[kind], (self.seat + seat) % self.rules.players, action - 1 if action else None, count)
             for kind, seat, action, count in rows[first:].tolist()
         )
 
@@ -97,7 +88,7 @@ class History:
         first row has the kind 1, "omitted".
         """
         rows = np.zeros(HISTORY_SHAPE, np.uint8)
-        as_rows(self._events(), self.seat, self.rules.players, rows)
+        as_rows(log_of(self), self.seat, self.rules.players, rows)
         return rows
 
     def observe(self) -> dict[str, np.ndarray]:
@@ -110,7 +101,7 @@ class History:
 
         Returns observations, (n, 829) uint8, and action masks, (n, 57) bool. If it is to act now, that is the last row.
         """
-        taken = len(self._own_actions())
+        taken = len(_own_actions(self))
         observations, masks = self._views(taken + 1 - whole("start", start, 0, taken + 1))
         return (observations, masks) if masks[-1:].any() else (observations[:-1], masks[:-1])
 
@@ -119,54 +110,108 @@ class History:
 
         All the deals that fit are equally likely: the other seats' choices are not read. `seed` picks one.
         """
-        from .histories.guesses import Guesses
-
         return Guesses(self, np.array([seed_or_fresh(seed)]))[0]
 
     def imagine_many(self, count: int, seed: int | None = None) -> "Guesses":
         """`count` independent games as from `imagine`, in a sequence that `Tables.from_games` takes all at once."""
-        from .histories.guesses import Guesses
-
         return Guesses(self, child_seeds(seed_or_fresh(seed), whole("count", count, 1, MAX_GUESSES)))
 
     def __str__(self) -> str:
-        from .render.text import story
-
         return story(self)
 
     def __repr__(self) -> str:
         return f"<History of seat {self.seat} of {self.rules.players}: {len(self.events)} events>"
 
-    def _continues(self, earlier: "History | None") -> bool:
-        """Whether this is the same seat's view of the same game, later on."""
-        return (
-            earlier is not None
-            and len(self._content) > len(earlier._content)
-            and self._content.startswith(earlier._content)
-        )
-
-    def _at_decisions(self) -> list["History"]:
-        """The history as it stood before each of the seat's own actions, and lastly this one."""
-        width = self._events().shape[1]
-        return [*(replace(self, _log=self._content[: width * at]) for at in self._own_actions()), self]
-
-    def _own_actions(self) -> np.ndarray:
-        log = self._events()
-        return np.flatnonzero((log[:, KIND] >= PLAY) & (log[:, KIND] <= SPEAK) & (log[:, SEAT] == self.seat))
-
-    def _events(self) -> np.ndarray:
-        return log_from_bytes(self._content)
-
     def _views(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Any guess at the hidden cards shows this seat the same, so one is replayed."""
-        observations, masks = np.zeros((count, OBSERVATION_SIZE), np.uint8), np.zeros((count, ACTIONS), bool)
-        tables, log = undealt(self.rules), self._events()
-        cards = guess(tables, log, np.zeros(1, np.int64), sweeps=0)
+        observations = np.zeros((count, OBSERVATION_SIZE), np.uint8)
+        masks = np.zeros((count, ACTIONS), bool)
+        log = log_of(self)
+        cards = any_guess(self.rules, log)
         assert cards is not None
-        replay_views(tables, log, cards[0], self.seat, observations, masks)
+        replay_views(undealt(self.rules), log, cards, self.seat, observations, masks)
         return observations, masks
 
 
-def log_from_bytes(content: bytes) -> np.ndarray:
-    """A log as the (events, 3) array that compiled code takes."""
-    return np.frombuffer(bytearray(content), np.uint8).reshape(-1, 3)
+class Guesses(Sequence["Game"]):
+    """What `History.imagine_many` returns. A whole number picks a `Game`. A slice or an array picks more `Guesses`.
+
+    `guesses[np.repeat(np.arange(len(guesses)), 3)]` holds each game three times, with the same stock each time.
+    """
+
+    def __init__(self, history: History, seeds: np.ndarray) -> None:
+        self.history = history
+        """The history that they all fit."""
+        self._log = log_of(history)
+        if len(seeds) > (most := MAX_GUESSED_EVENTS // len(self._log)):
+            raise InputError(f"This history is so long that count can be {most:,} at most.")
+        tables = undealt(history.rules, len(seeds))
+        cards = guess(tables, self._log, seeds)
+        assert cards is not None
+        self._cards = cards
+        self._seeds = seeds
+        self._streams = tables["stream"].copy()
+
+    @property
+    def cards(self) -> np.ndarray:
+        """(count, n) uint8: in each game, the cards that were dealt, seat by seat, and then those drawn, in order."""
+        return self._cards.copy()
+
+    def __len__(self) -> int:
+        return len(self._seeds)
+
+    @overload
+    def __getitem__(self, index: int) -> "Game": ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> Self: ...
+    def __getitem__(self, index: Any) -> Any:
+        from .game import game_at  # Game and History name each other
+
+        if isinstance(index, int | np.integer):
+            position = Position.replayed(self.history.rules, self._log, self._cards[index], self._streams[index])
+            return game_at(position, int(self._seeds[index]))
+        if self._seeds[index].ndim != 1:
+            raise InputError("Guesses are picked by a whole number, a slice or an array of one dimension.")
+        chosen = copy.copy(self)
+        vars(chosen).update({name: vars(self)[name][index] for name in ("_cards", "_seeds", "_streams")})
+        return chosen
+
+    def replayed(self) -> tuple[np.ndarray, np.ndarray]:
+        """For `Tables.from_games`: all the games as tables, and their whole logs, (count, events, 3)."""
+        tables = undealt(self.history.rules, len(self))
+        tables["stream"] = self._streams
+        logs = np.empty((len(self), *self._log.shape), np.uint8)
+        replay(tables, self._log, np.ascontiguousarray(self._cards), logs)
+        return tables, logs
+
+
+# The project's own ways into a history. As methods they would be public.
+
+
+def history_in(events: np.ndarray, rules: Rules, seat: int) -> History:
+    """What a seat witnessed of a log."""
+    return History(rules, seat, _log=seen_part(events, seat).tobytes())
+
+
+def log_of(history: History) -> np.ndarray:
+    """(events, 3) uint8: a copy of the seat's log, as core/log.py describes it."""
+    return log_from_bytes(history._content)  # noqa: SLF001 (this is the one way in)
+
+
+def continues(history: History, earlier: History | None) -> bool:
+    """Whether a history is the same seat's view of the same game as another, later on."""
+    if earlier is None:
+        return False
+    now, before = log_of(history).tobytes(), log_of(earlier).tobytes()
+    return len(now) > len(before) and now.startswith(before)
+
+
+def at_decisions(history: History) -> list[History]:
+    """A history as it stood before each of the seat's own actions, and lastly as it is."""
+    log = log_of(history)
+    return [*(History(history.rules, history.seat, _log=log[:at].tobytes()) for at in _own_actions(history)), history]
+
+
+def _own_actions(history: History) -> np.ndarray:
+    log = log_of(history)
+    return np.flatnonzero((log[:, KIND] >= PLAY) & (log[:, KIND] <= SPEAK) & (log[:, SEAT] == history.seat))

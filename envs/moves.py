@@ -1,12 +1,18 @@
-"""What `Game.history` lists: all that the seats did."""
+"""All that seats do, as `Game.history` lists it: reading it from a log, checking it, and carrying it out."""
 
+import operator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..support.bits import listed
+from ..support.checks import InputError, brief, whole
 from .core import log as kinds
-from .core.cards import ACTIONS
-from .rules import MAX_PLAYERS
+from .core.cards import ACTIONS, action_name, rank_of
+from .core.position import NO_CARDS, Position
+from .core.state import NOBODY
+from .rules import MAX_PLAYERS, SMALL_DECKS
 
 
 class Move(NamedTuple):
@@ -30,20 +36,87 @@ class Share(NamedTuple):
 
 RecordEntry = Move | Slip | Share
 
-MOVES = [[Move(seat, action) for action in range(ACTIONS)] for seat in range(MAX_PLAYERS)]
+_MOVES = [[Move(seat, action) for action in range(ACTIONS)] for seat in range(MAX_PLAYERS)]
 
 
-def moves_in(log: np.ndarray) -> tuple[int, list[RecordEntry]]:
-    """A log's mano, and its `Game.history`."""
-    mano, events, shares = 0, list[RecordEntry](), []
-    first, last, start, slip, share = map(int, (kinds.PLAY, kinds.SPEAK, kinds.START, kinds.SLIP, kinds.SHARE))
-    for kind, seat, value in log.tolist():
+class Event(NamedTuple):
+    """One thing that a seat witnessed. docs/history.md lists the kinds."""
+
+    kind: str
+    """Such as "play", "draw", "gets" or "reshuffle"."""
+    seat: int
+    """Who did it, or to whom it happened."""
+    action: int | None = None
+    """The action taken or the card concerned. None if there is none, or if the card was not seen."""
+    count: int = 0  # type: ignore[assignment]
+    """How many cards were dealt, got or owed, or how many half-glasses were given."""
+
+
+def moves_in(events: np.ndarray) -> list[RecordEntry]:
+    """What the seats did in a stretch of a log."""
+    entries: list[RecordEntry] = []
+    shares = []
+    first, last, slip, share = map(int, (kinds.PLAY, kinds.SPEAK, kinds.SLIP, kinds.SHARE))
+    for kind, seat, value in events.tolist():
         if first <= kind <= last:
-            events.append(MOVES[seat][value])
-        elif kind == start:
-            mano = seat
+            entries.append(_MOVES[seat][value])
         elif kind == slip:
-            events.append(Slip(seat))
+            entries.append(Slip(seat))
         elif kind == share:
             shares.append(value)
-    return mano, [*events, Share(tuple(shares))] if shares else events
+    return [*entries, Share(tuple(shares))] if shares else entries
+
+
+def carry_out(position: Position, entry: RecordEntry, draws: np.ndarray = NO_CARDS) -> None:
+    """Check an entry against the rules, and carry it out. One that is refused changes nothing."""
+    if isinstance(entry, Share):
+        position.share(_checked_shares(position, entry.counts))
+        return
+    seat = whole("seat", entry.seat, 0, position.rules.players - 1)
+    require_going(position)
+    if isinstance(entry, Slip):
+        if (deck := position.rules.deck) in SMALL_DECKS:
+            raise InputError(f"deck={deck} is a game without speech, so nobody slips. Use 40 or 48 cards.")
+        position.slip(seat, draws)
+    elif seat != position.seat:
+        raise InputError(f"Seat {position.seat} is to act, not seat {seat}.")
+    elif not is_legal(entry.action, position.legal):
+        raise InputError(refusal(entry.action, position.legal))
+    else:
+        position.step(int(entry.action), draws)
+
+
+def require_going(position: Position) -> None:
+    if not position.legal:
+        raise InputError("The game is over. Start a new one.")
+
+
+def is_legal(action: int, legal: int) -> bool:
+    """Whether something that a user passed is a whole number in a set of actions."""
+    try:
+        number = operator.index(action)
+    except TypeError:
+        return False
+    return 0 <= number < ACTIONS and bool(legal >> number & 1) and not isinstance(action, bool)
+
+
+def refusal(action: int, legal: int) -> str:
+    """Why an action is refused, and what would do."""
+    name = f" ({action_name(int(action))})" if is_legal(action, -1) else ""
+    choices = ", ".join(f"{each} ({action_name(each)})" for each in listed(legal))
+    return f"Action {brief(action)}{name} is not legal here. The legal actions are: {choices}."
+
+
+def _checked_shares(position: Position, counts: Sequence[int]) -> list[int]:
+    if position["winner"] == NOBODY:
+        raise InputError("Only a winner shares out glasses, and this game has none.")
+    if position.length and position.log[position.length - 1, kinds.KIND] == kinds.SHARE:
+        raise InputError("The glasses of this game have been shared already.")
+    players = position.rules.players
+    if not isinstance(counts, Sequence | np.ndarray) or len(counts) != players:
+        raise InputError(f"counts={brief(counts)} must hold one number for each of {players} seats.")
+    most = rank_of(position["top"])
+    chosen = [whole("a share", count, 0, most) for count in counts]
+    if chosen[position["winner"]] or sum(chosen) > most:
+        raise InputError(f"counts={chosen}: the winner takes none, and shares {most} half-glasses at most.")
+    return chosen

@@ -14,13 +14,12 @@ except ModuleNotFoundError as error:
 
 from ..support.bits import listed
 from ..support.checks import InputError, whole
-from .aec import _pay
 from .core.cards import ACTIONS, CARDS, DECK_10, action_name
 from .core.engine import MAX_DEBT
 from .core.observation import FIELDS, LAYOUT, OBSERVATION_SIZE
 from .core.rewards import is_drinks
-from .core.state import ASK_DOS, LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, tables_from_bytes
-from .game import Game
+from .core.state import ASK_DOS, LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT
+from .game import Game, position_of
 from .history import HISTORY_HIGHEST, HISTORY_SHAPE, History
 from .observations.scaling import scale
 from .render.text import render
@@ -60,16 +59,16 @@ class ChupateDosGame(pyspiel.Game):
 
     def __init__(self, params: Mapping[str, Any] | None = None) -> None:
         options = dict(params or {})
-        self._drinks = is_drinks(options.pop("reward", "win"))
+        self.drinks = is_drinks(options.pop("reward", "win"))
         self.rules = rules = Rules.from_options(options, also=["reward"])
         """The table's `Rules`."""
         # An action costs a seat a debt and a penalty at most, and losing less than a glass for each card.
-        most = (MAX_DEBT + 1) * rules.max_steps + CARDS if self._drinks else 1
+        most = (MAX_DEBT + 1) * rules.max_steps + CARDS if self.drinks else 1
         info = pyspiel.GameInfo(
             num_distinct_actions=ACTIONS,
             max_chance_outcomes=CARDS,
             num_players=rules.players,
-            min_utility=-most if self._drinks else -1 / (rules.players - 1),
+            min_utility=-most if self.drinks else -1 / (rules.players - 1),
             max_utility=most,
             utility_sum=0.0,
             max_game_length=rules.max_steps + rules.deck,  # OpenSpiel takes this to bound the chance nodes too
@@ -107,7 +106,13 @@ class ChupateDosState(pyspiel.State):
 
     def __init__(self, game: ChupateDosGame) -> None:
         super().__init__(game)
-        self._node, self._drinks = Node(game.rules), game._drinks
+        self._node = Node(game.rules)
+        self._drinks = game.drinks
+
+    @property
+    def node(self) -> Node:
+        """What lies under this state, hidden cards included."""
+        return self._node
 
     def current_player(self) -> int:
         """The seat to act, or OpenSpiel's number for chance or for the end."""
@@ -128,12 +133,12 @@ class ChupateDosState(pyspiel.State):
         """Each player's reward for the whole game, and zeros before its end."""
         rewards = np.zeros(self._node.rules.players)
         if self.is_terminal():
-            _pay(tables_from_bytes(self._game._tables.tobytes()), self._drinks, rewards)
+            position_of(self._node.settled_game()).copy(with_past=False).pay(self._drinks, rewards)
         return rewards.tolist()
 
     def seen_by(self, player: int) -> History:
         """A player's `History`. There is none at a chance node."""
-        return self._game.seen_by(player)
+        return self._node.settled_game().seen_by(player)
 
     def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> "ChupateDosState":
         """A state that a player cannot tell from this one, as from `History.imagine`. Not at a chance node.
@@ -147,14 +152,8 @@ class ChupateDosState(pyspiel.State):
     def __str__(self) -> str:
         return _described(self._node, None, lambda game: render(game, None))
 
-    @property
-    def _game(self) -> Game:
-        if self._node.game is None or self._node.action is not None:
-            raise InputError("This is a chance node, in the middle of the deal or of a draw. Apply its outcome first.")
-        return self._node.game
-
     def _legal_actions(self, player: int) -> list[int]:
-        return self._game.legal_actions()
+        return self._node.settled_game().legal_actions()
 
     def _apply_action(self, action: int) -> None:
         self._node = self._node.child(action)
@@ -182,8 +181,8 @@ class _Observer:
 
     def set_from(self, state: ChupateDosState, player: int) -> None:
         self.tensor.fill(0)
-        self.dict["player"][whole("player", player, 0, state._node.rules.players - 1)] = 1
-        if game := state._node.game:
+        self.dict["player"][whole("player", player, 0, state.node.rules.players - 1)] = 1
+        if game := state.node.game:
             self.dict["observation"][:] = scale(game.observe(player)["observation"])[self._columns]
             if "history" in self.dict:
                 rows = game.seen_by(player).array() / HISTORY_HIGHEST
@@ -194,8 +193,8 @@ class _Observer:
     def string_from(self, state: ChupateDosState, player: int) -> str:
         if "history" in self.dict:
             story = _cached_story if self._small else str
-            return _described(state._node, player, lambda game: story(game.seen_by(player)))
-        return _described(state._node, player, lambda game: render(game, player))
+            return _described(state.node, player, lambda game: story(game.seen_by(player)))
+        return _described(state.node, player, lambda game: render(game, player))
 
 
 @functools.cache

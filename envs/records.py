@@ -7,15 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..support.checks import InputError, brief, one_of, printable, whole
 from ..support.files import check_version, parse_json, read_text, write_file
 from .core.cards import action_name, action_number
-from .core.log import GETS, KIND, START, VALUE
-from .core.replay import replay
-from .core.state import undealt
-from .game import Game, Move, RecordEntry, Share, Slip
+from .core.log import GETS, KIND, VALUE
+from .core.position import Position
+from .game import Game, game_at, position_of
+from .moves import Move, RecordEntry, Share, Slip, carry_out
 from .rules import Rules
 
 FORMAT, VERSION = "chupate-game", 1
@@ -31,7 +29,7 @@ class Record(NamedTuple):
 
 
 def record_text(game: Game, names: Sequence[str] | None = None) -> str:
-    if game._resampled:
+    if not position_of(game).seeded:
         raise InputError(
             "A game that was resampled, imagined or set up by hand follows from no seed, so it cannot be recorded."
         )
@@ -67,34 +65,22 @@ def load_record(path: str | os.PathLike[str]) -> Record:
 
 
 def apply(game: Game, event: RecordEntry) -> None:
-    if isinstance(event, Slip):
-        game.penalise_slip(event.seat)
-    elif isinstance(event, Share):
-        game.share_glasses(event.counts)
-    elif event.seat != game.seat and not game.over:
-        raise InputError(f"Seat {game.seat} is to act, not seat {event.seat}.")
-    else:
-        game.step(event.action)
+    carry_out(position_of(game), event)
 
 
 def retrace(game: Game) -> Iterator[Game]:
     """A game at its deal, and then after each event of its history. It is one object, which moves on."""
-    log = game._whole_log()
-    position = _at_opening(game) if game._resampled else Game(game.rules, game.seed, game.order, game.mano)
-    yield position
+    past = position_of(game)
+    if past.seeded:
+        again = Game(game.rules, game.seed, game.order, game.mano)
+    else:
+        again = game_at(Position.replayed(game.rules, past.opening, past.opening[:, VALUE]), game.seed)
+    yield again
+    position = position_of(again)
     for event in game.history:
-        coming = log[position._logged :][: position._room]
-        position._given = coming[coming[:, KIND] == GETS, VALUE]
-        apply(position, event)
-        del position._given
-        yield position
-
-
-def _at_opening(game: Game) -> Game:
-    log, tables = game._whole_log(), undealt(game.rules)
-    opening = log[: np.argmax(log[:, KIND] == START) + 1].copy()
-    replay(tables, opening, opening[None, :, VALUE].copy(), opening[None])
-    return Game._from_log(game.rules, game.seed, tables, opening)
+        coming = past.events[position.length :][: position.room]
+        carry_out(position, event, coming[coming[:, KIND] == GETS, VALUE])
+        yield again
 
 
 def _replayed(found: dict[str, Any]) -> Record:

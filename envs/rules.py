@@ -59,6 +59,12 @@ class Rules:
         return cls(**options)
 
 
+def checked_rules(rules: Any) -> Rules:
+    if not isinstance(rules, Rules):
+        raise InputError(f"rules={brief(rules)} must be a Rules, such as Rules(players=3).")
+    return rules
+
+
 def hand_size(rules: Rules) -> int:
     """The cards that each seat is dealt."""
     return SMALL_DECKS.get(rules.deck, HAND)

@@ -13,7 +13,7 @@ from ..support.seeds import seed_from
 from .answers import checked_actions
 from .contract import Contract, call_with
 from .game import Game
-from .history import History
+from .history import History, at_decisions, continues
 from .tables import Tables
 
 ONLY_TABLE = np.zeros(1, np.int64)
@@ -98,10 +98,10 @@ class SeatedAgent:
     def _catch_up(self, key: tuple[int, int], history: History) -> Any:
         """Show a seat's instance each move that it has not seen, as the AEC loop would, and return its last answer."""
         seat = self._seats.get(key)
-        if seat is None or not history._continues(seat.history):
+        if seat is None or not continues(history, seat.history):
             seat = self._seats[key] = _Seat(self._new_instance())
         observations, masks = history.decisions(seat.shown)
-        moments = history._at_decisions()[seat.shown :] if self.contract.history else None
+        moments = at_decisions(history)[seat.shown :] if self.contract.history else None
         answer = None
         for at in range(len(masks)):
             rows = observations[at : at + 1].copy(), masks[at : at + 1].copy()

@@ -135,7 +135,7 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
             return observation, self._forfeits.charge(), True, False, info | {"illegal_action": True, "won": False}
 
         self._play_others()
-        reward, self._pending_reward = self._pending_reward + self._table._cumulative_rewards["player_0"], 0.0
+        reward, self._pending_reward = self._pending_reward + self._table.earned("player_0"), 0.0
         self._in_progress = not game.over
         observation, info = self._observe()
         if game.over:

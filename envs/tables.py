@@ -10,16 +10,19 @@ from ..support.checks import InputError, brief, flag, whole
 from ..support.jit import jit_entry, jit_inline, jit_internal
 from ..support.rows import WHOLE, add_at, prefetch
 from ..support.seeds import child_seeds, seed_or_fresh
+from . import compat
 from .core import engine
 from .core.cards import ACTIONS
 from .core.chance import below, seed_stream
 from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe, show_all
+from .core.replay import log_from_bytes
 from .core.rewards import is_drinks, pay
-from .core.state import NOBODY, OVER, TABLE, Table, current_layout, empty_tables, tables_from_bytes
-from .game import Game, refusal
-from .histories.guesses import Guesses
-from .histories.journal import CURRENT, ENDED, GIVEN, Journal, next_opening, note_choice, note_deal, note_end, note_ends
-from .history import History
+from .core.state import NOBODY, OVER, TABLE, Table, empty_tables, rules_at, tables_from_bytes
+from .game import Game, position_of
+from .histories import journal
+from .histories.journal import CURRENT, ENDED, GIVEN, Notes, Starts, Witnesses, next_opening
+from .history import Guesses, History, history_in
+from .moves import refusal
 from .observations.scaling import scale
 from .rules import Rules
 
@@ -61,8 +64,6 @@ class Tables:
         scaled: Whether observations and states are float32 from 0 to 1, in place of uint8 counts.
     """
 
-    _scaled = False  # older pickles lack it
-
     def __init__(
         self,
         rules: Rules | Sequence[Rules] | None = None,
@@ -73,10 +74,10 @@ class Tables:
         scaled: bool = False,
     ) -> None:
         kinds = list(rules) if isinstance(rules, Sequence) else [Rules() if rules is None else rules]
-        self.count = whole("count", count, 1, MAX_TABLES)
-        if not 1 <= len(kinds) <= self.count:
-            raise InputError(f"{len(kinds)} sets of rules cannot be shared out over {self.count} tables.")
-        self._set_up(empty_tables(kinds, self.count), Journal(self.count), reward, scaled)
+        count = whole("count", count, 1, MAX_TABLES)
+        if not 1 <= len(kinds) <= count:
+            raise InputError(f"{len(kinds)} sets of rules cannot be shared out over {count} tables.")
+        self._set_up(empty_tables(kinds, count), Starts(), reward, scaled)
         self._seeds: np.ndarray | None = child_seeds(seed_or_fresh(seed), self.count)
 
     @classmethod
@@ -86,19 +87,20 @@ class Tables:
         The games may have different rules. Only glasses drunk from here on are rewarded. What `History.imagine_many`
         returns is taken all at once, which is far quicker than a list. `reward` and `scaled` are as for `Tables`.
         """
-        if not isinstance(games, Guesses) and not (
-            isinstance(games, Sequence) and all(isinstance(game, Game) for game in games)
-        ):
-            raise InputError(f"games={brief(games)} must be a list of Game objects.")
+        starts = _starts_of(games)
+        starts.tables["rewarded"] = starts.tables["half_glasses"]
         tables = cls.__new__(cls)
-        tables.count = whole("len(games)", len(games), 1, MAX_TABLES)
-        journal = Journal(tables.count, games)
-        tables._set_up(tables_from_bytes(journal.starts.tobytes()), journal, reward, scaled)
+        cls._set_up(tables, tables_from_bytes(starts.tables.tobytes()), starts, reward, scaled)
         return tables
 
-    def _set_up(self, tables: np.ndarray, journal: Journal, reward: str, scaled: bool) -> None:
-        self._drinks, self._scaled = is_drinks(reward), flag("scaled", scaled)
-        self._tables, self._ended, self._journal = tables, np.zeros(self.count, TABLE), journal
+    def _set_up(self, tables: np.ndarray, starts: Starts, reward: str, scaled: bool) -> None:
+        self.count = len(tables)
+        self._drinks = is_drinks(reward)
+        self._scaled = flag("scaled", scaled)
+        self._tables = tables
+        self._ended = np.zeros(self.count, TABLE)
+        self._notes = journal.blank_notes(self.count)
+        self._starts = starts
         self._everywhere = np.arange(self.count)
         self._width = int(tables["players"].max())
         self._seeds = None
@@ -106,9 +108,7 @@ class Tables:
         self._dealt = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, **{name: current_layout(state[name]) for name in ("_tables", "_ended")})
-        if "_journal" not in state:  # pickled by the first release
-            self._journal = Journal(self.count)
+        vars(self).update(compat.tables_state(state))
 
     @property
     def players(self) -> np.ndarray:
@@ -121,16 +121,19 @@ class Tables:
         With `deals`, table i instead plays `Game(rules, seed=deals[i])` once, to its end, and then stands idle.
         A deal that holds no decision ends in this very batch. Tables made `from_games` go back to those games.
         """
-        journal = self._journal
-        if deals is None and len(journal.starts):
-            self._endless, self._dealt = False, True
-            _resume(self._tables, journal.starts, journal.openings, journal.cursors)
+        if deals is None and len(self._starts.tables):
+            self._endless = False
+            self._dealt = True
+            _resume(self._tables, self._starts.tables, self._notes)
             return self._advance(self._everywhere, _EMPTY)
         seeds = self._seeds if deals is None else whole_numbers("deals", deals, self.count)
         if seeds is not None and seeds.min() < 0:
             raise InputError("deals are seeds, which cannot be negative.")
-        self._seeds, self._endless, self._dealt = None, deals is None, True
-        self._deal(self._everywhere, _EMPTY if seeds is None else seeds, _EMPTY, NOBODY)
+        self._seeds = None
+        self._endless = deals is None
+        self._dealt = True
+        streams = _EMPTY if seeds is None else seeds
+        _deal(self._tables, self._notes, self._everywhere, streams, self._endless, _EMPTY, NOBODY)
         return self._advance(self._everywhere, _EMPTY)
 
     def step(self, actions: Sequence[int] | np.ndarray, at: Sequence[int] | np.ndarray | None = None) -> Batch:
@@ -170,8 +173,8 @@ class Tables:
         if order is not None and any(sorted(cards) != listed(deck) for deck in np.unique(tables["deck"])):
             raise InputError(f"order={brief(order)} must hold each card of the deck once.")
         self._ended[places] = tables
-        note_ends(self._journal.openings, self._journal.cursors, places)
-        self._deal(places, streams, cards, first)
+        journal.note_ends(self._notes, places)
+        _deal(self._tables, self._notes, places, streams, True, cards, first)
         return self._advance(places, _EMPTY)
 
     def state(self) -> np.ndarray:
@@ -205,7 +208,10 @@ class Tables:
         It is that of the seat to act, or that acted last, unless `seats` names one for each of these tables. With
         `ended` it is of the table's last finished or abandoned game, and None where there has been none.
         """
-        return self._journal.histories(*self._witnesses(seats, at, ended), ended)
+        asked = self._witnesses(seats, at, ended)
+        logs = journal.whole_logs(self._notes, self._starts, asked)
+        each = zip(logs, rules_at(asked.tables, asked.places), asked.seats.tolist(), strict=True)
+        return [rules and history_in(log, rules, seat) for log, rules, seat in each]
 
     def history_arrays(
         self,
@@ -218,20 +224,19 @@ class Tables:
 
         Zeros stand for None.
         """
-        return self._journal.arrays(*self._witnesses(seats, at, ended), ended)
+        return journal.history_arrays(self._notes, self._starts, self._witnesses(seats, at, ended))
 
-    def _witnesses(self, seats: Any, at: Any, ended: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        tables, places = self._ended if flag("ended", ended) else self._tables, self._places(at)
-        return tables, places, tables["seat"][places] if seats is None else self._observers(seats, places)
+    def _witnesses(self, seats: Any, at: Any, ended: bool) -> Witnesses:
+        tables, which = (self._ended, ENDED) if flag("ended", ended) else (self._tables, CURRENT)
+        places = self._places(at)
+        observers = tables["seat"][places] if seats is None else self._observers(seats, places)
+        return Witnesses(tables, which, places, observers)
 
     def _observers(self, seats: Sequence[int] | np.ndarray, places: np.ndarray) -> np.ndarray:
         observers = whole_numbers("seats", seats, len(places))
         if ((observers < 0) | (observers >= self._tables["players"][places])).any():
             raise InputError("seats must name a seat of each table, from 0 to players - 1.")
         return observers
-
-    def _deal(self, places: np.ndarray, seeds: np.ndarray, order: np.ndarray, mano: int) -> None:
-        _deal(self._tables, self._journal.openings, self._journal.cursors, places, seeds, self._endless, order, mano)
 
     def _places(self, at: Sequence[int] | np.ndarray | None) -> np.ndarray:
         if not self._dealt:
@@ -255,10 +260,25 @@ class Tables:
             truncated=np.zeros(count, bool),
             winners=np.empty(count, np.int64),
         )
-        journal = self._journal
-        kept = self._tables, self._ended, journal.openings, journal.choices, journal.cursors
-        journal.make_room(_advance(*kept, places, actions, self._drinks, self._endless, batch))
+        kept = _advance(self._tables, self._ended, self._notes, places, actions, self._drinks, self._endless, batch)
+        if kept >= len(self._notes.choices):
+            self._notes = journal.with_more_room(self._notes)
         return batch._replace(observations=scale(batch.observations)) if self._scaled else batch
+
+
+def _starts_of(games: Sequence[Game]) -> Starts:
+    if isinstance(games, Guesses):
+        whole("len(games)", len(games), 1, MAX_TABLES)
+        return journal.starts_of_one_length(*games.replayed())
+    if not isinstance(games, Sequence) or not all(isinstance(game, Game) for game in games):
+        raise InputError(f"games={brief(games)} must be a list of Game objects.")
+    whole("len(games)", len(games), 1, MAX_TABLES)
+    positions = [position_of(game) for game in games]
+    return Starts(
+        tables=tables_from_bytes(b"".join(each.tables.tobytes() for each in positions)),
+        events=log_from_bytes(b"".join(each.events.tobytes() for each in positions)),
+        bounds=np.cumsum([0, *(each.length for each in positions)]),
+    )
 
 
 def whole_numbers(name: str, values: Sequence[int] | np.ndarray, count: int) -> np.ndarray:
@@ -284,10 +304,9 @@ def _deal_next(table: Table, opening: Any, order: np.ndarray, mano: int) -> None
     """
     for attempt in range(MAX_REDEALS + 1):
         engine.shuffle_into_stock(table, table.deck)
-        for place in range(len(order)):
-            table.stock[len(order) - 1 - place] = order[place]
+        engine.stack(table, order)
         engine.deal(table, below(table, table.players) if mano == NOBODY else mano)
-        note_deal(opening, table, attempt == MAX_REDEALS)
+        journal.note_deal(opening, table, attempt == MAX_REDEALS)
         if attempt < MAX_REDEALS:
             _play_forced(table)
         if table.question != OVER:
@@ -296,17 +315,11 @@ def _deal_next(table: Table, opening: Any, order: np.ndarray, mano: int) -> None
 
 @jit_entry
 def _deal(
-    tables: np.ndarray,
-    openings: np.ndarray,
-    cursors: np.ndarray,
-    places: np.ndarray,
-    seeds: np.ndarray,
-    endless: bool,
-    order: np.ndarray,
-    mano: int,
+    tables: np.ndarray, notes: Notes, places: np.ndarray, seeds: np.ndarray, endless: bool, order: np.ndarray, mano: int
 ) -> None:
     for row in range(len(places)):
-        table, opening = tables[places[row]], next_opening(openings, cursors, places[row])
+        table = tables[places[row]]
+        opening = next_opening(notes, places[row])
         if len(seeds):
             seed_stream(table, seeds[row])
         if endless:
@@ -314,15 +327,17 @@ def _deal(
         else:
             engine.shuffle_into_stock(table, table.deck)
             engine.deal(table, integer(0))
-            note_deal(opening, table, False)
+            journal.note_deal(opening, table, False)
             _play_forced(table)
 
 
 @jit_entry
-def _resume(tables: np.ndarray, starts: np.ndarray, openings: np.ndarray, cursors: np.ndarray) -> None:
+def _resume(tables: np.ndarray, starts: np.ndarray, notes: Notes) -> None:
     for place in range(len(tables)):
-        tables[place], opening = starts[place], next_opening(openings, cursors, place)
-        opening.began, opening.shows_first_move = GIVEN, False
+        tables[place] = starts[place]
+        opening = next_opening(notes, place)
+        opening.began = GIVEN
+        opening.shows_first_move = False
         _play_forced(tables[place])
 
 
@@ -350,9 +365,7 @@ def _report(table: Table, drinks: bool, batch: Batch, row: int) -> None:
 def _advance(
     tables: np.ndarray,
     ended: np.ndarray,
-    openings: np.ndarray,
-    choices: np.ndarray,
-    cursors: np.ndarray,
+    notes: Notes,
     places: np.ndarray,
     actions: np.ndarray,
     drinks: bool,
@@ -360,28 +373,30 @@ def _advance(
     batch: Batch,
 ) -> int:
     """Take the actions, if there are any, and fill in the batch. Returns the most choices that a table has to keep."""
-    flat, most, no_order = batch.observations.reshape(-1), 0, places[:0]
-    views = flat.view(LAYOUT)
+    views = batch.observations.reshape(-1).view(LAYOUT)
+    no_order = places[:0]
+    most = 0
     for row in range(len(places)):
         ahead = min(row + 3, len(places) - 1)  # many tables do not fit in the cache
         prefetch(tables[places[ahead]], WHOLE)
         prefetch(views[ahead], WHOLE)
-        table, batch.winners[row] = tables[places[row]], NOBODY
+        table = tables[places[row]]
+        batch.winners[row] = NOBODY
         moves = len(actions) > 0 and table.question != OVER
         if moves:
-            most = max(most, note_choice(choices, cursors, places[row], actions[row]))
+            most = max(most, journal.note_choice(notes, places[row], actions[row]))
             engine.step(table, actions[row])
             _play_forced(table)
         # Glasses drunk before a game's first decision are paid with its first step.
         if moves or (len(actions) == 0 and table.question == OVER):
             _report(table, drinks, batch, row)
             if table.question == OVER:
-                prefetch(openings[places[row], CURRENT], WHOLE)
-                prefetch(openings[places[row], ENDED], WHOLE)
+                prefetch(notes.openings[places[row], CURRENT], WHOLE)
+                prefetch(notes.openings[places[row], ENDED], WHOLE)
                 ended[places[row]] = table
-                note_end(openings, cursors, places[row])
+                journal.note_end(notes, places[row])
                 if endless:
-                    _deal_next(table, next_opening(openings, cursors, places[row]), no_order, integer(NOBODY))
+                    _deal_next(table, next_opening(notes, places[row]), no_order, integer(NOBODY))
 
         batch.observations[row].fill(0)  # here, so that each row is brought into the cache once
         batch.seats[row] = NOBODY if table.question == OVER else table.seat

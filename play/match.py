@@ -9,8 +9,9 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, SILENT, SOTA, ULTIMA, rank_of
-from ..envs.game import Game, Move, RecordEntry, Share, Slip
+from ..envs.game import Game
 from ..envs.match import match_winners
+from ..envs.moves import Move, RecordEntry, Share, Slip
 from ..envs.records import apply, record_text
 from ..envs.rules import Rules
 from ..support.checks import InputError, printable

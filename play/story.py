@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, ULTIMA, rank_of
 from ..envs.core.engine import PENALTY_CARDS
 from ..envs.core.log import KINDS
-from ..envs.game import Game, RecordEntry, Share
+from ..envs.game import Game, position_of
+from ..envs.moves import RecordEntry, Share
 from ..envs.records import retrace
 
 _KEYS = {"skipped": "is_skipped", "reverses": "turns_round", "misses_turn": "misses_turn", "gets_away": "gets_away"}
@@ -63,7 +64,8 @@ def tell(before: Game, event: RecordEntry, after: Game) -> list[Line]:
     if isinstance(event, Share):
         given = [Line("is_given", seat, count=count) for seat, count in enumerate(event.counts) if count]
         return given or [Line("spares", after.winner)]
-    logged = [_Logged(KINDS[kind], *rest) for kind, *rest in after._whole_log()[len(before._whole_log()) :].tolist()]
+    events = position_of(after).events[position_of(before).length :]
+    logged = [_Logged(KINDS[kind], *rest) for kind, *rest in events.tolist()]
     lines: list[Line] = []
     for place, each in enumerate(logged):
         if each.kind not in _DRAWING:

@@ -1,41 +1,128 @@
-"""Arrays that are slow to compute, kept on disk beside the compiled code."""
+"""What is slow to make, kept on disk: compiled kernels and arrays. A damaged or unwritable cache is no error."""
 
 import contextlib
+import functools
 import hashlib
+import inspect
+import os
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
+import numba
 import numpy as np
 import safetensors.numpy
+from numba.core.registry import cpu_target
 
 from .files import write_file
-from .jit import cache_folder
 
 Arrays = dict[str, np.ndarray]
 _DIGEST = hashlib.sha256().digest_size
+_PACKAGE = __name__.partition(".")[0] + "."
 
 
-def cached_arrays(source: str, name: str, doing: str, compute: Callable[[], Arrays]) -> Arrays:
-    """What `compute` returns, from the disk if it is there. A cache that is damaged or cannot be written is no error.
-
-    Args:
-        source: The file whose code computes them. An edit to it, or to anything that it imports, starts a new cache.
-        name: Tells these arrays from the others of that file.
-        doing: What the user is told while they are computed.
-        compute: Returns the arrays by name.
-    """
-    folder = cache_folder(Path(source))
-    path = Path(folder, f"{name}.arrays") if folder else None
-    if path:
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            digest, content = file.read(_DIGEST), file.read()
-            if hashlib.sha256(content).digest() == digest:  # compiled code will trust the indices in it
-                return safetensors.numpy.load(content)
+def cached_arrays(name: str, doing: str, compute: Callable[[], Arrays]) -> Arrays:
+    """What `compute` returns, from the disk if it is there. The user is told what it is `doing` otherwise."""
+    name = f"{name}-{fingerprint(compute)}.arrays"
+    if content := load(name):
+        return safetensors.numpy.load(content)
     print(f"{doing}, on first use only.", file=sys.stderr)
     arrays = compute()
-    if path:
-        content = safetensors.numpy.save(arrays)
-        with contextlib.suppress(OSError):
-            write_file(path, hashlib.sha256(content).digest() + content)
+    store(name, safetensors.numpy.save(arrays))
     return arrays
+
+
+def load(name: str) -> bytes | None:
+    """What was stored under a name, if it is still whole."""
+    for folder in _folders():
+        with contextlib.suppress(OSError), (folder / name).open("rb") as file:
+            digest = file.read(_DIGEST)
+            content = file.read()
+            if hashlib.sha256(content).digest() == digest:
+                return content
+    return None
+
+
+def store(name: str, content: bytes) -> None:
+    with contextlib.suppress(OSError):
+        write_file(_folders()[-1] / name, hashlib.sha256(content).digest() + content)
+
+
+@functools.cache
+def _folders() -> list[Path]:
+    """Where to look, up to the first that can be written. Each kind of processor and version of numba has its own."""
+    kind = cpu_target.target_context.codegen().magic_tuple(), numba.__version__, np.__version__, sys.version_info[:2]
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
+    folders = []
+    for root in (numba.config.CACHE_DIR, Path(__file__).with_name("__pycache__"), Path(home, "chupate")):
+        if Path(root).is_absolute():
+            folders.append(Path(root, f"kernels-{fingerprint(kind)}"))
+            with contextlib.suppress(OSError):
+                folders[-1].mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folders[-1]).close()
+                break
+    return folders
+
+
+def fingerprint(*values: Any) -> str:
+    """A hash of some values, and of all the code and constants of this project that they reach, in any file.
+
+    Comments, the text of docstrings, line numbers and unrelated code do not enter it.
+    """
+    digest = hashlib.sha256()
+    numbers: dict[Any, int] = {}  # of the functions and classes met so far
+    waiting = list(values)
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, FunctionType | type) and value in numbers:
+            value = f"again {numbers[value]}"
+        elif isinstance(value, FunctionType | type):
+            numbers[value] = len(numbers)
+        label, parts = _taken_apart(value)
+        digest.update(f"{label} {len(parts)}\n".encode())
+        waiting += parts
+    return digest.hexdigest()[:16]
+
+
+def _taken_apart(value: Any) -> tuple[str, list[Any]]:
+    """A text that is the same in every process, and the other values on which this one depends."""
+    if isinstance(value, tuple | list):
+        return "sequence", list(value)
+    if isinstance(value, set | frozenset | dict):
+        return "collection", list(value.items()) if isinstance(value, dict) else sorted(value, key=repr)
+    if isinstance(value, np.ndarray):
+        return "array", [value.dtype, value.shape, value.tobytes()]
+    if isinstance(value, CodeType):
+        return "code", [value.co_code, value.co_names, value.co_varnames, value.co_consts]
+    if isinstance(value, ModuleType):
+        return value.__name__, []
+    if hasattr(value, "__wrapped__"):  # by numba or by functools
+        return "wrapper", [value.__wrapped__, getattr(value, "targetoptions", None)]
+    if not callable(value):
+        return repr(value), []
+    name = f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', type(value).__name__)}"
+    if name.startswith(_PACKAGE) and isinstance(value, FunctionType):
+        return name, _used_by(value)
+    if name.startswith(_PACKAGE) and isinstance(value, type):
+        methods = [getattr(member, "fget", member) for member in vars(value).values()]
+        return name, [getattr(value, "_fields", None), *filter(inspect.isfunction, methods)]
+    return name, []
+
+
+def _used_by(function: FunctionType) -> list[Any]:
+    code = function.__code__
+    names = _names_in(code)
+    used = [function.__globals__[name] for name in names if name in function.__globals__]
+    modules = [vars(each) for each in used if isinstance(each, ModuleType) and each.__name__.startswith(_PACKAGE)]
+    used += [module[name] for module in modules for name in names if name in module]
+    used += [cell.cell_contents for cell in function.__closure__ or ()]
+    constants = tuple(None if each is function.__doc__ else each for each in code.co_consts)
+    return [code.replace(co_consts=constants), function.__defaults__, function.__kwdefaults__, *used]
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in _names_in(each))
+    return [*code.co_names, *inner]

@@ -1,27 +1,24 @@
-"""Compiling with numba, with a cache that survives edits and read-only installs.
+"""Compiling with numba, with a cache that survives edits, damage and read-only installs.
 
 With NUMBA_DISABLE_JIT=1 every function here leaves plain Python, for a debugger to step through.
 """
 
 import functools
-import hashlib
-import os
-import re
+import pickle
 import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, compiler, serialize
 from numba.extending import intrinsic
+
+from . import cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
-_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import ([\w, ]*)", re.MULTILINE)
 
 
 def record(fields: list[Any], align: bool = False) -> np.dtype:
@@ -33,13 +30,9 @@ def jit_entry(function: Function) -> Function:
     """Compile a function that Python calls. It checks no bounds, so its caller must."""
     if numba.config.DISABLE_JIT:
         return _as_if_compiled(function)
-    folder = cache_folder(Path(function.__code__.co_filename))
-    # numba reads the folder as it decorates, so other people's kernels keep their own.
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
-    try:
-        return numba.njit(function, cache=folder is not None, nogil=True, error_model="numpy")
-    finally:
-        numba.config.CACHE_DIR = usual
+    kernel = numba.njit(function, nogil=True, error_model="numpy")
+    kernel._cache = _KernelCache(kernel)  # noqa: SLF001 (numba has no other way to take a cache)
+    return kernel
 
 
 def _as_if_compiled(function: Any) -> Any:
@@ -68,55 +61,28 @@ def jit_intrinsic(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], A
     return lambda typer: plain if numba.config.DISABLE_JIT else intrinsic(prefer_literal=True)(typer)
 
 
+class _KernelCache(caching.NullCache):
+    """A file for each kernel and signature. numba's own cache misses an edit in another file, and trusts a cut one."""
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        if content := cache.load(self._name(signature)):
+            return compiler.CompileResult._rebuild(context, *pickle.loads(content))  # noqa: SLF001 (as numba's does)
+        _say_why_it_pauses()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:  # which are addresses in this process
+            cache.store(self._name(signature), serialize.dumps(compiled._reduce()))  # noqa: SLF001 (as numba's does)
+
+    def _name(self, signature: Any) -> str:
+        arguments = [(str(each), getattr(each, "instance_class", None)) for each in signature]
+        return f"{self._kernel.__name__.lstrip('_')}-{cache.fingerprint(self._kernel, arguments)}.kernel"
+
+
 @functools.cache
-def _imports(source: Path) -> list[Path]:
-    found = []
-    for dots, module, names in _RELATIVE_IMPORT.findall(source.read_text(encoding="utf-8")):
-        package = source.parents[len(dots) - 1]
-        for name in [module, *(f"{module}.{name.strip()}" for name in names.split(","))]:
-            found.append(package.joinpath(*name.split(".")).with_suffix(".py"))
-    return [path for path in found if path.is_file()]
-
-
-def _fingerprint(source: Path) -> str:
-    """A hash of a file and all that it imports: numba by itself misses an edit to a kernel in another file."""
-    sources = [source]
-    for path in sources:
-        sources.extend(imported for imported in _imports(path) if imported not in sources)
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-
-
-@functools.cache
-def cache_folder(source: Path) -> str | None:
-    """Where to keep what this version of a file produces, or None if nothing can be written."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
-    for root in (numba.config.CACHE_DIR, source.parent / "__pycache__", Path(home, "chupate")):
-        folder = Path(root, f"kernels-{source.stem}-{_fingerprint(source)}")
-        if not folder.is_absolute():
-            continue
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError:
-            continue
-        return str(folder)
-    return None
-
-
-class _Notice(event.Listener):
-    """Says why the first run pauses."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        # This hears everybody's compiling, and a function that numba generates may have no module.
-        function = getattr(started.data.get("dispatcher"), "py_func", None)
-        if not self.said and str(getattr(function, "__module__", "")).startswith("chupate."):
-            self.said = True
-            print("Compiling the game's kernels. This can take a minute, on first use only.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
+def _say_why_it_pauses() -> None:
+    print("Compiling the game's kernels. This can take a minute, on first use only.", file=sys.stderr)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...envs.contract import HistoryForm
-from ...envs.history import History
+from ...envs.history import History, log_of
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent
@@ -100,7 +100,7 @@ class SearchAgent(Agent, built_in=True):
                     resume(place, search, answer)
 
     def _stream(self, history: History) -> np.random.Generator:
-        digest = hashlib.blake2b(history._content, digest_size=8).digest()
+        digest = hashlib.blake2b(log_of(history).tobytes(), digest_size=8).digest()
         return np.random.default_rng([self._seed, int.from_bytes(digest, "little")])
 
     def _answer(self, model: int, queries: list[Query], samples: int) -> list[Answer]:

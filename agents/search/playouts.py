@@ -10,7 +10,7 @@ from ...envs.core.chance import any_of, below
 from ...envs.core.log import DRAWN, WRITTEN, Log
 from ...envs.core.replay import replay
 from ...envs.core.state import NOBODY, OVER, TABLE, Table, undealt
-from ...envs.history import History
+from ...envs.history import History, log_of
 from ...envs.rules import MAX_PLAYERS
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline, jit_internal, record
@@ -72,7 +72,8 @@ def play_on(
     random: np.random.Generator,
 ) -> Asking[Outcomes]:
     """Play each of `actions` on each guess in `picks`. All the actions get the same stock and the same models."""
-    rules, events, seat = history.rules, history._events(), history.seat
+    rules, seat = history.rules, history.seat
+    events = log_of(history)
     deals = undealt(rules, len(picks))
     deals["stream"] = random.integers(2**63, size=len(picks))
     logs = np.empty((len(picks), len(events) + _LOG_ROOM if plan.history_forms else 0, 3), np.uint8)

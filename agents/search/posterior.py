@@ -16,7 +16,7 @@ from ...envs.core.guessing import guess_along_one_chain
 from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
 from ...envs.core.replay import is_private, redo, replay, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
-from ...envs.history import History
+from ...envs.history import History, log_of
 from ...support.bits import integer, size
 from ...support.jit import jit_entry
 from ...support.seeds import seed_from
@@ -54,7 +54,8 @@ class Posterior(NamedTuple):
 
 def read_table(history: History, plan: Plan, random: np.random.Generator) -> Asking[Posterior]:
     """Guess the hidden cards of `history`, and weight the guesses."""
-    rules, events = history.rules, history._events()
+    rules = history.rules
+    events = log_of(history)
     cards = guess_along_one_chain(undealt(rules), events, seed_from(random), plan.guesses, _MOST_CARDS)
     is_action = (events[:, KIND] >= kinds.PLAY) & (events[:, KIND] <= kinds.SPEAK)
     moments = np.flatnonzero(is_action & (events[:, SEAT] != history.seat))[-_MOST_ACTIONS:].copy()
@@ -90,7 +91,8 @@ def _histories(history: History, cards: np.ndarray, at: int, form: HistoryForm) 
     """Under each guess, the history of the seat that acted at an event."""
     if form is None:
         return None
-    events, rows = history._events(), np.arange(len(cards))
+    events = log_of(history)
+    rows = np.arange(len(cards))
     logs = np.empty((len(cards), at, 3), np.uint8)
     replay(undealt(history.rules, len(cards)), events[:at], cards, logs)
     return histories_in(logs, rows, np.full_like(rows, at), np.full_like(rows, events[at, SEAT]), history.rules, form)

@@ -10,9 +10,9 @@ from ...envs.contract import HistoryForm
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
-from ...envs.core.replay import hide, seen_part, write_rows
+from ...envs.core.replay import write_rows
 from ...envs.core.state import Table
-from ...envs.history import HISTORY_SHAPE, History
+from ...envs.history import HISTORY_SHAPE, History, history_in
 from ...envs.rules import Rules
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline
@@ -66,28 +66,18 @@ def histories_in(
     """For some rows of guessed games' whole `logs`: one seat's part of the first so many events."""
     if form == "arrays":
         arrays = np.zeros((len(rows), *HISTORY_SHAPE), np.uint8)
-        _write_arrays(logs, rows, lengths, seats, rules.players, logs[0].copy(), arrays)
+        _write_arrays(logs, rows, lengths, seats, rules.players, arrays)
         return arrays
     each = zip(rows.tolist(), lengths.tolist(), seats.tolist(), strict=True)
-    return [History(rules, seat, _log=seen_part(logs[row, :length], seat).tobytes()) for row, length, seat in each]
+    return [history_in(logs[row, :length], rules, seat) for row, length, seat in each]
 
 
 @jit_entry
 def _write_arrays(
-    logs: np.ndarray,
-    rows: np.ndarray,
-    lengths: np.ndarray,
-    seats: np.ndarray,
-    players: int,
-    spare: np.ndarray,
-    arrays: np.ndarray,
+    logs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, seats: np.ndarray, players: int, arrays: np.ndarray
 ) -> None:
     for place in range(len(rows)):
-        for at in range(lengths[place]):
-            for column in range(3):
-                spare[at, column] = logs[rows[place], at, column]
-        hide(spare[: lengths[place]], seats[place])
-        write_rows(spare[: lengths[place]], seats[place], players, arrays[place])
+        write_rows(logs[rows[place], : lengths[place]], seats[place], players, arrays[place])
 
 
 @jit_entry

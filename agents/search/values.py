@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...envs.game import Game
+from ...envs.core.position import Position
+from ...envs.game import position_of
 from ...envs.history import History
 from ...support.bits import listed
 from ...support.checks import InputError
@@ -34,14 +35,14 @@ class Estimate:
 
 def estimate(history: History, plan: Plan, random: np.random.Generator) -> Asking[Estimate]:
     """Play every legal action on all the deals."""
-    game = _position(history)
-    actions, sure = np.array(game.legal_actions()), listed(sure_wins(game._tables))
+    position = _position(history)
+    actions = np.array(listed(position.legal))
     posterior = yield from read_table(history, plan, random)
     picks, parts = _resample(posterior, plan.deals, random), []
     for start in range(0, plan.deals, _DEALS_AT_ONCE):
         parts.append((yield from play_on(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))
     chances = np.concatenate([part.chances for part in parts])
-    is_sure = np.isin(actions, sure)
+    is_sure = np.isin(actions, listed(sure_wins(position.tables)))
     chances[:, is_sure] = 1
 
     means = chances.mean(0)
@@ -58,10 +59,10 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Askin
 
 def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[int]:
     """The best action. It plays on only those that the network takes seriously, and each only while it may be best."""
-    game = _position(history)
-    if sure := sure_wins(game._tables):
+    position = _position(history)
+    if sure := sure_wins(position.tables):
         return listed(sure)[0]
-    observation, mask = (array[None] for array in game.observe(history.seat).values())
+    observation, mask = (array[None] for array in position.observe(history.seat).values())
     logits, _ = yield Query(
         NETWORK, observation, mask.view(bool), history.array()[None] if NETWORK in plan.history_forms else None
     )
@@ -90,13 +91,13 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
         actions, log_odds, shares = actions[hopeful], log_odds[hopeful], shares[:, hopeful]
 
 
-def _position(history: History) -> Game:
+def _position(history: History) -> Position:
     """Any game that fits the history, for what the seat knows of the present."""
     game = history.imagine(0)
     if game.over or game.seat != history.seat:
         now = "the game is over" if game.over else f"seat {game.seat} is to act"
         raise InputError(f"In this history of seat {history.seat} {now}, so there are no actions to value.")
-    return game
+    return position_of(game)
 
 
 def _resample(posterior: Posterior, count: int, random: np.random.Generator) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The compiled game: cards, state, the rules, deductions and the observation. None of it is public."""
+"""The compiled game, and `Position`. The other packages build on these, and users never need them."""

@@ -79,10 +79,20 @@ def shuffle_into_stock(table: Table, members: int) -> None:
 
 
 @jit_inline
+def stack(table: Table, order: np.ndarray) -> None:
+    """Put a whole deck in order, first card dealt first. An empty order leaves it as it is."""
+    for place in range(len(order)):
+        table.stock[len(order) - 1 - place] = order[place]
+
+
+@jit_inline
 def clear(table: Table, mano: int) -> None:
     """Forget the last game."""
     table.steps = table.debt = table.discards = table.recycled = 0
-    table.question, table.direction, table.winner, table.stuck_at = TURN, 1, NOBODY, -1
+    table.question = TURN
+    table.direction = 1
+    table.winner = NOBODY
+    table.stuck_at = -1
     table.turn = table.seat = mano
     for seat in range(table.players):
         table.hands[seat] = table.missed[seat] = table.half_glasses[seat] = table.rewarded[seat] = 0

@@ -13,23 +13,21 @@ import numpy as np
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline, jit_internal, record
 from ...support.rows import EVERYWHERE, copy_at
-from ..rules import MAX_PLAYERS
+from ..rules import MAX_PLAYERS, Rules
 from . import log as kinds
 from .cards import CARDS, NAME_SUIT
 from .chance import below, seed_stream
-from .engine import playable_on, suit_of
+from .engine import playable, suit_of
 from .log import HIDDEN, KIND, SEAT, VALUE
-from .replay import is_private, stock_of
-from .sampler import SLOTS, place_card
-from .state import DRAWN_CARD, Table
+from .replay import is_private
+from .sampler import SLOTS, match
+from .state import Table, undealt
 
 SWEEPS = 2  # of the chain. docs/history.md gives the distance from uniform that this leaves.
 _FEWEST_GUESSES = 32
 _FEWEST_CYCLES, _LONGEST_CYCLE = 12, 400  # in a sweep; and moves in a cycle, beyond which it is undone
 
-# Where each card may be at the end: in each seat's hand, set aside, in the stock, or just drawn and to be played.
-IN_ASIDE, IN_STOCK, JUST_DRAWN = range(MAX_PLAYERS, MAX_PLAYERS + 3)
-ANYWHERE = np.full(JUST_DRAWN + 1, -1)
+_ASIDE = MAX_PLAYERS  # holds the cards that are set aside, as a seat would
 
 _CHAIN = record(
     [
@@ -41,97 +39,78 @@ _CHAIN = record(
     ],
     align=True,
 )
-
-
-@jit_entry
-def ends_of(tables: np.ndarray) -> np.ndarray:
-    """In place of ANYWHERE: just where a table has its cards."""
-    table, ends = tables[0], np.full(JUST_DRAWN + 1, -1)
-    for seat in range(table.players):
-        ends[seat] = table.hands[seat]
-    ends[IN_STOCK] = stock_of(table)
-    if table.question == DRAWN_CARD:
-        ends[JUST_DRAWN] = 1 << table.drawn
-    return ends
+_SCRATCH = record([("slots", SLOTS), ("chain", _CHAIN)], align=True)
 
 
 @jit_inline
-def _read_forward(table: Table, events: np.ndarray, ends: np.ndarray, allowed: np.ndarray, lacks: np.ndarray) -> int:
+def _read_forward(table: Table, events: np.ndarray, allowed: np.ndarray, lacks: np.ndarray) -> int:
     """By event, write the cards that a slot could be when drawn, and those that a forced draw rules out of a hand.
 
-    Returns the cards of the last stock that nobody has played.
+    The table follows the top and the suit, so that the engine says what is playable. Returns the cards of the last
+    stock that nobody has played.
     """
-    unplayed, discards, top, suit = table.deck, 0, 0, -1
-    wanted, newest, pending = 0, 0, -1
+    unplayed = table.deck
+    discards = wanted = newest = 0
+    must_be_played = table.suit = -1
     for at in range(len(events)):
-        kind, value = events[at, KIND], integer(events[at, VALUE])
+        kind = events[at, KIND]
+        value = integer(events[at, VALUE])
         if is_private(kind):
-            allowed[at], newest = unplayed & (EVERYWHERE if value == HIDDEN else 1 << value), at
-            if at + 1 < len(events) and events[at + 1, KIND] == kinds.FITS:
-                allowed[at] &= wanted
-            else:
-                allowed[at] &= ~wanted
+            fits = at + 1 < len(events) and events[at + 1, KIND] == kinds.FITS
+            allowed[at] = unplayed & (EVERYWHERE if value == HIDDEN else 1 << value) & (wanted if fits else ~wanted)
+            newest = at
             wanted = 0
         elif kind == kinds.FITS:
-            pending = newest
+            must_be_played = newest
         elif kind == kinds.DRAWS and events[at + 1, KIND] != kinds.TAKES_DEBT:
-            lacks[at] = wanted = playable_on(top, suit, table.dos_on_dos)
+            lacks[at] = wanted = playable(table)
         elif kind == kinds.NO_CARD:
             wanted = 0
         elif kind == kinds.PLAY:
-            if pending >= 0:
-                allowed[pending] &= 1 << value
-            unplayed, discards, pending = unplayed & ~(1 << value), discards | 1 << top, -1
-            top, suit = value, suit_of(value)
+            if must_be_played >= 0:
+                allowed[must_be_played] &= 1 << value
+            must_be_played = -1
+            unplayed &= ~(1 << value)
+            discards |= 1 << table.top
+            table.top, table.suit = value, suit_of(value)
         elif kind in (kinds.NAME, kinds.SUIT):
-            suit = value - NAME_SUIT
+            table.suit = value - NAME_SUIT
         elif kind == kinds.RESHUFFLE:
-            unplayed, discards = discards, 0
+            unplayed = discards
+            discards = 0
         elif kind == kinds.DISCARDED:
             discards |= 1 << value
         elif kind == kinds.START:
-            top, suit = value, suit_of(value) if suit < 0 else suit
-            unplayed &= ~(discards | 1 << top)
+            table.top, table.suit = value, suit_of(value) if table.suit < 0 else table.suit
+            unplayed &= ~(discards | 1 << value)
             for dealt in range(at):
                 allowed[dealt] &= unplayed
-    if pending >= 0:
-        allowed[pending] &= ends[JUST_DRAWN]
     return unplayed
 
 
 @jit_inline
-def _read_backward(events: np.ndarray, could_hold: np.ndarray, allowed: np.ndarray, lacks: np.ndarray) -> None:
+def _read_backward(events: np.ndarray, ruled_out: np.ndarray, allowed: np.ndarray, lacks: np.ndarray) -> None:
     """Keep for each slot the cards that could then have stayed in that hand, until it played them or until the end."""
     for at in range(len(events) - 1, -1, -1):
-        kind, seat = events[at, KIND], integer(events[at, SEAT])
+        kind = events[at, KIND]
+        seat = integer(events[at, SEAT])
         if is_private(kind):
-            allowed[at] &= could_hold[IN_ASIDE if kind == kinds.SET_ASIDE else seat]
+            allowed[at] &= ~ruled_out[_ASIDE if kind == kinds.SET_ASIDE else seat]
         elif kind == kinds.PLAY:
             card = 1 << integer(events[at, VALUE])
-            for holder in range(IN_STOCK):
-                could_hold[holder] &= ~card
-            could_hold[seat] |= card
+            for holder in range(len(ruled_out)):
+                ruled_out[holder] |= card
+            ruled_out[seat] &= ~card
         else:
-            could_hold[seat] &= ~lacks[at]
-
-
-@jit_internal
-def _match(table: Table, slots: Any) -> bool:
-    """Give every slot a card at random, though not evenly. Returns False if that cannot be done."""
-    free = slots.hidden
-    for slot in range(slots.count):
-        card = place_card(table, slots, slot, free)
-        if card < 0:
-            return False
-        free &= ~(1 << card)
-    return True
+            ruled_out[seat] |= lacks[at]
 
 
 @jit_inline
 def _list_options(slots: Any, chain: Any) -> None:
     """List the slots that each card has in some perfect matching, given one: those on a cycle of exchanges with it."""
     for slot in range(slots.count):
-        chain.reaches[slot], cards = 0, slots.allowed[slot]
+        chain.reaches[slot] = 0
+        cards = slots.allowed[slot]
         while cards:
             chain.reaches[slot] |= 1 << slots.slot[lowest(cards)]
             cards &= cards - 1
@@ -176,7 +155,7 @@ def _read_stock(
 
     Returns where the next stock begins, how many cards were drawn from this one, and how many the next one has.
     """
-    slots.count, discards = 0, 0
+    slots.count = discards = 0
     slots.hidden = EVERYWHERE  # the slots allow only cards of their own stock, which has as many cards as slots
     while at < len(events) and events[at, KIND] != kinds.RESHUFFLE:
         kind = integer(events[at, KIND])
@@ -197,48 +176,50 @@ def _read_stock(
 def _guess(
     tables: np.ndarray,
     events: np.ndarray,
-    ends: np.ndarray,
     seeds: np.ndarray,
     sweeps: int,
+    one_chain: bool,
     guesses: np.ndarray,
     scratch: np.ndarray,
-    chains: np.ndarray,
 ) -> bool:
-    allowed, lacks = np.zeros(len(events), np.int64), np.zeros(len(events), np.int64)
-    unplayed = _read_forward(tables[0], events, ends, allowed, lacks)
-    _read_backward(events, ends.copy(), allowed, lacks)
+    slots, chain = scratch[0].slots, scratch[0].chain
+    allowed = np.zeros(len(events), np.int64)
+    lacks = np.zeros(len(events), np.int64)
+    unplayed = _read_forward(tables[0], events, allowed, lacks)
+    _read_backward(events, np.zeros(_ASIDE + 1, np.int64), allowed, lacks)
     for row in range(len(tables)):
         seed_stream(tables[row], seeds[row])
 
-    slots, chain = scratch[0], chains[0]
-    at, first, size_of_stock = integer(0), 0, size(tables[0].deck) - 1
+    at = first = integer(0)
+    size_of_stock = size(tables[0].deck) - 1
+    start = -sweeps if one_chain else 0  # the rows before 0 are its burn-in
     while at <= len(events):
-        at, drawn, size_of_stock = _read_stock(events, at, size_of_stock, allowed, unplayed & ends[IN_STOCK], slots)
-        for row in range(len(tables)):
-            if not _match(tables[row], slots):
-                return False
-            for slot in range(slots.count):
-                chain.card[slot] = slots.card[slot]
-            if sweeps and row == 0:
+        at, drawn, size_of_stock = _read_stock(events, at, size_of_stock, allowed, unplayed, slots)
+        for row in range(start, len(guesses)):
+            table = tables[0 if one_chain else row]
+            if row == start or not one_chain:
+                if not match(table, slots):
+                    return False
+                for slot in range(slots.count):
+                    chain.card[slot] = slots.card[slot]
+            if sweeps and row == start:
                 _list_options(slots, chain)
-            for cycle in range(sweeps * max(drawn, _FEWEST_CYCLES) if drawn else 0):
-                _cycle(tables[row], chain, cycle % drawn)
+            for cycle in range(drawn if one_chain or not drawn else sweeps * max(drawn, _FEWEST_CYCLES)):
+                if not one_chain or size(slots.allowed[cycle]) > 1:
+                    _cycle(table, chain, cycle % drawn)
             for slot in range(drawn):
-                guesses[row, first + slot] = chain.card[slot]
+                guesses[max(row, 0), first + slot] = chain.card[slot]
         first += drawn
     return True
 
 
-def guess(
-    tables: np.ndarray, events: np.ndarray, seeds: np.ndarray, ends: np.ndarray = ANYWHERE, sweeps: int = SWEEPS
-) -> np.ndarray | None:
+def guess(tables: np.ndarray, events: np.ndarray, seeds: np.ndarray, sweeps: int = SWEEPS) -> np.ndarray | None:
     """(len(tables), slots) uint8: for each table, a card for each private event of a seat's log. None if none fit.
 
     `events` must be the engine's own. Each table's stream starts from its seed. With no sweeps, any guess will do.
     """
     guesses = np.empty((len(tables), _count_slots(events)), np.uint8)
-    fits = _guess(tables, events, ends, seeds, sweeps, guesses, np.zeros(1, SLOTS), np.zeros(1, _CHAIN))
-    return guesses if fits else None
+    return guesses if _guess(tables, events, seeds, sweeps, False, guesses, np.zeros(1, _SCRATCH)) else None
 
 
 def guess_along_one_chain(table: np.ndarray, events: np.ndarray, seed: int, count: int, most_cards: int) -> np.ndarray:
@@ -248,40 +229,14 @@ def guess_along_one_chain(table: np.ndarray, events: np.ndarray, seed: int, coun
     """
     slots = _count_slots(events)
     guesses = np.empty((min(count, max(most_cards // slots, _FEWEST_GUESSES)), slots), np.uint8)
-    _walk(table, events, ANYWHERE.copy(), seed, guesses, np.zeros(1, SLOTS), np.zeros(1, _CHAIN))
+    _guess(table, events, np.array([seed]), SWEEPS, True, guesses, np.zeros(1, _SCRATCH))
     return guesses
 
 
-@jit_entry
-def _walk(
-    tables: np.ndarray,
-    events: np.ndarray,
-    ends: np.ndarray,
-    seed: int,
-    guesses: np.ndarray,
-    scratch: np.ndarray,
-    chains: np.ndarray,
-) -> None:
-    table, slots, chain = tables[0], scratch[0], chains[0]
-    allowed, lacks = np.zeros(len(events), np.int64), np.zeros(len(events), np.int64)
-    unplayed = _read_forward(table, events, ends, allowed, lacks)
-    _read_backward(events, ends, allowed, lacks)
-    seed_stream(table, seed)
-
-    at, first, size_of_stock = integer(0), 0, size(table.deck) - 1
-    while at <= len(events):
-        at, drawn, size_of_stock = _read_stock(events, at, size_of_stock, allowed, unplayed, slots)
-        _match(table, slots)  # a History always has a deal that fits
-        for slot in range(slots.count):
-            chain.card[slot] = slots.card[slot]
-        _list_options(slots, chain)
-        for row in range(-SWEEPS, len(guesses)):
-            for slot in range(drawn):
-                if slots.allowed[slot] & slots.allowed[slot] - 1:
-                    _cycle(table, chain, slot)
-            for slot in range(drawn):
-                guesses[max(row, 0), first + slot] = chain.card[slot]
-        first += drawn
+def any_guess(rules: Rules, events: np.ndarray) -> np.ndarray | None:
+    """(slots,): some cards that fit a seat's log, or None if there are none."""
+    guesses = guess(undealt(rules), events, np.zeros(1, np.int64), sweeps=0)
+    return None if guesses is None else guesses[0]
 
 
 @jit_entry

@@ -9,15 +9,18 @@ import numpy as np
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline, jit_internal
 from ...support.rows import add_at
+from ..rules import MAX_PLAYERS
 from . import engine
 from . import log as kinds
-from .cards import ACTIONS, NAME_SUIT
+from .cards import ACTIONS, CARDS, NAME_SUIT
 from .deductions import note_new_hand
-from .log import HIDDEN, KIND, SEAT, VALUE, WRITTEN, Log, next_given, note
+from .log import HIDDEN, KIND, KINDS, SEAT, VALUE, WRITTEN, Log, next_given, note
 from .observation import LAYOUT, observe
 from .state import Table
 
-ARRAY_ROWS, ARRAY_COLUMNS = 128, 4
+HISTORY_SHAPE = ARRAY_ROWS, ARRAY_COLUMNS = 128, 4
+HISTORY_HIGHEST = np.tile(np.array([len(KINDS) - 1, MAX_PLAYERS - 1, ACTIONS, CARDS], np.uint8), (ARRAY_ROWS, 1))
+"""The highest value in each cell of `History.array()`, for an observation space."""
 
 
 @jit_inline
@@ -143,43 +146,50 @@ def replay_views(
         redo(table, events, log)
 
 
-@jit_internal
-def hide(events: np.ndarray, seat: int) -> None:
-    """Blank the cards that a seat did not see."""
-    for at in range(len(events)):
-        if is_private(events[at, KIND]) and (events[at, SEAT] != seat or events[at, KIND] == kinds.SET_ASIDE):
-            events[at, VALUE] = HIDDEN
+@jit_inline
+def _value_seen(events: np.ndarray, at: int, seat: int) -> int:
+    """An event's value, or HIDDEN for a card that the seat did not see. Nothing else hides cards."""
+    kind = events[at, KIND]
+    unseen = is_private(kind) and (events[at, SEAT] != seat or kind == kinds.SET_ASIDE)
+    return HIDDEN if unseen else integer(events[at, VALUE])
 
 
 @jit_entry
 def seen_part(events: np.ndarray, seat: int) -> np.ndarray:
     """A copy of a log, with the cards that a seat did not see blanked."""
     seen = events.copy()
-    hide(seen, seat)
+    for at in range(len(events)):
+        seen[at, VALUE] = _value_seen(events, at, seat)
     return seen
 
 
 @jit_internal
 def write_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray) -> int:
-    """Write a seat's last events at the end of `rows`, which is all zeros, as History.array() describes them.
+    """Write the last events that a seat saw at the end of `rows`, as History.array() describes them.
 
-    Returns the first row in use.
+    The log may be the whole one. Returns the first row in use.
     """
-    row, at = len(rows), len(events)
+    row = len(rows)
+    at = len(events)
     while at and row:
-        at, row = at - 1, row - 1
-        kind, seat, value = events[at, KIND], integer(events[at, SEAT]), integer(events[at, VALUE])
-        action, count = 0, 0
+        at -= 1
+        row -= 1
+        kind = events[at, KIND]
+        seat = integer(events[at, SEAT])
+        value = _value_seen(events, at, observer)
+        action = count = 0
         if is_private(kind):
-            action, count = 0 if value == HIDDEN else value + 1, 1
+            action = 0 if value == HIDDEN else value + 1
+            count = 1
             while value == HIDDEN and at and events[at - 1, KIND] == kind and events[at - 1, SEAT] == seat:
-                at, count = at - 1, count + 1
+                at -= 1
+                count += 1
         elif kind <= kinds.WINS:
             action = value + 1
         else:
             count = value
-        rows[row, 0], rows[row, 1] = kind, seat - observer + (players if seat < observer else 0)
-        rows[row, 2], rows[row, 3] = action, count
+        from_observer = seat - observer + (players if seat < observer else 0)
+        rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3] = kind, from_observer, action, count
     if at:
         rows[0, 0], rows[0, 1], rows[0, 2], rows[0, 3] = kinds.OMITTED, 0, 0, 0
     return row
@@ -188,3 +198,8 @@ def write_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray
 @jit_entry
 def as_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray) -> int:
     return write_rows(events, observer, players, rows)
+
+
+def log_from_bytes(content: bytes) -> np.ndarray:
+    """A log as the (events, 3) array that compiled code takes."""
+    return np.frombuffer(bytearray(content), np.uint8).reshape(-1, 3)

@@ -1,4 +1,8 @@
-"""Dealing the hidden cards afresh, in a way that one seat cannot tell from the truth."""
+"""Matching hidden cards to the slots that allow them, and with that, dealing the hands that fit one observation.
+
+guessing.py deals every other determinisation, from a whole history. Dealing from an observation is kept for
+`montecarlo` alone, which is a frozen baseline.
+"""
 
 import numpy as np
 
@@ -72,13 +76,8 @@ def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: Table
 @jit_internal
 def deal_slots(table: Table, slots: Table) -> bool:
     """Fill the slots at random. Returns False if no deal fits them, which a real game never causes."""
-    free = slots.hidden
-    for slot in range(slots.count):
-        card = place_card(table, slots, slot, free)
-        if card < 0:
-            return False
-        free &= ~(1 << card)
-
+    if not match(table, slots):
+        return False
     for seat in range(table.players):
         table.hands[seat] &= ~slots.hidden
     stocked = 0
@@ -94,7 +93,19 @@ def deal_slots(table: Table, slots: Table) -> bool:
 
 
 @jit_internal
-def place_card(table: Table, slots: Table, new: int, free: int) -> int:
+def match(table: Table, slots: Table) -> bool:
+    """Give every slot a card at random, though not evenly. Returns False if that cannot be done."""
+    free = slots.hidden
+    for slot in range(slots.count):
+        card = _place_card(table, slots, slot, free)
+        if card < 0:
+            return False
+        free &= ~(1 << card)
+    return True
+
+
+@jit_inline
+def _place_card(table: Table, slots: Table, new: int, free: int) -> int:
     """Give a slot a card, and return the free card that this used up, or -1.
 
     When every card that the slot allows is taken, the shortest chain of other slots that can make way does so.

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from ...support.checks import InputError, brief
 from ...support.jit import record
-from ..rules import MAX_PLAYERS, SWITCHES, Rules
+from ..rules import MAX_PLAYERS, SWITCHES, Rules, checked_rules
 from .cards import CARDS, DECKS
 
 Table = Any  # one element of an array of TABLE
@@ -59,22 +59,24 @@ def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
     """Undealt tables, with the rules shared out over them in turn."""
     kinds = np.zeros(len(rules), TABLE)
     for table, its in zip(kinds, rules, strict=True):
-        if not isinstance(its, Rules):
-            raise InputError(f"rules={brief(its)} must be a Rules, such as Rules(players=3).")
-        for name, value in vars(its).items():
+        for name, value in vars(checked_rules(its)).items():
             table[name] = value
         table["deck"] = DECKS[its.deck]
     return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]
 
 
+def rules_at(tables: np.ndarray, places: np.ndarray) -> list[Any]:
+    """The `Rules` at some places of an array of tables, with None for a table that is all zeros."""
+    options = {field.name: tables[field.name][places] for field in fields(Rules)}
+    options["deck"] = np.bitwise_count(options["deck"])
+    kinds = list(zip(*(values.tolist() for values in options.values()), strict=True))
+    rules = {kind: Rules(*kind) for kind in set(kinds) if any(kind)}
+    return [rules.get(kind) for kind in kinds]
+
+
 def tables_from_bytes(content: bytes) -> np.ndarray:
     """Tables from their bytes, which is many times quicker than NumPy's copying and joining of records."""
     return np.frombuffer(bytearray(content), TABLE)
-
-
-def current_layout(tables: np.ndarray) -> np.ndarray:
-    """Tables from a pickle. The first release had padding in place of `stuck_at`, which its decks never read."""
-    return tables if tables.dtype == TABLE else tables_from_bytes(tables.tobytes())
 
 
 @functools.lru_cache(maxsize=256)
@@ -84,4 +86,4 @@ def _undealt(rules: Rules) -> bytes:
 
 def undealt(rules: Rules, count: int = 1) -> np.ndarray:
     """`empty_tables` for one set of rules, quickly."""
-    return tables_from_bytes(_undealt(rules) * count) if isinstance(rules, Rules) else empty_tables([rules], count)
+    return tables_from_bytes(_undealt(rules) * count)

@@ -15,7 +15,7 @@ from . import engine
 from .cards import ACTIONS
 from .log import DEALT, PADDING, WRITTEN, Log
 from .observation import LAYOUT, observe
-from .replay import ARRAY_COLUMNS, ARRAY_ROWS, hide, note_opening, write_rows
+from .replay import ARRAY_COLUMNS, ARRAY_ROWS, note_opening, write_rows
 from .state import NOBODY, Table
 
 MAX_CHOICES = 20  # in one game. Nine cards, two suits named and two debts come to fewer.
@@ -80,22 +80,17 @@ def _step_to_choice(table: Table, action: int, log: Log) -> None:
 
 @jit_internal
 def _deal(table: Table, order: np.ndarray, log: Log) -> None:
-    table.stock_size, log.counts[WRITTEN] = len(order), 0
-    for place in range(len(order)):
-        table.stock[len(order) - 1 - place] = order[place]
+    log.counts[WRITTEN] = 0
+    table.stock_size = len(order)
+    engine.stack(table, order)
     engine.deal(table, integer(0))
     note_opening(table, log)
     _step_to_choice(table, integer(-1), log)
 
 
 @jit_inline
-def _key_now(log: Log, seat: int, seen: np.ndarray, rows: np.ndarray) -> np.uint64:
-    length = log.counts[WRITTEN]
-    for at in range(length):
-        for column in range(3):
-            seen[at, column] = log.events[at, column]
-    hide(seen[:length], seat)
-    return key_of(rows[write_rows(seen[:length], seat, integer(2), rows) :])
+def _key_now(log: Log, seat: int, rows: np.ndarray) -> np.uint64:
+    return key_of(rows[write_rows(log.events[: log.counts[WRITTEN]], seat, integer(2), rows) :])
 
 
 @jit_inline
@@ -132,7 +127,7 @@ def walk(
     call. A state always comes after the one that leads to it.
     """
     log = Log(np.empty((MAX_EVENTS, 3), np.uint8), orders[0, :0], np.zeros(2, np.int64))
-    seen, rows = np.empty((MAX_EVENTS, 3), np.uint8), np.empty((ARRAY_ROWS, ARRAY_COLUMNS), np.uint8)
+    rows = np.empty((ARRAY_ROWS, ARRAY_COLUMNS), np.uint8)
     firsts, ended = np.zeros(len(nodes), np.int64), 0
     for deal in deals:
         _deal(tables[0], orders[deal], log)
@@ -150,7 +145,8 @@ def walk(
                 depth -= 1
                 continue
             if not node.tried:
-                node.written, key = log.counts[WRITTEN], _key_now(log, seat, seen, rows)
+                node.written = log.counts[WRITTEN]
+                key = _key_now(log, seat, rows)
                 slot = _slot_of(key, states[seat], slots[seat])
                 if not slots[seat, slot]:
                     _add_state(states[seat, counts[seat, STATES]], key, deal, node, table, counts[seat])
@@ -180,11 +176,13 @@ def revisit(
 ) -> None:
     """Play each deal along its path, and write what the seat to act sees there, into arrays that are all zeros.
 
-    `logs` and `arrays` are for its history, and are left out if they have no rows.
+    `logs` are for the whole games, and `arrays` for the seat's histories. Each is left out if it has no rows.
     """
     table, views = tables[0], observations.reshape(-1).view(LAYOUT)
-    log = Log(np.empty((MAX_EVENTS, 3), np.uint8), orders[0, :0], np.zeros(2, np.int64))
+    spare = np.empty((MAX_EVENTS, 3), np.uint8)
+    counts = np.zeros(2, np.int64)
     for row in range(len(paths)):
+        log = Log(logs[row] if len(logs) else spare, orders[0, :0], counts)
         _deal(table, orders[row], log)
         path = paths[row]
         while path > 1:
@@ -192,10 +190,5 @@ def revisit(
             path >>= _BITS
         observe(table, table.seat, views[row])
         add_at(masks[row], engine.legal(table), 1, ACTIONS)
-        events = log.events[: log.counts[WRITTEN]]
-        hide(events, table.seat)
         if len(arrays):
-            write_rows(events, table.seat, integer(2), arrays[row])
-        for at in range(len(events) if len(logs) else 0):
-            for column in range(3):
-                logs[row, at, column] = events[at, column]
+            write_rows(log.events[: counts[WRITTEN]], table.seat, integer(2), arrays[row])

@@ -3,8 +3,8 @@
 That is nearly free to keep, even through a long run of forced moves. A history is made by playing the game again.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,11 @@ from ...support.jit import jit_entry, jit_inline, jit_internal, record
 from ...support.rows import EVERYWHERE, copy_at
 from ..core import engine
 from ..core.cards import CARDS
-from ..core.log import OPENING_ROOM, STEP_ROOM, WRITTEN, Log
-from ..core.replay import hide, note_opening, write_rows
-from ..core.state import TABLE, Table, tables_from_bytes
-from ..game import Game
-from ..history import HISTORY_SHAPE, History, log_from_bytes
-from ..rules import SWITCHES, Rules
-from .guesses import Guesses
+from ..core.log import KIND, OPENING_ROOM, SEAT, STEP_ROOM, VALUE, WRITTEN, Log, note
+from ..core.replay import HISTORY_SHAPE, note_opening, write_rows
+from ..core.state import TABLE, Table
 
-UNKNOWN, DEALT, GIVEN = range(3)  # how a game began. Tables that an older version pickled did not note it.
+UNKNOWN, DEALT, GIVEN = range(3)  # how a game began. compat.py says why that may be unknown.
 OPENING = record(
     [
         ("stream", "u8"),
@@ -36,76 +32,82 @@ OPENING = record(
     align=True,
 )
 CURRENT, ENDED = range(2)  # a table's two openings
-# A table's n-th choice is in row n % len(choices), so that tables that move together write one stretch of memory.
 MADE, OLDEST = range(2)  # its cursors: the number of its next choice, and of the oldest that must be kept
 
 
-class Journal:
-    """The journals of `count` tables. With `games`, each table begins where one of them stands."""
+class Notes(NamedTuple):
+    """The journals of some tables."""
 
-    def __init__(self, count: int, games: Sequence[Game] = ()) -> None:
-        self.openings, self.cursors = np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64)
-        self.choices = np.zeros((16, count), np.uint8)  # always a power of two
-        self._guesses = games if isinstance(games, Guesses) else None
-        if self._guesses is None:
-            self.starts = tables_from_bytes(b"".join(game._tables.tobytes() for game in games))
-            self._pasts = log_from_bytes(b"".join(game._whole_log().tobytes() for game in games))
-            self._bounds = np.cumsum([0, *(game._logged for game in games)])
-        else:
-            self.starts = self._guesses._replayed(slice(None), keep_logs=False)[0]
-        self.starts["rewarded"] = self.starts["half_glasses"]
-
-    def make_room(self, kept: int) -> None:
-        """Make room for one more choice than are `kept`. In two copies of the rows, each choice is in its new place."""
-        if kept >= len(self.choices):
-            self.choices = np.concatenate([self.choices, self.choices])
-
-    def arrays(self, tables: np.ndarray, places: np.ndarray, seats: np.ndarray, ended: bool) -> np.ndarray:
-        """`History.array()` for a seat of each of some `tables`, which are those in play or else the `ended` ones."""
-        arrays = np.zeros((len(places), *HISTORY_SHAPE), np.uint8)
-        _write_arrays(arrays, tables, places, seats, *self._sources(tables, places, ended))
-        return arrays
-
-    def histories(self, tables: np.ndarray, places: np.ndarray, seats: np.ndarray, ended: bool) -> list[Any]:
-        """As `arrays`, but the objects, with None for a table that has no game."""
-        sources = self._sources(tables, places, ended)
-        events = sources[-1]
-        decks = np.bitwise_count(tables["deck"][places])
-        kinds = zip(decks.tolist(), *(tables[name][places].tolist() for name in _OPTIONS), strict=True)
-        rules: dict[tuple[Any, ...], Rules] = {}
-        found: list[History | None] = []
-        for kind, place, seat in zip(kinds, places.tolist(), seats.tolist(), strict=True):
-            length = _write_log(tables, place, seat, *sources)
-            if length and kind not in rules:
-                rules[kind] = Rules(**dict(zip(("deck", *_OPTIONS), kind, strict=True)))
-            found.append(History(rules[kind], seat, _log=events[:length].tobytes()) if length else None)
-        return found
-
-    def _sources(self, tables: np.ndarray, places: np.ndarray, ended: bool) -> tuple[Any, ...]:
-        """What the compiled code plays games again from, and last, room for the longest log."""
-        if self._guesses is not None:
-            logs = self._guesses._replayed(slice(None), keep_logs=True)[1]
-            self._pasts, self._bounds = logs.reshape(-1, 3), np.arange(len(logs) + 1) * logs.shape[1]
-            self._guesses = None
-        which = ENDED if ended else CURRENT
-        if ((self.openings["began"][places, which] == UNKNOWN) & (tables["players"][places] > 0)).any():
-            raise InputError("These games were pickled by an older version, and have no histories. The next ones will.")
-        # Each turn that a given game's seats owe is missed once, and was at least one event of its past.
-        room = (
-            OPENING_ROOM + STEP_ROOM * tables["steps"][places].max(initial=0) + 2 * np.diff(self._bounds).max(initial=0)
-        )
-        events, spare = np.empty((room, 3), np.uint8), np.zeros(1, TABLE)
-        return which, self.openings, self.choices, self.starts, self._pasts, self._bounds, spare, events
+    openings: np.ndarray
+    """(tables, 2) of OPENING."""
+    cursors: np.ndarray
+    """(tables, 2) int64."""
+    choices: np.ndarray
+    """(a power of two, tables) uint8. Choice n is in row n % rows: tables that move together write one stretch."""
 
 
-_OPTIONS = ("players", "max_steps", *SWITCHES)
+class Starts(NamedTuple):
+    """The games at which the tables were GIVEN to begin, if any."""
+
+    tables: np.ndarray = np.zeros(0, TABLE)
+    events: np.ndarray = np.zeros((0, 3), np.uint8)
+    """(events, 3): their whole logs, one after another."""
+    bounds: np.ndarray = np.zeros(1, np.int64)
+    """(tables + 1,): where each log begins, and where the last ends."""
+
+
+class Witnesses(NamedTuple):
+    """Whose histories are wanted: for each of some places, a seat at that one of the tables."""
+
+    tables: np.ndarray
+    which: int
+    """CURRENT or ENDED: which games the tables hold."""
+    places: np.ndarray
+    seats: np.ndarray
+
+
+def blank_notes(count: int) -> Notes:
+    return Notes(np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64), np.zeros((16, count), np.uint8))
+
+
+def starts_of_one_length(tables: np.ndarray, logs: np.ndarray) -> Starts:
+    return Starts(tables, logs.reshape(-1, 3), np.arange(len(logs) + 1) * logs.shape[1])
+
+
+def with_more_room(notes: Notes) -> Notes:
+    """In two copies of the rows, each choice is in its new place."""
+    return notes._replace(choices=np.concatenate([notes.choices, notes.choices]))
+
+
+def history_arrays(notes: Notes, starts: Starts, asked: Witnesses) -> np.ndarray:
+    """`History.array()` for each witness, or zeros where its table has no game."""
+    arrays = np.zeros((len(asked.places), *HISTORY_SHAPE), np.uint8)
+    _write_arrays(notes, starts, asked, np.zeros(1, TABLE), _room_for_logs(notes, starts, asked), arrays)
+    return arrays
+
+
+def whole_logs(notes: Notes, starts: Starts, asked: Witnesses) -> Iterator[np.ndarray]:
+    """The log of each witness's table, which is empty if it has no game. Each is overwritten by the next."""
+    spare = np.zeros(1, TABLE)
+    events = _room_for_logs(notes, starts, asked)
+    for place in asked.places.tolist():
+        yield events[: _write_log(notes, starts, asked.tables, asked.which, place, spare, events)]
+
+
+def _room_for_logs(notes: Notes, starts: Starts, asked: Witnesses) -> np.ndarray:
+    tables, which, places, _ = asked
+    if ((notes.openings["began"][places, which] == UNKNOWN) & (tables["players"][places] > 0)).any():
+        raise InputError("These games were pickled by an older version, and have no histories. The next ones will.")
+    # Each turn that a given game's seats owe is missed once, and was at least one event of its past.
+    longest_past = np.diff(starts.bounds).max(initial=0)
+    return np.empty((OPENING_ROOM + STEP_ROOM * tables["steps"][places].max(initial=0) + 2 * longest_past, 3), np.uint8)
 
 
 @jit_inline
-def next_opening(openings: np.ndarray, cursors: np.ndarray, place: int) -> Any:
+def next_opening(notes: Notes, place: int) -> Any:
     """Begin the journal of a table's next game, right after the last one that ended."""
-    opening = openings[place, CURRENT]
-    opening.first = cursors[place, MADE] = openings[place, ENDED].end
+    opening = notes.openings[place, CURRENT]
+    opening.first = notes.cursors[place, MADE] = notes.openings[place, ENDED].end
     return opening
 
 
@@ -113,93 +115,74 @@ def next_opening(openings: np.ndarray, cursors: np.ndarray, place: int) -> Any:
 def note_deal(opening: Any, table: Table, shows_first_move: bool) -> None:
     """Call this right after the deal, which leaves the dealt cards in the stock's array."""
     copy_at(opening.deck, EVERYWHERE, table.stock, CARDS)
-    opening.stream, opening.mano = table.stream, table.turn
-    opening.began, opening.shows_first_move = DEALT, shows_first_move
+    opening.stream = table.stream
+    opening.mano = table.turn
+    opening.began = DEALT
+    opening.shows_first_move = shows_first_move
 
 
 @jit_inline
-def note_choice(choices: np.ndarray, cursors: np.ndarray, place: int, action: int) -> int:
+def note_choice(notes: Notes, place: int, action: int) -> int:
     """Returns how many of the table's choices must be kept."""
-    made = cursors[place, MADE]
-    choices[made & len(choices) - 1, place] = action
-    cursors[place, MADE] = made + 1
-    return made + 1 - cursors[place, OLDEST]
+    made = notes.cursors[place, MADE]
+    notes.choices[made & len(notes.choices) - 1, place] = action
+    notes.cursors[place, MADE] = made + 1
+    return made + 1 - notes.cursors[place, OLDEST]
 
 
 @jit_inline
-def note_end(openings: np.ndarray, cursors: np.ndarray, place: int) -> None:
-    openings[place, ENDED] = openings[place, CURRENT]
-    openings[place, ENDED].end, cursors[place, OLDEST] = cursors[place, MADE], openings[place, ENDED].first
+def note_end(notes: Notes, place: int) -> None:
+    notes.openings[place, ENDED] = notes.openings[place, CURRENT]
+    notes.openings[place, ENDED].end = notes.cursors[place, MADE]
+    notes.cursors[place, OLDEST] = notes.openings[place, ENDED].first
 
 
 @jit_entry
-def note_ends(openings: np.ndarray, cursors: np.ndarray, places: np.ndarray) -> None:
+def note_ends(notes: Notes, places: np.ndarray) -> None:
     for place in places:
-        note_end(openings, cursors, place)
+        note_end(notes, place)
 
 
 @jit_internal
 def _play_again(table: Table, steps: int, opening: Any, choices: np.ndarray, log: Log) -> None:
     if opening.began == DEALT:
         copy_at(table.stock, EVERYWHERE, opening.deck, CARDS)
-        table.stream, table.stock_size = opening.stream, size(table.deck)
+        table.stream = opening.stream
+        table.stock_size = size(table.deck)
         engine.deal(table, integer(opening.mano))
         note_opening(table, log)
     made = 0
     while table.steps < steps:
         legal = engine.legal(table)
+        action = lowest(legal)
         if size(legal) > 1 or (opening.shows_first_move and not made):
-            engine.step(table, integer(choices[opening.first + made & len(choices) - 1]), log)
+            action = integer(choices[opening.first + made & len(choices) - 1])
             made += 1
-        else:
-            engine.step(table, lowest(legal), log)
+        engine.step(table, action, log)
 
 
 @jit_entry
 def _write_log(
-    tables: np.ndarray,
-    place: int,
-    seat: int,
-    which: int,
-    openings: np.ndarray,
-    choices: np.ndarray,
-    starts: np.ndarray,
-    pasts: np.ndarray,
-    bounds: np.ndarray,
-    spare: np.ndarray,
-    events: np.ndarray,
+    notes: Notes, starts: Starts, tables: np.ndarray, which: int, place: int, spare: np.ndarray, events: np.ndarray
 ) -> int:
-    """Write a seat's log at the start of `events`, and return its length, which is 0 if the table has no game."""
+    """Write a table's log at the start of `events`, and return its length, which is 0 if the table has no game."""
     if not tables[place].players:
         return 0
-    opening, log = openings[place, which], Log(events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
-    spare[0] = starts[place] if opening.began == GIVEN else tables[place]
+    opening = notes.openings[place, which]
+    log = Log(events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
+    spare[0] = starts.tables[place] if opening.began == GIVEN else tables[place]
     if opening.began == GIVEN:
-        log.counts[WRITTEN] = bounds[place + 1] - bounds[place]
-        for at in range(log.counts[WRITTEN]):
-            for column in range(3):
-                events[at, column] = pasts[bounds[place] + at, column]
-    _play_again(spare[0], tables[place].steps, opening, choices[:, place], log)
-    hide(events[: log.counts[WRITTEN]], seat)
+        past = starts.events[starts.bounds[place] : starts.bounds[place + 1]]
+        for at in range(len(past)):
+            note(log, past[at, KIND], past[at, SEAT], past[at, VALUE])
+    _play_again(spare[0], tables[place].steps, opening, notes.choices[:, place], log)
     return log.counts[WRITTEN]
 
 
 @jit_entry
 def _write_arrays(
-    arrays: np.ndarray,
-    tables: np.ndarray,
-    places: np.ndarray,
-    seats: np.ndarray,
-    which: int,
-    openings: np.ndarray,
-    choices: np.ndarray,
-    starts: np.ndarray,
-    pasts: np.ndarray,
-    bounds: np.ndarray,
-    spare: np.ndarray,
-    events: np.ndarray,
+    notes: Notes, starts: Starts, asked: Witnesses, spare: np.ndarray, events: np.ndarray, arrays: np.ndarray
 ) -> None:
-    for row in range(len(places)):
-        place, seat = places[row], seats[row]
-        length = _write_log(tables, place, seat, which, openings, choices, starts, pasts, bounds, spare, events)
-        write_rows(events[:length], seat, tables[place].players, arrays[row])
+    for row, place in enumerate(asked.places):
+        length = _write_log(notes, starts, asked.tables, asked.which, place, spare, events)
+        write_rows(events[:length], asked.seats[row], asked.tables[place].players, arrays[row])

@@ -12,14 +12,13 @@ import numpy as np
 
 from ...support.checks import InputError, brief, one_of, whole
 from ..core.cards import CARDS, DRAW, SILENT, action_number, card_numbers
-from ..core.guessing import guess
+from ..core.guessing import any_guess
 from ..core.log import GETS, KIND, SEAT
-from ..core.state import undealt
-from ..game import Game, Move, RecordEntry, Share, Slip
-from ..history import History
+from ..core.position import Position
+from ..moves import Move, RecordEntry, Share, Slip
 from ..rules import SMALL_DECKS, SWITCHES, Rules, hand_size, smallest_deck
 from .following import Follower
-from .positions import cards_left
+from .positions import cards_left, set_up
 
 MAX_LINE = 2000
 _RULES = [each.name for each in fields(Rules)]
@@ -45,8 +44,8 @@ class _Line:
     fits: bool | None = None
 
 
-def parse(text: str) -> History:
-    """See `History.parse`."""
+def parse(text: str) -> tuple[Position, int]:
+    """For `History.parse`: a position of which the writer saw just this, and the writer's seat."""
     if not isinstance(text, str):
         raise InputError(f"{brief(text)} is no text. To read a file, use History.load.")
     settings: dict[str, Any] = {}
@@ -73,9 +72,10 @@ def parse(text: str) -> History:
         except InputError:
             # An earlier line may be impossible. The last is left out if it may have been waiting for this one.
             is_whole = lines and isinstance(last := lines[-1].event, Move) and last.action < DRAW
-            _followed(follower, lines if is_whole else lines[:-1])
+            _follow(follower, lines if is_whole else lines[:-1])
             raise
-    return _followed(follower, lines)
+    _follow(follower, lines)
+    return follower.position, follower.seat
 
 
 @contextlib.contextmanager
@@ -138,14 +138,13 @@ def _opening(settings: dict[str, Any]) -> Follower:
     stocked -= whole("set_aside", settings.get("set_aside", 0), 0, stocked)
     hands = [hand if each == seat else [hidden.pop() for _ in range(size)] for each, size in enumerate(sizes)]
     moment = {key: settings[key] for key in ("debt", "suit", "direction") if key in settings}
-    game = Game.position(hands, top, hidden[:stocked], discards, seat=mano, set_aside=True, **moment, **vars(rules))
-    return Follower(game, seat)
+    return Follower(set_up(rules, hands, top, hidden[:stocked], discards, seat=mano, set_aside=True, **moment), seat)
 
 
 def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[_Line]) -> None:
-    players, parts = follower.game.rules.players, _VERB.fullmatch(move[3])
+    parts = _VERB.fullmatch(move[3])
     assert parts
-    seat = whole("seat", follower.seat if move[1] else int(move[2]), 0, players - 1)
+    seat = whole("seat", follower.seat if move[1] else int(move[2]), 0, follower.position.rules.players - 1)
     verb, rest = (parts[1] or "").removesuffix("s").replace("take", "draw"), parts[2]
     if verb == "get":
         if seat != follower.seat or not lines or not rest:
@@ -171,9 +170,11 @@ def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[
         raise InputError("You do not see another seat's cards. Write 'draws', 'draws 2' or 'draws a card that fits'.")
 
 
-def _followed(follower: Follower, lines: list[_Line]) -> History:
+def _follow(follower: Follower, lines: list[_Line]) -> None:
     """Carry the lines out, and blame the first that cannot be."""
-    game, ends, failure = follower.game, [], None
+    position = follower.position
+    ends = []  # of each line's events
+    failure = None
     left_over: list[int] = []
     try:
         for place, line in enumerate(lines):
@@ -182,17 +183,17 @@ def _followed(follower: Follower, lines: list[_Line]) -> History:
             with _blaming(line.where):
                 _follow_line(follower, line, lines[place + 1].event if place + 1 < len(lines) else None)
             left_over = line.mine
-            ends.append(game._logged)
+            ends.append(position.length)
         if left_over:
             with _blaming(lines[-1].where):
-                _fill_in_silences(follower, Move(game.turn, DRAW), left_over)
+                _fill_in_silences(follower, Move(position["turn"], DRAW), left_over)
     except InputError as error:
         failure = error
 
     seen = follower.seen()
 
     def is_impossible(end: int) -> bool:
-        return guess(undealt(game.rules), seen[:end], np.zeros(1, np.int64), sweeps=0) is None
+        return any_guess(position.rules, seen[:end]) is None
 
     if ends and is_impossible(ends[-1] if failure else len(seen)):
         raise InputError(
@@ -201,26 +202,25 @@ def _followed(follower: Follower, lines: list[_Line]) -> History:
         )
     if failure:
         raise failure
-    assert follower.seat is not None
-    return game.seen_by(follower.seat)
 
 
 def _fill_in_silences(follower: Follower, coming: RecordEntry, mine: list[int]) -> None:
     """Nobody writes down what was not said."""
-    game = follower.game
-    while isinstance(coming, Move) and game.question in _SPEECH:
-        if coming.seat == game.seat and coming.action in game.legal_actions():
+    position = follower.position
+    while isinstance(coming, Move) and position.question in _SPEECH:
+        if coming.seat == position.seat and position.legal >> coming.action & 1:
             break
-        follower.follow(Move(game.seat, SILENT), mine)
+        follower.follow(Move(position.seat, SILENT), mine)
     if mine:
         raise InputError("You do not get so many cards here. A first card that fits is played, and no second is drawn.")
 
 
 def _follow_line(follower: Follower, line: _Line, coming: RecordEntry | None) -> None:
-    game, event, fits = follower.game, line.event, line.fits
-    if fits is None and isinstance(event, Move) and event.action == DRAW and not game.debt:
+    position = follower.position
+    event, fits = line.event, line.fits
+    if fits is None and isinstance(event, Move) and event.action == DRAW and not position["debt"]:
         plays_next = isinstance(coming, Move) and coming.seat == event.seat and coming.action < CARDS
-        left = game.stock_size + (0 if game.rules.deck in SMALL_DECKS else len(game.discards))
+        left = position["stock_size"] + (0 if position.rules.deck in SMALL_DECKS else len(position.discards))
         unclear = line.count is None or line.count == left == 1
         fits = plays_next if unclear else line.count == 1
     logged = follower.follow(event, line.mine, bool(fits))

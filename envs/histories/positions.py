@@ -7,16 +7,15 @@ import numpy as np
 from ...support.bits import listed
 from ...support.checks import InputError, brief, flag, one_of, whole
 from ..core import log as kinds
-from ..core.cards import NAME_SUIT, SOTA, SUITS, action_name, card_numbers, rank_of
+from ..core.cards import DECKS, NAME_SUIT, SOTA, SUITS, action_name, card_numbers, rank_of
 from ..core.engine import MAX_DEBT
-from ..core.replay import replay
-from ..core.state import undealt
+from ..core.position import Position
 from ..rules import SMALL_DECKS, Rules
 
 Cards = str | Sequence[int | str]
 
 
-def set_table(
+def set_up(
     rules: Rules,
     hands: Sequence[Cards],
     top: int | str,
@@ -28,10 +27,12 @@ def set_table(
     seat: int = 0,
     set_aside: bool = False,
     seed: int = 0,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The table and the log of `Game.position`, whose arguments these are."""
-    tables, seat = undealt(rules), whole("seat", seat, 0, rules.players - 1)
-    held, upper, pile = [card_numbers(hand) for hand in hands], card_numbers(stock), card_numbers(discards)
+) -> Position:
+    """What lies under `Game.position`, whose arguments these are."""
+    seat = whole("seat", seat, 0, rules.players - 1)
+    held = [card_numbers(hand) for hand in hands]
+    upper = card_numbers(stock)
+    pile = card_numbers(discards)
     (shown,) = card_numbers([top])
     rest = cards_left(rules, [shown, *upper, *pile, *(card for hand in held for card in hand)])
     if not all(held):
@@ -43,7 +44,6 @@ def set_table(
 
     opening = [(kinds.DEALT, holder, card) for holder, hand in enumerate(held) for card in hand]
     opening += [(kinds.SET_ASIDE, seat, card) for card in rest if flag("set_aside", set_aside)]
-    given = np.array([[card for _, _, card in opening]], np.uint8)
     opening += [(kinds.DISCARDED, seat, card) for card in pile]
     if suit is not None:
         named = SUITS.index(one_of("suit", suit.lower(), SUITS)) if isinstance(suit, str) else whole("suit", suit, 0, 3)
@@ -56,17 +56,16 @@ def set_table(
     opening += [(kinds.REVERSES, seat, 0)] * (direction < 0) + [(kinds.OWES, seat, debt)] * (debt > 0)
     events = np.array([*opening, (kinds.START, seat, shown)], np.uint8)
 
-    logs = np.empty((1, *events.shape), np.uint8)
-    tables["stream"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    replay(tables, events, given, logs)
-    shuffled = tables["stock"][0, : tables["stock_size"].item()]
-    shuffled[:] = [card for card in shuffled.tolist() if card not in upper] + upper[::-1]
-    return tables, logs[0]
+    (stream,) = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    position = Position.replayed(rules, events, events[:, kinds.VALUE], stream)
+    stacked = [card for card in position.stock if card not in upper] + upper[::-1]
+    position.tables["stock"][0, : len(stacked)] = stacked
+    return position
 
 
 def cards_left(rules: Rules, named: Sequence[int]) -> list[int]:
     """The deck without some cards, each of which must be in it and be named once."""
-    deck = listed(undealt(rules)["deck"].item())
+    deck = listed(DECKS[rules.deck])
     for place, card in enumerate(named):
         if card not in deck:
             raise InputError(f"The {action_name(card)} is not in a deck of {rules.deck} cards. Use deck=48.")

@@ -8,8 +8,8 @@ import numpy as np
 from ...support.checks import InputError
 from ..core.cards import ACTIONS
 from ..core.observation import LAYOUT, OBSERVATION_SIZE
+from ..core.replay import HISTORY_SHAPE
 from ..core.state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, QUESTIONS
-from ..history import HISTORY_SHAPE, History
 from .scaling import as_bytes
 
 
@@ -118,7 +118,7 @@ def as_masks(action_masks: np.ndarray, count: int) -> np.ndarray:
 def as_history_arrays(histories: Any) -> np.ndarray:
     """History objects, or their arrays, as (rows, 128, 4) uint8."""
     if not isinstance(histories, np.ndarray):
-        histories = np.array([each.array() if isinstance(each, History) else each for each in histories])
+        histories = np.array([each.array() if hasattr(each, "array") else each for each in histories])
     if histories.shape[1:] != HISTORY_SHAPE:
         raise InputError(f"A history is a History, or its array of shape {HISTORY_SHAPE}, not {histories.shape[1:]}.")
     return np.require(histories, np.uint8, ["C", "W"])

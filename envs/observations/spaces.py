@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from ..core.cards import CARDS
 from ..core.observation import DECK_BYTE, HIGHEST
-from ..history import HISTORY_HIGHEST
+from ..core.replay import HISTORY_HIGHEST
 from ..rules import SMALL_DECKS, Rules
 
 

@@ -11,7 +11,9 @@ from ...support.bits import listed
 from ...support.checks import InputError, brief
 from ..core import log as kinds
 from ..core.cards import DECKS
-from ..game import Game
+from ..core.position import Position
+from ..game import Game, game_at, position_of
+from ..moves import Move, carry_out
 from ..rules import Rules, hand_size
 
 _GETS, _RESHUFFLE = int(kinds.GETS), int(kinds.RESHUFFLE)
@@ -76,9 +78,16 @@ class Node:
         if len(cards) <= hand * self.rules.players:
             return Node(self.rules, cards=cards)
         dealt = [card for place in range(hand) for card in cards[place:-1:hand]]
-        game = Game(self.rules, 0, [*dealt, choice, *(card for card in self._undealt() if card != choice)])
-        game._resampled = True  # its draws will not follow from that order
-        return Node(self.rules, game)
+        stock = [card for card in self._undealt() if card != choice]
+        position = Position.dealt(self.rules, 0, [*dealt, choice, *stock], 0)
+        position.seeded = False  # its draws will not follow from that order
+        return Node(self.rules, game_at(position, 0))
+
+    def settled_game(self) -> Game:
+        """The game, at a node that is no chance node."""
+        if self.game is None or self.action is not None:
+            raise InputError("This is a chance node, in the middle of the deal or of a draw. Apply its outcome first.")
+        return self.game
 
     def _undealt(self) -> list[int]:
         return [card for card in listed(DECKS[self.rules.deck]) if card not in self.cards]
@@ -87,11 +96,12 @@ class Node:
         """Try an action with the cards chosen so far. The engine's log then tells whether it needs another."""
         assert self.game is not None
         trial = self.game.copy()
-        trial._given = np.array(cards, np.uint8)
-        trial.step(action)
-        del trial._given
-        drawers, source = list[int](), list[int]()
-        for kind, seat, card in trial._whole_log()[self.game._logged :].tolist():
+        position = position_of(trial)
+        before = position.length
+        carry_out(position, Move(position.seat, action), np.array(cards, np.uint8))
+        drawers: list[int] = []
+        source: list[int] = []
+        for kind, seat, card in position.log[before : position.length].tolist():
             if kind == _GETS:
                 drawers.append(seat)
                 source.append(card)
@@ -102,13 +112,14 @@ class Node:
         else:
             if len(drawers) == len(cards):
                 return Node(self.rules, trial)
-            source += trial._tables["stock"][0, : trial.stock_size].tolist()
+            source += position.stock
         return Node(self.rules, self.game, action, cards, tuple(sorted(set(source) - set(cards))), tuple(drawers))
 
 
 def choices_in(game: Game) -> Iterator[int]:
     """The cards and actions that lead from the first node to a game, with the seats counted from its mano."""
-    rules, log = game.rules, game._whole_log().tolist()
+    rules = game.rules
+    log = position_of(game).events.tolist()
     dealt = sorted(((seat - game.mano) % rules.players, card) for kind, seat, card in log if kind == kinds.DEALT)
     seats = [seat for seat in range(rules.players) for _ in range(hand_size(rules))]
     if (

@@ -10,14 +10,15 @@ from scipy import sparse
 
 from ...support.bits import listed
 from ...support.cache import Arrays, cached_arrays
-from ...support.checks import InputError, brief
+from ...support.checks import InputError
 from ..contract import HistoryForm
 from ..core import walk
 from ..core.cards import ACTIONS, DECKS
 from ..core.observation import OBSERVATION_SIZE
+from ..core.replay import HISTORY_SHAPE
 from ..core.state import undealt
-from ..history import HISTORY_SHAPE, History
-from ..rules import SMALL_DECKS, Rules, hand_size
+from ..history import history_in
+from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
 
 LONGEST_GAME = 100  # actions. No game comes near it, so all higher limits share one tree.
 _MAX_STATES = {8: 1 << 15, 10: 1 << 21}  # of one seat
@@ -75,22 +76,15 @@ class Tree:
         if form != "objects":
             return observations, masks, arrays if form else None
         lengths = np.count_nonzero(logs[:, :, 0], axis=1)
-        histories = [History(rules, seat, _log=log[:n].tobytes()) for log, n in zip(logs, lengths, strict=True)]
+        histories = [history_in(log[:n], rules, seat) for log, n in zip(logs, lengths, strict=True)]
         return observations, masks, histories
 
 
 def solvable(rules: Rules) -> Rules:
     """The rules of the tree that these have. Those of a whole deck are refused."""
-    if not isinstance(rules, Rules):
-        raise InputError(f"rules={brief(rules)} must be a Rules, such as Rules(deck=8).")
-    if rules.deck not in SMALL_DECKS:
+    if checked_rules(rules).deck not in SMALL_DECKS:
         raise InputError(f"deck={rules.deck} is far too large to solve exactly. Use a small deck, of 8 or 10 cards.")
     return replace(rules, max_steps=min(rules.max_steps, LONGEST_GAME))
-
-
-def cache_name(rules: Rules) -> str:
-    """A part of a file's name that tells these rules from all others."""
-    return "-".join(str(int(value)) for value in vars(rules).values())
 
 
 def tree_of(rules: Rules) -> Tree:
@@ -101,7 +95,7 @@ def tree_of(rules: Rules) -> Tree:
 @functools.lru_cache(maxsize=2)
 def _tree_of(rules: Rules) -> Tree:
     doing = f"Walking every game of {rules.deck} cards"
-    found = cached_arrays(__file__, f"tree-{cache_name(rules)}", doing, lambda: build(rules))
+    found = cached_arrays("tree", doing, lambda: build(rules))
     mano, other = (States(*(found[f"{name}_{seat}"] for name in States._fields)) for seat in range(2))
     cells = found["payoffs"] / len(found["orders"]), found["columns"], found["rows"]
     return Tree((mano, other), sparse.csr_array(cells, (mano.sequences, other.sequences)), found["orders"])

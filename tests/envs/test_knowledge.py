@@ -6,6 +6,7 @@ from hypothesis import given
 from table import any_rules, card, cards, deck, play, random_game, seeds
 
 from chupate.envs import Game, InputError, Rules, decode, env
+from chupate.envs.game import position_of
 
 
 def could_hold(game, observer, row, names):
@@ -84,7 +85,7 @@ def test_a_seats_own_row_is_what_the_others_know():
 def test_cards_are_conserved_and_only_the_seat_to_act_has_a_mask(rules, seed):
     for game in random_game(rules, seed):
         out = [game.top, *game.discards, *(each for seat in range(rules.players) for each in game.hand(seat))]
-        stock = game._tables["stock"][0, : game.stock_size].tolist()
+        stock = position_of(game).stock
         assert sorted(out + stock) == deck(rules)
         for seat in range(rules.players):
             mask = np.flatnonzero(game.observe(seat)["action_mask"]).tolist()

@@ -1,0 +1,187 @@
+"""One table with its whole log: what lies under a `Game`, a written history, a record and a game tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ...support.bits import listed
+from ...support.jit import jit_entry
+from ...support.rows import add_at
+from ..rules import Rules
+from . import engine
+from .cards import ACTIONS
+from .chance import seed_stream
+from .log import KIND, OPENING_ROOM, SEAT, START, STEP_ROOM, WRITTEN, Log
+from .observation import LAYOUT, OBSERVATION_SIZE, observe
+from .replay import note_opening, replay
+from .rewards import pay
+from .state import OVER, QUESTIONS, tables_from_bytes, undealt
+
+NO_CARDS = np.zeros(0, np.uint8)
+_FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
+
+
+@dataclass(slots=True, eq=False)
+class Position:
+    """It checks nothing, and hides nothing. `draws` are the uint8 cards that a step is to draw, as in `Log.given`."""
+
+    rules: Rules
+    tables: np.ndarray
+    """(1,): the table, as compiled code takes it."""
+    log: np.ndarray
+    """(room, 3) uint8, of which the first `length` rows are written."""
+    length: int
+    legal: int
+    """The set of actions open to `seat`, which is empty once the game is over."""
+    seat: int
+    seeded: bool = False
+    """Whether the game follows from its seed, order and mano."""
+    room: int = STEP_ROOM
+    """The most events that one step can write."""
+
+    @classmethod
+    def dealt(cls, rules: Rules, seed: int, order: Sequence[int] | None, mano: int) -> Self:
+        tables = undealt(rules)
+        log = np.empty((_FIRST_ROOM, 3), np.uint8)
+        stacked = NO_CARDS if order is None else np.array(order, np.uint8)
+        return cls(rules, tables, log, *_deal(tables, log, seed, stacked, mano), seeded=True)
+
+    @classmethod
+    def at(cls, rules: Rules, tables: np.ndarray, events: np.ndarray) -> Self:
+        """A table that `events` have led to."""
+        room = STEP_ROOM + sum(tables["missed"][0].tolist())
+        return cls(rules, tables, events, len(events), *to_act(tables), room=room)
+
+    @classmethod
+    def replayed(cls, rules: Rules, events: np.ndarray, cards: np.ndarray, stream: Any = 0) -> Self:
+        """Where a log leads with these cards as its hidden ones. `stream` shuffles the stock."""
+        tables = undealt(rules)
+        tables["stream"] = stream
+        log = np.empty_like(events)
+        replay(tables, events, np.array([cards], np.uint8), log[None])
+        return cls.at(rules, tables, log)
+
+    def copy(self, with_past: bool = True) -> Self:
+        """Without its past, it is for trying a step: its `events` are then those of that step alone."""
+        tables = tables_from_bytes(self.tables.tobytes())
+        log, length = (self.log.copy(), self.length) if with_past else (np.empty((self.room, 3), np.uint8), 0)
+        return type(self)(self.rules, tables, log, length, self.legal, self.seat, self.seeded, self.room)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        log = self.log[: self.length]  # the rest is unwritten memory
+        return type(self), (self.rules, self.tables, log, self.length, self.legal, self.seat, self.seeded, self.room)
+
+    def step(self, action: int, draws: np.ndarray = NO_CARDS) -> None:
+        if self.length + self.room > len(self.log):
+            self._make_room()
+        self.length, self.legal, self.seat = _step(self.tables, self.log, self.length, draws, action)
+
+    def slip(self, seat: int, draws: np.ndarray = NO_CARDS) -> None:
+        self.room += 1  # the turn that it owes may be missed in any later step
+        self._make_room()
+        self.length, self.legal, self.seat = _slip(self.tables, self.log, self.length, draws, seat)
+
+    def share(self, counts: Sequence[int]) -> None:
+        self._make_room()
+        self.length = _share(self.tables, self.log, self.length, np.array(counts, np.int64))
+
+    def _make_room(self) -> None:
+        if self.length + self.room > len(self.log):
+            self.log = np.concatenate([self.log, np.empty((self.length + self.room, 3), np.uint8)])
+
+    @property
+    def events(self) -> np.ndarray:
+        """(events, 3): all that has happened, hidden cards included."""
+        return self.log[: self.length]
+
+    @property
+    def opening(self) -> np.ndarray:
+        """The events up to the first top."""
+        return self.events[: np.argmax(self.events[:, KIND] == START) + 1]
+
+    @property
+    def mano(self) -> int:
+        return int(self.opening[-1, SEAT])
+
+    @property
+    def question(self) -> str | None:
+        return None if self["question"] == OVER else QUESTIONS[self["question"]]
+
+    @property
+    def stock(self) -> list[int]:
+        """The next card to be drawn is the last."""
+        return self.tables["stock"][0, : self["stock_size"]].tolist()
+
+    @property
+    def discards(self) -> list[int]:
+        return self.tables["pile"][0, : self["discards"].bit_count()].tolist()
+
+    def __getitem__(self, field: str) -> int:
+        """One number of the table's record."""
+        return self.tables[field].item()
+
+    def hand(self, seat: int) -> list[int]:
+        return listed(self.tables["hands"][0, seat])
+
+    def observe(self, seat: int) -> dict[str, np.ndarray]:
+        observation = np.zeros(OBSERVATION_SIZE, np.uint8)
+        mask = np.zeros(ACTIONS, np.int8)
+        _observe(self.tables, seat, observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def pay(self, drinks: bool, rewards: np.ndarray) -> bool:
+        """See rewards.py."""
+        return _pay(self.tables, drinks, rewards)
+
+
+@jit_entry
+def to_act(tables: np.ndarray) -> tuple[int, int]:
+    """The set of legal actions at a table, and whose they are."""
+    return engine.legal(tables[0]), tables[0].seat
+
+
+@jit_entry
+def _deal(tables: np.ndarray, events: np.ndarray, seed: int, order: np.ndarray, mano: int) -> tuple[int, int, int]:
+    table = tables[0]
+    log = Log(events, order[:0], np.zeros(2, np.int64))
+    seed_stream(table, seed)
+    engine.shuffle_into_stock(table, table.deck)
+    engine.stack(table, order)
+    engine.deal(table, mano)
+    note_opening(table, log)
+    return log.counts[WRITTEN], engine.legal(table), table.seat
+
+
+@jit_entry
+def _step(tables: np.ndarray, events: np.ndarray, length: int, draws: np.ndarray, action: int) -> tuple[int, int, int]:
+    log = Log(events, draws, np.array((length, 0)))
+    engine.step(tables[0], action, log)
+    return log.counts[WRITTEN], engine.legal(tables[0]), tables[0].seat
+
+
+@jit_entry
+def _slip(tables: np.ndarray, events: np.ndarray, length: int, draws: np.ndarray, seat: int) -> tuple[int, int, int]:
+    log = Log(events, draws, np.array((length, 0)))
+    engine.penalise_slip(tables[0], seat, log)
+    return log.counts[WRITTEN], engine.legal(tables[0]), tables[0].seat
+
+
+@jit_entry
+def _share(tables: np.ndarray, events: np.ndarray, length: int, counts: np.ndarray) -> int:
+    log = Log(events, np.zeros(0, np.uint8), np.array((length, 0)))
+    engine.share_as_chosen(tables[0], counts, log)
+    return log.counts[WRITTEN]
+
+
+@jit_entry
+def _observe(tables: np.ndarray, seat: int, observation: np.ndarray, mask: np.ndarray) -> None:
+    observe(tables[0], seat, observation.view(LAYOUT)[0])
+    if seat == tables[0].seat:
+        add_at(mask, engine.legal(tables[0]), 1, ACTIONS)
+
+
+@jit_entry
+def _pay(tables: np.ndarray, drinks: bool, rewards: np.ndarray) -> bool:
+    return pay(tables[0], drinks, rewards)
