@@ -8,9 +8,9 @@ import numpy as np
 
 from ..envs.contract import Contract
 from ..envs.core.log import PLAY, SPEAK
-from ..envs.core.observation import LAYOUT
+from ..envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ..envs.core.walk import keys_of
-from ..envs.observations.decoding import as_masks, as_observations
+from ..envs.observations.decoding import as_history_arrays, as_masks, as_observations
 from ..envs.rules import SMALL_DECKS, SWITCHES, Rules
 from ..envs.trees.tree import LONGEST_GAME, States, Tree, tree_of
 from ..support.cache import Arrays, cached_arrays
@@ -35,23 +35,26 @@ class CFRAgent(Agent, built_in=True):
         self.iterations = whole("cfr's iterations", iterations, 1, MAX_ITERATIONS)
 
     def _settle(self) -> Contract:
-        return super()._settle().reading("arrays")
+        return super()._settle().reading("objects" if UNSEEN_SWITCHES else "arrays")
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray, histories: Any) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
         rows = as_observations(observations)
-        masks, arrays = as_masks(action_masks, len(rows)), self._checked_histories(histories, len(rows))
-        views, probabilities = rows.view(LAYOUT)[:, 0], masks.astype(float)
+        masks = as_masks(action_masks, len(rows))
+        histories = self._checked_histories(histories, len(rows))
+        arrays = as_history_arrays(histories) if UNSEEN_SWITCHES else histories
+        views = rows.view(LAYOUT)[:, 0]
+        probabilities = masks.astype(float)
         if not np.isin(views["deck_48"], list(SMALL_DECKS)).all():
             raise InputError(f"The agent {self.name} plays only the small decks, of 8 or 10 cards. Use deck=8.")
         steps = ((arrays[:, :, 0] >= PLAY) & (arrays[:, :, 0] <= SPEAK)).sum(1)
-        options = [views["deck_48"], np.minimum(steps + views["steps_left"], LONGEST_GAME)]
-        options += [views[name] for name in SWITCHES]
-        _, examples, kinds = np.unique(256 ** np.arange(len(options)) @ options, return_index=True, return_inverse=True)
+        options = {"deck": views["deck_48"], "max_steps": np.minimum(steps + views["steps_left"], LONGEST_GAME)}
+        options |= {name: views[name] > 0 for name in SWITCHES if name not in UNSEEN_SWITCHES}
+        options |= {name: np.array([getattr(each.rules, name) for each in histories]) for name in UNSEEN_SWITCHES}
+        numbered = np.ravel_multi_index(list(options.values()), (256, 256, *[2] * len(SWITCHES)))
+        _, examples, kinds = np.unique(numbered, return_index=True, return_inverse=True)
         for kind, example in enumerate(examples):
-            deck, max_steps, *switches = (int(option[example]) for option in options)
-            house_rules = dict(zip(SWITCHES, map(bool, switches), strict=True))
-            rules = Rules.from_options({"deck": deck, "max_steps": max_steps, **house_rules})
+            rules = Rules.from_options({name: values[example] for name, values in options.items()})
             chosen = np.flatnonzero((kinds == kind) & (masks.sum(1) > 1))
             if len(chosen):
                 probabilities[chosen] = self._look_up(rules, masks[chosen], keys_of(arrays[chosen]))

@@ -1,15 +1,17 @@
 """A search baseline: guess the hidden cards many times, and play each legal action out."""
 
 from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 
+from ..envs.contract import Contract
 from ..envs.core import engine
 from ..envs.core.cards import ACTIONS, actions_in
 from ..envs.core.chance import any_of, seed_stream
-from ..envs.core.observation import LAYOUT
+from ..envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ..envs.core.sampler import SLOTS, deal_slots, find_slots, table_from_view
-from ..envs.core.state import NOBODY, OVER, TABLE, Table
+from ..envs.core.state import NOBODY, OVER, TABLE, Table, empty_tables
 from ..support.bits import integer, lowest, nth, size
 from ..support.checks import InputError, whole
 from ..support.jit import jit_entry, jit_inline
@@ -30,13 +32,22 @@ class MonteCarloAgent(Agent, built_in=True):
         super().__init__(name, seed)
         self.deals = whole("montecarlo's deals", deals, 1, MAX_DEALS)
 
-    def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        seeds, actions = self._random.integers(2**63, size=len(masks)), np.empty(len(masks), np.int64)
+    def _settle(self) -> Contract:
+        contract = super()._settle()
+        return contract.reading("objects" if UNSEEN_SWITCHES else None) if self._built_in else contract
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:
+        seeds = self._random.integers(2**63, size=len(masks))
+        actions = np.empty(len(masks), np.int64)
         rows = max(1, _DEALS_PER_CALL // self.deals)
 
         def search(start: int) -> None:
-            part, scratch = slice(start, start + rows), (np.zeros(2, TABLE), np.zeros(1, SLOTS))
-            _search(observations[part], masks[part], seeds[part], self.deals, *scratch, actions[part])
+            part = slice(start, start + rows)
+            count = len(masks[part])
+            tables = np.zeros(count, TABLE)
+            if histories is not None:
+                tables = empty_tables([each.rules for each in histories[part]], count)
+            actions[part] = _search(tables, observations[part], masks[part], seeds[part], self.deals)
 
         list((self.threads.map if self.threads else map)(search, range(0, len(masks), rows)))
         if (actions < 0).any():
@@ -66,16 +77,16 @@ def _play_out(table: Table, action: int) -> int:
 
 @jit_entry
 def _search(
-    observations: np.ndarray,
-    masks: np.ndarray,
-    seeds: np.ndarray,
-    deals: int,
-    tables: np.ndarray,
-    slots: np.ndarray,
-    actions: np.ndarray,
-) -> None:
-    views, guess, totals = observations.reshape(-1).view(LAYOUT), tables[0], np.zeros(ACTIONS, np.int64)
+    tables: np.ndarray, observations: np.ndarray, masks: np.ndarray, seeds: np.ndarray, deals: int
+) -> np.ndarray:
+    """An action for each row, or -1 if no deal fits it. Its table has the rules that its observation does not show."""
+    views = observations.reshape(-1).view(LAYOUT)
+    trial = np.zeros(1, TABLE)
+    slots = np.zeros(1, SLOTS)
+    totals = np.zeros(ACTIONS, np.int64)
+    actions = np.zeros(len(masks), np.int64)
     for row in range(len(masks)):
+        guess = tables[row]
         legal = actions_in(masks[row])
         actions[row] = lowest(legal)
         if size(legal) == 1:
@@ -87,8 +98,8 @@ def _search(
         for _ in range(deals):
             fits = fits and deal_slots(guess, slots[0])
             for choice in range(size(legal) if fits else 0):
-                tables[1] = guess  # the same deal and the same stream, so that only the action differs
-                totals[choice] += _play_out(tables[1], nth(legal, choice))
+                trial[0] = guess  # the same deal and the same stream, so that only the action differs
+                totals[choice] += _play_out(trial[0], nth(legal, choice))
 
         best, best_total = 0, totals[0]
         for choice in range(size(legal)):
@@ -97,3 +108,4 @@ def _search(
             if totals[choice] == best_total:
                 best |= 1 << nth(legal, choice)
         actions[row] = any_of(guess, best & _liked(guess) or best) if fits else -1
+    return actions

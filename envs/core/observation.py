@@ -7,7 +7,7 @@ import numpy as np
 from ...support.bits import size
 from ...support.jit import jit_inline, jit_internal, record
 from ...support.rows import EVERYWHERE, add_at, copy_at
-from ..rules import MAX_PLAYERS
+from ..rules import MAX_PLAYERS, SWITCHES
 from .cards import CARDS, DECK_8, DECK_10, DECK_40, DECK_48
 from .deductions import FRESH
 from .engine import MAX_DEBT, is_small, playable, seat_after
@@ -47,6 +47,8 @@ LAYOUT = record([(name, "u1", shape) for name, shape, _ in FIELDS])
 OBSERVATION_SIZE = LAYOUT.itemsize
 DECK_BYTE = LAYOUT.fields["deck_48"][1]  # type: ignore[index]
 HIGHEST = np.concatenate([np.full(shape, high, np.uint8).ravel() for _, shape, high in FIELDS])
+UNSEEN_SWITCHES = tuple(name for name in SWITCHES if name not in LAYOUT.names)  # type: ignore[operator]
+"""House rules newer than this layout. If there are any, the agents that simulate games read them from the history."""
 
 # The state is the observation of the seat to act, then every hand in the same order of seats.
 STATE = record([("seen", LAYOUT), ("hands", "u1", (MAX_PLAYERS, CARDS))])

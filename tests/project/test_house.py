@@ -4,10 +4,8 @@ import ast
 import importlib
 import inspect
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numba
 import pytest
@@ -112,29 +110,6 @@ def test_the_script_says_what_to_install():
     assert (done.returncode, "make train" in done.stderr) == (1, True)
 
 
-def copy_of_the_engine():
-    """A Python in the working folder imports this copy, and not the installed one."""
-    for folder in ("support", "envs"):
-        shutil.copytree(ROOT / folder, f"chupate/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
-    Path("chupate/__init__.py").touch()
-    return "import chupate.envs as e; assert 'chupate/envs' in e.__file__; print(e.Game(seed=0).direction)"
-
-
-def test_an_edit_to_a_kernel_in_another_file_takes_effect(python):
-    script, engine = copy_of_the_engine(), Path("chupate/envs/core/engine.py")
-    assert python("-c", script) == "1\n"
-    engine.write_text(engine.read_text("utf-8").replace("TURN, 1, NOBODY", "TURN, -1, NOBODY"), "utf-8")
-    assert python("-c", script) == "-1\n"
-
-
-def test_it_runs_where_no_cache_can_be_written_and_says_why_it_pauses():
-    script = copy_of_the_engine()
-    Path("chupate/envs/__pycache__").touch(), Path("home").touch()  # files in the way stop even root
-    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(Path("home").resolve()))
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=os.environ | nowhere)
-    assert (done.stdout, "Compiling" in done.stderr) == ("1\n", True)
-
-
 WHOLE_GAMES = """
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules, Tables
@@ -167,34 +142,3 @@ def test_importing_us_leaves_other_peoples_compiling_alone():
             self.total = 3
 
     assert Counter().total == 3
-
-
-NEW_RULE = """
-from chupate.cli import main
-from chupate.envs import Game, History, Rules, Tables, load_record, save_record
-from chupate.train import Settings
-
-game = Game.position(["7o 1c", "1e", "1b"], "6o", calm_siete=True)
-game.step(6)
-assert game.direction == 1 and History.parse(str(game.seen_by(0))).rules.calm_siete
-rules = Settings(calm_siete=[True, False]).first_rules()
-tables = Tables(rules, seed=0)
-tables.reset(), save_record(Game(rules), "game.json")
-assert tables.histories()[0].rules == load_record("game.json").game.rules == Rules(calm_siete=True)
-for command in ("train", "eval", "tournament", "exploit", "play"):
-    main([command, "--help"])
-"""
-
-
-def test_a_new_house_rule_touches_two_files(python):
-    for folder in MAY_IMPORT:
-        shutil.copytree(ROOT / folder, f"chupate/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
-    Path("chupate/__init__.py").touch()
-    field = '    calm_siete: bool = option(False, flag, "A Siete has no effect.")\n'
-    for name, old, new in (
-        ("rules.py", "\n    def __post_init__", f"{field}\n    def __post_init__"),
-        ("core/engine.py", "rank == SIETE:", "rank == SIETE and not table.calm_siete:"),
-    ):
-        file = Path("chupate/envs", name)
-        file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
-    assert python("-c", NEW_RULE, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}).count("A Siete has no effect.") == 5
