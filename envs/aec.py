@@ -85,7 +85,7 @@ class ChupateDosEnv(AECEnv):
         self._earned = np.zeros(self.rules.players)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(compat.aec_state(state))
+        self.__dict__ = compat.aec_state(state)
 
     def _new_observation_space(self) -> spaces.Dict:
         space = spaces.Dict(

@@ -42,7 +42,10 @@ def aec_state(state: State) -> State:
 
 def tables_state(state: State) -> State:
     """Version 1.0 kept no journal, so the games that its tables are in the middle of began in an UNKNOWN way."""
-    state = {"_scaled": False, "_notes": journal.blank_notes(state["count"]), "_starts": journal.Starts()} | state
+    state = dict(state)
+    state.setdefault("_scaled", False)
+    state.setdefault("_notes", journal.blank_notes(state["count"]))
+    state.setdefault("_starts", journal.Starts())
     if old := vars(state.pop("_journal", SimpleNamespace())):
         state["_notes"] = journal.Notes(old["openings"], old["cursors"], old["choices"])
         if old["_guesses"] is None:

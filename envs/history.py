@@ -22,8 +22,8 @@ from .core.replay import HISTORY_HIGHEST as HISTORY_HIGHEST
 from .core.replay import HISTORY_SHAPE as HISTORY_SHAPE
 from .core.state import undealt
 from .histories.notation import parse
+from .histories.story import story
 from .moves import Event
-from .render.text import story
 from .rules import Rules
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ class History:
         return Guesses(self, child_seeds(seed_or_fresh(seed), whole("count", count, 1, MAX_GUESSES)))
 
     def __str__(self) -> str:
-        return story(self)
+        return story(self.rules, self.seat, self.events)
 
     def __repr__(self) -> str:
         return f"<History of seat {self.seat} of {self.rules.players}: {len(self.events)} events>"

@@ -1,12 +1,11 @@
 """What is shown of a table, as text, as a picture, in the terminal or in a browser."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 from ..moves import RecordEntry
 
-if TYPE_CHECKING:
-    from ..game import Game
+Game = Any  # games show themselves through this folder, so it cannot import their class
 
 OF_THE_TABLE = ("top", "suit", "direction", "debt", "stock_size", "question")
 
@@ -35,7 +34,7 @@ class Scene:
     last_move: RecordEntry | None = None
 
     @classmethod
-    def of_game(cls, game: "Game", seat: int | None) -> Self:
+    def of_game(cls, game: Game, seat: int | None) -> Self:
         """As one seat sees it, or with every hand for None."""
         hands = [game.hand(each) for each in range(game.rules.players)]
         return cls(

@@ -89,7 +89,5 @@ def test_it_runs_where_no_cache_can_be_written(run):
     Path("mini/__pycache__").touch()  # files in the way stop even root
     Path("mini/support/__pycache__").touch()
     Path("home").touch()
-    assert run(**dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(Path("home").resolve()))) == (
-        21,
-        True,
-    )
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(Path("home").resolve()))
+    assert run(**nowhere) == (21, True)

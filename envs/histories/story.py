@@ -1,0 +1,105 @@
+"""Writing a history, in the form that notation.py reads."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from ..core.cards import action_name
+from ..moves import Event
+from ..rules import Rules, hand_size
+
+_EFFECTS = {
+    "wins": "{who} win{s}.",
+    "owes": "{who} owe{s} {count} cards.",
+    "takes_debt": "{who} take{s} the debt of {count}.",
+    "gets": "{who} get{s} {cards}.",
+    "no_card": "There is no card to draw.",
+    "reshuffle": "The discards are shuffled into a new stock.",
+    "goes_on": "{who} must go on.",
+    "skipped": "{who} {be} skipped.",
+    "reverses": "The direction turns round.",
+    "misses_turn": "{who} lose{s} a turn.",
+    "dos_penalty": "{who} pay{s} for saying Dos.",
+    "ultima_penalty": "{who} pay{s} for not saying última.",
+    "gets_away": "{who} get{s} away with it.",
+    "cut_off": "The game is cut off.",
+}
+_DEEDS = {
+    "play": "{who} play{s} {name}.",
+    "name_suit": "{who} name{s} {name}.",
+    "draw": "{who} draw{s} {drawn}.",
+    "slip": "{who} slip{s}.",
+    "última": "{who} say{s} última.",
+    "say dos": "{who} say{s} dos.",
+    "silent": "{who} {be} silent.",
+    "call out": "{who} call{s} out.",
+}
+
+
+def story(rules: Rules, me: int, events: Sequence[Event]) -> str:
+    """A history in the form that `History.parse` reads: a line for each move, with what it led to as a comment."""
+    start = next(place for place, event in enumerate(events) if event.kind == "start") + 1
+    lines = _settings(rules, me, events[:start])
+    moves: list[list[Event]] = []
+    for event in events[start:]:
+        if event.kind in ("speak", *_DEEDS):
+            moves.append([])
+        if event.kind != "share":
+            moves[-1].append(event)
+    for deed, *effects in moves:
+        lines += _move(me, deed, effects)
+    if shares := [str(event.count) for event in events if event.kind == "share"]:
+        lines.append(_said(me, moves[-1][0], "{who} share{s} {counts}.", counts=" ".join(shares)))
+    return "\n".join(lines)
+
+
+def _names(cards: Iterable[int | None]) -> str:
+    return ", ".join(action_name(card) for card in cards if card is not None)
+
+
+def _some_cards(count: int) -> str:
+    return f"{count} card{'s' * (count != 1)}"
+
+
+def _said(me: int, event: Event, form: str, **more: str) -> str:
+    who, s, be = ("I", "", "am") if event.seat == me else (f"Seat {event.seat}", "s", "is")
+    cards = _some_cards(event.count)
+    return form.format(who=who, s=s, be=be, name=_names([event.action]), count=event.count, cards=cards, **more)
+
+
+def _settings(rules: Rules, me: int, opening: Sequence[Event]) -> list[str]:
+    def of(kind: str) -> list[Event]:
+        return [event for event in opening if event.kind == kind]
+
+    usual = vars(Rules())
+    sizes = [sum(event.count for event in of("dealt") if event.seat == seat) for seat in range(rules.players)]
+    settings = {
+        "players": rules.players,
+        **{name: "yes" if value is True else value for name, value in vars(rules).items() if value != usual[name]},
+        "seat": str(me),
+        "hand": _names(event.action for event in of("dealt")),
+        "hand_sizes": set(sizes) != {hand_size(rules)} and " ".join(map(str, sizes)),
+        "set_aside": sum(event.count for event in of("set_aside")),
+        "discards": _names(event.action for event in of("discarded")),
+        "top": _names([opening[-1].action]),
+        "suit": _names(event.action for event in of("suit")),
+        "direction": -len(of("reverses")),
+        "debt": sum(event.count for event in of("owes")),
+        "mano": str(opening[-1].seat),
+    }
+    return [f"{name}: {value}" for name, value in settings.items() if value]
+
+
+def _move(me: int, deed: Event, effects: Sequence[Event]) -> list[str]:
+    draws, kinds = deed.kind == "draw", {event.kind for event in effects}
+    mine = _names(event.action for event in effects if event.kind == "gets")
+    count = sum(event.count for event in effects if event.kind == "gets" and event.seat == deed.seat)
+    fit = " that fits" if "fits" in kinds else " that does not fit" if count == 1 and "takes_debt" not in kinds else ""
+    line = _said(
+        me, deed, _DEEDS.get(deed.kind) or _DEEDS[_names([deed.action])], drawn=mine or _some_cards(count) + fit
+    )
+    untold = [
+        each for each in effects if each.kind != "fits" and (each.kind != "gets" or not (draws or each.seat == me))
+    ]
+    if comments := [comment for comment, _ in groupby(_said(me, event, _EFFECTS[event.kind]) for event in untold)]:
+        line += f"  # {' '.join(comments)}"
+    return [line, f"I get {mine}."] if mine and not draws else [line]
