@@ -44,7 +44,7 @@ for name in ("montecarlo", "search"):
     assert [action_name(seated(name).act_in(game)) for game in games] == ["Caballo de oros", "2 de oros"], name
 
 # Plain Python is slow, so cfr's game has one deal. Its mano must begin with the Caballo, and seat 1 then has a choice.
-order = [action_number(name) for name in "11o 11c 7c 12o 2c 2o 7o 10o 10c 12c".split()]
+order = [action_number(name) for name in "11o 11c 12c 12o 2c 2o 7o 10o 10c 7c".split()]
 tree._orders = lambda rules: np.array([order], np.uint8)
 tree._DEALS_PER_CALL = 1
 for name in BUILT_IN:
