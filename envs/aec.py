@@ -45,9 +45,17 @@ def deal_options(rules: Rules, options: Mapping[str, Any] | None, also: Sequence
 
 
 class ChupateDosEnv(AECEnv):
-    """Chúpate Dos for 2 to 8 agents. It checks its own calls, so it needs none of PettingZoo's slow wrappers.
+    """A PettingZoo AEC environment. It checks its own calls, so it needs none of PettingZoo's slow wrappers.
 
-    The agents are "player_0", "player_1" and so on. `env` describes the arguments.
+    The agents are "player_0", "player_1" and so on.
+
+    Args:
+        reward: "win" or "drinks".
+        render_mode: "ansi", "human", "rgb_array" or None.
+        scaled: Whether observations and states are float32 from 0 to 1, in place of uint8 counts.
+        max_cycles: PettingZoo's limit. A cycle is as many actions as there are players, so this sets `max_steps`.
+        history: Whether each observation has a "history" too, (128, 4) uint8, and each info the `History` itself.
+        options: Any field of `Rules`.
     """
 
     metadata: ClassVar[dict[str, Any]] = {
@@ -194,25 +202,4 @@ class ChupateDosEnv(AECEnv):
         """There is nothing to release."""
 
 
-def env(
-    *,
-    reward: str = "win",
-    render_mode: str | None = None,
-    scaled: bool = False,
-    max_cycles: int | None = None,
-    history: bool = False,
-    **options: Any,
-) -> ChupateDosEnv:
-    """A PettingZoo AEC environment.
-
-    Args:
-        reward: "win" or "drinks".
-        render_mode: "ansi", "human", "rgb_array" or None.
-        scaled: Whether observations and states are float32 from 0 to 1, in place of uint8 counts.
-        max_cycles: PettingZoo's limit. A cycle is as many actions as there are players, so this sets `max_steps`.
-        history: Whether each observation has a "history" too, (128, 4) uint8, and each info the `History` itself.
-        options: Any field of `Rules`.
-    """
-    return ChupateDosEnv(
-        reward=reward, render_mode=render_mode, scaled=scaled, max_cycles=max_cycles, history=history, **options
-    )
+env = ChupateDosEnv
