@@ -1,16 +1,19 @@
 """What earlier releases named or stored differently."""
 
 import contextlib
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
 from ..support.checks import InputError
 from ..support.moved import moved_modules
 from .core.cards import CARDS, DRAW
 from .core.guessing import any_guess
 from .core.log import DEALT, KIND, PLAY
+from .core.observation import OBSERVATION_SIZE
 from .core.position import Position
 from .core.state import NOBODY, TABLE
 from .histories import journal
@@ -38,6 +41,35 @@ vars(journal)["Journal"] = SimpleNamespace  # version 1.1 kept the journal's arr
 
 def aec_state(state: State) -> State:
     return {"scaled": False, "history": False} | state
+
+
+def single_seat_state(state: State) -> State:
+    names = {"_sitters": "_lineup", "_unpaid": "_pending_reward", "_going": "_in_progress"}
+    return aec_state({names.get(name, name): value for name, value in state.items()})
+
+
+def vector_state(state: State, nothing_held: Any) -> State:
+    """Version 1.0 had one mode of autoreset, and kept no observations."""
+    state = {"max_episode_steps": None} | state
+    if "_held" in state:
+        return state
+    names = {"_sitters": "_lineups", "_unpaid": "_pending_rewards"}
+    observations = np.zeros((state["num_envs"], OBSERVATION_SIZE), np.uint8)
+    if state["_masks"].any():
+        observations[:] = state["_tables"].state()[:, :OBSERVATION_SIZE]
+    return aec_state({names.get(name, name): value for name, value in state.items()}) | {
+        "autoreset_mode": AutoresetMode.SAME_STEP,
+        "_held": nothing_held,
+        "_episode_steps": np.zeros(state["num_envs"], np.int64),
+        "_observations": observations,
+    }
+
+
+def opponents_state(state: State, seat: Callable[[Any], Any]) -> State:
+    """Version 1.0 held the agents themselves."""
+    if "_table_streams" in state:
+        return state
+    return state | {"_table_streams": {}, "_agents": [agent and seat(agent) for agent in state["_agents"]]}
 
 
 def tables_state(state: State) -> State:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_from
+from . import compat
 from .core.chance import uniform_actions
 from .seated import SeatedAgent, Source, finish_games
 
@@ -18,21 +19,20 @@ class Opponents:
         agents: One agent, a list to draw from for each seat and game, or None for random play.
     """
 
-    _table_streams: Mapping[int, np.random.Generator] = {}  # never changed in place; older pickles lack it
-
     def __init__(self, agents: Any) -> None:
-        self._agents = list(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
-        if not self._agents or not all(agent is None or hasattr(agent, "act_batch") for agent in self._agents):
+        listed = list(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
+        if not listed or not all(agent is None or hasattr(agent, "act_batch") for agent in listed):
             raise InputError(f"opponents={brief(agents)} must be an agent from load_agent(...), or a list of them.")
-        self._agents = _seated(self._agents)
+        self._agents = [None if agent is None else SeatedAgent(agent) for agent in listed]
         self.reseed(np.random.default_rng())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _agents=_seated(state["_agents"]))  # older pickles hold the agents themselves
+        vars(self).update(compat.opponents_state(state, SeatedAgent))
 
     def reseed(self, random: np.random.Generator) -> None:
         """Take all chance from this stream. Agents are forked, so that environments which share one stay apart."""
-        self._random, self._table_streams = random, {}
+        self._random = random
+        self._table_streams: dict[int, np.random.Generator] = {}
         for agent in self._agents:
             seed = seed_from(random)
             if agent:
@@ -40,8 +40,7 @@ class Opponents:
 
     def seed_tables(self, seeds: Mapping[int, int]) -> None:
         """Give some tables, by number, streams of their own for their line-ups and for random play."""
-        own = {table: np.random.default_rng(seed) for table, seed in seeds.items()}
-        self._table_streams = {**self._table_streams, **own}
+        self._table_streams |= {table: np.random.default_rng(seed) for table, seed in seeds.items()}
 
     def draw_lineups(self, tables: np.ndarray, players: int) -> np.ndarray:
         """For a new game at each of these tables, the index of the agent in each seat: (len(tables), players)."""
@@ -57,12 +56,14 @@ class Opponents:
         actions = np.zeros(len(tables), np.int64)
         for index, agent in enumerate(self._agents):
             rows = np.flatnonzero(agents == index)
-            if len(rows) and agent is None:
+            if not len(rows):
+                continue
+            if agent is None:
                 uniforms = self._random.random(len(rows))
                 for row, stream in self._own_streams(tables[rows]):
                     uniforms[row] = stream.random()
                 actions[rows] = uniform_actions(masks[rows].astype(bool), uniforms)
-            elif len(rows):
+            else:
                 actions[rows] = agent.act(observations[rows], masks[rows], source, tables[rows])
         return actions
 
@@ -73,7 +74,3 @@ class Opponents:
     def _own_streams(self, tables: np.ndarray) -> list[tuple[int, np.random.Generator]]:
         own = self._table_streams
         return [(row, own[table]) for row, table in enumerate(tables.tolist()) if table in own] if own else []
-
-
-def _seated(agents: list[Any]) -> list[Any]:
-    return [each if each is None or isinstance(each, SeatedAgent) else SeatedAgent(each) for each in agents]

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from ..support.checks import InputError, flag, one_of
 from ..support.seeds import seed_from
+from . import compat
 from .aec import ChupateDosEnv, deal_options
 from .core.cards import ACTIONS
 from .observations.scaling import scale
@@ -22,11 +23,6 @@ from .tables import MAX_REDEALS
 
 FORFEIT = {"win": -1.0, "drinks": -50.0}  # so bad that giving up does not pay
 KEYWORDS = ("opponents", "reward", "on_illegal", "render_mode", "scaled", "history")
-
-
-def renamed(state: dict[str, Any], **new_names: str) -> dict[str, Any]:
-    """A pickle's attributes, with the older ones under their new names."""
-    return {new_names.get(name, name): value for name, value in state.items()}
 
 
 def never_the_learners_turn(deal: dict[str, Any], rules: Rules) -> InputError:
@@ -70,7 +66,6 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012 (Gymnasium's own declaration)
-    scaled = history = False  # older pickles lack these
 
     def __init__(
         self,
@@ -93,7 +88,7 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
         self._in_progress = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(renamed(state, _sitters="_lineup", _unpaid="_pending_reward", _going="_in_progress"))
+        vars(self).update(compat.single_seat_state(state))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Deal, and play up to the learner's turn. Returns its observation, (829,), and an info with "action_mask".

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 
 from ..support.checks import InputError, brief, flag, one_of, whole
 from ..support.seeds import seed_from, seed_or_fresh
+from . import compat
 from .aec import deal_options
 from .core.cards import ACTIONS
 from .core.observation import OBSERVATION_SIZE
@@ -19,7 +20,7 @@ from .observations.spaces import one_seat_space, warn_if_normalised
 from .opponents import Opponents
 from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, scene_of_seat_0, show
 from .rules import Rules
-from .single_seat import KEYWORDS, Forfeits, never_the_learners_turn, renamed
+from .single_seat import KEYWORDS, Forfeits, never_the_learners_turn
 from .tables import MAX_REDEALS, Batch, Tables, whole_numbers
 
 MAX_GAMES_SKIPPED = 100
@@ -43,9 +44,6 @@ class SingleSeatVectorEnv(VectorEnv):
         "render_modes": RENDER_MODES,
         "render_fps": RENDER_FPS,
     }
-    scaled = history = False  # older pickles lack these
-    autoreset_mode = AutoresetMode.SAME_STEP
-    max_episode_steps: int | None = None
 
     def __init__(
         self,
@@ -68,6 +66,7 @@ class SingleSeatVectorEnv(VectorEnv):
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         self.autoreset_mode = AutoresetMode(one_of("autoreset_mode", mode, [each.value for each in AutoresetMode]))
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode, "render_modes": list(RENDER_MODES)}
+        self.max_episode_steps: int | None = None
         if max_episode_steps not in (None, -1):
             self.max_episode_steps = whole("max_episode_steps", max_episode_steps, 1, 10**9)
         self.num_envs = self._tables.count
@@ -86,12 +85,7 @@ class SingleSeatVectorEnv(VectorEnv):
         self._held = _Outcome(self.num_envs)  # ended games that are still shown in place of the next ones
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(renamed(state, _sitters="_lineups", _unpaid="_pending_rewards"))
-        if "_held" not in state:  # an older pickle
-            self._held, self._episode_steps = _Outcome(self.num_envs), np.zeros(self.num_envs, np.int64)
-            self._observations = np.zeros((self.num_envs, OBSERVATION_SIZE), np.uint8)
-            if self._masks.any():
-                self._observations[:] = self._tables.state()[:, :OBSERVATION_SIZE]
+        vars(self).update(compat.vector_state(state, _Outcome(state["num_envs"])))
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None

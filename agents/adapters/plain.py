@@ -68,7 +68,7 @@ class PlainAgent(Agent):
 
     def for_one_seat(self, copy_of: Callable[[Any], Any]) -> Self:
         twin = copy.copy(self)
-        twin._take(self._run(self._class) if self._class else copy_of(self._player))
+        twin._take(self._run(self._class) if self._class else copy_of(self._player))  # noqa: SLF001 (its own class)
         return twin
 
     def reseed(self, seed: int | None) -> None:
