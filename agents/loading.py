@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from ..support.checks import InputError, brief, suggest, whole
 from ..support.files import FileCopy
@@ -14,12 +14,9 @@ from ..support.user_code import UserCode, read_class
 from .adapters.plain import PlainAgent
 from .adapters.sb3_files import read_statistics
 from .base import Agent
-from .limits import MAX_WEIGHTS_BYTES
+from .limits import MAX_WEIGHTS_BYTES, NetworkClass, OwnNetwork
 from .montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .scripted import HeuristicAgent, RandomAgent
-
-if TYPE_CHECKING:
-    from torch import nn
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
@@ -43,10 +40,6 @@ _LATEST = {"ppo": "ppo-v1", "ppo-memory": "ppo-memory-v1", "ppo-sober": "ppo-sob
 _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
 _CFR = re.compile(r"cfr(?:-(\d{1,12}))?")
 _SEARCH = re.compile(r"search(?:-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)
-
-NetworkClass = Callable[..., "nn.Module"]
-OwnNetwork = NetworkClass | UserCode
-"""A user's class of network, or the code that holds it."""
 
 
 @dataclass(frozen=True)

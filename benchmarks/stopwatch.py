@@ -26,6 +26,7 @@ class Stopwatch(BaseCallback):
         super().__init__()
         self.limit, self.goal, self._due, self._spacing = limit, goal, first, spacing
         self.seconds, self.learned, self._started, self._in_hand = 0.0, 0, 0.0, 0
+        self._paused = 0.0
         self.curve: list[tuple[float, float]] = []
         self.network: Callable[[Any], Any] = lambda model: model.network
 
@@ -33,6 +34,9 @@ class Stopwatch(BaseCallback):
         self.model._has_callbacks = False  # this one reads no `locals`, which a plain run does not make
 
     def _on_rollout_end(self) -> None:
+        if hasattr(self.model, "seconds"):  # our learning rate follows the trainer's own clock
+            self.model.seconds -= self._paused
+            self._paused = 0.0
         # Ours drops each seat's last decision of a rollout. SB3 keeps every row.
         if hasattr(self.model, "lanes"):  # version 1.0
             self._in_hand = sum(len(lane.rows) for lane in self.model.lanes)
@@ -49,8 +53,7 @@ class Stopwatch(BaseCallback):
             won = evaluate(agent, "heuristic", games=GAMES, seed=self.model.num_timesteps, threads=1).win_rate
             self.curve.append((self.seconds, won))
             self._due = self._spacing * self.seconds
-            if getattr(self.model, "_last_tick", None):  # our learning rate follows the trainer's own clock
-                self.model._last_tick += time.perf_counter() - paused
+            self._paused = time.perf_counter() - paused
         self._started = time.perf_counter()
 
     def _on_step(self) -> bool:

@@ -47,7 +47,7 @@ def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSour
     if classes:
         from ..agents.networks.checkpoint import own_class_for
 
-        used = [own_class_for(source) for source in sources.values()]
+        used = [own_class_for(source.file, source.networks) for source in sources.values()]
         for code in classes:
             if code not in used:
                 raise InputError(f"--network {code} has no effect: none of these agents is a checkpoint of that class.")

@@ -8,12 +8,13 @@ from pathlib import Path
 import tyro
 
 from ..arena.reports import estimate, percent, points
-from ..arena.stats import Moments
+from ..arena.stats import Interval
 from ..support.checks import printable
 from ..support.formats import Block, Grid
 from ..train.runs.folder import EXPLOITABILITIES
 from ..train.sweeps.file import Sweep, read_sweep
-from ..train.sweeps.running import Summary, run_sweep
+from ..train.sweeps.running import run_sweep
+from ..train.sweeps.summary import Row
 from .parsing import parse
 from .printing import Format, print_result
 from .progress import counting
@@ -49,55 +50,53 @@ def main(arguments: Sequence[str]) -> int:
         file=sys.stderr,
     )
     with counting("runs") as progress:
-        summaries = run_sweep(sweep, out, options.workers, options.ray, progress, *own_classes(options))
+        summary, runs = run_sweep(sweep, out, options.workers, options.ray, progress, *own_classes(options))
 
-    print_result(options.format, _blocks(sweep, summaries))
+    print_result(options.format, _blocks(sweep, summary))
     print_saved(options.format, out, ("summary.csv", "runs.csv", "curves.png"))
-    failures = [
-        f"{each.label}, seed {seed} failed: {reason}" for each in summaries for seed, reason in each.failures.items()
-    ]
-    for failure in failures:
-        print(printable(failure), file=sys.stderr)
-    return 1 if failures else 0
+    failed = [run for run in runs if run["error"] is not None]
+    for run in failed:
+        print(printable(f"{run['setting']}, seed {run['seed']} failed: {run['error']}"), file=sys.stderr)
+    return 1 if failed else 0
 
 
-def _blocks(sweep: Sweep, summaries: list[Summary]) -> list[Block]:
-    cut_off = any(each.even_share < each.par - 0.0005 for each in summaries)
+def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
+    cut_off = any(row["even_share"] < row["par"] - 0.0005 for row in summary)
     par = "Par, less cut-off games" if cut_off else "Par"
     rows = [
         [
-            each.label,
-            "failed" if each.mean is None else percent(each.mean, each.ci95),
-            _behind_best(each, summaries),
-            f"{each.even_share:.1%}",
-            str(len(each.rates)),
+            row["setting"],
+            percent(*_figure(row, "win_rate")) if row["seeds"] else "failed",
+            _behind_best(row),
+            f"{row['even_share']:.1%}",
+            str(row["seeds"]),
         ]
-        for each in summaries
+        for row in summary
     ]
-    sizes = " with as many players" if len({each.par for each in summaries}) > 1 else ""
+    sizes = " with as many players" if len({row["par"] for row in summary}) > 1 else ""
     blocks: list[Block] = [
         f"Against {sweep.opponent}, {sweep.games:,} games a run. Intervals are 95%, over seeds.",
         f"A difference is from the best setting{sizes}, paired by seed.",
         Grid(["Setting", "Mean win rate", "Difference (points)", par, "Seeds"], rows),
     ]
-    if exact := [
-        [each.label, *map(_mean, each.exploitabilities.values())] for each in summaries if each.exploitabilities
-    ]:
+    if small := [row for row in summary if "exploitability" in row]:
+        exact = [
+            [row["setting"], *(estimate(*_figure(row, name), ".4f") for name in EXPLOITABILITIES)] for row in small
+        ]
         blocks.append(Grid(["Setting", *(f"Exploitability, {way}" for way in EXPLOITABILITIES.values())], exact))
     return blocks
 
 
-def _behind_best(summary: Summary, summaries: list[Summary]) -> str:
-    gap = summary.behind_best(summaries)
-    if gap.mean is None:
-        return "no shared seed" if summary.rates else ""
-    if gap.best == summary.label:
+def _behind_best(row: Row) -> str:
+    if not row["shared_seeds"]:
+        return "no shared seed" if row["seeds"] else ""
+    if row["best"] == row["setting"]:
         return "best"
-    if gap.ci95 == (0, 0):
+    if row["difference_low"] == row["difference_high"] == 0:
         return "the same on every seed"
-    return points(gap.mean, gap.ci95) + f", on {gap.seeds} of its seeds" * (gap.seeds < len(summary.rates))
+    shared = f", on {row['shared_seeds']} of its seeds" if row["shared_seeds"] < row["seeds"] else ""
+    return points(*_figure(row, "difference")) + shared
 
 
-def _mean(values: list[float]) -> str:
-    moments = Moments.of(values)
-    return estimate(moments.mean, moments.interval(), ".4f")
+def _figure(row: Row, name: str) -> tuple[float, Interval | None]:
+    return row[name], None if row[f"{name}_low"] is None else (row[f"{name}_low"], row[f"{name}_high"])

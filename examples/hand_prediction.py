@@ -1,6 +1,6 @@
 """An auxiliary head that predicts the next seat's hand. The true hand is a target, and never an input.
 
-chupate train --network examples/hand_prediction.py:Predictor --algorithm examples/hand_prediction.py:PredictorPPO
+chupate train --network examples/hand_prediction.py:Predictor
 chupate eval RUN heuristic --network examples/hand_prediction.py:Predictor
 """
 
@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from chupate.agents import Network
-from chupate.train import SelfPlayPPO
 
 HAND_WEIGHT = 0.5
 
@@ -24,10 +23,7 @@ class Predictor(Network):
         suits, position = self.embed_position(features.tables, features.suits)
         return self.hand(torch.cat([suits, position[:, None].expand(-1, 4, -1)], 2)).flatten(1)
 
-
-class PredictorPPO(SelfPlayPPO):
-    def loss(self, batch):
-        logits = self.network.predict_hand(batch.observations, batch.action_masks)
-        hand_loss = nn.functional.binary_cross_entropy_with_logits(logits, batch.hands[:, 1].float())
-        self.log("hand_loss", hand_loss)
-        return super().loss(batch) + HAND_WEIGHT * hand_loss
+    def auxiliary_loss_terms(self, batch):  # the trainer adds these to its loss, and logs them
+        logits = self.predict_hand(batch.observations, batch.action_masks)
+        error = nn.functional.binary_cross_entropy_with_logits(logits, batch.hands[:, 1].float())
+        return {"hand_loss": HAND_WEIGHT * error}

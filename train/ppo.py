@@ -14,7 +14,8 @@ if __name__ == "__main__":
         sys.exit("Chúpate Dos is not installed in this Python. Run `make train`, or `pip install -e .` first.")
     sys.exit(main(["train", *sys.argv[1:]]))
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,16 +24,16 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from chupate.agents.networks import MemoryNetwork
-from chupate.agents.networks.running import sample
+from chupate.agents.networks.running import run_critic, sample
 from chupate.envs.core.cards import SAY_DOS, SILENT, ULTIMA
-from chupate.support.lazy import lazy_exports
-from chupate.train.rollouts.batches import Minibatch, Rollout, checked_rewards
+from chupate.train.compat import once_in_ppo
+from chupate.train.rollouts.batches import Minibatch, Rollout, checked_loss, checked_rewards
+from chupate.train.rollouts.streams import Stream, stream
 from chupate.train.rollouts.workers import RolloutWorker
 from chupate.train.sb3.base import SelfPlayBase
 from chupate.train.sb3.policy import legal_log_softmax
 
-__getattr__ = lazy_exports("chupate.train", train=".run")  # version 1.0 had train() here
+__getattr__ = once_in_ppo
 
 
 class SelfPlayPPO(SelfPlayBase):
@@ -71,7 +72,7 @@ class SelfPlayPPO(SelfPlayBase):
             actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
             if self._has_critic and len(values):
                 with torch.no_grad():
-                    values = self._critic(self._tensor(seen.states), self._tensor(values)).cpu().numpy()
+                    values = run_critic(self.network, self._tensor(seen.states), self._tensor(values)).cpu().numpy()
             worker.step(actions, log_probs, values)
 
     def rewards(self, rollout: Rollout[Tensor]) -> Tensor:
@@ -123,7 +124,8 @@ class SelfPlayPPO(SelfPlayBase):
             values = batch.old_values + (values - batch.old_values).clamp(-reach, reach)
         value_loss = mse_loss(values, batch.returns)
         if self._has_critic:
-            value_loss = value_loss + mse_loss(self._critic(batch.states, batch.values.detach()), batch.returns)
+            informed = run_critic(self.network, batch.states, batch.values.detach())
+            value_loss = value_loss + mse_loss(informed, batch.returns)
 
         entropy = batch.entropy.mean()
         self.log("policy_loss", policy_loss)
@@ -132,49 +134,61 @@ class SelfPlayPPO(SelfPlayBase):
         self.log("clip_fraction", (clipped != ratio).float().mean())
         return policy_loss + self.vf_coef * value_loss - self.ent_coef * entropy
 
-    def _belief_loss(self, batch: Minibatch) -> Tensor | float:
-        """The architecture memory-1 learns to guess the other hands from the true ones, whatever `loss` is."""
-        if not isinstance(self.network, MemoryNetwork) or batch.histories is None:
-            return 0.0
-        loss = self.network.belief_loss(batch.observations, batch.histories, batch.hands)
-        self.log("belief_loss", loss)
-        return loss
+    def _auxiliary_loss(self, batch: Minibatch) -> Tensor | float:
+        """What the network itself asks to learn, whatever `loss` is."""
+        terms = self.network.auxiliary_loss_terms(batch) if hasattr(self.network, "auxiliary_loss_terms") else {}  # type: ignore[operator]
+        for name, term in terms.items():
+            self.log(name, term)
+        return sum(terms.values())
 
     # 4. Update
 
     def train(self) -> None:
         """Learn from the rollout: `n_epochs` passes over its shuffled minibatches, unless `target_kl` ends them."""
         self.policy.set_training_mode(True)
-        self._update_learning_rate(self.policy.optimizer)
+        optimizer = self.policy.optimizer
+        self._update_learning_rate(optimizer)
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         for minibatch in self._minibatches():
-            self.policy.optimizer.zero_grad()
+            optimizer.zero_grad()
             approx_kl = self._backward(minibatch)
             self.log("approx_kl", approx_kl)
             if self.target_kl is not None and approx_kl > 1.5 * self.target_kl:  # SB3's margin
                 if self.verbose:
                     print(f"Ending this update early, at a KL divergence of {approx_kl:.3f}.")
                 break
-            torch.nn.utils.clip_grad_norm_(self._trained_weights(), self.max_grad_norm)
-            self.policy.optimizer.step()
-        self._finish_update()
+            torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm)
+            optimizer.step()
+        self._record_metrics()
+
+    def _minibatches(self) -> Iterator[list[np.ndarray]]:
+        """Every epoch's minibatches, of equal size. Each has a part for each worker, so that cores can share it."""
+        rows = self.workers.start_update()
+        random = stream(self.settings.seed, Stream.SHUFFLES, self.rollouts)
+        count = math.ceil(sum(map(len, rows)) / self.batch_size)
+        for _ in range(self.n_epochs if count else 0):
+            self._n_updates += 1
+            for parts in zip(*(np.array_split(random.permutation(its), count) for its in rows), strict=True):
+                if minibatch := [part for part in parts if len(part)]:
+                    yield minibatch
 
     def _backward(self, minibatch: Sequence[np.ndarray]) -> float:
-        """Give the weights the gradient of a minibatch's loss, and return how far the policy has moved on it.
-
-        A minibatch comes in parts, each some rows from one worker's tables, so that cores can share the work.
-        """
+        """Give the weights the gradient of a minibatch's loss, and return how far the policy has moved on it."""
         advantages = self.rollout_buffer.advantages.ravel()[np.concatenate(minibatch)]
         mean, std = 0.0, 1.0
         if self.normalize_advantage and len(advantages) > 1:
             mean, std = float(advantages.mean()), float(advantages.std() + 1e-8)
 
         def part_of_the_loss(rows: np.ndarray) -> tuple[Tensor, float]:
-            batch, share = self._evaluate(rows, mean, std), len(rows) / len(advantages)
+            batch = self._evaluate(rows, mean, std)
+            share = len(rows) / len(advantages)
             log_ratio = batch.log_probs.detach() - batch.old_log_probs
-            loss = self._checked_loss(batch) + self._belief_loss(batch)
+            loss = checked_loss(self.loss(batch), type(self)) + self._auxiliary_loss(batch)
             return loss * share, (log_ratio.expm1() - log_ratio).mean().item() * share
 
-        return sum(self.workers.backward(part_of_the_loss, minibatch, self._trained_weights()))
+        # A user's code may keep state as it runs, so it is never called from two threads at once.
+        is_ours = (self.loss, self.log) == (SelfPlayPPO.loss.__get__(self), SelfPlayPPO.log.__get__(self))
+        return sum(self.workers.backward(part_of_the_loss, minibatch, self.network, side_by_side=is_ours))
 
     def _evaluate(self, rows: np.ndarray, mean: float, std: float) -> Minibatch:
         """Some rows of the rollout, with what the network makes of them now."""
@@ -183,8 +197,8 @@ class SelfPlayPPO(SelfPlayBase):
         def take(array: np.ndarray) -> Tensor:
             return self._tensor(array.reshape(-1, *array.shape[2:]).take(rows, 0))
 
-        observations, action_masks, actions = take(stored.observations), take(stored.action_masks), take(stored.actions)
-        states, histories = (None if each is None else take(each) for each in (stored.states, stored.histories))
+        observations, action_masks, actions = map(take, (stored.observations, stored.action_masks, stored.actions))
+        histories = None if stored.histories is None else take(stored.histories)
         logits, values = self.workers.owner(rows).run_again(self.network, rows, observations, action_masks, histories)
         log_probs, entropy = legal_log_softmax(logits, action_masks, actions)
         return Minibatch(
@@ -197,7 +211,7 @@ class SelfPlayPPO(SelfPlayBase):
             old_values=take(stored.values),
             advantages=(take(stored.advantages) - mean) / std,
             returns=take(stored.returns),
-            states=states,
+            hands=take(stored.hands),
             histories=histories,
             logits=logits,
             values=values,

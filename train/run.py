@@ -11,7 +11,8 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
 from ..agents.base import Agent
-from ..agents.loading import AgentSource, NetworkClass, own_class
+from ..agents.limits import NetworkClass
+from ..agents.loading import AgentSource, own_class
 from ..arena.evaluation import Result, evaluate
 from ..support.checks import InputError, brief, quoted
 from ..support.files import FileCopy, expand_home
@@ -19,13 +20,12 @@ from ..support.seeds import seed_from
 from .ppo import SelfPlayPPO
 from .rollouts.pool import Pool
 from .rollouts.streams import Stream, stream
-from .runs import saving
 from .runs.callback import CheckpointAndEvalCallback, Progress
 from .runs.folder import RunFolder, open_run
 from .runs.inputs import Inputs
 from .runs.notebook import notebook_progress
-from .runs.own_state import OwnState
 from .runs.reporting import Reports
+from .runs.saving import Saver, read_state
 from .runs.start import algorithm_class, first_network, warn_of_idle_settings
 from .settings import Settings
 
@@ -82,25 +82,25 @@ def run(
         stack.enter_context(torch.random.fork_rng(devices=[]))
         torch.manual_seed(settings.seed)
         folder = stack.enter_context(open_run(settings, resume)) if resume else None
-        saved = saving.read_state(folder, settings) if folder else None
+        saved = read_state(folder, settings) if folder else None
         learner = first_network(settings, inputs, saved)
         model = algorithm(settings, learner.network.to(settings.device))
-        own = OwnState(model)
-        rows = saving.restore(model, own, saved) if saved else []
+        saver = Saver(model, learner.architecture)
+        if saved:
+            saver.restore(saved)
 
         folder = folder or stack.enter_context(open_run(settings, resume))
-        classes = {"network": learner.architecture.get("class"), "algorithm": model._algorithm}
+        classes = {"network": learner.architecture.get("class"), "algorithm": saver.algorithm}
         folder.begin(settings, inputs, {option: name for option, name in classes.items() if name})
         reports = stack.enter_context(contextlib.closing(Reports(folder)))
         model.set_logger(reports.logger)
-        ours = CheckpointAndEvalCallback(folder, own, learner.architecture, reports, rows, progress)
+        ours = CheckpointAndEvalCallback(folder, saver, reports, progress)
         with _stop_on_signals(model):
-            pool = Pool(settings, opponents, folder.path, learner.kind)
-            model._learn_to_budget(pool, ours, listed)
+            model.learn_to_budget(Pool(settings, opponents, folder.path, learner.kind), ours, listed)
 
     if model.stopping:
         raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {quoted(folder.path)}{inputs.flags}")
-    file, name = FileCopy(folder.agent, saving.agent_bytes(model, learner.architecture)), str(folder.path)
+    file, name = FileCopy(folder.agent, saver.checkpoint()), str(folder.path)
     return AgentSource(name, "checkpoint", name, file=file, networks=(learner.kind,)).load(settings.seed)
 
 

@@ -124,7 +124,7 @@ class Settings(_RuleSettings):
     device: str = option("cpu", _text, "Torch's device for the network. No GPU has been tested.")
 
     def __post_init__(self) -> None:
-        unchosen, width = self._unchosen(), self.width
+        unchosen, width = self.following_init(), self.width
         check_options(self)
         if isinstance(width, _DefaultWidth):
             object.__setattr__(self, "width", width)
@@ -133,7 +133,7 @@ class Settings(_RuleSettings):
         if self.minutes is not None and self.steps is not None:
             raise InputError("Give minutes or steps, not both.")
         if self.tables * self.rollout_steps > MAX_ROLLOUT:
-            raise InputError(f"tables x rollout_steps may be {MAX_ROLLOUT:,} at most, which takes about 4 GB.")
+            raise InputError(f"tables x rollout_steps may be {MAX_ROLLOUT:,} at most, which takes about 5 GB.")
         if self.tables < self.workers * len(self.listed("players")):
             raise InputError(f"tables={self.tables} is too few. Each of {self.workers} workers needs one of each size.")
         for players in self.listed("players"):
@@ -141,11 +141,13 @@ class Settings(_RuleSettings):
         for deck in SMALL_DECKS.keys() & self.listed("deck"):
             Rules(max(self.listed("players")), deck, any(self.listed("speech")))
 
-    def _unchosen(self) -> list[str]:
+    def following_init(self) -> list[str]:
+        """The settings that were left at a default which depends on `init`."""
         return [name for name in DEFAULTS_WITHOUT_AND_WITH_INIT if isinstance(getattr(self, name), _Default)]
 
     @property
-    def _chosen_width(self) -> int | None:
+    def chosen_width(self) -> int | None:
+        """The width, unless it was left to the network's class."""
         return None if isinstance(self.width, _DefaultWidth) else self.width
 
     @property
@@ -185,11 +187,6 @@ class Settings(_RuleSettings):
         budget: dict[str, Any] = {"minutes": None, "steps": None} if named.keys() & {"minutes", "steps"} else {}
         return dataclasses.replace(self, **budget | named)
 
-    def _with_defaults_of(self, saved: "Settings") -> Self:
-        """These settings for a run that exists: where they leave a default, they keep the one that it started with."""
-        kept = {name: getattr(saved, name) for name in self._unchosen()}
-        return self.changed({name: its for name, its in kept.items() if its in DEFAULTS_WITHOUT_AND_WITH_INIT[name]})
-
     @classmethod
     def from_toml(cls, path: PathLike) -> Self:
         """Read the settings file at `path`, such as a run folder's settings.toml."""
@@ -209,6 +206,6 @@ class Settings(_RuleSettings):
     def as_toml(self, classes: Mapping[str, str] | None = None) -> str:
         """The text of a settings file. `classes` names the run's own "network" and "algorithm", if it has any."""
         written = {"format_version": FORMAT_VERSION, **self.as_dict(), **({CLASSES: classes} if classes else {})}
-        if classes and "network" in classes and self._chosen_width is None:
+        if classes and "network" in classes and self.chosen_width is None:
             del written["width"]
         return tomli_w.dumps(written | {"versions": versions()})

@@ -16,8 +16,7 @@ from ...envs.tables import Tables
 from ...support.checks import InputError, brief, number, whole
 from ...support.files import FileCopy, check_version, parse_json
 from ...support.user_code import UserCode
-from ..limits import MAX_WIDTH, MIN_WIDTH
-from ..loading import AgentSource, NetworkClass, OwnNetwork
+from ..limits import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
 from . import ARCHITECTURES
 from .running import infer, reads_history
 
@@ -107,13 +106,11 @@ def network_class(architecture: Any, own: Sequence[OwnNetwork], source: Path) ->
     return as_class(_among(own, architecture, source))
 
 
-def own_class_for(source: AgentSource) -> OwnNetwork | None:
-    """Which of the user's classes an agent is built with, if any."""
-    if source.kind != "checkpoint" or source.file is None:
-        return None
-    architecture = unpack_tensors(source.file, "checkpoint")[1].get("architecture")
+def own_class_for(file: FileCopy | None, own: Sequence[OwnNetwork]) -> OwnNetwork | None:
+    """Which of the user's classes an agent is built with, if any. Only a checkpoint's source holds some."""
+    architecture = unpack_tensors(file, "checkpoint")[1].get("architecture") if file and own else None
     is_custom = isinstance(architecture, dict) and architecture.get("name") == CUSTOM
-    return _among(source.networks, architecture, source.file.path) if is_custom else None  # type: ignore[arg-type]
+    return _among(own, architecture, file.path) if is_custom else None  # type: ignore[arg-type, union-attr]
 
 
 def _among(own: Sequence[OwnNetwork], architecture: dict[str, Any], source: Path) -> OwnNetwork:

@@ -1,5 +1,7 @@
 """The architecture "memory-1": the layers of "shared-suits-1", on chances that are read from the seat's history."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -45,6 +47,10 @@ class MemoryNetwork(WithFeatures):
         no_hands = np.zeros((len(observations), MAX_PLAYERS, CARDS))
         chances, _ = self._filter(torch.as_tensor(observations), torch.as_tensor(histories), no_hands)
         return torch.from_numpy(chances).to(self.evidence.device)
+
+    def auxiliary_loss_terms(self, batch: Any) -> dict[str, Tensor]:
+        """What the trainer adds to its loss on a `batch`, by name."""
+        return {"belief_loss": self.belief_loss(batch.observations, batch.histories, batch.hands)}
 
     def belief_loss(self, observations: Tensor, histories: Tensor, hands: Tensor) -> Tensor:
         """The log loss of `hand_chances` for each hidden card, given the true `hands`, with the filter's semi-gradient.

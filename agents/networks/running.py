@@ -22,7 +22,8 @@ _ROWS_PER_PASS = 1024  # keeps the activations in the CPU's cache
 
 def is_stateless(network: nn.Module) -> bool:
     """Whether two threads may call it at once. Another class may keep state as it runs, as SB3's policies do."""
-    return type(network) in ARCHITECTURES.values()
+    is_hooked = network._forward_hooks or network._forward_pre_hooks  # noqa: SLF001 (torch has no public list)
+    return type(network) in ARCHITECTURES.values() and not is_hooked
 
 
 def has_critic(network: nn.Module) -> bool:
@@ -39,6 +40,13 @@ def has_critic(network: nn.Module) -> bool:
         return False
 
     return takes(2) and not (is_module and takes(1))
+
+
+def run_critic(network: Any, states: Tensor, values: Tensor) -> Tensor:
+    informed = network.critic(states, values)
+    if getattr(informed, "shape", None) not in (values.shape, (*values.shape, 1)):
+        raise InputError("critic(states, values) must return values of shape (rows,).")
+    return informed.view(-1)
 
 
 def reads_history(network: nn.Module) -> bool:

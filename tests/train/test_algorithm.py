@@ -6,6 +6,7 @@ import csv
 import dataclasses
 import hashlib
 import shutil
+import threading
 import types
 from pathlib import Path
 
@@ -118,6 +119,36 @@ def test_a_subclass_that_changes_nothing_gives_the_same_weights_and_each_method_
     assert [weights(str(index)) == weights("0") for index in range(5)] == [True, True, False, False, False]
 
 
+def test_memory_1_learns_the_same_in_a_subclass_whose_own_loss_keeps_to_one_thread():
+    threads = set()
+
+    class Noting(SelfPlayPPO):
+        def loss(self, batch):
+            threads.add(threading.get_ident())
+            return super().loss(batch)
+
+    for name, kind in (("plain", None), ("empty", type("Empty", (SelfPlayPPO,), {})), ("noting", Noting)):
+        train(Settings(**ONE_ROLLOUT, architecture="memory-1", threads=2, out=name), algorithm=kind)
+    assert weights("plain") == weights("empty") == weights("noting")
+    assert threads == {threading.get_ident()}
+
+
+def test_the_update_sees_edited_observations():
+    agreed = []
+
+    class Blinded(SelfPlayPPO):
+        def rewards(self, rollout):
+            rollout.observations[..., :48] = 0
+            return super().rewards(rollout)
+
+        def loss(self, batch):
+            agreed.append(torch.allclose(self.network(batch.observations, batch.action_masks)[1], batch.values))
+            return super().loss(batch)
+
+    train(Settings(**ONE_ROLLOUT), algorithm=Blinded)
+    assert agreed and all(agreed)
+
+
 def test_state_that_cannot_be_saved_is_named_and_the_run_still_resumes():
     class Keeping(SelfPlayPPO):
         gamma = 0.5
@@ -209,22 +240,23 @@ def test_a_subclasss_own_state_survives_a_resume():
     ("file", "algorithm", "network", "metric"),
     [
         ("kl_anchor.py", "AnchoredPPO", None, "anchor_kl"),
-        ("hand_prediction.py", "PredictorPPO", "Predictor", "hand_loss"),
+        ("hand_prediction.py", None, "Predictor", "hand_loss"),
     ],
 )
 def test_an_example_trains_resumes_and_is_evaluated(chupate, file, algorithm, network, metric):
     assert len(Path(shutil.copy(EXAMPLES / file, file)).read_text().splitlines()) < 50
-    classes = {"algorithm": f"{file}:{algorithm}", "network": network and f"{file}:{network}"}
+    classes = {"algorithm": algorithm and f"{file}:{algorithm}", "network": network and f"{file}:{network}"}
     flags = [f"--{name}={value}" for name, value in classes.items() if value]
     said = chupate(
         "train", *(f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()), "--out=alone", *flags
     ).out
-    assert " ".join(flags[1:]).replace("=", " ") in said
+    own_network = flags if network else []
+    assert " ".join(own_network).replace("=", " ") in said
     train(Settings(**TINY, out="run"), callbacks=halfway(), **classes)
     assert chupate("train", "--resume", "run", *flags).status == 0
     assert weights("run") == weights("alone")
     assert float(list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))[-1][f"train/{metric}"]) > 0
-    assert "Games won" in chupate("eval", "run", "heuristic", "--games", 200, *flags[1:]).out
+    assert "Games won" in chupate("eval", "run", "heuristic", "--games", 200, *own_network).out
 
 
 @pytest.mark.parametrize(

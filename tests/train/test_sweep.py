@@ -138,8 +138,9 @@ def test_a_sweep_keeps_the_defaults_that_its_runs_started_with(chupate):
 def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, refused, python, mark):
     Path("sweep.toml").write_text(SWEEP.replace(", 1e30", ""))
     shutil.copy(ROOT / "examples/hand_prediction.py", "own.py")
+    shutil.copy(ROOT / "examples/kl_anchor.py", "anchor.py")
     network = ["--network", "own.py:Predictor"]
-    sweep = ["sweep", "sweep.toml", *network, "--algorithm", "own.py:PredictorPPO"]
+    sweep = ["sweep", "sweep.toml", *network, "--algorithm", "anchor.py:AnchoredPPO"]
     assert chupate(*sweep, "--out", "here").status == 0
     assert "train/hand_loss" in rows("here/learning_rate=0.003/seed-1/metrics.csv")[0]
     assert "--algorithm or the file of one has changed" in refused(*sweep[:4], "--out", "here")

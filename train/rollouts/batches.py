@@ -8,17 +8,12 @@ import torch
 from torch import Tensor
 
 from ...envs.core.cards import ACTIONS, CARDS
-from ...envs.core.observation import OBSERVATION_SIZE, STATE_SIZE
+from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.history import HISTORY_SHAPE
-from ...support.checks import InputError
+from ...envs.rules import MAX_PLAYERS
+from ...support.checks import InputError, brief
 
 Array = TypeVar("Array", np.ndarray, Tensor)
-
-
-def _hands(states: Array | None) -> Array:
-    if states is None:
-        raise InputError("The hands are kept only for a subclass of SelfPlayPPO, or for a network with a critic.")
-    return states[..., OBSERVATION_SIZE:].reshape(*states.shape[:-1], -1, CARDS)
 
 
 @dataclass
@@ -29,8 +24,8 @@ class Rollout(Generic[Array]):
     """829 uint8: what the seat to act saw."""
     action_masks: Array
     """57 bool."""
-    states: Array | None
-    """1,213 uint8: the observation, then every hand. Kept for a subclass, or for a network with a critic."""
+    hands: Array
+    """(8, 48) uint8 flags: every hand, from the seat that acted onwards in the direction of play."""
     histories: Array | None
     """(128, 4) uint8: the history of the seat to act. Kept for a network that reads it."""
     seats: Array
@@ -55,9 +50,10 @@ class Rollout(Generic[Array]):
     returns: Array
 
     @property
-    def hands(self) -> Array:
-        """(8, 48) flags: every hand, from the seat that acted onwards in the direction of play."""
-        return _hands(self.states)
+    def states(self) -> Array:
+        """1,213 uint8: the observation, then every hand."""
+        join: Any = torch.cat if isinstance(self.hands, Tensor) else np.concatenate
+        return join([self.observations, self.hands.reshape(*self.seats.shape, -1)], 2)
 
     def as_tensors(self) -> "Rollout[Tensor]":
         """The same memory, on the CPU."""
@@ -79,16 +75,21 @@ def checked_rewards(rewards: Tensor, rollout: Rollout[Tensor]) -> Tensor:
     return rewards.detach().cpu()
 
 
-def empty_rollout(
-    steps: int, tables: int, players: int, with_states: bool, with_histories: bool
-) -> Rollout[np.ndarray]:
+def checked_loss(loss: Tensor, algorithm: type) -> Tensor:
+    if not isinstance(loss, Tensor) or loss.numel() != 1 or not loss.requires_grad:
+        found = f"a tensor of shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else brief(loss)
+        raise InputError(f"{algorithm.__name__}.loss must return one number with a gradient, and not {found}.")
+    return loss
+
+
+def empty_rollout(steps: int, tables: int, players: int, with_histories: bool) -> Rollout[np.ndarray]:
     def zeros(kind: type, *shape: int) -> np.ndarray:
         return np.zeros((steps, tables, *shape), kind)
 
     return Rollout(
         observations=zeros(np.uint8, OBSERVATION_SIZE),
         action_masks=zeros(bool, ACTIONS),
-        states=zeros(np.uint8, STATE_SIZE) if with_states else None,
+        hands=zeros(np.uint8, MAX_PLAYERS, CARDS),
         histories=zeros(np.uint8, *HISTORY_SHAPE) if with_histories else None,
         rewards=zeros(np.float32, players),
         **{name: zeros(np.int64) for name in ("seats", "actions", "winners")},
@@ -116,8 +117,8 @@ class Minibatch:
     """Normalised over the minibatch, unless `normalize_advantage` is off."""
     returns: Tensor
     """The value's targets."""
-    states: Tensor | None
-    """1,213 uint8: the observation, then every hand. Kept for a subclass, or for a network with a critic."""
+    hands: Tensor
+    """(8, 48) uint8 flags: every hand. Row 0 is that of the seat to act, and row 1 the next seat's."""
     histories: Tensor | None
     """(128, 4) uint8. Kept for a network that reads them."""
 
@@ -131,6 +132,6 @@ class Minibatch:
     """Over the legal actions."""
 
     @property
-    def hands(self) -> Tensor:
-        """(8, 48) uint8 flags: every hand. Row 0 is that of the seat to act, and row 1 the next seat's."""
-        return _hands(self.states)
+    def states(self) -> Tensor:
+        """1,213 uint8: the observation, then every hand."""
+        return torch.cat([self.observations, self.hands.flatten(1)], 1)

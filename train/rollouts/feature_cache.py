@@ -1,4 +1,8 @@
-"""A built-in network's features, kept from the rollout so that the update need not compute them again."""
+"""A built-in network's features, kept from the rollout so that the update need not compute them again.
+
+That saves a twentieth to an eighth of the training time. The filter of memory-1 learns meanwhile, so its layers learn
+from the features that they played on.
+"""
 
 import numpy as np
 import torch
@@ -7,6 +11,7 @@ from torch import Tensor
 from ...agents.networks.shared_suits import SharedSuits, WithFeatures
 from ...agents.networks.shared_suits_features import MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features
 from ...envs.core.cards import ACTIONS
+from .batches import Rollout
 
 MAX_CACHED = 300_000  # decisions in a rollout, at about 1.6 kB each. A larger one computes its features twice
 
@@ -39,6 +44,12 @@ class FeatureCache:
         moves = self._moves.take(_move_numbers(self._first_moves[numbers], rows), 0)
         found = Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells)
         return SharedSuits.forward(network, *(torch.from_numpy(each).to(masks.device) for each in found))
+
+
+def checksum(rollout: Rollout[np.ndarray]) -> list[int]:
+    """Of all that the features are computed from."""
+    inputs = [each for each in (rollout.observations, rollout.action_masks, rollout.histories) if each is not None]
+    return [int(np.frombuffer(each.data, np.uint64, each.nbytes // 8).sum()) for each in inputs]
 
 
 def _move_numbers(firsts: np.ndarray, rows: np.ndarray) -> np.ndarray:

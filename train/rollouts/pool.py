@@ -5,8 +5,8 @@ from pathlib import Path
 from torch import nn
 
 from ...agents.base import Agent
-from ...agents.limits import MAX_WEIGHTS_BYTES
-from ...agents.loading import NetworkClass, snapshots
+from ...agents.limits import MAX_WEIGHTS_BYTES, NetworkClass
+from ...agents.loading import snapshots
 from ...agents.networks.agent import NetworkAgent
 from ...agents.networks.checkpoint import load_network
 from ...support.files import FileCopy

@@ -11,12 +11,13 @@ from torch import Tensor, nn
 
 from ...agents.base import Agent
 from ...agents.networks.running import infer, run_network, torch_threads
+from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.seated import SeatedAgent, finish_games
 from ...envs.tables import Batch, Tables
 from ...support.seeds import seed_from
 from ..settings import Settings
 from .batches import Rollout, empty_rollout
-from .feature_cache import MAX_CACHED, FeatureCache
+from .feature_cache import MAX_CACHED, FeatureCache, checksum
 from .streams import Stream, stream
 
 LEARNER = -1
@@ -33,7 +34,7 @@ class Decisions(NamedTuple):
 
     observations: np.ndarray
     action_masks: np.ndarray
-    states: np.ndarray | None
+    states: np.ndarray
     histories: np.ndarray | None
 
 
@@ -54,7 +55,7 @@ class RolloutWorker:
         self._seating[:, 0] = LEARNER
         self._seating[np.arange(shape[1]) >= [[rules.players] for rules in self._rules]] = LEARNER  # no such seat
         self._opponents: list[SeatedAgent] = []
-        self._cache = FeatureCache(0)
+        self.cache = FeatureCache(0)
         self.restore(0, [])
 
     def _stream(self, use: Stream, number: int) -> np.random.Generator:
@@ -78,8 +79,8 @@ class RolloutWorker:
             self.restore(self.deal + 1, [])
         self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
         room = buffer.seats[:, self.columns].size if keep_features and buffer.seats.size <= MAX_CACHED else 0
-        self._cache = self._cache if self._cache.room == room else FeatureCache(room)
-        self._cache.count, self._cached_as = 0, np.zeros(buffer.seats.shape, np.int64)
+        self.cache = self.cache if self.cache.room == room else FeatureCache(room)
+        self.cache.count, self.cached_as = 0, np.zeros(buffer.seats.shape, np.int64)
         # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
         self._opponents = self._opponents or [SeatedAgent(agent) for agent in others[: len(self._settings.opponents)]]
         seated = [*self._opponents, *map(SeatedAgent, others[len(self._opponents) :])]
@@ -101,9 +102,9 @@ class RolloutWorker:
 
             buffer.is_learner[here] = mine = movers == LEARNER
             rows = self._learner_rows = slice(None) if mine.all() else mine
-            states = histories = None
-            if buffer.states is not None:
-                buffer.states[here] = states = self._tables.state()
+            states = self._tables.state()
+            buffer.hands[here] = states[:, OBSERVATION_SIZE:].reshape(-1, *buffer.hands.shape[2:])
+            histories = None
             if buffer.histories is not None:
                 buffer.histories[here] = histories = self._tables.history_arrays()
             yield Decisions._make(
@@ -114,17 +115,17 @@ class RolloutWorker:
     def infer(self, network: nn.Module, seen: Decisions) -> tuple[np.ndarray, np.ndarray]:
         """The network's logits and values for this step's decisions."""
         inputs = seen.observations, seen.action_masks, seen.histories
-        if not self._cache.room:
+        if not self.cache.room:
             return infer(network, *inputs)
-        self._cached_as[self._here][self._learner_rows] = self._cache.count + np.arange(len(seen.action_masks))
-        return infer(network, *inputs, run=self._cache.run_and_keep)
+        self.cached_as[self._here][self._learner_rows] = self.cache.count + np.arange(len(seen.action_masks))
+        return infer(network, *inputs, run=self.cache.run_and_keep)
 
     def run_again(
         self, network: Any, rows: np.ndarray, observations: Tensor, masks: Tensor, histories: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """Its logits and values now, with gradients, for some of this worker's places in the flattened rollout."""
-        if self._cache.count:
-            return self._cache.run_again(network, self._cached_as.ravel()[rows], masks)
+        if self.cache.count:
+            return self.cache.run_again(network, self.cached_as.ravel()[rows], masks)
         return run_network(network, observations, masks, histories)
 
     def step(self, actions: np.ndarray, log_probs: np.ndarray, values: np.ndarray) -> None:
@@ -164,26 +165,27 @@ def _dones(batch: Batch) -> np.ndarray:
 class Workers:
     """All the rollout workers, the buffer that they fill, and the threads that they run on."""
 
-    def __init__(self, settings: Settings, with_states: bool, with_histories: bool) -> None:
+    def __init__(self, settings: Settings, with_histories: bool) -> None:
         parts = np.array_split(np.arange(settings.tables), settings.workers)
         self._workers = [RolloutWorker(settings, i, slice(part[0], part[-1] + 1)) for i, part in enumerate(parts)]
-        self._layout = settings.tables, max(settings.listed("players")), with_states, with_histories
+        self._layout = settings.tables, max(settings.listed("players")), with_histories
         self.buffer = empty_rollout(0, *self._layout)
         self._executor: ThreadPoolExecutor | None = None
-        self._shared_play = self._shared_loss = self._keep_features = False
+        self._shared_play = self._our_network = False
+        self._played_checksum: list[int] = []
 
     def __iter__(self) -> Iterator[RolloutWorker]:
         return iter(self._workers)
 
     @contextlib.contextmanager
-    def on_threads(self, threads: int, our_network: bool, our_loss: bool) -> Iterator[None]:
-        """A user's code may keep state as it runs, so only ours is ever called from two threads at once."""
+    def on_threads(self, threads: int, our_network: bool) -> Iterator[None]:
+        """A user's network may keep state as it runs, so it gets torch's threads, and the workers take turns."""
+        self._our_network = our_network
         count = min(threads, len(self._workers)) if our_network else 1
-        self._keep_features = our_network and our_loss  # a subclass may edit the observations that it learns from
-        with torch_threads(max(threads // len(self._workers), 1) if our_network else threads):
-            self._executor, self._shared_loss = ThreadPoolExecutor(count) if count > 1 else None, our_loss
-            with self._executor or contextlib.nullcontext():
-                yield
+        self._executor = ThreadPoolExecutor(count) if count > 1 else None
+        each = max(threads // len(self._workers), 1) if our_network else threads
+        with torch_threads(each), self._executor or contextlib.nullcontext():
+            yield
 
     def start(self, steps: int, others: Sequence[Agent], rollout: int) -> None:
         """Get ready for a rollout of so many steps, with these agents in the seats that are not the learner's."""
@@ -191,41 +193,51 @@ class Workers:
             self.buffer = empty_rollout(steps, *self._layout)
         self._shared_play = all(agent.contract.thread_safe for agent in others)
         for worker in self:
-            worker.start(self.buffer, others, rollout, self._keep_features)
+            worker.start(self.buffer, others, rollout, self._our_network)
 
     def run(self, collect: Callable[[RolloutWorker], None]) -> None:
         self._map(collect, self._workers, self._shared_play)
+        self._played_checksum = checksum(self.buffer)
 
     def rewind(self) -> None:
         """Take back the last rollout's moves."""
         for worker in self:
             worker.restore(worker.deal, worker.actions_since_deal()[: -len(self.buffer.seats)])
 
-    def trainable_rows(self) -> list[np.ndarray]:
-        """For each worker, the places in the flattened rollout to learn from."""
+    def start_update(self) -> list[np.ndarray]:
+        """Returns, for each worker, the places in the flattened rollout to learn from."""
+        if checksum(self.buffer) != self._played_checksum:  # a subclass or a callback has edited the network's inputs
+            for worker in self:
+                worker.cache.count = 0
         places = np.arange(self.buffer.seats.size).reshape(self.buffer.seats.shape)
         return [places[:, worker.columns][self.buffer.trainable[:, worker.columns]] for worker in self]
 
     def owner(self, rows: np.ndarray) -> RolloutWorker:
-        """The worker that some of `trainable_rows` came from."""
+        """The worker whose tables these rows are."""
         return next(worker for worker in self if rows[0] % self.buffer.seats.shape[1] < worker.columns.stop)
 
     def backward(
-        self, loss_of: Callable[[Item], tuple[Tensor, Answer]], parts: Sequence[Item], weights: Sequence[Tensor]
+        self,
+        loss_of: Callable[[Item], tuple[Tensor, Answer]],
+        parts: Sequence[Item],
+        network: nn.Module,
+        side_by_side: bool,
     ) -> list[Answer]:
-        """Give `weights` the gradient of the sum of the parts' losses, added in order. Returns what came with each."""
-        side_by_side = self._shared_loss and self._executor is not None
+        """Add each part's gradient to the weights, in order, whatever the threads. Returns what came with each loss."""
+        side_by_side = side_by_side and self._executor is not None
+        weights = [weight for weight in network.parameters() if weight.requires_grad]
 
         def differentiate(part: Item) -> tuple[Sequence[Tensor], Answer]:
             loss, answer = loss_of(part)
             if side_by_side:
                 return torch.autograd.grad(loss, weights, materialize_grads=True), answer
-            loss.backward()
+            loss.backward()  # a user's loss may also reach weights outside the network
             return (), answer
 
         gradients, answers = zip(*self._map(differentiate, parts, side_by_side), strict=True)
-        for weight, (first, *rest) in zip(weights, zip(*gradients, strict=True), strict=side_by_side):
-            weight.grad = sum(rest, first).contiguous()
+        for of_a_part in gradients:
+            for weight, gradient in zip(weights, of_a_part, strict=side_by_side):
+                weight.grad = gradient.contiguous() if weight.grad is None else weight.grad + gradient
         return list(answers)
 
     def _map(self, work: Callable[[Item], Answer], items: Sequence[Item], side_by_side: bool) -> list[Answer]:

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...agents.loading import AGENT_FILE, SNAPSHOTS, OwnNetwork
+from ...agents.limits import OwnNetwork
+from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
 from ...support.files import check_version, expand_home, parse_json, read_text, unused_folder, write_file
 from ...support.locks import LOCK, locked
+from ..compat import with_defaults_of
 from ..settings import Settings
 from .inputs import Inputs
 
@@ -20,6 +22,8 @@ EXPLOITABILITIES = {"exploitability": "greedy", "exploitability_sampling": "samp
 """The metrics under eval/ that a run on a small deck adds, each with how the network plays for it."""
 _PARTIAL = ".*.partial"
 _MAY_CHANGE = ("minutes", "steps", "threads", "device", "out", "eval_games")
+
+Rows = list[dict[str, float]]
 
 
 class RunFolder:
@@ -31,11 +35,12 @@ class RunFolder:
     def snapshot(self, steps: int) -> Path:
         return self.path / SNAPSHOTS / f"{steps:013d}.safetensors"
 
-    def columns(self, *names: str, optional: bool = False) -> list[list[float]]:
-        """Some metrics, row by row. If `optional`, the rows that lack them are left out."""
+    def read_metrics(self) -> Rows:
         try:
             rows = csv.DictReader(read_text(self.metrics).splitlines())
-            return [[float(row[name]) for name in names] for row in rows if not optional or row.get(names[0])]
+            return [
+                {name: float(row[name]) for name in ("steps", "eval/win_rate", *filter(row.get, row))} for row in rows
+            ]
         except (KeyError, ValueError, TypeError, csv.Error):
             raise InputError(
                 f"{self.metrics} has been changed. `chupate train --resume {quoted(self.path)}` writes it again."
@@ -43,8 +48,8 @@ class RunFolder:
 
     def last_exploitabilities(self) -> dict[str, float]:
         """Each of `EXPLOITABILITIES` as last measured. A run on a whole deck has none."""
-        rows = self.columns(*(f"eval/{name}" for name in EXPLOITABILITIES), optional=True)
-        return dict(zip(EXPLOITABILITIES, rows[-1], strict=True)) if rows else {}
+        rows = self.read_metrics()
+        return {name: row[f"eval/{name}"] for row in rows for name in EXPLOITABILITIES if f"eval/{name}" in row}
 
     def has_state(self) -> bool:
         """False for a run that was killed before its first save. One whose state is lost cannot be resumed."""
@@ -62,7 +67,7 @@ class RunFolder:
         if not self.settings.is_file():
             raise InputError(f"{self.path} holds no {self.settings.name}, so there is no run to resume.")
         saved = Settings.from_toml(self.settings)
-        asked = (asked or saved)._with_defaults_of(saved)
+        asked = with_defaults_of(saved, asked or saved)
         for name, value in vars(asked).items():
             if name not in _MAY_CHANGE and value != getattr(saved, name):
                 raise InputError(

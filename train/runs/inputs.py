@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ...agents.loading import AgentSource, OwnNetwork, read_agent
+from ...agents.limits import OwnNetwork
+from ...agents.loading import AgentSource, read_agent
 from ...arena.identity import input_hashes
 from ...support.checks import InputError, quoted
 from ...support.user_code import UserCode

@@ -45,10 +45,10 @@ class OwnState:
 
     def take_apart(self, tensors: Tensors) -> dict[str, Outline]:
         """Add the attributes' tensors to `tensors`, and return the rest. Warns once of each that cannot be saved."""
-        model, outlines = self._model, {}
-        for name in [name for name in vars(model) if model._is_subclass and name not in model._inherited]:
+        outlines = {}
+        for name, value in self._model.added_attributes().items():
             lost: list[str] = []
-            outlines[name] = self._outline(vars(model)[name], f"self.{name}", tensors, lost, {id(model)})
+            outlines[name] = self._outline(value, f"self.{name}", tensors, lost, {id(self._model)})
             if lost and name not in self._warned:
                 self._warned.add(name)
                 warnings.warn(

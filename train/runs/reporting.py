@@ -12,9 +12,7 @@ from ...arena.plots import Curve, plot_curves
 from ...support.checks import printable
 from ...support.files import csv_text, write_file
 from ..settings import Settings
-from .folder import EXPLOITABILITIES, RunFolder
-
-Rows = list[dict[str, float]]
+from .folder import EXPLOITABILITIES, Rows, RunFolder
 
 
 class Reports:

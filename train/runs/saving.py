@@ -10,11 +10,11 @@ from ...agents.networks.checkpoint import Tensors, pack_tensors, unpack_tensors
 from ...envs.rules import Rules
 from ...support.checks import InputError, number, quoted, whole
 from ...support.files import FileCopy, write_file
+from ..compat import FACTS_THAT_OLD_STATES_LACK
 from ..ppo import SelfPlayPPO
 from ..settings import Settings
-from .folder import RunFolder
+from .folder import Rows, RunFolder
 from .own_state import OwnState
-from .reporting import Rows
 
 MAX_STATE_BYTES = 16 * 10**9
 _KIND = "training state"
@@ -40,51 +40,12 @@ class SavedState:
         return {name.removeprefix(prefix): each for name, each in self.tensors.items() if name.startswith(prefix)}
 
 
-def agent_bytes(model: SelfPlayPPO, architecture: dict[str, Any]) -> bytes:
-    settings = model.settings.as_dict()
-    facts = {
-        "architecture": architecture,
-        "rules": {name: settings[name] for name in vars(Rules())},
-        "settings": settings,
-        "seed": model.settings.seed,
-        "steps": model.num_timesteps,
-        "value_unit": model.settings.value_unit,
-        "algorithm": model._algorithm,
-    }
-    return pack_tensors(model.network.state_dict(), "checkpoint", facts)
-
-
-def save(model: SelfPlayPPO, own: OwnState, architecture: dict[str, Any], rows: Rows, folder: RunFolder) -> None:
-    """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
-    tensors = {f"network/{name}": weights for name, weights in model.network.state_dict().items()}
-    for index, moments in model.policy.optimizer.state_dict()["state"].items():
-        tensors |= {
-            f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(each) for name, each in moments.items() if each is not None
-        }
-    for index, worker in enumerate(model.workers):
-        tensors[f"{_WORKER}/{index}"] = torch.from_numpy(worker.actions_since_deal())
-    tensors["torch_stream"] = torch.get_rng_state()  # a user's code may draw from it
-    facts = {
-        "architecture": architecture,
-        "algorithm": model._algorithm,
-        "optimizer": model.settings.optimizer,
-        "steps": model.num_timesteps,
-        "rollouts": model.rollouts,
-        "seconds": model.seconds,
-        "deal": next(iter(model.workers)).deal,
-        "metrics": rows,
-        "assigned": model._assigned,
-        "own": own.take_apart(tensors),
-    }
-    write_file(folder.state, pack_tensors(tensors, _KIND, facts))
-    write_file(folder.agent, agent_bytes(model, architecture))
-
-
 def read_state(folder: RunFolder, settings: Settings) -> SavedState | None:
     """The state to resume with these settings. A run that was killed before its first save has none."""
     if not folder.has_state():
         return None
-    saved = SavedState(folder.state, *unpack_tensors(FileCopy.read(folder.state, MAX_STATE_BYTES), _KIND))
+    tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_STATE_BYTES), _KIND)
+    saved = SavedState(folder.state, tensors, FACTS_THAT_OLD_STATES_LACK | facts)
     steps, seconds = (number(f"{saved.path}: {name}", saved.facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
     before = Settings.from_toml(folder.settings)
     # A new budget that is spent already would change nothing but the record of the run.
@@ -96,39 +57,85 @@ def read_state(folder: RunFolder, settings: Settings) -> SavedState | None:
     return saved
 
 
-def restore(model: SelfPlayPPO, own: OwnState, saved: SavedState) -> Rows:
-    """Put everything back, and return the metrics so far."""
-    facts, run = saved.facts, quoted(saved.path.parent)
-    if facts.get("algorithm") != (model._algorithm):
-        how = f"with --algorithm file.py:{facts['algorithm']}" if facts.get("algorithm") else "without --algorithm"
-        raise InputError(f"This run was started {how}, and must be resumed so. --init {run} starts a new run from it.")
-    try:
-        model.num_timesteps, model.rollouts = (whole(name, facts[name], 0, 10**15) for name in ("steps", "rollouts"))
-        model.seconds = number("seconds", facts["seconds"], 0, 1e12)
-        model.network.load_state_dict(saved.weights)  # again, in case a subclass's __init__ changed them
-        _restore_optimizer(model, saved)
+class Saver:
+    """Writes one model's checkpoints and state. It is made right after the model, as `OwnState` must be."""
+
+    def __init__(self, model: SelfPlayPPO, architecture: dict[str, Any]) -> None:
+        self._model = model
+        self._own = OwnState(model)
+        self.architecture = architecture
+        self.algorithm = None if type(model) is SelfPlayPPO else type(model).__name__
+        self.rows: Rows = []
+        """The metrics at each evaluation so far."""
+
+    def checkpoint(self) -> bytes:
+        settings = self._model.settings.as_dict()
+        facts = self._facts() | {
+            "rules": {name: settings[name] for name in vars(Rules())},
+            "settings": settings,
+            "seed": settings["seed"],
+            "value_unit": self._model.settings.value_unit,
+        }
+        return pack_tensors(self._model.network.state_dict(), "checkpoint", facts)
+
+    def _facts(self) -> dict[str, Any]:
+        return {"architecture": self.architecture, "algorithm": self.algorithm, "steps": self._model.num_timesteps}
+
+    def save(self, folder: RunFolder) -> None:
+        """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
+        model = self._model
+        tensors = {f"network/{name}": weights for name, weights in model.network.state_dict().items()}
+        for index, moments in model.policy.optimizer.state_dict()["state"].items():
+            kept = {name: each for name, each in moments.items() if each is not None}
+            tensors |= {f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(each) for name, each in kept.items()}
         for index, worker in enumerate(model.workers):
-            worker.restore(whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{index}"].numpy())
-        for name, value in facts.get("assigned", {}).items():
-            setattr(model, name, value)
-        own.put_back(facts.get("own", {}), saved.tensors)
-        torch.set_rng_state(saved.tensors["torch_stream"])
-        return [{name: value + 0 for name, value in row.items()} for row in facts["metrics"]]
-    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
-        raise InputError(
-            f"{saved.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
-            f"`chupate train --init {run}` starts a new run from its weights. ({error})"
-        ) from None
+            tensors[f"{_WORKER}/{index}"] = torch.from_numpy(worker.actions_since_deal())
+        tensors["torch_stream"] = torch.get_rng_state()  # a user's code may draw from it
+        facts = self._facts() | {
+            "optimizer": model.settings.optimizer,
+            "rollouts": model.rollouts,
+            "seconds": model.seconds,
+            "deal": next(iter(model.workers)).deal,
+            "metrics": self.rows,
+            "assigned": model.assigned_settings(),
+            "own": self._own.take_apart(tensors),
+        }
+        write_file(folder.state, pack_tensors(tensors, _KIND, facts))
+        write_file(folder.agent, self.checkpoint())
 
+    def restore(self, saved: SavedState) -> None:
+        model, facts = self._model, saved.facts
+        way_out = f"`chupate train --init {quoted(saved.path.parent)}` starts a new run from its weights."
+        if facts["algorithm"] != self.algorithm:
+            how = f"with --algorithm file.py:{facts['algorithm']}" if facts["algorithm"] else "without --algorithm"
+            raise InputError(f"This run was started {how}, and must be resumed so. {way_out}")
+        try:
+            model.num_timesteps = whole("steps", facts["steps"], 0, 10**15)
+            model.rollouts = whole("rollouts", facts["rollouts"], 0, 10**15)
+            model.seconds = number("seconds", facts["seconds"], 0, 1e12)
+            model.network.load_state_dict(saved.weights)  # again, in case a subclass's __init__ changed them
+            self._restore_optimizer(saved)
+            for index, worker in enumerate(model.workers):
+                worker.restore(whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{index}"].numpy())
+            for name, value in facts["assigned"].items():
+                setattr(model, name, value)
+            self._own.put_back(facts["own"], saved.tensors)
+            torch.set_rng_state(saved.tensors["torch_stream"])
+            self.rows = [{name: value + 0 for name, value in row.items()} for row in facts["metrics"]]
+        except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+            raise InputError(
+                f"{saved.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
+                f"{way_out} ({error})"
+            ) from None
 
-def _restore_optimizer(model: SelfPlayPPO, saved: SavedState) -> None:
-    if saved.facts.get("optimizer", "adam") != model.settings.optimizer:
-        raise InputError("It was saved by another optimiser.")
-    optimizer = model.policy.optimizer
-    state = optimizer.state_dict()
-    for index, weights in enumerate(each for group in optimizer.param_groups for each in group["params"]):
-        if moments := saved.under(f"{_OPTIMIZER}/{index}/"):
-            if any(moments[name].shape != weights.shape for name in moments.keys() & {"exp_avg", "exp_avg_sq"}):
-                raise InputError("The optimiser does not fit the network.")
-            state["state"][index] = moments
-    optimizer.load_state_dict(state)
+    def _restore_optimizer(self, saved: SavedState) -> None:
+        if saved.facts["optimizer"] != self._model.settings.optimizer:
+            raise InputError("It was saved by another optimiser.")
+        optimizer = self._model.policy.optimizer
+        state = optimizer.state_dict()
+        for index, weights in enumerate(each for group in optimizer.param_groups for each in group["params"]):
+            if moments := saved.under(f"{_OPTIMIZER}/{index}/"):
+                if any(moments[name].shape != weights.shape for name in moments.keys() & {"exp_avg", "exp_avg_sq"}):
+                    raise InputError("The optimiser does not fit the network.")
+                state["state"][index] = moments
+        optimizer.load_state_dict(state)

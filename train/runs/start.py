@@ -8,7 +8,7 @@ import cloudpickle
 import torch
 from torch import nn
 
-from ...agents.loading import NetworkClass
+from ...agents.limits import NetworkClass
 from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network
 from ...agents.networks.checkpoint import (
     as_class,
@@ -42,7 +42,7 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
     if own and isinstance(inputs.networks[0], UserCode) and getattr(own[0], "__module__", "").startswith(FILE_MODULE):
         cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
     for spare in inputs.networks[1:]:
-        if spare not in [own_class_for(source) for source in inputs.opponents]:
+        if spare not in [own_class_for(source.file, source.networks) for source in inputs.opponents]:
             raise InputError(
                 f"--network {spare} has no effect: the first is trained, and no opponent is of this class."
             )
@@ -56,7 +56,7 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
             )
         return Learner(build_network(saved.architecture, saved.weights, own, saved.path), kind, saved.architecture)
 
-    asked, chosen = settings._chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
+    asked, chosen = settings.chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
     if inputs.init and (file := inputs.init.file):
         weights, about = unpack_tensors(file, "checkpoint")
         stated = network_class(about.get("architecture"), own, file.path)
