@@ -1,8 +1,10 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import filelock
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -27,6 +29,15 @@ class Outcome(NamedTuple):
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("COLUMNS", raising=False)  # or reports would be folded to the width of pytest's terminal
+
+
+@pytest.fixture(autouse=True)
+def warm_workers(monkeypatch):
+    """A command that a test runs in another process still spawns its workers, as it does for a user."""
+    if sys.platform == "linux":
+        import warm
+
+        monkeypatch.setattr("chupate.support.jobs.multiprocessing", SimpleNamespace(get_context=warm.get_context))
 
 
 @pytest.fixture
@@ -71,6 +82,9 @@ def short_run(tmp_path_factory):
     """The folder of a run that has learned a little. Tests must not change it."""
     from chupate.train import Settings, train
 
-    folder = tmp_path_factory.mktemp("runs") / "short"
-    train(Settings(steps=400_000, tables=512, eval_games=200, snapshot_every=100_000, seed=1, out=folder))
+    shared = tmp_path_factory.getbasetemp()
+    folder = (shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared) / "short"
+    with filelock.FileLock(f"{folder}.lock"):  # pytest's workers train it once between them
+        if not folder.exists():
+            train(Settings(steps=400_000, tables=512, eval_games=200, snapshot_every=100_000, seed=1, out=folder))
     return folder

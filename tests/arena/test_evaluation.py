@@ -9,17 +9,19 @@ from table import card
 
 from chupate.agents import load_agent
 from chupate.arena import evaluate
-from chupate.arena.stats import ELO, bradley_terry, rate_with_intervals
+from chupate.arena.stats import ELO, Moments, bradley_terry, rate_with_intervals
 from chupate.arena.style import HABITS, count_habits
 from chupate.envs import Game, InputError, Rules, load_record
 from chupate.envs.match import match_winners
 
 
-@pytest.mark.parametrize(("players", "games"), [(2, 200), (4, 400)])
+@pytest.mark.parametrize(("players", "games"), [(2, 100), (4, 200)])
 def test_intervals_hold_the_truth_about_95_times_in_100(players, games):
-    truth = evaluate("heuristic", "random", Rules(players), 400_000, seed=10**6).win_rate
-    intervals = [evaluate("heuristic", "random", Rules(players), games, seed, threads=1).ci95 for seed in range(400)]
-    assert 0.92 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.98
+    sample = evaluate("heuristic", "random", Rules(players), 400 * games, per_deal=True)
+    by_deal = sample.per_deal.wins[:, 0]
+    assert sample.ci95 == pytest.approx(Moments.of(by_deal).rate_interval())
+    intervals = [Moments.of(deals).rate_interval() for deals in by_deal.reshape(400, -1)]
+    assert 0.92 <= np.mean([low <= sample.win_rate <= high for low, high in intervals]) <= 0.98
 
 
 def test_ratings_recover_known_strengths_and_their_intervals_hold_them():
@@ -60,8 +62,8 @@ def test_each_deal_is_played_with_the_agent_in_every_seat():
 
 @pytest.mark.parametrize("agent", ["sample:ppo", "montecarlo-2"])
 def test_a_seed_gives_the_same_figures_whatever_the_threads(agent):
-    one, three = (evaluate(load_agent(agent), "random", Rules(3), 7000, seed=1, threads=count) for count in (1, 3))
-    assert one == three != evaluate(agent, "random", Rules(3), 7000, seed=2)
+    one, three = (evaluate(load_agent(agent), "random", Rules(3), 2400, seed=1, threads=count) for count in (1, 3))
+    assert one == three != evaluate(agent, "random", Rules(3), 2400, seed=2)
 
 
 def test_a_mixed_table_shares_all_the_wins_and_drinks_out():

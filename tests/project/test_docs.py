@@ -14,7 +14,7 @@ from chupate.envs.core.observation import LAYOUT
 from chupate.train import Settings
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-SMALLER = {"train": "--steps 3000 --eval-games 10", "exploit": "--steps 3000 --games 100"}
+SMALLER = {"train": "--steps 3000 --tables 64 --eval-games 10", "exploit": "--steps 3000 --games 100"}
 SMALLER |= {"eval": "--games 100", "compare": "--games 100", "tournament": "--games 20 --workers 1"}
 
 
@@ -29,13 +29,17 @@ def commands(page):
             smaller = "--matches 8" if "--matches" in line else SMALLER.get(words[1], "")
             if any(word.startswith("search") for word in words):
                 smaller = "--games 4" if words[1] in ("eval", "compare", "exploit") else smaller
+            if {"--resume", "--config", "--tables"} & set(words):
+                smaller = smaller.replace("--tables 64", "")
             if "exact" in words:
                 smaller = ""
             yield [*words[1:], *smaller.replace("3000", "9000" if "--resume" in line else "3000").split()]
 
 
-def shrunk(sweep):
-    return re.sub(r"(steps|games) = \S+", r"\1 = 100", sweep).replace("[1, 2, 3]", "[1]")
+def shrunk(text):
+    """A sweep or some Python, on a small budget."""
+    text = re.sub(r"(?m)^(steps|games) = \S+", r"\1 = 100", text).replace("seeds = [1, 2, 3]", "seeds = [1]")
+    return re.sub(r"(?<=[( ])steps=\d+_000\b", "steps=6000", text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -46,7 +50,7 @@ def test_a_pages_examples_and_links_work(page, chupate, short_run, monkeypatch):
     Path("examples/sweep.toml").write_text(shrunk(Path("examples/sweep.toml").read_text()))
     monkeypatch.setattr("sys.stdin", io.StringIO())
     for code in blocks(page, "python"):
-        exec(code, {"__name__": "example"})
+        exec(shrunk(code), {"__name__": "example"})
         if saved_as := re.match(r"# (\w+\.py)\n", code):
             Path(saved_as[1]).write_text(code)
     for sweep in blocks(page, "toml"):
@@ -68,8 +72,10 @@ def test_an_example_runs(name, printed, capsys):
 
 
 def test_the_stock_example_beats_random_and_enters_a_tournament(chupate):
-    assert runpy.run_path(ROOT / "examples" / "stock_maskable_ppo.py")["result"].ci95[0] > 0.52
-    table = chupate("tournament", "sb3:stock.zip", "random", "--games", 4000).out
+    code = (ROOT / "examples" / "stock_maskable_ppo.py").read_text()
+    exec(code.replace("250_000", "40_000").replace('"random")', '"random", games=2000)'), made := {})
+    assert made["result"].ci95[0] > 0.52
+    table = chupate("tournament", "sb3:stock.zip", "random", "--games", 1000).out
     assert "1. sb3:stock.zip" in table
 
 
