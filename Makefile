@@ -17,17 +17,18 @@ train: .venv/installed
 	$(BIN)/python train/ppo.py $(ARGS)
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-slow: .venv/installed-test
 	$(BIN)/pytest -m slow $(ARGS)
 
-# mypy cannot follow the install's mapping of folders to the namespace, so it gets a copy: Windows has no links.
+# import-linter and mypy cannot follow the install's mapping of folders, so they get a copy: Windows has no links.
 lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	copy=$$(mktemp -d) && trap 'rm -r "$$copy"' EXIT && mkdir "$$copy/chupate" && \
-		cp -R $(PACKAGES) pyproject.toml "$$copy/chupate" && cd "$$copy" && \
+		cp -R $(PACKAGES) pyproject.toml "$$copy/chupate" && cd "$$copy" && touch chupate/__init__.py && \
+		"$(CURDIR)/$(BIN)/lint-imports" chupate/pyproject.toml && \
 		"$(CURDIR)/$(BIN)/mypy" --config-file chupate/pyproject.toml $(PACKAGES:%=-p chupate.%)
 
 bench: .venv/installed-bench

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..envs.rules import Rules
-from .duplicate import Playing
 from .evaluation import evaluate_each
 from .results import Comparison, Result
 from .stats import Interval, Moments
@@ -41,8 +40,19 @@ def compare(
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    playing = Playing(threads, processes, ray)
-    return paired(*evaluate_each([a, b], against, rules, games, seed, playing, progress, per_deal=True))
+    results = evaluate_each(
+        [a, b],
+        against,
+        rules,
+        games,
+        seed,
+        per_deal=True,
+        threads=threads,
+        progress=progress,
+        processes=processes,
+        ray=ray,
+    )
+    return paired(*results)
 
 
 def paired(a: Result, b: Result) -> Comparison:

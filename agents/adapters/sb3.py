@@ -1,5 +1,4 @@
 """An SB3 model as an agent. Loading one runs its pickles, so the user must ask with "sb3:"."""
-# ruff: noqa: SLF001 (SB3 has no public name for the last observations that a model saw)
 
 import copy
 import io

@@ -1,6 +1,5 @@
-"""How the project is put together: imports, exports, the command, and the cache of compiled code."""
+"""How the project is put together: exports, the command, and the cache of compiled code."""
 
-import ast
 import importlib
 import inspect
 import os
@@ -11,32 +10,6 @@ import numba
 import pytest
 from numba.experimental import jitclass
 from paths import ROOT
-
-MAY_IMPORT = {
-    "support": set(),
-    "envs": set(),
-    "agents": {"envs"},
-    "arena": {"envs", "agents"},
-    "train": {"envs", "agents", "arena"},
-    "play": {"envs", "agents", "arena"},
-    "cli": {"envs", "agents", "arena", "train", "play"},
-}
-
-
-def imported_packages(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.level == len(path.relative_to(ROOT).parts):
-            yield node.module.split(".")[0]
-        elif isinstance(node, ast.ImportFrom | ast.Import):
-            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
-            yield from (name.split(".")[1] for name in names if name.startswith("chupate."))
-
-
-@pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_run_one_way(package):
-    for path in (ROOT / package).rglob("*.py"):
-        as_a_script = {"cli"} if path == ROOT / "train" / "ppo.py" else set()
-        assert set(imported_packages(path)) <= MAY_IMPORT[package] | {package, "support"} | as_a_script, path
 
 
 @pytest.mark.parametrize(
