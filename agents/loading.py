@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
@@ -214,17 +214,3 @@ def snapshots(run: Path) -> list[tuple[int, Path]]:
     """A run folder's snapshots, each with the decisions that it was trained on, oldest first."""
     found = (run / SNAPSHOTS).glob("*.safetensors")
     return sorted((int(path.stem), path) for path in found if path.stem.isdecimal())
-
-
-def file_hashes(sources: Iterable[AgentSource | None]) -> dict[str, str]:
-    """The SHA-256 of the file behind each agent that has one, by the agent's name.
-
-    An SB3 model's statistics follow it, as "NAME (VecNormalize)".
-    """
-    return {
-        source.name + suffix: file.sha256
-        for source in sources
-        if source
-        for suffix, file in (("", source.file), (" (VecNormalize)", source.statistics))
-        if file
-    }

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..envs.rules import Rules
+from .duplicate import Playing
 from .evaluation import evaluate_each
 from .results import Comparison, Result
 from .stats import Interval, Moments
@@ -40,19 +41,8 @@ def compare(
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    results = evaluate_each(
-        [a, b],
-        against,
-        rules,
-        games,
-        seed,
-        per_deal=True,
-        threads=threads,
-        progress=progress,
-        processes=processes,
-        ray=ray,
-    )
-    return paired(*results)
+    playing = Playing(threads, processes, ray)
+    return paired(*evaluate_each([a, b], against, rules, games, seed, playing, progress, per_deal=True))
 
 
 def paired(a: Result, b: Result) -> Comparison:

@@ -23,6 +23,7 @@ from ..envs.render.text import render
 from ..envs.rules import Rules
 from ..envs.seated import SeatedAgent, finish_games
 from ..envs.tables import Tables
+from ..support.checks import InputError, brief, flag
 from ..support.cores import thread_count
 from ..support.jobs import Job
 from ..support.seeds import child_seeds
@@ -79,13 +80,19 @@ class Chunk:
         return game, [self.names[agent] for agent in self.seating[index]]
 
 
-class Workers(NamedTuple):
-    """Asks for the games to be played outside this process."""
+@dataclass(frozen=True)
+class Playing:
+    """Where games are played: the keyword arguments of these names, as `evaluate` describes them."""
 
-    sources: Sequence[AgentSource]
-    """What each worker loads the agents from."""
+    threads: int | None = None
+    processes: bool = False
     ray: str | None = None
-    """The address of a Ray cluster, or None for local processes."""
+
+    def __post_init__(self) -> None:
+        if flag("processes", self.processes) and self.ray is not None:
+            raise InputError("Give processes or ray, not both.")
+        if self.ray is not None and not (self.ray and isinstance(self.ray, str)):
+            raise InputError(f"ray={brief(self.ray)} must be a cluster's address, such as auto, local or HOST:PORT.")
 
 
 class _Piece(NamedTuple):
@@ -118,10 +125,8 @@ def play_deals(
     rules: Rules,
     deals: int,
     seed: int,
-    threads: int | None = None,
+    playing: Playing,
     matches: bool = False,
-    *,
-    workers: Workers | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Iterator[Chunk]:
     """Play so many deals, chunk by chunk and in order. `lineup` names an agent for each chair.
@@ -146,24 +151,22 @@ def play_deals(
                 seeds = child_seeds(seed, len(agents), _AGENTS, index, *[start] * is_slow).tolist()
                 yield _Piece(games[start : start + per_piece], seating[start : start + per_piece], seeds)
 
-    with contextlib.closing(_play_pieces(agents, rules, pieces(), threads, workers, watch)) as played:
+    def in_workers() -> Generator[Chunk, None, None]:
+        sources = [agent.loaded_from for agent in agents]
+        jobs = (Job(_play_job, (sources, rules, piece), memory_advice=_MEMORY_ADVICE) for piece in pieces())
+        yield from on_workers(jobs, playing.threads, playing.ray, lambda chunk: watch.add(len(chunk.deals)))
+
+    cores = thread_count(playing.threads)
+    worth_processes = is_slow and cores > 1 and deals * players > 2 * GAMES_PER_SLOW_PIECE  # they start slowly
+    leaves = playing.ray or (playing.processes and worth_processes)
+    with contextlib.closing(in_workers() if leaves else _here(agents, rules, pieces(), cores, watch)) as played:
         for size in sizes():
             yield _joined(list(itertools.islice(played, -(-size * players // per_piece))))
 
 
-def _play_pieces(
-    agents: Sequence[Agent],
-    rules: Rules,
-    pieces: Iterator[_Piece],
-    threads: int | None,
-    workers: Workers | None,
-    watch: _Watch,
+def _here(
+    agents: Sequence[Agent], rules: Rules, pieces: Iterator[_Piece], cores: int, watch: _Watch
 ) -> Generator[Chunk, None, None]:
-    cores = thread_count(threads)
-    if workers:
-        jobs = (Job(_play_job, (workers.sources, rules, piece), memory_advice=_MEMORY_ADVICE) for piece in pieces)
-        yield from on_workers(jobs, threads, workers.ray, lambda chunk: watch.add(len(chunk.deals)))
-        return
     with one_torch_thread(), ThreadPoolExecutor(cores) as helpers, ThreadPoolExecutor(cores) as pool:
         play = functools.partial(_play_piece, agents, rules, watch=watch, helpers=helpers if cores > 1 else None)
         try:

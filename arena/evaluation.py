@@ -15,9 +15,8 @@ from ..envs.game import Game
 from ..envs.match import match_winners
 from ..envs.rules import Rules
 from ..support.checks import InputError, brief, count, flag
-from ..support.cores import thread_count
 from ..support.seeds import seed_or_fresh
-from .duplicate import GAMES_PER_SLOW_PIECE, Chunk, Workers, play_deals
+from .duplicate import Chunk, Playing, play_deals
 from .identity import input_hashes
 from .results import DealOutcomes, Result, Standing
 from .stats import Moments
@@ -65,21 +64,8 @@ def evaluate(
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    (result,) = evaluate_each(
-        [agent],
-        opponents,
-        rules,
-        games,
-        seed,
-        matches=matches,
-        keep=keep,
-        per_deal=per_deal,
-        threads=threads,
-        progress=progress,
-        processes=processes,
-        ray=ray,
-    )
-    return result
+    playing = Playing(threads, processes, ray)
+    return evaluate_each([agent], opponents, rules, games, seed, playing, progress, per_deal, matches, keep)[0]
 
 
 def evaluate_each(
@@ -88,14 +74,11 @@ def evaluate_each(
     rules: Rules | None,
     games: int,
     seed: int,
-    *,
+    playing: Playing,
+    progress: Callable[[int, int], None] | None,
+    per_deal: bool,
     matches: int | None = None,
     keep: int = 0,
-    per_deal: bool,
-    threads: int | None,
-    progress: Callable[[int, int], None] | None,
-    processes: bool,
-    ray: str | None,
 ) -> list[Result]:
     """What `evaluate` gives for each candidate, on the same deals. All are loaded before any of them plays."""
     mixed = isinstance(opponents, list | tuple)
@@ -113,21 +96,18 @@ def evaluate_each(
     given = [*candidates, *(opponents if mixed else [opponents])]
     # Every file is read before any agent is built, which can take seconds.
     read: list[Any] = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
-    has_workers = _has_workers(read, flag("processes", processes), ray)
+    for each in read if playing.processes or playing.ray else ():
+        if not isinstance(each, AgentSource):
+            raise InputError(f"Workers load their own agents, so give {brief(each)} by its name, path or file.py:name.")
     loaded = [as_agent(each) for each in read]
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
-    worth_processes = deals * players > 2 * GAMES_PER_SLOW_PIECE and thread_count(threads) > 1  # they start slowly
 
     results: dict[int, Result] = {}
     # Quick agents go first, so that a fault in one of them does not wait for a slow one's games.
     for place in sorted(range(len(candidates)), key=lambda place: loaded[place].contract.slow):
-        agents, sources = [loaded[place], *loaded[len(candidates) :]], [read[place], *read[len(candidates) :]]
-        is_slow = any(agent.contract.slow for agent in agents)
-        workers = Workers(sources, ray) if ray or (has_workers and worth_processes and is_slow) else None
+        agents = [loaded[place], *loaded[len(candidates) :]]
         report = _never_falling(progress, len(results) * deals * players, len(candidates) * deals * players)
-        chunks = play_deals(
-            agents, lineup, rules, deals, seed, threads, matches is not None, workers=workers, progress=report
-        )
+        chunks = play_deals(agents, lineup, rules, deals, seed, playing, matches is not None, report)
         results[place] = _sum_up(chunks, agents, rules, seed, matches is not None, keep, per_deal, report)
     return [results[place] for place in range(len(candidates))]
 
@@ -166,22 +146,6 @@ def _sum_up(
     return Result(
         rules, seed, done, done // rules.players if matches else None, cut_off, standings, kept, hashes, joined
     )
-
-
-def _has_workers(agents: Sequence[Any], processes: bool, ray: str | None) -> bool:
-    """Whether games may be played outside this process. A request for that which cannot be met is refused."""
-    if processes and ray is not None:
-        raise InputError("Give processes or ray, not both.")
-    if ray is not None and not (ray and isinstance(ray, str)):
-        raise InputError(f"ray={brief(ray)} must be a cluster's address, such as auto, local or HOST:PORT.")
-    if not processes and not ray:
-        return False
-    for agent in agents:
-        if not isinstance(agent, AgentSource):
-            raise InputError(
-                f"Workers load their own agents, so give {brief(agent)} by its name, path or file.py:name."
-            )
-    return True
 
 
 def _never_falling(progress: Callable[[int, int], None] | None, before: int, total: int) -> Callable[[int], None]:

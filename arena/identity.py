@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Sequence
 
-from ..agents.loading import AgentSource, file_hashes
+from ..agents.loading import AgentSource
 from ..support.user_code import UserCode
 
 
@@ -19,19 +19,17 @@ def input_hashes(names: Sequence[str], sources: Sequence[AgentSource | None]) ->
     """The SHA-256 of each agent's file by its name, and of any other code that it ran by that file's path.
 
     Where one name stands for different files, as when a run was loaded twice as it trained, the names are numbered.
+    An SB3 model's statistics follow it, as "NAME (VecNormalize)".
     """
-    hashes = file_hashes(sources)
-    for label, source in zip(distinct(names), sources, strict=True):
-        if source is None:
-            continue
-        if (
-            source.file
-            and len({each.file.sha256 for each in sources if each and each.file and each.name == source.name}) > 1
-        ):
-            hashes.pop(source.name, None)
-            hashes[label] = source.file.sha256
-        for code in (source.code, *source.networks):
+    files = [source.file.sha256 if source and source.file else None for source in sources]
+    hashes = {}
+    for name, label, source, file in zip(names, distinct(names), sources, files, strict=True):
+        if source and file:
+            is_ambiguous = len({each for other, each in zip(names, files, strict=True) if other == name and each}) > 1
+            hashes[label if is_ambiguous else source.name] = file
+        if source and source.statistics:
+            hashes[f"{source.name} (VecNormalize)"] = source.statistics.sha256
+        for code in (source.code, *source.networks) if source else ():
             if isinstance(code, UserCode):
-                own = source.file and source.file.sha256
-                hashes |= {path: sha256 for path, sha256 in code.hashes.items() if sha256 != own}
+                hashes |= {path: sha256 for path, sha256 in code.hashes.items() if sha256 != file}
     return hashes

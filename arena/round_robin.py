@@ -12,7 +12,7 @@ from ..support.checks import InputError, count
 from ..support.files import expand_home
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.seeds import seed_or_fresh
-from .duplicate import play_deals
+from .duplicate import Playing, play_deals
 from .evaluation import MAX_GAMES
 from .identity import distinct, input_hashes
 from .results import Tournament, pairings
@@ -107,7 +107,7 @@ class _Pairing(NamedTuple):
 def _play_pair(sources: Sequence[AgentSource], rules: Rules, deals: int, seed: int, blocks: int) -> _Pairing:
     agents, players = [source.load() for source in sources], rules.players
     wins, moments, cut_off, done = np.zeros((2, blocks)), [Moments(), Moments()], 0, 0
-    for chunk in play_deals(agents, [0] + [1] * (players - 1), rules, deals, seed, threads=1):
+    for chunk in play_deals(agents, [0] + [1] * (players - 1), rules, deals, seed, Playing(threads=1)):
         for side in range(2):
             shares = chunk.per_deal(side, chunk.won)
             np.add.at(wins[side], (done + np.arange(len(shares))) % blocks, shares * players)

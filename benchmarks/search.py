@@ -19,7 +19,7 @@ from chupate.agents import load_agent
 from chupate.agents.loading import as_agent, read_agent
 from chupate.agents.networks.running import torch_threads
 from chupate.arena import evaluate, review
-from chupate.arena.duplicate import play_deals
+from chupate.arena.duplicate import Playing, play_deals
 from chupate.arena.reports import percent
 from chupate.arena.stats import Moments
 from chupate.envs import Game, Rules
@@ -54,7 +54,9 @@ def play_round(agent: str, opponent: str, players: int, seed: int) -> dict:
 
     def shares(name: str) -> list[float]:
         agents = [as_agent(searching_response(read_agent(opponent)) if name == "probe" else name), load_agent(opponent)]
-        (chunk,) = play_deals(agents, [0] + [1] * (players - 1), Rules(players), ROUND // players, seed, threads=1)
+        (chunk,) = play_deals(
+            agents, [0] + [1] * (players - 1), Rules(players), ROUND // players, seed, Playing(threads=1)
+        )
         return chunk.per_deal(0, chunk.won).tolist()
 
     start = time.process_time()

@@ -141,14 +141,14 @@ def test_sb3_finds_a_models_statistics_or_refuses_it():
 
 
 def test_the_statistics_are_read_once_and_travel_with_the_model():
-    from chupate.agents.loading import file_hashes, read_agent
+    from chupate.agents.loading import read_agent
 
     trained(tables := VecNormalize(SingleSeatVecEnv(4, scaled=True)))
     tables.save("vecnormalize.pkl")
     expected, source = evaluate("sb3:model.zip", "random", games=200, seed=0).win_rate, read_agent("sb3:model.zip")
     Path("vecnormalize.pkl").unlink(), Path("model.zip").unlink()
     assert evaluate(pickle.loads(pickle.dumps(source)).load(), "random", games=200, seed=0).win_rate == expected
-    assert list(file_hashes([source])) == ["sb3:model.zip", "sb3:model.zip (VecNormalize)"]
+    assert list(evaluate(source, "random", games=2).sha256) == ["sb3:model.zip", "sb3:model.zip (VecNormalize)"]
 
 
 def test_a_released_callbacks_zip_plays():
