@@ -5,7 +5,7 @@ import gc
 import shutil
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -138,8 +138,13 @@ def resumed(
 
 def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponent: Any, games: int) -> Result:
     """Train with a progress bar. In the result, the agent's name is its run folder."""
-    with _quick_import():
-        from ..train.run import final_evaluation, run
+    if "torch" not in sys.modules:
+        gc.disable()  # its import makes a great many lasting objects, which the collector need not go over
+    from ..train.run import final_evaluation, run
+
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
     budget = f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
     print(f"Training for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
@@ -153,20 +158,6 @@ def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponen
         if len(Path(agent.name).parts) == 1:
             agent = replace(agent.loaded_from, name=f"./{agent.name}").load()  # or it may be a built-in's
         return final_evaluation(agent, opponent, settings, games)
-
-
-@contextlib.contextmanager
-def _quick_import() -> Iterator[None]:
-    """Torch's first import makes a great many lasting objects. Keep the garbage collector from going over them."""
-    if "torch" in sys.modules or not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-        gc.freeze()
-    finally:
-        gc.enable()
 
 
 def _rule_flags(rules: Rules) -> str:

@@ -98,7 +98,7 @@ class CheckpointAndEvalCallback(BaseCallback):
         self._reports.write_metrics(self._rows)
         self._saved_at = time.monotonic()
         if with_evaluation:
-            self.logger.dump(self.model.num_timesteps)  # after saving, so that a resumed run never draws a point twice
+            self._reports.write_events(self.model.num_timesteps)  # after saving, or a resume could draw a point twice
 
     def _evaluate(self) -> None:
         model, settings = self.model, self.model.settings

@@ -2,9 +2,7 @@
 
 import contextlib
 import sys
-import threading
 from collections.abc import Iterator
-from typing import Any
 
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 
@@ -19,9 +17,12 @@ class Reports:
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._failed = folder, set[str]()
         self.logger = Logger(str(folder.path), [])
-        self._usual_hook, threading.excepthook = threading.excepthook, self._quiet_tensorboard
         with self.optional("TensorBoard's events"):
-            self.logger.output_formats.append(_TensorBoard(str(folder.path), self))
+            self.logger.output_formats.append(TensorBoardOutputFormat(str(folder.path)))
+
+    def write_events(self, steps: int) -> None:
+        with self.optional("TensorBoard's events"):
+            self.logger.dump(steps)
 
     def write_metrics(self, rows: Rows) -> None:
         with self.optional(self._folder.metrics.name):
@@ -31,10 +32,8 @@ class Reports:
         rules = settings.first_rules()
         columns = ("steps", "eval/win_rate", "eval/ci95_low", "eval/ci95_high")
         curve = Curve(*([row[column] for row in rows] for column in columns))
-        label, title = (
-            f"{settings.eval_games:,} games a point, with the 95% interval",
-            f"Learning curve, {rules.players} players",
-        )
+        label = f"{settings.eval_games:,} games a point, with the 95% interval"
+        title = f"Learning curve, {rules.players} players"
         exact = {
             way: Curve(*([row[column] for row in measured] for column in ("steps", *[f"eval/{name}"] * 3)))
             for name, way in EXPLOITABILITIES.items()
@@ -46,7 +45,6 @@ class Reports:
     def close(self) -> None:
         with self.optional("TensorBoard's events"):
             self.logger.close()
-        threading.excepthook = self._usual_hook
 
     @contextlib.contextmanager
     def optional(self, what: str) -> Iterator[None]:
@@ -57,18 +55,3 @@ class Reports:
             if what not in self._failed:
                 self._failed.add(what)
                 print(printable(f"Training goes on, with {what} out of date. {error.strerror}"), file=sys.stderr)
-
-    def _quiet_tensorboard(self, failure: Any) -> None:
-        """TensorBoard's thread raises its error twice: there, as a traceback, and again in the next call to it."""
-        if not (isinstance(failure.exc_value, OSError) and type(failure.thread).__module__.startswith("tensorboard")):
-            self._usual_hook(failure)
-
-
-class _TensorBoard(TensorBoardOutputFormat):
-    def __init__(self, folder: str, reports: Reports) -> None:
-        super().__init__(folder)
-        self._reports = reports
-
-    def write(self, *arguments: Any, **options: Any) -> None:
-        with self._reports.optional("TensorBoard's events"):
-            super().write(*arguments, **options)
