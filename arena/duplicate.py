@@ -32,7 +32,6 @@ from .style import HABITS, count_habits
 
 GAMES_PER_CHUNK = 2048  # fixed, so that the number of threads changes nothing
 GAMES_PER_SLOW_PIECE = 32  # fixed too: some seconds of a search
-_MEMORY_ADVICE = "Lower --threads, or use a smaller agent."
 _DEALS, _SEATING, _AGENTS = range(3)  # branches of the seed
 
 
@@ -153,7 +152,7 @@ def play_deals(
 
     def in_workers() -> Generator[Chunk, None, None]:
         sources = [agent.loaded_from for agent in agents]
-        jobs = (Job(_play_job, (sources, rules, piece), memory_advice=_MEMORY_ADVICE) for piece in pieces())
+        jobs = (Job(_play_job, (sources, rules, piece)) for piece in pieces())
         yield from on_workers(jobs, playing.threads, playing.ray, lambda chunk: watch.add(len(chunk.deals)))
 
     cores = thread_count(playing.threads)

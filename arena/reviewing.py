@@ -1,6 +1,6 @@
 """Going through a game from one seat's own knowledge: what each choice was worth, and what it cost."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..agents.loading import as_agent
 from ..envs.game import Game
@@ -10,9 +10,6 @@ from ..envs.records import retrace
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
 from .results import Decision, Review
-
-if TYPE_CHECKING:
-    from ..agents.search import Estimate
 
 REVIEWER = "search-1000"
 
@@ -41,13 +38,14 @@ def review(game: Game | History, seat: int | None = None, *, agent: Any = REVIEW
     ]
     to_act = not imagined.over and imagined.seat == seat
     found = judge.fork(seed_or_fresh(seed)).estimates([then for _, then, _ in choices] + [history] * to_act)
-    decisions = [_decision(*choice, estimate) for choice, estimate in zip(choices, found, strict=False)]
-    advice = _decision(len(imagined.history) + 1, history, next(iter(found[-1].values)), found[-1]) if to_act else None
+    if to_act:
+        choices.append((len(imagined.history) + 1, history, next(iter(found[-1].values))))
+    decisions = [
+        Decision(number, then, estimate.values, estimate.errors, action)
+        for (number, then, action), estimate in zip(choices, found, strict=True)
+    ]
+    advice = decisions.pop() if to_act else None
     return Review(seat, decisions, advice)
-
-
-def _decision(number: int, history: History, action: int, estimate: "Estimate") -> Decision:
-    return Decision(number, history, estimate.values, estimate.errors, action)
 
 
 def _history(game: Game | History, seat: int | None) -> History:

@@ -21,7 +21,6 @@ from .stats import Moments, rate_with_intervals
 MAX_AGENTS = 64
 MAX_SNAPSHOTS = 10
 BLOCKS = 200  # the bootstrap resamples blocks of deals
-_MEMORY_ADVICE = "Use fewer --workers, or fewer or smaller agents."
 
 
 def entrants(names: Sequence[str]) -> list[str]:
@@ -71,8 +70,7 @@ def tournament(
 
     agents, blocks = len(names), min(BLOCKS, deals)
     pairs = pairings(agents, players)
-    arguments = [([sources[one], sources[other]], rules, deals, seed, blocks) for one, other in pairs]
-    jobs = [Job(_play_pair, each, memory_advice=_MEMORY_ADVICE) for each in arguments]
+    jobs = [Job(_play_pair, ([sources[one], sources[other]], rules, deals, seed, blocks)) for one, other in pairs]
     results: dict[int, _Pairing] = {}
     for index, result in run_jobs(jobs, workers, ray):
         if isinstance(result, Failure):

@@ -10,30 +10,22 @@ from ..support.files import write_file
 from ..support.memory import memory_message
 from ..support.user_code import passed_through_a_file
 
-_MEMORY_ADVICE = {
-    "train": "Lower --batch-size, --tables, --rollout-steps or --width.",
-    "exploit": "Lower --threads, or use `chupate train --opponents AGENT` with a lower --batch-size and --tables.",
-    "sweep": "Lower the settings batch_size, tables, rollout_steps or width, or use fewer --workers.",
-    "eval": "Lower --threads or --records, or use a smaller agent.",
-    "compare": "Lower --threads or --games, or use a smaller agent.",
-    "tournament": "Use fewer --workers, or fewer or smaller agents.",
-    "play": "Name fewer or smaller --opponents.",
-}
-
 
 def explained(command: str, run: Callable[[], int | None]) -> int:
     """Run a command. A mistake of the user's, or a refusal by the system, ends in a sentence and not a traceback."""
     try:
         return run() or 0
     except SystemExit as ending:
-        return ending.code if isinstance(ending.code, int) else 1
+        if isinstance(ending.code, int):
+            return ending.code
+        message: str | None = ending.code or "Stopped by sys.exit()."
     except BrokenPipeError:
         raise
     except Exception as error:
-        message = memory_message(error, _MEMORY_ADVICE.get(command, "Close other programs.")) or _sentence(error)
+        message = memory_message(error) or _sentence(error)
         if message is None:
             raise
-    print(f"chupate {command}:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+    print(f"chupate {command}:", "\n".join(map(printable, str(message).splitlines())), file=sys.stderr)
     return 1
 
 

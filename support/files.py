@@ -40,10 +40,9 @@ class FileCopy:
         path = expand_home(path)
         if not path.is_file():
             raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > max_bytes:
-                raise InputError(f"{path} is too large: the limit is {max_bytes // 10**6:,} MB.")
-            return cls(path, file.read())
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path} is too large: the limit is {max_bytes // 10**6:,} MB.")
+        return cls(path, path.read_bytes())
 
     @property
     def sha256(self) -> str:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from .checks import InputError
 from .cores import thread_count
 from .files import write_file
-from .memory import memory_message
+from .memory import MEMORY_ADVICE, memory_message
 from .user_code import describe
 
 ATTEMPTS = 3
@@ -36,8 +36,6 @@ class Job:
     arguments: tuple[Any, ...]
     folder: Path | None = None
     """A folder that it reads and writes, passed as `folder=`. Its files travel too, there and back."""
-    memory_advice: str = "Lower the settings batch_size, tables, rollout_steps or width, or use fewer --workers."
-    """What its Failure advises if memory runs out."""
 
 
 class Failure(NamedTuple):
@@ -60,7 +58,7 @@ def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = 
 
 
 def _died(job: Job) -> Failure:
-    return Failure(f"Its worker died, in each of {ATTEMPTS} attempts, perhaps for want of memory. {job.memory_advice}")
+    return Failure(f"Its worker died, in each of {ATTEMPTS} attempts, perhaps for want of memory. {MEMORY_ADVICE}")
 
 
 def _run(job: Job) -> Any:
@@ -68,7 +66,7 @@ def _run(job: Job) -> Any:
         return job.function(*job.arguments, **({"folder": job.folder} if job.folder else {}))
     except Exception as error:
         reason = str(error) if isinstance(error, InputError | OSError) else describe(error)
-        return Failure(memory_message(error, job.memory_advice) or reason, getattr(error, "record", None))
+        return Failure(memory_message(error) or reason, getattr(error, "record", None))
     except KeyboardInterrupt:  # a signal was sent to this worker alone: it ends, and the job is tried again
         os._exit(1)
 

@@ -1,14 +1,12 @@
 """A user's function or class, named as `file.py:name` or `module:name`, with the modules that lie beside it."""
 
-import contextlib
 import hashlib
-import importlib
 import re
 import sys
 import traceback
 import types
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -81,34 +79,26 @@ class UserCode:
 
     def load(self, scope: ImportScope | None = None) -> Any:
         """Run the module, and return what it calls `name`."""
-        with (scope or self.scope()).entered(), self.blamed():
-            module = (
-                self._run(self.file) if self.file and _is_path(self.module) else importlib.import_module(self.module)
-            )
-            if not hasattr(module, self.name):
-                public = [each for each in vars(module) if not each.startswith("_")]
-                raise InputError(f"{self.module} has nothing named {brief(self.name)}. {suggest(self.name, public)}")
-            return getattr(module, self.name)
-
-    @contextlib.contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Turn whatever goes wrong in loading into an error that names this code."""
-        try:
-            yield
-        except InputError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(f"Cannot load {self}. {describe(error)}") from error
+        with (scope or self.scope()).entered():
+            try:
+                module = self._run(self.file) if self.file and _is_path(self.module) else import_module(self.module)
+                if hasattr(module, self.name):
+                    return getattr(module, self.name)
+            except InputError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise InputError(f"Cannot load {self}. {describe(error)}") from error
+        public = [each for each in vars(module) if not each.startswith("_")]
+        raise InputError(f"{self.module} has nothing named {brief(self.name)}. {suggest(self.name, public)}")
 
     def _run(self, file: FileCopy) -> types.ModuleType:
-        code = compiled(file)
         # A name of its own, so that a file called random.py or agents.py replaces no real module.
         module = types.ModuleType(
             f"{FILE_MODULE}{hashlib.sha256(bytes(self.folder / file.path.name)).hexdigest()[:12]}"
         )
         module.__file__ = str(file.path)
         sys.modules[module.__name__] = module
-        exec(code, vars(module))
+        exec(compiled(file), vars(module))
         return module
 
 

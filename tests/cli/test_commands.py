@@ -166,10 +166,10 @@ def test_nothing_that_a_bot_writes_reaches_the_json(python, command):
     assert json.loads(python("-m", "chupate.cli", command[0], name, *command[2:], "--json"))["games"] == 20
 
 
-@pytest.mark.parametrize(("command", "advice"), [(EVAL, "Lower --threads"), (TOURNAMENT, "fewer --workers")])
-def test_a_bot_that_runs_out_of_memory_is_told_what_to_lower(refused, command, advice):
+@both_commands
+def test_a_bot_that_runs_out_of_memory_is_told_what_to_lower(refused, command):
     message = refused(command[0], bot(each_move="import numpy; numpy.empty(2**60, 'u1')"), *command[2:])
-    assert re.search(f"too little memory.*{advice}", message)
+    assert re.search("too little memory.*fewer --threads or --workers", message)
 
 
 def test_torch_running_out_of_memory_in_training_says_what_to_lower(refused, monkeypatch):
