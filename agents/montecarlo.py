@@ -16,7 +16,7 @@ from ..support.bits import integer, lowest, nth, size
 from ..support.checks import InputError, whole
 from ..support.jit import jit_entry, jit_inline
 from .base import Agent
-from .scripted import favourites
+from .scripted import heuristic_choices
 
 DEFAULT_DEALS, MAX_DEALS = 500, 100_000
 _DEALS_PER_CALL = 8000  # compiled code cannot be interrupted or shared out, so each call is kept short
@@ -56,22 +56,14 @@ class MonteCarloAgent(Agent, built_in=True):
 
 
 @jit_inline
-def _liked(table: Table) -> int:
-    legal = engine.legal(table)
-    if size(legal) == 1:
-        return legal
-    next_holds = size(table.hands[engine.seat_after(table, table.seat)])
-    return favourites(legal, table.hands[table.seat], table.debt, table.players, next_holds)
-
-
-@jit_inline
 def _play_out(table: Table, action: int) -> int:
     """Seat 0's `win` reward, times players - 1 so that it is whole."""
     while True:
-        engine.step(table, action)
+        engine.step(table, action, None)
         if table.question == OVER:
             return 0 if table.winner == NOBODY else table.players - 1 if table.winner == 0 else -1
-        liked = _liked(table)
+        legal = engine.legal(table)
+        liked = legal if size(legal) == 1 else heuristic_choices(table, legal)
         action = lowest(liked) if size(liked) == 1 else any_of(table, liked)
 
 
@@ -107,5 +99,5 @@ def _search(
                 best, best_total = 0, totals[choice]
             if totals[choice] == best_total:
                 best |= 1 << nth(legal, choice)
-        actions[row] = any_of(guess, best & _liked(guess) or best) if fits else -1
+        actions[row] = any_of(guess, best & heuristic_choices(guess, legal) or best) if fits else -1
     return actions

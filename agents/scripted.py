@@ -21,11 +21,13 @@ from ..envs.core.cards import (
     cards_in,
 )
 from ..envs.core.chance import uniform_actions
-from ..envs.core.engine import rank_of, suit_of
-from ..envs.core.observation import LAYOUT, View
+from ..envs.core.engine import rank_of, seat_after, suit_of
+from ..envs.core.observation import LAYOUT
+from ..envs.core.state import Table
 from ..envs.observations.decoding import as_masks, as_observations
-from ..support.bits import lowest, nth, size
+from ..support.bits import lowest, size
 from ..support.jit import jit_entry, jit_inline, jit_internal
+from ..support.rows import add_at
 from .base import Agent
 
 
@@ -34,24 +36,24 @@ class RandomAgent(Agent, built_in=True):
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
-        masks = as_masks(action_masks, len(as_observations(observations)))
-        return masks / masks.sum(1, keepdims=True)
+        rows = as_observations(observations)
+        candidates = self._candidates(rows, as_masks(action_masks, len(rows)))
+        return candidates / candidates.sum(1, keepdims=True)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return uniform_actions(masks, self._random.random(len(masks)))
+        return uniform_actions(self._candidates(observations, masks), self._random.random(len(masks)))
+
+    def _candidates(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return masks
 
 
-class HeuristicAgent(Agent, built_in=True):
+class HeuristicAgent(RandomAgent, built_in=True):
     """Plays its long suits, saves its Sotas, and attacks a short hand. docs/agents.md gives the exact rule."""
 
-    def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
-        """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
-        rows = as_observations(observations)
-        liked = _liked_sets(rows, as_masks(action_masks, len(rows)))
-        return (liked[:, None] >> np.arange(ACTIONS) & 1) / np.bitwise_count(liked)[:, None]
-
-    def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return _heuristic_actions(observations, masks, self._random.random(len(masks)))
+    def _candidates(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        liked = np.zeros_like(masks)
+        _mark_favourites(observations, masks, liked)
+        return liked
 
 
 @jit_inline
@@ -74,7 +76,7 @@ def _score(card: int, hand: int, players: int, next_holds: int) -> int:
 
 
 @jit_internal
-def favourites(legal: int, hand: int, debt: int, players: int, next_holds: int) -> int:
+def _favourites(legal: int, hand: int, debt: int, players: int, next_holds: int) -> int:
     """The set of actions that the heuristic likes best. It picks one of them at random."""
     cards, namings = legal & DECK_48, legal & NAMINGS
     if not cards and not namings:
@@ -95,22 +97,14 @@ def favourites(legal: int, hand: int, debt: int, players: int, next_holds: int) 
 
 
 @jit_inline
-def _liked(view: View, mask: np.ndarray) -> int:
-    return favourites(actions_in(mask), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1])
+def heuristic_choices(table: Table, legal: int) -> int:
+    """The set of actions among which the heuristic picks at a table."""
+    next_holds = size(table.hands[seat_after(table, table.seat)])
+    return _favourites(legal, table.hands[table.seat], table.debt, table.players, next_holds)
 
 
 @jit_entry
-def _liked_sets(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    views, liked = observations.reshape(-1).view(LAYOUT), np.empty(len(masks), np.int64)
-    for row in range(len(masks)):
-        liked[row] = _liked(views[row], masks[row])
-    return liked
-
-
-@jit_entry
-def _heuristic_actions(observations: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-    views, actions = observations.reshape(-1).view(LAYOUT), np.empty(len(masks), np.int64)
-    for row in range(len(masks)):
-        best = _liked(views[row], masks[row])
-        actions[row] = nth(best, int(uniforms[row] * size(best)))
-    return actions
+def _mark_favourites(observations: np.ndarray, masks: np.ndarray, liked: np.ndarray) -> None:
+    for row, view in enumerate(observations.reshape(-1).view(LAYOUT)):
+        best = _favourites(actions_in(masks[row]), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1])
+        add_at(liked[row], best, 1, ACTIONS)

@@ -97,7 +97,7 @@ def _play_games(tables: np.ndarray, games: int) -> int:
         engine.shuffle_into_stock(table, table.deck)
         engine.deal(table, np.int64(0))
         while table.question != OVER:
-            engine.step(table, any_of(table, engine.legal(table)))
+            engine.step(table, any_of(table, engine.legal(table)), None)
         actions += table.steps
     return actions
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..support.bits import integer, listed, lowest, size
+from ..support.bits import integer, listed
 from ..support.checks import InputError, brief, flag, whole
 from ..support.jit import jit_entry, jit_inline, jit_internal
 from ..support.rows import WHOLE, add_at, prefetch
@@ -289,14 +289,6 @@ def whole_numbers(name: str, values: Sequence[int] | np.ndarray, count: int) -> 
 
 
 @jit_internal
-def _play_forced(table: Table) -> None:
-    actions = engine.legal(table)
-    while size(actions) == 1:
-        engine.step(table, lowest(actions))
-        actions = engine.legal(table)
-
-
-@jit_internal
 def _deal_next(table: Table, opening: Any, order: np.ndarray, mano: int) -> None:
     """Deal until a game holds a decision. If none does, as under a tiny `max_steps`, its first move stands for one.
 
@@ -308,7 +300,7 @@ def _deal_next(table: Table, opening: Any, order: np.ndarray, mano: int) -> None
         engine.deal(table, below(table, table.players) if mano == NOBODY else mano)
         journal.note_deal(opening, table, attempt == MAX_REDEALS)
         if attempt < MAX_REDEALS:
-            _play_forced(table)
+            engine.play_forced(table, None)
         if table.question != OVER:
             return
 
@@ -328,7 +320,7 @@ def _deal(
             engine.shuffle_into_stock(table, table.deck)
             engine.deal(table, integer(0))
             journal.note_deal(opening, table, False)
-            _play_forced(table)
+            engine.play_forced(table, None)
 
 
 @jit_entry
@@ -338,7 +330,7 @@ def _resume(tables: np.ndarray, starts: np.ndarray, notes: Notes) -> None:
         opening = next_opening(notes, place)
         opening.began = GIVEN
         opening.shows_first_move = False
-        _play_forced(tables[place])
+        engine.play_forced(tables[place], None)
 
 
 @jit_entry
@@ -385,8 +377,8 @@ def _advance(
         moves = len(actions) > 0 and table.question != OVER
         if moves:
             most = max(most, journal.note_choice(notes, places[row], actions[row]))
-            engine.step(table, actions[row])
-            _play_forced(table)
+            engine.step(table, actions[row], None)
+            engine.play_forced(table, None)
         # Glasses drunk before a game's first decision are paid with its first step.
         if moves or (len(actions) == 0 and table.question == OVER):
             _report(table, drinks, batch, row)

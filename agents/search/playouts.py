@@ -14,6 +14,7 @@ from ...envs.history import History, log_of
 from ...envs.rules import MAX_PLAYERS
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline, jit_internal, record
+from ..scripted import heuristic_choices
 from .plan import Plan
 from .posterior import Posterior
 from .queries import (
@@ -25,7 +26,6 @@ from .queries import (
     TARGET,
     Asking,
     distinct,
-    heuristic_choices,
     histories_in,
     likeliest,
     probability,

@@ -20,6 +20,7 @@ from ...envs.history import History, log_of
 from ...support.bits import integer, size
 from ...support.jit import jit_entry
 from ...support.seeds import seed_from
+from ..scripted import heuristic_choices
 from .plan import Plan
 from .queries import (
     HEURISTIC,
@@ -30,7 +31,6 @@ from .queries import (
     Asking,
     Histories,
     distinct,
-    heuristic_choices,
     histories_in,
     probability,
     query,

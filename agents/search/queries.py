@@ -11,13 +11,11 @@ from ...envs.core import engine
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
 from ...envs.core.replay import write_rows
-from ...envs.core.state import Table
 from ...envs.history import HISTORY_SHAPE, History, history_in
 from ...envs.rules import Rules
-from ...support.bits import integer, lowest, size
+from ...support.bits import integer, lowest
 from ...support.jit import jit_entry, jit_inline
 from ...support.rows import add_at
-from ..scripted import favourites
 
 # The first two answer queries: the searcher's own network, and an agent that it was told about. The rest are compiled.
 NETWORK, TARGET, HEURISTIC, RANDOM, MODELS = range(5)
@@ -106,13 +104,6 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             count += 1
         inverse[row] = cells[cell]
     return first[:count], inverse
-
-
-@jit_inline
-def heuristic_choices(table: Table, legal: int) -> int:
-    """The set of actions among which the heuristic picks."""
-    next_holds = size(table.hands[engine.seat_after(table, table.seat)])
-    return favourites(legal, table.hands[table.seat], table.debt, table.players, next_holds)
 
 
 @jit_inline

@@ -9,7 +9,7 @@ from .state import Table
 
 
 @jit_inline
-def _mix(word: np.uint64) -> np.uint64:
+def mix(word: np.uint64) -> np.uint64:
     word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return word ^ word >> np.uint64(31)
@@ -17,14 +17,14 @@ def _mix(word: np.uint64) -> np.uint64:
 
 @jit_inline
 def seed_stream(table: Table, seed: int) -> None:
-    table.stream = _mix(np.uint64(seed))  # mixed, so that neighbouring seeds start far apart
+    table.stream = mix(np.uint64(seed))  # mixed, so that neighbouring seeds start far apart
 
 
 @jit_inline
 def below(table: Table, bound: int) -> int:
     """A random whole number under `bound`."""
     table.stream += np.uint64(0x9E3779B97F4A7C15)
-    return integer(_mix(table.stream) >> np.uint64(32)) * bound >> 32
+    return integer(mix(table.stream) >> np.uint64(32)) * bound >> 32
 
 
 @jit_inline

@@ -149,7 +149,7 @@ def legal(table: Table) -> int:
 
 
 @jit_internal
-def step(table: Table, action: int, log: Log | None = None) -> None:
+def step(table: Table, action: int, log: Log | None) -> None:
     """Carry out a legal action."""
     if action < CARDS:
         note(log, kinds.PLAY, table.seat, action)
@@ -175,6 +175,15 @@ def step(table: Table, action: int, log: Log | None = None) -> None:
         if table.question == DRAWN_CARD:
             note_unknown_card(table, table.turn)  # it stays in the hand after all
         table.question = OVER
+
+
+@jit_internal
+def play_forced(table: Table, log: Log | None) -> None:
+    """Go on until a seat has a choice, or the game is over."""
+    actions = legal(table)
+    while size(actions) == 1:
+        step(table, lowest(actions), log)
+        actions = legal(table)
 
 
 # Playing

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...support.bits import integer, lowest, nth, size
+from ...support.bits import integer, nth, size
 from ...support.jit import jit_entry, jit_inline, jit_internal, record
 from ...support.rows import add_at
 from . import engine
 from .cards import ACTIONS
+from .chance import mix
 from .log import DEALT, PADDING, WRITTEN, Log
 from .observation import LAYOUT, observe
 from .replay import ARRAY_COLUMNS, ARRAY_ROWS, note_opening, write_rows
@@ -37,12 +38,6 @@ NODE = record([("path", "i8"), ("written", "i8"), ("tried", "i8"), ("sequences",
 STATES, SEQUENCES = range(2)
 
 
-@jit_inline
-def _mixed(word: np.uint64) -> np.uint64:
-    word = (word ^ word >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    return word ^ word >> np.uint64(29)
-
-
 @jit_internal
 def key_of(rows: np.ndarray) -> np.uint64:
     """A hash of a history's array. It is the same whichever seat is the mano, so the order of the deal is left out."""
@@ -52,8 +47,8 @@ def key_of(rows: np.ndarray) -> np.uint64:
             event = 0
             for column in range(ARRAY_COLUMNS):
                 event = event << 8 | integer(rows[row, column])
-            word = _mixed(_mixed(np.uint64(event)))
-            key = key + word if rows[row, 0] == DEALT else _mixed(key ^ word)
+            word = mix(np.uint64(event))
+            key = key + word if rows[row, 0] == DEALT else mix(key ^ word)
     return key
 
 
@@ -68,14 +63,8 @@ def keys_of(arrays: np.ndarray) -> np.ndarray:
 
 @jit_internal
 def _step_to_choice(table: Table, action: int, log: Log) -> None:
-    """Take an action, unless it is -1, and then all the forced moves."""
-    while True:
-        if action >= 0:
-            engine.step(table, action, log)
-        legal = engine.legal(table)
-        if size(legal) != 1:
-            return
-        action = lowest(legal)
+    engine.step(table, action, log)
+    engine.play_forced(table, log)
 
 
 @jit_internal
@@ -85,12 +74,7 @@ def _deal(table: Table, order: np.ndarray, log: Log) -> None:
     engine.stack(table, order)
     engine.deal(table, integer(0))
     note_opening(table, log)
-    _step_to_choice(table, integer(-1), log)
-
-
-@jit_inline
-def _key_now(log: Log, seat: int, rows: np.ndarray) -> np.uint64:
-    return key_of(rows[write_rows(log.events[: log.counts[WRITTEN]], seat, integer(2), rows) :])
+    engine.play_forced(table, log)
 
 
 @jit_inline
@@ -146,7 +130,7 @@ def walk(
                 continue
             if not node.tried:
                 node.written = log.counts[WRITTEN]
-                key = _key_now(log, seat, rows)
+                key = key_of(rows[write_rows(log.events[: node.written], seat, integer(2), rows) :])
                 slot = _slot_of(key, states[seat], slots[seat])
                 if not slots[seat, slot]:
                     _add_state(states[seat, counts[seat, STATES]], key, deal, node, table, counts[seat])
