@@ -98,14 +98,10 @@ def main(arguments: Sequence[str]) -> None:
 
 def _warmed(agent: Agent, deck: int) -> Agent:
     """Compiling, and a bot that cannot play at all, belong before the match."""
-    if deck in SMALL_DECKS:
-        game = Game(Rules(deck=deck), seed=0)
-        while not game.over:
-            game.step(Tipsy(agent, seed=0).act(game))
-        return agent
-    game = Game(seed=0)
+    game = Game(Rules(deck=deck) if deck in SMALL_DECKS else None, seed=0)
     game.step(Tipsy(agent, seed=0).act(game))
-    game.penalise_slip(0)
+    while deck in SMALL_DECKS and not game.over:
+        game.step(Tipsy(agent, seed=0).act(game))
     return agent
 
 
@@ -114,6 +110,7 @@ def _warm_adviser(adviser: Agent) -> None:
     game = Game.position(["1o 3o 4c", "5o 7o 1e"], top="6o")
     game.step(game.legal_actions()[0])
     game.step(game.legal_actions()[0])
+    game.penalise_slip(1)
     review_view(game.seen_by(0), adviser)
 
 

@@ -1,7 +1,7 @@
 """What the search teaches the person: a hint for one move, and the review of a game."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from ..agents.base import Agent
 from ..agents.loading import SEARCH_DEALS
@@ -15,19 +15,9 @@ if TYPE_CHECKING:
     from ..agents.search import SearchAgent
 
 
-class Hint(NamedTuple):
-    """What each move is worth. Chances run from 0 to 1."""
-
-    choices: list[tuple[int, float]]
-    """Each legal action with its chance of winning the game, best first."""
-    win_chance: float
-    """The best one's."""
-
-
-def hint(history: History, adviser: Agent) -> Hint:
-    """The hint for the seat whose history this is. The `adviser` is a search, or a network to put under one."""
-    choices = list(_search(adviser).action_values(history).items())
-    return Hint(choices, choices[0][1])
+def hint(history: History, adviser: Agent) -> dict[int, float]:
+    """Each legal action's chance of winning, best first. The `adviser` is a search, or a network to put under one."""
+    return _search(adviser).action_values(history)
 
 
 def reviewed(history: History, adviser: Agent) -> Review:

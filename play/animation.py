@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from PIL import Image
 
@@ -44,17 +45,14 @@ def _short_and_distinct(names: Sequence[str]) -> list[str]:
 def _moments(game: Game, seat: int, names: Sequence[str], language: str) -> Iterator[tuple[Scene, Captions]]:
     labels = words(language)["page"] | words(language)["labels"]
 
-    def moment(position: Game, lines: Sequence[Line]) -> tuple[Scene, Captions]:
-        def say(said: Sequence[Line]) -> str:
-            return " ".join(sentence(line, language, names, you=-1) for line in said)
+    def say(lines: Sequence[Line]) -> str:
+        return " ".join(sentence(line, language, names, you=-1) for line in lines)
 
+    for position, lines in chain(retold(game), [] if game.over else [(game, [Line("unfinished", game.seat)])]):
         result = [ending(position)] if position.over else []
         story = [line for line in lines if line not in result and (not line.secret or line.seat == seat)]
-        return Scene.of_game(position, seat), Captions(names, say(story), say(result), labels)
-
-    yield from (moment(position, lines) for position, lines in retold(game) if lines)
-    if not game.over:
-        yield moment(game, [Line("unfinished", game.seat)])
+        if lines:
+            yield Scene.of_game(position, seat), Captions(names, say(story), say(result), labels)
 
 
 def _palette(frame: Image.Image) -> Image.Image:

@@ -16,7 +16,7 @@ from ..envs.records import apply, record_text
 from ..envs.rules import Rules
 from ..support.checks import InputError, printable
 from ..support.seeds import child_seeds, seed_or_fresh
-from .advice import Hint, hint
+from .advice import hint
 from .story import Line, ending, opening, tell, why_not
 from .tipsy import Tipsy
 
@@ -178,7 +178,7 @@ class Match:
         self._require("next_game")
         self._deal()
 
-    def hint(self, adviser: Agent) -> Hint:
+    def hint(self, adviser: Agent) -> dict[int, float]:
         """Each legal move's chance of winning, from a search that knows only what the person has witnessed."""
         if self.waiting not in ("card", "suit"):
             raise Refusal(Line("why_no_hint"))

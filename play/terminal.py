@@ -219,7 +219,7 @@ class Terminal:
     def _hint(self) -> None:
         hint = self._match.hint(self._adviser)
         self._print(self._texts["chances"])
-        for action, chance in hint.choices:
+        for action, chance in hint.items():
             self._print(f"  {percent(chance):>4}  {move_in_words(action, self._scene.debt, self._language)}")
 
     def _review(self) -> None:

@@ -39,13 +39,11 @@ class Body(BaseModel):
 
 
 class NewMatch(Body):
-    """Asks for a match: its rules, the opponents' names and perhaps a seed."""
+    """Asks for a match: its rules, the opponents' names and perhaps a seed, as text since JavaScript rounds."""
 
     rules: dict[str, int | bool]
     opponents: Annotated[list[str], Field(max_length=MAX_PLAYERS)]
-    seed: Annotated[str, Field(pattern=r"^[0-9]{1,19}$")] | None = (
-        None  # as text, since JavaScript rounds large numbers
-    )
+    seed: Annotated[str, Field(pattern=r"^[0-9]{1,19}$")] | None = None
 
 
 class Command(Body):
@@ -128,7 +126,8 @@ def make_app(
         opened = lobby.find(name)
         async with opened.busy:
             opened.require(opened.version if version is None else version)
-            return (await lobby.think(adviser, opened.match.hint, adviser))._asdict()
+            values = await lobby.think(adviser, opened.match.hint, adviser)
+        return {"choices": list(values.items()), "win_chance": max(values.values())}
 
     @app.get("/api/matches/{name}/games/{number}")
     async def record(name: str, number: int) -> Response:

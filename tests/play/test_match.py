@@ -220,10 +220,10 @@ def test_the_matchs_result_is_explained(first, second, result):
 
 def test_a_hint_values_every_move_and_a_winning_one_is_certain():
     adviser = load_agent("search-32", seed=0)
-    assert match_at(["5o", "1c 3c", "1b", "4b"], "6o").hint(adviser) == ([(card("5o"), 1.0)], 1.0)
-    choices, best = match_at(["1o 3o 4o 5o 12o 6c", "1c 3c"], "6o").hint(adviser)
-    assert sorted(action for action, _ in choices) == cards("1o 3o 4o 5o 12o 6c")
-    assert best == choices[0][1] == max(chance for _, chance in choices) < 1
+    assert match_at(["5o", "1c 3c", "1b", "4b"], "6o").hint(adviser) == {card("5o"): 1.0}
+    values = match_at(["1o 3o 4o 5o 12o 6c", "1c 3c"], "6o").hint(adviser)
+    assert sorted(values) == cards("1o 3o 4o 5o 12o 6c")
+    assert next(iter(values.values())) == max(values.values()) < 1
 
 
 def test_both_languages_say_the_same_things():
