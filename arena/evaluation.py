@@ -103,12 +103,17 @@ def evaluate_each(
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
 
     results: dict[int, Result] = {}
+
+    def report(done: int) -> None:
+        if progress:
+            progress(len(results) * deals * players + done, len(candidates) * deals * players)
+
     # Quick agents go first, so that a fault in one of them does not wait for a slow one's games.
     for place in sorted(range(len(candidates)), key=lambda place: loaded[place].contract.slow):
         agents = [loaded[place], *loaded[len(candidates) :]]
-        report = _never_falling(progress, len(results) * deals * players, len(candidates) * deals * players)
+
         chunks = play_deals(agents, lineup, rules, deals, seed, playing, matches is not None, report)
-        results[place] = _sum_up(chunks, agents, rules, seed, matches is not None, keep, per_deal, report)
+        results[place] = _sum_up(chunks, agents, rules, seed, matches is not None, keep, per_deal)
     return [results[place] for place in range(len(candidates))]
 
 
@@ -120,7 +125,6 @@ def _sum_up(
     matches: bool,
     keep: int,
     per_deal: bool,
-    report: Callable[[int], None],
 ) -> Result:
     sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
     habits, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), 0, 0
@@ -136,7 +140,6 @@ def _sum_up(
         habits += chunk.habits
         kept += [chunk.game(index) for index in range(min(keep - len(kept), len(chunk.deals)))]
         done, cut_off = done + len(chunk.deals), cut_off + chunk.cut_off
-        report(done)
     standings = [
         _standing(each.name, its, habits[place], rules.players)
         for place, (each, its) in enumerate(zip(agents, sums, strict=True))
@@ -146,19 +149,6 @@ def _sum_up(
     return Result(
         rules, seed, done, done // rules.players if matches else None, cut_off, standings, kept, hashes, joined
     )
-
-
-def _never_falling(progress: Callable[[int, int], None] | None, before: int, total: int) -> Callable[[int], None]:
-    """Games finish ahead of their chunks, and both are reported."""
-    most = 0
-
-    def report(done: int) -> None:
-        nonlocal most
-        most = max(most, done)
-        if progress:
-            progress(before + most, total)
-
-    return report
 
 
 def _measure(chunk: Chunk, agent: int, matches: bool) -> dict[Any, np.ndarray]:
