@@ -110,10 +110,11 @@ class _Watch:
         self._progress, self._finished, self._lock = progress, 0, threading.Lock()
         self._caller, self._reported = threading.current_thread(), time.monotonic()
 
-    def add(self, games: int = 0, pause: float = TICK) -> None:
+    def add(self, games: int = 0, at_once: bool = False) -> None:
         with self._lock:
             self._finished += games
-        if self._progress and threading.current_thread() is self._caller and time.monotonic() - self._reported >= pause:
+        is_due = at_once or time.monotonic() - self._reported > TICK
+        if self._progress and is_due and threading.current_thread() is self._caller:
             self._reported = time.monotonic()
             self._progress(self._finished)
 
@@ -161,7 +162,7 @@ def play_deals(
     with contextlib.closing(in_workers() if leaves else _here(agents, rules, pieces(), cores, watch)) as played:
         for size in sizes():
             yield _joined(list(itertools.islice(played, -(-size * players // per_piece))))
-            watch.add(pause=0)
+            watch.add(at_once=True)
 
 
 def _here(
