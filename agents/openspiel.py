@@ -20,7 +20,10 @@ from .loading import as_agent
 from .policies import AgentPolicy
 
 # isort: split
-from open_spiel.python.policy import Policy  # last, so that a missing OpenSpiel is explained above
+# Last, so that a missing OpenSpiel is explained above.
+from open_spiel.python.policy import Policy
+from open_spiel.python.rl_agent import AbstractAgent
+from open_spiel.python.rl_agent_policy import RLAgentPolicy
 
 __all__ = ["as_bot", "as_policy", "from_openspiel"]
 
@@ -51,21 +54,31 @@ def from_openspiel(game: ChupateDosGame, player: Any, name: str | None = None, s
     Args:
         game: The game that `player` is for. The agent refuses other rules.
         player: A policy, which has `action_probabilities(state)`. Or a bot, which has `step(state)` and needs no other
-            call. Or a list of either, with one for each seat from the mano on.
+            call. Or an RL agent, which is asked in evaluation mode. Or a list of one kind, with one for each seat
+            from the mano on.
         name: What results call the agent. By default, the name of the player's class.
         seed: Governs the guesses, and the sampling from a policy. A bot keeps its own random stream.
     """
     seats = _ours(game).num_players()
     players = list(player) if isinstance(player, Sequence) else [player] * seats
+    first = players[0] if players else None
     for seat, each in enumerate(players):
         if isinstance(each, pyspiel.ISMCTSBot):
             raise InputError("OpenSpiel's C++ ISMCTSBot crashes on games in Python. Use algorithms.ismcts.ISMCTSBot.")
-        if getattr(each, "_player_id", seat) != seat or (type(each) is pyspiel.Bot and players.count(each) > 1):
+        if _player_id(each) not in (None, seat) or (type(each) is pyspiel.Bot and players.count(each) > 1):
             raise InputError(f"This bot may be bound to one player. Pass a list of {seats}, with a bot for each seat.")
+        if isinstance(each, AbstractAgent):  # its `step` takes a time step, and not a state
+            players[seat] = RLAgentPolicy(game, each, seat, use_observation=False)
     for method, kind in (("step", _BotPlayer), ("action_probabilities", _PolicyPlayer)):
         if len(players) == seats and all(hasattr(each, method) for each in players):
-            return PlainAgent(name or type(players[0]).__name__, kind(game, players), seed)
+            return PlainAgent(name or type(first).__name__, kind(game, players), seed)
     raise InputError(f"player={brief(player)} must be an OpenSpiel policy or bot, or a list of {seats} of one kind.")
+
+
+def _player_id(player: Any) -> int | None:
+    """The seat that a bot or an RL agent was built for. OpenSpiel has no one name for it."""
+    found = getattr(player, "_player_id", getattr(player, "player_id", None))
+    return found if isinstance(found, int) else None
 
 
 def _ours(game: Any) -> ChupateDosGame:
@@ -96,8 +109,11 @@ class _Bot(pyspiel.Bot):
 class _Policy(Policy):
     def __init__(self, game: ChupateDosGame, agent: Agent) -> None:
         super().__init__(game, list(range(game.num_players())))
-        self._policy = AgentPolicy(agent)
+        self._agent, self._policy = agent, AgentPolicy(agent)
         self._at = functools.lru_cache(maxsize=1 << 16)(self._ask)  # holds all the states of 8 cards
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.game, self._agent)  # without the cache, which cannot be pickled
 
     def action_probabilities(self, state: ChupateDosState, player_id: int | None = None) -> dict[int, float]:
         legal = state.legal_actions() if player_id is None else state.legal_actions(player_id)
@@ -135,10 +151,11 @@ class _PolicyPlayer(_Player):
         probabilities = np.zeros((len(histories), ACTIONS))
         for row, history in zip(probabilities, histories, strict=True):
             policy, state = self._seated(history)
-            for action, probability in policy.action_probabilities(state).items():
-                row[action] = probability
-        return probabilities
+            offered, legal = policy.action_probabilities(state), state.legal_actions()
+            row[legal] = [float(offered.get(action, 0)) for action in legal]
+        # Deep CFR's network, for one, spreads some of its weight over the illegal actions.
+        return probabilities / probabilities.sum(1, keepdims=True)
 
     def act(self, observation: np.ndarray, action_mask: np.ndarray, history: History) -> int:
         (weights,) = self.action_probabilities(None, None, [history])
-        return int(self._random.choice(ACTIONS, p=weights / weights.sum()))
+        return int(self._random.choice(ACTIONS, p=weights))

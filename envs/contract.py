@@ -4,9 +4,11 @@ It stands here, and not in `agents`, because the one-seat environments call agen
 """
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
+
+from ..support.signatures import parameters_of
 
 HistoryForm = Literal["objects", "arrays"] | None
 
@@ -21,6 +23,8 @@ class Contract:
     """Whether it also plays without."""
     remembers: bool = False
     """It has `reset()`, so each of its seats, in each game, gets an instance of its own."""
+    seeded: bool = True
+    """It has `reseed`, and so perhaps a random stream."""
     probabilities: bool = False
     """It has `action_probabilities`."""
     probabilities_history: HistoryForm = None
@@ -40,6 +44,7 @@ class Contract:
             history="objects" if parameter else None,
             history_optional=parameter is not None and parameter.default is None,
             remembers=remembers(player),
+            seeded=hasattr(player, "reseed"),
             probabilities=offers,
             probabilities_history="objects" if offers and history_parameter(player.action_probabilities) else None,
             slow=getattr(player, "slow", False) is True,
@@ -52,7 +57,7 @@ class Contract:
 
 def history_parameter(function: Callable[..., Any] | None) -> inspect.Parameter | None:
     """The parameter by which a function asks for the history. One with a default other than None is its own affair."""
-    parameters = _parameters(function)
+    parameters = parameters_of(function)
     found = parameters.get("histories") or parameters.get("history")
     return found if found and (found.default is None or found.default is found.empty) else None
 
@@ -72,7 +77,7 @@ def remembers(player: Any) -> bool:
     reset = getattr(player, "reset", None)
     return callable(reset) and not any(
         each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        for each in _parameters(reset).values()
+        for each in parameters_of(reset).values()
     )
 
 
@@ -83,10 +88,3 @@ def _offers_probabilities(player: Any) -> bool:
         if names & {"action_probabilities", "act", "act_batch", "_choose"}:
             return "action_probabilities" in names and callable(player.action_probabilities)
     return False
-
-
-def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
-    try:
-        return inspect.signature(function).parameters
-    except (TypeError, ValueError):  # not callable, or written in C
-        return {}

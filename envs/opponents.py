@@ -38,6 +38,11 @@ class Opponents:
             if agent:
                 agent.reseed(seed)
 
+    def follow(self, random: np.random.Generator) -> None:
+        """`reseed`, if this is another stream than before: the environment was seeded, or was given one."""
+        if random is not self._random:
+            self.reseed(random)
+
     def seed_tables(self, seeds: Mapping[int, int]) -> None:
         """Give some tables, by number, streams of their own for their line-ups and for random play."""
         self._table_streams |= {table: np.random.default_rng(seed) for table, seed in seeds.items()}

@@ -1,5 +1,7 @@
 """One seat against loaded opponents, as a Gymnasium environment."""
 
+import contextlib
+import operator
 import warnings
 from typing import Any
 
@@ -7,7 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ..support.checks import InputError, flag, one_of
+from ..support.checks import InputError, brief, flag, one_of
 from ..support.seeds import seed_from
 from . import compat
 from .aec import ChupateDosEnv, deal_options
@@ -31,6 +33,13 @@ def never_the_learners_turn(deal: dict[str, Any], rules: Rules) -> InputError:
         f"With this {' and '.join(deal)}, every game ends before the learner has a choice. "
         f"Ask for another deal, or raise max_steps from {rules.max_steps}."
     )
+
+
+def _as_number(action: Any) -> int:
+    """A whole number, alone or in an array of one. Anything else is a slip in the caller's code, and no forfeit."""
+    with contextlib.suppress(TypeError, ValueError):
+        return operator.index(action.item() if hasattr(action, "item") else np.asarray(action).item())
+    raise InputError(f"action={brief(action)} must be one whole number, from 0 to {ACTIONS - 1}.")
 
 
 class Forfeits:
@@ -100,8 +109,7 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
         deal = deal_options(self.rules, options)
         warn_if_normalised(self.scaled, self.history)
         super().reset(seed=seed)
-        if seed is not None:
-            self._opponents.reseed(self.np_random)
+        self._opponents.follow(self.np_random)
         # A game can end before the learner's first turn. If all do, as under a tiny max_steps, the learner starts.
         for attempt in [deal] * MAX_REDEALS + [{"mano": 0} | deal]:
             self._table.reset(seed_from(self.np_random), attempt)
@@ -120,8 +128,9 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
         if not self._in_progress:
             raise InputError("There is no game in progress. Call reset().")
         game = self._table.game
+        number = _as_number(action)
         try:
-            self._table.step(action)
+            self._table.step(number)
         except InputError:
             if self._forfeits.raises:
                 raise

@@ -105,8 +105,7 @@ class SingleSeatVectorEnv(VectorEnv):
         everywhere = len(places) == self.num_envs
         afresh = everywhere and not (seeds and self._masks.any())  # a table that a list gives None keeps its stream
         super().reset(seed=seed)
-        if seed is not None:
-            self._opponents.reseed(self.np_random)
+        self._opponents.follow(self.np_random)
         if afresh:
             self._tables = Tables(self.rules, self.num_envs, seed_from(self.np_random), self._reward)
             batch = self._tables.reset()

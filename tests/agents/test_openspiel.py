@@ -10,8 +10,10 @@ import pytest
 from open_spiel.python import rl_environment
 from open_spiel.python.algorithms import exploitability as their_exploitability
 from open_spiel.python.algorithms.evaluate_bots import evaluate_bots
+from open_spiel.python.algorithms.tabular_qlearner import QLearner
 from open_spiel.python.bots.uniform_random import UniformRandomBot
 from open_spiel.python.policy import UniformRandomPolicy
+from open_spiel.python.pytorch.deep_cfr import DeepCFRSolver
 from paths import EXAMPLES
 from table import card, cards, random_game
 
@@ -229,3 +231,38 @@ def test_their_nash_conv_is_twice_our_exploitability(name):
     policy = UniformRandomPolicy(game) if name == "random" else as_policy(game, name)
     nash_conv = their_exploitability.nash_conv(game, policy)
     assert nash_conv == pytest.approx(2 * exploitability(name, game.rules).value, abs=1e-6)
+
+
+def test_a_policy_that_wastes_weight_on_illegal_actions_is_measured_as_it_plays():
+    game = load(deck=8, max_steps=3)
+    solver = DeepCFRSolver(game, (8,), (8,), num_iterations=1, num_traversals=10, memory_capacity=100)
+    solver.solve()
+    assert not exploitability(from_openspiel(game, solver), game.rules).fixed_choices
+
+    class Halved(UniformRandomPolicy):
+        def action_probabilities(self, state, player_id=None):
+            return {action: chance / 2 for action, chance in super().action_probabilities(state).items()}
+
+    found = exploitability(from_openspiel(game, Halved(game)), game.rules)
+    assert found.value == pytest.approx(exploitability("random", game.rules).value)
+
+
+def test_a_policy_of_ours_can_be_pickled():
+    game = load(deck=8)
+    policy, state = as_policy(game, "heuristic"), after(game, "2o 7c 7o 10c 12o")
+    assert pickle.loads(pickle.dumps(policy)).action_probabilities(state) == policy.action_probabilities(state)
+
+
+def test_an_rl_agent_plays_from_its_information_state_and_does_not_learn():
+    game, asked = load(deck=8), []
+
+    class Watched(QLearner):
+        def step(self, time_step, is_evaluation=False):
+            asked.append((len(time_step.observations["info_state"][self._player_id]), is_evaluation))
+            return super().step(time_step, is_evaluation)
+
+    learners = [Watched(seat, 57) for seat in range(2)]
+    assert evaluate(from_openspiel(game, learners), "random", game.rules, games=20).standings[0].name == "Watched"
+    assert set(asked) == {(game.information_state_tensor_size(), True)}
+    with pytest.raises(InputError, match="bound to one player"):
+        from_openspiel(game, learners[0])

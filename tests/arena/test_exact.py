@@ -29,8 +29,8 @@ def lowest(observation, action_mask):
 
 
 class Offering:
-    def __init__(self, offer):
-        self.act, self.action_probabilities = lowest, offer
+    def __init__(self, offer, act=lowest):
+        self.act, self.action_probabilities = act, offer
 
 
 @pytest.mark.parametrize("rules", [EIGHT, TEN])
@@ -117,7 +117,7 @@ def test_an_agent_is_shown_each_state_once_as_a_game_would_show_it():
             shown[history] = observation
         return action_masks / action_masks.sum(1, keepdims=True)
 
-    assert round(exploitability(Offering(offer), EIGHT).value, 6) == RANDOM[8]
+    assert round(exploitability(Offering(offer, load_agent("random", 0).act), EIGHT).value, 6) == RANDOM[8]
     assert len(shown) == sum(len(states.keys) for states in tree_of(EIGHT).seats) == 20_418
     for seed in range(0, 400, 2):
         for game in random_game(EIGHT, seed):
@@ -156,6 +156,15 @@ def test_an_agent_without_probabilities_is_measured_as_its_fixed_choices():
 def test_wrong_probabilities_are_refused(offer, message):
     with pytest.raises(AgentError, match=message):
         exploitability(Offering(offer), EIGHT)
+
+
+def test_an_agent_that_plays_otherwise_than_it_offers_is_refused():
+    cfr, sampling = load_agent("cfr"), load_agent("sample:ppo", 0)
+    for agent in (Offering(cfr.action_probabilities), Offering(sampling.action_probabilities, load_agent("ppo").act)):
+        with pytest.raises(AgentError, match="does not play by its action_probabilities"):
+            exploitability(agent, EIGHT)
+    honest = Offering(sampling.action_probabilities, sampling.act)
+    assert exploitability(honest, EIGHT).by_seat == pytest.approx(exploitability(sampling, EIGHT).by_seat)
 
 
 def test_what_cannot_be_measured_is_refused(refused):

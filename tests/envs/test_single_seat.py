@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from paths import STORED
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
 
-from chupate.agents import load_agent
+from chupate.agents import AgentError, load_agent
 from chupate.envs import InputError, decode
 from chupate.train import SingleSeatVecEnv
 
@@ -124,3 +124,41 @@ def test_released_pickles_and_seeds_give_the_games_that_they_did(name, played):
             digest.update(observation.tobytes() + np.float32(reward).tobytes())
         assert digest.hexdigest()[:12] == played
         _ = (table.seed(1), table.reset()) if name == "sb3" else table.reset(seed=1)
+
+
+def test_an_action_may_come_in_an_array_of_one_and_what_is_no_action_is_no_forfeit():
+    table = gymnasium.make(ID)
+    action = table.reset(seed=0)[1]["action_mask"].argmax()
+    expected = table.step(action)[0]
+    for form in (np.array([action]), np.array([[action]]), [int(action)]):
+        table.reset(seed=0)
+        assert np.array_equal(table.step(form)[0], expected)
+    table.reset(seed=0)
+    for slip in (float(action), None, (action, None), np.array([action, action])):
+        with pytest.raises(InputError, match="one whole number"):
+            table.step(slip)
+
+
+@pytest.mark.parametrize("opponent", [None, "random"])
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_assigning_np_random_fixes_the_opponents_too(make, opponent):
+    def played():
+        table, seen = make(ID, players=4, opponents=opponent and load_agent(opponent)).unwrapped, []
+        table.np_random = np.random.default_rng(1)
+        for _ in range(10):
+            mask = table.reset()[1]["action_mask"]
+            seen.append(table.step(mask.argmax(-1))[0].tobytes())
+        return seen
+
+    assert played() == played()
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_an_opponents_answer_is_checked_and_blamed_on_it(make):
+    class Careless:
+        def act_batch(self, observations, masks):
+            return masks.argmax(1) + 0.5
+
+    with pytest.raises(AgentError, match=r"Careless returned \d+\.5"):
+        for seed in range(20):
+            make(ID, players=4, opponents=Careless()).reset(seed=seed)
