@@ -3,7 +3,7 @@
 import abc
 import copy
 import functools
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import replace
 from typing import Any, Self
 
@@ -65,6 +65,11 @@ class Agent(abc.ABC):
     @loaded_from.setter
     def loaded_from(self, source: Any) -> None:
         self._source = source
+
+    @property
+    def inner_agents(self) -> Sequence["Agent"]:
+        """The agents that this one plays through, such as the network under a search."""
+        return ()
 
     def reseed(self, seed: int | None) -> None:
         """Start the agent's random stream again from `seed`, or with None from a fresh one."""

@@ -1,7 +1,7 @@
 """Asking an agent for its moves. Whatever plays games does it here, so memory and checks are the same everywhere."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from ..support.checks import InputError
 from ..support.copies import Copier
 from ..support.seeds import seed_from
-from .answers import checked_actions
+from .answers import IllegalActionError, checked_actions
 from .contract import Contract, call_with
 from .game import Game
 from .history import History, at_decisions, continues
@@ -32,10 +32,17 @@ class _Seat:
 
 
 class SeatedAgent:
-    """An agent at some tables: anything with `act_batch`."""
+    """An agent at some tables.
 
-    def __init__(self, agent: Any) -> None:
-        self.agent = agent
+    Args:
+        agent: Anything with `act_batch`.
+        lenient: Whether an illegal answer is passed on as ILLEGAL, in place of raising.
+    """
+
+    lenient = False
+
+    def __init__(self, agent: Any, lenient: bool = False) -> None:
+        self.agent, self.lenient = agent, lenient
         self._seats: dict[tuple[int, int], _Seat] = {}
         self._random = np.random.default_rng(0)
         self._copier: Copier | None = None
@@ -67,8 +74,9 @@ class SeatedAgent:
             elif self.contract.history:
                 histories = _histories(source, tables)
             shown = (observations, masks) if self.contract.trusted else (observations.copy(), masks.copy())
-            answers = call_with(self.agent.act_batch, *shown, histories)
-        return checked_actions(getattr(self.agent, "name", type(self.agent).__name__), answers, masks > 0)
+            answers = self._excused(call_with, self.agent.act_batch, *shown, histories)
+        name = getattr(self.agent, "name", type(self.agent).__name__)
+        return self._excused(checked_actions, name, answers, masks > 0)
 
     def act_in(self, game: Game) -> int:
         """The agent's action for the seat to act in one game."""
@@ -82,6 +90,14 @@ class SeatedAgent:
         self._show_each(tables, _histories(source, tables, seat))
         for table in tables.tolist():
             del self._seats[table, seat]
+
+    def _excused(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except IllegalActionError as error:
+            if not self.lenient:
+                raise
+            return error.actions
 
     def _show_each(self, tables: np.ndarray, histories: Sequence[History]) -> list[Any]:
         answers = []
@@ -105,7 +121,7 @@ class SeatedAgent:
         answer = None
         for at in range(len(masks)):
             rows = observations[at : at + 1].copy(), masks[at : at + 1].copy()
-            answer = call_with(seat.instance.act_batch, *rows, moments and [moments[at]])[0]
+            answer = self._excused(call_with, seat.instance.act_batch, *rows, moments and [moments[at]])[0]
         seat.history, seat.shown = history, seat.shown + len(masks)
         return answer
 

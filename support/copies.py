@@ -25,7 +25,7 @@ class Copier:
             copy.deepcopy(original, memo)
         except Exception as error:
             raise InputError(
-                f"A {type(original).__name__} has reset(), so each seat and game needs a copy of it, and it cannot be "
+                f"A {type(original).__name__} keeps state, so each game needs a copy of it, and it cannot be "
                 f"copied ({error}). Give its class in place of the object, or define __deepcopy__."
             ) from error
         parts = memo.get(id(memo), [])  # all that deepcopy went through

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import sys
+import threading
 import types
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -71,8 +72,27 @@ class ImportScope:
         self._folder, self._copies = folder, copies
         self._modules: dict[str, types.ModuleType] = {}
 
+    _calls = 0  # that are inside it now
+    _changing = threading.RLock()
+
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
+        """Several threads may be inside at once. The first opens it, and the last closes it."""
+        with self._changing:
+            if not self._calls:
+                self._closing = contextlib.ExitStack()
+                self._closing.enter_context(self._opened())
+            self._calls += 1
+        try:
+            yield
+        finally:
+            with self._changing:
+                self._calls -= 1
+                if not self._calls:
+                    vars(self).pop("_closing").close()
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[None]:
         covered = {name: sys.modules[name] for name in self._modules if name in sys.modules}
         sys.modules.update(self._modules)
         known = len(sys.modules)

@@ -1,9 +1,9 @@
-"""A user's function, or object or class with `act`, as an agent."""
+"""A user's function, or object or class with `act`, as an agent. It may be asynchronous."""
 
 import contextlib
 import copy
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,8 +11,10 @@ import numpy as np
 
 from ...envs.answers import AgentError, checked_actions
 from ...envs.contract import Contract, call_with, history_parameter, remembers
+from ...support.awaiting import awaited
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_or_fresh
+from ...support.signatures import parameters_of
 from ...support.user_code import describe
 from ..base import Agent
 
@@ -53,13 +55,17 @@ class PlainAgent(Agent):
         batched = getattr(player, "act_batch", None) if self._method == "act" else None
         parameter = history_parameter(self._act)
         self._batched = batched is not None and bool(history_parameter(batched) or not parameter)
-        if parameter and parameter.name in [*inspect.signature(self._act).parameters][:2]:
+        if parameter and parameter.name in [*parameters_of(self._act)][:2]:
             raise InputError(f"The agent {self.name} must take (observation, action_mask, history), in that order.")
 
     def _settle(self) -> Contract:
         if isinstance(self._player, Agent):
             return replace(self._player.contract, thread_safe=False, trusted=False)
         return Contract.of(self._player, self._player.act_batch if self._batched else self._act)
+
+    @property
+    def inner_agents(self) -> Sequence[Agent]:
+        return [self._player] if isinstance(self._player, Agent) else []
 
     def __getattr__(self, name: str) -> Any:
         if name != "reset" or not remembers(vars(self).get("_player")):  # we have reset() only if the player does
@@ -86,21 +92,21 @@ class PlainAgent(Agent):
         with self._in_scope():
             if self._batched:
                 with self._blamed(0):
-                    actions = call_with(self._player.act_batch, observations.copy(), masks.astype(np.int8), histories)
+                    seen = observations.copy(), masks.astype(np.int8), histories
+                    actions = awaited(call_with(self._player.act_batch, *seen))
                     actions = list(actions) if isinstance(actions, Iterator) else actions
             else:
                 actions = []
                 for row in range(len(masks)):
                     history = None if histories is None else histories[row]
+                    seen = observations[row].copy(), masks[row].astype(np.int8), history
                     with self._blamed(row):
-                        actions.append(
-                            call_with(self._act, observations[row].copy(), masks[row].astype(np.int8), history)
-                        )
+                        actions.append(awaited(call_with(self._act, *seen)))
         return checked_actions(self.name, actions, masks)
 
     def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with self._in_scope(), self._blamed(0):
-            return function(*arguments)
+            return awaited(function(*arguments))
 
     @contextlib.contextmanager
     def _blamed(self, row: int) -> Iterator[None]:
