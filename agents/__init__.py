@@ -9,8 +9,9 @@ from .base import Agent
 from .loading import load_agent
 
 if TYPE_CHECKING:
+    from .composing import with_search
     from .networks import Network
 
-__all__ = ["Agent", "AgentError", "Network", "load_agent"]
+__all__ = ["Agent", "AgentError", "Network", "load_agent", "with_search"]
 
-__getattr__ = lazy_exports(__name__, Network=".networks")
+__getattr__ = lazy_exports(__name__, Network=".networks", with_search=".composing")

@@ -1,14 +1,19 @@
 """From a name, a path or a reference to an agent. Torch is imported only for an agent that needs it."""
 
+import contextlib
+import copy
+import importlib.util
 import os
 import re
-from collections.abc import Sequence
+import sys
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any, Literal
 
-from ..support.checks import InputError, brief, suggest, whole
+from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
 from ..support.user_code import UserCode, read_class
 from .adapters.plain import PlainAgent
@@ -37,6 +42,7 @@ BUILT_IN = {
     "ppo-sober-v1": "Always the same weights: cite this name.",
 }
 _LATEST = {"ppo": "ppo-v1", "ppo-memory": "ppo-memory-v1", "ppo-sober": "ppo-sober-v1"}
+_PREFIXES = {True: "greedy:", False: "sample:"}
 _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
 _CFR = re.compile(r"cfr(?:-(\d{1,12}))?")
 _SEARCH = re.compile(r"search(?:-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)
@@ -52,8 +58,8 @@ class AgentSource:
     """A shipped network counts as a checkpoint, and so does a search, by the network under it."""
     target: str
     """The name without its prefixes."""
-    greedy: bool = True
-    """Whether a network plays its likeliest action."""
+    greedy: bool | None = None
+    """Whether a network plays its likeliest action. None leaves that to its file."""
     file: FileCopy | None = None
     """The weights, the zip or the Python file."""
     code: UserCode | None = None
@@ -76,7 +82,7 @@ class AgentSource:
     def _build(self, seed: int | None) -> Agent:
         if self.code:
             scope = self.code.scope()
-            return PlainAgent(self.name, self.code.load(scope), seed, scope.entered)
+            return _adapted(self.name, self.code.load(scope), seed, self.greedy, scope.entered)
         if self.file is None:
             if budget := _MONTECARLO.fullmatch(self.target):
                 return MonteCarloAgent(self.name, seed, int(budget[1] or DEFAULT_DEALS))
@@ -88,12 +94,10 @@ class AgentSource:
         if self.kind == "sb3":
             from .adapters.sb3 import load_sb3
 
-            return load_sb3(self.name, self.file, self.statistics, seed, self.greedy)
+            return load_sb3(self.name, self.file, self.statistics, seed, self.greedy is not False)
         from .networks.agent import NetworkAgent
-        from .networks.checkpoint import load_network
 
-        network, value_unit = load_network(self.file, self.networks)
-        player = NetworkAgent(self.name, network, seed, self.greedy, value_unit)
+        player = NetworkAgent.from_checkpoint(self.name, self.file, self.networks, seed, self.greedy)
         if self.deals is None:
             return player
         from .search import SearchAgent
@@ -105,23 +109,57 @@ def load_agent(
     agent: Any,
     seed: int | None = None,
     *,
-    greedy: bool = True,
+    greedy: bool | None = None,
     network: NetworkClass | str | None = None,
 ) -> Agent:
-    """Load an agent by name.
+    """An agent, from a name or from something in memory.
 
     Args:
-        agent: A built-in name, a checkpoint, a run folder, `file.py:name`, `module:name` or `sb3:model.zip`. Or
-            your own function, object or class, which is given the interface of an `Agent`.
+        agent: A built-in name, a checkpoint, a run folder, `file.py:name`, `module:name` or `sb3:model.zip`. Or a
+            torch module, which is not copied. Or your own function, object or class. Or an agent that is loaded.
         seed: Governs the agent's own random choices.
-        greedy: Whether a network plays its likeliest action. If not, or with the prefix `sample:`, it samples.
+        greedy: Whether a network plays its likeliest action, or samples, as the prefixes `greedy:` and `sample:` say.
+            By default it is greedy, unless its checkpoint says that it is not.
         network: For a checkpoint of one's own class: that class, or `file.py:Class`. Other agents need none.
     """
-    if callable(agent) or (hasattr(agent, "act") and not isinstance(agent, Agent)):
-        own = as_agent(agent)
-        return own if seed is None else own.fork(seed)
-    networks = [] if network is None else [own_class("network", network)]
-    return read_agent(agent, greedy, networks).load(seed)
+    greedy = None if greedy is None else flag("greedy", greedy)
+    if isinstance(agent, str | os.PathLike):
+        loaded = read_agent(agent, greedy, [] if network is None else [own_class("network", network)]).load(seed)
+    elif callable(agent) or hasattr(agent, "act"):
+        loaded = agent if isinstance(agent, Agent) else _adapted(_name_of(agent), agent, None, greedy)
+        loaded = loaded if seed is None else loaded.fork(seed)
+        if greedy is not None and getattr(loaded, "greedy", greedy) != greedy:
+            loaded = copy.copy(loaded)
+            loaded.greedy = greedy  # type: ignore[attr-defined]
+            loaded.name = _PREFIXES[greedy] + loaded.name.removeprefix(_PREFIXES[not greedy])
+    else:
+        raise InputError(f"load_agent takes a name or a path, a module, a function or an object, not {brief(agent)}.")
+    if network is not None and not (isinstance(agent, str | os.PathLike) and _has_own_class(loaded)):
+        warnings.warn(f"network= has no effect: {loaded.name} is not a checkpoint of your own class.", stacklevel=2)
+    if greedy is False and not hasattr(loaded, "greedy"):
+        warnings.warn(f"greedy=False has no effect: {loaded.name} is not a network.", stacklevel=2)
+    return loaded
+
+
+def _has_own_class(agent: Agent) -> bool:
+    facts = (getattr(each, "facts", {}) for each in (agent, *agent.inner_agents))
+    return any("class" in each.get("architecture", ()) for each in facts)
+
+
+def _name_of(player: Any) -> str:
+    return str(getattr(player, "name", getattr(player, "__name__", type(player).__name__)))
+
+
+def _adapted(
+    name: str, player: Any, seed: int | None, greedy: bool | None, in_scope: Callable[[], Any] = contextlib.nullcontext
+) -> Agent:
+    """Whatever a user has made, as an agent."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(player, torch.nn.Module) and not hasattr(player, "act"):
+        from .adapters.modules import module_agent
+
+        return module_agent(name, player, seed, greedy is not False, in_scope)
+    return PlainAgent(name, player, seed, in_scope)
 
 
 def own_class(option: str, given: Any) -> Any:
@@ -130,7 +168,10 @@ def own_class(option: str, given: Any) -> Any:
 
 
 def read_agent(
-    agent: str | os.PathLike[str], greedy: bool = True, networks: Sequence[OwnNetwork] = (), folder: Path = Path()
+    agent: str | os.PathLike[str],
+    greedy: bool | None = None,
+    networks: Sequence[OwnNetwork] = (),
+    folder: Path = Path(),
 ) -> AgentSource:
     """Parse a name and read its files: the one place that does either.
 
@@ -139,13 +180,15 @@ def read_agent(
         networks: The classes that a checkpoint may be built with.
         folder: Where relative paths start.
     """
-    if not isinstance(agent, str | os.PathLike):
-        raise InputError(f"load_agent takes a name or a path, not {brief(agent)}.")
     name = target = os.fspath(agent)
     if isinstance(agent, str):
-        greedy, agent = greedy and not name.startswith("sample:"), name.removeprefix("sample:")
+        for plays_greedily, prefix in _PREFIXES.items():
+            if name.startswith(prefix) and not _is_in_a_module_called_greedy(name, folder):
+                greedy, agent = plays_greedily, name.removeprefix(prefix)
         target = agent.removeprefix("sb3:")
         if agent in ("random", "heuristic") or _MONTECARLO.fullmatch(agent) or _CFR.fullmatch(agent):
+            if name.startswith(_PREFIXES[True]):
+                raise InputError(f"{name}: the prefix is for a network, and {agent} is not one.")
             return AgentSource(name, "built-in", target)
         if search := _SEARCH.fullmatch(agent):
             return _read_search(name, search, greedy, networks, folder)
@@ -153,20 +196,27 @@ def read_agent(
             file = FileCopy.read(folder / Path(target).expanduser(), MAX_WEIGHTS_BYTES)
             return AgentSource(name, "sb3", target, greedy, file, statistics=read_statistics(file))
         if code := UserCode.read(agent, folder):
-            return AgentSource(name, "code", target, file=code.file, code=code)
+            return AgentSource(name, "code", target, greedy, file=code.file, code=code)
     file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)
     return AgentSource(name, "checkpoint", target, greedy, file, networks=tuple(networks))
 
 
+def _is_in_a_module_called_greedy(name: str, folder: Path) -> bool:
+    """`greedy:play` is a function in greedy.py, unless `play` is an agent by itself."""
+    module, _, rest = name.partition(":")
+    exists = module == "greedy" and ((folder / "greedy.py").is_file() or importlib.util.find_spec(module))
+    return bool(exists) and rest.isidentifier() and rest not in BUILT_IN and not (folder / rest).exists()
+
+
 def _read_search(
-    name: str, parts: re.Match[str], greedy: bool, networks: Sequence[OwnNetwork], folder: Path
+    name: str, parts: re.Match[str], greedy: bool | None, networks: Sequence[OwnNetwork], folder: Path
 ) -> AgentSource:
     """`search-N@NETWORK`. The mark is no colon, since `search:name` is a function in a module called search."""
     deals = whole("search's deals", int(parts["deals"] or SEARCH_DEALS), 1, MAX_SEARCH_DEALS)
-    if not greedy:
+    if greedy is False:
         raise InputError(f"{name}: a search takes its best action, and has no policy to sample from.")
-    under = read_agent("ppo-v1" if parts["network"] is None else parts["network"], True, networks, folder)
-    if under.kind != "checkpoint" or under.deals or not under.greedy:
+    under = read_agent("ppo-v1" if parts["network"] is None else parts["network"], None, networks, folder)
+    if under.kind != "checkpoint" or under.deals or under.greedy is False:
         raise InputError(
             f"{name}: after the @ comes a shipped network, a checkpoint or a run folder, as in search@ppo."
         )
@@ -207,7 +257,7 @@ def as_agent(agent: Any) -> Agent:
         return load_agent(agent)
     if isinstance(agent, AgentSource):
         return agent.load()
-    return PlainAgent(str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__))), agent)
+    return _adapted(_name_of(agent), agent, None, None)
 
 
 def snapshots(run: Path) -> list[tuple[int, Path]]:

@@ -11,9 +11,10 @@ from .printing import print_result
 _OTHERS = {
     "runs/mine": "A run folder, or a .safetensors checkpoint. A folder with a built-in's name is ./ppo.",
     "sample:ppo": "Any network, sampling from its policy rather than playing its likeliest action.",
+    "greedy:runs/mine": "Any network, playing its likeliest action, even if it was trained with greedy off.",
     "search@runs/mine": "search or search-N, with any checkpoint or run folder as its network.",
     "bot.py:name": "A function (observation, action_mask) -> action, or an object with act. Also module:name.",
-    "sb3:model.zip": "A MaskablePPO or RecurrentPPO model. Loading it runs its pickles.",
+    "sb3:model.zip": "Any Stable-Baselines3 model. Loading it runs its pickles.",
 }
 
 

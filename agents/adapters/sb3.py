@@ -2,16 +2,21 @@
 
 import copy
 import io
+import json
 import math
 import pickle
 import zipfile
 from collections.abc import Mapping
 from typing import Any, Self
+from unittest import mock
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from sb3_contrib import MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.save_util import json_to_data
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
@@ -38,7 +43,7 @@ class SB3Network(nn.Module):
     scaled = False  # older pickles lack these
     statistics: VecNormalize | None = None
 
-    def __init__(self, model: MaskablePPO | RecurrentPPO, statistics: VecNormalize | None = None) -> None:
+    def __init__(self, model: BaseAlgorithm, statistics: VecNormalize | None = None) -> None:
         super().__init__()
         self.policy: Any = model.policy
         self.statistics = statistics or model.get_vec_normalize_env()
@@ -60,19 +65,26 @@ class SB3Network(nn.Module):
         inputs = inputs if histories is None else {"observation": inputs, "history": histories}
         return obs_as_tensor(self.statistics.normalize_obs(inputs) if self.statistics else inputs, self.policy.device)
 
-    def outputs(self, inputs: Any) -> tuple[Tensor, Tensor]:
-        """Logits (rows, 57), which the caller masks, and values (rows, 1)."""
-        return self.policy.get_distribution(inputs).distribution.logits, self.policy.predict_values(inputs)
+    def outputs(self, inputs: Any, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits (rows, 57), which the caller masks, and values. A policy with no distribution gives its scores."""
+        policy = self.policy
+        if hasattr(policy, "get_distribution"):
+            return policy.get_distribution(inputs).distribution.logits, policy.predict_values(inputs)
+        if hasattr(policy, "action_net"):  # ARS, which learns no values
+            scores = policy.action_net(policy.extract_features(inputs, policy.features_extractor))
+            return scores, scores.new_full((len(scores),), math.nan)
+        scores = policy.q_net(inputs) if hasattr(policy, "q_net") else policy.quantile_net(inputs).mean(1)
+        return scores, scores.masked_fill(~masks, -math.inf).amax(1)
 
     def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:
-        return self.outputs(self.inputs(observations.cpu().numpy()))
+        return self.outputs(self.inputs(observations.cpu().numpy()), action_masks)
 
 
 class SB3HistoryNetwork(SB3Network):
     """For a model that was trained with history=True."""
 
     def forward(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        return self.outputs(self.inputs(observations.cpu().numpy(), histories.cpu().numpy()))
+        return self.outputs(self.inputs(observations.cpu().numpy(), histories.cpu().numpy()), action_masks)
 
 
 class RecurrentAgent(Agent):
@@ -87,6 +99,15 @@ class RecurrentAgent(Agent):
 
     def _settle(self) -> Contract:
         return super()._settle().reading("arrays" if reads_history(self._network) else None)
+
+    @property
+    def greedy(self) -> bool:
+        """Whether it plays its likeliest action."""
+        return self._greedy
+
+    @greedy.setter
+    def greedy(self, greedy: bool) -> None:
+        self._greedy = greedy
 
     def reset(self) -> None:
         """Begin a new game."""
@@ -107,25 +128,25 @@ class RecurrentAgent(Agent):
 
 
 def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int | None, greedy: bool) -> Agent:
-    """The agent in a zip of MaskablePPO or RecurrentPPO. `statistics` is what `VecNormalize.save` wrote for it."""
+    """The agent in the zip of any SB3 model. `statistics` is what `VecNormalize.save` wrote for it."""
     path = file.path
-    # Left alone, SB3 would seed every global stream with the saved seed, and draw from torch's.
     try:
-        with zipfile.ZipFile(io.BytesIO(file.content)) as archive, torch.random.fork_rng(devices=[]):
-            kind = RecurrentPPO if b"lstm_actor" in archive.read("policy.pth") else MaskablePPO
-            model = kind.load(io.BytesIO(file.content), device="cpu", custom_objects={"seed": None})
+        model = _load_model(file.content)
     except Exception as error:
-        raise InputError(f"{path} is not a MaskablePPO or RecurrentPPO model that can be loaded: {error}") from error
+        raise InputError(f"{path} is not an SB3 model over discrete actions that can be loaded: {error}") from error
     space = model.observation_space
     with_history = isinstance(space, spaces.Dict) and space.keys() == {"observation", "history"}
     shape = (_flat(space) if with_history else space).shape
     if shape != (OBSERVATION_SIZE,) or getattr(model.action_space, "n", 0) != ACTIONS:
         raise InputError(f"{path} was trained on another environment than chupate/ChupateDos-v0.")
 
+    if not greedy and not hasattr(model.policy, "get_distribution"):
+        raise InputError(f"{name}: a {type(model).__name__} takes its best action, and has no policy to sample from.")
+
     # A callback of our own trainer saves one of our networks, which needs no adapter.
     if any(each.__module__.startswith("chupate.") for each in type(model.policy).__mro__):
         unit = getattr(vars(model).get("settings"), "value_unit", 1.0)
-        return NetworkAgent(name, model.policy.get_submodule("network").eval(), seed, greedy, unit)
+        return NetworkAgent(name, model.policy.get_submodule("network").eval(), seed, greedy, unit).noted_as_saved()
 
     wrapper = _load_statistics(statistics, model) if statistics else None
     if wrapper is None and model._last_original_obs is not None and not _is_unchanged(model._last_obs):
@@ -139,13 +160,30 @@ def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int |
         network = (SB3HistoryNetwork if with_history else SB3Network)(model, wrapper).eval()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if kind is MaskablePPO:
-        return NetworkAgent(name, network, seed, greedy, unit)
+    if not isinstance(model, RecurrentPPO):
+        return NetworkAgent(name, network, seed, greedy, unit).noted_as_saved()
     # Only SingleSeatVecEnv reports successes, and there the model was never shown a forced move.
     return RecurrentAgent(name, network, seed, greedy, sees_forced=not model.ep_success_buffer)
 
 
-def _load_statistics(file: FileCopy, model: MaskablePPO | RecurrentPPO) -> VecNormalize:
+def _load_model(content: bytes) -> Any:
+    """A zip does not name its algorithm, so it is loaded by one that has its kind of policy. PPO stands for A2C too."""
+
+    def on_the_cpu(storage: bytes) -> Any:
+        return torch.load(io.BytesIO(storage), map_location="cpu", weights_only=False)
+
+    # SB3 pickles `policy_kwargs` with its tensors on their device, and torch has no public way to move those.
+    with torch.random.fork_rng(devices=[]), mock.patch("torch.storage._load_from_bytes", on_the_cpu):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            pickled = json.loads(archive.read("data"))["policy_class"]
+        policy = json_to_data(json.dumps({"policy_class": pickled}))["policy_class"]
+        kinds: tuple[Any, ...] = (RecurrentPPO, MaskablePPO, DQN, QRDQN, ARS)
+        kind = next((each for each in kinds if issubclass(policy, tuple(each.policy_aliases.values()))), PPO)
+        # Left alone, SB3 would seed every global stream with the saved seed, and make room for a replay buffer.
+        return kind.load(io.BytesIO(content), device="cpu", custom_objects={"seed": None, "buffer_size": 1})
+
+
+def _load_statistics(file: FileCopy, model: BaseAlgorithm) -> VecNormalize:
     try:
         wrapper = pickle.loads(file.content)
     except Exception as error:

@@ -13,7 +13,6 @@ from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent
 from ..networks.agent import NetworkAgent
-from ..networks.running import infer
 from .plan import Plan
 from .queries import NETWORK, TARGET, Answer, Asking, Query, Result
 from .targets import Target
@@ -47,6 +46,10 @@ class SearchAgent(Agent, built_in=True):
         self._plan = self._target.told_to(plan) if self._target else plan
         self.forks = player.forks and (target is None or target.contract.thread_safe)
         super().__init__(name, seed)
+
+    @property
+    def inner_agents(self) -> Sequence[Agent]:
+        return [self._network_agent]
 
     def reseed(self, seed: int | None) -> None:
         """Start the agent's random stream again from `seed`, or with None from a fresh one."""
@@ -114,7 +117,7 @@ class SearchAgent(Agent, built_in=True):
             logits = self._target.logits(observations, masks, histories, samples, seed_from(self._random))
             values = np.zeros(len(masks), np.float32)
         else:
-            logits, values = infer(self._network_agent.network, observations, masks, histories)
+            logits, values = self._network_agent.outputs(observations, masks, histories)
             if not np.isfinite(values).all():
                 raise InputError(f"The network under {self.name} gave a value that is not finite.")
         edges = [0, *itertools.accumulate(len(query.masks) for query in queries)]

@@ -1,0 +1,49 @@
+"""Any SB3 model over our spaces plays its best legal action."""
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.torch_layers import FlattenExtractor
+
+from chupate.agents import load_agent
+from chupate.envs import InputError, Tables
+
+ID = "chupate/ChupateDos-v0"
+
+
+@pytest.mark.parametrize("algorithm", [PPO, A2C, TRPO, DQN, QRDQN, ARS])
+def test_a_model_without_masks_plays_its_best_legal_action(algorithm):
+    options = {"zero_policy": False} if algorithm is ARS else {"buffer_size": 8} if algorithm in (DQN, QRDQN) else {}
+    model = algorithm("MlpPolicy", gymnasium.make(ID), policy_kwargs={"net_arch": [8]}, seed=0, **options)
+    model.save("model.zip")
+    agent, (observations, masks) = load_agent("sb3:model.zip"), Tables(count=200, seed=0).reset()[:2]
+    best = model.predict(observations, deterministic=True)[0]
+    assert masks[np.arange(200), agent.act_batch(observations, masks)].all()
+    masks[np.arange(200), best] = True
+    assert agent.act_batch(observations, masks).tolist() == best.tolist()
+    if algorithm in (DQN, QRDQN, ARS):
+        with pytest.raises(InputError, match="no policy to sample from"):
+            load_agent("sample:sb3:model.zip")
+
+
+class Shifted(FlattenExtractor):
+    def __init__(self, observation_space, shift):
+        super().__init__(observation_space)
+        self.shift = shift
+
+    def forward(self, observations):
+        return observations + self.shift
+
+
+def test_a_zip_that_was_saved_on_a_gpu_loads_without_one(monkeypatch):
+    extractor = {"features_extractor_class": Shifted, "features_extractor_kwargs": {"shift": torch.ones(829)}}
+    model = MaskablePPO("MlpPolicy", gymnasium.make(ID), policy_kwargs=extractor, seed=0, device="cpu")
+    with monkeypatch.context() as patch:  # torch writes each tensor's device as this function names it
+        patch.setattr("torch.serialization.location_tag", lambda storage: "cuda:7")
+        model.save("model.zip")
+    observations, masks = Tables(count=50, seed=0).reset()[:2]
+    expected = model.predict(observations, action_masks=masks, deterministic=True)[0]
+    assert load_agent("sb3:model.zip").act_batch(observations, masks).tolist() == expected.tolist()
