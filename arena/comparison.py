@@ -1,13 +1,14 @@
 """Whether one agent does better than another against a third, judged deal by deal."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..envs.rules import Rules
-from .duplicate import Playing
 from .evaluation import evaluate_each
+from .playing import Playing
 from .results import Comparison, Result
 from .stats import Interval, Moments
 
@@ -26,6 +27,9 @@ def compare(
     progress: Callable[[int, int], None] | None = None,
     processes: bool = False,
     ray: str | None = None,
+    concurrency: int | None = None,
+    on_illegal: str = "raise",
+    resume: str | os.PathLike[str] | None = None,
 ) -> Comparison:
     """Evaluate two agents against the same opponents on the same deals, and give A minus B with a paired interval.
 
@@ -35,13 +39,14 @@ def compare(
         rules: The table. By default two players, or one more than a list of opponents holds.
         games: How many each of the two plays, rounded up to whole deals. At most 10 million.
         seed: Governs the deals and the agents' own chance.
-        threads, progress, processes, ray: As for `evaluate`. `progress` counts the games of both.
+        threads, processes, ray, concurrency, on_illegal, resume: As for `evaluate`.
+        progress: As for `evaluate`. It counts the games of both.
 
     Raises:
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    playing = Playing(threads, processes, ray)
+    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
     return paired(*evaluate_each([a, b], against, rules, games, seed, playing, progress, per_deal=True))
 
 

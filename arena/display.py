@@ -12,6 +12,11 @@ from .results import Comparison, Decision, Exploitability, Result, Review, Stand
 from .style import HABITS
 
 COSTLIEST = 3  # the mistakes that a review picks out
+_ILLEGAL = {"random": "Illegal answers (a random move instead)", "forfeit": "Illegal answers (the game forfeited)"}
+
+
+def _illegal_rate(illegal: int, decisions: int) -> str:
+    return f"{illegal:,} of {decisions:,} ({illegal / max(decisions, 1):.1%})"
 
 
 @blocks_of.register
@@ -32,6 +37,8 @@ def result_blocks(result: Result) -> list[Block]:
         rows.append(row("Matches won", lambda each: percent(each.match_rate or 0, each.match_ci95)))
     rows.append(row("Glasses a game", lambda each: estimate(each.glasses, each.glasses_ci95, ".2f")))
     rows.append(row("Drinks reward", lambda each: estimate(each.drinks_reward, each.drinks_reward_ci95, ".2f")))
+    if result.on_illegal in _ILLEGAL:
+        rows.append(row(_ILLEGAL[result.on_illegal], lambda each: _illegal_rate(each.illegal, each.decisions)))
 
     seen = [habit for habit in HABITS if any(each.style[habit]["chances"] for each in standings)]
     habits = [[HABITS[habit], *(share(**each.style[habit]) for each in standings)] for habit in seen]
@@ -56,6 +63,10 @@ def comparison_blocks(found: Comparison) -> list[Block]:
         ["Games won", *wins, f"{points(found.difference, found.ci95)} points"],
         ["Drinks reward", *drinks, estimate(found.drinks_difference, found.drinks_ci95, "+.3f")],
     ]
+    if result.on_illegal in _ILLEGAL:
+        rows.append(
+            [_ILLEGAL[result.on_illegal], *(_illegal_rate(each.illegal, each.decisions) for each in standings), ""]
+        )
     note = f"The difference is {a} minus {b}. Intervals are 95%."
     if found.a.cut_off or found.b.cut_off:
         rows.append(["Games cut off", f"{found.a.cut_off:,}", f"{found.b.cut_off:,}", ""])
@@ -78,6 +89,9 @@ def tournament_blocks(played: Tournament, fits: Callable[[Grid], bool] = lambda 
         finished = played.total_games - played.cut_off
         ratings_rest = f"The ratings rest on the other {finished:,}." if finished else "Raise --max-steps."
         blocks.append(f"{played.cut_off:,} of all {played.total_games:,} games were cut off. {ratings_rest}")
+    if played.on_illegal in _ILLEGAL and played.illegal is not None and played.decisions is not None:
+        counts = zip(played.labels, map(_illegal_rate, played.illegal, played.decisions), strict=True)
+        blocks.append(f"{_ILLEGAL[played.on_illegal]}: {'; '.join(f'{label}, {rate}' for label, rate in counts)}.")
     par = par_in_words(1 / played.rules.players, np.nanmin(played.even_shares), np.nanmax(played.even_shares))
     blocks.append(f"Each row's rating, and its win rate (%) against the column's agent. {par}")
 

@@ -3,12 +3,13 @@
 import collections
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.loading import AgentSource, as_agent, read_agent
+from ..agents.loading import as_agent, read_agent
 from ..envs.core.engine import GLASS
 from ..envs.core.state import NOBODY
 from ..envs.game import Game
@@ -16,9 +17,12 @@ from ..envs.match import match_winners
 from ..envs.rules import Rules
 from ..support.checks import InputError, brief, count, flag
 from ..support.seeds import seed_or_fresh
-from .duplicate import Chunk, Playing, play_deals
-from .identity import input_hashes
+from .chunk import Chunk
+from .duplicate import play_deals
+from .identity import played_hashes, warn_of_other_rules
+from .playing import Playing
 from .results import DealOutcomes, Result, Standing
+from .resuming import WorkLog, check_unchanged
 from .stats import Moments
 from .style import HABITS
 
@@ -41,6 +45,9 @@ def evaluate(
     progress: Callable[[int, int], None] | None = None,
     processes: bool = False,
     ray: str | None = None,
+    concurrency: int | None = None,
+    on_illegal: str = "raise",
+    resume: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Play duplicate deals, each with `agent` in every seat, and give the win rates with their intervals.
 
@@ -59,13 +66,20 @@ def evaluate(
         processes: Allow processes in place of threads. They are used for a slow agent, whose Python would keep threads
             waiting, and change no figure. Give agents by name, and guard a script with `if __name__ == "__main__":`.
         ray: Play on the Ray cluster at this address, with agents given by name. It changes no figure.
+        concurrency: For a bot that waits: keep up to this many calls in flight, each from another deal, up to 1,024.
+            Every number gives the same figures. Without one the deals are the same, but the agents' chance is not.
+        on_illegal: Whether an illegal answer is to "raise", give way to a "random" legal move, or "forfeit" the game.
+        resume: A folder in which finished games are kept as they go. The same call carries on from there.
 
     Raises:
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    playing = Playing(threads, processes, ray)
-    return evaluate_each([agent], opponents, rules, games, seed, playing, progress, per_deal, matches, keep)[0]
+    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
+    (result,) = evaluate_each(
+        [agent], opponents, rules, games, seed, playing, progress, matches=matches, keep=keep, per_deal=per_deal
+    )
+    return result
 
 
 def evaluate_each(
@@ -76,15 +90,14 @@ def evaluate_each(
     seed: int,
     playing: Playing,
     progress: Callable[[int, int], None] | None,
-    per_deal: bool,
+    *,
     matches: int | None = None,
     keep: int = 0,
+    per_deal: bool,
 ) -> list[Result]:
     """What `evaluate` gives for each candidate, on the same deals. All are loaded before any of them plays."""
     mixed = isinstance(opponents, list | tuple)
-    rules = Rules(players=len(opponents) + 1 if mixed else 2) if rules is None else rules
-    if not isinstance(rules, Rules):
-        raise InputError(f"rules={brief(rules)} must be a Rules, such as Rules(players=3).")
+    rules = checked_rules(rules, len(opponents) + 1 if mixed else 2)
     players, seed, keep = rules.players, seed_or_fresh(seed), count("keep", keep, 0, MAX_KEPT)
     if mixed and len(opponents) != players - 1:
         raise InputError(f"A table of {players} needs one agent for each seat, and {len(opponents) + 1} were given.")
@@ -94,12 +107,7 @@ def evaluate_each(
     else:
         deals = -(-count("matches", matches, 1, most // players) // players) * players
     given = [*candidates, *(opponents if mixed else [opponents])]
-    # Every file is read before any agent is built, which can take seconds.
-    read: list[Any] = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
-    for each in read if playing.processes or playing.ray else ():
-        if not isinstance(each, AgentSource):
-            raise InputError(f"Workers load their own agents, so give {brief(each)} by its name, path or file.py:name.")
-    loaded = [as_agent(each) for each in read]
+    loaded = load_for(given, rules, playing, games=deals * players, matches=matches, seed=seed)
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
 
     results: dict[int, Result] = {}
@@ -110,11 +118,32 @@ def evaluate_each(
 
     # Quick agents go first, so that a fault in one of them does not wait for a slow one's games.
     for place in sorted(range(len(candidates)), key=lambda place: loaded[place].contract.slow):
-        agents = [loaded[place], *loaded[len(candidates) :]]
-
-        chunks = play_deals(agents, lineup, rules, deals, seed, playing, matches is not None, report)
-        results[place] = _sum_up(chunks, agents, rules, seed, matches is not None, keep, per_deal)
+        agents, log = [loaded[place], *loaded[len(candidates) :]], WorkLog(playing.folder, f"games-{place}")
+        in_matches = matches is not None
+        chunks = play_deals(agents, lineup, rules, deals, seed, playing, matches=in_matches, log=log, progress=report)
+        result = _sum_up(chunks, agents, rules, seed, in_matches, keep, per_deal)
+        results[place] = replace(result, on_illegal=playing.on_illegal)
     return [results[place] for place in range(len(candidates))]
+
+
+def checked_rules(rules: Rules | None, players: int = 2) -> Rules:
+    """The rules that were given, or by default those for so many players."""
+    if rules is not None and not isinstance(rules, Rules):
+        raise InputError(f"rules={brief(rules)} must be a Rules, such as Rules(players=3).")
+    return rules or Rules(players=players)
+
+
+def load_for(given: Sequence[Any], rules: Rules, playing: Playing, **options: Any) -> list[Agent]:
+    """Load the agents that are to play. Work that `playing` resumes must be of the same agents, rules and `options`."""
+    # Every file is read before any agent is built, which can take seconds.
+    read = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
+    playing.require_names(read)
+    agents = [as_agent(each) for each in read]
+    warn_of_other_rules(agents, rules)
+    if playing.folder:
+        about = {"agents": [agent.name for agent in agents], "sha256": played_hashes(agents), "rules": asdict(rules)}
+        check_unchanged(playing.folder, about | options | playing.about)
+    return agents
 
 
 def _sum_up(
@@ -128,6 +157,8 @@ def _sum_up(
 ) -> Result:
     sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
     habits, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), 0, 0
+    illegal = np.zeros((len(agents), 2), np.int64)
+    hashes = played_hashes(agents)
     kept: list[tuple[Game, list[str]]] = []
     outcomes: list[DealOutcomes] = []
     for chunk in chunks:
@@ -138,13 +169,13 @@ def _sum_up(
         if per_deal:
             outcomes.append(_outcomes(chunk, measures))
         habits += chunk.habits
+        illegal += chunk.illegal
         kept += [chunk.game(index) for index in range(min(keep - len(kept), len(chunk.deals)))]
         done, cut_off = done + len(chunk.deals), cut_off + chunk.cut_off
     standings = [
-        _standing(each.name, its, habits[place], rules.players)
+        _standing(each.name, its, habits[place], illegal[place], rules.players)
         for place, (each, its) in enumerate(zip(agents, sums, strict=True))
     ]
-    hashes = input_hashes([each.name for each in agents], [each.loaded_from for each in agents])
     joined = DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if per_deal else None
     return Result(
         rules, seed, done, done // rules.players if matches else None, cut_off, standings, kept, hashes, joined
@@ -190,7 +221,7 @@ def _match_shares(chunk: Chunk, agent: int) -> np.ndarray:
     return (winners / winners.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
 
 
-def _standing(name: str, sums: dict[Any, Moments], habits: Sequence[np.ndarray] | np.ndarray, players: int) -> Standing:
+def _standing(name: str, sums: dict[Any, Moments], habits: np.ndarray, illegal: np.ndarray, players: int) -> Standing:
     matches = sums.get("matches")
     return Standing(
         name,
@@ -208,4 +239,6 @@ def _standing(name: str, sums: dict[Any, Moments], habits: Sequence[np.ndarray] 
             habit: {"times": int(times), "chances": int(chances)}
             for habit, (times, chances) in zip(HABITS, habits, strict=True)
         },
+        illegal=int(illegal[0]),
+        decisions=int(illegal[1]),
     )

@@ -11,6 +11,7 @@ from ..envs.rules import Rules
 from ..envs.trees.tree import States, Tree, solvable, tree_of
 from ..support.jit import jit_entry
 from ..support.seeds import seed_or_fresh
+from .identity import warn_of_other_rules
 from .results import Exploitability
 from .scheduling import one_torch_thread
 
@@ -31,6 +32,7 @@ def exploitability(
     """
     solvable(rules)
     player = as_agent(agent).fork(seed_or_fresh(seed))
+    warn_of_other_rules([player], rules)
     policy, tree = AgentPolicy(player), tree_of(rules)
     done, total = 0, sum(len(states.keys) for states in tree.seats)
 

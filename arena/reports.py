@@ -125,6 +125,7 @@ def result_report(result: Result) -> dict[str, Any]:
         "matches": result.matches,
         "rules": asdict(result.rules),
         "seed": result.seed,
+        "on_illegal": result.on_illegal,
         "agents": [asdict(standing) for standing in result.standings],
         **provenance(result.sha256),
     }
@@ -150,7 +151,8 @@ def result_rows(result: Result) -> list[dict[str, Any]]:
         row |= {f"{habit}_{what}": count for habit, counts in standing.style.items() for what, count in counts.items()}
         sha256 = result.sha256.get(label, result.sha256.get(standing.name))
         about = {"sha256": sha256, "chupate_dos": report["versions"]["chupate-dos"]}
-        rows.append(row | about | {"format_version": FORMAT_VERSION, "even_share": result.even_share})
+        about |= {"format_version": FORMAT_VERSION, "even_share": result.even_share, "on_illegal": result.on_illegal}
+        rows.append(row | about | {"illegal": standing.illegal, "decisions": standing.decisions})
     return rows
 
 
@@ -162,6 +164,7 @@ def comparison_report(found: Comparison) -> dict[str, Any]:
         "games": found.a.games,
         "rules": asdict(found.a.rules),
         "seed": found.a.seed,
+        "on_illegal": found.a.on_illegal,
         "against": [each.name for each in found.a.standings[1:]],
         "a": {**asdict(found.a.standings[0]), "cut_off": found.a.cut_off},
         "b": {**asdict(found.b.standings[0]), "cut_off": found.b.cut_off},
@@ -181,6 +184,7 @@ def comparison_rows(found: Comparison) -> list[dict[str, Any]]:
         row |= with_interval(f"{side}_drinks_reward", own["drinks_reward"], own["drinks_reward_ci95"])
         row |= {f"{side}_cut_off": own["cut_off"], f"{side}_sha256": report["sha256"].get(own["name"])}
     about = {"chupate_dos": report["versions"]["chupate-dos"], "format_version": FORMAT_VERSION}
+    about |= {f"{side}_{name}": report[side][name] for side in "ab" for name in ("illegal", "decisions")}
     return [row | {"games": report["games"], "seed": report["seed"]} | report["rules"] | about]
 
 
@@ -194,6 +198,7 @@ def exploitability_report(found: Exploitability) -> dict[str, Any]:
 def tournament_report(played: Tournament) -> dict[str, Any]:
     head = {"agents": played.names, "labels": played.labels, "rules": asdict(played.rules), "games": played.games}
     head |= {"seed": played.seed, "total_games": played.total_games, "cut_off": played.cut_off}
+    head["on_illegal"] = played.on_illegal
     arrays = {name: value for name, value in vars(played).items() if isinstance(value, np.ndarray)}
     arrays["even_shares"] = played.even_shares
     tables = {name: np.ma.masked_invalid(value).tolist() for name, value in arrays.items()}  # null on the diagonal

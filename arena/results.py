@@ -48,6 +48,10 @@ class Standing:
     """Its 95% interval, when matches were played."""
     style: dict[str, dict[str, int]]
     """For each habit, its `times` and its `chances`."""
+    illegal: int = 0
+    """How many of its answers were illegal, in all its seats."""
+    decisions: int = 0
+    """How many answers it gave. Forced moves are not counted."""
 
 
 class DealOutcomes(NamedTuple):
@@ -87,6 +91,8 @@ class Result(Displayed):
     """The hash of each agent's file as it played, by the agent's name, and of the user's other code, by its path."""
     per_deal: DealOutcomes | None = field(default=None, repr=False, compare=False)
     """Each deal's outcomes, if they were asked for."""
+    on_illegal: str = "raise"
+    """What became of an illegal answer."""
 
     @property
     def win_rate(self) -> float:
@@ -181,6 +187,12 @@ class Tournament(Displayed):
     """As in an evaluation's Result."""
     cut_off_by_pairing: np.ndarray
     """(agents, agents): how many of those games ended with no winner."""
+    on_illegal: str = "raise"
+    """What became of an illegal answer."""
+    illegal: np.ndarray | None = None
+    """(agents,): how many of each one's answers were illegal."""
+    decisions: np.ndarray | None = None
+    """(agents,): how many answers each gave."""
 
     @property
     def total_games(self) -> int:

@@ -1,21 +1,26 @@
 """All pairs of some agents, on the same deals, and the ratings that follow."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agents.loading import SNAPSHOTS, AgentSource, snapshots
+from ..agents.base import Agent
+from ..agents.loading import SNAPSHOTS, as_agent, snapshots
 from ..envs.answers import AgentError
 from ..envs.rules import Rules
-from ..support.checks import InputError, count
+from ..support.checks import InputError, brief, count
 from ..support.files import expand_home
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.seeds import seed_or_fresh
-from .duplicate import Playing, play_deals
-from .evaluation import MAX_GAMES
-from .identity import distinct, input_hashes
+from .duplicate import play_deals
+from .evaluation import MAX_GAMES, checked_rules, load_for
+from .identity import distinct, played_hashes
+from .playing import Playing
 from .results import Tournament, pairings
+from .resuming import WorkLog
 from .stats import Moments, rate_with_intervals
 
 MAX_AGENTS = 64
@@ -42,54 +47,59 @@ def entrants(names: Sequence[str]) -> list[str]:
 
 
 def tournament(
-    sources: Sequence[AgentSource],
-    rules: Rules,
-    games: int,
-    seed: int,
-    workers: int | None = None,
-    ray: str | None = None,
+    agents: Sequence[Any],
+    rules: Rules | None = None,
+    games: int = 10_000,
+    seed: int = 0,
+    *,
+    threads: int | None = None,
     progress: Callable[[int, int], None] | None = None,
+    processes: bool = False,
+    ray: str | None = None,
+    concurrency: int | None = None,
+    on_illegal: str = "raise",
+    resume: str | os.PathLike[str] | None = None,
 ) -> Tournament:
     """Play all pairs of some agents on the same deals, and rate them.
 
     Args:
-        sources: The agents, from `read_agent`. Their files are not read again.
-        rules: The table.
+        agents: From 2 to 64, in any form that `evaluate` takes.
+        rules: The table. By default, two players.
         games: For each pair, rounded up to whole deals. Beyond two players, that many with each of the two alone.
         seed: Governs the deals, the agents' own chance and the bootstrap.
-        workers: The most pairings to play at once. It changes no figure.
-        ray: The address of a Ray cluster to play on, in place of local processes.
         progress: Called with the pairings done and the pairings in all.
+        processes, ray: Play each pairing in a process of its own, or on a Ray cluster. Give the agents by name.
+        threads, concurrency, on_illegal, resume: As for `evaluate`.
     """
-    names, players = [source.name for source in sources], rules.players
-    if not 2 <= len(names) <= MAX_AGENTS:
-        raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(names)}.")
-    deals, seed = -(-count("games", games, 1, MAX_GAMES) // players), seed_or_fresh(seed)
-    for source in sources:
-        source.load()  # so that a bad name is refused before any work starts
+    playing, rules = Playing(threads, processes, ray, concurrency, on_illegal, resume), checked_rules(rules)
+    if not isinstance(agents, list | tuple) or not 2 <= len(agents) <= MAX_AGENTS:
+        raise InputError(f"A tournament takes a list of 2 to {MAX_AGENTS} agents, not {brief(agents)}.")
+    players, seed = rules.players, seed_or_fresh(seed)
+    deals = -(-count("games", games, 1, MAX_GAMES) // players)
+    loaded = load_for(agents, rules, playing, games=deals * players, seed=seed)
+    names, hashes = [agent.name for agent in loaded], played_hashes(loaded)
 
-    agents, blocks = len(names), min(BLOCKS, deals)
-    pairs = pairings(agents, players)
-    jobs = [Job(_play_pair, ([sources[one], sources[other]], rules, deals, seed, blocks)) for one, other in pairs]
+    size, blocks = len(names), min(BLOCKS, deals)
+    pairs = pairings(size, players)
     results: dict[int, _Pairing] = {}
-    for index, result in run_jobs(jobs, workers, ray):
-        if isinstance(result, Failure):
-            pair_in_words = " against ".join(distinct(names)[agent] for agent in pairs[index])
-            raise AgentError(f"{pair_in_words}: {result.reason}", record=result.record)
+    for index, result in _play_pairs(loaded, pairs, playing, (rules, deals, seed)):
         results[index] = result
         if progress:
-            progress(len(results), len(jobs))
+            progress(len(results), len(pairs))
 
-    wins, cut_off = np.zeros((blocks, agents, agents)), np.zeros((agents, agents), np.int64)
-    rates, intervals = np.full((agents, agents), np.nan), np.full((agents, agents, 2), np.nan)
+    illegal = np.zeros((size, 2), np.int64)
+    wins, cut_off = np.zeros((blocks, size, size)), np.zeros((size, size), np.int64)
+    rates, intervals = np.full((size, size), np.nan), np.full((size, size, 2), np.nan)
     for index, pair in enumerate(pairs):
         for side, (one, other) in enumerate([pair, pair[::-1]]):
             wins[:, one, other] += results[index].wins[side]
+            illegal[one] += results[index].illegal[side]
             if side == 0 or players == 2:
                 shares, cut_off[one, other] = results[index].shares[side], results[index].cut_off
                 rates[one, other], intervals[one, other] = shares.mean, shares.rate_interval()
-    ratings, hashes = rate_with_intervals(wins, seed), input_hashes(names, sources)
-    return Tournament(names, rules, deals * players, seed, rates, intervals, *ratings, hashes, cut_off)
+    ratings = rate_with_intervals(wins, seed)
+    played = rules, deals * players, seed, rates, intervals
+    return Tournament(names, *played, *ratings, hashes, cut_off, on_illegal, illegal[:, 0], illegal[:, 1])
 
 
 class _Pairing(NamedTuple):
@@ -100,15 +110,43 @@ class _Pairing(NamedTuple):
     shares: list[Moments]
     """Of the share of each deal's games that it won."""
     cut_off: int
+    illegal: np.ndarray
+    """As in a `Chunk`."""
 
 
-def _play_pair(sources: Sequence[AgentSource], rules: Rules, deals: int, seed: int, blocks: int) -> _Pairing:
-    agents, players = [source.load() for source in sources], rules.players
-    wins, moments, cut_off, done = np.zeros((2, blocks)), [Moments(), Moments()], 0, 0
-    for chunk in play_deals(agents, [0] + [1] * (players - 1), rules, deals, seed, Playing(threads=1)):
+def _play_pairs(
+    agents: Sequence[Agent], pairs: Sequence[tuple[int, int]], playing: Playing, terms: tuple[Rules, int, int]
+) -> Iterator[tuple[int, _Pairing]]:
+    """Each pairing's index and results, as they finish. `terms` are the rules, the deals and the seed."""
+    folders = [playing.folder and playing.folder / f"{one}-{other}" for one, other in pairs]
+    if not playing.processes and not playing.ray:
+        for index, pair in enumerate(pairs):
+            yield index, _play_pair([agents[place] for place in pair], playing, *terms, folder=folders[index])
+        return
+    on_one_core = Playing(threads=1, on_illegal=playing.on_illegal)
+    jobs = [
+        Job(_play_pair, ([agents[place].loaded_from for place in pair], on_one_core, *terms), folder)
+        for pair, folder in zip(pairs, folders, strict=True)
+    ]
+    for index, result in run_jobs(jobs, playing.threads, playing.ray):
+        if isinstance(result, Failure):
+            labels = distinct([agent.name for agent in agents])
+            pair_in_words = " against ".join(labels[place] for place in pairs[index])
+            raise AgentError(f"{pair_in_words}: {result.reason}", record=result.record)
+        yield index, result
+
+
+def _play_pair(
+    pair: Sequence[Any], playing: Playing, rules: Rules, deals: int, seed: int, folder: Path | None = None
+) -> _Pairing:
+    agents, players, blocks = [as_agent(each) for each in pair], rules.players, min(BLOCKS, deals)
+    wins, moments, illegal = np.zeros((2, blocks)), [Moments(), Moments()], np.zeros((2, 2), np.int64)
+    cut_off = done = 0
+    for chunk in play_deals(agents, [0] + [1] * (players - 1), rules, deals, seed, playing, log=WorkLog(folder)):
+        illegal += chunk.illegal
         for side in range(2):
             shares = chunk.per_deal(side, chunk.won)
             np.add.at(wins[side], (done + np.arange(len(shares))) % blocks, shares * players)
             moments[side] += Moments.of(shares)
         cut_off, done = cut_off + chunk.cut_off, done + len(shares)
-    return _Pairing(wins, moments, cut_off)
+    return _Pairing(wins, moments, cut_off, illegal)

@@ -1,11 +1,10 @@
-"""Where the pieces of an evaluation are played: on threads, in processes or on Ray. They come back in order."""
+"""Where the pieces of an evaluation are played: on threads, in processes or on Ray."""
 
-import collections
 import contextlib
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, wait
 from typing import Any, TypeVar
 
 from ..envs.answers import AgentError
@@ -28,27 +27,36 @@ def one_torch_thread() -> contextlib.AbstractContextManager[None]:
 
 
 def on_threads(
-    play: Callable[[Task], Result], tasks: Iterable[Task], pool: Executor, ahead: int, tick: Callable[[], None]
-) -> Iterator[Result]:
-    """Each task's result, with at most `ahead` more under way. `tick` is called on this thread while it waits."""
-    submitted = (pool.submit(play, task) for task in tasks)
-    running: collections.deque[Future[Result]] = collections.deque(itertools.islice(submitted, ahead))
+    play: Callable[[Task], Result], tasks: Iterable[Task], pool: Executor, at_once: int, tick: Callable[[], None]
+) -> Iterator[tuple[int, Result]]:
+    """Each task's number and result, as they finish. `tick` is called on this thread while it waits."""
+    submitted = ((pool.submit(play, task), number) for number, task in enumerate(tasks))
+    running = dict(itertools.islice(submitted, at_once + 1))  # one waits, so that no thread does
     while running:
-        running.extend(itertools.islice(submitted, 1))
-        while not wait([running[0]], TICK).done:
-            tick()
-        yield running.popleft().result()
+        for finished in wait(running, TICK, FIRST_COMPLETED).done:
+            result = finished.result()
+            running.update(itertools.islice(submitted, 1))
+            yield running.pop(finished), result
+        tick()
 
 
-def on_workers(jobs: Iterator[Job], workers: int | None, ray: str | None, done: Callable[[Any], None]) -> Iterator[Any]:
-    """Each job's result, from processes or from Ray. `done` is given each as soon as it is ready."""
+def on_workers(jobs: Iterator[Job], workers: int | None, ray: str | None) -> Iterator[tuple[int, Any]]:
+    """Each job's number and result, from processes or from Ray, as they finish."""
+    first = 0
     while some := list(itertools.islice(jobs, _JOBS_AT_ONCE)):
-        ready, due = {}, 0
         for index, result in run_jobs(some, workers, ray):
             if isinstance(result, Failure):
                 raise AgentError(result.reason, record=result.record)
-            ready[index] = result
-            done(result)
-            while due in ready:
-                yield ready.pop(due)
-                due += 1
+            yield first + index, result
+        first += len(some)
+
+
+def in_order(numbered: Iterable[tuple[int, Result]]) -> Iterator[Result]:
+    """Results by their numbers, from 0, whatever order they come in."""
+    ready: dict[int, Result] = {}
+    due = 0
+    for number, result in numbered:
+        ready[number] = result
+        while due in ready:
+            yield ready.pop(due)
+            due += 1

@@ -19,7 +19,8 @@ from chupate.agents import load_agent
 from chupate.agents.loading import as_agent, read_agent
 from chupate.agents.networks.running import torch_threads
 from chupate.arena import evaluate, review
-from chupate.arena.duplicate import Playing, play_deals
+from chupate.arena.duplicate import play_deals
+from chupate.arena.playing import Playing
 from chupate.arena.reports import percent
 from chupate.arena.stats import Moments
 from chupate.envs import Game, Rules

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import tyro
 
@@ -33,11 +33,16 @@ class ArenaOptions(Output):
     """The most cores to use. It changes no figure."""
     ray: str | None = None
     """Play on the Ray cluster at this address. It changes no figure."""
+    concurrency: int | None = None
+    """For a bot that waits, such as a language model: keep this many of its calls in flight."""
+    on_illegal: Literal["raise", "random", "forfeit"] = "raise"
+    """Whether an illegal answer stops the command, is replaced by a random legal move, or loses the game."""
 
     @property
     def playing(self) -> dict[str, Any]:
         """The keyword arguments that these flags stand for, as `evaluate` takes them."""
-        return {"seed": self.seed, "threads": self.threads, "processes": self.ray is None, "ray": self.ray}
+        where = {"threads": self.threads, "processes": self.ray is None and self.concurrency is None, "ray": self.ray}
+        return where | {"seed": self.seed, "concurrency": self.concurrency, "on_illegal": self.on_illegal}
 
 
 def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSource]:

@@ -32,4 +32,4 @@ def main(arguments: Sequence[str]) -> None:
     a, b, *others = read_agents([options.a, options.b, *options.against], options.network)
     against, rules = seated_against(others, options.rules, arguments)
     play = partial(compare, a, b, against, rules, options.games, **options.playing)
-    save_and_show(play, "games", options, ["comparison.json", "comparison.csv"])
+    save_and_show(play, "games", options, ["comparison.json", "comparison.csv"], resumes=True)

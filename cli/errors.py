@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from ..support.user_code import passed_through_a_file
 def explained(command: str, run: Callable[[], int | None]) -> int:
     """Run a command. A mistake of the user's, or a refusal by the system, ends in a sentence and not a traceback."""
     try:
-        return run() or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(f"Warning: {printable(str(message))}", file=sys.stderr)
+            return run() or 0
     except SystemExit as ending:
         if isinstance(ending.code, int):
             return ending.code

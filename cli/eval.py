@@ -44,4 +44,4 @@ def main(arguments: Sequence[str]) -> None:
     first, *others = read_agents(options.agents, options.network)
     opponents, rules = seated_against(others, options.rules, arguments)
     play = partial(evaluate, first, opponents, rules, options.games, matches=options.matches, keep=options.records)
-    save_and_show(partial(play, **options.playing), "games", options, [*FILES, "games"])
+    save_and_show(partial(play, **options.playing), "games", options, [*FILES, "games"], resumes=True)

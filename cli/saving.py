@@ -1,6 +1,7 @@
 """Working out a result, saving it under --out, and printing it."""
 
 import contextlib
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ def save_and_show(
     blocks: Callable[[Found], list[Block]] = blocks_of,
     report: Callable[[Found], dict[str, Any]] = report_of,
     otherwise_under: str | None = None,
+    resumes: bool = False,
 ) -> None:
     """Work out a result, save it, and print it, even if it cannot be saved.
 
@@ -53,11 +55,21 @@ def save_and_show(
         output: Without its `out`, the result is saved in a new folder in `otherwise_under`, or not at all.
         names: The files to save.
         blocks, report: The result as text, and as JSON.
+        resumes: Whether `find` takes `resume`: a folder under `out`, which holds its work until the result is saved.
     """
     style, out = output.style, output.out
+    unfinished = out / f"{Path(names[0]).stem}-unfinished" if out and resumes else None
     with _claimed(out, names):
-        with counting(things) as progress:
-            found = find(progress=progress)
+        try:
+            with counting(things) as progress:
+                found = find(progress=progress, **{"resume": unfinished} if unfinished else {})
+        except BaseException:
+            if unfinished and any(unfinished.rglob("*.log")):
+                print(
+                    f"Finished work is kept in {printable(str(unfinished))}. The same command carries on.",
+                    file=sys.stderr,
+                )
+            raise
         try:
             out = out or (unused_folder(otherwise_under) if otherwise_under else None)
             if out:
@@ -65,6 +77,8 @@ def save_and_show(
         except OSError:
             print_result(style, blocks(found), report(found))  # the only copy there will be
             raise
+        if unfinished:
+            shutil.rmtree(unfinished, ignore_errors=True)
     print_result(style, blocks(found), report(found))
     if out:
         print_saved(style, out, names)

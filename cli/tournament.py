@@ -33,6 +33,6 @@ class Options(ArenaOptions):
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "tournament", arguments)
     sources = read_agents(entrants(options.agents), options.network)
-    play = partial(tournament, sources, options.rules, options.games, options.seed, options.threads, options.ray)
+    play = partial(tournament, sources, options.rules, options.games, **options.playing)
     blocks = partial(tournament_blocks, fits=lambda grid: options.style != "text" or table_fits(grid))
-    save_and_show(play, "pairings", options, _FILES, blocks, otherwise_under="runs/tournaments")
+    save_and_show(play, "pairings", options, _FILES, blocks, otherwise_under="runs/tournaments", resumes=True)

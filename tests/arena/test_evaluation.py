@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from paths import STORED
 from scipy.special import expit
 from table import card
 
@@ -140,3 +141,12 @@ def test_a_tournament_ranks_agents_whatever_the_workers(chupate):
 def test_a_run_folder_alone_is_rated_over_its_training(chupate, short_run):
     table = chupate("tournament", short_run, "--games", 400, "--workers", 1).out
     assert table.count("short at 0.") == len(list((short_run / "snapshots").iterdir())) > 2
+
+
+def test_an_agent_at_a_table_that_it_was_never_trained_on_is_pointed_out(chupate):
+    run = STORED / "run-v1"
+    with pytest.warns(UserWarning, match=r"ppo was trained with deck=40 or 48, and plays here with deck=8\."):
+        evaluate("ppo", "random", Rules(deck=8), games=2)
+    outcome = chupate("eval", run, "random", "--players", 7, "--games", 7)
+    assert [line for line in outcome.err.splitlines() if "Warning" in line and "here with players=7" in line]
+    assert "Warning" not in chupate("eval", "ppo", "random", "--players", 7, "--speech", "--games", 7).err

@@ -1,0 +1,280 @@
+"""Bots that wait, that err, and whose games are too dear to lose."""
+
+import asyncio
+import csv
+import json
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from paths import STORED
+
+from chupate.agents import AgentError, load_agent
+from chupate.arena import compare, evaluate
+from chupate.envs import Game, Rules, action_name
+
+
+def first(observation, action_mask):
+    return action_mask.argmax()
+
+
+def figures(result):
+    return [vars(standing) | {"name": None} for standing in result.standings]
+
+
+def test_an_agent_may_answer_with_an_actions_name():
+    expected = figures(evaluate(first, "random", Rules(3, speech=True), 60))
+    for spelt in (str, str.upper, lambda name: f" {name}\n"):
+        named = evaluate(
+            lambda _, mask, spelt=spelt: spelt(action_name(mask.argmax())), "random", Rules(3, speech=True), 60
+        )
+        assert figures(named) == expected
+    with pytest.raises(AgentError, match=r"'the red one' is not legal here. The legal actions are"):
+        evaluate(lambda *_: "the red one", "random", games=2)
+
+
+class Gambler:
+    def reseed(self, seed):
+        self.random = np.random.default_rng(seed)
+
+    async def act(self, observation, action_mask):
+        await asyncio.sleep(np.random.default_rng().random() / 1000)
+        return self.random.choice(np.flatnonzero(action_mask))
+
+
+class Counter:
+    def reset(self):
+        self.moves = 0
+
+    def act(self, observation, action_mask):
+        self.moves += 1
+        return np.flatnonzero(action_mask)[self.moves % action_mask.sum()]
+
+
+@pytest.mark.parametrize("bot", [first, Gambler, Gambler(), Counter], ids=["function", "class", "object", "memory"])
+def test_any_concurrency_gives_the_figures_of_one_on_the_usual_deals(bot):
+    one, many = (evaluate(bot, "random", Rules(3), 36, concurrency=n, per_deal=True) for n in (1, 8))
+    assert one == many and np.array_equal(one.per_deal.wins, many.per_deal.wins)
+    assert np.array_equal(one.per_deal.seeds, evaluate(first, "random", Rules(3), 36, per_deal=True).per_deal.seeds)
+
+
+def test_an_asynchronous_bot_plays_wherever_a_plain_one_does_even_inside_a_loop():
+    async def bot(observation, action_mask, history):
+        return action_name(action_mask.argmax())
+
+    async def as_in_a_notebook():
+        return evaluate(bot, "random", games=20)
+
+    assert figures(asyncio.run(as_in_a_notebook())) == figures(evaluate(first, "random", games=20))
+    game = Game(seed=0)
+    assert load_agent(bot).act(*game.observe(0).values(), game.seen_by(0)) == game.legal_actions()[0]
+
+
+@pytest.mark.parametrize("kind", ["plain", "asynchronous"])
+def test_so_many_calls_are_in_flight_and_never_two_of_one_deal(kind):
+    flying, most, all_there = [], [], threading.Event()
+
+    def arrive(history):
+        flying.append(history)
+        most.append(len(flying))
+        if len(flying) == 5:
+            all_there.set()
+
+    def plain(observation, action_mask, history):
+        arrive(history)
+        assert all_there.wait(30)
+        time.sleep(0.001)
+        seen.append((history, list(flying)))
+        flying.remove(history)
+        return action_mask.argmax()
+
+    async def asynchronous(observation, action_mask, history):
+        return await asyncio.to_thread(plain, observation, action_mask, history)
+
+    seen = []
+    kept = evaluate(
+        {"plain": plain, "asynchronous": asynchronous}[kind], "random", games=24, keep=24, concurrency=5
+    ).kept
+
+    def opening(history):
+        return history.seat, tuple(event for event in history.events if event.kind in ("dealt", "start"))
+
+    deal_of = {opening(game.seen_by(seat)): game.seed for game, _ in kept for seat in range(2)}
+    assert (max(most), len(deal_of)) == (5, 24)
+    assert all(len({deal_of[opening(each)] for each in others}) == len(others) for _, others in seen)
+
+
+def test_one_slow_answer_holds_up_no_other_deal():
+    others_done, calls = threading.Event(), []
+
+    def bot(observation, action_mask):
+        if calls.append(threading.get_ident()) or len(calls) == 1:
+            assert others_done.wait(60)
+        return action_mask.argmax()
+
+    evaluate(bot, "random", games=40, concurrency=2, progress=lambda done, _: done >= 38 and others_done.set())
+    assert others_done.is_set()
+
+
+def test_a_bot_in_a_file_imports_its_neighbours_from_many_threads(chupate, refused):
+    Path("mine").mkdir()
+    Path("mine/pick.py").write_text("FIRST = 0")
+    Path("mine/bot.py").write_text(
+        "import time\ndef play(_, m):\n    time.sleep(0.001)\n    import pick\n    return m.nonzero()[0][pick.FIRST]"
+    )
+    words = "eval", "mine/bot.py:play", "random", "--games", 60, "--json", "--concurrency"
+    assert chupate(*words, 8).out == chupate(*words, 1).out != ""
+    assert "pick" not in sys.modules
+    assert "Leave out threads" in refused(*words, 2, "--threads", 2)
+    assert "concurrency=0" in refused(*words, 0)
+
+
+def shy_of_sotas(observation, action_mask):
+    """It has no idea which suit to name."""
+    return "purple" if action_mask[48] else action_mask.argmax()
+
+
+def namings(game, names, name):
+    return sum(48 <= move.action < 52 and names[move.seat] == name for move in game.history)
+
+
+def test_an_illegal_answer_stops_the_games_or_is_replaced_and_counted():
+    with pytest.raises(AgentError, match="purple"):
+        evaluate(shy_of_sotas, "random", games=100)
+    result, again = (evaluate(shy_of_sotas, "random", games=100, keep=100, on_illegal="random") for _ in range(2))
+    shy, other = result.standings
+    assert shy.illegal == sum(namings(*kept, "shy_of_sotas") for kept in result.kept) > 10
+    assert (other.illegal, result.cut_off, again.standings) == (0, 0, result.standings)
+    moves = [move for game, names in result.kept for move in game.history if names[move.seat] == "shy_of_sotas"]
+    assert {move.action for move in moves} >= {48, 49, 50, 51}
+    assert shy.illegal < shy.decisions < len(moves)
+
+
+@pytest.mark.parametrize("players", [2, 4])
+def test_a_forfeit_gives_the_game_to_the_other_seat_with_the_fewest_cards(players):
+    result = evaluate(
+        shy_of_sotas, ["random"] * (players - 1), games=200, keep=200, on_illegal="forfeit", per_deal=True
+    )
+    assert result.standings[0].illegal == sum(not game.over for game, _ in result.kept) > 10
+    by_position = np.zeros(players)
+    for game, _ in result.kept:
+        others = [(game.seat + ahead * game.direction) % players for ahead in range(1, players)]
+        by_position[game.winner if game.over else min(others, key=lambda seat: len(game.hand(seat)))] += 1 / 200
+    assert np.mean([each.by_position for each in result.standings], 0) == pytest.approx(by_position)
+
+
+def test_a_bot_with_memory_is_excused_too():
+    class Silent(Counter):
+        def act(self, observation, action_mask):
+            return None
+
+    silent = evaluate(Silent, "random", games=20, on_illegal="random").standings[0]
+    assert silent.illegal == silent.decisions > 20
+
+
+@pytest.mark.parametrize("command", ["eval BOT random", "compare BOT random", "tournament BOT random --concurrency 2"])
+def test_the_report_shows_the_rate_of_illegal_answers(chupate, command):
+    Path("bot.py").write_text("def play(*_): return 'no'")
+    words = command.replace("BOT", "bot.py:play").split()
+    printed = chupate(*words, "--games", 10, "--on-illegal", "random", "--out", "found").out
+    assert "Illegal answers" in printed and "(100.0%)" in printed and "(0.0%)" in printed
+    assert json.loads(next(Path("found").glob("*.json")).read_text())["on_illegal"] == "random"
+    if words[0] == "eval":
+        row, _ = csv.DictReader(Path("found/result.csv").read_text().splitlines())
+        assert row["illegal"] == row["decisions"] != "0"
+
+
+# It counts its calls in a file, and does what the file `fault` says at the call of that number.
+FRAGILE = """
+import os, pathlib, signal
+
+def play(observation, action_mask):
+    with open("calls", "a") as calls:
+        calls.write("x")
+    number, _, fault = pathlib.Path("fault").read_text().partition(" ")
+    if os.path.getsize("calls") == int(number):
+        exec(fault)
+    return action_mask.argmax()
+"""
+
+
+def calls_made():
+    count = Path("calls").stat().st_size
+    Path("calls").unlink()
+    return count
+
+
+@pytest.mark.parametrize(
+    ("command", "fault"),
+    [
+        ("eval bot.py:play random --concurrency 3", "1 / 0"),
+        ("compare bot.py:play heuristic --against random --concurrency 1", "raise KeyboardInterrupt"),
+        ("tournament bot.py:play heuristic random --concurrency 2", "1 / 0"),
+        ("eval bot.py:play random --concurrency 2", "os.kill(os.getpid(), signal.SIGKILL)"),
+        ("eval bot.py:play random", "1 / 0"),
+    ],
+)
+def test_the_same_command_carries_on_to_the_figures_of_an_uninterrupted_one(chupate, monkeypatch, command, fault):
+    monkeypatch.setattr("chupate.arena.pieces._WORTH_KEEPING", 0)
+    Path("bot.py").write_text(FRAGILE)
+    Path("fault").write_text("0")
+    words = [*command.split(), "--games", "60", "--json", "--out"]
+    whole, calls = chupate(*words, "whole").out, calls_made()
+    Path("fault").write_text(f"{calls * 3 // 4} {fault}")
+    if "kill" in fault:
+        assert subprocess.run([sys.executable, "-m", "chupate.cli", *words, "cut"]).returncode < 0
+    else:
+        stopped = chupate(*words, "cut")
+        assert stopped.status and "The same command carries on" in stopped.err
+    Path("fault").write_text("0")
+    calls_made()
+    assert chupate(*words, "cut").out == whole
+    assert calls_made() < calls / 2
+    assert not list(Path("cut").glob("*unfinished"))
+
+
+def test_unfinished_work_is_not_mixed_with_that_of_another_agent_or_option(chupate, refused):
+    Path("bot.py").write_text(FRAGILE)
+    Path("fault").write_text("100 1 / 0")
+    words = ["eval", "bot.py:play", "random", "--games", "60", "--concurrency", "1", "--out", "cut"]
+    assert "ZeroDivisionError" in refused(*words)
+    assert "seed was 0, not 1" in refused(*words, "--seed", 1)
+    assert "players was 2, not 3" in refused(*words, "--players", 3)
+    assert "on_illegal was" in refused(*words, "--on-illegal", "random")
+    assert "concurrency was 'given'" in refused(*words[:5], *words[7:])
+    Path("bot.py").write_text(FRAGILE + "# mended")
+    assert "bot.py:play has changed" in refused(*words)
+    Path("bot.py").write_text(FRAGILE)
+    log = Path("cut/result-unfinished/games-0.log")
+    log.write_bytes(log.read_bytes()[:-3])
+    assert chupate(*words[:6], "4", *words[7:]).status == 0
+
+
+def test_quick_agents_games_are_kept_too_and_give_their_records_again():
+    def stop(done, total):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        compare("heuristic", "random", games=5000, progress=stop, resume="kept")
+    assert compare("heuristic", "random", games=5000, resume="kept") == compare("heuristic", "random", games=5000)
+    first_time, again = (evaluate("random", "random", games=6, keep=6, resume="few") for _ in range(2))
+    assert [game.history for game, _ in again.kept] == [game.history for game, _ in first_time.kept]
+
+
+def test_stored_unfinished_work_carries_on():
+    shutil.copytree(STORED / "unfinished-v1", "kept")
+
+    def first(observation, action_mask):
+        asked.append(1)
+        return action_mask.argmax()
+
+    asked = []
+    resumed, calls = evaluate(first, "random", games=20, concurrency=1, resume="kept"), len(asked)
+    assert resumed == evaluate(first, "random", games=20, concurrency=1)
+    assert 0 < calls < len(asked) - calls
