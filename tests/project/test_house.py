@@ -20,7 +20,7 @@ from paths import ROOT
             "Game History InputError Rules Tables action_name action_number decode env load_record rank_of save_record "
             "suit_of",
         ),
-        ("agents", "Agent AgentError Network load_agent"),
+        ("agents", "Agent AgentError Network load_agent with_search"),
         ("arena", "compare evaluate exploitability review"),
         ("train", "SelfPlayPPO Settings SingleSeatVecEnv train"),
     ],
