@@ -10,6 +10,7 @@ from .game import Game
 from .history import History
 from .observations.decoding import decode
 from .records import load_record, save_record
+from .render.words import rules_text
 from .rules import Rules
 from .tables import Tables
 
@@ -25,6 +26,7 @@ __all__ = [
     "env",
     "load_record",
     "rank_of",
+    "rules_text",
     "save_record",
     "suit_of",
 ]

@@ -17,6 +17,7 @@ from .history import History, history_in
 from .moves import Move as Move  # the first release's pickles look for it here
 from .moves import RecordEntry, Share, Slip, carry_out, is_legal, moves_in, refusal, require_going
 from .render.scene import Scene
+from .render.text import render
 from .rules import Rules, checked_rules, smallest_deck
 
 AnyGame = TypeVar("AnyGame", bound="Game")
@@ -214,6 +215,14 @@ class Game:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self) | vars(imagined))
         return twin
+
+    def __str__(self) -> str:
+        """The table as the seat to act sees it."""
+        return render(self, self.seat)
+
+    def __repr__(self) -> str:
+        now = "over" if self.over else f"seat {self.seat} to act"
+        return f"<Game of {self.rules.players} players: {self._position['steps']} actions, {now}>"
 
     def _repr_png_(self) -> bytes:
         """What a notebook shows: the table as the seat to act sees it."""

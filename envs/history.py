@@ -24,6 +24,7 @@ from .core.state import undealt
 from .histories.notation import parse
 from .histories.story import story
 from .moves import Event
+from .render.words import describe
 from .rules import Rules
 
 if TYPE_CHECKING:
@@ -104,6 +105,14 @@ class History:
         taken = len(_own_actions(self))
         observations, masks = self._views(taken + 1 - whole("start", start, 0, taken + 1))
         return (observations, masks) if masks[-1:].any() else (observations[:-1], masks[:-1])
+
+    def describe(self) -> str:
+        """The position now, in words, as the seat sees it. `rules_text` says the rules, and str() the moves so far.
+
+        If the seat is to act, the last line is "Legal moves: " and their names, which `action_number` reads.
+        """
+        game = self.imagine(0)  # all that the seat can see is the same in any of them
+        return describe(game, self.seat, self.rules.max_steps - len(_actions(self)))
 
     def imagine(self, seed: int | None = None) -> "Game":
         """A game that gives this seat this history. It has a whole past, so every seat's view of it is a true one.
@@ -212,6 +221,12 @@ def at_decisions(history: History) -> list[History]:
     return [*(History(history.rules, history.seat, _log=log[:at].tobytes()) for at in _own_actions(history)), history]
 
 
+def _actions(history: History) -> np.ndarray:
+    """The places in the log at which any seat took an action."""
+    kinds = log_of(history)[:, KIND]
+    return np.flatnonzero((kinds >= PLAY) & (kinds <= SPEAK))
+
+
 def _own_actions(history: History) -> np.ndarray:
-    log = log_of(history)
-    return np.flatnonzero((log[:, KIND] >= PLAY) & (log[:, KIND] <= SPEAK) & (log[:, SEAT] == history.seat))
+    places = _actions(history)
+    return places[log_of(history)[places, SEAT] == history.seat]

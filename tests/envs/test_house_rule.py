@@ -17,7 +17,7 @@ import numpy as np
 from chupate.agents import load_agent
 from chupate.agents.loading import BUILT_IN
 from chupate.cli import main
-from chupate.envs import Game, History, Rules, Tables, action_name, action_number, load_record, save_record
+from chupate.envs import *
 from chupate.envs.seated import SeatedAgent
 from chupate.envs.trees import tree
 from chupate.train import Settings
@@ -28,6 +28,7 @@ tables.reset()
 save_record(Game(rules), "game.json")
 assert tables.histories()[0].rules == load_record("game.json").game.rules == Rules(calm_caballo=True)
 assert History.parse(str(Game(rules).seen_by(0))).rules == rules
+assert rules_text(rules).endswith("skips nobody.") and "skips nobody" not in rules_text(Rules())
 for command in ("train", "eval", "tournament", "exploit", "play"):
     main([command, "--help"])
 

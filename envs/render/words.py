@@ -1,0 +1,117 @@
+"""The rules and a seat's position in prose, for a reader who knows neither: a language model, or a newcomer."""
+
+from dataclasses import fields
+
+from ..core.cards import SUITS, action_name
+from ..core.observation import UNSEEN_SWITCHES
+from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
+from .scene import Game, Scene
+
+_FEW_STEPS = 100  # a cut-off that is further away is not worth a line
+_RANKS = {
+    8: "2, 7, Sota and Rey",
+    10: "2, 7, Sota, Caballo and Rey",
+    40: "1 to 7, Sota, Caballo and Rey",
+    48: "1 to 9, Sota, Caballo and Rey",
+}
+_SPEECH = (
+    'After playing a 2 you choose "say dos" or "silent", and saying it is an offence. After a play that leaves you one '
+    'card you choose "última" or "silent", and silence is an offence. Each other player may then "call out" the '
+    'offence, or be "silent". An offender who is called out draws 2 cards and drinks a glass, and for saying "Dos" '
+    "also misses their next turn, in which they must draw any debt that reaches them."
+)
+_QUESTIONS = {
+    "turn": "It is your turn.",
+    "after_rey": "You played a Rey, so you must go on.",
+    "drawn_card": "The card that you drew is playable, so you must play it.",
+    "suit": "You played a Sota, so you name the suit to follow.",
+    "dos": 'You played a 2. You may say "Dos", or be silent.',
+    "ultima": 'You have one card left. You may say "última", or be silent.',
+    "call_out_dos": 'Seat {turn} said "Dos". You may call that out, or be silent.',
+    "call_out_ultima": 'Seat {turn} has one card left and did not say "última". You may call that out, or be silent.',
+}
+
+
+def rules_text(rules: Rules | None = None) -> str:
+    """A short and complete statement of the `rules` in force, which are `Rules()` by default.
+
+    It names cards and moves as `History.describe` does.
+    """
+    rules = Rules() if rules is None else checked_rules(rules)
+    small = rules.deck in SMALL_DECKS
+    suits = "oros and copas" if small else "oros, copas, espadas and bastos"
+    lines = [
+        f"Chúpate Dos is a Spanish card game, here for {rules.players} players. The first to empty their hand wins.",
+        f"The deck has {rules.deck} cards: {_RANKS[rules.deck]}, in {suits}. Each player is dealt {hand_size(rules)} "
+        "and sees only their own. One more is turned up as the top card, with no effect, and its suit is the suit to "
+        "follow. The rest is the stock.",
+        "A card is playable if it is of the suit to follow, or of the top card's rank. A Sota is always playable."
+        + ("" if rules.dos_on_dos else " A 2 is playable only if it is of the suit to follow."),
+        "On your turn you must play a playable card if you hold one. It becomes the top card, and its suit is the suit "
+        "to follow. If you hold none, you draw a card. If that is playable you must play it. If not, you draw a "
+        "second, which you may not play now, and the turn passes.",
+        "These cards have an effect:",
+        "- Sota: you name the suit to follow.",
+        *["- Caballo: the next player is skipped." + " So you play again." * (rules.players == 2)] * (rules.deck != 8),
+        "- Rey: you must go on, as in a new turn.",
+        "- 7: the direction of play reverses." + " With two players that changes nothing." * (rules.players == 2),
+        "- 2: the next player faces a debt of 2 cards. They may play any 2, which adds 2 to the debt (up to 8) and "
+        "passes it on. Otherwise they draw the whole debt, and the turn passes. No other card may be played on a debt.",
+        "Your last card wins at once, with no effect." + _last_rey(rules),
+        "An empty stock stays empty. If both players in a row can neither play nor draw, nobody wins."
+        if small
+        else "When the stock runs out, the discards are shuffled into a new one. If there are none, nothing is drawn.",
+        *[_SPEECH] * rules.speech,
+        "Players drink a glass for each card of a debt that they draw. At the end each loser drinks half a glass for "
+        "each card left, and the losers share half a glass for each point of the winning card's rank (Sota 10, "
+        "Caballo 11, Rey 12). Glasses do not decide who wins.",
+        f"If nobody has won after {rules.max_steps:,} moves in all, the game ends with no winner.",
+    ]
+    added = [each for each in fields(rules) if each.name in UNSEEN_SWITCHES and getattr(rules, each.name)]
+    return "\n".join([*lines, *(f"A house rule overrides the above: {each.metadata['help']}" for each in added)])
+
+
+def _last_rey(rules: Rules) -> str:
+    if rules.rey_can_finish:
+        return ""
+    unless = ", unless the stock is empty" * (rules.deck in SMALL_DECKS)
+    return f" But a Rey does not{unless}: you must go on, and so you draw."
+
+
+def describe(game: Game, seat: int, steps_left: int) -> str:
+    """See `History.describe`."""
+    scene = Scene.of_game(game, seat)
+    players = len(scene.hand_sizes)
+    others = [(seat + place * scene.direction) % players for place in range(1, players)]
+    lines = [
+        f"You are seat {seat}. The order of play is now: you, {', '.join(f'seat {other}' for other in others)}.",
+        f"Your hand: {_names(scene.hands[seat])}",
+        *(f"Seat {other} holds {_count(scene.hand_sizes[other], 'card')}." for other in others),
+        f"Top card: {action_name(scene.top)}",
+        f"Suit to follow: {SUITS[scene.suit]}",
+        f"Discards, oldest first: {_names(game.discards)}",
+        f"The stock has {_count(scene.stock_size, 'card')}.",
+        *(f"Seat {each} must miss {_count(owed, 'turn')}." for each, owed in enumerate(scene.missed_turns) if owed),
+    ]
+    if any(scene.half_glasses):
+        drunk = (f"seat {each}: {halves / 2:g}" for each, halves in enumerate(scene.half_glasses))
+        lines.append(f"Glasses drunk by {', '.join(drunk)}")
+    if scene.to_act is None:
+        ending = {None: "Nobody has won.", seat: "You have won."}.get(scene.winner, f"Seat {scene.winner} has won.")
+        return "\n".join([*lines, f"The game is over. {ending}"])
+    if scene.debt:
+        lines.append(f"A debt of {scene.debt} cards is pending.")
+    if steps_left < _FEW_STEPS:
+        lines.append(f"The game is cut off after {_count(steps_left, 'more move')}.")
+    if scene.to_act != seat:
+        return "\n".join([*lines, f"Seat {scene.to_act} is to act."])
+    question = _QUESTIONS[scene.question or ""].format(turn=scene.turn)
+    return "\n".join([*lines, question, f"Legal moves: {_names(scene.legal_actions)}"])
+
+
+def _names(actions: list[int]) -> str:
+    return ", ".join(map(action_name, actions)) or "none"
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number} {thing}{'s' * (number != 1)}"
