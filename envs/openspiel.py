@@ -13,7 +13,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("OpenSpiel is not installed. Run: pip install 'chupate-dos[openspiel]'") from error
 
 from ..support.bits import listed
-from ..support.checks import InputError, whole
+from ..support.checks import InputError, brief, whole
 from .core.cards import ACTIONS, CARDS, DECK_10, action_name
 from .core.engine import MAX_DEBT
 from .core.observation import FIELDS, LAYOUT, OBSERVATION_SIZE
@@ -91,13 +91,18 @@ class ChupateDosGame(pyspiel.Game):
             state.apply_action(choice)
         return state
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer":
-        """The observer of one player's view: the information state with perfect recall, and else the observation."""
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer | None":
+        """The observer of one player's view: the information state with perfect recall, and else the observation.
+
+        For any other type there is none, which OpenSpiel expects to be told by None.
+        """
         if isinstance(iig_obs_type, dict):  # as OpenSpiel calls it when no type is asked for
             iig_obs_type, params = None, iig_obs_type
+        if params:
+            raise InputError(f"An observer takes no parameters, and was given {brief(params)}.")
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
-        if params or not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
-            raise InputError("An observer takes no parameters, and sees the public information with one player's own.")
+        if not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
+            return None
         return _Observer(self.rules, kind.perfect_recall)
 
 

@@ -13,7 +13,7 @@ from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent
 from ..networks.agent import NetworkAgent
-from .plan import Plan
+from .plan import Plan, learned_to_win
 from .queries import NETWORK, TARGET, Answer, Asking, Query, Result
 from .targets import Target
 from .values import Estimate, choose, estimate
@@ -42,7 +42,8 @@ class SearchAgent(Agent, built_in=True):
     ) -> None:
         self._network_agent, self._target = player, Target(target) if target else None
         forms: dict[int, HistoryForm] = {NETWORK: "arrays"} if player.contract.history else {}
-        plan = Plan(deals, trusts_values=player.value_unit == 1, history_forms=forms)
+        trusted = learned_to_win(player.facts)
+        plan = Plan(deals, trusts_values=trusted, trained_on=player.trained_on, history_forms=forms)
         self._plan = self._target.told_to(plan) if self._target else plan
         self.forks = player.forks and (target is None or target.contract.thread_safe)
         super().__init__(name, seed)

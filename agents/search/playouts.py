@@ -78,11 +78,13 @@ def play_on(
     deals["stream"] = random.integers(2**63, size=len(picks))
     logs = np.empty((len(picks), len(events) + _LOG_ROOM if plan.history_forms else 0, 3), np.uint8)
     replay(deals, events, posterior.cards[picks], logs)
-    count, logs = len(picks) * len(actions), logs.repeat(len(actions), 0)
-    tables, playouts = np.empty(count, TABLE), np.zeros(count, _PLAYOUT)
+    count = len(picks) * len(actions)
+    logs = logs.repeat(len(actions), 0)
+    tables = np.empty(count, TABLE)
+    playouts = np.zeros(count, _PLAYOUT)
     _start(deals, posterior.beliefs[picks], actions, len(events), tables, playouts)
 
-    horizon = plan.horizon_at(rules)
+    horizon = plan.horizon_at(rules, int(deals["steps"][0]))
     model, rows, inverse, logits, values = _STARTING, np.arange(count), _NO_ROWS, _NO_LOGITS, _NO_VALUES
     while True:
         _advance(tables, playouts, logs, seat, horizon, model, rows, inverse, logits, values)

@@ -68,7 +68,7 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
     )
     actions = np.flatnonzero(mask)
     log_odds = logits[0, actions].astype(float) - logits[0, actions].max()
-    if plan.horizon_at(history.rules):  # otherwise the network has not learned to win this game
+    if plan.horizon_at(history.rules, position["steps"]):  # otherwise the network has not learned to win this game
         actions, log_odds = actions[log_odds > _LOWEST_LOG_ODDS], log_odds[log_odds > _LOWEST_LOG_ODDS]
     if len(actions) == 1:
         return int(actions[0])

@@ -51,8 +51,9 @@ def action_name(action: int) -> str:
 
 
 def _squeezed(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text.casefold())
-    return re.sub(r"[^a-z0-9]", "", re.sub(r"\b(de|of)\b", "", plain))
+    """A name's letters and digits. Digits that were apart stay apart, since "1 2 de oros" is no Rey."""
+    plain = re.sub(r"\b(de|of|el|la|the)\b", "", unicodedata.normalize("NFKD", text.casefold()))
+    return re.sub(r"(?<![0-9]) | (?![0-9])", "", re.sub(r"[^a-z0-9]+", " ", plain))
 
 
 _RANK_WORDS = ("as", "dos", "tres", "cuatro", "cinco", "seis", "siete", "ocho", "nueve", "sota", "caballo", "rey")

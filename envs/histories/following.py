@@ -51,7 +51,7 @@ class Follower:
         """
         position = self.position
         first = []
-        if isinstance(entry, Move) and entry.seat == position.seat and position.legal:
+        if isinstance(entry, Move) and position.legal:
             self._allow(entry)
             if entry.action == DRAW and not position["debt"]:
                 first = mine[:1] if entry.seat == self.seat else self._first_drawn(fits)
@@ -86,6 +86,8 @@ class Follower:
         """Give another seat the card that it plays, and refuse a move that no hand would allow."""
         position = self.position
         seat, action = move
+        if seat != position.seat:
+            raise InputError(f"Seat {position.seat} is to act, not seat {seat}{self._what_is_missing()}.")
         name = action_name(action)
         asked = position.question or ""
         held = position.hand(seat)
@@ -113,6 +115,20 @@ class Follower:
             raise InputError(f"The {name} cannot be played on a debt of {position['debt']}.")
         top = action_name(position["top"])
         raise InputError(f"The {name} cannot be played on the {top}, with {SUITS[position['suit']]} to follow.")
+
+    def _what_is_missing(self) -> str:
+        position = self.position
+        who = "me" if position.seat == self.seat else position.seat
+        if position.question == "suit":
+            return f": it must name a suit for its Sota. Add a line like '{who}: copas'"
+        if position.question == "drawn_card":
+            return ": it must play the card that it drew"
+        if position.question == "after_rey":
+            return ": it must go on after its Rey"
+        if position.question == "turn" and position["debt"]:
+            example = "I draw 3c 1b" if who == "me" else f"{who}: draws"
+            return f": it must take the debt of {position['debt']}, or play a Dos. Add a line like '{example}'"
+        return ""
 
     def _first_drawn(self, fits: bool) -> list[int]:
         playable = self._playable()

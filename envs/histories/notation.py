@@ -27,10 +27,25 @@ _FLAGS = dict.fromkeys(("yes", "true", "on", "si", "1"), True) | dict.fromkeys((
 _SPEECH = ("dos", "ultima", "call_out_dos", "call_out_ultima")
 
 _SETTING = re.compile(r"([a-z][a-z_ -]*?) ?[:=] ?(.*)")
-_MOVE = re.compile(r"(?:\d+[.)] (?=[a-z]|\d+:))?(?:(i|me|yo)|(?:seat |player[ _])?(\d{1,9}))\b[ :,]*(.*)")
+_SUIT = "(?:oros|copas|espadas|bastos)"
+# In "1. 2 5c" the first number counts the moves. In "1. 2 de oros" it can only be the seat.
+_NUMBERING = r"\d+[.)] (?=[a-z]|\d+[:,]|\d+ (?!(?:de|of|[oceb]|oros?|copas?|espadas?|bastos?)\b))"
+_ME = r"(?:i|me|yo)\b|(?=(?:juego|tiro|echo|robo|chupo|pido|digo)\b)"
+_MOVE = re.compile(rf"(?:{_NUMBERING})?(?:({_ME})|(?:(?:seat|player|jugadora?)[ _])?(\d{{1,9}})\b(?! de ))[ :,]*(.*)")
 _VERB = re.compile(r"(?:(plays?|names?|says?|is|am|draws?|takes?|gets?|slips?|shares?)\b[ :,]*)?(?:the )?(.*)")
-_SOTA_AND_SUIT = re.compile(r"((?:10|sota) ?(?:de )?[oceb][a-z]*),? (?:and )?(?:names? )?(oros|copas|espadas|bastos)")
-_DRAWN = re.compile(r"(\d{1,9}|a|one|two)? ?(?:cards?|debt)?,? ?(?:that |which |and it |it )?(fits|does not fit)?")
+_SOTA_AND_SUIT = re.compile(rf"((?:10|sota) ?(?:de )?[oceb][a-z]*),? (?:and |a |to )?(?:names? )?({_SUIT})")
+_DRAWN = re.compile(r"(\d{1,9}|a|one|two|dos)? ?(?:cards?|debt)?,? ?(?:that |which |and it |it )?(fits|does not fit)?")
+_SPANISH = {
+    "plays": "juego juega tiro tira echo echa",
+    "draws": "robo roba chupo chupa",
+    "names": "pido pide",
+    "says": "digo dice",
+    "the": "el la",
+    "and": "y",
+    "one": "una",
+    "cards": "carta cartas",
+}
+_ENGLISH = {word: english for english, words in _SPANISH.items() for word in words.split()}
 
 
 @dataclass
@@ -92,7 +107,7 @@ def _plain(line: str) -> str:
         raise InputError(f"A line may have {MAX_LINE:,} characters at most.")
     letters = unicodedata.normalize("NFKD", line.casefold().replace("\N{MINUS SIGN}", "-"))
     kept = "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf", "Pi", "Pf"))
-    return " ".join(re.sub("[\"'¡!]", "", kept).split()).rstrip(" .,;").lstrip("-*• ")
+    return " ".join(re.sub("[\"'¡!]", " ", kept).split()).rstrip(" .,;").lstrip("-*• ")
 
 
 def _numbers(text: str) -> list[int]:
@@ -102,7 +117,7 @@ def _numbers(text: str) -> list[int]:
 
 
 def _cards(text: str) -> list[int]:
-    return card_numbers(re.sub(r"\b(and|y|the)\b", " ", text))
+    return card_numbers(re.sub(r"\b(and|y|the|el|la)\b", " ", text))
 
 
 def _setting(key: str, text: str) -> Any:
@@ -110,6 +125,8 @@ def _setting(key: str, text: str) -> Any:
         return _FLAGS[one_of("answer", text, _FLAGS)]
     if key == "suit":
         return text
+    if key == "mano" and re.search(rf"\d ?[oceb]\b|{_SUIT}", text):
+        raise InputError("Here mano is the seat that starts, as in 'mano: 1'. Your cards go after 'hand:'.")
     values = _cards(text) if key in ("hand", "top", "discards") else _numbers(text.removeprefix("seat "))
     if key in ("hand", "discards", "hand_sizes"):
         return values
@@ -142,10 +159,11 @@ def _opening(settings: dict[str, Any]) -> Follower:
 
 
 def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[_Line]) -> None:
-    parts = _VERB.fullmatch(move[3])
+    parts = _VERB.fullmatch(re.sub("[a-z]+", lambda word: _ENGLISH.get(word[0], word[0]), move[3]))
     assert parts
-    seat = whole("seat", follower.seat if move[1] else int(move[2]), 0, follower.position.rules.players - 1)
-    verb, rest = (parts[1] or "").removesuffix("s").replace("take", "draw"), parts[2]
+    seat = whole("seat", int(move[2] or follower.seat), 0, follower.position.rules.players - 1)
+    verb = (parts[1] or "").removesuffix("s").replace("take", "draw")
+    rest = parts[2]
     if verb == "get":
         if seat != follower.seat or not lines or not rest:
             raise InputError("Name your own cards alone, after the move that made you draw them.")
@@ -162,7 +180,7 @@ def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[
         words = {"dos": "say dos", "nothing": "silent", "calls out": "call out"}
         lines.append(_Line(where, Move(seat, action_number(words.get(rest, rest) if verb != "slip" else move[3]))))
     elif drawn := _DRAWN.fullmatch(rest):
-        count = int({"a": 1, "one": 1, "two": 2}.get(drawn[1], drawn[1])) if drawn[1] else None
+        count = int({"a": 1, "one": 1, "two": 2, "dos": 2}.get(drawn[1], drawn[1])) if drawn[1] else None
         lines.append(_Line(where, Move(seat, DRAW), [], count, drawn[2] == "fits" if drawn[2] else None))
     elif seat == follower.seat:
         lines.append(_Line(where, Move(seat, DRAW), _cards(rest)))

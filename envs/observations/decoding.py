@@ -7,8 +7,9 @@ import numpy as np
 
 from ...support.checks import InputError
 from ..core.cards import ACTIONS
+from ..core.log import OMITTED
 from ..core.observation import LAYOUT, OBSERVATION_SIZE
-from ..core.replay import HISTORY_SHAPE
+from ..core.replay import HISTORY_HIGHEST, HISTORY_SHAPE
 from ..core.state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, QUESTIONS
 from .scaling import as_bytes
 
@@ -121,4 +122,11 @@ def as_history_arrays(histories: Any) -> np.ndarray:
         histories = np.array([each.array() if hasattr(each, "array") else each for each in histories])
     if histories.shape[1:] != HISTORY_SHAPE:
         raise InputError(f"A history is a History, or its array of shape {HISTORY_SHAPE}, not {histories.shape[1:]}.")
+    kind = histories.dtype.kind
+    whole = kind == "u" or (kind in "if" and (histories == np.abs(np.rint(histories))).all())
+    if not (whole and (histories <= HISTORY_HIGHEST).all() and (histories[:, -1, 0] > OMITTED).all()):
+        raise InputError(
+            "This is not the array of a history, which holds whole numbers and has its newest event in the last row. "
+            "Pass it as History.array() or the environment gave it: not scaled, reordered or blank."
+        )
     return np.require(histories, np.uint8, ["C", "W"])

@@ -93,11 +93,12 @@ def test_hidden_cards_change_nothing():
     assert (one[0].tolist(), one[1]) == (other[0].tolist(), other[1])
 
 
-def test_any_bytes_for_a_history_give_finite_answers(shipped):
+def test_any_bytes_for_a_history_give_finite_answers_or_are_refused(shipped):
     observations, masks, histories, _ = mid_game(EVERY_KIND, "random", count=200)
-    for highest in (28, 256):
-        noise = np.random.default_rng(0).integers(2, (highest, 256, 64, 256), histories.shape, np.uint8)
-        assert all(each.isfinite().all() for each in shipped(observations, masks, torch.from_numpy(noise)))
+    noise = np.random.default_rng(0).integers((2, 0, 0, 0), (28, 8, 58, 49), histories.shape, np.uint8)
+    assert all(each.isfinite().all() for each in shipped(observations, masks, torch.from_numpy(noise)))
+    with pytest.raises(InputError, match="not the array of a history"):
+        shipped(observations, masks, torch.from_numpy(noise + 50))
     with pytest.raises(InputError, match="200 observations and 3 histories"):
         shipped(observations, masks, histories[:3])
 

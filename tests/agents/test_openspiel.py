@@ -10,6 +10,7 @@ import pytest
 from open_spiel.python import rl_environment
 from open_spiel.python.algorithms import exploitability as their_exploitability
 from open_spiel.python.algorithms.evaluate_bots import evaluate_bots
+from open_spiel.python.algorithms.generate_playthrough import playthrough
 from open_spiel.python.algorithms.tabular_qlearner import QLearner
 from open_spiel.python.bots.uniform_random import UniformRandomBot
 from open_spiel.python.policy import UniformRandomPolicy
@@ -266,3 +267,10 @@ def test_an_rl_agent_plays_from_its_information_state_and_does_not_learn():
     assert set(asked) == {(game.information_state_tensor_size(), True)}
     with pytest.raises(InputError, match="bound to one player"):
         from_openspiel(game, learners[0])
+
+
+def test_a_playthrough_is_generated():
+    text = playthrough("chupate_dos(deck=8)", None, seed=0)
+    assert "InformationStateString(0)" in text
+    assert "PublicObservationString" not in text  # which is no type of ours
+    assert text.splitlines()[-1].startswith("Returns()")

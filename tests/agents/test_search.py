@@ -10,6 +10,7 @@ from table import card, play, random_game
 
 from chupate.agents import load_agent
 from chupate.agents.loading import read_agent
+from chupate.agents.networks.checkpoint import pack_tensors, unpack_tensors
 from chupate.arena import evaluate
 from chupate.envs import Game, InputError, Rules, Tables
 from chupate.envs.records import retrace
@@ -178,6 +179,34 @@ def test_it_says_what_it_needs():
         agent.act(game.observe(0)["observation"], np.ones(57), game.seen_by(1))
     with pytest.raises(InputError, match="needs a History"):
         agent.action_values(game)
+
+
+def test_near_the_cut_off_the_chances_are_those_of_winning_in_time():
+    history = Game(Rules(players=4, max_steps=12), 0).seen_by(0)
+    assert max(load_agent("search", seed=0).action_values(history).values()) < 0.08  # 1.4% of such games are won
+
+
+@pytest.mark.parametrize(
+    ("trained", "to_the_end"),
+    [
+        ({}, False),
+        ({"players": [3]}, True),
+        ({"deck": [8]}, True),
+        ({"rey_can_finish": [True]}, True),
+        ({"max_steps": 20}, True),
+        ({"gamma": 0.9}, True),
+        ({"vf_coef": 0.0}, True),
+        (None, True),
+    ],
+    ids=str,
+)
+def test_a_value_that_was_learned_for_something_else_is_not_used(trained, to_the_end):
+    weights, about = unpack_tensors(read_agent("ppo").file, "checkpoint")
+    about |= {part: None if trained is None else about[part] | trained for part in ("settings", "rules")}
+    Path("other.safetensors").write_bytes(pack_tensors(weights, "checkpoint", about))
+    game = choices(Rules(), 5)[0]
+    values = load_agent("search-16@other.safetensors", seed=0).action_values(game.seen_by(game.seat))
+    assert all(chance * 16 == round(chance * 16) for chance in values.values()) == to_the_end  # whole games won
 
 
 def test_a_network_of_ones_own_goes_under_it(chupate):

@@ -14,6 +14,7 @@ from paths import ROOT, STORED
 from scipy.stats import chisquare
 from table import any_rules, card, cards, deck, play, seeds
 
+from chupate.agents import load_agent
 from chupate.envs import Game, History, InputError, Rules, Tables, decode, save_record
 from chupate.envs.core.log import KINDS
 from chupate.envs.history import HISTORY_HIGHEST
@@ -82,6 +83,25 @@ def test_the_array_holds_the_last_events_and_says_when_there_were_more(rules, se
 def test_the_docs_number_the_kinds_as_the_array_does():
     page = (ROOT / "docs/history.md").read_text("utf-8")
     assert [kind for number, kind in enumerate(KINDS) if f"| {number} | `{kind}` |" not in page] == []
+
+
+@pytest.mark.parametrize(
+    "spoilt",
+    [
+        lambda rows: rows / HISTORY_HIGHEST,
+        lambda rows: (rows / HISTORY_HIGHEST).astype(np.uint8),
+        lambda rows: (rows / HISTORY_HIGHEST * 255).astype(np.uint8),
+        lambda rows: rows[::-1],
+        lambda rows: rows.astype(int) - 256,
+        lambda rows: rows * np.nan,
+    ],
+)
+def test_an_array_in_another_form_is_refused(spoilt):
+    game, agent = play(Game.position(["3o 4o 1e", "1o 5o"], "6o"), "3o"), load_agent("ppo-memory")
+    seen, rows = game.observe(1).values(), game.seen_by(1).array()
+    assert agent.assess(*seen, rows.astype(np.float32))[1] == agent.assess(*seen, rows)[1]
+    with pytest.raises(InputError, match="not the array of a history"):
+        agent.act(*seen, spoilt(rows))
 
 
 def test_a_forced_play_looks_like_a_chosen_one():
@@ -389,13 +409,38 @@ def test_a_history_is_read_as_people_write_and_save_it(encoding):
 
 
 @pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("mano: 1 / 1. 1 2 de oros", "mano: 1 / 1: 2o"),
+        ("mano: 1 / 1) 1 2o / 2) 0 draws 1o 7o", "mano: 1 / 1: 2o / I draw 1o 7o"),
+        ("mano: 1 / 1. 2 de oros", "mano: 1 / 1: 2o"),
+        ("yo: el tres de oros / 1: roba", "me: 3o / 1 draws"),
+        ("mano: 1 / jugador 1 tira el dos de oros / yo robo el 3 de copas y 1b", "mano: 1 / 1: 2o / I draw 3c 1b"),
+        ("mano: 1 / 1: 2o / robo 3c 1b", "mano: 1 / 1: 2o / I draw 3c 1b"),
+        ("yo: Sota de copas a bastos / 1 roba dos cartas", "me: 10c / me: bastos / 1 draws 2"),
+        ("juego la sota de copas y pido bastos / 1 roba una", "me: 10c / me: bastos / 1 draws 1"),
+    ],
+)
+def test_numbered_and_spanish_moves_are_read_as_they_are_meant(written, meant):
+    one, other = (f"hand: 3o 10c 4e 5b 6b / top: 6o / {moves}".replace(" / ", "\n") for moves in (written, meant))
+    assert History.parse(one) == History.parse(other)
+
+
+@pytest.mark.parametrize(
     ("moves", "message"),
     [
         ("I play 3o", "line 3.*not in your hand"),
         ("I play 5c", "line 3.*cannot be played on the 6 de oros"),
         ("I draw 1c 3c", "line 3.*may not draw"),
         ("1 plays 3o", "line 3.*Seat 0 is to act"),
-        ("I play 10b / 1 plays 3b", "line 4.*Seat 0 is to act"),
+        ("I play 10b / 1 plays 3b", "line 4.*must name a suit.*'me: copas'"),
+        ("I play 2o / I play 10b", "line 4.*must take the debt of 2.*'1: draws'"),
+        ("I play 10b / me copas / 1 draws 1 / me 5c", "line 6.*must play the card that it drew"),
+        ("I play 10b / me copas / 1: 12c / me 5c", "line 6.*must go on after its Rey"),
+        ("I play 10b / me copas / 1: 1 2 de copas", "line 5.*'1 2 de copas' is no card"),
+        ("I play 10b / me copas / 1: 1.2c", "line 5.*'1.2c' is no card"),
+        ("I play 10b / me copas / 1: 10c / 1 de oros", "line 6.*with its seat"),
+        ("mano: 2o 5c 10b 4e 12e", "line 3.*after 'hand:'"),
         ("I play 10b / I play 5c", "line 4.*must name a suit"),
         ("I play 2o / 1 plays 3o", "line 4.*a debt of 2"),
         ("I play 2o / 1 draws 3", "line 4.*draws 2 here"),
