@@ -92,8 +92,6 @@ def _behind_best(row: Row) -> str:
         return "no shared seed" if row["seeds"] else ""
     if row["best"] == row["setting"]:
         return "best"
-    if row["difference_low"] == row["difference_high"] == 0:
-        return "the same on every seed"
     shared = f", on {row['shared_seeds']} of its seeds" if row["shared_seeds"] < row["seeds"] else ""
     return points(*_figure(row, "difference")) + shared
 

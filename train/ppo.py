@@ -24,7 +24,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from chupate.agents.networks.running import run_critic, sample
+from chupate.agents.networks.running import has_batch_norm, run_critic, sample
 from chupate.envs.core.cards import SAY_DOS, SILENT, ULTIMA
 from chupate.train.compat import once_in_ppo
 from chupate.train.rollouts.batches import Minibatch, Rollout, checked_loss, checked_rewards
@@ -166,10 +166,11 @@ class SelfPlayPPO(SelfPlayBase):
         rows = self.workers.start_update()
         random = stream(self.settings.seed, Stream.SHUFFLES, self.rollouts)
         count = math.ceil(sum(map(len, rows)) / self.batch_size)
+        fewest = 2 if has_batch_norm(self.network) else 1  # a run's last rollout may have very few rows
         for _ in range(self.n_epochs if count else 0):
             self._n_updates += 1
             for parts in zip(*(np.array_split(random.permutation(its), count) for its in rows), strict=True):
-                if minibatch := [part for part in parts if len(part)]:
+                if minibatch := [part for part in parts if len(part) >= fewest]:
                     yield minibatch
 
     def _backward(self, minibatch: Sequence[np.ndarray]) -> float:

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import torch
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
 from ..agents.base import Agent
@@ -18,6 +17,7 @@ from ..support.checks import InputError, brief, quoted
 from ..support.files import FileCopy, expand_home
 from ..support.seeds import seed_from
 from .ppo import SelfPlayPPO
+from .rollouts.generators import starting
 from .rollouts.pool import Pool
 from .rollouts.streams import Stream, stream
 from .runs.callback import CheckpointAndEvalCallback, Progress
@@ -26,7 +26,7 @@ from .runs.inputs import Inputs
 from .runs.notebook import notebook_progress
 from .runs.reporting import Reports
 from .runs.saving import Saver, read_state
-from .runs.start import algorithm_class, first_network, warn_of_idle_settings
+from .runs.start import algorithm_class, first_network, require_trainable, usable_device, warn_of_idle_settings
 from .settings import Settings
 
 
@@ -45,7 +45,8 @@ def train(
 
     Args:
         settings: By default `Settings()`, or those of the run to resume.
-        resume: A run folder to carry on. `settings` may then differ from its own in budget and hardware alone.
+        resume: A run folder to carry on. It keeps what `settings` leaves out, and only its budget, hardware and
+            the size of its evaluations may change.
         network: One's own class of torch module, or `file.py:Class`. With `init`, it is given those weights.
         algorithm: One's own subclass of `SelfPlayPPO`, or `file.py:Class`.
         callbacks: One of SB3's callbacks, or a list of them.
@@ -79,15 +80,15 @@ def run(
     given = callbacks if isinstance(callbacks, Iterable) else [callbacks] * (callbacks is not None)
     listed = [each if isinstance(each, BaseCallback) else ConvertCallback(each) for each in given]
     with contextlib.ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng(devices=[]))
-        torch.manual_seed(settings.seed)
         folder = stack.enter_context(open_run(settings, resume)) if resume else None
         saved = read_state(folder, settings) if folder else None
-        learner = first_network(settings, inputs, saved)
-        model = algorithm(settings, learner.network.to(settings.device))
-        saver = Saver(model, learner.architecture)
-        if saved:
-            saver.restore(saved)
+        with starting(settings.seed, usable_device(settings.device), stack):
+            learner = first_network(settings, inputs, saved)
+            model = algorithm(settings, learner.network.to(settings.device))
+            saver = Saver(model, learner.architecture)
+            if saved:
+                saver.restore(saved)
+            require_trainable(model, learner)
 
         folder = folder or stack.enter_context(open_run(settings, resume))
         classes = {"network": learner.architecture.get("class"), "algorithm": saver.algorithm}

@@ -76,8 +76,23 @@ _RuleSettings: Any = dataclasses.make_dataclass(
 PathLike = str | os.PathLike[str]
 
 
+class _NotesWhatIsGiven:
+    """`_given` names the keywords that an object was made with. As a slot, it stays out of `vars`."""
+
+    __slots__ = ("_given",)
+    _given: frozenset[str]
+
+    def __new__(cls, *values: Any, **named: Any) -> Self:
+        made = super().__new__(cls)
+        object.__setattr__(made, "_given", frozenset(named))
+        return made
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+
 @dataclass(frozen=True)
-class Settings(_RuleSettings):
+class Settings(_RuleSettings, _NotesWhatIsGiven):
     """The settings of a run. Each field of `Rules` is one too, and several values for it make a mix of tables."""
 
     reward: str = option("win", words(REWARDS), "win, or drinks.")
@@ -185,7 +200,15 @@ class Settings(_RuleSettings):
         if len(named) < len(changes):
             raise InputError("A setting is given twice, once with dashes and once with underscores.")
         budget: dict[str, Any] = {"minutes": None, "steps": None} if named.keys() & {"minutes", "steps"} else {}
-        return dataclasses.replace(self, **budget | named)
+        made = dataclasses.replace(self, **budget | named)
+        object.__setattr__(made, "_given", self._given | named.keys())
+        return made
+
+    def chosen(self) -> dict[str, Any]:
+        """The settings that were given, as against left at their defaults."""
+        usual = vars(type(self)())
+        found = {name: value for name, value in vars(self).items() if name in self._given or value != usual[name]}
+        return {name: value for name, value in found.items() if not isinstance(value, _Default | _DefaultWidth)}
 
     @classmethod
     def from_toml(cls, path: PathLike) -> Self:

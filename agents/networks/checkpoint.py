@@ -1,7 +1,7 @@
 """Checkpoints: one safetensors file, described by its own metadata. Nothing in one is imported or unpickled."""
 
-import inspect
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,19 @@ from torch import nn
 
 from ...envs.core.observation import OBSERVATION_VERSION
 from ...envs.tables import Tables
+from ...support.arguments import Arguments, construct, plain_arguments, takes, with_defaults
 from ...support.checks import InputError, brief, number, whole
 from ...support.files import FileCopy, check_version, parse_json
+from ...support.signatures import parameters_of
 from ...support.user_code import UserCode
 from ..limits import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
 from . import ARCHITECTURES
-from .running import infer, reads_history
+from .running import forked_rng, infer, is_stateless, reads_history, unwrapped
 
 FORMAT_VERSION = 1
 CUSTOM = "custom"  # the architecture of a user's own class
 _KEY = "chupate"  # one key, since safetensors writes several in no fixed order
+_SETTING = "network_kwargs"
 
 Tensors = dict[str, torch.Tensor]
 
@@ -53,29 +56,58 @@ def unpack_tensors(file: FileCopy, kind: str) -> tuple[Tensors, dict[str, Any]]:
     return tensors, about
 
 
-def new_network(kind: NetworkClass, width: int | None = None) -> tuple[nn.Module, dict[str, Any]]:
-    """A network, and the architecture that a checkpoint records for it. A class that takes a width is given it."""
+def weights_of(network: nn.Module) -> Tensors:
+    """Its `state_dict`, under the names that it would have without `torch.compile`."""
+    return {_uncompiled(name): weights for name, weights in network.state_dict().items()}
+
+
+def _uncompiled(name: str) -> str:
+    return name.replace("_orig_mod.", "")
+
+
+def describe_network(
+    network: nn.Module, arguments: Arguments | None = None, made_by: NetworkClass | None = None
+) -> dict[str, Any]:
+    """The "architecture" that a checkpoint records, and that `build_network` builds the module again from.
+
+    `arguments` are those that its class was given, or else the function that it was `made_by`. Defaults are added.
+    """
+    kind = type(unwrapped(network))
+    for name, ours in ARCHITECTURES.items():
+        if kind is ours:
+            return {"name": name, "width": network.width}
+    recorded = with_defaults(_SETTING, made_by or kind, plain_arguments(_SETTING, arguments or {}))
+    return {"name": CUSTOM, "class": kind.__qualname__, "arguments": recorded}
+
+
+def new_network(kind: NetworkClass, arguments: Arguments) -> tuple[nn.Module, dict[str, Any]]:
+    """A network, and its architecture."""
     if isinstance(kind, nn.Module) or not callable(kind):
         raise InputError(f"network takes a class of torch module, and not {brief(kind)}.")
-    arguments = {"width": width} if width is not None and "width" in inspect.signature(kind).parameters else {}
-    network = kind(**arguments)
+    network = construct(kind, with_defaults(_SETTING, kind, arguments))
     if not isinstance(network, nn.Module):
         raise InputError(f"network takes a class of torch module, and {type(network).__name__} is not one.")
-    for name, ours in ARCHITECTURES.items():
-        if type(network) is ours:
-            return network, {"name": name, "width": network.width}
-    _try_out(network)
-    return network, {"name": CUSTOM, "class": type(network).__qualname__, **arguments}
+    if not is_stateless(network):
+        try_out(network)
+    return network, describe_network(network, arguments, kind)
 
 
-def _try_out(network: nn.Module) -> None:
+def stated_arguments(architecture: dict[str, Any], kind: NetworkClass, source: Path) -> Arguments:
+    """Those of an architecture's arguments that a class takes."""
+    stated = plain_arguments(f"{source}: arguments", architecture.get("arguments", {}))
+    if "width" in architecture and "width" in parameters_of(kind):
+        stated["width"] = whole(f"{source}: width", architecture["width"], MIN_WIDTH, MAX_WIDTH)
+    return {name: value for name, value in stated.items() if takes(kind, name)}
+
+
+def try_out(network: nn.Module, rows: int = 2) -> None:
     """One call checks a user's network, and lets it make what it makes on first use, such as lazy layers."""
     if not list(network.parameters()):
         raise InputError(f"{type(network).__name__} has no parameters.")
     modes = {module: module.training for module in network.modules()}
-    tables = Tables(count=2, seed=0)
+    tables = Tables(count=rows, seed=0)
     observations, masks = tables.reset()[:2]
-    with torch.random.fork_rng(devices=[]):
+    with forked_rng():
         infer(network.eval(), observations, masks, tables.history_arrays() if reads_history(network) else None)
     for module, training in modes.items():
         module.training = training
@@ -91,9 +123,11 @@ def load_network(file: FileCopy, own: Sequence[OwnNetwork] = ()) -> tuple[nn.Mod
 def build_network(architecture: Any, weights: Tensors, own: Sequence[OwnNetwork], source: Path) -> nn.Module:
     """Find the class in the table of architectures, or among the user's `own`, and give it the weights."""
     kind = network_class(architecture, own, source)
-    # A new module draws its first weights from torch's global stream, which must be left as it was.
-    with torch.random.fork_rng(devices=[]):
-        network, _ = new_network(kind, stated_width(architecture, source))
+    arguments = stated_arguments(architecture, kind, source)
+    for name in architecture.get("arguments", {}).keys() - arguments.keys():
+        warnings.warn(f"{source} was built with the argument {name!r}, which this class does not take.", stacklevel=1)
+    with forked_rng():
+        network, _ = new_network(kind, arguments)
     load_weights(network, weights, source)
     return network.eval()
 
@@ -125,20 +159,17 @@ def _among(own: Sequence[OwnNetwork], architecture: dict[str, Any], source: Path
     return fitting[0]
 
 
-def stated_width(architecture: dict[str, Any], source: Path) -> int | None:
-    width = architecture.get("width")
-    return None if width is None else whole(f"{source}: width", width, MIN_WIDTH, MAX_WIDTH)
-
-
 def load_weights(network: nn.Module, weights: Tensors, source: Path, may_add: bool = False) -> None:
     """Every weight must find its place. With `may_add`, the network may have others, which stay as they are."""
+    places = {_uncompiled(name): name for name in network.state_dict()}
+    placed = {places.get(_uncompiled(name), name): each for name, each in weights.items()}
     try:
-        unplaced = network.load_state_dict(weights, strict=not may_add).unexpected_keys
+        unplaced = network.load_state_dict(placed, strict=not may_add).unexpected_keys
         if unplaced:
             raise RuntimeError(f"It has no {unplaced[0]}.")
     except RuntimeError as error:
         reason = str(error).strip().splitlines()[-1].strip()[:200]
-        raise InputError(f"The weights in {source} do not fit {type(network).__name__}. {reason}") from None
+        raise InputError(f"The weights in {source} do not fit {type(unwrapped(network)).__name__}. {reason}") from None
     if not is_finite(network):
         raise InputError(f"{source} holds weights that are not finite.")
 

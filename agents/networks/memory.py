@@ -11,7 +11,7 @@ from ...envs.observations.decoding import as_history_arrays, as_observations
 from ...envs.rules import MAX_PLAYERS
 from ...support.checks import InputError
 from .memory_filter import TABLE_SHAPE, chances_and_gradient, features
-from .shared_suits import WithFeatures
+from .shared_suits import WithFeatures, outside_torch
 from .shared_suits_features import Features
 
 # A log-likelihood is this many times its weight, since it has further to go than a layer's at one learning rate.
@@ -30,6 +30,7 @@ class MemoryNetwork(WithFeatures):
         super().__init__(width)
         self.evidence = nn.Parameter(torch.zeros(TABLE_SHAPE).flatten())  # flat, so that SOAP gives it Adam's step
 
+    @outside_torch
     def compute_features(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> Features[Tensor]:
         """As `Network.compute_features`, with the uint8 `histories` (rows, 128, 4) as well."""
         rows, masks = self._checked(observations, action_masks)
@@ -66,6 +67,7 @@ class MemoryNetwork(WithFeatures):
         surrogate = self.evidence @ torch.from_numpy(gradient.ravel() / count).to(self.evidence)
         return surrogate - surrogate.detach() - float(np.log(shares + 1e-9).sum()) / count
 
+    @outside_torch
     def _filter(self, observations: Tensor, histories: Tensor, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = as_observations(observations.cpu().numpy())
         if hands.shape != (len(rows), MAX_PLAYERS, CARDS):

@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
-import inspect
 import math
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,9 +15,25 @@ from ...envs.contract import history_parameter
 from ...envs.core.cards import ACTIONS
 from ...support.checks import InputError
 from ...support.jit import jit_entry
+from ...support.signatures import signature_of
 from . import ARCHITECTURES
 
 _ROWS_PER_PASS = 1024  # keeps the activations in the CPU's cache
+
+GENERATOR_LOCK = threading.RLock()
+"""Held while our code sets torch's global generator or draws from it, since all threads share that."""
+
+
+@contextlib.contextmanager
+def forked_rng() -> Iterator[None]:
+    """Leave torch's global generator as it was. A new module draws its first weights from it."""
+    with GENERATOR_LOCK, torch.random.fork_rng(devices=[]):
+        yield
+
+
+def unwrapped(network: nn.Module) -> nn.Module:
+    """The module itself, if `torch.compile` has wrapped it."""
+    return getattr(network, "_orig_mod", network)
 
 
 def is_stateless(network: nn.Module) -> bool:
@@ -32,7 +48,7 @@ def has_critic(network: nn.Module) -> bool:
     if not callable(critic) or type(critic).__module__.startswith("torch."):
         return False
     is_module = isinstance(critic, nn.Module)
-    signature = inspect.signature(critic.forward if isinstance(critic, nn.Module) else critic)
+    signature = signature_of(critic.forward if isinstance(critic, nn.Module) else critic)
 
     def takes(count: int) -> bool:
         with contextlib.suppress(TypeError):
@@ -42,15 +58,20 @@ def has_critic(network: nn.Module) -> bool:
     return takes(2) and not (is_module and takes(1))
 
 
+def has_batch_norm(network: nn.Module) -> bool:
+    base = nn.modules.batchnorm._BatchNorm  # noqa: SLF001 (they have no public base class)
+    return any(isinstance(module, base) for module in network.modules())
+
+
 def run_critic(network: Any, states: Tensor, values: Tensor) -> Tensor:
     informed = network.critic(states, values)
     if getattr(informed, "shape", None) not in (values.shape, (*values.shape, 1)):
         raise InputError("critic(states, values) must return values of shape (rows,).")
-    return informed.view(-1)
+    return informed.view(-1).float()
 
 
 def reads_history(network: nn.Module) -> bool:
-    return _history_name(type(network).forward) is not None
+    return _history_name(type(unwrapped(network)).forward) is not None
 
 
 @functools.cache
@@ -63,19 +84,19 @@ def run_network(
     network: nn.Module, observations: Tensor, masks: Tensor, histories: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """A network's logits and values, with their shapes checked: the class may be a user's."""
-    name = _history_name(type(network).forward)
+    name = _history_name(type(unwrapped(network)).forward)
     if name and histories is None:
         raise InputError(
-            f"{type(network).__name__} reads histories, and none were given. Use history=True to get them."
+            f"{type(unwrapped(network)).__name__} reads histories, and none were given. Use history=True to get them."
         )
     outputs, count = network(observations, masks, **{name: histories} if name else {}), len(masks)
     shapes = [tuple(getattr(output, "shape", ())) for output in outputs] if isinstance(outputs, tuple) else None
     if shapes not in ([(count, ACTIONS), (count,)], [(count, ACTIONS), (count, 1)]):
         raise InputError(
-            f"{type(network).__name__}.forward(observations, action_masks) must return logits of shape "
+            f"{type(unwrapped(network)).__name__}.forward(observations, action_masks) must return logits of shape "
             f"(rows, {ACTIONS}) and values of shape (rows,)."
         )
-    return outputs[0], outputs[1].reshape(-1)
+    return outputs[0].float(), outputs[1].reshape(-1).float()  # autocast gives bfloat16
 
 
 def infer(
@@ -96,7 +117,7 @@ def infer(
                 for array in (observations, masks, histories)
                 if array is not None
             )
-            logits[part], values[part] = (output.cpu().numpy() for output in run(network, *inputs))
+            logits[part], values[part] = (output.float().cpu().numpy() for output in run(network, *inputs))
     return logits, values
 
 

@@ -1,7 +1,10 @@
 """The architecture "shared-suits-1": the four suits share one layer, and only legal actions are scored."""
 
 import copy
+import functools
 import math
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +15,18 @@ from ...envs.observations.decoding import as_masks, as_observations
 from ...support.checks import InputError, whole
 from ..limits import MAX_WIDTH, MIN_WIDTH
 from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def outside_torch(method: Method) -> Method:
+    """Keep `torch.compile` out of a method. As a decorator, `torch.compiler.disable` would cost a slow import."""
+
+    @functools.wraps(method)
+    def call(*arguments: Any, **named: Any) -> Any:
+        return (torch.compiler.disable(method) if torch.compiler.is_dynamo_compiling() else method)(*arguments, **named)
+
+    return call  # type: ignore[return-value]
 
 
 class SharedSuits(nn.Module):
@@ -84,6 +99,7 @@ class Network(WithFeatures):
         width: The size of the widest layers, from 8 to 2,048.
     """
 
+    @outside_torch
     def compute_features(self, observations: Tensor, action_masks: Tensor) -> Features[Tensor]:
         """From uint8 observations (rows, 829) and boolean masks (rows, 57) to the named inputs of the layers."""
         return self._as_tensors(features(*self._checked(observations, action_masks)))

@@ -1,6 +1,7 @@
 """Runs that are stopped, killed, starved of disk or started twice."""
 
 import contextlib
+import copy
 import csv
 import errno
 import itertools
@@ -167,6 +168,15 @@ def test_a_resumed_run_may_get_a_larger_budget_and_nothing_else(chupate, refused
     assert int(curve("run")[-1]["steps"]) >= 40_000
     assert "give a larger one" in refused("train", "--resume", "run", "--steps", "3e4")
     assert "keeps its entropy" in refused("train", "--resume", "run", "--entropy", 0.5)
+
+
+def test_a_resumed_run_keeps_the_settings_that_are_left_out():
+    train(Settings(steps=1024, tables=32, width=8, entropy=0.1, out="run"))
+    train(Settings(steps=3072), resume="run")
+    assert (curve("run")[-1]["steps"], Settings.from_toml("run/settings.toml").entropy) == ("3072", 0.1)
+    for asked in (Settings(tables=2048), Settings().changed({"tables": 2048}), copy.copy(Settings(tables=64))):
+        with pytest.raises(InputError, match="keeps its tables=32"):
+            train(asked, resume="run")
 
 
 def test_a_run_never_overwrites():

@@ -94,13 +94,7 @@ def test_two_sweep_files_of_one_name_do_not_share_a_folder(chupate, refused):
     assert chupate("sweep", "moved/study.toml").status == 0
 
 
-def test_each_setting_is_compared_with_the_best_of_its_table_seed_by_seed(chupate, monkeypatch):
-    rates = {
-        "players=2,gae-lambda=0.5": [0.50, 0.60, 0.70],
-        "players=2,gae-lambda=0.9": [0.49, 0.58, 0.67],
-        "players=4,gae-lambda=0.5": [0.20, None, 0.25],
-        "players=4,gae-lambda=0.9": [0.30, 0.90, 0.31],
-    }
+def finished_runs(rates, margin):
     finished = STORED / "sweep-v1/width=8/seed-1"
     for setting, by_seed in rates.items():
         for seed, rate in enumerate(by_seed, 1):
@@ -108,7 +102,28 @@ def test_each_setting_is_compared_with_the_best_of_its_table_seed_by_seed(chupat
                 (run := Path(f"out/{setting}/seed-{seed}")).mkdir(parents=True)
                 shutil.copy(finished / "metrics.csv", run)
                 result = json.loads((finished / "result.json").read_text())
-                (run / "result.json").write_text(json.dumps(result | {"win_rate": rate}))
+                result |= {"win_rate": rate, "ci95": [rate - margin, rate + margin]}
+                (run / "result.json").write_text(json.dumps(result))
+
+
+def test_an_interval_is_no_narrower_than_the_games_allow_and_a_rate_stays_a_rate(chupate):
+    finished_runs({"epochs=1": [0.603, 0.603], "epochs=2": [0.6, 0.6], "epochs=3": [0.3, 0.6]}, margin=0.01)
+    Path("sweep.toml").write_text(
+        "seeds = [1, 2]\nopponent = 'random'\ngames = 100\neval_seed = 3\n[grid]\nepochs = [1, 2, 3]"
+    )
+    printed = chupate("sweep", "sweep.toml", "--out", "out", "--format", "markdown").out
+    assert "| 60.0% (59.3% to 60.7%) | -0.30 (-1.30 to +0.70) |" in printed
+    assert "| 45.0% (0.0% to 100.0%) |" in printed
+
+
+def test_each_setting_is_compared_with_the_best_of_its_table_seed_by_seed(chupate, monkeypatch):
+    rates = {
+        "players=2,gae-lambda=0.5": [0.50, 0.60, 0.70],
+        "players=2,gae-lambda=0.9": [0.49, 0.58, 0.67],
+        "players=4,gae-lambda=0.5": [0.20, None, 0.25],
+        "players=4,gae-lambda=0.9": [0.30, 0.90, 0.31],
+    }
+    finished_runs(rates, margin=0.001)
     monkeypatch.setattr("chupate.train.sweeps.running.run_jobs", lambda *_: [(0, Failure("It broke."))])
     top = "opponent = 'random'\ngames = 100\neval_seed = 3\n"
     Path("sweep.toml").write_text(f"{top}[grid]\nplayers = [2, 4]\ngae-lambda = [0.5, 0.9]")

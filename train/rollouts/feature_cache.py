@@ -43,7 +43,8 @@ class FeatureCache:
         rows = cells // ACTIONS
         moves = self._moves.take(_move_numbers(self._first_moves[numbers], rows), 0)
         found = Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells)
-        return SharedSuits.forward(network, *(torch.from_numpy(each).to(masks.device) for each in found))
+        logits, values = SharedSuits.forward(network, *(torch.from_numpy(each).to(masks.device) for each in found))
+        return logits.float(), values.float()
 
 
 def checksum(rollout: Rollout[np.ndarray]) -> list[int]:

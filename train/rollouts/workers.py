@@ -162,6 +162,12 @@ def _dones(batch: Batch) -> np.ndarray:
     return batch.terminated | batch.truncated
 
 
+def _limit_torch(count: int) -> None:
+    """A new thread takes the count that any thread set last, which may be another run's, on its first call to torch."""
+    torch.get_num_threads()
+    torch.set_num_threads(count)
+
+
 class Workers:
     """All the rollout workers, the buffer that they fill, and the threads that they run on."""
 
@@ -182,8 +188,8 @@ class Workers:
         """A user's network may keep state as it runs, so it gets torch's threads, and the workers take turns."""
         self._our_network = our_network
         count = min(threads, len(self._workers)) if our_network else 1
-        self._executor = ThreadPoolExecutor(count) if count > 1 else None
         each = max(threads // len(self._workers), 1) if our_network else threads
+        self._executor = ThreadPoolExecutor(count, initializer=_limit_torch, initargs=(each,)) if count > 1 else None
         with torch_threads(each), self._executor or contextlib.nullcontext():
             yield
 
@@ -224,7 +230,9 @@ class Workers:
         side_by_side: bool,
     ) -> list[Answer]:
         """Add each part's gradient to the weights, in order, whatever the threads. Returns what came with each loss."""
-        side_by_side = side_by_side and self._executor is not None
+        # A subclass may update under autocast, which holds for one thread, and keeps its casts of the old weights.
+        side_by_side = side_by_side and self._executor is not None and not torch.is_autocast_enabled("cpu")
+        torch.clear_autocast_cache()
         weights = [weight for weight in network.parameters() if weight.requires_grad]
 
         def differentiate(part: Item) -> tuple[Sequence[Tensor], Answer]:

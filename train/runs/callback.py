@@ -18,6 +18,7 @@ from ...support.checks import InputError
 from ...support.files import write_file
 from ...support.seeds import seed_from
 from ..ppo import SelfPlayPPO
+from ..rollouts.generators import warn_of_shared_draws
 from ..rollouts.streams import Stream, stream
 from .folder import EXPLOITABILITIES, RunFolder
 from .reporting import Reports
@@ -80,6 +81,7 @@ class CheckpointAndEvalCallback(BaseCallback):
         now = time.monotonic()
         self.model.seconds += now - (self._ticked_at or now)
         self._ticked_at = now if self.n_calls else None
+        warn_of_shared_draws()
         if not is_finite(self.model.network):
             raise InputError(
                 f"The weights stopped being finite at {self.model.num_timesteps:,} decisions. "

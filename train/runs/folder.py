@@ -13,7 +13,6 @@ from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
 from ...support.files import check_version, expand_home, parse_json, read_text, unused_folder, write_file
 from ...support.locks import LOCK, locked
-from ..compat import with_defaults_of
 from ..settings import Settings
 from .inputs import Inputs
 
@@ -67,7 +66,7 @@ class RunFolder:
         if not self.settings.is_file():
             raise InputError(f"{self.path} holds no {self.settings.name}, so there is no run to resume.")
         saved = Settings.from_toml(self.settings)
-        asked = with_defaults_of(saved, asked or saved)
+        asked = saved.changed(asked.chosen()) if asked else saved
         for name, value in vars(asked).items():
             if name not in _MAY_CHANGE and value != getattr(saved, name):
                 raise InputError(

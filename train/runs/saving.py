@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 
-from ...agents.networks.checkpoint import Tensors, pack_tensors, unpack_tensors
+from ...agents.networks.checkpoint import Tensors, load_weights, pack_tensors, unpack_tensors, weights_of
 from ...envs.rules import Rules
 from ...support.checks import InputError, number, quoted, whole
 from ...support.files import FileCopy, write_file
 from ..compat import FACTS_THAT_OLD_STATES_LACK
 from ..ppo import SelfPlayPPO
+from ..rollouts.generators import generator_states, set_generator_states
 from ..settings import Settings
 from .folder import Rows, RunFolder
 from .own_state import OwnState
@@ -57,6 +58,10 @@ def read_state(folder: RunFolder, settings: Settings) -> SavedState | None:
     return saved
 
 
+def _generator(device: torch.device | None) -> str:
+    return "torch_stream" if device is None else f"torch_stream/{device.type}"
+
+
 class Saver:
     """Writes one model's checkpoints and state. It is made right after the model, as `OwnState` must be."""
 
@@ -76,7 +81,7 @@ class Saver:
             "seed": settings["seed"],
             "value_unit": self._model.settings.value_unit,
         }
-        return pack_tensors(self._model.network.state_dict(), "checkpoint", facts)
+        return pack_tensors(weights_of(self._model.network), "checkpoint", facts)
 
     def _facts(self) -> dict[str, Any]:
         return {"architecture": self.architecture, "algorithm": self.algorithm, "steps": self._model.num_timesteps}
@@ -84,13 +89,13 @@ class Saver:
     def save(self, folder: RunFolder) -> None:
         """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
         model = self._model
-        tensors = {f"network/{name}": weights for name, weights in model.network.state_dict().items()}
+        tensors = {f"network/{name}": weights for name, weights in weights_of(model.network).items()}
         for index, moments in model.policy.optimizer.state_dict()["state"].items():
             kept = {name: each for name, each in moments.items() if each is not None}
             tensors |= {f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(each) for name, each in kept.items()}
         for index, worker in enumerate(model.workers):
             tensors[f"{_WORKER}/{index}"] = torch.from_numpy(worker.actions_since_deal())
-        tensors["torch_stream"] = torch.get_rng_state()  # a user's code may draw from it
+        tensors |= {_generator(device): state for device, state in generator_states(model.device).items()}
         facts = self._facts() | {
             "optimizer": model.settings.optimizer,
             "rollouts": model.rollouts,
@@ -113,14 +118,15 @@ class Saver:
             model.num_timesteps = whole("steps", facts["steps"], 0, 10**15)
             model.rollouts = whole("rollouts", facts["rollouts"], 0, 10**15)
             model.seconds = number("seconds", facts["seconds"], 0, 1e12)
-            model.network.load_state_dict(saved.weights)  # again, in case a subclass's __init__ changed them
+            load_weights(model.network, saved.weights, saved.path)  # again, in case a subclass's __init__ changed them
             self._restore_optimizer(saved)
             for index, worker in enumerate(model.workers):
                 worker.restore(whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{index}"].numpy())
             for name, value in facts["assigned"].items():
                 setattr(model, name, value)
             self._own.put_back(facts["own"], saved.tensors)
-            torch.set_rng_state(saved.tensors["torch_stream"])
+            now = generator_states(model.device)  # a run that moves to another device has no state for that
+            set_generator_states({each: saved.tensors.get(_generator(each), state) for each, state in now.items()})
             self.rows = [{name: value + 0 for name, value in row.items()} for row in facts["metrics"]]
         except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
             raise InputError(

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -11,16 +12,21 @@ from torch import nn
 from ...agents.limits import NetworkClass
 from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network
 from ...agents.networks.checkpoint import (
+    CUSTOM,
     as_class,
     build_network,
     load_weights,
     network_class,
     new_network,
     own_class_for,
-    stated_width,
+    stated_arguments,
+    try_out,
     unpack_tensors,
+    weights_of,
 )
+from ...agents.networks.running import has_batch_norm, unwrapped
 from ...support.checks import InputError, brief
+from ...support.signatures import parameters_of
 from ...support.user_code import FILE_MODULE, UserCode
 from ..ppo import SelfPlayPPO
 from ..settings import Settings
@@ -37,7 +43,6 @@ class Learner(NamedTuple):
 
 def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) -> Learner:
     """With the saved weights of a resumed run, else those of `init`, else new ones from torch's generator."""
-    _require_device(settings.device)
     own = [as_class(each) for each in inputs.networks[:1]]
     if own and isinstance(inputs.networks[0], UserCode) and getattr(own[0], "__module__", "").startswith(FILE_MODULE):
         cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
@@ -48,31 +53,50 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
             )
     if own and settings.architecture:
         raise InputError(f"architecture={settings.architecture} and --network both name the network. Give one of them.")
-    if saved:
-        kind = network_class(saved.architecture, own, saved.path)
-        if own and own[0] is not kind:
-            raise InputError(
-                f"The run in {saved.path.parent} trains the built-in network. Resume it without --network."
-            )
-        return Learner(build_network(saved.architecture, saved.weights, own, saved.path), kind, saved.architecture)
-
     asked, chosen = settings.chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
+    if saved:
+        stated = network_class(saved.architecture, own, saved.path)
+        kind = own[0] if own else stated
+        network, architecture = new_network(kind, stated_arguments(saved.architecture, kind, saved.path))
+        if architecture["name"] != saved.architecture["name"]:
+            how = "with its own --network" if saved.architecture["name"] == CUSTOM else "without --network"
+            raise InputError(f"The run in {saved.path.parent} trains another network. Resume it {how}.")
+        load_weights(network, saved.weights, saved.path)
+        return Learner(network, kind, architecture)
+
     if inputs.init and (file := inputs.init.file):
         weights, about = unpack_tensors(file, "checkpoint")
         stated = network_class(about.get("architecture"), own, file.path)
         kind = own[0] if own else chosen or stated
         if chosen is Network and stated is MemoryNetwork:
             raise InputError(f"{file.path} is of the architecture memory-1, and shared-suits-1 cannot hold it.")
-        network, architecture = new_network(kind, stated_width(about["architecture"], file.path))
+        arguments = stated_arguments(about["architecture"], kind, file.path)
+        network, architecture = new_network(kind, arguments)
         load_weights(network, weights, file.path, may_add=True)
         reason = "With init, the checkpoint's own width holds"
     else:
         kind = own[0] if own else chosen or Network
-        network, architecture = new_network(kind, asked)
+        arguments = {"width": asked} if asked and "width" in parameters_of(kind) else {}
+        network, architecture = new_network(kind, arguments)
         reason = f"{type(network).__name__} takes no argument named width"
-    if asked not in (None, Settings.width, architecture.get("width")):  # a saved run states the default
+    if asked not in (None, Settings.width, arguments.get("width")):  # a saved run states the default
         warnings.warn(f"width={asked} has no effect. {reason}.", stacklevel=4)
     return Learner(network, kind, architecture)
+
+
+def require_trainable(model: SelfPlayPPO, learner: Learner) -> None:
+    """Refuse now what would otherwise fail in mid-run, or after the whole budget."""
+    if torch.is_autocast_enabled(model.device.type):
+        raise InputError("Autocast around train() would reach the optimiser too. Put it inside the network's forward.")
+    if has_batch_norm(model.network) and model.batch_size < 2 * model.settings.workers:
+        raise InputError(f"batch_size={model.batch_size} is too small: BatchNorm needs two rows for each worker.")
+    loaded = build_network(
+        learner.architecture, weights_of(model.network), [learner.kind], Path("this run's checkpoint")
+    )
+    try:
+        try_out(unwrapped(loaded), rows=1)
+    except (ValueError, RuntimeError, IndexError) as error:
+        raise InputError(f"The network must also play one row at a time, in eval mode. {error}") from error
 
 
 def warn_of_idle_settings(settings: Settings) -> None:
@@ -89,9 +113,10 @@ def algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:
     return kind
 
 
-def _require_device(device: str) -> None:
+def usable_device(name: str) -> torch.device:
     try:
-        torch.zeros(1, device=device).cpu()
+        torch.zeros(1, device=name).cpu()
     except Exception as error:  # each backend fails in its own way
         reason = str(error).partition("\n")[0][:200]
-        raise InputError(f"device={brief(device)} cannot be used here: {reason}") from None
+        raise InputError(f"device={brief(name)} cannot be used here: {reason}") from None
+    return torch.device(name)

@@ -17,6 +17,7 @@ from ...agents.networks.running import has_critic, is_stateless, reads_history
 from ...support.checks import InputError
 from ...support.cores import thread_count
 from ..rollouts.batches import Rollout
+from ..rollouts.generators import generator_states, set_generator_states
 from ..rollouts.pool import Pool
 from ..rollouts.workers import Workers
 from ..settings import Settings
@@ -59,6 +60,8 @@ class SelfPlayBase(MaskablePPO):
         self.workers = Workers(settings, reads_history(network))
         self.rollout_buffer = self.workers.buffer
         self.threads = settings.threads or min(thread_count(None), settings.workers)
+        if self.device.type == "mps":  # it must never be used from two threads
+            self.threads = 1
         self.rollouts = 0
         self.seconds = 0.0
         self.stopping = False
@@ -69,7 +72,7 @@ class SelfPlayBase(MaskablePPO):
         self._pool: Pool | None = None
         self._metrics: dict[str, list[float]] = collections.defaultdict(list)
         self._assigned: dict[str, Any] = {}
-        self._before_rollout = self._assigned, torch.get_rng_state()
+        self._before_rollout = self._assigned, generator_states(self.device)
         self._inherited = {*vars(self), "_inherited", "_logger"}
         for name in ASSIGNABLE + FIXED:  # as in `class Mine(SelfPlayPPO): gamma = 0.9`
             if hasattr(type(self), name):
@@ -124,7 +127,7 @@ class SelfPlayBase(MaskablePPO):
     def _start_rollout(self, callback: BaseCallback) -> bool:
         if self._pool is None:
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
-        self._before_rollout = self._assigned, torch.get_rng_state()
+        self._before_rollout = self._assigned, generator_states(self.device)
         callback.on_rollout_start()
         if self.stopping or self.progress >= 1:
             self._forget_rollout()
@@ -158,8 +161,8 @@ class SelfPlayBase(MaskablePPO):
 
     def _forget_rollout(self) -> None:
         """A resumed run begins this rollout again, and its callbacks will assign again what they did in it."""
-        self._assigned, stream_state = self._before_rollout
-        torch.set_rng_state(stream_state)
+        self._assigned, states = self._before_rollout
+        set_generator_states(states)
 
     def _update_learning_rate(self, optimizers: Any) -> None:
         """A group of weights that a subclass added with its own rate keeps that rate's ratio to the network's."""

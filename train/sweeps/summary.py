@@ -1,5 +1,6 @@
 """What a sweep's runs show together: a row for each setting, and the mean curves."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 
 from ...arena.plots import Curve, plot_curves
 from ...arena.reports import with_interval
-from ...arena.stats import Moments
+from ...arena.stats import Interval, Moments
 from ..runs.folder import EXPLOITABILITIES, Rows
 from .file import Sweep
 
 Row = dict[str, Any]
+_HIGHEST = {"win_rate": 1}
 
 
 def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
@@ -21,34 +23,46 @@ def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
     for run in runs:
         if run["error"] is None:
             finished[run["setting"]][run["seed"]] = run
-    rows = [
-        {
-            "setting": label,
-            **_mean("win_rate", [run["win_rate"] for run in its.values()]),
-            "seeds": len(its),
-            "failed": len(sweep.seeds) - len(its),
-            **sweep.swept[label],
-            "par": 1 / sweep.points[label].first_rules().players,
-        }
-        for label, its in finished.items()
-    ]
-    for row in rows:
-        own = finished[row["setting"]]
-        row["even_share"] = Moments.of([run["even_share"] for run in own.values()] or [row["par"]]).mean
-        rivals = [each for each in rows if each["par"] == row["par"] and each["seeds"]]  # others have another par
-        row["best"] = max(rivals, key=lambda each: each["win_rate"])["setting"] if rivals else None
-        pairs = [(run, best) for seed, run in own.items() if (best := finished[row["best"]].get(seed))]
-        row |= _mean("difference", [run["win_rate"] - best["win_rate"] for run, best in pairs])
-        row["shared_seeds"] = len(pairs)
+    means = {label: _mean("win_rate", [*own.values()]) for label, own in finished.items()}
+    pars = {label: 1 / settings.first_rules().players for label, settings in sweep.points.items()}
+    rows = []
+    for label, own in finished.items():
+        rivals = [each for each in finished if finished[each] and pars[each] == pars[label]]
+        best = max(rivals, key=lambda each: means[each]["win_rate"], default=None)
+        pairs = [(run, finished[best][seed]) for seed, run in own.items() if best and seed in finished[best]]
+        row = {"setting": label, **means[label], "seeds": len(own), "failed": len(sweep.seeds) - len(own)}
+        row |= {**sweep.swept[label], "best": best, **_difference("win_rate", pairs), "shared_seeds": len(pairs)}
         for name in EXPLOITABILITIES:
-            if values := [run[name] for run in own.values() if name in run]:
-                row |= _mean(name, values)
+            if measured := [run for run in own.values() if name in run]:
+                row |= _mean(name, measured)
+        even_share = Moments.of([run["even_share"] for run in own.values()] or [pars[label]]).mean
+        rows.append(row | {"par": pars[label], "even_share": even_share})
     return rows
 
 
-def _mean(name: str, values: list[float]) -> Row:
+def _mean(name: str, runs: list[Row]) -> Row:
+    mean, interval = _over_seeds([run[name] for run in runs], [_margin(run, name) for run in runs])
+    return with_interval(name, mean, interval and (max(interval[0], 0), min(interval[1], _HIGHEST.get(name, math.inf))))
+
+
+def _difference(name: str, pairs: list[tuple[Row, Row]]) -> Row:
+    margins = [_margin(run, name) for pair in pairs for run in pair if pair[0] is not pair[1]]
+    return with_interval("difference", *_over_seeds([run[name] - best[name] for run, best in pairs], margins))
+
+
+def _margin(run: Row, name: str) -> float:
+    """Half the width of a run's own interval. An exact figure has none."""
+    return (run.get(f"{name}_high", 0) - run.get(f"{name}_low", 0)) / 2
+
+
+def _over_seeds(values: list[float], margins: list[float]) -> tuple[float | None, Interval | None]:
+    """The mean, with Student's interval, widened to what the games' own `margins` allow: a few seeds may tie."""
     moments = Moments.of(values)
-    return with_interval(name, moments.mean if values else None, moments.interval())
+    if not (interval := moments.interval()):
+        return moments.mean if values else None, None
+    of_the_seeds = interval[1] - moments.mean if len(set(values)) > 1 else 0
+    margin = max(of_the_seeds, math.hypot(*margins) / len(values))
+    return moments.mean, (moments.mean - margin, moments.mean + margin) if margin else None
 
 
 def draw_curves(metrics: dict[str, list[Rows]], pars: Sequence[float], path: Path) -> None:

@@ -1,0 +1,83 @@
+"""Torch's global generators. A run seeds them for a user's code, saves them, and gives the caller's back.
+
+Our own code draws from them only for the first weights, under a lock, so runs on several threads repeat.
+"""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from ...agents.networks.running import GENERATOR_LOCK
+
+States = dict[torch.device | None, Tensor]
+"""By device. None is the CPU."""
+
+
+@dataclass
+class _Runs:
+    """Those going on in this process."""
+
+    count: int = 0
+    callers: States = field(default_factory=dict)
+    left_at: Tensor = field(default_factory=torch.get_rng_state)
+    """The CPU's generator, as a run last set it."""
+
+
+_RUNS = _Runs()
+
+
+def generator_states(device: torch.device) -> States:
+    """Those of the CPU's generator, and of the device's if it has one."""
+    with GENERATOR_LOCK:
+        states: States = {None: torch.get_rng_state()}
+        if hasattr(backend := torch.get_device_module(device), "get_rng_state"):
+            states[device] = backend.get_rng_state(device)
+        return states
+
+
+def warn_of_shared_draws() -> None:
+    with GENERATOR_LOCK:
+        if _RUNS.count > 1 and not torch.get_rng_state().equal(_RUNS.left_at):
+            warnings.warn(
+                "Your code draws from torch's global generator, as dropout does, while several runs share it on "
+                "threads. Their seeds will not repeat them. Give each run a process of its own.",
+                stacklevel=1,
+            )
+
+
+def set_generator_states(states: States) -> None:
+    with GENERATOR_LOCK:
+        for device, state in states.items():
+            if device is None:
+                torch.set_rng_state(state)
+                _RUNS.left_at = state
+            else:
+                torch.get_device_module(device).set_rng_state(state, device)
+
+
+@contextlib.contextmanager
+def starting(seed: int, device: torch.device, run: contextlib.ExitStack) -> Iterator[None]:
+    """Seed the generators, and keep other runs off them during this block. They are given back when `run` closes."""
+    with GENERATOR_LOCK:
+        before = generator_states(device)
+        _RUNS.callers = before | _RUNS.callers
+        _RUNS.count += 1
+        run.callback(_leave)
+        # Not torch.manual_seed, which seeds every GPU.
+        set_generator_states({each: torch.Generator(each or "cpu").manual_seed(seed).get_state() for each in before})
+        try:
+            yield
+        finally:
+            _RUNS.left_at = torch.get_rng_state()
+
+
+def _leave() -> None:
+    with GENERATOR_LOCK:
+        _RUNS.count -= 1
+        if not _RUNS.count:
+            set_generator_states(_RUNS.callers)
+            _RUNS.callers = {}
