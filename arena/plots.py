@@ -44,7 +44,8 @@ def plot_curves(
     pars: Sequence[float],
     title: str,
     path: Path,
-    exploitabilities: Mapping[str, Curve] | None = None,
+    exploitabilities: Mapping[str, Curve] | None,
+    opponent: str,
 ) -> None:
     """Win rates over training, each with its band, and beside them any exact exploitabilities."""
     figure = Figure(figsize=(12 if exploitabilities else 8, 4.5), layout="constrained")
@@ -52,7 +53,7 @@ def plot_curves(
     lines = _draw_curves(axes, curves)
     dashes = [axes.axhline(par, color="grey", linestyle="--", linewidth=1) for par in set(pars)]
     axes.legend([*lines, dashes[0]], [*map(literal, curves), "par, if every game has a winner"], loc="lower right")
-    axes.set(title=title, ylabel="Win rate against heuristic")
+    axes.set(title=title, ylabel=literal(f"Win rate against {opponent}"))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     if exploitabilities:
         beside[0].legend(_draw_curves(beside[0], exploitabilities), map(literal, exploitabilities), loc="upper right")

@@ -1,8 +1,9 @@
 """chupate sweep"""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import tyro
@@ -13,8 +14,8 @@ from ..support.checks import printable
 from ..support.formats import Block, Grid
 from ..train.runs.folder import EXPLOITABILITIES
 from ..train.sweeps.file import Sweep, read_sweep
-from ..train.sweeps.running import run_sweep
-from ..train.sweeps.summary import Row
+from ..train.sweeps.running import failures_in, folder_for, run_sweep
+from ..train.sweeps.summary import Row, league
 from .parsing import parse
 from .printing import Format, print_result
 from .progress import counting
@@ -24,7 +25,7 @@ from .train import OwnAlgorithm, OwnNetworks, own_classes
 
 @dataclass(frozen=True)
 class Options:
-    """Train a grid of settings times seeds, and evaluate every run on the same deals.
+    """Train a grid of settings, times any variants, times seeds, and evaluate every run on the same deals.
 
     Run again, it skips what is finished and resumes the rest.
     """
@@ -44,56 +45,73 @@ class Options:
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Options, "sweep", arguments)
-    sweep, out = read_sweep(options.file), options.out or Path("sweeps", options.file.stem)
+    sweep = read_sweep(options.file, *own_classes(options))
+    out = folder_for(sweep, options.out)
     print(
         f"Runs: {len(sweep.points) * len(sweep.seeds)}, in {out}. If stopped, the same command carries on.",
         file=sys.stderr,
     )
     with counting("runs") as progress:
-        summary, runs = run_sweep(sweep, out, options.workers, options.ray, progress, *own_classes(options))
+        summary, runs = run_sweep(sweep, out, options.workers, options.ray, progress)
 
     print_result(options.format, _blocks(sweep, summary))
     print_saved(options.format, out, ("summary.csv", "runs.csv", "curves.png"))
-    failed = [run for run in runs if run["error"] is not None]
-    for run in failed:
-        print(printable(f"{run['setting']}, seed {run['seed']} failed: {run['error']}"), file=sys.stderr)
-    return 1 if failed else 0
+    for failure in (failures := failures_in(runs)):
+        print(printable(failure), file=sys.stderr)
+    return 1 if failures else 0
 
 
 def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
     cut_off = any(row["even_share"] < row["par"] - 0.0005 for row in summary)
     par = "Par, less cut-off games" if cut_off else "Par"
-    rows = [
-        [
-            row["setting"],
-            percent(*_figure(row, "win_rate")) if row["seeds"] else "failed",
-            _behind_best(row),
-            f"{row['even_share']:.1%}",
-            str(row["seeds"]),
+    columns: dict[str, Callable[[Row], str]] = {
+        "Setting": lambda row: row["setting"],
+        "Mean win rate": lambda row: percent(*_figure(row, "win_rate")) if row["seeds"] else "failed",
+        "Exploitability": lambda row: _exact(row, "exploitability") if row["seeds"] else "failed",
+        "Difference (points)": lambda row: _behind_best(row, points),
+        "Difference": lambda row: _behind_best(row, partial(estimate, spec="+.4f")),
+        par: lambda row: f"{row['even_share']:.1%}",
+        "Seeds": lambda row: str(row["seeds"]),
+    }
+    ways = {f"Exploitability, {way}": partial(_exact, name=name) for name, way in EXPLOITABILITIES.items()}
+    columns |= ways
+
+    def grid(rows: list[Row], *titles: str) -> list[Block]:
+        cells = [[columns[title](row) for title in ("Setting", *titles)] for row in rows]
+        return [Grid(["Setting", *titles], cells)] if rows else []
+
+    by_win_rate = sweep.metric == "win_rate"
+    alike = " with as many players" if by_win_rate else " with the same rules"
+    has_leagues = len({league(sweep, label) for label in sweep.points}) > 1
+    against = f"Against {sweep.opponent}, {sweep.games:,} games a run."
+    paired = f"A difference is from the best setting{alike if has_leagues else ''}, paired by seed."
+    if by_win_rate:
+        return [
+            f"{against} Intervals are 95%, over seeds.",
+            paired,
+            *grid(summary, "Mean win rate", "Difference (points)", par, "Seeds"),
+            *grid([row for row in summary if "exploitability" in row], *ways),
         ]
-        for row in summary
+    return [
+        "Exact exploitability of each run's agent: lower is better. Intervals are 95%, over seeds.",
+        paired,
+        *grid(summary, "Exploitability", "Difference", "Seeds"),
+        against,
+        *grid(summary, "Mean win rate", par),
     ]
-    sizes = " with as many players" if len({row["par"] for row in summary}) > 1 else ""
-    blocks: list[Block] = [
-        f"Against {sweep.opponent}, {sweep.games:,} games a run. Intervals are 95%, over seeds.",
-        f"A difference is from the best setting{sizes}, paired by seed.",
-        Grid(["Setting", "Mean win rate", "Difference (points)", par, "Seeds"], rows),
-    ]
-    if small := [row for row in summary if "exploitability" in row]:
-        exact = [
-            [row["setting"], *(estimate(*_figure(row, name), ".4f") for name in EXPLOITABILITIES)] for row in small
-        ]
-        blocks.append(Grid(["Setting", *(f"Exploitability, {way}" for way in EXPLOITABILITIES.values())], exact))
-    return blocks
 
 
-def _behind_best(row: Row) -> str:
+def _behind_best(row: Row, written: Callable[[float, Interval | None], str]) -> str:
     if not row["shared_seeds"]:
         return "no shared seed" if row["seeds"] else ""
     if row["best"] == row["setting"]:
         return "best"
     shared = f", on {row['shared_seeds']} of its seeds" if row["shared_seeds"] < row["seeds"] else ""
-    return points(*_figure(row, "difference")) + shared
+    return written(*_figure(row, "difference")) + shared
+
+
+def _exact(row: Row, name: str) -> str:
+    return estimate(*_figure(row, name), ".4f")
 
 
 def _figure(row: Row, name: str) -> tuple[float, Interval | None]:

@@ -1,9 +1,11 @@
 """chupate train, and python train/ppo.py"""
 
+import ast
 import contextlib
 import gc
 import shutil
 import sys
+import tomllib
 import warnings
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
@@ -16,12 +18,12 @@ from tyro.constructors import PrimitiveConstructorSpec
 from ..arena.evaluation import Result
 from ..arena.reports import par_in_words, percent, table_in_words
 from ..envs.rules import SMALL_DECKS, Rules
-from ..support.checks import InputError, one_of, quoted
+from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, read_toml
 from ..support.user_code import UserCode, read_class
 from ..train.runs.folder import EXPLOITABILITIES, RunFolder
 from ..train.runs.inputs import Inputs
-from ..train.settings import CLASSES, DEFAULT_MINUTES, PathLike, Settings
+from ..train.settings import ARGUMENTS, CLASSES, DEFAULT_MINUTES, PathLike, Settings
 from .agent_options import Networks
 from .parsing import given, parse
 from .progress import asides, progress_bar
@@ -39,8 +41,10 @@ Switch = Annotated[
         str_from_instance=lambda values: ["on" if value else "off" for value in values],
     ),
 ]
-
-
+Assignments = Annotated[
+    tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]],
+    tyro.conf.arg(metavar="NAME=VALUE [...]", help_behavior_hint=""),
+]
 OwnNetworks = Annotated[
     Networks, tyro.conf.arg(help="Train your own class of network. Repeat the flag for classes that opponents hold.")
 ]
@@ -53,6 +57,8 @@ OwnAlgorithm = Annotated[
 def _flag(setting: Field[Any]) -> tuple[str, Any, Any]:
     """A setting as a command line takes it: lists as several words, and paths as text."""
     kind = setting.type
+    if setting.name in ARGUMENTS:
+        return setting.name, Assignments, field(default=(), metadata=setting.metadata)
     if isinstance(setting.default, tuple):
         each = type(setting.default[0]) if setting.default else str
         kind = Switch if each is bool else tuple[each, ...]  # type: ignore[valid-type]
@@ -77,8 +83,11 @@ class Options(_Flags):
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "train", arguments)
-    flags = {name: getattr(options, name) for name in given(arguments) & vars(Settings()).keys()}
+    options = parse(Options, "train", arguments, no_flags=True)
+    typed = {name.removeprefix("no_") for name in given(arguments)}
+    flags = {name: getattr(options, name) for name in typed & vars(Settings()).keys()}
+    for setting in ARGUMENTS:
+        flags |= dict(_assignment(setting, word) for words in flags.pop(setting, ()) for word in words)
     if options.resume and options.config:
         raise InputError("--resume takes its settings from the run, so it goes without --config.")
     if options.resume:
@@ -95,20 +104,33 @@ def main(arguments: Sequence[str]) -> None:
         inputs = Inputs.read(settings, *own_classes(options))
 
     result = train_and_evaluate(
-        settings, inputs, bool(options.resume), "heuristic", FINAL_GAMES_FACTOR * settings.eval_games
+        settings, inputs, bool(options.resume), inputs.eval_opponent, FINAL_GAMES_FACTOR * settings.eval_games
     )
     folder, rules = result.standings[0].name, result.rules
     own = "".join(f" --network {quoted(each)}" for each in options.network[:1] if each != "chupate.agents:Network")
+    opponent = settings.eval_opponent
     small = rules.deck in SMALL_DECKS
     print(
-        f"Against heuristic ({table_in_words(rules)}) the agent wins {percent(result.win_rate, result.ci95)} "
+        f"Against {opponent} ({table_in_words(rules)}) the agent wins {percent(result.win_rate, result.ci95)} "
         f"of {result.games:,} fresh games. {par_in_words(result.par, result.even_share)}\n"
         f"{_exploitabilities(Path(folder)) if small else ''}"
         f"The run and its learning curve, curve.png, are in {folder}.\n\n"
-        f"Evaluate it:      {_command()} eval {quoted(folder)} heuristic {_rule_flags(rules)}{own}\n"
+        f"Evaluate it:      {_command()} eval {quoted(folder)} {quoted(opponent)} {_rule_flags(rules)}{own}\n"
         f"Play against it:  {_command()} play --opponents {quoted(folder)} {_rule_flags(rules)}{own}"
         f"{'' if small else ' --web'}"
     )
+
+
+def _assignment(setting: str, word: str) -> tuple[str, Any]:
+    """NAME=VALUE. The value is read as in TOML or Python, and otherwise it is text."""
+    name, is_assigned, text = word.partition("=")
+    if not name or not is_assigned:
+        raise InputError(f"--{setting.replace('_', '-')} takes NAME=VALUE, as in layers=3, and not {brief(word)}.")
+    with contextlib.suppress(ValueError, RecursionError):
+        return f"{setting}.{name}", tomllib.loads(f"value = {text}")["value"]
+    with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError):
+        return f"{setting}.{name}", ast.literal_eval(text)
+    return f"{setting}.{name}", text
 
 
 def _exploitabilities(folder: Path) -> str:
@@ -152,7 +174,10 @@ def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponen
         warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
 
         def watch(share: float, row: dict[str, float]) -> None:
-            show(share, f"{row['steps']:,} decisions, last won {row['eval/win_rate']:.1%} against heuristic")
+            show(
+                share,
+                f"{row['steps']:,} decisions, last won {row['eval/win_rate']:.1%} against {settings.eval_opponent}",
+            )
 
         agent = run(settings, inputs, resume, progress=watch)
         if len(Path(agent.name).parts) == 1:

@@ -30,15 +30,16 @@ def with_defaults(name: str, kind: Callable[..., Any], given: Arguments, positio
 
     An unknown or a missing one is refused. The first `positional` parameters are the caller's to fill.
     """
-    defaults, owner = _defaults(kind, positional), getattr(kind, "__name__", "The class")
+    defaults = _defaults(kind, positional)
+    owner = name.removesuffix("_kwargs")
     for key in given:
         if not takes(kind, key, positional):
-            raise InputError(f"{name}: {owner} takes no argument {key!r}. {suggest(key, defaults)}".strip())
+            raise InputError(f"The {owner} takes no argument {key!r}. {suggest(key, defaults)}".strip())
         if isinstance(defaults.get(key), bool) and isinstance(given[key], str):
             raise InputError(f"{name}.{key}={brief(given[key])} must be true or false.")
     for key, default in defaults.items():
         if default is _REQUIRED and key not in given:
-            raise InputError(f"{owner} needs the argument {key!r}. Give it in {name}.")
+            raise InputError(f"The {owner} needs the argument {key!r}. Give it in {name}.")
     return {key: _plain(default) for key, default in defaults.items() if _is_plain(default)} | given
 
 

@@ -39,9 +39,9 @@ __getattr__ = once_in_ppo
 class SelfPlayPPO(SelfPlayBase):
     """sb3-contrib's MaskablePPO, playing every seat of many tables. A seat's own decisions are its trajectory.
 
-    Override `rewards`, `advantages` or `loss`, and pass the class to `train(settings, algorithm=...)`. Tensors,
-    modules, optimisers and numbers that a subclass keeps as attributes are saved with the run, and put back when it
-    resumes.
+    Override `rewards`, `advantages`, `loss`, `train` or `agent_network`, and pass the class to `train(settings,
+    algorithm=...)`. Any further arguments of its `__init__` come from the setting `algorithm_kwargs`. Tensors, modules,
+    optimisers and numbers that a subclass keeps as attributes are saved with the run, and put back when it resumes.
 
     Args:
         settings: The run's settings, kept as `self.settings`.

@@ -13,6 +13,7 @@ from ..agents.base import Agent
 from ..agents.limits import NetworkClass
 from ..agents.loading import AgentSource, own_class
 from ..arena.evaluation import Result, evaluate
+from ..support.arguments import construct
 from ..support.checks import InputError, brief, quoted
 from ..support.files import FileCopy, expand_home
 from ..support.seeds import seed_from
@@ -24,6 +25,7 @@ from .runs.callback import CheckpointAndEvalCallback, Progress
 from .runs.folder import RunFolder, open_run
 from .runs.inputs import Inputs
 from .runs.notebook import notebook_progress
+from .runs.own_classes import with_class_defaults
 from .runs.reporting import Reports
 from .runs.saving import Saver, read_state
 from .runs.start import algorithm_class, first_network, require_trainable, usable_device, warn_of_idle_settings
@@ -45,14 +47,14 @@ def train(
 
     Args:
         settings: By default `Settings()`, or those of the run to resume.
-        resume: A run folder to carry on. It keeps what `settings` leaves out, and only its budget, hardware and
-            the size of its evaluations may change.
+        resume: A run folder to carry on. It keeps what `settings` leaves out, and only its budget, hardware,
+            `eval_every` and `eval_games` may change.
         network: One's own class of torch module, or `file.py:Class`. With `init`, it is given those weights.
         algorithm: One's own subclass of `SelfPlayPPO`, or `file.py:Class`.
         callbacks: One of SB3's callbacks, or a list of them.
-        progress: Called before each rollout and at the end, with the share of the budget that is spent and the latest
-            row of metrics, in which `steps` and `time/seconds` are current. By default a notebook shows a progress bar,
-            and a script shows nothing.
+        progress: Called before each rollout and at the end, with the share of the budget that is spent and a row of
+            metrics. Its `train/` figures are those of `steps`, and the others are those of the latest evaluation, at
+            `eval/steps`. By default a notebook shows a progress bar, and a script shows nothing.
     """
     if settings is not None and not isinstance(settings, Settings):
         raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
@@ -75,16 +77,19 @@ def run(
     progress: Progress | None = None,
 ) -> Agent:
     """`train`, for a caller that has read the inputs. Whatever can be refused is refused before a folder is made."""
-    opponents, algorithm = [source.load() for source in inputs.opponents], algorithm_class(inputs)
+    opponents = [source.load() for source in inputs.opponents]
+    eval_opponent = inputs.eval_opponent.load()
+    algorithm = algorithm_class(inputs)
     warn_of_idle_settings(settings)
     given = callbacks if isinstance(callbacks, Iterable) else [callbacks] * (callbacks is not None)
     listed = [each if isinstance(each, BaseCallback) else ConvertCallback(each) for each in given]
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(open_run(settings, resume)) if resume else None
-        saved = read_state(folder, settings) if folder else None
+        saved = read_state(folder, settings, algorithm) if folder else None
         with starting(settings.seed, usable_device(settings.device), stack):
             learner = first_network(settings, inputs, saved)
-            model = algorithm(settings, learner.network.to(settings.device))
+            settings = with_class_defaults(settings, learner.kind, algorithm)
+            model = construct(algorithm, settings.algorithm_kwargs, settings, learner.network.to(settings.device))
             saver = Saver(model, learner.architecture)
             if saved:
                 saver.restore(saved)
@@ -95,14 +100,14 @@ def run(
         folder.begin(settings, inputs, {option: name for option, name in classes.items() if name})
         reports = stack.enter_context(contextlib.closing(Reports(folder)))
         model.set_logger(reports.logger)
-        ours = CheckpointAndEvalCallback(folder, saver, reports, progress)
+        ours = CheckpointAndEvalCallback(folder, saver, reports, eval_opponent, progress)
         with _stop_on_signals(model):
             model.learn_to_budget(Pool(settings, opponents, folder.path, learner.kind), ours, listed)
 
     if model.stopping:
         raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {quoted(folder.path)}{inputs.flags}")
     file, name = FileCopy(folder.agent, saver.checkpoint()), str(folder.path)
-    return AgentSource(name, "checkpoint", name, file=file, networks=(learner.kind,)).load(settings.seed)
+    return AgentSource(name, "checkpoint", name, settings.greedy, file, networks=(learner.kind,)).load(settings.seed)
 
 
 def final_evaluation(agent: Agent, opponent: Any, settings: Settings, games: int) -> Result:

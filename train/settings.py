@@ -13,7 +13,8 @@ import tomli_w
 from ..agents.limits import ARCHITECTURE_NAMES, MAX_WIDTH, MIN_WIDTH
 from ..envs.core.rewards import REWARDS
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
-from ..support.checks import InputError, brief, one_of
+from ..support.arguments import plain_arguments
+from ..support.checks import InputError, brief, flag, one_of
 from ..support.cores import MAX_THREADS
 from ..support.files import check_version, read_toml
 from ..support.options import Check, check_options, counts, numbers, option, words
@@ -25,6 +26,7 @@ DEFAULT_MINUTES = 3.0
 MAX_ROLLOUT = 4_000_000
 MAX_LISTED = 64
 CLASSES = "classes"  # the table of a settings file that names, and never imports, the user's classes
+ARGUMENTS = ("algorithm_kwargs", "network_kwargs")
 VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
 
 # The defaults from new weights, and from trained ones, which the first would undo.
@@ -63,6 +65,11 @@ def _text(name: str, value: Any) -> str:
     return value
 
 
+def _arguments(help: str) -> Any:
+    about = {"check": plain_arguments, "help": help}
+    return dataclasses.field(default_factory=dict, hash=False, kw_only=True, metadata=about)
+
+
 def _rule_setting(rule: Any) -> tuple[str, Any, Any]:
     check, help = rule.metadata["check"], rule.metadata["help"]
     if rule.name not in MIXED_RULES:
@@ -89,6 +96,9 @@ class _NotesWhatIsGiven:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(type(self)()) | state)  # a pickle lacks the settings that were added after it
 
 
 @dataclass(frozen=True)
@@ -127,12 +137,17 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
     max_grad_norm: float = option(0.5, numbers(1e-6, 1e9), "A longer gradient is scaled down to this.", kw_only=True)
     target_kl: float | None = option(None, numbers(1e-9, 100), "An update ends at 1.5 times this KL.", kw_only=True)
 
-    eval_games: int = option(
-        4000,
-        counts(1, 10**6),
-        "Games for each point of the curve. The command ends with ten times as many.",
-        kw_only=True,
+    algorithm_kwargs: dict[str, Any] = _arguments("Arguments for your own algorithm's __init__.")  # noqa: RUF009
+    network_kwargs: dict[str, Any] = _arguments("Arguments for your own network's __init__.")  # noqa: RUF009
+
+    greedy: bool = option(True, flag, "The agent plays its likeliest action. If not, it samples.", kw_only=True)
+    eval_every: int | None = option(
+        None, counts(1, 10**13), "Decisions between the curve's points. By default it grows with the run.", kw_only=True
     )
+    eval_games: int = option(
+        4000, counts(1, 10**6), "Games for each point. The command ends with ten times as many.", kw_only=True
+    )
+    eval_opponent: str = option("heuristic", _text, "The agent that the run is evaluated against.", kw_only=True)
 
     workers: int = option(2, counts(1, MAX_THREADS), "Rollout workers. Their number changes the weights.", kw_only=True)
     threads: int | None = option(None, counts(1, MAX_THREADS), "The most cores to use. By default, one a worker.")
@@ -194,20 +209,31 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
         return steps / self.steps if self.steps else seconds / 60 / (self.minutes or DEFAULT_MINUTES)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """These settings with some replaced by name. A new budget replaces the old, of either kind."""
-        known = [field.name for field in dataclasses.fields(self)]
-        named = {one_of("setting", name.replace("-", "_"), known): value for name, value in changes.items()}
+        """These settings with some replaced by name. A new budget replaces the old, of either kind.
+
+        A name such as "algorithm_kwargs.magnet" sets one argument, and keeps the others.
+        """
+        named = {name.replace("-", "_"): value for name, value in changes.items()}
         if len(named) < len(changes):
             raise InputError("A setting is given twice, once with dashes and once with underscores.")
+        for name in list(named):
+            setting, _, key = name.partition(".")
+            if key and setting in ARGUMENTS:
+                others = plain_arguments(setting, named.get(setting, getattr(self, setting)))
+                named[setting] = others | {key: named.pop(name)}
+            else:
+                one_of("setting", name, vars(self))
         budget: dict[str, Any] = {"minutes": None, "steps": None} if named.keys() & {"minutes", "steps"} else {}
         made = dataclasses.replace(self, **budget | named)
         object.__setattr__(made, "_given", self._given | named.keys())
         return made
 
     def chosen(self) -> dict[str, Any]:
-        """The settings that were given, as against left at their defaults."""
+        """The settings that were given, as against left at their defaults, in the form that `changed` takes."""
         usual = vars(type(self)())
         found = {name: value for name, value in vars(self).items() if name in self._given or value != usual[name]}
+        for setting in ARGUMENTS:
+            found |= {f"{setting}.{key}": value for key, value in found.pop(setting, {}).items()}
         return {name: value for name, value in found.items() if not isinstance(value, _Default | _DefaultWidth)}
 
     @classmethod
@@ -224,7 +250,7 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
 
     def as_dict(self) -> dict[str, Any]:
         """What shapes the run. Its folder is left out, so that repeating a run never collides with it."""
-        return {name: value for name, value in vars(self).items() if value is not None and name != "out"}
+        return {name: value for name, value in vars(self).items() if value not in (None, {}) and name != "out"}
 
     def as_toml(self, classes: Mapping[str, str] | None = None) -> str:
         """The text of a settings file. `classes` names the run's own "network" and "algorithm", if it has any."""

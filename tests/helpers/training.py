@@ -1,5 +1,6 @@
 """Tiny runs, and looking into them."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def relabelled(run, **changes):
     return safetensors.torch.save(
         safetensors.torch.load_file(run / "agent.safetensors"), {"chupate": json.dumps(about)}
     )
+
+
+def table(path):
+    """The numbers in a CSV file of metrics."""
+    rows = csv.DictReader(Path(path).read_text().splitlines())
+    return [{name: float(value) for name, value in row.items() if value} for row in rows]
 
 
 class EachRollout(BaseCallback):

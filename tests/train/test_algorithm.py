@@ -4,7 +4,6 @@ import collections
 import copy
 import csv
 import dataclasses
-import hashlib
 import shutil
 import threading
 import types
@@ -166,16 +165,6 @@ def test_state_that_cannot_be_saved_is_named_and_the_run_still_resumes():
         train(Settings(**TINY), resume="run", algorithm=Keeping)
 
 
-def test_a_changed_class_is_noted_and_a_settings_file_asks_for_its_classes(refused):
-    source = Path(shutil.copy(EXAMPLES / "kl_anchor.py", "own.py"))
-    train(Settings(**ONE_ROLLOUT, out="run"), algorithm="own.py:AnchoredPPO")
-    assert "Add --algorithm" in refused("train", "--config", "run/settings.toml")
-    source.write_text(source.read_text().replace("0.2", "0.3"))
-    with pytest.warns(UserWarning, match="has changed"):
-        train(resume="run", algorithm="own.py:AnchoredPPO")
-    assert hashlib.sha256(source.read_bytes()).hexdigest() in Path("run/inputs.json").read_text()
-
-
 def test_a_batch_holds_every_hand():
     checked = []
 
@@ -239,12 +228,12 @@ def test_a_subclasss_own_state_survives_a_resume():
 @pytest.mark.parametrize(
     ("file", "algorithm", "network", "metric"),
     [
-        ("kl_anchor.py", "AnchoredPPO", None, "anchor_kl"),
+        ("magnet.py", "Magnet", None, "magnet_kl"),
         ("hand_prediction.py", None, "Predictor", "hand_loss"),
     ],
 )
 def test_an_example_trains_resumes_and_is_evaluated(chupate, file, algorithm, network, metric):
-    assert len(Path(shutil.copy(EXAMPLES / file, file)).read_text().splitlines()) < 50
+    assert len(Path(shutil.copy(EXAMPLES / file, file)).read_text().splitlines()) < 60
     classes = {"algorithm": algorithm and f"{file}:{algorithm}", "network": network and f"{file}:{network}"}
     flags = [f"--{name}={value}" for name, value in classes.items() if value]
     said = chupate(

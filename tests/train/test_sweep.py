@@ -3,14 +3,20 @@ import json
 import os
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from paths import ROOT, STORED
 from scipy.stats import ttest_rel
 from training import weights
 
+from chupate.agents import load_agent
+from chupate.arena import exploitability
+from chupate.envs import InputError, Rules
 from chupate.support.jobs import Failure
+from chupate.train import SelfPlayPPO, sweep
 
 SWEEP = """
 seeds = [1, 2]
@@ -150,23 +156,72 @@ def test_a_sweep_keeps_the_defaults_that_its_runs_started_with(chupate):
     assert chupate("sweep", "sweep.toml").status == 0
 
 
+def test_variants_are_ranked_by_exploitability_and_carry_on_after_a_stop():
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep(magnet_study(), "out", workers=1, progress=stop)
+    (finished,) = Path("out").rglob("result.json")
+    written = finished.with_name("agent.safetensors").stat().st_mtime_ns
+    summary, runs = sweep(magnet_study(), "out")
+    assert finished.with_name("agent.safetensors").stat().st_mtime_ns == written
+
+    assert [(row["variant"], row["algorithm_kwargs.magnet"]) for row in summary] == [
+        ("ppo", None),
+        ("magnet", 0.1),
+        ("magnet", 1.0),
+    ]
+    exact = np.reshape([run["exploitability"] for run in runs], (3, 2))
+    assert len(set(exact.ravel())) == 6
+    sampling = load_agent("out/magnet,algorithm_kwargs.magnet=1.0/seed-2", greedy=False)
+    assert exact[2, 1] == pytest.approx(exploitability(sampling, Rules(deck=8)).value)
+    best, worst = exact.mean(1).argmin(), exact.mean(1).argmax()
+    assert {row["best"] for row in summary} == {summary[best]["setting"]}
+    assert [row["difference"] for row in summary] == pytest.approx((exact - exact[best]).mean(1))
+    paired = ttest_rel(exact[worst], exact[best]).confidence_interval()
+    assert (summary[worst]["difference_low"], summary[worst]["difference_high"]) == pytest.approx(paired)
+    assert [float(row["exploitability"]) for row in rows("out/runs.csv")] == exact.ravel().tolist()
+
+    changed = magnet_study()
+    changed["variants"]["magnet"]["algorithm_kwargs"] = {"rate": 0.5}
+    with pytest.raises(InputError, match="algorithm_kwargs has changed"):
+        sweep(changed, "out")
+
+
+def magnet_study():
+    study = tomllib.loads((ROOT / "examples/magnet.toml").read_text())
+    study["settings"] |= {"steps": 2048, "width": 8, "eval_games": 2}
+    study["variants"]["magnet"]["algorithm"] = f"{ROOT}/examples/magnet.py:Magnet"
+    return study | {"seeds": range(1, 3), "games": 10}
+
+
+def test_a_script_may_sweep_at_its_top_level_and_hears_of_a_failure(python):
+    study = {"seeds": [1], "settings": {"device": "abacus"}}
+    script = f"import warnings\nfrom chupate.train import sweep\nwarnings.showwarning = print\nsweep({study}, 'out')"
+    Path("study.py").write_text(script)
+    assert "seed 1 failed: device='abacus'" in python("study.py")
+
+
 def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, refused, python, mark):
-    Path("sweep.toml").write_text(SWEEP.replace(", 1e30", ""))
+    variants = "[variants.plain]\n[variants.own]\nalgorithm = 'magnet.py:Magnet'\nalgorithm_kwargs.magnet = 2"
+    Path("sweep.toml").write_text(SWEEP.replace("[1, 2]", "[1]").partition("[grid]")[0] + variants)
     shutil.copy(ROOT / "examples/hand_prediction.py", "own.py")
-    shutil.copy(ROOT / "examples/kl_anchor.py", "anchor.py")
+    shutil.copy(ROOT / "examples/magnet.py", ".")
     network = ["--network", "own.py:Predictor"]
-    sweep = ["sweep", "sweep.toml", *network, "--algorithm", "anchor.py:AnchoredPPO"]
-    assert chupate(*sweep, "--out", "here").status == 0
-    assert "train/hand_loss" in rows("here/learning_rate=0.003/seed-1/metrics.csv")[0]
-    assert "--algorithm or the file of one has changed" in refused(*sweep[:4], "--out", "here")
+    command = ["sweep", "sweep.toml", *network]
+    assert chupate(*command, "--out", "here").status == 0
+    assert {"train/hand_loss", "train/magnet_kl"} < rows("here/own/seed-1/metrics.csv")[0].keys()
+    assert "--algorithm or the file of one has changed" in refused(*command[:2], "--out", "here")
     mark.touch()
     loopback = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    python("-m", "chupate.cli", *sweep, "--out", "there", "--ray", "local", env=loopback)
+    python("-m", "chupate.cli", *command, "--out", "there", "--ray", "local", env=loopback)
     assert not mark.exists()
     assert rows("there/runs.csv") == rows("here/runs.csv")
-    assert weights("there/learning_rate=0.003/seed-2") == weights("here/learning_rate=0.003/seed-2")
+    assert weights("there/own/seed-1") == weights("here/own/seed-1") != weights("here/plain/seed-1")
+    assert Path("there/own/seed-1/code/magnet.py").read_text() == Path("magnet.py").read_text()
 
-    shutil.copytree("here/learning_rate=0.003/seed-1", "mine")
+    shutil.copytree("here/plain/seed-1", "mine")
     command = ["tournament", "mine", "bot.py:play", "--games", 200, "--json", *network]
     there = python("-m", "chupate.cli", *command, "--ray", "local", env=loopback)
     assert json.loads(there) == json.loads(chupate(*command).out)
@@ -187,11 +242,30 @@ def test_without_ray_the_message_says_what_to_install(refused, mark, monkeypatch
         ("[grid]\nentropy = [0.1, 0.1]", "listed twice"),
         ("[settings]\nseed = 1", "List the seeds"),
         ("opponent = 'heurstic'", "Did you mean 'heuristic'"),
+        ("metric = 'exploitability'", "only on the small decks"),
+        ("metric = 'winrate'", "Did you mean 'win_rate'"),
+        ("[grid]\nalgorithm = ['a.py:A']", "[variants.NAME]"),
+        ("[grid]\nentropy = [0.1]\n[variants.a]\nentropy = 0.3", "every variant sets it itself"),
+        ("[variants.a]\n[variants.b]", "under two names"),
+        ("[variants.'../a']", "letters, digits and dashes"),
+        ("[variants.a]\nalgorithm_kwargs.magnet = 1", "takes no argument 'magnet'"),
+        (
+            "[grid]\nalgorithm_kwargs.magent = [1]\n[variants.a]\nalgorithm = 'magnet.py:Magnet'",
+            "Did you mean 'magnet'",
+        ),
         (f"seeds = {list(range(10_001))}", "limit is 10,000"),
     ],
     ids=lambda text: text[:20],
 )
 def test_a_bad_sweep_is_refused_before_any_work(refused, text, message):
     Path("sweep.toml").write_text(text)
+    shutil.copy(ROOT / "examples/magnet.py", ".")
     assert message in refused("sweep", "sweep.toml")
     assert not Path("sweeps").exists()
+
+
+def test_a_dictionary_needs_a_folder_and_names_its_classes_by_their_files():
+    with pytest.raises(InputError, match="needs a folder"):
+        sweep({})
+    with pytest.raises(InputError, match=r"file\.py:Class"):
+        sweep({"variants": {"own": {"algorithm": SelfPlayPPO}}}, "out")

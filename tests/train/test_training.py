@@ -65,7 +65,7 @@ def test_progress_is_told_the_decisions_so_far_and_at_last_the_final_row():
     assert [share for share, _ in told] == [min(row["steps"] / 20_000, 1) for _, row in told]
     assert len({share for share, _ in told}) > 4
     last = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))[-1]
-    assert told[-1] == (1, {name: float(value) for name, value in last.items()})
+    assert told[-1] == (1, {name: float(value) for name, value in last.items()} | {"eval/steps": int(last["steps"])})
 
 
 def test_init_brings_gentler_defaults_unless_others_are_chosen():

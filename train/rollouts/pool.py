@@ -1,5 +1,6 @@
 """The seats that the learner does not play: named opponents, and its own past."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from torch import nn
@@ -22,12 +23,13 @@ class Pool:
     def __init__(self, settings: Settings, opponents: list[Agent], folder: Path, network: NetworkClass) -> None:
         self._settings, self._opponents, self._folder, self._network = settings, opponents, folder, network
 
-    def draw(self, rollout: int, steps: int, present: nn.Module) -> list[Agent]:
+    def draw(self, rollout: int, steps: int, present: Callable[[], nn.Module]) -> list[Agent]:
         """The opponents, and then one recent snapshot for this rollout. The present stands in until there is one."""
         if not self._settings.snapshot_share:
             return self._opponents
         past = [path for taken, path in snapshots(self._folder) if taken <= steps][-RECENT_SNAPSHOTS:]
-        if past:
-            path = past[stream(self._settings.seed, Stream.SNAPSHOTS, rollout).integers(len(past))]
-            present = load_network(FileCopy.read(path, MAX_WEIGHTS_BYTES), [self._network])[0].to(self._settings.device)
-        return [*self._opponents, NetworkAgent("snapshot", present, greedy=False)]
+        if not past:
+            return [*self._opponents, NetworkAgent("snapshot", present(), greedy=False)]
+        path = past[stream(self._settings.seed, Stream.SNAPSHOTS, rollout).integers(len(past))]
+        network = load_network(FileCopy.read(path, MAX_WEIGHTS_BYTES), [self._network])[0]
+        return [*self._opponents, NetworkAgent("snapshot", network.to(self._settings.device), greedy=False)]

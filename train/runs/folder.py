@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import hashlib
 import json
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,16 +12,29 @@ from typing import Any
 from ...agents.limits import OwnNetwork
 from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
-from ...support.files import check_version, expand_home, parse_json, read_text, unused_folder, write_file
+from ...support.files import (
+    FileCopy,
+    check_version,
+    decode_text,
+    expand_home,
+    parse_json,
+    read_text,
+    unused_folder,
+    write_file,
+)
 from ...support.locks import LOCK, locked
+from ..compat import upgraded_metrics
 from ..settings import Settings
 from .inputs import Inputs
+from .own_classes import source_files
 
 INPUTS_VERSION = 1
-EXPLOITABILITIES = {"exploitability": "greedy", "exploitability_sampling": "sampling"}
-"""The metrics under eval/ that a run on a small deck adds, each with how the network plays for it."""
+CODE = "code"
+EXPLOITABILITIES = {"exploitability_greedy": "greedy", "exploitability_sampling": "sampling"}
+"""The metrics under eval/ that a run on a small deck adds. eval/exploitability is the one for how its agent plays."""
+MAX_METRICS_BYTES = 10**9
 _PARTIAL = ".*.partial"
-_MAY_CHANGE = ("minutes", "steps", "threads", "device", "out", "eval_games")
+_MAY_CHANGE = ("minutes", "steps", "threads", "device", "out", "eval_every", "eval_games")
 
 Rows = list[dict[str, float]]
 
@@ -30,16 +44,17 @@ class RunFolder:
         self.path = path
         self.settings, self.inputs, self.agent = path / "settings.toml", path / "inputs.json", path / AGENT_FILE
         self.state, self.metrics, self.curve = path / "resume.safetensors", path / "metrics.csv", path / "curve.png"
+        self.updates = path / "updates.csv"
 
     def snapshot(self, steps: int) -> Path:
         return self.path / SNAPSHOTS / f"{steps:013d}.safetensors"
 
     def read_metrics(self) -> Rows:
         try:
-            rows = csv.DictReader(read_text(self.metrics).splitlines())
-            return [
-                {name: float(row[name]) for name in ("steps", "eval/win_rate", *filter(row.get, row))} for row in rows
-            ]
+            rows = csv.DictReader(decode_text(FileCopy.read(self.metrics, MAX_METRICS_BYTES).content).splitlines())
+            needed = "steps", "eval/win_rate"
+            found = [{name: float(row[name]) for name in (*needed, *filter(row.get, row))} for row in rows]
+            return upgraded_metrics(found)
         except (KeyError, ValueError, TypeError, csv.Error):
             raise InputError(
                 f"{self.metrics} has been changed. `chupate train --resume {quoted(self.path)}` writes it again."
@@ -110,6 +125,11 @@ class RunFolder:
         for leftover in self.path.rglob(_PARTIAL):
             leftover.unlink()
         write_file(self.settings, settings.as_toml(classes))
+        for name, content in source_files([*inputs.networks, inputs.algorithm]):
+            copy = self.path / CODE / name
+            if copy.exists() and copy.read_bytes() != content:  # it has been edited since: keep both
+                copy = copy.with_suffix(f".{hashlib.sha256(content).hexdigest()[:8]}.py")
+            write_file(copy, content)
         first = {"format_version": INPUTS_VERSION, "working_folder": str(inputs.working_folder)}
         record: dict[str, Any] = self.recorded_inputs() or first | {
             "agents": inputs.agent_hashes,

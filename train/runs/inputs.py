@@ -26,6 +26,7 @@ class Inputs:
     """It can be sent to another process or machine."""
 
     opponents: tuple[AgentSource, ...]
+    eval_opponent: AgentSource
     init: AgentSource | None
     networks: tuple[OwnNetwork, ...]
     """The learner's class, if it is the user's, and then any others that opponents are built with."""
@@ -50,11 +51,11 @@ class Inputs:
         init = read(settings.init) if settings.init and with_init else None
         if init and (init.kind != "checkpoint" or init.deals):
             raise InputError(f"{settings.init} has no weights of its own. Start from ppo, a checkpoint or a run.")
-        return cls(opponents, init, tuple(networks), algorithm, folder.resolve())
+        return cls(opponents, read(settings.eval_opponent), init, tuple(networks), algorithm, folder.resolve())
 
     @property
     def agent_hashes(self) -> dict[str, str]:
-        sources = [*self.opponents, *filter(None, [self.init])]
+        sources = [*self.opponents, self.eval_opponent, *filter(None, [self.init])]
         return input_hashes([source.name for source in sources], [replace(source, networks=()) for source in sources])
 
     @property

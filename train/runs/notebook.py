@@ -1,5 +1,6 @@
 """A run's progress, shown in a notebook."""
 
+import html
 import sys
 import time
 from typing import Any
@@ -25,9 +26,9 @@ def notebook_progress(settings: Settings) -> Progress | None:
         text = (
             f"{share:.0%}: {row['steps']:,.0f} decisions in {row['time/seconds']:,.0f} s. "
             f"Last won {row['eval/win_rate']:.1%} ({row['eval/ci95_low']:.1%} to {row['eval/ci95_high']:.1%}) "
-            f"of {settings.eval_games:,} games against heuristic."
+            f"of {settings.eval_games:,} games against {settings.eval_opponent}."
         )
-        forms = {"text/plain": text, "text/html": f'<progress value="{share:.3f}"></progress> {text}'}
+        forms = {"text/plain": text, "text/html": f'<progress value="{share:.3f}"></progress> {html.escape(text)}'}
         if handle is None:
             handle = ipython.display.display(forms, raw=True, display_id=True)
         else:

@@ -1,4 +1,4 @@
-"""The files that only report on a run: its table, its TensorBoard events and its curve. None may stop it."""
+"""The files that only report on a run: its tables, its TensorBoard events and its curve. None may stop it."""
 
 import contextlib
 import sys
@@ -20,13 +20,22 @@ class Reports:
         with self.optional("TensorBoard's events"):
             self.logger.output_formats.append(TensorBoardOutputFormat(str(folder.path)))
 
-    def write_events(self, steps: int) -> None:
+    def write_events(self, updates: Rows, evaluated_at: int | None) -> None:
+        """Some updates, and then all that the logger holds, if an evaluation has just been recorded there."""
         with self.optional("TensorBoard's events"):
-            self.logger.dump(steps)
+            for row in updates:
+                figures = {name: value for name, value in row.items() if name != "steps"}
+                # Not by the logger's `dump`, which would clear the figures that callbacks read from it.
+                for output in self.logger.output_formats if row["steps"] != evaluated_at else ():
+                    output.write(figures, dict.fromkeys(figures, ()), int(row["steps"]))
+            if evaluated_at is not None:
+                self.logger.dump(evaluated_at)
 
-    def write_metrics(self, rows: Rows) -> None:
-        with self.optional(self._folder.metrics.name):
-            write_file(self._folder.metrics, csv_text(rows))
+    def write_tables(self, evaluations: Rows, updates: Rows) -> None:
+        for path, rows in ((self._folder.metrics, evaluations), (self._folder.updates, updates)):
+            if rows:
+                with self.optional(path.name):
+                    write_file(path, csv_text(rows))
 
     def draw_curve(self, rows: Rows, settings: Settings) -> None:
         rules = settings.first_rules()
@@ -40,7 +49,7 @@ class Reports:
             if (measured := [row for row in rows if f"eval/{name}" in row])
         }
         with self.optional(self._folder.curve.name):
-            plot_curves({label: curve}, [1 / rules.players], title, self._folder.curve, exact)
+            plot_curves({label: curve}, [1 / rules.players], title, self._folder.curve, exact, settings.eval_opponent)
 
     def close(self) -> None:
         with self.optional("TensorBoard's events"):

@@ -10,7 +10,7 @@ from ...agents.networks.checkpoint import Tensors, load_weights, pack_tensors, u
 from ...envs.rules import Rules
 from ...support.checks import InputError, number, quoted, whole
 from ...support.files import FileCopy, write_file
-from ..compat import FACTS_THAT_OLD_STATES_LACK
+from ..compat import FACTS_THAT_OLD_STATES_LACK, upgraded_metrics
 from ..ppo import SelfPlayPPO
 from ..rollouts.generators import generator_states, set_generator_states
 from ..settings import Settings
@@ -37,11 +37,15 @@ class SavedState:
     def weights(self) -> Tensors:
         return self.under("network/")
 
+    @property
+    def way_out(self) -> str:
+        return f"`chupate train --init {quoted(self.path.parent)}` starts a new run from its weights."
+
     def under(self, prefix: str) -> Tensors:
         return {name.removeprefix(prefix): each for name, each in self.tensors.items() if name.startswith(prefix)}
 
 
-def read_state(folder: RunFolder, settings: Settings) -> SavedState | None:
+def read_state(folder: RunFolder, settings: Settings, algorithm: type[SelfPlayPPO]) -> SavedState | None:
     """The state to resume with these settings. A run that was killed before its first save has none."""
     if not folder.has_state():
         return None
@@ -55,7 +59,18 @@ def read_state(folder: RunFolder, settings: Settings) -> SavedState | None:
             f"{folder.path} has had {steps:,.0f} decisions in {seconds / 60:.1f} minutes already. "
             "On resuming, minutes or steps is the new total, so give a larger one."
         )
+    if (name := saved.facts["algorithm"]) != algorithm_name(algorithm):
+        how = f"with --algorithm file.py:{name}" if name else "without --algorithm"
+        raise InputError(f"This run was started {how}, and must be resumed so. {saved.way_out}")
     return saved
+
+
+def algorithm_name(kind: type[SelfPlayPPO]) -> str | None:
+    return None if kind is SelfPlayPPO else kind.__name__
+
+
+def _numbers(rows: Any) -> Rows:
+    return [{name: value + 0 for name, value in row.items()} for row in rows]
 
 
 def _generator(device: torch.device | None) -> str:
@@ -69,9 +84,11 @@ class Saver:
         self._model = model
         self._own = OwnState(model)
         self.architecture = architecture
-        self.algorithm = None if type(model) is SelfPlayPPO else type(model).__name__
+        self.algorithm = algorithm_name(type(model))
         self.rows: Rows = []
         """The metrics at each evaluation so far."""
+        self.updates: Rows = []
+        """Those of the updates that have been kept."""
 
     def checkpoint(self) -> bytes:
         settings = self._model.settings.as_dict()
@@ -80,8 +97,9 @@ class Saver:
             "settings": settings,
             "seed": settings["seed"],
             "value_unit": self._model.settings.value_unit,
+            "greedy": settings["greedy"],
         }
-        return pack_tensors(weights_of(self._model.network), "checkpoint", facts)
+        return pack_tensors(weights_of(self._model.agent_network()), "checkpoint", facts)
 
     def _facts(self) -> dict[str, Any]:
         return {"architecture": self.architecture, "algorithm": self.algorithm, "steps": self._model.num_timesteps}
@@ -102,6 +120,7 @@ class Saver:
             "seconds": model.seconds,
             "deal": next(iter(model.workers)).deal,
             "metrics": self.rows,
+            "updates": self.updates,
             "assigned": model.assigned_settings(),
             "own": self._own.take_apart(tensors),
         }
@@ -110,10 +129,6 @@ class Saver:
 
     def restore(self, saved: SavedState) -> None:
         model, facts = self._model, saved.facts
-        way_out = f"`chupate train --init {quoted(saved.path.parent)}` starts a new run from its weights."
-        if facts["algorithm"] != self.algorithm:
-            how = f"with --algorithm file.py:{facts['algorithm']}" if facts["algorithm"] else "without --algorithm"
-            raise InputError(f"This run was started {how}, and must be resumed so. {way_out}")
         try:
             model.num_timesteps = whole("steps", facts["steps"], 0, 10**15)
             model.rollouts = whole("rollouts", facts["rollouts"], 0, 10**15)
@@ -127,11 +142,12 @@ class Saver:
             self._own.put_back(facts["own"], saved.tensors)
             now = generator_states(model.device)  # a run that moves to another device has no state for that
             set_generator_states({each: saved.tensors.get(_generator(each), state) for each, state in now.items()})
-            self.rows = [{name: value + 0 for name, value in row.items()} for row in facts["metrics"]]
+            self.rows = upgraded_metrics(_numbers(facts["metrics"]))
+            self.updates = _numbers(facts["updates"])
         except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
             raise InputError(
                 f"{saved.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
-                f"{way_out} ({error})"
+                f"{saved.way_out} ({error})"
             ) from None
 
     def _restore_optimizer(self, saved: SavedState) -> None:

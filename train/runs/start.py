@@ -47,7 +47,9 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
     if own and isinstance(inputs.networks[0], UserCode) and getattr(own[0], "__module__", "").startswith(FILE_MODULE):
         cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
     for spare in inputs.networks[1:]:
-        if spare not in [own_class_for(source.file, source.networks) for source in inputs.opponents]:
+        if spare not in [
+            own_class_for(source.file, source.networks) for source in (*inputs.opponents, inputs.eval_opponent)
+        ]:
             raise InputError(
                 f"--network {spare} has no effect: the first is trained, and no opponent is of this class."
             )
@@ -70,15 +72,17 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
         kind = own[0] if own else chosen or stated
         if chosen is Network and stated is MemoryNetwork:
             raise InputError(f"{file.path} is of the architecture memory-1, and shared-suits-1 cannot hold it.")
-        arguments = stated_arguments(about["architecture"], kind, file.path)
+        arguments = stated_arguments(about["architecture"], kind, file.path) | settings.network_kwargs
         network, architecture = new_network(kind, arguments)
         load_weights(network, weights, file.path, may_add=True)
         reason = "With init, the checkpoint's own width holds"
     else:
         kind = own[0] if own else chosen or Network
         arguments = {"width": asked} if asked and "width" in parameters_of(kind) else {}
+        arguments |= settings.network_kwargs
         network, architecture = new_network(kind, arguments)
-        reason = f"{type(network).__name__} takes no argument named width"
+        unsized = f"{type(network).__name__} takes no argument named width"
+        reason = "That of network_kwargs holds" if arguments.get("width") else unsized
     if asked not in (None, Settings.width, arguments.get("width")):  # a saved run states the default
         warnings.warn(f"width={asked} has no effect. {reason}.", stacklevel=4)
     return Learner(network, kind, architecture)
@@ -90,9 +94,10 @@ def require_trainable(model: SelfPlayPPO, learner: Learner) -> None:
         raise InputError("Autocast around train() would reach the optimiser too. Put it inside the network's forward.")
     if has_batch_norm(model.network) and model.batch_size < 2 * model.settings.workers:
         raise InputError(f"batch_size={model.batch_size} is too small: BatchNorm needs two rows for each worker.")
-    loaded = build_network(
-        learner.architecture, weights_of(model.network), [learner.kind], Path("this run's checkpoint")
-    )
+    agent = model.agent_network()
+    if agent is not model.network and type(unwrapped(agent)) is not type(unwrapped(learner.network)):
+        raise InputError(f"agent_network() must return a module of the trained class, not {type(agent).__name__}.")
+    loaded = build_network(learner.architecture, weights_of(agent), [learner.kind], Path("this run's checkpoint"))
     try:
         try_out(unwrapped(loaded), rows=1)
     except (ValueError, RuntimeError, IndexError) as error:
@@ -102,6 +107,10 @@ def require_trainable(model: SelfPlayPPO, learner: Learner) -> None:
 def warn_of_idle_settings(settings: Settings) -> None:
     if settings.opponent_share != Settings.opponent_share and not settings.opponents:
         warnings.warn("opponent_share has no effect without opponents.", stacklevel=4)
+    if settings.eval_every and settings.eval_every < settings.tables * settings.rollout_steps / 2:
+        warnings.warn(
+            "eval_every is far less than a rollout, which gives one point at most. Lower tables.", stacklevel=4
+        )
     if settings.offence_cost and not any(settings.listed("speech")):
         warnings.warn("offence_cost has no effect without speech.", stacklevel=4)
 

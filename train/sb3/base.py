@@ -102,6 +102,10 @@ class SelfPlayBase(MaskablePPO):
         """The module that is being trained."""
         return self.policy.get_submodule("network")
 
+    def agent_network(self) -> nn.Module:
+        """The module that every checkpoint, snapshot and evaluation gets. It must be built as `network` is."""
+        return self.network
+
     @property
     def progress(self) -> float:
         """The share of the budget that is spent, from 0 to 1."""
@@ -137,7 +141,8 @@ class SelfPlayBase(MaskablePPO):
         steps = self.n_steps
         if self.settings.steps is not None:
             steps = min(steps, math.ceil((self.settings.steps - self.num_timesteps) / self.n_envs))
-        self.workers.start(steps, self._pool.draw(self.rollouts, self.num_timesteps, self.network), self.rollouts)
+        others = self._pool.draw(self.rollouts, self.num_timesteps, self.agent_network)
+        self.workers.start(steps, others, self.rollouts)
         vars(self)["rollout_buffer"] = self.workers.buffer
         return True
 

@@ -1,48 +1,108 @@
-"""A sweep's TOML file: settings that all runs share, a grid of those that vary, and the seeds."""
+"""A sweep's TOML file: settings that all runs share, a grid of those that vary, any variants, and the seeds."""
 
+import functools
 import hashlib
 import itertools
 import json
 import math
+import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...arena.evaluation import MAX_GAMES
-from ...support.checks import InputError, brief, count, one_of
-from ...support.files import check_version, read_toml
+from ...envs.rules import SMALL_DECKS
+from ...support.arguments import takes
+from ...support.checks import InputError, brief, count, one_of, suggest
+from ...support.files import check_version, expand_home, read_toml
 from ...support.seeds import MAX_SEED
+from ...support.signatures import parameters_of
+from ...support.user_code import UserCode, read_class
+from ..runs.own_classes import POSITIONAL, with_class_defaults
 from ..settings import Settings
 
 FORMAT_VERSION = 1
 MAX_RUNS = 10_000
-_KEYS = ("format_version", "seeds", "opponent", "games", "eval_seed", "settings", "grid")
+METRICS = ("win_rate", "exploitability")
+_KEYS = ("format_version", "seeds", "metric", "opponent", "games", "eval_seed", "settings", "grid", "variants")
+_CLASSES = ("network", "algorithm")
 _SET_BY_THE_SWEEP = {
     "seed": "List the seeds at the top: seeds = [1, 2, 3].",
     "out": "Use --out.",
     "threads": "Each run takes one core; use --workers.",
 }
 
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A method. A sweep that names none has one, with no name."""
+
+    name: str
+    settings: Table
+    networks: tuple[UserCode, ...]
+    algorithm: UserCode | None
+
+    @functools.cached_property
+    def classes(self) -> dict[str, Any]:
+        """By the setting that holds its arguments. The built-in ones would import torch, so they have stand-ins."""
+        return {
+            "network_kwargs": self.networks[0].load() if self.networks else _default_network,
+            "algorithm_kwargs": self.algorithm.load() if self.algorithm else _default_algorithm,
+        }
+
+    def completed(self, settings: Settings) -> Settings:
+        """Settings as its run would record them. An argument that its classes do not take is refused."""
+        return with_class_defaults(settings, *self.classes.values())
+
+    def follows(self, name: str) -> bool:
+        """A shared or swept entry passes by a variant that sets it itself, or whose class takes no such argument."""
+        setting, _, key = _plain(name).partition(".")
+        is_taken = not key or setting not in POSITIONAL or takes(self.classes[setting], key, POSITIONAL[setting])
+        return is_taken and _plain(name) not in map(_plain, self.settings)
+
+
+def _default_network(width: int | None = None) -> None: ...
+def _default_algorithm(settings: Settings, network: Any) -> None: ...
+
+
+class Point(NamedTuple):
+    """One variant at one combination of the grid."""
+
+    variant: Variant
+    settings: Settings
+    cells: Table
+    """The variant's name and the values of the grid, as cells of a CSV file."""
+
 
 @dataclass(frozen=True)
 class Sweep:
-    file: Path = field(compare=False)
-    points: dict[str, Settings]
-    """Each combination of the grid, by a label such as "entropy=0.05"."""
+    file: Path | None = field(compare=False)
+    points: dict[str, Point]
+    """By a label such as "entropy=0.05"."""
     seeds: list[int]
+    metric: str
     opponent: str
     games: int
     eval_seed: int
-    swept: dict[str, dict[str, Any]]
-    """For each label, the values of the grid's settings, as cells of a CSV file."""
 
 
-def read_sweep(path: Path) -> Sweep:
+def read_sweep(study: Any, networks: Sequence[UserCode] = (), algorithm: UserCode | None = None) -> Sweep:
+    """From a file or a dictionary. The classes are for the variants that name none. All are loaded, to be checked."""
+    if isinstance(study, Mapping):
+        return _parsed(None, study, tuple(networks), algorithm)
+    if not isinstance(study, str | os.PathLike):
+        raise InputError(f"A sweep is a TOML file, or a dictionary of the same, and not {brief(study)}.")
+    path = expand_home(study)
     found = read_toml(path)
     check_version(found.get("format_version", 1), FORMAT_VERSION, path)
     try:
-        return _parsed(path, {key.replace("-", "_"): value for key, value in found.items()})
+        return _parsed(path, found, tuple(networks), algorithm)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -54,53 +114,130 @@ def folder_name(label: str) -> str:
     return name if safe == name else f"{safe}-{hashlib.sha256(label.encode()).hexdigest()[:6]}"
 
 
-def _parsed(path: Path, found: dict[str, Any]) -> Sweep:
+def _parsed(path: Path | None, found: Any, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> Sweep:
+    found = {_plain(key): value for key, value in found.items()}
     for key in found:
-        if key in vars(Settings()) and key not in _SET_BY_THE_SWEEP:
-            raise InputError(f"{key} is a setting, so it belongs under [settings] or [grid].")
+        if key in (*vars(Settings()), *_CLASSES) and key not in _SET_BY_THE_SWEEP:
+            raise InputError(f"{key} is a setting, so it belongs under [settings], [grid] or a variant.")
         one_of("key", key, _KEYS)
-    shared, grid, seeds = found.get("settings", {}), found.get("grid", {}), found.get("seeds", [1, 2, 3])
-    if not isinstance(shared, dict) or not isinstance(grid, dict):
-        raise InputError("settings and grid must be tables: [settings] and [grid].")
-    for name in (*shared, *grid):
-        if name in _SET_BY_THE_SWEEP:
-            raise InputError(f"The sweep sets {name} itself. {_SET_BY_THE_SWEEP[name]}")
-        if name in _KEYS:
-            raise InputError(f"{name} belongs at the top of the file, above [settings] and [grid].")
-        if name in shared and name in grid:
+    shared = _table("settings", found.get("settings", {}))
+    grid = {name: _listed(name, values) for name, values in _table("grid", found.get("grid", {})).items()}
+    for name in grid:
+        if name in _CLASSES:
+            raise InputError(f"To compare several of {name}, give each its own table: [variants.NAME].")
+        if _plain(name) in map(_plain, shared):
             raise InputError(f"{name} is under both [settings] and [grid]. Keep one.")
-    for name, values in {**grid, "seeds": seeds}.items():
-        if not isinstance(values, list) or not values:
-            raise InputError(f"{name}={brief(values)} must be a list of one value or more.")
-    runs = len(seeds) * math.prod(map(len, grid.values()))
-    if runs > MAX_RUNS:
-        raise InputError(f"This sweep has {brief(runs)} runs, and the limit is {MAX_RUNS:,}.")
+    classes = {name: shared.pop(name) for name in _CLASSES if name in shared}
+    variants = _variants(found.get("variants", {}), classes, networks, algorithm)
+    seeds = [count("a seed", seed, 0, MAX_SEED) for seed in _listed("seeds", found.get("seeds", [1, 2, 3]))]
+    if len(set(seeds)) < len(seeds):
+        raise InputError("A seed is listed twice. The same run would be counted twice.")
+    points = _points(variants, shared, grid, len(seeds))
 
-    points, swept = {}, {}
-    for values in itertools.product(*grid.values()):
-        point = dict(zip(grid, values, strict=True))
-        settings = Settings().changed(shared | point)
-        label = ", ".join(f"{name}={_shown(value)}" for name, value in point.items()) or "settings"
-        names = [name.replace("-", "_") for name in grid]
-        points[label], swept[label] = settings, {name: _cell(getattr(settings, name)) for name in names}
-    seeds = [count("a seed", seed, 0, MAX_SEED) for seed in seeds]
-    if len(set(points.values())) * len(set(seeds)) < runs:
-        raise InputError("A seed, or a value of the grid, is listed twice. The same run would be counted twice.")
+    metric = one_of("metric", found.get("metric", METRICS[0]), METRICS)
+    decks = {each.settings.first_rules().deck for each in points.values()}
+    if metric == "exploitability" and decks - SMALL_DECKS.keys():
+        raise InputError("Exploitability is measured only on the small decks. Set deck = 8 or deck = 10.")
     opponent = found.get("opponent", "heuristic")
     if not isinstance(opponent, str) or not opponent:
         raise InputError(f"opponent={brief(opponent)} must be one agent's name.")
     games = count("games", found.get("games", 40_000), 1, MAX_GAMES)
-    return Sweep(
-        path, points, seeds, opponent, games, count("eval_seed", found.get("eval_seed", 0), 0, MAX_SEED), swept
-    )
+    eval_seed = count("eval_seed", found.get("eval_seed", 0), 0, MAX_SEED)
+    return Sweep(path, points, seeds, metric, opponent, games, eval_seed)
 
 
-def _cell(value: Any) -> Any:
+def _table(title: str, table: Any) -> Table:
+    """Some settings. Each argument of a class gets an entry of its own, as in "algorithm_kwargs.magnet"."""
+    if not isinstance(table, Mapping) or not all(isinstance(name, str) for name in table):
+        raise InputError(f"{title} must be a table of settings: [{title}].")
+    flat: Table = {}
+    for name, value in table.items():
+        if name in _SET_BY_THE_SWEEP:
+            raise InputError(f"The sweep sets {name} itself. {_SET_BY_THE_SWEEP[name]}")
+        if name in _KEYS:
+            raise InputError(f"{name} belongs at the top of the file, and not under [{title}].")
+        is_arguments = _plain(name) in POSITIONAL and isinstance(value, Mapping)
+        flat |= {f"{name}.{key}": each for key, each in value.items()} if is_arguments else {name: value}
+    return flat
+
+
+def _listed(name: str, values: Any) -> Sequence[Any]:
+    values = values.tolist() if isinstance(values, np.ndarray) else values
+    if not isinstance(values, list | tuple | range) or not values:
+        raise InputError(f"{name}={brief(values)} must be a list of one value or more.")
+    return values
+
+
+def _variants(tables: Any, classes: Table, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> list[Variant]:
+    if not isinstance(tables, Mapping) or not all(re.fullmatch(r"\w[\w -]*", str(name)) for name in tables):
+        raise InputError("Give each variant a table, named in letters, digits and dashes: [variants.NAME].")
+    variants = []
+    for name, table in (tables or {"": {}}).items():
+        own = classes | _table(f"variants.{name}", table)
+        code = {option: _code(option, own.pop(option)) for option in _CLASSES if option in own}
+        its_networks = (code["network"], *networks[1:]) if "network" in code else networks
+        variants.append(Variant(str(name), own, its_networks, code.get("algorithm", algorithm)))
+    for flag, given in (("--network", networks and networks[0]), ("--algorithm", algorithm)):
+        if given and not any(given in (*each.networks, each.algorithm) for each in variants):
+            raise InputError(f"{flag} {given} has no effect, since the sweep names its own for every run.")
+    return variants
+
+
+def _code(option: str, reference: Any) -> UserCode:
+    if not isinstance(reference, str):
+        raise InputError(f"{option}={brief(reference)} must be text, as in 'file.py:Class': other processes load it.")
+    return read_class(option, reference)
+
+
+def _points(variants: list[Variant], shared: Table, grid: Table, seeds: int) -> dict[str, Point]:
+    applying = [[name for name in (*shared, *grid) if variant.follows(name)] for variant in variants]
+    runs = seeds * sum(math.prod(len(grid[name]) for name in grid if name in names) for names in applying)
+    if runs > MAX_RUNS:
+        raise InputError(f"This sweep has {brief(runs)} runs, and the limit is {MAX_RUNS:,}.")
+    for name in (*shared, *grid):
+        if not any(name in names for names in applying):
+            _refuse_idle(name, variants)
+
+    points, seen = {}, set()
+    for variant, names in zip(variants, applying, strict=True):
+        common = {name: value for name, value in shared.items() if name in names} | variant.settings
+        swept = [name for name in grid if name in names]
+        for values in itertools.product(*(grid[name] for name in swept)):
+            point = dict(zip(swept, values, strict=True))
+            settings = variant.completed(Settings().changed(common | point))
+            words = [variant.name, *(f"{name}={_shown(value)}" for name, value in point.items())]
+            label = ", ".join(filter(None, words)) or "settings"
+            if (key := (repr(settings), variant.networks, variant.algorithm)) in seen:
+                raise InputError(f"{label} is listed twice, or under two names. The same run would be counted twice.")
+            seen.add(key)
+            cells = {"variant": variant.name} if variant.name else {}
+            points[label] = Point(variant, settings, cells | {_plain(name): _cell(settings, name) for name in grid})
+    return points
+
+
+def _refuse_idle(name: str, variants: list[Variant]) -> None:
+    setting, _, key = _plain(name).partition(".")
+    if key and setting in POSITIONAL:
+        known = [each for its in variants for each in list(parameters_of(its.classes[setting]))[POSITIONAL[setting] :]]
+        if key not in known:
+            raise InputError(f"No class of this sweep takes {name}. {suggest(key, known)}".strip())
+    raise InputError(f"{name} has no effect, since every variant sets it itself.")
+
+
+def _plain(name: Any) -> str:
+    return str(name).replace("-", "_")
+
+
+def _cell(settings: Settings, name: str) -> Any:
     """A setting as it was understood, so that "1M" is a number. A list of one value is that value."""
-    if isinstance(value, tuple):
-        return value[0] if len(value) == 1 else _shown(value)
-    return value
+    setting, _, key = _plain(name).partition(".")
+    value = getattr(settings, setting).get(key) if key else getattr(settings, setting)
+    if isinstance(value, tuple) and len(value) == 1:
+        return value[0]
+    return _shown(value) if isinstance(value, tuple | list | dict) else value
 
 
 def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if isinstance(value, str | os.PathLike | np.generic):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)

@@ -1,8 +1,12 @@
 """Training a grid of settings times seeds, and evaluating each run."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Callable, Sequence
+import sys
+import types
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,17 +16,16 @@ from ...arena.evaluation import evaluate
 from ...arena.identity import input_hashes
 from ...arena.reports import FORMAT_VERSION, with_interval
 from ...support.checks import InputError
-from ...support.files import csv_text, parse_json, read_text, write_file
+from ...support.files import csv_text, expand_home, parse_json, read_text, write_file
 from ...support.formats import as_json
 from ...support.jobs import Failure, Job, run_jobs
 from ...support.locks import locked
-from ...support.user_code import UserCode
 from ..compat import inputs_of_old_run, with_defaults_of
 from ..runs.folder import Rows, RunFolder
 from ..runs.inputs import Inputs, reader
 from ..settings import Settings
-from .file import Sweep, folder_name
-from .summary import Row, draw_curves, summarise
+from .file import Sweep, Variant, folder_name, read_sweep
+from .summary import EXACT, Row, draw_curves, summarise
 
 RESULT_FILE, OWNER_FILE = "result.json", "sweep.json"
 _EVALUATION = "exam"  # its key in a result file
@@ -55,21 +58,53 @@ class SweepResults(NamedTuple):
     """The rows of runs.csv: one for each setting and seed."""
 
 
-def run_sweep(
-    sweep: Sweep,
-    out: Path,
+def sweep(
+    study: str | os.PathLike[str] | Mapping[str, Any],
+    out: str | os.PathLike[str] | None = None,
+    *,
     workers: int | None = None,
     ray: str | None = None,
     progress: Callable[[int, int], None] | None = None,
-    networks: Sequence[UserCode] = (),
-    algorithm: UserCode | None = None,
+) -> SweepResults:
+    """Train every variant at every point of a grid with every seed, and evaluate all the runs on the same deals.
+
+    Called again, it skips what is finished and resumes the rest. A run that fails has an `error` in its row, and a
+    warning is given. Returns `.summary`, with a dictionary for each setting, and `.runs`, with one for each run.
+
+    Args:
+        study: A TOML file as `chupate sweep` takes it, or a dictionary of the same. The classes that it names are run.
+        out: The folder for the runs and the results. For a file, by default, sweeps/ and the file's name.
+        workers: The most runs at once, each in a process of its own. By default, one for each core.
+        ray: The address of a Ray cluster to run on, or "local".
+        progress: Called with the number of runs that are finished, and their total.
+    """
+    plan = read_sweep(study)
+    results = run_sweep(plan, folder_for(plan, out), workers, ray, progress)
+    for failure in failures_in(results.runs):
+        warnings.warn(failure, stacklevel=2)
+    return results
+
+
+def folder_for(sweep: Sweep, out: str | os.PathLike[str] | None) -> Path:
+    if out is not None:
+        return expand_home(out)
+    if sweep.file is None:
+        raise InputError("A sweep from a dictionary needs a folder, as in out='sweeps/study'.")
+    return Path("sweeps", sweep.file.stem)
+
+
+def failures_in(runs: list[Row]) -> list[str]:
+    return [f"{run['setting']}, seed {run['seed']} failed: {run['error']}" for run in runs if run["error"] is not None]
+
+
+def run_sweep(
+    sweep: Sweep, out: Path, workers: int | None, ray: str | None, progress: Callable[[int, int], None] | None
 ) -> SweepResults:
     """Run what is not finished yet, and write summary.csv, runs.csv and curves.png."""
-    read = reader(networks)
-    opponent = read(sweep.opponent)
-    opponent.load()  # these are refused before any work starts
-    for code in filter(None, (*networks, algorithm)):
-        code.load()
+    reader_for = functools.cache(reader)
+    networks = tuple(dict.fromkeys(code for point in sweep.points.values() for code in point.variant.networks))
+    opponent = reader_for(networks)(sweep.opponent)
+    opponent.load()  # it is refused before any work starts
     hashes = input_hashes([opponent.name], [opponent])
     sha256 = hashes.pop(opponent.name, None)
     evaluation: dict[str, Any] = {
@@ -80,18 +115,20 @@ def run_sweep(
     }
     evaluation |= {"other_files": hashes} if hashes else {}
     runs = []
-    for label, settings in sweep.points.items():
-        point, inputs = out / folder_name(label), Inputs.read(settings, networks, algorithm, read=read)
+    for label, (variant, settings, _) in sweep.points.items():
+        inputs = Inputs.read(settings, variant.networks, variant.algorithm, read=reader_for(variant.networks))
+        point = out / folder_name(label)
         for earlier in sorted(point.glob("seed-*/settings.toml"))[:1]:
             settings = with_defaults_of(Settings.from_toml(earlier), settings)
         for seed in sweep.seeds:
             runs.append(
                 Run(label, settings.changed({"seed": seed, "threads": 1}), inputs, point / f"seed-{seed}", evaluation)
             )
-    with locked(out):
-        _claim(out, sweep.file)
+    with locked(out), _without_the_callers_script():
+        if sweep.file:
+            _claim(out, sweep.file)
         for run in runs:
-            _require_same(run)
+            _require_same(run, sweep.points[run.label].variant)
         waiting, failures = [run for run in runs if run.result() is None], {}
         jobs = [Job(_train_and_evaluate, (run, opponent), run.folder) for run in waiting]
         for done, (index, outcome) in enumerate(run_jobs(jobs, workers, ray), len(runs) - len(waiting) + 1):
@@ -102,6 +139,17 @@ def run_sweep(
             if progress:
                 progress(done, len(runs))
         return _sum_up(sweep, runs, failures, out)
+
+
+@contextlib.contextmanager
+def _without_the_callers_script() -> Iterator[None]:
+    """A spawned worker first runs the main script again, which would start this sweep again. No job needs it."""
+    script = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
 
 
 def _claim(out: Path, file: Path) -> None:
@@ -117,18 +165,20 @@ def _claim(out: Path, file: Path) -> None:
     write_file(record, as_json({"format_version": FORMAT_VERSION, "file": place}))
 
 
-def _require_same(run: Run) -> None:
+def _require_same(run: Run, variant: Variant) -> None:
     """Runs that were trained differently must never be averaged."""
     folder = RunFolder(run.folder)
     if not folder.settings.exists():
         return
-    saved, agents = vars(Settings.from_toml(folder.settings)), run.inputs.agent_hashes
-    changed = [name for name, value in vars(run.settings).items() if value != saved[name]]
+    agents, changed = run.inputs.agent_hashes, []
     recorded = folder.recorded_inputs() or inputs_of_old_run(run.stored(), agents)
     if not recorded["agents"].items() <= agents.items():
         changed.append("the file of init or of an opponent")
     if recorded["code"] != run.inputs.code_hashes or "code_on_resuming" in recorded:
         changed.append("--network, --algorithm or the file of one")
+    else:
+        saved = vars(variant.completed(Settings.from_toml(folder.settings)))
+        changed += [name for name, value in vars(run.settings).items() if value != saved[name]]
     if changed:
         raise InputError(f"{run.folder} was trained with other settings: {changed[0]} has changed. Use another --out.")
 
@@ -155,15 +205,16 @@ def _sum_up(sweep: Sweep, runs: list[Run], failures: dict[Path, str], out: Path)
         result = run.result() or {}
         row: Row = {"setting": run.label, "seed": run.settings.seed}
         row |= with_interval("win_rate", result.get("win_rate"), result.get("ci95"))
-        row |= {"games": result.get("games"), "error": failures.get(run.folder), **sweep.swept[run.label]}
+        row |= {"games": result.get("games"), "error": failures.get(run.folder), **sweep.points[run.label].cells}
         if result:
             metrics.setdefault(run.label, []).append(RunFolder(run.folder).read_metrics())
-            row |= RunFolder(run.folder).last_exploitabilities()
+            last = metrics[run.label][-1][-1]
+            row |= {name: last[f"eval/{name}"] for name in EXACT if f"eval/{name}" in last}
             row["even_share"] = result.get("even_share", 1 / run.settings.first_rules().players)
         rows.append(row)
     summary = summarise(sweep, rows)
     write_file(out / "runs.csv", csv_text(rows))
     write_file(out / "summary.csv", csv_text(summary))
     if metrics:
-        draw_curves(metrics, [row["par"] for row in summary], out / "curves.png")
+        draw_curves(sweep, metrics, out / "curves.png")
     return SweepResults(summary, rows)

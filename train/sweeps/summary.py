@@ -14,6 +14,7 @@ from ..runs.folder import EXPLOITABILITIES, Rows
 from .file import Sweep
 
 Row = dict[str, Any]
+EXACT = ("exploitability", *EXPLOITABILITIES)
 _HIGHEST = {"win_rate": 1}
 
 
@@ -23,21 +24,29 @@ def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
     for run in runs:
         if run["error"] is None:
             finished[run["setting"]][run["seed"]] = run
-    means = {label: _mean("win_rate", [*own.values()]) for label, own in finished.items()}
-    pars = {label: 1 / settings.first_rules().players for label, settings in sweep.points.items()}
+    scores = {label: _mean(sweep.metric, [*own.values()])[sweep.metric] for label, own in finished.items() if own}
+    leagues = {label: league(sweep, label) for label in finished}
     rows = []
     for label, own in finished.items():
-        rivals = [each for each in finished if finished[each] and pars[each] == pars[label]]
-        best = max(rivals, key=lambda each: means[each]["win_rate"], default=None)
+        rivals = [each for each in scores if leagues[each] == leagues[label]]
+        best = (max if sweep.metric == "win_rate" else min)(rivals, key=scores.__getitem__, default=None)
         pairs = [(run, finished[best][seed]) for seed, run in own.items() if best and seed in finished[best]]
-        row = {"setting": label, **means[label], "seeds": len(own), "failed": len(sweep.seeds) - len(own)}
-        row |= {**sweep.swept[label], "best": best, **_difference("win_rate", pairs), "shared_seeds": len(pairs)}
-        for name in EXPLOITABILITIES:
+        row = {"setting": label, **_mean("win_rate", [*own.values()])}
+        row |= {"seeds": len(own), "failed": len(sweep.seeds) - len(own), **sweep.points[label].cells}
+        row |= {"best": best, **_difference(sweep.metric, pairs), "shared_seeds": len(pairs)}
+        for name in EXACT:
             if measured := [run for run in own.values() if name in run]:
                 row |= _mean(name, measured)
-        even_share = Moments.of([run["even_share"] for run in own.values()] or [pars[label]]).mean
-        rows.append(row | {"par": pars[label], "even_share": even_share})
+        par = 1 / sweep.points[label].settings.first_rules().players
+        even_share = Moments.of([run["even_share"] for run in own.values()] or [par]).mean
+        rows.append(row | {"par": par, "even_share": even_share, "metric": sweep.metric})
     return rows
+
+
+def league(sweep: Sweep, label: str) -> Any:
+    """What settings must share to be compared: par depends on the players, and exploitability on all the rules."""
+    rules = sweep.points[label].settings.first_rules()
+    return rules.players if sweep.metric == "win_rate" else rules
 
 
 def _mean(name: str, runs: list[Row]) -> Row:
@@ -65,12 +74,15 @@ def _over_seeds(values: list[float], margins: list[float]) -> tuple[float | None
     return moments.mean, (moments.mean - margin, moments.mean + margin) if margin else None
 
 
-def draw_curves(metrics: dict[str, list[Rows]], pars: Sequence[float], path: Path) -> None:
+def draw_curves(sweep: Sweep, metrics: dict[str, list[Rows]], path: Path) -> None:
     """`metrics` has those of every finished run, by its setting."""
     rates = {label: _band(runs, "eval/win_rate") for label, runs in metrics.items()}
     name = "eval/exploitability"
-    exact = {f"{label}, greedy": _band(runs, name) for label, runs in metrics.items() if name in runs[0][-1]}
-    plot_curves(rates, pars, "Mean over seeds, with the 95% interval", path, exact)
+    exact = {label: _band(runs, name) for label, runs in metrics.items() if name in runs[0][-1]}
+    every = [sweep.points[label].settings for label in metrics]
+    pars = [1 / settings.first_rules().players for settings in every]
+    opponents = " or ".join(dict.fromkeys(settings.eval_opponent for settings in every))
+    plot_curves(rates, pars, "Mean over seeds, with the 95% interval", path, exact, opponents)
 
 
 def _band(runs: list[Rows], metric: str) -> Curve:
