@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import tyro
 from tyro.constructors import PrimitiveConstructorSpec
@@ -60,7 +60,7 @@ def _flag(setting: Field[Any]) -> tuple[str, Any, Any]:
     if setting.name in ARGUMENTS:
         return setting.name, Assignments, field(default=(), metadata=setting.metadata)
     if isinstance(setting.default, tuple):
-        each = type(setting.default[0]) if setting.default else str
+        each = type(setting.default[0]) if setting.default else get_args(kind)[0]
         kind = Switch if each is bool else tuple[each, ...]  # type: ignore[valid-type]
     elif kind == PathLike | None:
         kind = str | None

@@ -27,6 +27,7 @@ MAX_ROLLOUT = 4_000_000
 MAX_LISTED = 64
 CLASSES = "classes"  # the table of a settings file that names, and never imports, the user's classes
 ARGUMENTS = ("algorithm_kwargs", "network_kwargs")
+LEARNER = "learner"  # in a line-up
 VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
 
 # The defaults from new weights, and from trained ones, which the first would undo.
@@ -115,6 +116,12 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
     init: PathLike | None = option(None, _text, "Start from the weights of ppo, a checkpoint or a run.")  # noqa: RUF009
 
     opponents: Sequence[str] = option((), _lists(_text, fewest=0), "Agents to train against, by any name.")
+    opponent_weights: Sequence[float] = option(
+        (), _lists(numbers(0, 1e9), fewest=0), "How often each opponent is met. By default, equally.", kw_only=True
+    )
+    lineup: Sequence[str] = option(
+        (), _lists(_text, fewest=0), "Who plays each seat at every table: learner, or an agent.", kw_only=True
+    )
     opponent_share: float = option(1.0, numbers(0, 1), "The share of the other seats that those agents play.")
     snapshot_share: float = option(0.0, numbers(0, 1), "The share of the remaining seats that past snapshots play.")
     snapshot_every: int = option(2_000_000, counts(1000, 10**13), "Decisions between snapshots.")
@@ -170,6 +177,30 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
             Rules(players, max(self.listed("deck")))
         for deck in SMALL_DECKS.keys() & self.listed("deck"):
             Rules(max(self.listed("players")), deck, any(self.listed("speech")))
+        self._check_seating()
+
+    def _check_seating(self) -> None:
+        weights, seats = self.opponent_weights, len(self.lineup)
+        if weights and (len(weights) != len(self.opponents) or not any(weights)):
+            raise InputError(f"opponent_weights needs a number for each of {len(self.opponents)} opponents, not all 0.")
+        if not seats:
+            return
+        if self.opponents or self.snapshot_share:
+            raise InputError("lineup fills every seat, so it goes without opponents and snapshot_share.")
+        if set(self.listed("players")) != {seats}:
+            raise InputError(f"lineup names who plays each seat, and it has {seats}. Set players={seats}.")
+        if LEARNER not in self.lineup:
+            raise InputError(f"lineup needs a seat for {LEARNER!r}.")
+
+    @property
+    def named_opponents(self) -> Sequence[str]:
+        """The agents that the learner meets, by `opponents` or by `lineup`."""
+        return self.opponents or [name for name in dict.fromkeys(self.lineup) if name != LEARNER]
+
+    @property
+    def learner_seat(self) -> int:
+        """A seat that the learner plays at every table."""
+        return self.lineup.index(LEARNER) if self.lineup else 0
 
     def following_init(self) -> list[str]:
         """The settings that were left at a default which depends on `init`."""

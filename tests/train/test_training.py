@@ -9,6 +9,7 @@ import pytest
 import safetensors
 import safetensors.torch
 from paths import ROOT
+from stable_baselines3.common.callbacks import ConvertCallback
 from training import TINY, EachRollout, weights
 
 from chupate.agents import load_agent
@@ -108,6 +109,43 @@ def test_only_the_learners_own_decisions_are_learned_from(short_run):
     assert 0.8 * 20_000 < len(np.concatenate(learned)) < 20_200
 
 
+BOTS = "lowest = lambda _, mask: mask.argmax()\nhighest = lambda _, mask: mask.nonzero()[0][-1]"
+
+
+def test_opponents_are_met_by_their_weights():
+    Path("bots.py").write_text(BOTS)
+    shares = []
+
+    def look(model):
+        buffer = model.rollout_buffer
+        if model.rollouts == 1:
+            shares.append((buffer.actions == buffer.action_masks.argmax(2))[~buffer.is_learner].mean())
+
+    short = TINY | {"steps": 2000, "tables": 1000, "opponents": ["bots.py:lowest", "bots.py:highest"]}
+    for chosen in ([9, 1], [], [0, 0.5]):
+        train(Settings(**short, opponent_weights=chosen), callbacks=EachRollout(look))
+    assert shares == [pytest.approx(0.9, abs=0.05), pytest.approx(0.5, abs=0.07), 0]
+
+
+def test_a_lineup_pins_each_player_to_its_seats(chupate):
+    Path("bots.py").write_text(BOTS)
+    lineup = "bots.py:lowest learner bots.py:highest learner"
+    command = f"train --players 4 --lineup {lineup} --steps 1 --tables 64 --eval-games 1 --out run"
+    assert chupate(*command.split()).status == 0
+    steps = []
+    keep = ConvertCallback(lambda found, _: steps.append(dict(found)) or True)
+    train(Settings(steps=1000), resume="run", callbacks=keep)
+    buffer = steps[-1]["rollout_buffer"]
+    for found in steps:
+        lowest = found["actions"] == found["action_masks"].argmax(1)
+        assert lowest[found["seats"] == 0].all() and not lowest[found["seats"] == 2].any()
+        ended = [(info["is_success"], info["episode"]["r"]) for info in found["infos"] if info]
+        assert ended == [(reward == 1, reward) for reward in found["rewards"][found["dones"]]]
+    assert (buffer.is_learner == buffer.seats % 2).all()
+    assert steps[-1]["rewards"].tolist() == buffer.rewards[-1, :, 1].tolist()
+    assert any(steps[0]["self"].ep_success_buffer)
+
+
 def test_init_starts_from_a_checkpoints_weights(short_run):
     train(Settings(steps=2000, eval_games=20, tables=64, init=short_run, learning_rate=1e-6, out="run"))
     assert weights("run") == pytest.approx(weights(short_run), abs=1e-4)
@@ -150,6 +188,12 @@ def test_a_best_response_starts_from_its_targets_weights(chupate, short_run):
         ("--minutes nan", "minutes=nan"),
         ("--tables 1000000000", "tables=1000000000"),
         ("--opponents heuristc", "Did you mean 'heuristic'"),
+        ("--opponents random --opponent-weights 0.9 0.1", "for each of 1 opponents"),
+        ("--opponents random --opponent-weights 0", "not all 0"),
+        ("--lineup learner random random", "Set players=3"),
+        ("--lineup lerner random", "a seat for 'learner'"),
+        ("--lineup learner random --opponents random", "goes without opponents"),
+        ("--lineup learner heuristc", "Did you mean 'heuristic'"),
         ("--optimizer sop", "Did you mean 'soap'"),
         ("--init heuristic", "has no weights"),
         ("--init search-8", "has no weights"),

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from ...agents.base import Agent
 from ...agents.networks.running import infer, run_network, torch_threads
 from ...envs.core.observation import OBSERVATION_SIZE
+from ...envs.rules import Rules
 from ...envs.seated import SeatedAgent, finish_games
 from ...envs.tables import Batch, Tables
 from ...support.seeds import seed_from
@@ -45,15 +46,7 @@ class RolloutWorker:
         self._settings, self._index, self.columns = settings, index, columns
         self._count, random = columns.stop - columns.start, self._stream(Stream.SEATING, 0)
         self._rules = settings.mix(self._count, random)
-        shape, named = (self._count, max(settings.listed("players"))), len(settings.opponents)
-
-        # Who sits in each seat: the learner, one of the opponents, or, after them, a snapshot. Seat 0 always learns.
-        self._seating = np.where(random.random(shape) < settings.snapshot_share, named, LEARNER)
-        if named:
-            taken = random.random(shape) < settings.opponent_share
-            self._seating[taken] = random.integers(named, size=taken.sum())
-        self._seating[:, 0] = LEARNER
-        self._seating[np.arange(shape[1]) >= [[rules.players] for rules in self._rules]] = LEARNER  # no such seat
+        self._seating = _seating(settings, self._rules, random)
         self._opponents: list[SeatedAgent] = []
         self.cache = FeatureCache(0)
         self.restore(0, [])
@@ -82,11 +75,13 @@ class RolloutWorker:
         self.cache = self.cache if self.cache.room == room else FeatureCache(room)
         self.cache.count, self.cached_as = 0, np.zeros(buffer.seats.shape, np.int64)
         # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
-        self._opponents = self._opponents or [SeatedAgent(agent) for agent in others[: len(self._settings.opponents)]]
+        self._opponents = self._opponents or [
+            SeatedAgent(agent) for agent in others[: len(self._settings.named_opponents)]
+        ]
         seated = [*self._opponents, *map(SeatedAgent, others[len(self._opponents) :])]
         self._others = [agent.reseed(seed_from(self.random)) for agent in seated]
         self.episodes: list[tuple[np.ndarray, np.ndarray]] = []
-        """For each step: seat 0's reward and the number of decisions, in each game that ended there."""
+        """For each step: the `learner_seat`'s reward and the number of decisions, in each game that ended there."""
 
     def steps(self) -> Iterator[Decisions]:
         """Go through the rollout. Answer each item with `step`."""
@@ -142,7 +137,7 @@ class RolloutWorker:
     def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self.batch = self._tables.step(actions)
         self._since_deal.append(actions.astype(np.int8))
-        self._game_returns += self.batch.rewards[:, 0]
+        self._game_returns += self.batch.rewards[:, self._settings.learner_seat]
         self._game_lengths += 1
         ended = np.flatnonzero(_dones(self.batch))
         episodes = self._game_returns[ended], self._game_lengths[ended]
@@ -156,6 +151,22 @@ class RolloutWorker:
             followed[buffer.dones[here]], seat = -1, 1 << buffer.seats[here]
             buffer.trainable[here] = (followed & seat > 0) & buffer.is_learner[here]
             followed |= seat
+
+
+def _seating(settings: Settings, rules: Sequence[Rules], random: np.random.Generator) -> np.ndarray:
+    """(tables, seats): LEARNER, or an opponent's number. The number after the last opponent's is a snapshot's."""
+    shape = len(rules), max(settings.listed("players"))
+    named = settings.named_opponents
+    if settings.lineup:
+        return np.full(shape, [named.index(name) if name in named else LEARNER for name in settings.lineup])
+    seating = np.where(random.random(shape) < settings.snapshot_share, len(named), LEARNER)
+    if named:
+        taken = random.random(shape) < settings.opponent_share
+        weights = np.array(settings.opponent_weights)
+        seating[taken] = random.choice(len(named), taken.sum(), p=weights / weights.sum() if weights.size else None)
+    seating[:, settings.learner_seat] = LEARNER
+    seating[np.arange(shape[1]) >= [[each.players] for each in rules]] = LEARNER  # no such seat
+    return seating
 
 
 def _dones(batch: Batch) -> np.ndarray:

@@ -47,7 +47,7 @@ class Inputs:
     ) -> Self:
         """`read` is the caller's own reader, if it has read some of these files already."""
         read = read or reader(networks, folder)
-        opponents = tuple(map(read, settings.opponents))
+        opponents = tuple(map(read, settings.named_opponents))
         init = read(settings.init) if settings.init and with_init else None
         if init and (init.kind != "checkpoint" or init.deals):
             raise InputError(f"{settings.init} has no weights of its own. Start from ppo, a checkpoint or a run.")

@@ -153,7 +153,7 @@ class SelfPlayBase(MaskablePPO):
         for step, decisions in enumerate(self.rollout_buffer.is_learner.sum(1).tolist()):
             self.num_timesteps += decisions
             if self._has_callbacks:
-                found = step_locals(self.workers, step)
+                found = step_locals(self.workers, step, self.settings.learner_seat)
                 callback.update_locals(found | {"env": self.env})
                 self._update_info_buffer(found["infos"], found["dones"])
             if not callback.on_step():

@@ -1,4 +1,4 @@
-"""One step of a rollout, as the `locals` that SB3's callbacks read. Results are seat 0's, which always learns."""
+"""One step of a rollout, as the `locals` that SB3's callbacks read. Results are those of one learning `seat`."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ import torch
 from ..rollouts.workers import Workers
 
 
-def step_locals(workers: Workers, step: int) -> dict[str, Any]:
+def step_locals(workers: Workers, step: int, seat: int) -> dict[str, Any]:
     buffer = workers.buffer
     infos: list[dict[str, Any]] = [{} for _ in buffer.dones[step]]
     returns, lengths = (np.concatenate(each) for each in zip(*(its.episodes[step] for its in workers), strict=True))
@@ -16,7 +16,7 @@ def step_locals(workers: Workers, step: int) -> dict[str, Any]:
     for table, winner, total, length in zip(ended, buffer.winners[step, ended], returns, lengths, strict=True):
         infos[table] = {
             "episode": {"r": float(total), "l": int(length)},
-            "is_success": bool(winner == 0),
+            "is_success": bool(winner == seat),
             "TimeLimit.truncated": bool(winner < 0),
         }
     if step + 1 < len(buffer.dones):
@@ -32,7 +32,7 @@ def step_locals(workers: Workers, step: int) -> dict[str, Any]:
         "values": torch.tensor(buffer.values[step, :, None]),
         "log_probs": torch.tensor(buffer.log_probs[step]),
         **{name: getattr(buffer, name)[step].copy() for name in ("action_masks", "seats", "actions", "dones")},
-        "rewards": buffer.rewards[step, :, 0].copy(),
+        "rewards": buffer.rewards[step, :, seat].copy(),
         "new_obs": following.copy(),
         "infos": infos,
     }
