@@ -1,5 +1,6 @@
 """Printing a result: for a terminal, a document or a program."""
 
+import io
 import itertools
 import os
 import shutil
@@ -34,6 +35,8 @@ def _width() -> int:
 def print_result(style: str, blocks: Iterable[Block], report: dict[str, Any] | None = None) -> None:
     """Paragraphs and tables in a `Format`, or with the style "json" the report in their place."""
     if style != "text":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a file or a pipe would get the local code page
         print(as_json(report or {}) if style == "json" else _MARKUP[style](blocks), end="")
         return
     for before, block in itertools.pairwise([None, *blocks]):

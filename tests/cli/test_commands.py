@@ -217,3 +217,11 @@ def test_a_wide_report_keeps_every_figure_whole_at_80_columns(chupate, monkeypat
     table = chupate("eval", *names[:7], "--games", 70).out
     assert len(re.findall(r"\d% \([\d.]+% to [\d.]+%\)", table)) == 7 * 8
     assert max(map(len, lines + table.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("format", ["latex", "markdown"])
+def test_a_document_is_utf_8_whatever_the_systems_code_page(chupate, monkeypatch, format):
+    with Path("table").open("w", encoding="cp1252") as file, monkeypatch.context() as windows:
+        windows.setattr(sys, "stdout", file)
+        chupate(*EVAL, "--speech", "--format", format)
+    assert "¡Última!".encode() in Path("table").read_bytes()
