@@ -112,7 +112,8 @@ def _in_workers(
 ) -> Generator[tuple[int, Chunk], None, None]:
     """As `_here`, in processes or on Ray. Each loads the agents from what they were loaded from here."""
     sources, playing = [agent.loaded_from for agent in player.agents], player.playing
-    jobs = (Job(_play_job, (sources, player.rules, playing, piece)) for piece in pieces)
+    name = " against ".join(agent.name for agent in player.agents)
+    jobs = (Job(_play_job, (sources, player.rules, playing, piece), name=name) for piece in pieces)
     for number, (key, chunk, answers) in on_workers(jobs, playing.threads, playing.ray):
         player.log.put(key, answers)
         tally.add(len(chunk.deals))

@@ -2,20 +2,21 @@
 
 import collections
 import contextlib
-import itertools
+import ctypes
 import multiprocessing
 import os
+import pickle
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from .checks import InputError
 from .cores import thread_count
@@ -24,6 +25,7 @@ from .memory import MEMORY_ADVICE, memory_message
 from .user_code import describe
 
 ATTEMPTS = 3
+_PR_SET_PDEATHSIG = 1
 
 Files = dict[str, bytes]
 
@@ -36,6 +38,8 @@ class Job:
     arguments: tuple[Any, ...]
     folder: Path | None = None
     """A folder that it reads and writes, passed as `folder=`. Its files travel too, there and back."""
+    name: str = "this job"
+    """What its Failure calls it if the worker dies."""
 
 
 class Failure(NamedTuple):
@@ -46,6 +50,13 @@ class Failure(NamedTuple):
     """The `record` of the exception, if it has one."""
 
 
+class _Death(NamedTuple):
+    """What is left of a job whose worker has gone."""
+
+    how: str
+    blames_memory: bool
+
+
 def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = None) -> Iterator[tuple[int, Any]]:
     """Yield each job's index with its result or Failure, as they finish. A job whose worker dies is tried again.
 
@@ -53,12 +64,26 @@ def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = 
     """
     most = len(jobs) if ray and workers is None else thread_count(workers, "workers")
     if not jobs:
-        return iter(())
-    return _on_ray(jobs, ray, most) if ray else _in_processes(jobs, most)
-
-
-def _died(job: Job) -> Failure:
-    return Failure(f"Its worker died, in each of {ATTEMPTS} attempts, perhaps for want of memory. {MEMORY_ADVICE}")
+        return
+    waiting = collections.deque(range(len(jobs)))
+    deaths = [0] * len(jobs)
+    pool = _Ray(ray) if ray else _Processes()
+    try:
+        while waiting or pool.running:
+            while waiting and len(pool.running) < most:
+                index = waiting.popleft()
+                pool.start(index, jobs[index])
+            index, outcome = pool.finished()
+            if isinstance(outcome, _Death):
+                deaths[index] += 1
+                if deaths[index] < ATTEMPTS:
+                    waiting.appendleft(index)
+                    continue
+                advice = f" Memory may have run out. {MEMORY_ADVICE}" * outcome.blames_memory
+                outcome = Failure(f"The worker for {jobs[index].name} {outcome.how}, in {ATTEMPTS} attempts.{advice}")
+            yield index, outcome
+    finally:
+        pool.close()
 
 
 def _run(job: Job) -> Any:
@@ -71,44 +96,65 @@ def _run(job: Job) -> Any:
         os._exit(1)
 
 
-def _follow_caller(lifeline: Connection) -> None:
-    """End this worker when the caller closes the line, or dies."""
+def _serve(line: Connection) -> None:
+    """A worker: it answers each job that comes down the line, and ends with its caller."""
 
-    def watch() -> None:
-        lifeline.poll(None)
+    def follow_caller() -> None:
+        cast(BaseProcess, multiprocessing.parent_process()).join()
         os._exit(1)
 
+    threading.Thread(target=follow_caller, daemon=True).start()
+    if sys.platform == "linux":  # that thread cannot run while a job holds the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # what a job prints must not mix with the caller's result
-    threading.Thread(target=watch, daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            line.send(_run(line.recv()))
 
 
-def _in_processes(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Any]]:
-    context = multiprocessing.get_context("spawn")  # torch's and numba's threads do not survive a fork
-    lifeline, our_end = context.Pipe(duplex=False)
-    waiting = collections.deque((index, 1) for index in range(len(jobs)))
-    # A pool for each worker, since one death breaks a whole pool.
-    idle: list[ProcessPoolExecutor] = []
-    running: dict[Future[Any], tuple[ProcessPoolExecutor, int, int]] = {}
-    try:
-        while waiting or running:
-            while waiting and len(running) < workers:
-                pool = idle.pop() if idle else ProcessPoolExecutor(1, context, _follow_caller, (lifeline,))
-                index, attempt = waiting.popleft()
-                running[pool.submit(_run, jobs[index])] = pool, index, attempt
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                pool, index, attempt = running.pop(future)
-                if not isinstance(future.exception(), BrokenProcessPool):
-                    idle.append(pool)
-                    yield index, future.result()
-                elif attempt < ATTEMPTS:
-                    waiting.appendleft((index, attempt + 1))
-                else:
-                    yield index, _died(jobs[index])
-    finally:
-        our_end.close()
-        for pool in [*idle, *(pool for pool, _, _ in running.values())]:
-            pool.shutdown()
+class _Processes:
+    """Local workers, each with a line of its own, so that one's death leaves the others alone."""
+
+    def __init__(self) -> None:
+        self.running: dict[Connection, int] = {}
+        self._workers: dict[Connection, BaseProcess] = {}
+
+    def start(self, index: int, job: Job) -> None:
+        def send(message: bytes) -> None:
+            with contextlib.suppress(OSError):  # the worker has died, which `finished` will find
+                line.send_bytes(message)
+
+        line = next((each for each in self._workers if each not in self.running), None) or self._new_worker()
+        self.running[line] = index
+        threading.Thread(target=send, args=[pickle.dumps(job)], daemon=True).start()  # a new worker is slow to read
+
+    def _new_worker(self) -> Connection:
+        context = multiprocessing.get_context("spawn")  # torch's and numba's threads do not survive a fork
+        ours, theirs = context.Pipe()
+        worker = context.Process(target=_serve, args=[theirs])
+        with theirs:
+            worker.start()
+        self._workers[ours] = worker
+        return ours
+
+    def finished(self) -> tuple[int, Any]:
+        line = cast(Connection, wait(self.running)[0])
+        index = self.running.pop(line)
+        with contextlib.suppress(EOFError, OSError):
+            return index, line.recv()
+        worker = self._workers.pop(line)
+        worker.join()
+        status = worker.exitcode or 0
+        if status >= 0:
+            return index, _Death(f"exited with status {status}", False)
+        return index, _Death(f"was ended by signal {-status} ({signal.strsignal(-status)})", -status == signal.SIGKILL)
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.kill()  # it could not be asked while a job holds the GIL
+        for worker in self._workers.values():
+            worker.join()
 
 
 def _pack(folder: Path | None) -> Files:
@@ -127,22 +173,6 @@ def _run_on_ray(job: Job, files: Files) -> tuple[Any, Files]:
         return _run(replace(job, folder=job.folder and Path("run"))), _pack(Path("run"))
 
 
-def _connect(address: str) -> Any:
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    try:
-        import ray
-    except ModuleNotFoundError:
-        raise InputError('--ray needs Ray. Install the extra from a checkout: pip install ".[ray]"') from None
-    if address not in ("auto", "local") and "://" not in address:
-        _require_listener(address)
-    try:
-        local = {"include_dashboard": False} if address == "local" else {}
-        ray.init(address, logging_level="error", log_to_driver=False, **local)
-    except (ConnectionError, ValueError, RuntimeError) as error:
-        raise InputError(f"Cannot reach Ray at {address}: {error}") from None
-    return ray
-
-
 def _require_listener(address: str) -> None:
     """Ray itself would keep trying a wrong address for minutes."""
     host, _, port = address.rpartition(":")
@@ -152,23 +182,45 @@ def _require_listener(address: str) -> None:
         raise InputError(f"No Ray cluster answers at {address}. Give HOST:PORT of its head, or auto.") from None
 
 
-def _on_ray(jobs: Sequence[Job], address: str, workers: int) -> Iterator[tuple[int, Any]]:
-    ray = _connect(address)
-    try:
-        task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(_run_on_ray)
-        submitted = ((task.remote(job, _pack(job.folder)), index) for index, job in enumerate(jobs))
-        running = dict(itertools.islice(submitted, workers))
-        while running:
-            (finished,), _ = ray.wait(list(running))
-            index = running.pop(finished)
-            running.update(itertools.islice(submitted, 1))
-            try:
-                result, files = ray.get(finished)
-            except ray.exceptions.RayError as error:
-                died = isinstance(error, ray.exceptions.WorkerCrashedError | ray.exceptions.OutOfMemoryError)
-                result, files = _died(jobs[index]) if died else Failure(str(error)), {}
-            if folder := jobs[index].folder:
-                _unpack(files, folder)
-            yield index, result
-    finally:
-        ray.shutdown()
+class _Ray:
+    """Tasks on a cluster. Ray must not retry them: it would do so for ever with one that runs out of memory."""
+
+    def __init__(self, address: str) -> None:
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        try:
+            import ray
+        except ModuleNotFoundError:
+            raise InputError('--ray needs Ray. Install the extra from a checkout: pip install ".[ray]"') from None
+        if address not in ("auto", "local") and "://" not in address:
+            _require_listener(address)
+        # Ray counts the cores without regard to affinity.
+        local = {"include_dashboard": False, "num_cpus": thread_count(None)} if address == "local" else {}
+        try:
+            ray.init(address, logging_level="error", log_to_driver=False, **local)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise InputError(f"Cannot reach Ray at {address}: {error}") from None
+        self.running: dict[Any, tuple[int, Job]] = {}
+        self._ray = ray
+        self._task = ray.remote(num_cpus=1, max_retries=0)(_run_on_ray)
+
+    def start(self, index: int, job: Job) -> None:
+        self.running[self._task.remote(job, _pack(job.folder))] = index, job
+
+    def finished(self) -> tuple[int, Any]:
+        (task,), _ = self._ray.wait(list(self.running))
+        index, job = self.running.pop(task)
+        errors = self._ray.exceptions
+        try:
+            outcome, files = self._ray.get(task)
+        except errors.OutOfMemoryError:
+            return index, _Death("was killed by Ray", True)
+        except (errors.WorkerCrashedError, errors.NodeDiedError):
+            return index, _Death("died on Ray, whose logs have its status", False)
+        except errors.RayError as error:
+            return index, Failure(str(error))
+        if job.folder:
+            _unpack(files, job.folder)
+        return index, outcome
+
+    def close(self) -> None:
+        self._ray.shutdown()
