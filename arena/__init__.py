@@ -4,6 +4,7 @@ from . import display  # noqa: F401 (tells each result how to show itself)
 from .comparison import compare
 from .evaluation import evaluate
 from .exact import exploitability
+from .rating import rate
 from .reviewing import review
 
-__all__ = ["compare", "evaluate", "exploitability", "review"]
+__all__ = ["compare", "evaluate", "exploitability", "rate", "review"]

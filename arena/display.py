@@ -7,11 +7,21 @@ import numpy as np
 
 from ..envs.core.cards import action_name
 from ..support.formats import Block, Grid, blocks_of
-from .reports import comparison_verdict, estimate, par_in_words, percent, points, result_verdict, table_in_words
-from .results import Comparison, Decision, Exploitability, Result, Review, Standing, Tournament
+from .reports import (
+    comparison_verdict,
+    estimate,
+    par_in_words,
+    percent,
+    points,
+    rating_verdict,
+    result_verdict,
+    table_in_words,
+)
+from .results import Comparison, Decision, Exploitability, Rating, Result, Review, Standing, Tournament
 from .style import HABITS
 
 COSTLIEST = 3  # the mistakes that a review picks out
+COSTLIEST_RATED = 5
 _ILLEGAL = {"random": "Illegal answers (a random move instead)", "forfeit": "Illegal answers (the game forfeited)"}
 
 
@@ -122,6 +132,39 @@ def exploitability_blocks(found: Exploitability) -> list[Block]:
         "If it uses chance, it is probably less exploitable than that."
         if found.fixed_choices
         else "That is exact, from the agent's own probabilities.",
+    ]
+
+
+@blocks_of.register
+def rating_blocks(found: Rating) -> list[Block]:
+    def named(action: int | None) -> str:
+        return "an illegal answer" if action is None else action_name(action)
+
+    games = f"{found.games:,} game{'s' * (found.games > 1)}"
+    heading = f"{found.name}, in {games} that were saved." if found.games > 1 else f"{found.name}, in one saved game."
+    if found.result:
+        against = found.result.standings[1].name
+        heading = f"{table_in_words(found.result.rules)}: {games} of {found.name} against {against}, seed {found.seed}."
+    rows = [
+        [f"Points a game beside {found.baseline}", points(found.gain, found.ci95)],
+        [f"Games really won, where par is {found.par:.1%}", percent(found.win_rate, found.win_rate_ci95)],
+        [f"Choices unlike {found.baseline}'s", f"{len(found.moves):,} of {found.choices:,}"],
+    ]
+    if found.result and found.result.on_illegal in _ILLEGAL:
+        own = found.result.standings[0]
+        rows.append([_ILLEGAL[found.result.on_illegal], _illegal_rate(own.illegal, own.decisions)])
+    mixed = f", with a weight of {found.weight_of_wins:.0%} on the games won" * (found.weight_of_wins >= 0.005)
+    costliest = [
+        [found.labels[game], str(number), named(action), named(baseline), f"{-100 * gain:.1f}"]
+        for game, number, action, baseline, gain in found.costliest[:COSTLIEST_RATED]
+    ]
+    return [
+        f"{heading} Intervals are 95%.",
+        Grid(["", found.name], rows),
+        *([Grid(["Costliest moves", "Move", "Played", found.baseline, "Points lost"], costliest)] if costliest else []),
+        rating_verdict(found),
+        f"That is estimated from the moves{mixed}. It rests on the judge, {found.judge}: on its model of the other "
+        "seats, and on its network's values. The interval covers neither.",
     ]
 
 

@@ -76,6 +76,7 @@ def evaluate(
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
     playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
+    keep = count("keep", keep, 0, MAX_KEPT)
     (result,) = evaluate_each(
         [agent], opponents, rules, games, seed, playing, progress, matches=matches, keep=keep, per_deal=per_deal
     )
@@ -98,7 +99,8 @@ def evaluate_each(
     """What `evaluate` gives for each candidate, on the same deals. All are loaded before any of them plays."""
     mixed = isinstance(opponents, list | tuple)
     rules = checked_rules(rules, len(opponents) + 1 if mixed else 2)
-    players, seed, keep = rules.players, seed_or_fresh(seed), count("keep", keep, 0, MAX_KEPT)
+    players = rules.players
+    seed = seed_or_fresh(seed)
     if mixed and len(opponents) != players - 1:
         raise InputError(f"A table of {players} needs one agent for each seat, and {len(opponents) + 1} were given.")
     most = MAX_GAMES_WITH_OUTCOMES if flag("per_deal", per_deal) else MAX_GAMES

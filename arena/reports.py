@@ -10,10 +10,11 @@ import numpy as np
 from ..envs.rules import Rules
 from ..support.versions import versions
 from .identity import distinct
-from .results import Comparison, Exploitability, Result, Tournament
+from .results import Comparison, Exploitability, Rating, Result, Tournament
 from .stats import Interval
 
 FORMAT_VERSION = 1
+_MOVES_LISTED = 20
 _ALL_CUT_OFF = "Every game was cut off, so nobody won any. Raise --max-steps."
 
 
@@ -110,6 +111,20 @@ def comparison_verdict(found: Comparison) -> str:
             f"{wins} In the drinks reward, {order[0]} is better by {abs(found.drinks_difference):.3f} glasses a game."
         )
     return f"{wins} In the drinks reward, no real difference shows."
+
+
+def rating_verdict(found: Rating) -> str:
+    """Whether the gain over the baseline is real."""
+    low, high = (100 * end for end in found.ci95)
+    if not found.moves:
+        return f"At every choice, {found.name} made the move of {found.baseline}."
+    if low <= 0 <= high:
+        return (
+            f"No real difference shows: {found.name} is between {-low:.1f} points a game behind {found.baseline} "
+            f"and {high:.1f} ahead. More games would narrow that."
+        )
+    change = f"gains {100 * found.gain:.1f}" if low > 0 else f"gives up {-100 * found.gain:.1f}"
+    return f"The difference is real: {found.name} {change} points a game, beside {found.baseline} in the same seat."
 
 
 @report_of.register
@@ -217,3 +232,30 @@ def tournament_rows(played: Tournament) -> list[dict[str, Any]]:
         | {"cut_off": played.cut_off_by_pairing[one, other], "even_share": even_shares[one, other]}
         for one, other in itertools.permutations(played.ranking, 2)
     ]
+
+
+@report_of.register
+def rating_report(found: Rating) -> dict[str, Any]:
+    figures = "gain", "ci95", "games", "win_rate", "win_rate_ci95", "par", "choices", "judge", "baseline", "seed"
+    return {
+        "name": found.name,
+        **{name: getattr(found, name) for name in figures},
+        "weight_of_wins": found.weight_of_wins,
+        "on_illegal": found.result and found.result.on_illegal,
+        "illegal": found.result and found.result.standings[0].illegal,
+        "verdict": rating_verdict(found),
+        "rules": found.result and asdict(found.result.rules),
+        "costliest": [move._asdict() | {"game": found.labels[move.game]} for move in found.costliest[:_MOVES_LISTED]],
+        "by_game": dict(zip(found.labels, found.by_game, strict=True)),
+        **provenance(found.sha256),
+    }
+
+
+@rows_of.register
+def rating_rows(found: Rating) -> list[dict[str, Any]]:
+    report = rating_report(found)
+    row = {"name": found.name} | with_interval("gain", found.gain, found.ci95)
+    row |= with_interval("win_rate", found.win_rate, found.win_rate_ci95)
+    row |= {key: report[key] for key in ("par", "games", "choices", "illegal", "judge", "baseline", "seed")}
+    about = {"chupate_dos": report["versions"]["chupate-dos"], "format_version": FORMAT_VERSION}
+    return [row | (report["rules"] or {}) | {"sha256": found.sha256.get(found.name)} | about]

@@ -299,3 +299,71 @@ class Review(Displayed):
     def total(self) -> float:
         """The cost of the mistakes, added up."""
         return sum((each.cost for each in self.mistakes), 0.0)
+
+
+class RatedMove(NamedTuple):
+    """A move that the baseline would not have made."""
+
+    game: int
+    """Its game's place in `Rating.by_game`."""
+    number: int
+    """Its place among all that game's moves, from 1, as `chupate replay` numbers them."""
+    action: int | None
+    """The action taken, or None for an illegal answer that forfeited the game."""
+    baseline: int
+    """The baseline's."""
+    gain: float
+    """The chance of winning after the action taken, less that after the baseline's, as the judge estimates them."""
+
+
+@dataclass(frozen=True)
+class Rating(Displayed):
+    """What `rate` found."""
+
+    name: str
+    """Whose moves these are."""
+    gain: float
+    """Their win rate less the baseline's in the same seat, from -1 to 1, as estimated from the moves."""
+    ci95: Interval
+    """Its 95% interval over the games. It does not cover an error in the judge's model."""
+    win_rate: float
+    """The share of these games that they really won."""
+    win_rate_ci95: Interval
+    """Its 95% interval."""
+    par: float
+    """An even share of the games that had a winner."""
+    weight_of_wins: float
+    """`gain` mixes the mean of `by_game` with `win_rate - par`. This is the weight of the second, from 0 to 1."""
+    by_game: list[float] = field(repr=False)
+    """What the moves of each game gained."""
+    labels: list[str] = field(repr=False)
+    """Each game's file, or its number."""
+    choices: int
+    """The moves that were not forced."""
+    moves: list[RatedMove] = field(repr=False)
+    """Those of them that the baseline would not have made. Any other gains exactly 0."""
+    judge: str
+    """The search that valued them."""
+    baseline: str
+    """The network under it."""
+    seed: int
+    """The seed that repeats it."""
+    sha256: dict[str, str]
+    """As in an evaluation's Result."""
+    result: Result | None = field(repr=False, compare=False)
+    """The evaluation in which an agent played these games. Saved games have none."""
+
+    @property
+    def games(self) -> int:
+        """The games that were rated."""
+        return len(self.by_game)
+
+    @property
+    def costliest(self) -> list[RatedMove]:
+        """The moves that gave something up, costliest first."""
+        return sorted((move for move in self.moves if move.gain < 0), key=lambda move: move.gain)
+
+    @property
+    def kept(self) -> list[tuple[Game, list[str]]]:
+        """The games that an agent played for this, each with the name in every seat."""
+        return self.result.kept if self.result else []

@@ -1,6 +1,6 @@
 """Going through a game from one seat's own knowledge: what each choice was worth, and what it cost."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..agents.loading import as_agent
 from ..envs.game import Game
@@ -12,6 +12,22 @@ from ..support.seeds import seed_or_fresh
 from .results import Decision, Review
 
 REVIEWER = "search-1000"
+
+
+class Choice(NamedTuple):
+    """A move that was not forced: its number among the game's moves, all that its seat knew then, and the action."""
+
+    number: int
+    history: History
+    action: int
+
+
+def choices_of(game: Game, seat: int) -> list[Choice]:
+    return [
+        Choice(number, position.seen_by(seat), move.action)
+        for (number, move), position in zip(enumerate(game.history, 1), retrace(game), strict=False)
+        if isinstance(move, Move) and move.seat == seat and len(position.legal_actions()) > 1
+    ]
 
 
 def review(game: Game | History, seat: int | None = None, *, agent: Any = REVIEWER, seed: int = 0) -> Review:
@@ -31,15 +47,11 @@ def review(game: Game | History, seat: int | None = None, *, agent: Any = REVIEW
         raise InputError(f"A review is made by a search, such as {REVIEWER}, and {judge.name} is not one.")
 
     imagined, seat = history.imagine(0), history.seat  # so that nothing hidden from the seat can play a part
-    choices = [
-        (number, position.seen_by(seat), move.action)
-        for (number, move), position in zip(enumerate(imagined.history, 1), retrace(imagined), strict=False)
-        if isinstance(move, Move) and move.seat == seat and len(position.legal_actions()) > 1
-    ]
+    choices = choices_of(imagined, seat)
     to_act = not imagined.over and imagined.seat == seat
     found = judge.fork(seed_or_fresh(seed)).estimates([then for _, then, _ in choices] + [history] * to_act)
     if to_act:
-        choices.append((len(imagined.history) + 1, history, next(iter(found[-1].values))))
+        choices.append(Choice(len(imagined.history) + 1, history, next(iter(found[-1].values))))
     decisions = [
         Decision(number, then, estimate.values, estimate.errors, action)
         for (number, then, action), estimate in zip(choices, found, strict=True)

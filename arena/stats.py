@@ -1,6 +1,7 @@
 """Every interval and rating that we print."""
 
 import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,9 +55,27 @@ class Moments:
         """
         return self._interval_with(-step, step)
 
+    def mean_interval(self, spread: float) -> Interval:
+        """The 95% interval for a mean, with an imagined unit `spread` to each side of it, so that few admit doubt."""
+        return self._interval_with(self.mean - spread, self.mean + spread)
+
     def _interval_with(self, *imagined: float) -> Interval:
         low, high = (self + Moments.of(list(imagined))).interval() or imagined
         return min(low, self.mean), max(high, self.mean)
+
+
+def by_cluster(values: Sequence[float], clusters: Sequence[Hashable]) -> np.ndarray:
+    """One independent unit for each cluster of values, of any size. The units give the values' mean and its error."""
+    places: dict[Hashable, int] = {}
+    units = [places.setdefault(cluster, len(places)) for cluster in clusters]
+    mean = np.mean(values)
+    return mean + np.bincount(units, np.subtract(values, mean)) * len(places) / len(values)
+
+
+def best_weight(precise: np.ndarray, noisy: np.ndarray) -> float:
+    """For two samples of one mean, unit by unit: the weight of the second in the mix that varies least."""
+    gaps = noisy - precise
+    return float(np.clip(-np.cov(precise, gaps, bias=True)[0, 1] / max(gaps.var(), 1e-12), 0, 1))
 
 
 def bradley_terry(wins: np.ndarray, imagined: float | np.ndarray = 0.5) -> np.ndarray:

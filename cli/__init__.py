@@ -14,6 +14,7 @@ _COMMANDS = {
     "train": "Train an agent by self-play PPO",
     "eval": "Play agents head to head, with intervals",
     "compare": "Say whether A does better than B against a third agent, on the same deals",
+    "rate": "Estimate an agent's strength from its moves, or a person's, in few games",
     "play": "Play a match against bots, in the terminal or a browser",
     "tournament": "Play all pairs of some agents, and rate them",
     "exploit": "Train or search for a best response, to see how far an agent can be beaten",

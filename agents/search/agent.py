@@ -16,7 +16,7 @@ from ..networks.agent import NetworkAgent
 from .plan import Plan, learned_to_win
 from .queries import NETWORK, TARGET, Answer, Asking, Query, Result
 from .targets import Target
-from .values import Estimate, choose, estimate
+from .values import Estimate, advantage, choose, estimate
 
 _SIDE_BY_SIDE = 24  # searches. More would take memory, and make the network no faster
 
@@ -67,6 +67,10 @@ class SearchAgent(Agent, built_in=True):
             raise InputError(f"estimates takes a list of histories, not {brief(histories)}. Try action_values.")
         return self._run(estimate, histories)
 
+    def advantages(self, histories: Sequence[History], actions: Sequence[int | None]) -> list[tuple[int, float]]:
+        """For each history and legal action: the network's own action, and how much likelier a win is with this one."""
+        return self._run(advantage, histories, actions)
+
     def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Sequence[History]) -> np.ndarray:  # type: ignore[override]
         actions, open_rows = masks.argmax(1), np.flatnonzero(masks.sum(1) > 1)
         actions[open_rows] = self._run(choose, [histories[row] for row in open_rows.tolist()])
@@ -75,15 +79,16 @@ class SearchAgent(Agent, built_in=True):
         return actions
 
     def _run(
-        self, routine: Callable[[History, Plan, np.random.Generator], Asking[Result]], histories: Sequence[History]
+        self, routine: Callable[..., Asking[Result]], histories: Sequence[History], *more: Sequence[Any]
     ) -> list[Result]:
-        """Run a routine on each history. They share calls of the models, and nothing else."""
+        """Run a routine on each history, and its item of `more`. They share calls of the models, and nothing else."""
         for history in histories:
             if not isinstance(history, History):
                 raise InputError(f"{self.name} needs a History, such as game.seen_by(seat), not {brief(history)}.")
         samples = max((self._target.samples_at(each.rules) for each in histories), default=1) if self._target else 1
         results: list[Any] = [None] * len(histories)
-        unstarted = enumerate(routine(history, self._plan, self._stream(history)) for history in histories)
+        each = zip(histories, *more, strict=True)
+        unstarted = enumerate(routine(history, self._plan, self._stream(history), *rest) for history, *rest in each)
         waiting: dict[int, tuple[Asking[Result], Query]] = {}
 
         def resume(place: int, search: Asking[Result], answer: Any) -> None:

@@ -1,4 +1,4 @@
-"""The routine that values a history's legal actions, for choosing one and for reviewing them all."""
+"""The routine that values a history's legal actions, for choosing one, reviewing them all, and rating the one taken."""
 
 from dataclasses import dataclass
 
@@ -10,12 +10,13 @@ from ...envs.history import History
 from ...support.bits import listed
 from ...support.checks import InputError
 from .plan import Plan
-from .playouts import play_on, sure_wins
+from .playouts import Outcomes, play_on, sure_wins
 from .posterior import Posterior, read_table
 from .queries import NETWORK, Asking, Query
 
 _DEALS_AT_ONCE = 512  # bounds the memory
 _LOWEST_LOG_ODDS = -9.0  # of an action that is played on, against the network's favourite
+_TIE = 1e-4  # log-odds so close differ by rounding alone, which depends on what else is in the batch
 _FIRST_ROUND, _SMALLEST_ROUND = 32, 8  # deals. Each later round doubles the total
 # The policy is a prior: a unit of log-odds is worth this much chance of winning, and more while the deals are few.
 _PULL, _FADING_PULL = 0.001, 0.5
@@ -37,11 +38,7 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Askin
     """Play every legal action on all the deals."""
     position = _position(history)
     actions = np.array(listed(position.legal))
-    posterior = yield from read_table(history, plan, random)
-    picks, parts = _resample(posterior, plan.deals, random), []
-    for start in range(0, plan.deals, _DEALS_AT_ONCE):
-        parts.append((yield from play_on(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))
-    chances = np.concatenate([part.chances for part in parts])
+    picks, (chances, _) = yield from _play_on_all_deals(history, actions, plan, random)
     is_sure = np.isin(actions, listed(sure_wins(position.tables)))
     chances[:, is_sure] = 1
 
@@ -57,17 +54,29 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Askin
     )
 
 
+def advantage(
+    history: History, plan: Plan, random: np.random.Generator, action: int | None
+) -> Asking[tuple[int, float]]:
+    """The network's own action, and by how much `action` raises the chance of winning above it. None is a forfeit.
+
+    No maximum is taken, so the noise of the playouts adds no bias. A game that is cut off is worth an even share.
+    """
+    actions, log_odds = yield from _log_odds(history, _position(history), plan)
+    if action is not None and log_odds[actions == action] > -_TIE:
+        return action, 0.0
+    usual = int(actions[log_odds.argmax()])
+    played = np.array([usual] if action is None else [action, usual])
+    _, outcomes = yield from _play_on_all_deals(history, played, plan, random)
+    shares = (outcomes.chances + outcomes.cut_off / history.rules.players).mean(0)
+    return usual, float((0 if action is None else shares[0]) - shares[-1])
+
+
 def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[int]:
     """The best action. It plays on only those that the network takes seriously, and each only while it may be best."""
     position = _position(history)
     if sure := sure_wins(position.tables):
         return listed(sure)[0]
-    observation, mask = (array[None] for array in position.observe(history.seat).values())
-    logits, _ = yield Query(
-        NETWORK, observation, mask.view(bool), history.array()[None] if NETWORK in plan.history_forms else None
-    )
-    actions = np.flatnonzero(mask)
-    log_odds = logits[0, actions].astype(float) - logits[0, actions].max()
+    actions, log_odds = yield from _log_odds(history, position, plan)
     if plan.horizon_at(history.rules, position["steps"]):  # otherwise the network has not learned to win this game
         actions, log_odds = actions[log_odds > _LOWEST_LOG_ODDS], log_odds[log_odds > _LOWEST_LOG_ODDS]
     if len(actions) == 1:
@@ -89,6 +98,27 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
         if hopeful.sum() == 1 or count < _SMALLEST_ROUND:
             return int(actions[leader])
         actions, log_odds, shares = actions[hopeful], log_odds[hopeful], shares[:, hopeful]
+
+
+def _log_odds(history: History, position: Position, plan: Plan) -> Asking[tuple[np.ndarray, np.ndarray]]:
+    """The legal actions, and the network's log-odds of each against its favourite."""
+    observation, mask = (array[None] for array in position.observe(history.seat).values())
+    logits, _ = yield Query(
+        NETWORK, observation, mask.view(bool), history.array()[None] if NETWORK in plan.history_forms else None
+    )
+    actions = np.flatnonzero(mask)
+    return actions, logits[0, actions].astype(float) - logits[0, actions].max()
+
+
+def _play_on_all_deals(
+    history: History, actions: np.ndarray, plan: Plan, random: np.random.Generator
+) -> Asking[tuple[np.ndarray, Outcomes]]:
+    """The guesses that were drawn, and how each action fares on each."""
+    posterior = yield from read_table(history, plan, random)
+    picks, parts = _resample(posterior, plan.deals, random), []
+    for start in range(0, plan.deals, _DEALS_AT_ONCE):
+        parts.append((yield from play_on(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))
+    return picks, Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _position(history: History) -> Position:

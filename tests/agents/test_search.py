@@ -145,6 +145,11 @@ def test_the_probe_needs_no_training_and_saves_its_result(chupate):
     report = json.loads(chupate(*words.split()).out)
     assert 0.6 < report["ci95"][0] < report["win_rate"]
     assert json.loads(Path("probe/result.json").read_text()) == report
+    from_moves = report["from_moves"]  # ppo alone wins 77.4% against random
+    assert from_moves["margin_of_ppo"] == pytest.approx(0.274, abs=0.02)
+    assert 0.2 < from_moves["ci95"][0] < from_moves["margin"] < from_moves["ci95"][1] < 0.34
+    assert from_moves["margin"] == pytest.approx(from_moves["margin_of_ppo"] + from_moves["gain_over_ppo"])
+    assert from_moves["judge"] == "search-16 told random"
 
 
 @pytest.mark.parametrize(

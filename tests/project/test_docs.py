@@ -15,7 +15,12 @@ from chupate.train import Settings
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALLER = {"train": "--steps 3000 --tables 64 --eval-games 10", "exploit": "--steps 3000 --games 100"}
-SMALLER |= {"eval": "--games 100", "compare": "--games 100", "tournament": "--games 20 --workers 1"}
+SMALLER |= {
+    "rate": "--games 4",
+    "eval": "--games 100",
+    "compare": "--games 100",
+    "tournament": "--games 20 --workers 1",
+}
 
 
 def blocks(page, kind):
@@ -31,7 +36,7 @@ def commands(page):
                 smaller = "--games 4" if words[1] in ("eval", "compare", "exploit") else smaller
             if {"--resume", "--config", "--tables"} & set(words):
                 smaller = smaller.replace("--tables 64", "")
-            if "exact" in words:
+            if {"exact", "--name"} & set(words):
                 smaller = ""
             yield [*words[1:], *smaller.replace("3000", "9000" if "--resume" in line else "3000").split()]
 

@@ -21,7 +21,7 @@ from paths import ROOT
             "save_record suit_of",
         ),
         ("agents", "Agent AgentError Network load_agent with_search"),
-        ("arena", "compare evaluate exploitability review"),
+        ("arena", "compare evaluate exploitability rate review"),
         ("train", "SelfPlayPPO Settings SingleSeatVecEnv sweep train"),
     ],
 )
@@ -49,7 +49,8 @@ def test_the_game_and_the_scripted_agents_need_no_torch(python):
 
 
 @pytest.mark.parametrize(
-    "command", ["train", "eval", "compare", "play", "tournament", "exploit", "sweep", "replay", "review", "agents"]
+    "command",
+    ["train", "eval", "compare", "rate", "play", "tournament", "exploit", "sweep", "replay", "review", "agents"],
 )
 def test_every_command_has_help(chupate, command):
     assert command in chupate("--help").out

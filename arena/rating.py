@@ -1,0 +1,245 @@
+"""Rating an agent from its moves, by the performance difference lemma.
+
+An agent's win rate, less that of a baseline in its seat, is the expected sum of the baseline's advantage function over
+the agent's own moves. A search estimates each advantage from what the seat knew, so the luck of the cards drops out.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..agents.loading import AgentSource, read_agent
+from ..envs.game import Game
+from ..envs.history import History
+from ..envs.records import Record, load_record
+from ..envs.rules import Rules
+from ..support.checks import InputError, brief, count, suggest
+from ..support.cores import thread_count
+from ..support.files import expand_home
+from ..support.jobs import Job
+from ..support.seeds import child_seeds, seed_or_fresh
+from .evaluation import evaluate_each
+from .identity import input_hashes
+from .playing import Playing
+from .results import RatedMove, Rating
+from .resuming import WorkLog, check_unchanged
+from .reviewing import choices_of
+from .scheduling import in_order, on_threads, on_workers, one_torch_thread
+from .stats import Moments, best_weight, by_cluster
+
+JUDGE = "search-v1"
+DEFAULT_GAMES, MAX_RATED_GAMES = 300, 10**6
+_GAMES_PER_PIECE = 16  # fixed, so that the number of cores changes nothing
+_PIECES_WORTH_PROCESSES = 6
+_DEALS_FOR_A_WEIGHT = 50  # with fewer, a fitted weight makes the interval too narrow
+_AT_STAKE = 0.1  # about how far one game's gain lies from the mean
+_JUDGE_SEED = 100  # a branch of the seed that no agent's comes from
+
+
+class _Played(NamedTuple):
+    """A game to rate."""
+
+    game: Game
+    seats: list[int]
+    """Those of the player who is rated."""
+    label: str
+
+    @property
+    def par(self) -> float:
+        return 0 if self.game.over and self.game.winner is None else 1 / self.game.rules.players
+
+    def choices(self) -> list[tuple[int, History, int | None]]:
+        """As a `Choice` holds them. A game that is not over was forfeited at its last, which has no action."""
+        game = self.game
+        forfeit = [] if game.over else [(len(game.history) + 1, game.seen_by(game.seat), None)]
+        return [*(choice for seat in self.seats for choice in choices_of(game, seat)), *forfeit]
+
+
+def rate(
+    agent: Any,
+    rules: Rules | None = None,
+    games: int = DEFAULT_GAMES,
+    seed: int = 0,
+    *,
+    name: str | None = None,
+    judge: Any = JUDGE,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    processes: bool = False,
+    ray: str | None = None,
+    concurrency: int | None = None,
+    on_illegal: str = "raise",
+    resume: str | os.PathLike[str] | None = None,
+) -> Rating:
+    """Estimate from an agent's moves how much more often it wins than `ppo` would in its seat.
+
+    Args:
+        agent: Anything that `evaluate` takes. It plays against `ppo`. With `name`, saved games instead: a folder, or
+            a list of paths or of what `load_record` returns.
+        rules: The table, by default of two players.
+        games: How many to play, rounded up to whole deals. At most a million.
+        seed: Governs the deals, the agent's own chance, and apart from that the judge's.
+        name: Whose moves to rate in the saved games. Those that this player has not finished are left out.
+        judge: The search that values the moves, by name. The network under it takes the place of `ppo`.
+        threads, progress, processes, ray, concurrency, resume: As for `evaluate`.
+        on_illegal: As for `evaluate`. The random move is then judged, and a forfeit costs the whole chance of winning.
+
+    Raises:
+        AgentError: The agent raised, or picked an illegal action.
+        InputError: An argument is wrong, or no finished game has that player.
+    """
+    seed = seed_or_fresh(seed)
+    judge = judge if isinstance(judge, AgentSource) else read_agent(judge)
+    if judge.deals is None:
+        raise InputError(f"The judge must be a search, such as {JUDGE}, and {judge.name} is not one.")
+    baseline = replace(judge, name=judge.target, deals=None, told=None)
+    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
+    hashes = input_hashes([judge.name], [judge])
+    folder = playing.folder and playing.folder / "judging"
+    if folder:
+        check_unchanged(folder, {"judge": judge.name, "sha256": hashes, "seed": seed, "name": name})
+    tell = progress or (lambda done, total: None)
+
+    def tell_half(done: int, total: int) -> None:  # judging is the other half
+        tell(done // 2, total)
+
+    if name is None:
+        if isinstance(agent, list | tuple):
+            raise InputError("Say whose moves to rate in these games, as in rate(records, name='Ana').")
+        games = count("games", games, 1, MAX_RATED_GAMES)
+        opponent = judge.told or baseline
+        (result,) = evaluate_each(
+            [agent], opponent, rules, games, seed, playing, tell_half, per_deal=False, keep=sys.maxsize
+        )
+        name, players = result.standings[0].name, result.rules.players
+        played = [_Played(game, [at % players], f"game {at + 1}") for at, (game, _) in enumerate(result.kept)]
+    elif (rules, games, concurrency, on_illegal) != (None, DEFAULT_GAMES, None, "raise"):
+        raise InputError("Saved games are played already. Leave out rules, games, concurrency and on_illegal.")
+    else:
+        result = None
+        played = _games_of(name, agent)
+
+    judged: list[_Judged] = []
+    for piece in _judge_all(played, judge, seed, playing, WorkLog(folder, "moves")):
+        judged += piece
+        tell((len(played) + len(judged)) // 2 if result else len(judged), len(played))
+
+    by_game = [sum(move.gain for move in its.moves) / len(each.seats) for its, each in zip(judged, played, strict=True)]
+    deals = [(each.game.seed, str(each.game.order)) for each in played]
+    gains = by_cluster(by_game, deals)
+    wins = by_cluster([(each.game.winner in each.seats) / len(each.seats) for each in played], deals)
+    pars = by_cluster([each.par for each in played], deals)
+    # Against the baseline itself, the margin over par estimates the same gain. It helps most with a weak agent.
+    can_mix = result and not judge.told and len(gains) >= _DEALS_FOR_A_WEIGHT
+    weight = best_weight(gains, wins - pars) if can_mix else 0.0
+    gain = Moments.of(gains + weight * (wins - pars - gains))
+    moves = [move for each in judged for move in each.moves]
+    is_baseline = result and not moves and baseline.name in (name, f"{name}-v1")
+    return Rating(
+        name,
+        gain=gain.mean,
+        ci95=(0.0, 0.0) if is_baseline else gain.mean_interval(_AT_STAKE),
+        win_rate=Moments.of(wins).mean,
+        win_rate_ci95=Moments.of(wins).rate_interval(),
+        par=Moments.of(pars).mean,
+        weight_of_wins=weight,
+        by_game=by_game,
+        labels=[each.label for each in played],
+        choices=sum(each.choices for each in judged),
+        moves=moves,
+        judge=judge.name,
+        baseline=baseline.name,
+        seed=seed,
+        sha256=(result.sha256 if result else {}) | hashes,
+        result=result,
+    )
+
+
+def _games_of(name: str, saved: Any) -> list[_Played]:
+    records = list(_records(saved))
+    found = [
+        _Played(record.game, [seat for seat, each in enumerate(record.names) if each == name], label)
+        for label, record in records
+        if name in record.names and record.game.over
+    ]
+    if not found:
+        names = sorted({each for _, record in records if record.game.over for each in record.names})
+        advice = suggest(name, names) or "Records come from `chupate play` and `chupate eval --records`."
+        raise InputError(f"No finished game here has a player named {brief(name)}. {advice}")
+    if unfinished := sum(name in record.names for _, record in records) - len(found):
+        warnings.warn(f"Unfinished games of {name} are left out: {unfinished:,}.", stacklevel=3)
+    return found
+
+
+def _records(saved: Any) -> Iterator[tuple[str, Record]]:
+    """Each saved game, with what to call it. A folder's files that are no records are skipped, with a warning."""
+    is_one = isinstance(saved, Record | str) or not isinstance(saved, Iterable)
+    for number, each in enumerate([saved] if is_one else saved, 1):
+        if isinstance(each, Record):
+            yield f"game {number}", each
+        elif not isinstance(each, str | os.PathLike):
+            raise InputError(f"A saved game is a path, or what load_record returns, and not {brief(each)}.")
+        elif not expand_home(each).is_dir():
+            yield os.fspath(each), load_record(each)
+        else:
+            for path in sorted(expand_home(each).glob("*.json")):
+                try:
+                    yield str(path), load_record(path)
+                except InputError as error:
+                    warnings.warn(f"{error} It is left out.", stacklevel=4)
+
+
+class _Judged(NamedTuple):
+    """One game's number of choices, and those that the baseline would not have made."""
+
+    choices: int
+    moves: list[RatedMove]
+
+
+def _judge_all(
+    played: Sequence[_Played], judge: AgentSource, seed: int, playing: Playing, log: WorkLog
+) -> Iterator[list[_Judged]]:
+    """The games, judged piece by piece and in order. `log` keeps each piece under a hash of its games."""
+    pieces = {}
+    for start in range(0, len(played), _GAMES_PER_PIECE):
+        some = played[start : start + _GAMES_PER_PIECE]
+        games = [(game.rules, game.seed, game.order, game.mano, game.history, seats) for game, seats, _ in some]
+        pieces[hashlib.sha256(repr((start, games)).encode()).hexdigest()] = dict(enumerate(some, start))
+    new = [key for key in pieces if log.get(key) is None]
+    tasks = ({index: each.choices() for index, each in pieces[key].items()} for key in new)
+    work = functools.partial(_judge_piece, judge, int(child_seeds(seed, 1, _JUDGE_SEED)[0]))
+    cores = thread_count(playing.threads)
+    is_thread_safe = judge.load().contract.thread_safe  # which also imports torch, before its threads are limited
+
+    with one_torch_thread(), ThreadPoolExecutor(cores) as pool:
+        if playing.ray or (playing.processes and cores > 1 and len(new) > _PIECES_WORTH_PROCESSES):
+            jobs = (Job(work, (task,), name=f"the judge {judge.name}") for task in tasks)
+            numbered = on_workers(jobs, playing.threads, playing.ray)
+        elif cores > 1 and is_thread_safe:
+            numbered = on_threads(work, tasks, pool, cores, lambda: None)
+        else:
+            numbered = enumerate(map(work, tasks))
+        fresh = in_order(numbered)
+        for key in pieces:
+            log.put(key, written := log.get(key) or next(fresh))
+            yield [_Judged(choices, [RatedMove(*move) for move in moves]) for choices, moves in json.loads(written)]
+
+
+def _judge_piece(source: AgentSource, seed: int, games: dict[int, list[tuple[int, History, int | None]]]) -> bytes:
+    """A `_Judged` for each game, as JSON."""
+    judge: Any = source.load(seed)
+    choices = [(index, *choice) for index, its in games.items() for choice in its]
+    with one_torch_thread():
+        found = judge.advantages([history for *_, history, _ in choices], [action for *_, action in choices])
+    judged = {index: _Judged(len(its), []) for index, its in games.items()}
+    for (index, number, _, action), (baseline, gain) in zip(choices, found, strict=True):
+        if baseline != action:
+            judged[index].moves.append(RatedMove(index, number, action, baseline, gain))
+    return json.dumps(list(judged.values())).encode()

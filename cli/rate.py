@@ -1,0 +1,61 @@
+"""chupate rate"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Annotated
+
+import tyro
+
+from ..agents.loading import AGENT_FILE, BUILT_IN
+from ..arena.rating import DEFAULT_GAMES, JUDGE, rate
+from ..envs.rules import Rules
+from ..support.checks import InputError
+from ..support.files import expand_home
+from .agent_options import ArenaOptions, read_agents
+from .parsing import given, parse
+from .saving import save_and_show
+
+_FILES = "rating.json", "rating.csv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(ArenaOptions):
+    """Estimate from an agent's moves, or a person's, how many points a game it gains or gives up beside ppo.
+
+    The luck of the cards drops out, so it needs far fewer games than `chupate eval`.
+    """
+
+    agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="A")]
+    """An agent, which plays against ppo. With --name, a folder of saved games, or one of them."""
+    name: str | None = None
+    """Whose moves to rate in the saved games."""
+    games: int = DEFAULT_GAMES
+    """Rounded up to whole deals."""
+    judge: str = JUDGE
+    """The search that values the moves. With search@runs/mine, that network takes the place of ppo."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    options = parse(Options, "rate", arguments)
+    if options.name is None:
+        if _holds_games(options.agent):
+            raise InputError(f"{options.agent} is no agent. To rate saved games, add --name and a player's name.")
+        agent, judge = read_agents([options.agent, options.judge], options.network)
+        work = partial(rate, agent, options.rules, options.games, judge=judge, **options.playing)
+        save_and_show(work, "games", options, [*_FILES, "games"], resumes=True)
+        return
+    for flag in sorted(
+        given(arguments) & {"games", "concurrency", "on_illegal", *(field.name for field in fields(Rules))}
+    ):
+        raise InputError(f"--{flag.replace('_', '-')} is for games yet to be played, so it goes without --name.")
+    (judge,) = read_agents([options.judge], options.network)
+    work = partial(rate, options.agent, name=options.name, judge=judge, **options.playing)
+    save_and_show(work, "games", options, _FILES, resumes=True)
+
+
+def _holds_games(name: str) -> bool:
+    path = expand_home(name)
+    is_agent = name in BUILT_IN or os.path.exists(path / AGENT_FILE)  # noqa: PTH110 (never raises)
+    return not is_agent and (path.suffix == ".json" or any(path.glob("*.json")))
