@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import nn
 
 from ...envs.game import Game
@@ -12,6 +11,7 @@ from ...support.checks import InputError
 from ...support.user_code import describe
 from ..base import Agent
 from ..networks.agent import NetworkAgent
+from ..networks.running import forked_rng
 from .plain import PlainAgent
 
 
@@ -19,7 +19,7 @@ def module_agent(name: str, module: nn.Module, seed: int | None, greedy: bool, i
     """A module that gives logits and values plays as a network. One whose `forward` gives an action is a plain bot."""
     game = Game(seed=0)
     seen: Any = *game.observe(0).values(), game.seen_by(0)
-    with in_scope(), torch.random.fork_rng(devices=[]):
+    with in_scope(), forked_rng():
         try:
             NetworkAgent(name, module).assess(*seen)
             return NetworkAgent(name, module, seed, greedy)

@@ -29,7 +29,7 @@ from ...support.checks import InputError
 from ...support.files import FileCopy
 from ..base import Agent
 from ..networks.agent import NetworkAgent
-from ..networks.running import pick, reads_history
+from ..networks.running import forked_rng, pick, reads_history
 
 
 class SB3Network(nn.Module):
@@ -173,7 +173,7 @@ def _load_model(content: bytes) -> Any:
         return torch.load(io.BytesIO(storage), map_location="cpu", weights_only=False)
 
     # SB3 pickles `policy_kwargs` with its tensors on their device, and torch has no public way to move those.
-    with torch.random.fork_rng(devices=[]), mock.patch("torch.storage._load_from_bytes", on_the_cpu):
+    with forked_rng(), mock.patch("torch.storage._load_from_bytes", on_the_cpu):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             pickled = json.loads(archive.read("data"))["policy_class"]
         policy = json_to_data(json.dumps({"policy_class": pickled}))["policy_class"]

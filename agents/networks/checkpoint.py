@@ -14,7 +14,7 @@ from torch import nn
 from ...envs.core.observation import OBSERVATION_VERSION
 from ...envs.tables import Tables
 from ...support.arguments import Arguments, construct, plain_arguments, takes, with_defaults
-from ...support.checks import InputError, brief, number, whole
+from ...support.checks import InputError, brief, whole
 from ...support.files import FileCopy, check_version, parse_json
 from ...support.signatures import parameters_of
 from ...support.user_code import UserCode
@@ -111,13 +111,6 @@ def try_out(network: nn.Module, rows: int = 2) -> None:
         infer(network.eval(), observations, masks, tables.history_arrays() if reads_history(network) else None)
     for module, training in modes.items():
         module.training = training
-
-
-def load_network(file: FileCopy, own: Sequence[OwnNetwork] = ()) -> tuple[nn.Module, float]:
-    """A checkpoint's network, and the reward that one unit of its value stands for."""
-    weights, about = unpack_tensors(file, "checkpoint")
-    network = build_network(about.get("architecture"), weights, own, file.path)
-    return network, number(f"{file.path}: value_unit", about.get("value_unit"), 1e-6, 1e6)
 
 
 def build_network(architecture: Any, weights: Tensors, own: Sequence[OwnNetwork], source: Path) -> nn.Module:

@@ -189,7 +189,7 @@ def test_the_report_shows_the_rate_of_illegal_answers(chupate, command):
         assert row["illegal"] == row["decisions"] != "0"
 
 
-# It counts its calls in a file, and does what the file `fault` says at the call of that number.
+# It counts its calls in a file, and does what the file `fault` says from the call of that number on.
 FRAGILE = """
 import os, pathlib, signal
 
@@ -197,7 +197,7 @@ def play(observation, action_mask):
     with open("calls", "a") as calls:
         calls.write("x")
     number, _, fault = pathlib.Path("fault").read_text().partition(" ")
-    if os.path.getsize("calls") == int(number):
+    if os.path.getsize("calls") >= int(number):
         exec(fault)
     return action_mask.argmax()
 """
@@ -250,6 +250,7 @@ def test_unfinished_work_is_not_mixed_with_that_of_another_agent_or_option(chupa
     Path("bot.py").write_text(FRAGILE + "# mended")
     assert "bot.py:play has changed" in refused(*words)
     Path("bot.py").write_text(FRAGILE)
+    Path("fault").write_text("0")
     log = Path("cut/result-unfinished/games-0.log")
     log.write_bytes(log.read_bytes()[:-3])
     assert chupate(*words[:6], "4", *words[7:]).status == 0

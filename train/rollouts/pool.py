@@ -9,7 +9,6 @@ from ...agents.base import Agent
 from ...agents.limits import MAX_WEIGHTS_BYTES, NetworkClass
 from ...agents.loading import snapshots
 from ...agents.networks.agent import NetworkAgent
-from ...agents.networks.checkpoint import load_network
 from ...support.files import FileCopy
 from ..settings import Settings
 from .streams import Stream, stream
@@ -31,5 +30,6 @@ class Pool:
         if not past:
             return [*self._opponents, NetworkAgent("snapshot", present(), greedy=False)]
         path = past[stream(self._settings.seed, Stream.SNAPSHOTS, rollout).integers(len(past))]
-        network = load_network(FileCopy.read(path, MAX_WEIGHTS_BYTES), [self._network])[0]
+        file = FileCopy.read(path, MAX_WEIGHTS_BYTES)
+        network = NetworkAgent.from_checkpoint("snapshot", file, [self._network], seed=0, greedy=False).network
         return [*self._opponents, NetworkAgent("snapshot", network.to(self._settings.device), greedy=False)]

@@ -1,0 +1,63 @@
+"""Writing a network in memory as a checkpoint."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..envs.tables import Tables
+from ..support.checks import InputError
+from ..support.files import expand_home, write_file
+from ..support.user_code import describe
+from .loading import AGENT_FILE, SNAPSHOTS, as_agent
+from .networks.agent import NetworkAgent, network_agent_in
+from .networks.checkpoint import build_network, describe_network, pack_tensors, weights_of
+from .networks.running import forked_rng, unwrapped
+
+
+def save_agent(agent: Any, path: str | os.PathLike[str], network_kwargs: Mapping[str, Any] | None = None) -> None:
+    """Write a checkpoint that every command loads. It tells of training only if the weights are still a checkpoint's.
+
+    Args:
+        agent: A torch module, or an agent that plays with one. One that samples loads as one that samples.
+        path: A file whose name ends in .safetensors. It is replaced, unless it belongs to a run.
+        network_kwargs: For a class of your own, the arguments that it was made with. They must be plain data.
+    """
+    player, path = network_agent_in(as_agent(agent), "save_agent"), expand_home(path)
+    if path.suffix != ".safetensors":
+        raise InputError(f"{path} must end in .safetensors, as in student.safetensors.")
+    if (path.name == AGENT_FILE and path.with_name("settings.toml").exists()) or path.parent.name == SNAPSHOTS:
+        raise InputError(f"{path} belongs to a run, and a run is never overwritten. Choose another name.")
+    if player.loaded_from and player.loaded_from.kind == "sb3":
+        raise InputError(f"{player.name} is an SB3 model, which no checkpoint can hold. Save it with model.save.")
+    kind, weights = type(unwrapped(player.network)), weights_of(player.network)
+    architecture = describe_network(player.network, network_kwargs)
+    if network_kwargs and "class" not in architecture:
+        raise InputError(f"network_kwargs is for a class of your own, and {kind.__name__} is built in.")
+    if network_kwargs is None and player.facts.get("architecture", {}).get("class") == kind.__qualname__:
+        architecture = player.facts["architecture"]
+    try:
+        rebuilt = NetworkAgent(player.name, build_network(architecture, weights, [kind], path))
+        fault = None if np.allclose(_outputs(rebuilt), _outputs(player), 1e-3, 1e-3) else "It would play differently."
+    except Exception as error:
+        fault = str(error) if isinstance(error, InputError) else describe(error)
+    if fault:
+        raise InputError(
+            f"A checkpoint could not build this {kind.__name__} again. {fault} Pass the arguments that it was made "
+            "with as network_kwargs, and keep all its state in its state_dict."
+        )
+    of_training = player.facts if player.unsaved_sha256() is None else {}
+    facts = {**of_training, "architecture": architecture, "value_unit": player.value_unit, "greedy": player.greedy}
+    write_file(path, pack_tensors(weights, "checkpoint", facts))
+
+
+def _outputs(player: NetworkAgent) -> np.ndarray:
+    """Its legal actions' logits, and its values, at some openings."""
+    tables = Tables(count=32, seed=0)
+    observations, masks = tables.reset()[:2]
+    with forked_rng():
+        logits, values = player.outputs(
+            observations, masks, tables.history_arrays() if player.contract.history else None
+        )
+    return np.concatenate([logits[masks], values])
