@@ -6,12 +6,13 @@ from ..envs.answers import AgentError
 from ..support.lazy import lazy_exports
 from . import compat  # noqa: F401 (keeps the former module names)
 from .base import Agent
+from .composing import mixture, with_search
 from .loading import load_agent
 
 if TYPE_CHECKING:
-    from .composing import with_search
     from .networks import Network
+    from .saving import save_agent
 
-__all__ = ["Agent", "AgentError", "Network", "load_agent", "with_search"]
+__all__ = ["Agent", "AgentError", "Network", "load_agent", "mixture", "save_agent", "with_search"]
 
-__getattr__ = lazy_exports(__name__, Network=".networks", with_search=".composing")
+__getattr__ = lazy_exports(__name__, Network=".networks", save_agent=".saving")

@@ -20,6 +20,7 @@ from .adapters.plain import PlainAgent
 from .adapters.sb3_files import read_statistics
 from .base import Agent
 from .limits import MAX_WEIGHTS_BYTES, NetworkClass, OwnNetwork
+from .mixtures import Mixture
 from .montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .scripted import HeuristicAgent, RandomAgent
 
@@ -154,6 +155,11 @@ def _adapted(
     name: str, player: Any, seed: int | None, greedy: bool | None, in_scope: Callable[[], Any] = contextlib.nullcontext
 ) -> Agent:
     """Whatever a user has made, as an agent."""
+    if isinstance(player, Mixture):  # its members stay where a seat can draw them
+        mixed = player.with_members(
+            lambda one: one if one.contract.trusted else PlainAgent(one.name, one, None, in_scope), name
+        )
+        return mixed if seed is None else mixed.fork(seed)
     torch = sys.modules.get("torch")
     if torch and isinstance(player, torch.nn.Module) and not hasattr(player, "act"):
         from .adapters.modules import module_agent

@@ -44,7 +44,8 @@ class AgentPolicy:
         offered = call_with(self._agent.action_probabilities, observations.copy(), masks.copy(), histories)
         probabilities = self._checked(offered, masks)
         self._calls += 1
-        if not self._agent.contract.trusted and (self._calls <= 8 or self._calls.bit_count() == 1):
+        is_ours = self._agent.contract.trusted or self._agent.contract.mixes  # a mixture checks its members
+        if not is_ours and (self._calls <= 8 or self._calls.bit_count() == 1):
             most_mixed = int(probabilities.max(1).argmin())
             for row in sorted({most_mixed, len(masks) // 2, len(masks) - 1}):
                 repeated = None if histories is None else [histories[row]] * _TRIES

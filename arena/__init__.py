@@ -6,5 +6,6 @@ from .evaluation import evaluate
 from .exact import exploitability
 from .rating import rate
 from .reviewing import review
+from .round_robin import tournament
 
-__all__ = ["compare", "evaluate", "exploitability", "rate", "review"]
+__all__ = ["compare", "evaluate", "exploitability", "rate", "review", "tournament"]

@@ -41,6 +41,12 @@ class Chunk:
         return self.winners[:, None] == np.arange(self.rules.players)
 
     @property
+    def rewards(self) -> np.ndarray:
+        """(games, players): each seat's `win` reward."""
+        won = self.won
+        return won - (won.any(1, keepdims=True) & ~won) / (self.rules.players - 1)
+
+    @property
     def cut_off(self) -> int:
         """How many games ended with no winner."""
         return int((self.winners == NOBODY).sum())

@@ -30,6 +30,7 @@ def compare(
     concurrency: int | None = None,
     on_illegal: str = "raise",
     resume: str | os.PathLike[str] | None = None,
+    fixed_order: bool = False,
 ) -> Comparison:
     """Evaluate two agents against the same opponents on the same deals, and give A minus B with a paired interval.
 
@@ -39,14 +40,14 @@ def compare(
         rules: The table. By default two players, or one more than a list of opponents holds.
         games: How many each of the two plays, rounded up to whole deals. At most 10 million.
         seed: Governs the deals and the agents' own chance.
-        threads, processes, ray, concurrency, on_illegal, resume: As for `evaluate`.
+        threads, processes, ray, concurrency, on_illegal, resume, fixed_order: As for `evaluate`.
         progress: As for `evaluate`. It counts the games of both.
 
     Raises:
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
+    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume, fixed_order)
     return paired(*evaluate_each([a, b], against, rules, games, seed, playing, progress, per_deal=True))
 
 

@@ -17,7 +17,7 @@ from .reports import (
     result_verdict,
     table_in_words,
 )
-from .results import Comparison, Decision, Exploitability, Rating, Result, Review, Standing, Tournament
+from .results import Comparison, Decision, ExactTournament, Exploitability, Rating, Result, Review, Standing, Tournament
 from .style import HABITS
 
 COSTLIEST = 3  # the mistakes that a review picks out
@@ -45,6 +45,7 @@ def result_blocks(result: Result) -> list[Block]:
         rows.append([label, *(percent(each.by_position[seat], each.by_position_ci95[seat]) for each in standings)])
     if result.matches:
         rows.append(row("Matches won", lambda each: percent(each.match_rate or 0, each.match_ci95)))
+    rows.append(row("Win reward", lambda each: estimate(each.reward, each.reward_ci95, "+.3f")))
     rows.append(row("Glasses a game", lambda each: estimate(each.glasses, each.glasses_ci95, ".2f")))
     rows.append(row("Drinks reward", lambda each: estimate(each.drinks_reward, each.drinks_reward_ci95, ".2f")))
     if result.on_illegal in _ILLEGAL:
@@ -53,7 +54,7 @@ def result_blocks(result: Result) -> list[Block]:
     seen = [habit for habit in HABITS if any(each.style[habit]["chances"] for each in standings)]
     habits = [[HABITS[habit], *(share(**each.style[habit]) for each in standings)] for habit in seen]
     matches = f" in {result.matches:,} matches" if result.matches else ""
-    games = f"{result.games:,} games{matches}, {result.cut_off:,} cut off"
+    games = f"{result.games:,} games{matches}, {result.cut_off:,} cut off{', in a fixed order' * result.fixed_order}"
     return [
         f"{table_in_words(result.rules)}: {games}, seed {result.seed}.",
         f"{par_in_words(result.par, result.even_share)} Figures are for one seat, with 95% intervals.",
@@ -117,6 +118,18 @@ def tournament_blocks(played: Tournament, fits: Callable[[Grid], bool] = lambda 
         return [*blocks, whole]
     numbered = [[f"{rank}.", *row] for rank, row in zip(ranks, rates, strict=True)]
     return [*blocks, Grid(headings, ratings), Grid(["", *ranks], numbered)]
+
+
+@blocks_of.register
+def exact_tournament_blocks(found: ExactTournament) -> list[Block]:
+    rows = [
+        [f"{place}. {name}", *(f"{each:+.4f}" for each in found.payoffs[place - 1])]
+        for place, name in enumerate(found.names, 1)
+    ]
+    return [
+        f"{table_in_words(found.rules)}: each row's exact mean reward against the column's agent.",
+        Grid(["Agent", *(str(place + 1) for place in range(len(rows)))], rows),
+    ]
 
 
 @blocks_of.register

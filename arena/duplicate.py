@@ -56,9 +56,9 @@ def play_deals(
 ) -> Iterator[Chunk]:
     """Play so many deals, chunk by chunk and in order. `lineup` names an agent for each chair.
 
-    The order round the table is drawn afresh for each deal, or with `matches` for each match's worth of deals. The
-    deals and the chunks depend on the seed alone, and not on the agents or on where the games are played. `log` keeps
-    the games as they go, and `progress` is called now and then with the number that have finished.
+    Unless it is fixed, the order round the table is drawn afresh for each deal, or with `matches` for each match's
+    worth of deals. The deals and the chunks depend on the seed alone, and not on the agents or on where the games are
+    played. `log` keeps the games as they go, and `progress` is called now and then with the number that have finished.
     """
     players, log, tally = rules.players, log or WorkLog(), _Tally(progress)
     per_chunk = GAMES_PER_CHUNK // players**2 * players  # whole matches
@@ -72,7 +72,8 @@ def play_deals(
 
     def pieces() -> Iterator[Piece]:
         for index, size in enumerate(sizes()):
-            seating = _seating(lineup, size, players if matches else 1, int(child_seeds(seed, 1, _SEATING, index)[0]))
+            shuffle = None if playing.fixed_order else int(child_seeds(seed, 1, _SEATING, index)[0])
+            seating = _seating(lineup, size, players if matches else 1, shuffle)
             games = child_seeds(seed, size, _DEALS, index).repeat(players)
             for start in range(0, len(games), per_piece):
                 part, key = slice(start, start + per_piece), f"{index}.{start}"
@@ -126,9 +127,10 @@ def _play_job(sources: Sequence[AgentSource], rules: Rules, playing: Playing, pi
         return piece.key, *player.play(piece)
 
 
-def _seating(lineup: Sequence[int], deals: int, deals_per_order: int, seed: int) -> np.ndarray:
+def _seating(lineup: Sequence[int], deals: int, deals_per_order: int, seed: int | None) -> np.ndarray:
     players = len(lineup)
     orders = np.tile(lineup, (-(-deals // deals_per_order), 1))
-    orders[:, 1:] = np.random.default_rng(seed).permuted(orders[:, 1:], axis=1)
+    if seed is not None:
+        orders[:, 1:] = np.random.default_rng(seed).permuted(orders[:, 1:], axis=1)
     orders = orders.repeat(deals_per_order, 0)[:deals]
     return np.stack([np.roll(orders, turn, 1) for turn in range(players)], 1).reshape(-1, players)

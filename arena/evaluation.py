@@ -48,6 +48,7 @@ def evaluate(
     concurrency: int | None = None,
     on_illegal: str = "raise",
     resume: str | os.PathLike[str] | None = None,
+    fixed_order: bool = False,
 ) -> Result:
     """Play duplicate deals, each with `agent` in every seat, and give the win rates with their intervals.
 
@@ -70,12 +71,13 @@ def evaluate(
             Every number gives the same figures. Without one the deals are the same, but the agents' chance is not.
         on_illegal: Whether an illegal answer is to "raise", give way to a "random" legal move, or "forfeit" the game.
         resume: A folder in which finished games are kept as they go. The same call carries on from there.
+        fixed_order: Keep a list of opponents in its order round the table, after `agent`. The deal still rotates.
 
     Raises:
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
+    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume, fixed_order)
     keep = count("keep", keep, 0, MAX_KEPT)
     (result,) = evaluate_each(
         [agent], opponents, rules, games, seed, playing, progress, matches=matches, keep=keep, per_deal=per_deal
@@ -124,7 +126,7 @@ def evaluate_each(
         in_matches = matches is not None
         chunks = play_deals(agents, lineup, rules, deals, seed, playing, matches=in_matches, log=log, progress=report)
         result = _sum_up(chunks, agents, rules, seed, in_matches, keep, per_deal)
-        results[place] = replace(result, on_illegal=playing.on_illegal)
+        results[place] = replace(result, on_illegal=playing.on_illegal, fixed_order=playing.fixed_order)
     return [results[place] for place in range(len(candidates))]
 
 
@@ -191,6 +193,7 @@ def _measure(chunk: Chunk, agent: int, matches: bool) -> dict[Any, np.ndarray]:
     drinks_rewards = (glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses
     measures: dict[Any, np.ndarray] = {
         "wins": chunk.per_deal(agent, won),
+        "rewards": chunk.per_deal(agent, chunk.rewards),
         "glasses": chunk.per_deal(agent, glasses),
         "drinks": chunk.per_deal(agent, drinks_rewards),
         **{seat: chunk.per_deal(agent, won & (np.arange(players) == seat)) * players for seat in range(players)},
@@ -243,4 +246,6 @@ def _standing(name: str, sums: dict[Any, Moments], habits: np.ndarray, illegal: 
         },
         illegal=int(illegal[0]),
         decisions=int(illegal[1]),
+        reward=sums["rewards"].mean,
+        reward_ci95=sums["rewards"].interval_within(-1 / (players - 1), 1.0),
     )

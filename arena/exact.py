@@ -1,12 +1,16 @@
 """Exact exploitability, on the small decks."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..agents.base import Agent
 from ..agents.loading import as_agent
+from ..agents.mixtures import Mixture
 from ..agents.policies import AgentPolicy
+from ..agents.responses import BestResponse
 from ..envs.rules import Rules
 from ..envs.trees.tree import States, Tree, solvable, tree_of
 from ..support.jit import jit_entry
@@ -16,6 +20,9 @@ from .results import Exploitability
 from .scheduling import one_torch_thread
 
 _STATES_PER_CALL = 1024
+
+Members = list[tuple[AgentPolicy, float]]
+"""The policies of which an agent draws one for a game, each with its chance."""
 
 
 def exploitability(
@@ -31,10 +38,10 @@ def exploitability(
         progress: Called with the information states that are done, and their number.
     """
     solvable(rules)
-    player = as_agent(agent).fork(seed_or_fresh(seed))
+    player = as_agent(agent)
     warn_of_other_rules([player], rules)
-    policy, tree = AgentPolicy(player), tree_of(rules)
-    done, total = 0, sum(len(states.keys) for states in tree.seats)
+    members, tree = _members(player, seed_or_fresh(seed)), tree_of(rules)
+    done, total = 0, len(members) * sum(len(states.keys) for states in tree.seats)
 
     def count(states: int) -> None:
         nonlocal done
@@ -42,10 +49,34 @@ def exploitability(
         if progress:
             progress(done, total)
 
+    reaches = _reaches(members, rules, count)
+    choices = [np.zeros(len(states.keys), np.int8) for states in tree.seats]
+    mano, other = (_respond(tree.seats[seat], tree.values(seat, reaches[1 - seat]), choices[seat]) for seat in range(2))
+    response = BestResponse(f"best response to {player.name}", rules, np.concatenate(choices))
+    fixed_choices = not all(policy.is_known for policy, _ in members)
+    return Exploitability(player.name, rules, (mano, other), fixed_choices, response)
+
+
+def exact_payoffs(agents: Sequence[Agent], rules: Rules, seed: int) -> np.ndarray:
+    """(agents, agents): the row's mean `win` reward against the column, over both seats."""
+    manos, others = map(np.array, zip(*(_reaches(_members(agent, seed), rules) for agent in agents), strict=True))
+    as_mano = manos @ (tree_of(rules).payoffs @ others.T)
+    return (as_mano - as_mano.T) / 2
+
+
+def _members(agent: Agent, seed: int) -> Members:
+    members = zip(agent.members, agent.weights, strict=True) if isinstance(agent, Mixture) else [(agent, 1.0)]
+    return [(AgentPolicy(member.fork(seed)), weight) for member, weight in members]
+
+
+def _reaches(policies: Members, rules: Rules, count: Callable[[int], None] = lambda states: None) -> list[np.ndarray]:
+    """An agent's realisation plan for each seat. That of a mixture is the weighted mean of its members' plans."""
+    tree = tree_of(rules)
     with one_torch_thread():
-        reaches = [_reach(policy, tree, rules, seat, count) for seat in range(2)]
-    mano, other = (_best_value(tree.seats[seat], tree.values(seat, reaches[1 - seat])) for seat in range(2))
-    return Exploitability(player.name, rules, (mano, other), not policy.is_known)
+        return [
+            functools.reduce(np.add, (weight * _reach(policy, tree, rules, seat, count) for policy, weight in policies))
+            for seat in range(2)
+        ]
 
 
 def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Callable[[int], None]) -> np.ndarray:
@@ -68,11 +99,13 @@ def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Call
 
 
 @jit_entry
-def _best_value(states: States, values: np.ndarray) -> float:
-    """From the last state back, add the value of each one's best action to the sequence that leads to it."""
+def _respond(states: States, values: np.ndarray, choices: np.ndarray) -> float:
+    """From the last state back, choose each one's best action, and add its value to the sequence that leads there."""
     for state in range(len(states.parents) - 1, -1, -1):
-        best = -np.inf
-        for sequence in range(states.bounds[state], states.bounds[state + 1]):
-            best = max(best, values[sequence])
-        values[states.parents[state]] += best
+        first = best = states.bounds[state]
+        for sequence in range(first, states.bounds[state + 1]):
+            if values[sequence] > values[best]:
+                best = sequence
+        choices[state] = best - first
+        values[states.parents[state]] += values[best]
     return values[0]

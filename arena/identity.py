@@ -45,13 +45,15 @@ def input_hashes(
 
 def played_hashes(agents: Sequence[Agent]) -> dict[str, str]:
     """`input_hashes` for loaded agents. A network that no file holds as it is now gets the hash of its weights."""
-    unsaved = [next(filter(None, (each.unsaved_sha256() for each in _networks_in(agent))), None) for agent in agents]
+    agents = [*agents, *(member for agent in agents if agent.contract.mixes for member in agent.inner_agents)]
+    networks = [[] if agent.contract.mixes else list(_networks_in(agent)) for agent in agents]
+    unsaved = [next(filter(None, (each.unsaved_sha256() for each in its)), None) for its in networks]
     return input_hashes([agent.name for agent in agents], [agent.loaded_from for agent in agents], unsaved)
 
 
 def warn_of_other_rules(agents: Sequence[Agent], rules: Rules) -> None:
     """Say, in a line for each, which agents were never trained at such a table."""
-    for name, trained in {agent.name: each.trained_on for agent in agents for each in _networks_in(agent)}.items():
+    for name, trained in {each.name: each.trained_on for agent in agents for each in _networks_in(agent)}.items():
         unmet = [key for key, values in trained.items() if getattr(rules, key) not in values]
         if unmet:
             then = ", ".join(f"{key}={' or '.join(map(str, trained[key]))}" for key in unmet)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..agents.adapters.plain import PlainAgent
 from ..agents.base import Agent
+from ..agents.mixtures import Mixture
 from ..agents.montecarlo import MonteCarloAgent
 from ..envs.answers import ILLEGAL, AgentError
 from ..envs.core.observation import LAYOUT
@@ -135,10 +136,7 @@ class PiecePlayer:
         return chunk, answers.keep(finished=True)
 
     def _seated(self, agent: Agent, seed: int) -> SeatedAgent:
-        contract = agent.contract
-        if self.playing.concurrency and isinstance(agent, PlainAgent) and contract.seeded and not contract.remembers:
-            # Its forks share one random stream, from which the deals would draw in no fixed order.
-            agent = agent.for_one_seat(lambda player: Copier(player).copy(np.random.default_rng(seed)))
+        agent = _with_own_streams(agent, seed) if self.playing.concurrency else agent
         seated = SeatedAgent(agent, lenient=self.playing.on_illegal != "raise").reseed(seed)
         if type(seated.agent) is MonteCarloAgent:  # its figures for a seed need whole chunks, so it cannot be `slow`
             seated.agent.threads = self.helpers
@@ -151,7 +149,7 @@ class PiecePlayer:
         actions = np.zeros(len(games), np.int8)
         to_act = np.where(batch.seats != NOBODY, chunk.seating[games, batch.seats], NOBODY)
         for place, agent in enumerate(seated):
-            may_overlap = agent.contract.thread_safe or isinstance(agent.agent, PlainAgent)
+            may_overlap = _may_overlap(agent.agent)
             for rows in _calls(agent, to_act == place, games % self.rules.players):
                 observations, masks = batch.observations[rows], batch.action_masks[rows]
                 ask = functools.partial(agent.act, observations, masks, tables, games[rows])
@@ -163,6 +161,22 @@ class PiecePlayer:
                     observations, masks, chosen = observations[legal], masks[legal], chosen[legal]
                 count_habits(observations, masks, chosen, chunk.habits[place])
         return actions
+
+
+def _with_own_streams(agent: Agent, seed: int) -> Agent:
+    """The forks of a user's object share its random stream, from which deals in flight would draw in no fixed order."""
+    if isinstance(agent, Mixture):
+        return agent.with_members(lambda member: _with_own_streams(member, seed))
+    if isinstance(agent, PlainAgent) and agent.contract.seeded and not agent.contract.remembers:
+        return agent.for_one_seat(lambda player: Copier(player).copy(np.random.default_rng(seed)))
+    return agent
+
+
+def _may_overlap(agent: Agent) -> bool:
+    """A bot's calls do when the user asks for concurrency. Those of a user's network never do."""
+    if isinstance(agent, Mixture):
+        return all(map(_may_overlap, agent.members))
+    return agent.contract.thread_safe or isinstance(agent, PlainAgent)
 
 
 def _calls(agent: SeatedAgent, its_turn: np.ndarray, rotations: np.ndarray) -> list[np.ndarray]:

@@ -23,9 +23,11 @@ class Playing:
     concurrency: int | None = None
     on_illegal: str = "raise"
     resume: Any = None
+    fixed_order: bool = False
 
     def __post_init__(self) -> None:
         thread_count(self.threads)
+        flag("fixed_order", self.fixed_order)
         one_of("on_illegal", self.on_illegal, ["raise", "random", "forfeit"])
         if flag("processes", self.processes) and self.ray is not None:
             raise InputError("Give processes or ray, not both.")
@@ -44,7 +46,8 @@ class Playing:
     @property
     def about(self) -> dict[str, Any]:
         """Those of these that change figures."""
-        return {"on_illegal": self.on_illegal, "concurrency": "given" if self.concurrency else "not given"}
+        concurrency = "given" if self.concurrency else "not given"
+        return {"on_illegal": self.on_illegal, "concurrency": concurrency, "fixed_order": bool(self.fixed_order)}
 
     def require_names(self, agents: Sequence[Any]) -> None:
         """Refuse agents that cannot be loaded in another process, if the games may be played in one."""

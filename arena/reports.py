@@ -133,6 +133,8 @@ def result_report(result: Result) -> dict[str, Any]:
         "games": result.games,
         "win_rate": result.win_rate,
         "ci95": result.ci95,
+        "reward": result.reward,
+        "reward_ci95": result.reward_ci95,
         "par": result.par,
         "even_share": result.even_share,
         "verdict": result_verdict(result),
@@ -141,6 +143,7 @@ def result_report(result: Result) -> dict[str, Any]:
         "rules": asdict(result.rules),
         "seed": result.seed,
         "on_illegal": result.on_illegal,
+        "fixed_order": result.fixed_order,
         "agents": [asdict(standing) for standing in result.standings],
         **provenance(result.sha256),
     }
@@ -167,6 +170,7 @@ def result_rows(result: Result) -> list[dict[str, Any]]:
         sha256 = result.sha256.get(label, result.sha256.get(standing.name))
         about = {"sha256": sha256, "chupate_dos": report["versions"]["chupate-dos"]}
         about |= {"format_version": FORMAT_VERSION, "even_share": result.even_share, "on_illegal": result.on_illegal}
+        about |= with_interval("reward", standing.reward, standing.reward_ci95) | {"fixed_order": result.fixed_order}
         rows.append(row | about | {"illegal": standing.illegal, "decisions": standing.decisions})
     return rows
 
@@ -180,6 +184,7 @@ def comparison_report(found: Comparison) -> dict[str, Any]:
         "rules": asdict(found.a.rules),
         "seed": found.a.seed,
         "on_illegal": found.a.on_illegal,
+        "fixed_order": found.a.fixed_order,
         "against": [each.name for each in found.a.standings[1:]],
         "a": {**asdict(found.a.standings[0]), "cut_off": found.a.cut_off},
         "b": {**asdict(found.b.standings[0]), "cut_off": found.b.cut_off},

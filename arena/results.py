@@ -1,12 +1,14 @@
 """What the arena finds, as plain values. Other modules make them, and `display.py` and `reports.py` show them."""
 
 import itertools
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from ..agents.base import Agent
 from ..agents.loading import SNAPSHOTS
 from ..envs.game import Game
 from ..envs.history import History
@@ -52,6 +54,10 @@ class Standing:
     """How many of its answers were illegal, in all its seats."""
     decisions: int = 0
     """How many answers it gave. Forced moves are not counted."""
+    reward: float = math.nan
+    """The mean `win` reward. With two players that is the share of games won less the share lost."""
+    reward_ci95: Interval | None = None
+    """Its 95% interval."""
 
 
 class DealOutcomes(NamedTuple):
@@ -93,6 +99,8 @@ class Result(Displayed):
     """Each deal's outcomes, if they were asked for."""
     on_illegal: str = "raise"
     """What became of an illegal answer."""
+    fixed_order: bool = False
+    """Whether the agents kept their order round the table."""
 
     @property
     def win_rate(self) -> float:
@@ -103,6 +111,16 @@ class Result(Displayed):
     def ci95(self) -> Interval:
         """That share's 95% interval, as (low, high)."""
         return self.standings[0].ci95
+
+    @property
+    def reward(self) -> float:
+        """The first agent's mean `win` reward."""
+        return self.standings[0].reward
+
+    @property
+    def reward_ci95(self) -> Interval | None:
+        """Its 95% interval."""
+        return self.standings[0].reward_ci95
 
     @property
     def par(self) -> float:
@@ -158,6 +176,8 @@ class Exploitability(Displayed):
 
     That is exact for an agent that uses no chance. One that does is usually less exploitable than this says.
     """
+    best_response: Agent | None = field(default=None, repr=False, compare=False)
+    """An agent that earns that. It plays either seat, under these rules alone."""
 
     @property
     def value(self) -> float:
@@ -193,6 +213,10 @@ class Tournament(Displayed):
     """(agents,): how many of each one's answers were illegal."""
     decisions: np.ndarray | None = None
     """(agents,): how many answers each gave."""
+    payoffs: np.ndarray | None = None
+    """(agents, agents): the row's mean `win` reward against the column. It is 0 on the diagonal."""
+    payoffs_ci95: np.ndarray | None = None
+    """(agents, agents, 2): their 95% intervals."""
 
     @property
     def total_games(self) -> int:
@@ -235,6 +259,17 @@ class Tournament(Displayed):
                 at = millions[steps] if apart else f"{steps:,}"
                 labels[place] = f"{(len(runs) == 1 and Path(run).name) or run} at {at}"
         return distinct(labels)
+
+
+@dataclass(frozen=True)
+class ExactTournament(Displayed):
+    """What `tournament` finds with `exact=True`."""
+
+    names: list[str]
+    """Each agent's name, in the order given."""
+    rules: Rules
+    payoffs: np.ndarray
+    """(agents, agents): the row's mean `win` reward against the column, over both seats."""
 
 
 def pairings(agents: int, players: int) -> list[tuple[int, int]]:

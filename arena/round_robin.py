@@ -11,19 +11,22 @@ from ..agents.base import Agent
 from ..agents.loading import SNAPSHOTS, as_agent, snapshots
 from ..envs.answers import AgentError
 from ..envs.rules import Rules
-from ..support.checks import InputError, brief, count
+from ..envs.trees.tree import solvable
+from ..support.checks import InputError, brief, count, flag
 from ..support.files import expand_home
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.seeds import seed_or_fresh
 from .duplicate import play_deals
 from .evaluation import MAX_GAMES, checked_rules, load_for
+from .exact import exact_payoffs
 from .identity import distinct, played_hashes
 from .playing import Playing
-from .results import Tournament, pairings
+from .results import ExactTournament, Tournament, pairings
 from .resuming import WorkLog
 from .stats import Moments, rate_with_intervals
 
-MAX_AGENTS = 64
+GAMES = 10_000
+MAX_AGENTS, MAX_EXACT_AGENTS = 64, 1000
 MAX_SNAPSHOTS = 10
 BLOCKS = 200  # the bootstrap resamples blocks of deals
 
@@ -49,7 +52,7 @@ def entrants(names: Sequence[str]) -> list[str]:
 def tournament(
     agents: Sequence[Any],
     rules: Rules | None = None,
-    games: int = 10_000,
+    games: int | None = None,
     seed: int = 0,
     *,
     threads: int | None = None,
@@ -59,23 +62,34 @@ def tournament(
     concurrency: int | None = None,
     on_illegal: str = "raise",
     resume: str | os.PathLike[str] | None = None,
-) -> Tournament:
-    """Play all pairs of some agents on the same deals, and rate them.
+    exact: bool = False,
+) -> Any:
+    """Play all pairs of some agents on the same deals. Returns a `Tournament`: win rates, payoffs and ratings.
 
     Args:
         agents: From 2 to 64, in any form that `evaluate` takes.
         rules: The table. By default, two players.
         games: For each pair, rounded up to whole deals. Beyond two players, that many with each of the two alone.
+            By default 10,000.
         seed: Governs the deals, the agents' own chance and the bootstrap.
         progress: Called with the pairings done and the pairings in all.
         processes, ray: Play each pairing in a process of its own, or on a Ray cluster. Give the agents by name.
         threads, concurrency, on_illegal, resume: As for `evaluate`.
+        exact: On a small deck, play no games, and return only `names`, `rules` and `payoffs`, from the game's tree.
+            It takes up to 1,000 agents, of the kinds that `exploitability` takes.
     """
     playing, rules = Playing(threads, processes, ray, concurrency, on_illegal, resume), checked_rules(rules)
-    if not isinstance(agents, list | tuple) or not 2 <= len(agents) <= MAX_AGENTS:
-        raise InputError(f"A tournament takes a list of 2 to {MAX_AGENTS} agents, not {brief(agents)}.")
+    fewest, most = (1, MAX_EXACT_AGENTS) if flag("exact", exact) else (2, MAX_AGENTS)
+    if not isinstance(agents, list | tuple) or not fewest <= len(agents) <= most:
+        raise InputError(f"A tournament takes a list of {fewest} to {most} agents, not {brief(agents)}.")
+    if exact:
+        if games is not None or progress or playing != Playing():
+            raise InputError("exact=True plays no games. Give only the agents, the rules and perhaps a seed.")
+        solvable(rules)
+        loaded = load_for(agents, rules, playing)
+        return ExactTournament([each.name for each in loaded], rules, exact_payoffs(loaded, rules, seed_or_fresh(seed)))
     players, seed = rules.players, seed_or_fresh(seed)
-    deals = -(-count("games", games, 1, MAX_GAMES) // players)
+    deals = -(-count("games", GAMES if games is None else games, 1, MAX_GAMES) // players)
     loaded = load_for(agents, rules, playing, games=deals * players, seed=seed)
     names, hashes = [agent.name for agent in loaded], played_hashes(loaded)
 
@@ -88,6 +102,7 @@ def tournament(
             progress(len(results), len(pairs))
 
     illegal = np.zeros((size, 2), np.int64)
+    payoffs, payoffs_ci95 = np.zeros((size, size)), np.zeros((size, size, 2))
     wins, cut_off = np.zeros((blocks, size, size)), np.zeros((size, size), np.int64)
     rates, intervals = np.full((size, size), np.nan), np.full((size, size, 2), np.nan)
     for index, pair in enumerate(pairs):
@@ -97,9 +112,12 @@ def tournament(
             if side == 0 or players == 2:
                 shares, cut_off[one, other] = results[index].shares[side], results[index].cut_off
                 rates[one, other], intervals[one, other] = shares.mean, shares.rate_interval()
+                rewards = results[index].rewards[side]
+                payoffs[one, other] = rewards.mean
+                payoffs_ci95[one, other] = rewards.interval_within(-1 / (players - 1), 1.0)
     ratings = rate_with_intervals(wins, seed)
     played = rules, deals * players, seed, rates, intervals
-    return Tournament(names, *played, *ratings, hashes, cut_off, on_illegal, illegal[:, 0], illegal[:, 1])
+    return Tournament(names, *played, *ratings, hashes, cut_off, on_illegal, *illegal.T, payoffs, payoffs_ci95)
 
 
 class _Pairing(NamedTuple):
@@ -109,6 +127,8 @@ class _Pairing(NamedTuple):
     """(2, blocks): the wins in each block of deals."""
     shares: list[Moments]
     """Of the share of each deal's games that it won."""
+    rewards: list[Moments]
+    """Of its mean `win` reward in each deal."""
     cut_off: int
     illegal: np.ndarray
     """As in a `Chunk`."""
@@ -141,6 +161,7 @@ def _play_pair(
 ) -> _Pairing:
     agents, players, blocks = [as_agent(each) for each in pair], rules.players, min(BLOCKS, deals)
     wins, moments, illegal = np.zeros((2, blocks)), [Moments(), Moments()], np.zeros((2, 2), np.int64)
+    rewards = [Moments(), Moments()]
     cut_off = done = 0
     for chunk in play_deals(agents, [0] + [1] * (players - 1), rules, deals, seed, playing, log=WorkLog(folder)):
         illegal += chunk.illegal
@@ -148,5 +169,6 @@ def _play_pair(
             shares = chunk.per_deal(side, chunk.won)
             np.add.at(wins[side], (done + np.arange(len(shares))) % blocks, shares * players)
             moments[side] += Moments.of(shares)
+            rewards[side] += Moments.of(chunk.per_deal(side, chunk.rewards))
         cut_off, done = cut_off + chunk.cut_off, done + len(shares)
-    return _Pairing(wins, moments, cut_off, illegal)
+    return _Pairing(wins, moments, rewards, cut_off, illegal)

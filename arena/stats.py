@@ -45,8 +45,12 @@ class Moments:
 
         One imagined unit of each extreme is added, so that a sample with no spread still admits doubt.
         """
-        low, high = self._interval_with(0, 1)
-        return max(low, 0.0), min(high, 1.0)
+        return self.interval_within(0.0, 1.0)
+
+    def interval_within(self, least: float, most: float) -> Interval:
+        """As `rate_interval`, for values between any two extremes."""
+        low, high = self._interval_with(least, most)
+        return max(low, least), min(high, most)
 
     def difference_interval(self, step: float) -> Interval:
         """The 95% interval for a mean of paired differences, each of which one game moves by about `step`.

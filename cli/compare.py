@@ -25,11 +25,13 @@ class Options(ArenaOptions):
     """The agent in all the other seats, or one for each."""
     games: int = 20_000
     """For each of A and B, rounded up to whole deals."""
+    fixed_order: bool = False
+    """Keep the opponents in the listed order round the table. The deal still rotates."""
 
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "compare", arguments)
     a, b, *others = read_agents([options.a, options.b, *options.against], options.network)
     against, rules = seated_against(others, options.rules, arguments)
-    play = partial(compare, a, b, against, rules, options.games, **options.playing)
+    play = partial(compare, a, b, against, rules, options.games, fixed_order=options.fixed_order, **options.playing)
     save_and_show(play, "games", options, ["comparison.json", "comparison.csv"], resumes=True)

@@ -31,6 +31,8 @@ class Options(ArenaOptions):
     """Play this many whole matches instead."""
     records: int = 0
     """Also save this many games under --out, up to 1,000, for `chupate replay`."""
+    fixed_order: bool = False
+    """Keep the agents in the listed order round the table. The deal still rotates."""
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -44,4 +46,10 @@ def main(arguments: Sequence[str]) -> None:
     first, *others = read_agents(options.agents, options.network)
     opponents, rules = seated_against(others, options.rules, arguments)
     play = partial(evaluate, first, opponents, rules, options.games, matches=options.matches, keep=options.records)
-    save_and_show(partial(play, **options.playing), "games", options, [*FILES, "games"], resumes=True)
+    save_and_show(
+        partial(play, fixed_order=options.fixed_order, **options.playing),
+        "games",
+        options,
+        [*FILES, "games"],
+        resumes=True,
+    )

@@ -35,6 +35,8 @@ class Contract:
     """Its forks may play on several threads at once."""
     trusted: bool = False
     """Only our own code sees what it is shown, so one call may hold several games of one deal."""
+    mixes: bool = False
+    """It has `members` and their `weights`, and each of its seats draws one of them for each game."""
 
     @classmethod
     def of(cls, player: Any, method: Callable[..., Any]) -> Self:

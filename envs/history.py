@@ -14,7 +14,7 @@ from ..support.files import read_text
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core.cards import ACTIONS
 from .core.guessing import any_guess, guess
-from .core.log import KIND, KINDS, PLAY, SEAT, SPEAK
+from .core.log import KIND, KINDS, PLAY, SEAT, SPEAK, VALUE
 from .core.observation import OBSERVATION_SIZE
 from .core.position import Position
 from .core.replay import ARRAY_COLUMNS, as_rows, log_from_bytes, replay, replay_views, seen_part
@@ -225,6 +225,11 @@ def _actions(history: History) -> np.ndarray:
     """The places in the log at which any seat took an action."""
     kinds = log_of(history)[:, KIND]
     return np.flatnonzero((kinds >= PLAY) & (kinds <= SPEAK))
+
+
+def actions_taken(history: History) -> np.ndarray:
+    """The seat's own actions so far, forced ones included."""
+    return log_of(history)[_own_actions(history), VALUE]
 
 
 def _own_actions(history: History) -> np.ndarray:

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..support.checks import InputError
 from ..support.copies import Copier
-from ..support.seeds import seed_from
-from .answers import IllegalActionError, checked_actions
+from ..support.seeds import seed_from, uniforms_of
+from .answers import AgentError, IllegalActionError, checked_actions
 from .contract import Contract, call_with
 from .game import Game
 from .history import History, at_decisions, continues
-from .tables import Tables
+from .tables import Tables, seats_and_games
 
 ONLY_TABLE = np.zeros(1, np.int64)
 """The table's number when the source is one `Game`."""
@@ -44,7 +44,7 @@ class SeatedAgent:
     def __init__(self, agent: Any, lenient: bool = False) -> None:
         self.agent, self.lenient = agent, lenient
         self._seats: dict[tuple[int, int], _Seat] = {}
-        self._random = np.random.default_rng(0)
+        self._seed, self._random = 0, np.random.default_rng(0)
         self._copier: Copier | None = None
 
     @functools.cached_property
@@ -52,19 +52,27 @@ class SeatedAgent:
         settled = getattr(self.agent, "contract", None)
         return settled if isinstance(settled, Contract) else Contract.of(self.agent, self.agent.act_batch)
 
+    @functools.cached_property
+    def _members(self) -> list["SeatedAgent"]:
+        return [SeatedAgent(member, self.lenient) for member in self.agent.members] if self.contract.mixes else []
+
     def reseed(self, seed: int) -> "SeatedAgent":
         """Take all chance from `seed`. The agent is forked, so that others who share it are not disturbed."""
         if hasattr(self.agent, "fork"):
             self.agent = self.agent.fork(seed)
         elif hasattr(self.agent, "reseed"):
             self.agent.reseed(seed)
-        self._random = np.random.default_rng(seed)
+        self._seed, self._random = seed, np.random.default_rng(seed)
+        for member in self._members:
+            member.reseed(seed_from(self._random))
         return self
 
     def act(self, observations: np.ndarray, masks: np.ndarray, source: Source, tables: np.ndarray) -> np.ndarray:
         """The agent's actions, checked, for the seats to act at these tables of `source`: (rows,) int64."""
         if not len(tables):
             return np.zeros(0, np.int64)
+        if self.contract.mixes:
+            return self._act_as_members(observations, masks, source, tables)
         if self.contract.remembers:
             answers = self._show_each(tables, _histories(source, tables))
         else:
@@ -79,7 +87,9 @@ class SeatedAgent:
         return self._excused(checked_actions, name, answers, masks > 0)
 
     def act_in(self, game: Game) -> int:
-        """The agent's action for the seat to act in one game."""
+        """The agent's action for the seat to act in the one game that it has been seated for."""
+        if self.contract.mixes:
+            return self._members[self._drawn(np.array([game.seat]), np.array([self._seed]))[0]].act_in(game)
         seen = game.observe(game.seat)
         return int(self.act(seen["observation"][None], seen["action_mask"][None] > 0, game, ONLY_TABLE)[0])
 
@@ -87,9 +97,31 @@ class SeatedAgent:
         """The games at these tables have ended. The instances in that seat see their last forced moves, and go."""
         if not self.contract.remembers or not len(tables):
             return
+        if self.contract.mixes:
+            drawn = self._drawn(np.full(len(tables), seat), _seats_and_games(source, tables, ended=True)[1])
+            for index, member in enumerate(self._members):
+                member.finish(source, tables[drawn == index], seat)
+            return
         self._show_each(tables, _histories(source, tables, seat))
         for table in tables.tolist():
             del self._seats[table, seat]
+
+    def _drawn(self, seats: np.ndarray, games: np.ndarray) -> np.ndarray:
+        """The member in each of some seats. It follows from the game's own number, so nothing need be remembered."""
+        return np.searchsorted(np.cumsum(self.agent.weights)[:-1], uniforms_of(games, seats), side="right")
+
+    def _act_as_members(
+        self, observations: np.ndarray, masks: np.ndarray, source: Source, tables: np.ndarray
+    ) -> np.ndarray:
+        drawn, actions = self._drawn(*_seats_and_games(source, tables)), np.zeros(len(tables), np.int64)
+        for index in np.unique(drawn):
+            rows = np.flatnonzero(drawn == index)
+            try:
+                actions[rows] = self._members[index].act(observations[rows], masks[rows], source, tables[rows])
+            except AgentError as error:
+                error.row = int(rows[error.row])
+                raise
+        return actions
 
     def _excused(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -144,6 +176,12 @@ def finish_games(agents: Sequence[SeatedAgent | None], source: Source, tables: n
     for index, agent in enumerate(agents):
         for seat in range(seating.shape[1]) if agent and agent.contract.remembers else ():
             agent.finish(source, tables[seating[:, seat] == index], seat)  # type: ignore[union-attr]
+
+
+def _seats_and_games(source: Source, tables: np.ndarray, ended: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(source, Game):
+        return np.full(len(tables), source.seat), np.full(len(tables), source.seed)
+    return seats_and_games(source, tables, ended)
 
 
 def _histories(source: Source, tables: np.ndarray, ended_seat: int | None = None) -> list[History]:

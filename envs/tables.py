@@ -281,6 +281,12 @@ def _starts_of(games: Sequence[Game]) -> Starts:
     )
 
 
+def seats_and_games(tables: Tables, at: np.ndarray, ended: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For the games in play, or the last ended, `at` some tables: the seat to act, and a number for the game."""
+    asked = tables._witnesses(None, at, ended)  # noqa: SLF001 (a method would be public)
+    return asked.seats, tables._notes.openings["stream"][asked.places, asked.which]  # noqa: SLF001
+
+
 def whole_numbers(name: str, values: Sequence[int] | np.ndarray, count: int) -> np.ndarray:
     array = np.asarray(values)
     if array.shape != (count,) or (count and array.dtype.kind not in "iu"):

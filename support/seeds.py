@@ -21,3 +21,11 @@ def child_seeds(seed: int, count: int, *spawn_key: int) -> np.ndarray:
     """So many independent seeds from one. Each spawn key gives others."""
     words = np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(count, np.uint64)
     return (words >> np.uint64(11)).astype(np.int64)
+
+
+def uniforms_of(seeds: np.ndarray, branches: np.ndarray) -> np.ndarray:
+    """A number in [0, 1) for each pair of whole numbers, as if drawn at random: the finaliser of SplitMix64."""
+    mixed = seeds.astype(np.uint64) ^ (branches.astype(np.uint64) + np.uint64(1)) * np.uint64(0xD1B54A32D192ED03)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return (mixed >> np.uint64(11)) / 2**53

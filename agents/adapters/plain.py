@@ -113,4 +113,6 @@ class PlainAgent(Agent):
         try:
             yield
         except (Exception, SystemExit) as error:
+            if isinstance(error, AgentError) and isinstance(self._player, Agent):  # it has been blamed already
+                raise
             raise AgentError(f"The agent {self.name} raised {describe(error)}.", row) from error

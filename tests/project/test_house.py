@@ -20,8 +20,8 @@ from paths import ROOT
             "Game History InputError Rules Tables action_name action_number decode env load_record rank_of rules_text "
             "save_record suit_of",
         ),
-        ("agents", "Agent AgentError Network load_agent with_search"),
-        ("arena", "compare evaluate exploitability rate review"),
+        ("agents", "Agent AgentError Network load_agent mixture save_agent with_search"),
+        ("arena", "compare evaluate exploitability rate review tournament"),
         ("train", "SelfPlayPPO Settings SingleSeatVecEnv sweep train"),
     ],
 )
