@@ -34,7 +34,8 @@ def mixture(
     shares = np.array([number("a weight", weight, 0, 1e300) for weight in weights])
     if not shares.any():
         raise InputError("weights cannot all be 0.")
-    members, chances, labels = [], [], []
+    members: list[Agent] = []
+    chances, labels = [], []
     for agent, share in zip(map(as_agent, agents), shares / shares.sum(), strict=True):
         if share:
             inner = agent if isinstance(agent, Mixture) else Mixture("", [agent], [1.0])

@@ -1,7 +1,6 @@
 """Writing a network in memory as a checkpoint."""
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from .networks.checkpoint import build_network, describe_network, pack_tensors, 
 from .networks.running import forked_rng, unwrapped
 
 
-def save_agent(agent: Any, path: str | os.PathLike[str], network_kwargs: Mapping[str, Any] | None = None) -> None:
+def save_agent(agent: Any, path: str | os.PathLike[str], network_kwargs: dict[str, Any] | None = None) -> None:
     """Write a checkpoint that every command loads. It tells of training only if the weights are still a checkpoint's.
 
     Args:

@@ -115,9 +115,24 @@ def tournament(
                 rewards = results[index].rewards[side]
                 payoffs[one, other] = rewards.mean
                 payoffs_ci95[one, other] = rewards.interval_within(-1 / (players - 1), 1.0)
-    ratings = rate_with_intervals(wins, seed)
-    played = rules, deals * players, seed, rates, intervals
-    return Tournament(names, *played, *ratings, hashes, cut_off, on_illegal, *illegal.T, payoffs, payoffs_ci95)
+    ratings, ratings_ci95 = rate_with_intervals(wins, seed)
+    return Tournament(
+        names,
+        rules,
+        games=deals * players,
+        seed=seed,
+        win_rates=rates,
+        win_rates_ci95=intervals,
+        ratings=ratings,
+        ratings_ci95=ratings_ci95,
+        sha256=hashes,
+        cut_off_by_pairing=cut_off,
+        on_illegal=on_illegal,
+        illegal=illegal[:, 0],
+        decisions=illegal[:, 1],
+        payoffs=payoffs,
+        payoffs_ci95=payoffs_ci95,
+    )
 
 
 class _Pairing(NamedTuple):
