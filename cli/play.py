@@ -1,15 +1,12 @@
 """chupate play"""
 
-import contextlib
-import errno
-import os
-import socket
-import sys
+import secrets
 import threading
-import webbrowser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, fields, make_dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from tyro.conf import FlagCreatePairsOff
 
@@ -18,17 +15,18 @@ from ..agents.loading import load_agent
 from ..arena.reviewing import REVIEWER
 from ..envs.game import Game
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
+from ..play.advice import reviewed
+from ..play.folder import DataFolder
 from ..play.language import Language
+from ..play.match import Match
 from ..play.offer import BY_STRENGTH
+from ..play.seats import HOST, NAMES
+from ..play.talk import MAX_NAME, as_name
 from ..play.tipsy import Tipsy
-from ..play.view import review_view
-from ..support.checks import InputError, whole
+from ..support.checks import InputError
 from ..support.seeds import seed_or_fresh
 from .agent_options import Networks, read_agents
 from .parsing import given, parse
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
 
 
 def _table_options() -> Any:
@@ -47,7 +45,7 @@ TableOptions: Any = _table_options()
 
 @dataclass(frozen=True)
 class Options(TableOptions):
-    """Play a match against bots: one game for each seat."""
+    """Play a match against bots, or in a browser with friends too: one game for each seat."""
 
     opponents: tuple[str, ...] = ()
     """Any agents, which fill the other seats in turn. By default, ppo."""
@@ -56,12 +54,16 @@ class Options(TableOptions):
     """By default English, or the browser's own."""
     seed: int | None = None
     """Governs the deals and the bots."""
+    name: str | None = None
+    """Yours, in the records of your games. By default, Person."""
+    data: Path | None = None
+    """The folder for finished games and the browser's matches. By default, the platform's for user data."""
     web: FlagCreatePairsOff[bool] = False
     """Play in a browser."""
     port: int = 8000
     """With --web. 0 picks a free one."""
     host: str = "127.0.0.1"
-    """With --web: the address to listen on. Whoever can reach it can play."""
+    """With --web: the address to listen on. 0.0.0.0 lets friends on your network join."""
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -76,65 +78,80 @@ def main(arguments: Sequence[str]) -> None:
     seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)
     if len(lineup) >= rules.players and not options.web:
         raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")
-    listener = _listen(options.host, options.port) if options.web else None
+    if options.name is not None and not 0 < len(as_name(options.name)) <= MAX_NAME:
+        raise InputError(f"--name must have 1 to {MAX_NAME} characters.")
+    (_in_browser if options.web else _in_terminal)(options, rules, lineup, seed)
 
-    offered = options.opponents or (BY_STRENGTH if options.web else lineup)
-    agents = {source.name: _warmed(source.load(), deck) for source in read_agents(offered, options.network)}
+
+def _in_terminal(options: Options, rules: Rules, lineup: Sequence[str], seed: int | None) -> None:
+    opponents = [source.load() for source in read_agents(lineup, options.network)]
+    for agent in opponents:
+        _try_out(agent, rules.deck)
     adviser = load_agent(REVIEWER, seed=0)
     from ..agents.networks.running import torch_threads
+    from ..play.terminal import Terminal
 
     with torch_threads(1):  # one row at a time gains nothing from more
-        if listener:
-            from ..play.web import make_app
-
-            _warm_adviser(adviser)
-            _serve(make_app(agents, adviser, rules, lineup, options.language, seed, options.host), listener)
-        else:
-            from ..play.match import Match
-            from ..play.terminal import Terminal
-
-            Terminal(Match(rules, [agents[name] for name in lineup], seed), adviser, options.language or "en").play()
+        match = Match(rules, opponents, seed, options.name or NAMES[HOST])
+        Terminal(match, adviser, options.language or "en", DataFolder(options.data)).play()
 
 
-def _warmed(agent: Agent, deck: int) -> Agent:
+def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int | None) -> None:
+    from ..play import serving
+    from ..play.guard import is_loopback
+
+    folder = DataFolder(options.data)
+    with serving.listen(options.host, options.port) as listener:
+        try:
+            folder.prepare()
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep matches in {folder.path}: {error.strerror}. Choose another --data."
+            ) from None
+        key = None if is_loopback(options.host) else secrets.token_urlsafe(16)
+        host, port = listener.getsockname()[:2]
+        first, *others = serving.addresses(host, port, key)
+        print(f"The table is at {first}  (Ctrl-C closes it)", *(f"and at {each}" for each in others), sep="\n")
+        print(f"Games are kept in {folder.path}", flush=True)
+
+        agents = {each.name: each.load() for each in read_agents(options.opponents or BY_STRENGTH, options.network)}
+        adviser = load_agent(REVIEWER, seed=0)
+        from ..agents.networks.running import torch_threads
+        from ..play.web import make_app
+
+        with torch_threads(1):
+            for name in options.opponents:  # a bot that cannot play at all is an error now, and not in a match
+                _try_out(agents[name], rules.deck)
+            ready: Future[None] = Future()
+            built_in = [] if options.opponents else [agents[name] for name in (*lineup, *agents)]
+            threading.Thread(target=_compile, args=[built_in, adviser, ready.set_result], daemon=True).start()
+            form = rules, lineup, options.language, seed
+            app = make_app(agents, adviser, *form, options.host, folder.path, options.name, key, ready)
+            serving.open_browser(first)
+            serving.Server(app).serve_until_interrupted(listener)
+
+
+def _try_out(agent: Agent, deck: int) -> None:
     """Compiling, and a bot that cannot play at all, belong before the match."""
     game = Game(Rules(deck=deck) if deck in SMALL_DECKS else None, seed=0)
     game.step(Tipsy(agent, seed=0).act(game))
     while deck in SMALL_DECKS and not game.over:
         game.step(Tipsy(agent, seed=0).act(game))
-    return agent
 
 
-def _warm_adviser(adviser: Agent) -> None:
-    """Load all that a hint or review needs. Imported later, it could meet a user's bot's changes to sys.path."""
-    game = Game.position(["1o 3o 4c", "5o 7o 1e"], top="6o")
-    game.step(game.legal_actions()[0])
-    game.step(game.legal_actions()[0])
-    game.penalise_slip(1)
-    review_view(game.seen_by(0), adviser)
-
-
-def _listen(host: str, port: int) -> socket.socket:
+def _compile(bots: Sequence[Agent], adviser: Agent, can_play: Callable[[None], None]) -> None:
+    """While the form is read. numba compiles one thing at a time, so the search comes after all that a match needs."""
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, whole("port", port, 0, 65535)), family=family)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise InputError(
-                f"Port {port} is in use, perhaps by another `chupate play`. Choose another --port; 0 picks a free one."
-            ) from None
-        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-
-
-def _serve(app: "FastAPI", listener: socket.socket) -> None:
-    import uvicorn
-
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-    print(f"The table is at {address}  (Ctrl-C closes it)", flush=True)
-    # Without a desktop, Python would fall back on a text browser, which takes the terminal over.
-    if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}:
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-    with contextlib.suppress(KeyboardInterrupt):
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])
+        Game(seed=0).penalise_slip(0)
+        game = Game.position(["1o 3o", "5o 7o 1e"], top="6o")
+        while not game.over:
+            game.step(game.legal_actions()[0])
+        game.share_glasses([0, 0])
+        history = game.seen_by(0)
+        for bot in bots[:1]:
+            _try_out(bot, 40)
+    finally:
+        can_play(None)
+    for bot in bots[1:]:
+        _try_out(bot, 40)
+    reviewed(history, adviser)

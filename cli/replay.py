@@ -10,7 +10,7 @@ from ..envs.game import Game
 from ..envs.records import load_record
 from ..envs.render.text import glasses
 from ..play.language import Language, sentence, words
-from ..play.match import NAMES, PERSON
+from ..play.seats import HOST, NAMES
 from ..play.story import Line, retold
 from ..support.checks import InputError, whole
 from ..support.files import write_file
@@ -33,13 +33,14 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "replay", arguments)
-    game, names = load_record(options.file)
+    record = load_record(options.file)
+    game, names = record
     seats = range(game.rules.players)
     shown = seats if options.seat is None else [whole("seat", options.seat, 0, seats[-1])]
-    if names[PERSON] == NAMES[PERSON]:  # as `chupate play` records it, in either language
-        names[PERSON] = words(options.language)["labels"]["person"]
+    if names[HOST] == NAMES[HOST]:  # as `chupate play` records it, in either language
+        names[HOST] = words(options.language)["labels"]["person"]
     if options.gif is None:
-        _print_story(game, names, shown, options.language)
+        _print_story(game, names, shown, record.hinted, options.language)
         return
 
     from ..play.animation import animation  # Pillow is slow to import, and the text does not need it
@@ -53,7 +54,7 @@ def main(arguments: Sequence[str]) -> None:
     print(f"Wrote {options.gif}, {len(content) / 1000:,.0f} kB: the game as seat {shown[0]} saw it.")
 
 
-def _print_story(game: Game, names: Sequence[str], shown: Sequence[int], language: str) -> None:
+def _print_story(game: Game, names: Sequence[str], shown: Sequence[int], hinted: Sequence[int], language: str) -> None:
     names = [f"{name} [{seat}]" for seat, name in enumerate(names)]
 
     def say(line: Line) -> str:
@@ -61,6 +62,7 @@ def _print_story(game: Game, names: Sequence[str], shown: Sequence[int], languag
 
     held: dict[int, list[int]] = {}
     for number, (position, lines) in enumerate(retold(game)):
+        lines += [Line("had_hint")] * (number in hinted)
         if told := "\n      ".join(say(line) for line in lines if not line.secret or line.seat in shown):
             print(f"{number:4}. {told}" if number else told)
         for seat in shown:

@@ -16,31 +16,39 @@ from .game import Game, game_at, position_of
 from .moves import Move, RecordEntry, Share, Slip, carry_out
 from .rules import Rules
 
-FORMAT, VERSION = "chupate-game", 1
+FORMAT, VERSION = "chupate-game", 2
 MAX_NAME = 200
-_KEYS = ("format", "version", "rules", "seed", "order", "mano", "names", "events")
+_KEYS = ("format", "version", "rules", "seed", "order", "mano", "names", "hinted", "events")
 
 
-class Record(NamedTuple):
+class _GameAndNames(NamedTuple):
     game: Game
     """The game, as far as it was recorded."""
     names: list[str]
     """Who sat in each seat."""
 
 
-def record_text(game: Game, names: Sequence[str] | None = None) -> str:
+class Record(_GameAndNames):
+    """A game that was read from a file. It unpacks as `game, names`."""
+
+    hinted: tuple[int, ...] = ()
+    """The numbers, from 1, of the moves in `game.history` for which a person had a hint."""
+
+
+def record_text(game: Game, names: Sequence[str] | None = None, hinted: Sequence[int] = ()) -> str:
     if not position_of(game).seeded:
         raise InputError(
             "A game that was resampled, imagined or set up by hand follows from no seed, so it cannot be recorded."
         )
     head = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if hinted else 1,  # which lacks only that key, and which every release reads
         "rules": asdict(game.rules),
         "seed": game.seed,
         "order": game.order,
         "mano": game.mano,
         "names": _checked_names(names, game.rules.players),
+        **({"hinted": list(hinted)} if hinted else {}),
     }
     lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in head.items()]
     events = ",\n".join(f"  {json.dumps(_written(event), ensure_ascii=False)}" for event in game.history)
@@ -95,7 +103,11 @@ def _replayed(found: dict[str, Any]) -> Record:
             apply(game, _read(written))
         except InputError as error:
             raise InputError(f"event {place}: {error}") from None
-    return Record(game, _checked_names(found.get("names"), game.rules.players))
+    record, hinted = Record(game, _checked_names(found.get("names"), game.rules.players)), found.get("hinted", [])
+    if not isinstance(hinted, list):
+        raise InputError(f"hinted={brief(hinted)} must be a list of the numbers of moves.")
+    record.hinted = tuple(whole("a hinted move", number, 1, len(found["events"])) for number in hinted)
+    return record
 
 
 def _written(event: RecordEntry) -> list[Any]:

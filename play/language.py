@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import Any, Literal, get_args
 
-from ..envs.core.cards import CALL_OUT, DRAW, NAME_SUIT, SILENT, SUITS, ULTIMA, rank_of, suit_of
+from ..envs.core.cards import DRAW, NAME_SUIT, SILENT, SUITS, rank_of, suit_of
+from ..envs.render.scene import Scene
 from ..support.checks import one_of
 from .story import Line
 
@@ -27,14 +28,16 @@ def cards_in_words(cards: Sequence[int], language: str) -> str:
     return grammar["and"].join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def move_in_words(action: int, debt: int, language: str) -> str:
+def move_in_words(action: int, scene: Scene, names: Sequence[str], language: str) -> str:
     """A move as it stands in a hint or a review. Under a debt, to draw is to take it."""
     moves = words(language)["moves"]
     if action < NAME_SUIT:
         return moves["card"].format(cards=cards_in_words([action], language))
     if action < DRAW:
         return moves["suit"].format(suit=SUITS[action - NAME_SUIT])
-    return moves[{DRAW: "take" if debt else "draw", ULTIMA: "ultima", SILENT: "silent", CALL_OUT: "call_out"}[action]]
+    if action == DRAW:
+        return moves["take" if scene.debt else "draw"]
+    return moves[scene.question][action == SILENT].format(who=names[scene.turn])
 
 
 def percent(chance: float) -> str:

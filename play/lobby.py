@@ -1,72 +1,104 @@
-"""The server's open matches, and the threads on which their bots think."""
+"""The server's matches. One that is not in memory is read from its file when somebody brings one of its secrets."""
 
-import asyncio
+import re
 import secrets
+import sys
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
-
-from starlette.exceptions import HTTPException
+from collections.abc import Mapping
+from typing import Any
 
 from ..agents.base import Agent
-from .match import Match
+from ..support.checks import InputError, printable
+from .folder import DataFolder, new_id
+from .room import Room, Trouble
+from .saved import SavedMatch
 
-THREADS = 16
-Thought = TypeVar("Thought")
-
-
-@dataclass
-class OpenMatch:
-    """A match, the number of commands carried out in it, and when it was last used."""
-
-    match: Match
-    version: int = 0
-    touched: float = field(default_factory=time.monotonic)
-    busy: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held through a command or a hint, so that the game stands still while an agent thinks about it."""
-    reviews: dict[int, "asyncio.Future[Any]"] = field(default_factory=dict)
-    """By the game's number. Each is made once."""
-
-    def require(self, version: int) -> None:
-        """Refuse a request that was made in another position."""
-        if version != self.version:
-            raise HTTPException(409, "The table has moved on since that was sent, so nothing was done.")
+_LINK = re.compile(r"([0-9a-f-]{1,40})\.([\w-]{1,40})", re.ASCII)  # a match's id, and a secret
 
 
 class Lobby:
-    """The open matches, under names that cannot be guessed."""
+    """The open rooms, whose bots are among `agents`, and whose files are in `folder`."""
 
-    def __init__(self) -> None:
-        self._matches: dict[str, OpenMatch] = {}
-        # Users' bots share one thread: none is safe to call twice at once, and each changes sys.path as it runs.
-        self._for_ours, self._for_users = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(1)
+    def __init__(self, agents: Mapping[str, Agent], folder: DataFolder, most: int, idle_seconds: float) -> None:
+        self._agents = agents
+        self._folder = folder
+        self._most = most
+        self._idle_seconds = idle_seconds
+        self._rooms: dict[str, Room] = {}
 
-    def add(self, match: Match, most: int, idle_seconds: float) -> str:
-        """Keep a match, and return its name. With `most` open, one that is finished or idle is dropped first."""
-        if len(self._matches) >= most:
-            idle = time.monotonic() - idle_seconds
-            done = [name for name, its in self._matches.items() if its.match.waiting == "over" or its.touched < idle]
-            if not done:
-                raise HTTPException(429, f"{most} matches are open, which is the limit. Finish one first.")
-            self.remove(done[0])
-        name = secrets.token_urlsafe(16)
-        self._matches[name] = OpenMatch(match)
-        return name
+    async def start(self, **setup: Any) -> Room:
+        """A new match, from the arguments of `SavedMatch` apart from the secrets."""
+        tokens = [secrets.token_urlsafe(16) for _ in range(setup["rules"]["players"])]
+        saved = SavedMatch(**setup, secrets=tokens, invitation=secrets.token_urlsafe(16))
+        if self._folder.is_full():
+            raise Trouble(507, "folder_full")
+        room = self._admit(Room(new_id(), saved, self._agents, self._folder))
+        try:
+            await room.open()
+        except Trouble:
+            room.close()
+            raise
+        return room
 
-    def find(self, name: str) -> OpenMatch:
-        """The match of that name, which now counts as used."""
-        if name not in self._matches:
-            raise HTTPException(404, "There is no such match. Start a new one.")
-        self._matches[name].touched = time.monotonic()
-        return self._matches[name]
+    def seat(self, link: str) -> tuple[Room, int]:
+        """The room and the seat that a link stands for."""
+        room, secret = self._find(link)
+        if secret not in room.saved.secrets:
+            raise Trouble(404, "lost")
+        return room, room.saved.secrets.index(secret)
 
-    def remove(self, name: str) -> None:
-        """Forget the match of that name, if there is one."""
-        self._matches.pop(name, None)
+    def invited(self, link: str) -> Room:
+        """The room that an invitation is to."""
+        room, secret = self._find(link)
+        if secret != room.saved.invitation:
+            raise Trouble(404, "lost")
+        return room
 
-    def think(self, agent: Agent, work: Callable[..., Thought], *arguments: Any) -> "asyncio.Future[Thought]":
-        """Run `work`, which calls `agent` and changes no match, while the event loop answers other requests."""
-        threads = self._for_ours if agent.contract.trusted else self._for_users
-        return asyncio.get_running_loop().run_in_executor(threads, work, *arguments)
+    def close(self) -> None:
+        for room in self._rooms.values():
+            room.close()
+
+    def _find(self, link: str) -> tuple[Room, str]:
+        found = _LINK.fullmatch(link)
+        if not found:
+            raise Trouble(404, "lost")
+        match_id, secret = found.groups()
+        room = self._rooms.get(match_id)
+        if room is None or room.closed:
+            room = self._admit(self._read(match_id, secret))
+        _require_known(secret, room.saved)
+        room.touched = time.monotonic()
+        return room, secret
+
+    def _read(self, match_id: str, secret: str) -> Room:
+        file = self._folder.match_file(match_id)
+        if not file.exists():
+            raise Trouble(404, "lost")
+        try:
+            saved = SavedMatch.read(file)
+            _require_known(secret, saved)
+            if missing := sorted(set(saved.opponents) - set(self._agents)):
+                print(printable(f"The match in {file} needs --opponents {' '.join(missing)}"), file=sys.stderr)
+                raise Trouble(410, "lacks_bot")
+            return Room(match_id, saved, self._agents, self._folder)
+        except (InputError, OSError, LookupError, TypeError, StopIteration) as error:  # the last three: from a deed
+            print(printable(f"The match in {file} cannot go on: {error}"), file=sys.stderr)
+            raise Trouble(410, "damaged") from None
+
+    def _admit(self, room: Room) -> Room:
+        """With the most rooms open, one that is finished or idle is closed first. Its file stays."""
+        self._rooms = {match_id: each for match_id, each in self._rooms.items() if not each.closed}
+        if len(self._rooms) >= self._most:
+            idle = time.monotonic() - self._idle_seconds
+            unused = (each for each in self._rooms.values() if not each.in_use)
+            spare = next((each for each in unused if each.match.waiting == "over" or each.touched < idle), None)
+            if spare is None:
+                raise Trouble(429, "full")
+            self._rooms.pop(spare.id).close()
+        self._rooms[room.id] = room
+        return room
+
+
+def _require_known(secret: str, saved: SavedMatch) -> None:
+    if not any(secrets.compare_digest(secret.encode(), each.encode()) for each in (*saved.secrets, saved.invitation)):
+        raise Trouble(404, "lost")

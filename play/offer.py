@@ -10,7 +10,8 @@ from ..envs.rules import MAX_PLAYERS, SMALL_DECKS, SWITCHES, Rules
 from ..support.checks import InputError
 from ..support.seeds import MAX_SEED
 from .language import LANGUAGES, words
-from .match import MAX_TALK, NAMES
+from .seats import NAMES
+from .talk import MAX_NAME, MAX_TALK
 
 BY_STRENGTH = ("random", "heuristic", "ppo-sober", "montecarlo", "ppo", "ppo-memory", "search")
 """The built-in agents that the page describes, easiest first."""
@@ -34,6 +35,7 @@ def offer(
         "seed": None if seed is None else str(seed),
         "max_seed": str(MAX_SEED),
         "names": NAMES,
+        "max_name": MAX_NAME,
         "max_talk": MAX_TALK,
         "words": {each: _words(each) for each in LANGUAGES},
     }

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, ULTIMA, rank_of
+from ..envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, SOTA, ULTIMA, rank_of
 from ..envs.core.engine import PENALTY_CARDS
 from ..envs.core.log import KINDS
 from ..envs.game import Game, position_of
-from ..envs.moves import RecordEntry, Share
+from ..envs.moves import RecordEntry, Share, Slip
 from ..envs.records import retrace
+from ..support.checks import InputError
 
 _KEYS = {"skipped": "is_skipped", "reverses": "turns_round", "misses_turn": "misses_turn", "gets_away": "gets_away"}
 _WORDS = {ULTIMA: "says_ultima", SAY_DOS: "says_dos", CALL_OUT: "calls_out"}
@@ -32,6 +33,14 @@ class Line:
     """Only that seat may be told."""
 
 
+class Refusal(InputError):
+    """Something that a person may not do now. Nothing has changed, and `line` says why."""
+
+    def __init__(self, line: Line) -> None:
+        super().__init__(line.key)
+        self.line = line
+
+
 def opening(game: Game) -> Line:
     return Line("opens", game.mano, (game.top,))
 
@@ -48,8 +57,10 @@ def retold(game: Game) -> Iterator[tuple[Game, list[Line]]]:
     positions = retrace(game)
     before = next(positions).copy()
     yield before, [opening(before)]
+    shares = any(isinstance(event, Share) for event in game.history[-1:])
     for event, after in zip(game.history, positions, strict=True):
-        yield after, tell(before, event, after)
+        cause = [Line("says_dos", event.seat), Line("is_caught")] if isinstance(event, Slip) else []
+        yield after, cause + tell(before, event, after, shares)
         before = after.copy()
 
 
@@ -59,8 +70,11 @@ class _Logged(NamedTuple):
     value: int
 
 
-def tell(before: Game, event: RecordEntry, after: Game) -> list[Line]:
-    """All that an event led to, in the order in which it happened. `before` is a copy of the game without it."""
+def tell(before: Game, event: RecordEntry, after: Game, shares: bool = False) -> list[Line]:
+    """All that an event led to, in the order in which it happened. `before` is a copy of the game without it.
+
+    `shares` says that a winner chooses who drinks for the winning card, so that the usual share is not told.
+    """
     if isinstance(event, Share):
         given = [Line("is_given", seat, count=count) for seat, count in enumerate(event.counts) if count]
         return given or [Line("spares", after.winner)]
@@ -71,7 +85,7 @@ def tell(before: Game, event: RecordEntry, after: Game) -> list[Line]:
         if each.kind not in _DRAWING:
             drawing = list(takewhile(lambda later: later.kind in _DRAWING, logged[place + 1 :]))
             lines += [*_line_for(each, [later.kind for later in drawing], before, after), *_cards_drawn(drawing)]
-    return lines
+    return [line for line in lines if not (shares and line.key == "usual_share")]
 
 
 def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game) -> Iterator[Line]:
@@ -88,9 +102,6 @@ def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game
         yield Line(key, seat, suit=before.suit, count=drawing.count("gets"))
     elif kind == "speak" and (value in _WORDS or before.question == "ultima"):
         yield Line(_WORDS.get(value, "forgets"), seat)
-    elif kind == "slip":
-        yield Line("says_dos", seat)
-        yield Line("calls_out", (seat + before.direction) % before.rules.players)
     elif kind in _PENALTIES:
         yield Line(_PENALTIES[kind] + short, seat, count=PENALTY_CARDS)
     elif kind in ("owes", "takes_debt"):
@@ -99,7 +110,8 @@ def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game
         yield Line("goes_on" if after.hand(seat) else "rey_is_last", seat)
     elif kind == "wins":
         yield ending(after)
-        yield Line("losers_drink", seat, count=rank_of(value))
+        yield Line("losers_drink", seat)
+        yield Line("usual_share", seat, count=rank_of(value))
     elif kind == "cut_off":
         yield ending(after)
     elif kind in _KEYS:
@@ -117,6 +129,15 @@ def _cards_drawn(drawing: Sequence[_Logged]) -> Iterator[Line]:
             yield Line("reshuffle")
         elif kind == "no_card":
             yield Line("gets_only" if drawn else "runs_dry", seat, count=drawn)
+
+
+def question_to(game: Game) -> Line:
+    """What the seat to act is asked, when that is to play a card or to draw."""
+    choice = "draw" if game.legal_actions() == [DRAW] else "play"
+    key = "drawn" if game.question == "drawn_card" else f"debt_{choice}" if game.debt else choice
+    if key == "play" and rank_of(game.top) in ([SOTA] if game.rules.dos_on_dos else [SOTA, DOS]):
+        key = "play_suit"
+    return Line(f"ask_{key}", cards=(game.top,), suit=game.suit, count=game.debt)
 
 
 def why_not(game: Game, seat: int, action: int) -> Line:

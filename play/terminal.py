@@ -18,10 +18,13 @@ from ..envs.render.scene import Scene
 from ..envs.render.text import glasses
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
-from .advice import reviewed, scene_at
+from .advice import hint, reviewed
+from .folder import DataFolder, new_id
 from .language import cards_in_words, move_in_words, percent, sentence, words
-from .match import PERSON, Match, Refusal, as_read
-from .story import Line
+from .match import Match
+from .seats import HOST
+from .story import Line, Refusal
+from .talk import as_read
 
 PAUSE = 0.6  # seconds before a bot's move, for the eye
 MAX_INPUT = 1000
@@ -46,22 +49,32 @@ _COMMANDS = {
 
 
 class Terminal:
-    """Plays a `match` in a `language`. The `adviser` gives the hints: a search, or a network to put under one."""
+    """Plays one person's `match` in a `language`, and keeps each finished game in `folder`.
 
-    def __init__(self, match: Match, adviser: Agent, language: str) -> None:
-        self._match, self._adviser, self._language = match, adviser, language
-        self._console, self._heard = Console(highlight=False, markup=False, emoji=False), 0
+    The `adviser` gives the hints: a search, or a network to put under one.
+    """
+
+    def __init__(self, match: Match, adviser: Agent, language: str, folder: DataFolder | None = None) -> None:
+        self._adviser = adviser
+        self._language = language
+        self._folder = folder or DataFolder()
+        self._console = Console(highlight=False, markup=False, emoji=False)
+        self._texts = words(language)["terminal"]
+        self._labels = words(language)["labels"]
         self._reviewed: Game | None = None
-        self._texts, self._labels = words(language)["terminal"], words(language)["labels"]
+        self._begin(match)
 
     def play(self) -> None:
         """Play until the person has had enough, presses Ctrl-C, or the input ends."""
         self._print("Chúpate Dos", "bold")
         self._print(self._labels["points"])
+        self._print(self._texts["kept"].format(folder=self._folder.path))
         self._help()
         try:
             while True:
                 self._catch_up()
+                if self._match.game.over:
+                    self._keep()
                 if self._match.waiting == "bot":
                     time.sleep(PAUSE * (self._console.is_terminal and sys.stdin.isatty()))
                     self._match.advance()
@@ -73,26 +86,38 @@ class Terminal:
         except (EOFError, KeyboardInterrupt):
             self._print(f"\n{self._texts['bye']}")
 
+    def _begin(self, match: Match) -> None:
+        self._match = match
+        self._id = new_id()
+        self._heard = 0
+
+    def _keep(self) -> None:
+        try:
+            self._folder.keep_game(self._id, self._match)
+        except OSError as error:  # no reason to lose the match
+            self._print(f"{error.strerror} {self._texts['not_kept']}")
+
     def _print(self, text: str | Text, style: str | None = None) -> None:
         self._console.print(text, style=style, soft_wrap=True)
 
     def _say(self, line: Line, style: str | None = None) -> None:
-        self._print(sentence(line, self._language, self._match.names, PERSON), style)
+        self._print(sentence(line, self._language, self._match.names, HOST), style)
 
     def _catch_up(self) -> None:
-        news, self._heard = self._match.told - self._heard, self._match.told
-        for line in list(self._match.lines)[len(self._match.lines) - news :]:
+        news = [line for number, line in self._match.heard_by(HOST) if number >= self._heard]
+        self._heard = self._match.told
+        for line in news:
             if line.key == "new_game":
                 self._print("")
             self._say(line, "bold" if line.key in ("new_game", "wins", "takes_match", "shares_match") else None)
 
     @property
     def _scene(self) -> Scene:
-        return Scene.of_game(self._match.game, PERSON)
+        return Scene.of_game(self._match.game, HOST)
 
     def _choices(self) -> list[int]:
         """What the numbers in the list stand for."""
-        return self._scene.legal_actions if self._match.waiting == "suit" else self._scene.hands[PERSON]
+        return self._scene.legal_actions if self._match.waiting == "suit" else self._scene.hands[HOST]
 
     def _show(self) -> None:
         match, waiting = self._match, self._match.waiting
@@ -102,9 +127,9 @@ class Terminal:
             self._show_table()
         if waiting in ("card", "suit"):
             self._show_choices()
-        self._say(match.prompt, "bold")
+        self._say(match.prompt(), "bold")
         if waiting == "share":
-            usual = " ".join(map(str, match.usual_share[1:]))
+            usual = " ".join(map(str, match.score.usual_share[1:]))
             self._print(self._texts["share"].format(names=", ".join(match.names[1:]), usual=usual))
         elif waiting == "over":
             self._print(f"{self._texts['seed'].format(seed=match.seed)}\n{self._texts['again']}")
@@ -113,12 +138,11 @@ class Terminal:
 
     def _show_table(self) -> None:
         match, scene, labels = self._match, self._scene, self._labels
-        bots = zip(match.names[1:], match.opponents, strict=True)
         columns: dict[str, list[Any]] = {
-            "seat": [labels["you"], *(f"{name} ({printable(agent.name)})" for name, agent in bots)],
+            "seat": [labels["you"], *(f"{seat.name} ({printable(seat.agent.name)})" for seat in match.seats[1:])],
             "cards": scene.hand_sizes,
-            "wins": match.wins,
-            "glasses": list(map(glasses, match.half_glasses)),
+            "wins": match.score.wins,
+            "glasses": list(map(glasses, match.score.half_glasses)),
         } | ({"missed": scene.missed_turns} if any(scene.missed_turns) else {})
         table = Table(*(labels[column] for column in columns), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for places in range(match.rules.players):  # in the order of play
@@ -181,7 +205,7 @@ class Terminal:
             self._move(typed.lower())
         elif waiting == "share":
             counts = [int(word) if word.isdecimal() else -1 for word in typed.replace(",", " ").split()]
-            match.share([0, *counts] if counts else match.usual_share)
+            match.share([0, *counts] if counts else match.score.usual_share)
         elif command not in ("yes", "no", "enter"):
             self._print(self._texts["again" if waiting == "over" else waiting])
         elif waiting == "call_out":
@@ -191,7 +215,7 @@ class Terminal:
         elif waiting == "next_game":
             match.next_game()
         else:
-            self._match, self._heard = Match(match.rules, match.opponents), 0
+            self._begin(Match(match.rules, [seat.agent for seat in match.seats[1:]], name=match.names[HOST]))
 
     def _move(self, typed: str) -> None:
         match, choices, legal = self._match, self._choices(), self._scene.legal_actions
@@ -205,7 +229,7 @@ class Terminal:
             action = legal[0]
         else:
             action = DRAW if _COMMANDS.get(rest) == "draw" else action_number(rest)
-        if says_ultima and match.may_say_ultima_early and action in legal:
+        if says_ultima and match.may_say_ultima_early() and action in legal:
             match.act(ULTIMA)
         match.act(action)
 
@@ -216,27 +240,34 @@ class Terminal:
         for rank, effect in words(self._language)["effects"].items():
             self._print(f"  {action_name(int(rank) - 1).partition(' ')[0]}: {effect}")
 
+    def _move_in_words(self, action: int, scene: Scene) -> str:
+        return move_in_words(action, scene, self._match.names, self._language)
+
     def _hint(self) -> None:
-        hint = self._match.hint(self._adviser)
+        values = hint(self._match.history_for_hint(), self._adviser)
+        self._match.note_hint()
         self._print(self._texts["chances"])
-        for action, chance in hint.items():
-            self._print(f"  {percent(chance):>4}  {move_in_words(action, self._scene.debt, self._language)}")
+        for action, chance in values.items():
+            self._print(f"  {percent(chance):>4}  {self._move_in_words(action, self._scene)}")
 
     def _review(self) -> None:
         self._reviewed = self._match.game
-        found = reviewed(self._reviewed.seen_by(PERSON), self._adviser)
+        found = reviewed(self._reviewed.seen_by(HOST), self._adviser)
+        self._print("")
+        for slip in found.slips:
+            self._say(slip)
         if not found.mistakes:
-            return self._print(f"\n{self._texts['review_clean']}")
-        counts = {"mistakes": len(found.mistakes), "choices": len(found.decisions)}
-        self._print(f"\n{self._texts['review_total'].format(points=round(100 * found.total), **counts)}")
-        for mistake in found.mistakes[:COSTLIEST]:
-            then = scene_at(mistake.history)
+            return self._print(self._texts["review_otherwise_clean" if found.slips else "review_clean"])
+        points = round(100 * sum(each.decision.cost for each in found.mistakes))
+        counts = {"mistakes": len(found.mistakes), "choices": len(found.choices)}
+        self._print(self._texts["review_total"].format(points=points, **counts))
+        for mistake, then in found.mistakes[:COSTLIEST]:
             told = self._texts["review_move"].format(
                 top=cards_in_words([then.top], self._language),
-                hand=cards_in_words(then.hands[PERSON], self._language),
-                action=move_in_words(mistake.action, then.debt, self._language),
+                hand=cards_in_words(then.hands[HOST], self._language),
+                action=self._move_in_words(mistake.action, then),
                 chance=percent(mistake.chance),
-                best=move_in_words(mistake.best, then.debt, self._language),
+                best=self._move_in_words(mistake.best, then),
                 best_chance=percent(mistake.values[mistake.best]),
             )
             self._print(f"  {told}")

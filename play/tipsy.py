@@ -31,9 +31,19 @@ class Tipsy:
         self.agent, self._random, self._carried = agent, np.random.default_rng(seed), carried
         self._agent_seed = seed_from(self._random)
         self._seated: SeatedAgent | None = None
+        self._recalled: list[Game] = []
+
+    def recall(self, game: Game) -> None:
+        """It acted here before a restart. Thinking that through again brings its chance and its memory back."""
+        self._recalled.append(game.copy())
 
     def act(self, game: Game) -> int:
         """The action of the seat to act, from what that seat has witnessed."""
+        while self._recalled:
+            self._choose(self._recalled.pop(0))
+        return self._choose(game)
+
+    def _choose(self, game: Game) -> int:
         uniform, legal = self._random.random(), game.legal_actions()
         for word in _SPEECH.keys() & legal:
             chances, lapse, proper = _SPEECH[word]

@@ -1,94 +1,108 @@
-"""A match as the browser gets it. Everything sent is built here, from what the person's seat may know."""
+"""A match as the browser gets it. Everything sent of a game is built here, from what one seat may know."""
 
 from dataclasses import asdict
 from typing import Any
 
-from ..agents.base import Agent
 from ..arena.display import COSTLIEST
-from ..arena.results import Decision
 from ..envs.core.cards import DRAW, NAME_SUIT
-from ..envs.history import History
 from ..envs.render.scene import Scene
 from ..envs.render.text import glasses
-from .advice import reviewed, scene_at
-from .language import sentence
-from .match import PERSON, Match
-from .story import Line, why_not
+from .advice import Choice, GameReview
+from .language import move_in_words, sentence
+from .match import Match
+from .story import Line
 
 LINES_SENT = 60
 
 
-def table_view(scene: Scene) -> dict[str, Any]:
-    """What lies on the felt, now or at a moment of a review."""
-    return {"top": scene.top, "suit": scene.suit, "direction": scene.direction, "debt": scene.debt}
-
-
-def view(match: Match, language: str) -> dict[str, Any]:
-    game, waiting = match.game, match.waiting
-    scene = Scene.of_game(game, PERSON)
-    legal = scene.legal_actions
+def view(match: Match, seat: int, language: str, since: int = 0) -> dict[str, Any]:
+    """It has the latest lines, from the one numbered `since`."""
+    scene, score = Scene.of_game(match.game, seat), match.score
+    waiting, names = match.waiting_for(seat), match.names
 
     def say(line: Line) -> str:
-        return sentence(line, language, match.names, PERSON)
+        return sentence(line, language, names, seat)
 
-    def why(action: int) -> str | None:
-        return None if action in legal else say(why_not(game, PERSON, action))
+    def why_not(action: int) -> str | None:
+        reason = match.why_not(action, seat)
+        return None if reason is None else say(reason)
 
-    columns = match.names, [None, *match.opponents], match.wins, match.half_glasses, scene.missed_turns
-    lines = list(match.lines)[-LINES_SENT:]
+    columns = zip(match.seats, scene.hand_sizes, score.wins, score.half_glasses, scene.missed_turns, strict=True)
+    hand = [] if waiting == "friends" else scene.hands[seat]
     return {
         "rules": asdict(match.rules),
         "game": len(match.games),
+        "finished": len(match.games) - (match.waiting not in ("next_game", "over")),
+        "seat": seat,
+        "people": match.people,
+        "empty": match.empty,
+        "asked": match.asked,
+        "hints": match.hints,
         "waiting": waiting,
-        "prompt": say(match.prompt),
-        **table_view(scene),
+        "prompt": say(match.prompt(seat)),
+        **_felt(scene),
         "stock": scene.stock_size,
         "turn": None if scene.to_act is None else scene.turn,
-        "hand": [{"card": card, "why_not": why(card), "drawn": card in match.drawn} for card in scene.hands[PERSON]],
-        "suits": [action - NAME_SUIT for action in legal] if waiting == "suit" else [],
-        "why_not_draw": why(DRAW),
-        "may_say_ultima": waiting == "ultima" or match.may_say_ultima_early,
-        "ultima_ready": match.ultima_ready,
-        "usual_share": match.usual_share,
+        "hand": [{"card": card, "why_not": why_not(card), "drawn": card in match.seats[seat].drawn} for card in hand],
+        "suits": [action - NAME_SUIT for action in scene.legal_actions] if waiting == "suit" else [],
+        "why_not_draw": why_not(DRAW),
+        "may_say_ultima": waiting == "ultima" or match.may_say_ultima_early(seat),
+        "ultima_ready": match.seats[seat].ultima_ready,
+        "usual_share": score.usual_share,
         "seats": [
             {
-                "name": name,
-                "agent": agent and agent.name,
-                "holds": scene.hand_sizes[seat],
+                "name": each.name,
+                "agent": each.agent.name if each.bot else None,
+                "holds": holds,
                 "wins": wins,
                 "glasses": glasses(halves),
                 "missed": missed,
             }
-            for seat, (name, agent, wins, halves, missed) in enumerate(zip(*columns, strict=True))
+            for each, holds, wins, halves, missed in columns
         ],
-        "winners": match.winners,
-        "result": [{"key": line.key, "text": say(line)} for line in match.result],
+        "winners": score.winners,
+        "result": [{"key": line.key, "text": say(line)} for line in score.result],
         "lines": [
             {"number": number, "key": line.key, "seat": line.seat, "count": line.count, "text": say(line)}
-            for number, line in enumerate(lines, match.told - len(lines))
+            for number, line in match.heard_by(seat)[-LINES_SENT:]
+            if number >= since
         ],
         "seed": str(match.seed) if waiting == "over" else None,  # any sooner, it would give the hands away
     }
 
 
-def review_view(history: History, adviser: Agent) -> dict[str, Any]:
-    """A review as the browser gets it: every choice of the seat, and the places among them of the costliest."""
-    found = reviewed(history, adviser)
+def hint_view(values: dict[int, float], scene: Scene, names: list[str], language: str) -> dict[str, Any]:
+    """Each legal move with its chance of winning, best first, and in words."""
     return {
-        "choices": [_choice(decision) for decision in found.decisions],
-        "costliest": [found.decisions.index(decision) for decision in found.mistakes[:COSTLIEST]],
-        "won": scene_at(history).winner == history.seat,
+        "choices": list(values.items()),
+        "win_chance": max(values.values()),
+        "words": {action: move_in_words(action, scene, names, language) for action in values},
     }
 
 
-def _choice(decision: Decision) -> dict[str, Any]:
-    scene = scene_at(decision.history)
-    return table_view(scene) | {
-        "move": decision.action,
-        "chance": decision.chance,
-        "best": decision.best,
-        "best_chance": decision.values[decision.best],
-        "chances": list(decision.values.items()),
-        "hand": scene.hands[decision.history.seat],
-        "holds": scene.hand_sizes,
+def review_view(review: GameReview, names: list[str], language: str) -> dict[str, Any]:
+    """Every choice of the seat, the places among them of the costliest, and its slips."""
+
+    def choice_view(choice: Choice) -> dict[str, Any]:
+        decision, scene = choice
+        return _felt(scene) | {
+            "move": decision.action,
+            "chance": decision.chance,
+            "best": decision.best,
+            "best_chance": decision.values[decision.best],
+            "chances": list(decision.values.items()),
+            "words": {action: move_in_words(action, scene, names, language) for action in decision.values},
+            "hand": scene.hands[decision.history.seat],
+            "holds": scene.hand_sizes,
+        }
+
+    return {
+        "choices": list(map(choice_view, review.choices)),
+        "costliest": [review.choices.index(choice) for choice in review.mistakes[:COSTLIEST]],
+        "slips": [sentence(line, language, names) for line in review.slips],
+        "won": review.won,
     }
+
+
+def _felt(scene: Scene) -> dict[str, Any]:
+    return {"top": scene.top, "suit": scene.suit, "direction": scene.direction, "debt": scene.debt}

@@ -28,6 +28,7 @@ class Outcome(NamedTuple):
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CHUPATE_DATA", str(tmp_path / "data"))  # and never the real folder for user data
     monkeypatch.delenv("COLUMNS", raising=False)  # or reports would be folded to the width of pytest's terminal
 
 

@@ -1,39 +1,35 @@
-// The flow of a match: what the person does goes to the server, and what comes back is shown.
+// The flow of a match: what the person does goes to the server, and each view that it sends is shown.
 
 import { CALL_OUT, DRAW, SILENT, ULTIMA } from "./cards.js";
 import { adoptChoices, fillSetup, options, readRules, readSetup, refreshSetup, showRules, showSetup, warnOfLosses } from "./dialogs.js";
+import { refreshJoin, renderWaiting, showJoin } from "./friends.js";
 import { ignoreLatePresses } from "./gestures.js";
-import { animate } from "./motion.js";
-import { $, remembered, speak, word } from "./page.js";
+import { firstSeat, invitation, keepSeat, key, latestSeat } from "./links.js";
+import { animate, runClock } from "./motion.js";
+import { $, remembered, speak, word, words } from "./page.js";
+import { showResults } from "./results.js";
 import { showReview } from "./review.js";
-import { request } from "./server.js";
-import { focusNextStep, makeSuitPicker, render, renderHint, renderLines } from "./table.js";
+import { insist, pause, request, stopWatching, watch } from "./server.js";
+import { clearHint, focusNextStep, makeSuitPicker, render, renderHint, renderLines } from "./table.js";
 
-// Milliseconds: a card's flight, the pause before a bot's move, and the time that the person has to speak.
-const PACES = {
-  slow: { flight: 600, pause: 1800, speech: 8000 },
-  normal: { flight: 380, pause: 950, speech: 4000 },
-  fast: { flight: 180, pause: 300, speech: 3000 },
-  instant: { flight: 0, pause: 0, speech: 3000 },
-};
-const HEARTBEAT_MS = 2000, SILENCE_MS = 3000;
+const FLIGHT_MS = { slow: 600, normal: 380, fast: 180, instant: 0 }; // the server's clock allows for these
+const TIMED = ["ultima", "call_out"];
+const SLOW_HINT_MS = 5000, SLOW_START_MS = 1500;
 
-const offer = await firstOffer();
-const languagePickers = [$("language"), $("setup-form").elements.language];
+const offer = await insist("GET", "offer", { query: { key } });
+const languagePickers = [...document.querySelectorAll("#language, [name=language]")];
 const languageKey = `language for ${offer.language}`; // so that a new --language outranks an old choice
-let state, timer;
+let state;
 let position = 0; // counts the times that the table has moved
-let offline = false;
-let queue = Promise.resolve();
+let posting = false;
+let exchanges = Promise.resolve(), views = Promise.resolve();
 
-/** A browser has one match, which all its tabs show. Each move is stored with it, which tells the others to look. */
-const storedMatch = () => remembered("match")?.split(" ")[0];
-const store = (next) => (remembered("match", `${next.id} ${next.version}`), next);
-const matchPath = () => `matches/${storedMatch() || state.id}`;
+const path = (...parts) => ["matches", state.id, ...parts].join("/");
+const dialogIsOpen = () => Boolean(document.querySelector("dialog[open]"));
 
 /** Run one exchange after those before it, so that each sees the position that the last one left. */
 function inTurn(work) {
-  queue = queue.then(work).catch(recover);
+  exchanges = exchanges.then(work).catch(recover);
 }
 
 function tell(text) {
@@ -41,80 +37,75 @@ function tell(text) {
 }
 
 async function recover(error) {
-  if (!error.status) return setOffline(true);
-  const replaced = error.status === 404 && storedMatch() && !error.path.includes(storedMatch());
-  if (error.status === 409 || replaced) return inTurn(() => look().then(() => tell(word("moved_on"))));
-  if (error.status === 404) {
-    const latest = await request("GET", "offer").catch(() => offer); // a new server may have other opponents
-    if (JSON.stringify(latest) !== JSON.stringify(offer)) return location.reload();
-    remembered("match", "");
+  if (error.status === 404 || error.status === 410) {
+    const another = error.status === 404 && state && latestSeat() !== state.id && latestSeat();
     state = undefined;
+    stopWatching();
+    if (another) return inTurn(() => resume(another)); // another tab has dealt
     $("table").hidden = $("side").hidden = true;
-    $("review").close();
-    openSetup();
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    if (error.status === 404 && !invitation) keepSeat("");
+    showSetup();
   }
-  tell(error.message);
-  $("retry").hidden = state?.waiting !== "bot";
+  if (error.status === 409 && state) await look().catch(() => {});
+  tell(!error.status ? word("offline") : error.status === 409 && error.wasCut ? word("was_cut") : error.message);
 }
 
-/** The page's words come with the offer, so until it arrives a notice in index.html stands in for them. */
-async function firstOffer() {
-  for (;;) {
-    const found = await request("GET", "offer", { patience: SILENCE_MS }).catch(() => {});
-    $("no-server").hidden = Boolean(found);
-    if (found) return found;
-    await new Promise((resume) => setTimeout(resume, HEARTBEAT_MS));
-  }
+/** Take a seat, from its first view. */
+async function enter(view, invitedBy) {
+  keepSeat(view.id, invitedBy);
+  await (views = views.then(() => draw(view, true)));
+  for (const id of ["setup", "join"]) $(id).close();
+  focusNextStep(state);
+  connect();
 }
 
-function setOffline(now) {
-  offline = now;
-  document.body.classList.toggle("offline", now);
-  startClock();
+const resume = async (link) => enter(await insist("GET", `matches/${link}`));
+const look = async (afresh) => state && show(await insist("GET", path()), afresh);
+
+/** Tell the server how this page looks at the table. Its clock stands still while nobody does. */
+function connect() {
+  if (!state || document.hidden) return stopWatching();
+  const reconnect = () => pause().then(() => look()).then(connect, recover);
+  watch(path("events"), { pace: dialogIsOpen() ? "paused" : $("pace").value }, show, reconnect);
 }
 
-/** Show the server's position, if it is not the one on the page. */
-async function look(anyway = false) {
-  if (!state && !storedMatch()) return;
-  const next = await request("GET", matchPath());
-  if (!state) $("setup").close();
-  if (anyway || next.id !== state?.id || next.version !== state.version) await show(next, true);
+/** Show a view once those before it have been, unless it is out of date. `afresh` tells the whole story again. */
+function show(next, afresh = false) {
+  views = views.then(() => next.id === state?.id && next.version >= state.version && draw(next, afresh)).catch(reportError);
+  return views;
 }
 
-/** Notice a server that has gone silent, come back or been restarted, even while nothing is asked of it. */
-async function heartbeat() {
-  try {
-    const seen = await request("GET", state || storedMatch() ? matchPath() : "offer", { patience: SILENCE_MS });
-    if (offline) setOffline(false);
-    if (seen.version !== state?.version) inTurn(look);
-  } catch (error) {
-    setOffline(!error.status);
-    if (error.status) inTurn(look);
-  }
-  setTimeout(heartbeat, HEARTBEAT_MS);
-}
-
-async function show(next, afresh = false) {
-  const heard = afresh ? -1 : state.lines.at(-1).number;
-  const news = next.lines.filter((line) => line.number > heard);
+async function draw(next, afresh) {
+  const last = state?.lines.at(-1)?.number ?? -1;
+  afresh ||= next.lines[0]?.number > last + 1; // more has happened than a view tells of
+  const news = next.lines.filter((line) => afresh || line.number > last);
   const moved = afresh || next.waiting !== state.waiting || news.some((line) => line.key !== "talks");
-  if (moved) stopClock();
-  if (!afresh) await animate(news, next, PACES[$("pace").value].flight);
+  if (moved && TIMED.includes(state?.waiting) && !posting) ignoreLatePresses();
+  if (!afresh && !dialogIsOpen()) await animate(news, next, FLIGHT_MS[$("pace").value]);
   if (next.id !== state?.id) adoptChoices(next);
+  const troubleIsNews = next.trouble !== state?.trouble;
   state = next;
-  if ($("setup").open) warnOfLosses(state);
-  $("notice").textContent = "";
-  render(state, offer.labels);
-  renderLines(news, afresh);
   if (moved) {
     position++;
-    focusNextStep(state);
-    startClock();
+    clearHint();
   }
+  if (moved || troubleIsNews) $("notice").textContent = words.troubles[state.trouble] ?? "";
+  warnOfLosses(state);
+  renderWaiting(state, offer.local);
+  render(state, offer.labels);
+  renderLines(news, afresh);
+  runClock(TIMED.includes(state.waiting) && state.clock, moved);
+  if (moved) focusNextStep(state);
 }
 
 async function post(deed) {
-  await show(store(await request("POST", `matches/${state.id}`, { body: { version: state.version, ...deed } })));
+  posting = deed.do !== "talk";
+  try {
+    await show(await insist("POST", path(), { body: { version: state.version, ...deed } }));
+  } finally {
+    posting = false;
+  }
 }
 
 /** A move counts only in the position where it was made. */
@@ -123,46 +114,29 @@ function send(deed, stillHolds = (seen) => seen === position) {
   inTurn(() => state && stillHolds(seen) && post(deed));
 }
 
-function stopClock() {
-  clearTimeout(timer);
-  $("clock").getAnimations().forEach((animation) => animation.cancel());
-}
-
-/** Bots wait for the eye, and the person's time to speak runs out. Both wait while the table is unseen, and start again. */
-function startClock() {
-  stopClock();
-  if (!state || offline || document.hidden || document.querySelector("dialog[open]") || !$("retry").hidden) return;
-  const { pause, speech } = PACES[$("pace").value], seen = position;
-  const unlessAnotherTabDid = (error) => (error.status === 409 ? look() : Promise.reject(error));
-  const sendUnasked = (deed) => inTurn(() => state && seen === position && post(deed).catch(unlessAnotherTabDid));
-  if (state.waiting === "bot") {
-    timer = setTimeout(() => sendUnasked({ do: "advance" }), pause);
-  } else if (state.waiting === "ultima" || state.waiting === "call_out") {
-    $("clock").animate({ transform: ["scaleX(1)", "scaleX(0)"] }, speech);
-    timer = setTimeout(() => (ignoreLatePresses(), sendUnasked({ do: "act", action: SILENT })), speech);
-  }
-}
-
 function act(action, whyNot) {
   if (whyNot) tell(whyNot);
   else send({ do: "act", action });
 }
 
+/** It is for the position that the moves under way lead to. Nothing waits for it, and it is dropped if it comes late. */
 function hint() {
-  if (!["card", "suit"].includes(state.waiting)) return tell(reason("why_no_hint"));
-  const { id, version } = state;
-  tell(word("thinking"));
-  // It waits in no queue, and is dropped if the person has not waited for it.
-  const current = () => state?.id === id && state.version === version;
-  request("GET", `matches/${id}/hint`, { query: { version } }).then(
-    (answer) => current() && renderHint(answer, state.debt),
-    (error) => current() && (tell(""), recover(error)),
-  );
+  inTurn(() => {
+    if (!["card", "suit"].includes(state.waiting)) return tell(reason("why_no_hint"));
+    const asked = position, current = () => asked === position;
+    const explain = setTimeout(() => current() && tell(word("compiling")), SLOW_HINT_MS);
+    tell(word("thinking"));
+    insist("GET", path("hint"), { query: { version: state.version }, slow: true })
+      .finally(() => clearTimeout(explain))
+      .then(
+        (answer) => current() && renderHint(answer),
+        (error) => current() && (error.status === 409 ? tell("") : recover(error)),
+      );
+  });
 }
 
 function review(game) {
-  stopClock();
-  showReview(game, state, request("GET", `matches/${state.id}/games/${game}/review`));
+  showReview(game, state, insist("GET", path("games", game, "review"), { slow: true }));
 }
 
 function start() {
@@ -170,13 +144,20 @@ function start() {
   if (!body) return;
   inTurn(async () => {
     if (!$("setup").open) return; // pressed twice
-    const old = state, fresh = store(await request("POST", "matches", { body }));
-    remembered("saved", "");
-    $("setup").close();
-    document.activeElement.blur();
-    await show(fresh, true);
+    const old = state, explain = setTimeout(() => tell(word("starting")), SLOW_START_MS);
+    const fresh = await request("POST", "matches", { body, query: { key }, slow: true }).finally(() => clearTimeout(explain));
+    await enter(fresh);
     scrollTo(0, 0);
-    if (old) await request("DELETE", `matches/${old.id}`);
+    if (old) await insist("DELETE", `matches/${old.id}`);
+  });
+}
+
+function join() {
+  const name = $("join-name").value;
+  inTurn(async () => {
+    if (!$("join").open) return; // pressed twice
+    await enter(await request("POST", `invitations/${invitation}`, { body: { name }, slow: true }), invitation);
+    remembered("name", name);
   });
 }
 
@@ -184,25 +165,23 @@ function talk() {
   const typed = $("talk-text").value;
   inTurn(async () => {
     if (!state || !typed.trim() || $("talk-text").value !== typed) return;
-    await post({ do: "talk", text: typed.trim() });
-    $("talk-text").value = $("talk-text").value.replace(typed, ""); // only now is it known to have arrived
+    // A refusal of the second try means that the first arrived.
+    await post({ do: "talk", text: typed.trim() }).catch((error) => (error.status === 409 && error.wasCut) || Promise.reject(error));
+    $("talk-text").value = $("talk-text").value.replace(typed, "");
   });
-}
-
-function openSetup() {
-  stopClock();
-  showSetup(state);
 }
 
 function setLanguage(chosen) {
   for (const picker of languagePickers) picker.value = chosen;
   speak(chosen, offer.words[chosen]);
   refreshSetup();
-  if (state) inTurn(() => look(true));
+  refreshJoin();
+  stopWatching();
+  if (state) inTurn(() => look(true).then(connect));
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || !state || document.querySelector("dialog[open]")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || !state || dialogIsOpen()) return;
   if (event.key === "Escape") return event.target.blur(), focusNextStep(state);
   if (event.target.closest("input") || (event.target.closest("select") && event.key.length > 1)) return;
   const row = [...$(state.waiting === "suit" ? "suits" : "hand").querySelectorAll("button:not([hidden])")];
@@ -220,7 +199,7 @@ function onSubmit(id, handle) {
   $(id).onsubmit = (event) => (event.preventDefault(), handle());
 }
 
-const reason = (key) => offer.words[document.documentElement.lang].lines[key];
+const reason = (key) => words.lines[key];
 
 $("hand").onclick = $("suits").onclick = (event) => {
   const action = Number(event.target.closest("[data-action]")?.dataset.action);
@@ -236,39 +215,51 @@ $("call-out").onclick = () => act(CALL_OUT);
 $("let-pass").onclick = () => act(SILENT);
 $("hint").onclick = hint;
 $("open-review").onclick = () => review(state.game);
+$("open-results").onclick = () => showResults(state.seats[state.seat].name, (route) => insist("GET", path(route), { slow: true }));
 $("records").onclick = ({ target }) => target.dataset.game && review(target.dataset.game);
-$("next-game").onclick = () => send({ do: "next_game" });
+$("next-game").onclick = () => send({ do: "next_game" }, () => state.waiting === "next_game");
 $("spare").onclick = () => send({ do: "share", counts: state.seats.map(() => 0) });
 onSubmit("share", () => {
   // The server explains a bad share, in the page's language.
   const counts = [...$("shares").querySelectorAll("input")].map((input) => (input.validity.valid ? Number(input.value) : -1));
-  send({ do: "share", counts: [0, ...counts] });
+  send({ do: "share", counts });
 });
 onSubmit("talk", talk);
 onSubmit("setup-form", start);
-$("retry").onclick = () => inTurn(() => look(true));
-$("open-setup").onclick = $("again").onclick = openSetup;
+onSubmit("join-form", join);
+$("retry").onclick = () => send({ do: "advance" });
+$("come-back").onclick = () => send({ do: "come_back" }, () => !state.people.includes(state.seat));
+$("table").addEventListener("click", ({ target }) => {
+  if (target.dataset.giveToBot) send({ do: "give_to_bot", seat: Number(target.dataset.giveToBot) }, () => true);
+});
+$("open-setup").onclick = $("again").onclick = () => showSetup(state);
 $("close-setup").onclick = () => $("setup").close();
-$("open-rules").onclick = () => (stopClock(), showRules(state?.rules ?? readRules()));
+$("open-rules").onclick = () => showRules(state?.rules ?? readRules());
 $("setup-rules").onclick = () => showRules(readRules());
-for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = startClock;
-$("pace").onchange = () => (remembered("pace", $("pace").value), startClock());
+for (const link of document.querySelectorAll("input[readonly]")) link.onfocus = () => link.select();
+for (const dialog of document.querySelectorAll("dialog")) new MutationObserver(connect).observe(dialog, { attributeFilter: ["open"] });
+// With no table behind a form, Escape must not leave an empty page.
+for (const id of ["setup", "join"]) $(id).onclose = () => state || dialogIsOpen() || $(id).showModal();
+$("pace").onchange = () => (remembered("pace", $("pace").value), connect());
 document.onkeydown = onKey;
-document.onvisibilitychange = startClock;
+document.onvisibilitychange = connect;
 window.onstorage = ({ key, newValue }) => {
-  if (key === "match") inTurn(look);
-  if (key === "pace") ($("pace").value = newValue), startClock();
+  if (key === "match" && newValue && !state && !invitation) inTurn(() => resume(newValue));
+  if (key === "pace") ($("pace").value = newValue), connect();
 };
 
 for (const picker of languagePickers) {
   picker.replaceChildren(...options(Object.keys(offer.words), (each) => offer.words[each].name));
   picker.onchange = () => setLanguage(remembered(languageKey, picker.value) ?? picker.value);
 }
+$("no-server").remove();
 $("pace").value = remembered("pace") ?? "normal";
 $("talk-text").maxLength = offer.max_talk;
+$("join-name").maxLength = offer.max_name;
+document.body.classList.toggle("guest", !offer.may_start);
 makeSuitPicker();
 fillSetup(offer);
 setLanguage(remembered(languageKey) ?? offer.language ?? (navigator.language.startsWith("es") ? "es" : "en"));
-if (storedMatch()) inTurn(look);
-else openSetup();
-setTimeout(heartbeat, HEARTBEAT_MS);
+if (invitation) inTurn(async () => showJoin(await insist("GET", `invitations/${invitation}`)));
+else if (firstSeat) inTurn(() => resume(firstSeat));
+else showSetup();

@@ -1,15 +1,17 @@
 // Two dialogs: setting a match up, and the rules.
 
 import { cardFace } from "./cards.js";
-import { $, cardPicture, drawn, finishedGames, isSaved, make, saveLink, word, words } from "./page.js";
+import { $, cardPicture, drawn, make, remembered, word, words } from "./page.js";
 
-const USUAL_DECK = 40;
+const USUAL_DECK = 40, FRIEND = "";
 const fields = $("setup-form").elements;
 let offer;
 let wanted; // the rules as chosen. A table that cannot have one of them overrides it only for as long as it must.
+let wantsHints; // undefined until it is chosen
 let match; // the one that dealing would end
 const switches = () => Object.keys(offer.rules).filter((name) => typeof offer.rules[name] === "boolean");
 const seatPickers = () => [...$("opponents").querySelectorAll("select")];
+const chosenSeats = () => seatPickers().slice(0, readRules().players - 1).map(({ value }) => value);
 
 export const options = (values, label = String) => values.map((value) => make("option", { value }, label(value)));
 
@@ -19,22 +21,27 @@ export function fillSetup(offered) {
   fields.players.replaceChildren(...options(offer.names.map((_, seat) => seat + 1).slice(1)));
   fields.deck.replaceChildren(...options(offer.decks.map(({ cards }) => cards)));
   fields.seed.value = offer.seed ?? "";
+  Object.assign(fields.person, { value: offer.name ?? remembered("name") ?? "", maxLength: offer.max_name });
   for (const name of switches()) {
     const text = make("span");
     text.dataset.word = name;
-    $("house-rules").append(make("label", {}, make("input", { type: "checkbox", name }), " ", text));
+    $("hints").before(make("label", {}, make("input", { type: "checkbox", name }), " ", text));
   }
-  const picker = () => make("select", {}, ...options(offer.agents, (name) => offer.labels[name]));
+  const picker = () => make("select", {}, ...options([FRIEND, ...offer.agents]));
   $("opponents").replaceChildren(...offer.names.slice(1).map((name) => make("label", {}, make("span", {}, name), picker())));
+  $("opponents").style.setProperty("--longest", `${Math.max(...offer.agents.map(({ length }) => length))}ch`);
   choose(offer.rules, offer.opponents);
+  $("setup-form").oninput = () => ($("setup-error").textContent = "");
   $("setup-form").onchange = ({ target }) => {
+    if (target === fields.hints) wantsHints = target.checked;
     if (target.name in wanted) wanted[target.name] = target.type === "checkbox" ? target.checked : Number(target.value);
     refreshSetup();
   };
 }
 
 function choose(rules, opponents) {
-  wanted = { ...rules };
+  const { refuses } = offer.decks.find(({ cards }) => cards === rules.deck); // so these were not chosen to be off
+  wanted = { ...rules, ...Object.fromEntries(refuses.map((name) => [name, wanted?.[name] ?? true])) };
   seatPickers().forEach((picker, place) => (picker.value = opponents[place % opponents.length]));
 }
 
@@ -57,8 +64,14 @@ export function refreshSetup() {
   const note = onlyOne ? "deck_too_small" : wanted.deck < USUAL_DECK ? "deck_small" : rules.deck > USUAL_DECK && "deck_48";
   $("deck-note").textContent = note ? word(note, rules) : "";
   for (const name of switches()) Object.assign(fields[name], { checked: rules[name], disabled: refuses.includes(name) });
-  seatPickers().forEach((picker, place) => (picker.parentElement.hidden = place >= rules.players - 1));
-  const described = (name) => [make("dt", {}, offer.labels[name]), make("dd", {}, words.agents[offer.kinds[name]].replace("{name}", () => name))];
+  seatPickers().forEach((picker, place) => {
+    picker.parentElement.hidden = place >= rules.players - 1;
+    picker.options[0].text = word("friend");
+  });
+  const withFriends = chosenSeats().includes(FRIEND);
+  fields.hints.checked = wantsHints ?? !withFriends;
+  $("start").textContent = word(withFriends ? "invite" : "start");
+  const described = (name) => [make("dt", {}, name), make("dd", {}, words.agents[offer.kinds[name]])];
   $("agents").replaceChildren(...offer.agents.flatMap(described));
   warnOfLosses();
 }
@@ -66,16 +79,13 @@ export function refreshSetup() {
 /** Say what dealing would lose of the match, which another tab may have moved on. */
 export function warnOfLosses(state = match) {
   match = state;
-  const unsaved = match ? finishedGames(match).filter((game) => !isSaved(match, game)) : [];
-  const ends = match && match.waiting !== "over" ? [word("leaves_match")] : [];
-  const loses = unsaved.length ? [word("loses_games"), ...unsaved.map((game) => saveLink(match, game))] : [];
-  $("losses").replaceChildren(...[...ends, ...loses].flatMap((part) => [part, " "]));
-  $("losses").onclick = () => setTimeout(warnOfLosses); // once the download has begun
+  const ends = match && match.waiting !== "over" && match.people.includes(match.seat);
+  $("losses").textContent = ends ? word(match.people.length > 1 ? "leaves_friends" : "leaves_match") : "";
 }
 
 /** Make the form say what the match on the table has, wherever it was started. */
 export function adoptChoices(state) {
-  choose(state.rules, state.seats.slice(1).map(({ agent }) => agent));
+  choose(state.rules, state.seats.filter((_, seat) => seat !== state.seat).map(({ agent }) => agent ?? FRIEND));
   fields.seed.value = ""; // the same seed would deal the same cards
 }
 
@@ -83,7 +93,7 @@ export function adoptChoices(state) {
 export function showSetup(state) {
   match = state;
   refreshSetup();
-  $("setup-error").textContent = "";
+  $("setup-error").textContent = offer.may_start ? "" : words.troubles.needs_key;
   $("close-setup").hidden = !state;
   if (!$("setup").open) $("setup").showModal();
   $("setup-fields").scrollTop = 0;
@@ -92,15 +102,20 @@ export function showSetup(state) {
 /** The request for a match, or null once what is wrong with the form has been explained. */
 export function readSetup() {
   const seed = fields.seed.value.trim(), rules = readRules();
-  const opponents = seatPickers().slice(0, rules.players - 1).map(({ value }) => value);
+  const name = fields.person.value.trim(), seats = chosenSeats();
+  const friends = seats.flatMap((chosen, place) => (chosen === FRIEND ? [place + 1] : []));
+  const opponents = seats.map((chosen, place) => chosen || offer.opponents[place % offer.opponents.length]); // a friend's stands in
   const faults = {
+    name_needed: friends.length && !name,
     bad_seed: seed && !(/^\d+$/.test(seed) && BigInt(seed) <= BigInt(offer.max_seed)),
     cfr_needs_small: rules.deck >= USUAL_DECK && opponents.some((name) => offer.kinds[name] === "cfr"),
   };
   const fault = Object.keys(faults).find((key) => faults[key]);
   $("setup-error").textContent = fault ? word(fault, { most: offer.max_seed }) : "";
-  if (faults.bad_seed) fields.seed.focus();
-  return fault ? null : { rules, opponents, seed: seed ? String(BigInt(seed)) : null };
+  ({ name_needed: fields.person, bad_seed: fields.seed })[fault]?.focus();
+  if (fault) return null;
+  remembered("name", name);
+  return { rules, opponents, friends, hints: fields.hints.checked, name: name || undefined, seed: seed ? String(BigInt(seed)) : null };
 }
 
 export function showRules(rules) {

@@ -1,4 +1,4 @@
-// Cards that fly and words that pop up, so that a move can be followed.
+// Cards that fly, words that pop up and time that runs out, so that a move can be followed.
 
 import { cardBack, cardFace } from "./cards.js";
 import { $, drawn, make, word } from "./page.js";
@@ -6,8 +6,9 @@ import { $, drawn, make, word } from "./page.js";
 const PLAYS = ["plays", "plays_drawn", "stacks"];
 const DRAWS = ["draws_one", "draws_two", "takes_debt", "pays_for_silence", "pays_for_dos"];
 const BUBBLE_MS = 1800;
+let wholeTime = 0; // seconds that the present clock began with
 
-const placeOf = (seat) => $(seat ? `seat-${seat}` : "hand").getBoundingClientRect();
+const placeOf = (seat) => ($(`seat-${seat}`) ?? $("hand")).getBoundingClientRect();
 
 function centred(element, box) {
   element.style.left = `${box.left + box.width / 2}px`;
@@ -28,11 +29,13 @@ async function fly(svg, from, to, duration, delay = 0) {
 /** Show the new lines of a position over the old one. It resolves when every card has landed. */
 export function animate(lines, state, duration) {
   const flights = [], still = !duration || document.hidden || matchMedia("(prefers-reduced-motion: reduce)").matches;
-  for (const { key, seat, count } of lines) {
-    const said = { says_ultima: "¡Última!", says_dos: "¡Dos!", calls_out: word("caught") }[key];
+  for (const { key, seat, count, text } of lines) {
+    const said = { says_ultima: "¡Última!", says_dos: "¡Dos!", calls_out: word("caught"), talks: seat !== state.seat && text }[key];
     if (said) {
-      const bubble = centred(make("span", { className: "bubble", ariaHidden: "true" }, said), placeOf(seat));
-      setTimeout(() => bubble.remove(), BUBBLE_MS);
+      const bubble = centred(make("span", { className: `bubble ${key}`, ariaHidden: "true" }, said), placeOf(seat));
+      const half = bubble.offsetWidth / 2;
+      bubble.style.left = `clamp(${half}px, ${bubble.style.left}, 100vw - ${half}px)`;
+      setTimeout(() => bubble.remove(), key === "talks" ? 2 * BUBBLE_MS : BUBBLE_MS); // on a phone, the log is out of sight
     } else if (PLAYS.includes(key) && !still) {
       const own = $("hand").querySelector(`[data-action="${state.top}"]`);
       const from = own?.getBoundingClientRect() ?? placeOf(seat);
@@ -45,4 +48,11 @@ export function animate(lines, state, duration) {
     }
   }
   return Promise.all(flights);
+}
+
+/** Show the `seconds` that the server leaves for speaking, or with none no clock at all. */
+export function runClock(seconds, isNew) {
+  $("clock").getAnimations().forEach((animation) => animation.cancel());
+  wholeTime = Math.max(isNew ? 0 : wholeTime, seconds);
+  if (seconds) $("clock").animate({ transform: [`scaleX(${seconds / wholeTime})`, "scaleX(0)"] }, 1000 * seconds);
 }

@@ -1,6 +1,6 @@
 // Small tools for the page: elements, words and remembered choices.
 
-import { CALL_OUT, DRAW, NAME_SUIT, SILENT, SUITS, ULTIMA, cardFace, rankOf, suitOf } from "./cards.js";
+import { SUITS, cardFace, rankOf, suitOf } from "./cards.js";
 
 export const $ = (id) => document.getElementById(id);
 
@@ -16,18 +16,10 @@ export const drawn = (svg, className = "icon") => make("span", { className, inne
 
 export let words = {};
 
-const filled = (text, values) => text.replace(/\{(\w+)\}/g, (_, name) => values[name]);
-export const word = (key, values = {}) => filled(words.page[key] ?? words.labels[key], values);
+export const word = (key, values = {}) => (words.page[key] ?? words.labels[key]).replace(/\{(\w+)\}/g, (_, name) => values[name]);
 
 export const cardName = (card) => `${words.grammar.ranks[rankOf(card) - 1]} de ${SUITS[suitOf(card)]}`;
 export const cardPicture = (card) => Object.assign(drawn(cardFace(card), "card"), { role: "img", ariaLabel: cardName(card) });
-
-/** A move as it stands in a sentence. Under a `debt`, to draw is to take it. */
-export function actionName(action, debt) {
-  const spoken = { [DRAW]: debt ? "take" : "draw", [ULTIMA]: "ultima", [SILENT]: "silent", [CALL_OUT]: "call_out" };
-  const cards = `${words.grammar.ranks_in_a_sentence[rankOf(action) - 1]} de ${SUITS[suitOf(action)]}`;
-  return filled(words.moves[spoken[action] ?? (action < NAME_SUIT ? "card" : "suit")], { cards, suit: SUITS[action - NAME_SUIT] });
-}
 
 /** Only a certainty reads 100%. */
 export const percent = (share) => `${share < 1 ? Math.min(99, Math.round(100 * share)) : 100}%`;
@@ -42,24 +34,11 @@ export function speak(language, itsWords) {
 }
 
 /** Read a choice that outlasts the tab, or store one. Some browsers forbid storage, which costs only that. */
-export function remembered(key, value) {
+export function remembered(key, value, storage = "localStorage") {
   try {
-    if (value !== undefined) localStorage.setItem(key, value);
-    return localStorage.getItem(key);
+    if (value !== undefined) window[storage].setItem(key, value);
+    return window[storage].getItem(key);
   } catch {
     return null;
   }
-}
-
-/** The numbers of a match's games that can be saved and reviewed. */
-export function finishedGames(state) {
-  return Array.from({ length: state.game - !["next_game", "over"].includes(state.waiting) }, (_, index) => index + 1);
-}
-
-const recordOf = (state, game) => `/api/matches/${state.id}/games/${game}`;
-export const isSaved = (state, game) => remembered("saved")?.includes(recordOf(state, game));
-
-export function saveLink(state, game) {
-  const href = recordOf(state, game), onclick = () => void remembered("saved", `${remembered("saved") ?? ""} ${href}`);
-  return make("a", { href, download: "", onclick }, word("save", { number: game }));
 }

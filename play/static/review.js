@@ -1,7 +1,7 @@
 // The review of a finished game: the person's chance at each choice, and the moves that cost most.
 
 import { SUITS, suitIcon } from "./cards.js";
-import { $, actionName, cardPicture, drawn, make, percent, word } from "./page.js";
+import { $, cardPicture, drawn, make, percent, word } from "./page.js";
 
 const WIDTH = 400, HEIGHT = 120, LEFT = 42, MARGIN = 10;
 let latest; // the review last asked for
@@ -24,8 +24,9 @@ export async function showReview(game, state, coming) {
 }
 
 function fill(review, state) {
-  const { choices, costliest } = review;
-  $("review-summary").textContent = word(costliest.length ? "costliest" : choices.length ? "no_mistakes" : "no_choices");
+  const { choices, costliest, slips } = review;
+  const verdict = costliest.length ? "costliest" : !choices.length ? "no_choices" : slips.length ? "no_other_mistakes" : "no_mistakes";
+  $("review-summary").textContent = [...slips, word(verdict)].join(" ");
   if (choices.length) $("chart").replaceChildren(make("figcaption", { className: "small" }, word("chart")), chart(review));
   $("mistakes").replaceChildren(...costliest.map((place) => mistake(choices[place], place, state)));
 }
@@ -47,8 +48,8 @@ function chart({ choices, costliest, won }) {
     shape("text", { class: "level", x: LEFT - 4, y: y(level) }, percent(level)),
   ]);
   const line = shape("polyline", { points: chances.map((chance, place) => `${x(place)},${y(chance)}`).join(" ") });
-  const dots = choices.map(({ move, chance, debt }, place) =>
-    shape("circle", { cx: x(place), cy: y(chance), r: 3 }, shape("title", {}, `${place + 1}. ${actionName(move, debt)}: ${percent(chance)}`)),
+  const dots = choices.map(({ move, chance, words }, place) =>
+    shape("circle", { cx: x(place), cy: y(chance), r: 3 }, shape("title", {}, `${place + 1}. ${words[move]}: ${percent(chance)}`)),
   );
   const drops = costliest.map((place) => {
     const { chance, best_chance } = choices[place];
@@ -68,7 +69,7 @@ function chart({ choices, costliest, won }) {
 
 /** A costly move, which opens on the position as the person saw it. */
 function mistake(choice, place, state) {
-  const { move, best, top, suit, debt, hand, holds } = choice, chances = new Map(choice.chances);
+  const { move, best, top, suit, debt, hand, holds, words } = choice, chances = new Map(choice.chances);
   const valued = (element, action) => {
     if (chances.has(action)) element.dataset.chance = percent(chances.get(action));
     const verdict = action === best ? "better" : action === move ? "played" : "";
@@ -76,15 +77,15 @@ function mistake(choice, place, state) {
   };
   const others = [...chances.keys()].filter((action) => !hand.includes(action));
   const heading = word("mistake", {
-    move: actionName(move, debt),
+    move: words[move],
     chance: percent(choice.chance),
-    best: actionName(best, debt),
+    best: words[best],
     best_chance: percent(choice.best_chance),
   });
   const facts = [
     make("span", { className: "in-play" }, `${word("suit")}:`, drawn(suitIcon(suit)), SUITS[suit]),
     make("span", {}, `${word("debt")}: ${debt}. ${word("direction")}: ${word(choice.direction > 0 ? "right" : "left")}.`),
-    make("span", {}, `${word("cards")}: ${state.seats.map(({ name }, seat) => `${name} ${holds[seat]}`).slice(1).join(", ")}.`),
+    make("span", {}, `${word("cards")}: ${state.seats.map(({ name }, seat) => `${name} ${holds[seat]}`).filter((_, seat) => seat !== state.seat).join(", ")}.`),
   ];
   const element = make(
     "details",
@@ -95,7 +96,7 @@ function mistake(choice, place, state) {
       "div",
       { className: "held", role: "group", ariaLabel: word("hand") },
       ...hand.map((card) => valued(cardPicture(card), card)),
-      ...others.map((action) => valued(make("span", { className: "word" }, actionName(action, debt)), action)),
+      ...others.map((action) => valued(make("span", { className: "word" }, words[action]), action)),
     ),
   );
   element.ontoggle = () => element.open && element.scrollIntoView({ block: "nearest" });

@@ -1,17 +1,60 @@
-// Requests, and what to tell the person when they fail.
+// Requests, the stream of views, and what happens while the server does not answer.
 
 import { word } from "./page.js";
 
-const PATIENCE_MS = 120_000; // a bot may think for long, so only the heartbeat is quick to give up
-const REASONS = { 404: "lost", 429: "full", 500: "bot_failed" };
+const PATIENCE_MS = 300_000; // the first hint waits for the search to compile
+const SILENCE_MS = 5000, RETRY_MS = 1000;
+let streams = [], watchdog;
+
+const address = (path, query) => `/api/${path}?${new URLSearchParams({ language: document.documentElement.lang, ...query })}`;
+const setOffline = (now) => document.body.classList.toggle("offline", now);
+export const pause = () => new Promise((resume) => setTimeout(resume, RETRY_MS));
 
 /** The answer to a request. A failure has the server's `status`, or none if the server itself did not answer. */
-export async function request(method, path, { body, query, patience = PATIENCE_MS } = {}) {
-  const address = `/api/${path}?${new URLSearchParams({ language: document.documentElement.lang, ...query })}`;
+export async function request(method, path, { body, query, slow } = {}) {
   const sending = body && { headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(address, { method, signal: AbortSignal.timeout(patience), ...sending }).catch(() => {});
+  const signal = AbortSignal.timeout(slow ? PATIENCE_MS : SILENCE_MS);
+  const response = await fetch(address(path, query), { method, signal, ...sending }).catch(() => {});
   const answer = await response?.json().catch(() => {}), status = response?.status;
   if (response?.ok && answer) return answer;
-  const reason = REASONS[status] ? word(REASONS[status]) : status < 500 && answer?.error;
-  throw reason ? Object.assign(new Error(reason), { status, path }) : new Error(word("offline")); // or a proxy's page came
+  if (answer?.error || status === 500) throw Object.assign(new Error(answer?.error ?? word("failed")), { status });
+  throw new Error("offline"); // or a proxy's page came
+}
+
+/** Ask until the server answers, and meanwhile say that it does not. A move that arrives twice is made once. */
+export async function insist(method, path, options) {
+  for (let wasCut = false; ; wasCut = true) {
+    try {
+      const answer = await request(method, path, options);
+      setOffline(false);
+      return answer;
+    } catch (error) {
+      setOffline(!error.status);
+      if (error.status) throw Object.assign(error, { wasCut });
+    }
+    await pause();
+  }
+}
+
+export function stopWatching(kept) {
+  clearTimeout(watchdog);
+  for (const stream of streams) if (stream !== kept) stream.close();
+  streams = kept ? [kept] : [];
+}
+
+/** Hear of each new view, until the stream is lost. An older stream ends once this one speaks, so the seat is never empty. */
+export function watch(path, query, onView, onLoss) {
+  const stream = new EventSource(address(path, query));
+  const lose = () => (stopWatching(), onLoss());
+  const expectMore = () => (clearTimeout(watchdog), (watchdog = setTimeout(() => (setOffline(true), lose()), SILENCE_MS)));
+  streams.push(stream);
+  stream.onerror = () => stream === streams.at(-1) && lose();
+  stream.onmessage = ({ data }) => {
+    if (stream !== streams.at(-1)) return;
+    stopWatching(stream);
+    expectMore();
+    setOffline(false);
+    if (data !== "null") onView(JSON.parse(data)); // null only shows that the server is there
+  };
+  expectMore();
 }

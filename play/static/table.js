@@ -1,44 +1,57 @@
 // Drawing a position. Nothing here talks to the server.
 
 import { DRAW, NAME_SUIT, SUITS, cardBack, cardFace, directionIcon, glassIcon, rankOf, suitIcon } from "./cards.js";
-import { $, actionName, cardName, drawn, finishedGames, make, percent, saveLink, word, words } from "./page.js";
+import { giveToBot, isHost } from "./friends.js";
+import { seatAddress } from "./links.js";
+import { $, cardName, drawn, make, percent, word, words } from "./page.js";
 
 const MOST_BACKS = 8;
 // A card's height over its width, the least of its width that a neighbour leaves in sight, and the pixels between two.
 const TALL = 1.54, IN_SIGHT = 0.66, GAP = 8;
+const SMALLEST_CAPTION = 10.5; // pixels
+const UNCAPTIONED = ["gets", "talks"];
+let handShown, caption = [];
 
-const nameOf = (state, seat) => (seat ? state.seats[seat].name : word("you"));
-
-/** `labels` has each agent's name, cut to fit a seat. */
+/** `labels` has each agent's name, cut short for a seat that has no room for it. */
 export function render(state, labels) {
   $("table").hidden = $("side").hidden = false;
   Object.assign($("table").dataset, { match: state.id, version: state.version, waiting: state.waiting });
   $("game-number").textContent = word("game", { number: state.game, games: state.seats.length });
-  $("own-glasses").replaceChildren(drawn(glassIcon()), state.seats[0].glasses);
+  $("own-glasses").replaceChildren(drawn(glassIcon()), state.seats[state.seat].glasses);
   $("own-glasses").title = word("glasses");
   renderSeats(state, labels);
   renderMiddle(state);
   renderActions(state);
   renderHand(state);
-  renderScores(state, labels);
+  renderScores(state);
   renderShare(state);
 }
 
 function renderSeats(state, labels) {
-  const chairs = state.seats.map((seat, number) => chair(seat, number, state.turn === number, labels[seat.agent])).slice(1);
-  const side = chairs.length > 5 ? 2 : chairs.length > 2 ? 1 : 0; // seat 1 is on the person's right
+  const chairs = state.seats.slice(1).map((_, place) => chair(state, (state.seat + 1 + place) % state.seats.length, labels));
+  const side = chairs.length > 5 ? 2 : chairs.length > 2 ? 1 : 0; // the next seat is on the person's right
   $("seats-right").replaceChildren(...chairs.slice(0, side).reverse());
   $("seats-top").replaceChildren(...chairs.slice(side, chairs.length - side).reverse());
   $("seats-left").replaceChildren(...chairs.slice(chairs.length - side));
+  fitSeats();
 }
 
-function chair(seat, number, toPlay, label) {
+function fitSeats() {
+  for (const note of document.querySelectorAll(".seat small[data-short]")) {
+    note.textContent = note.title;
+    if (note.scrollWidth > note.clientWidth) note.textContent = note.dataset.short;
+  }
+}
+
+function chair(state, number, labels) {
+  const seat = state.seats[number], note = make("small", { title: seat.agent ?? "" }, state.away.includes(number) ? word("away") : "");
+  if (seat.agent) note.dataset.short = labels[seat.agent] ?? seat.agent;
   const backs = Array.from({ length: Math.min(seat.holds, MOST_BACKS) }, () => make("i"));
   const element = make(
     "div",
-    { id: `seat-${number}`, className: "seat", role: "group", ariaLabel: seat.name, ariaCurrent: String(toPlay) },
-    make("strong", {}, seat.name),
-    make("small", { title: seat.agent }, label),
+    { id: `seat-${number}`, className: "seat", role: "group", ariaLabel: seat.name, ariaCurrent: String(state.turn === number) },
+    make("strong", { title: seat.name }, seat.name),
+    note,
     make("span", { className: "backs" }, ...backs),
     make(
       "span",
@@ -62,29 +75,34 @@ function renderMiddle(state) {
   $("direction").lastChild.replaceChildren(drawn(directionIcon(state.direction)), make("span", {}, way));
   $("debt").lastChild.textContent = state.debt ? `+${state.debt}` : "0";
   $("debt").classList.toggle("owed", state.debt > 0);
-  $("result").replaceChildren(...state.result.map(({ key, text }) => make("p", { className: key }, text)));
+  const names = state.winners.map((seat) => state.seats[seat].name).join(", "); // a line for each would fill the felt
+  const result = state.winners.length > 1 ? [{ key: "shares_match", text: word("tie", { names }) }, state.result.at(-1)] : state.result;
+  $("result").replaceChildren(...result.map(({ key, text }) => make("p", { className: key }, text)));
 }
 
 function renderActions(state) {
   const during = (...moments) => moments.includes(state.waiting);
-  const playing = during("bot", "card", "ultima");
-  const owed = state.seats[0].missed ? ` ${word("you_owe", { count: state.seats[0].missed })}` : "";
-  $("prompt").textContent = state.prompt + (during("bot") ? owed : "");
+  const seated = state.people.includes(state.seat), { missed } = state.seats[state.seat];
+  const gameIsOver = state.turn === null, playing = seated && !gameIsOver && during("bot", "others", "card", "ultima");
+  const owed = missed ? ` ${word("you_owe", { count: missed })}` : "";
+  $("prompt").textContent = state.prompt + (during("bot", "others") && !gameIsOver ? owed : "");
   const shown = {
     draw: playing,
     suits: during("suit"),
     ultima: state.rules.speech && (playing || during("suit")),
-    hint: playing || during("suit"),
+    hint: state.hints && (playing || during("suit")),
     "call-out": during("call_out"),
     "let-pass": during("call_out"),
     "next-game": during("next_game"),
-    "open-review": during("next_game", "over"),
+    "open-review": state.finished === state.game,
     again: during("over"),
-    retry: false,
+    retry: Boolean(state.trouble) && during("bot"),
+    "come-back": !seated && !during("over"),
   };
   for (const [id, visible] of Object.entries(shown)) $(id).hidden = !visible;
   [...$("suits").children].forEach((button, suit) => (button.hidden = !state.suits.includes(suit)));
-  for (const hinted of $("actions").querySelectorAll("[data-chance]")) delete hinted.dataset.chance;
+  const awaited = isHost(state) && during("others") ? state.asked.filter((seat) => state.away.includes(seat)) : [];
+  $("absent").replaceChildren(...awaited.slice(0, 1).map((seat) => giveToBot(seat, word("give_away", state.seats[seat]))));
   $("draw").textContent = word(state.debt && during("card") ? "take" : "draw");
   $("draw").ariaDisabled = String(Boolean(state.why_not_draw));
   $("draw").classList.toggle("primary", !state.why_not_draw);
@@ -94,7 +112,11 @@ function renderActions(state) {
   $("ultima").classList.toggle("urgent", during("ultima"));
 }
 
+/** Somebody's talk must not replace a card while a finger is on it. */
 function renderHand(state) {
+  const wanted = JSON.stringify([state.hand, state.waiting, document.documentElement.lang]);
+  if (wanted === handShown) return;
+  handShown = wanted;
   const focused = document.activeElement.dataset?.action;
   const cards = state.hand.map(({ card, why_not, drawn: isNew }, place) => {
     const name = cardName(card), effect = words.effects[rankOf(card)];
@@ -127,19 +149,20 @@ function fitHand() {
 }
 new ResizeObserver(fitHand).observe($("hand"));
 
-function renderScores(state, labels) {
+function renderScores(state) {
   const rows = state.seats.map((seat, number) => {
-    const name = nameOf(state, number) + (state.winners.includes(number) ? " ★" : "");
-    const agent = seat.agent ? make("small", { title: seat.agent }, labels[seat.agent]) : "";
-    return make("tr", {}, make("th", { scope: "row" }, name, agent), make("td", {}, seat.wins), make("td", {}, seat.glasses));
+    const own = number === state.seat, name = (own ? word("you") : seat.name) + (state.winners.includes(number) ? " ★" : "");
+    const who = make("th", { scope: "row" }, name, " ", make("small", {}, seat.agent ?? ""));
+    return make("tr", { className: own ? "own" : "" }, who, make("td", {}, seat.wins), make("td", {}, seat.glasses));
   });
-  $("scores").replaceChildren(...rows);
-  const games = finishedGames(state).map((game) => {
-    const review = make("button", { className: "link" }, word("review_game", { number: game }));
-    review.dataset.game = game;
-    return make("span", {}, review, saveLink(state, game));
+  $("scores").replaceChildren(...rows.filter((_, number) => !state.empty.includes(number)));
+  const games = Array.from({ length: state.finished }, (_, index) => {
+    const number = index + 1, review = make("button", { className: "link" }, word("review_game", { number }));
+    review.dataset.game = number;
+    return make("span", {}, review, make("a", { href: `/api/matches/${state.id}/games/${number}`, download: "" }, word("save", { number })));
   });
   $("records").replaceChildren(...games, state.seed ? word("match_seed", { seed: state.seed }) : "");
+  $("seat-link").value = seatAddress(state.id);
 }
 
 function renderShare(state) {
@@ -147,9 +170,9 @@ function renderShare(state) {
   if (sharing && $("share").hidden) {
     const fields = state.seats.map((seat, number) => {
       const limits = { type: "number", min: 0, max: rankOf(state.top), required: true };
-      return make("label", {}, seat.name, make("input", { ...limits, value: state.usual_share[number] }));
+      return make("label", { hidden: number === state.seat }, make("span", {}, seat.name), make("input", { ...limits, value: state.usual_share[number] }));
     });
-    $("shares").replaceChildren(...fields.slice(1));
+    $("shares").replaceChildren(...fields);
   }
   $("share").hidden = !sharing;
 }
@@ -159,20 +182,36 @@ export function renderLines(lines, afresh) {
   if (afresh) $("lines").replaceChildren();
   $("lines").append(...lines.map((line) => make("p", { className: line.key }, line.text)));
   $("lines").scrollTop = $("lines").scrollHeight;
-  const latest = (afresh ? lines.slice(-2) : lines).filter((line) => !["gets", "talks"].includes(line.key));
-  if (latest.length) $("latest").textContent = latest.map((line) => line.text).join(" ");
+  const latest = (afresh ? lines.slice(-2) : lines).filter((line) => !UNCAPTIONED.includes(line.key));
+  if (latest.length || afresh) caption = latest.map((line) => line.text);
+  fitCaption();
 }
 
+/** A long caption gets smaller letters. If that is not enough it loses its last sentences: the first say who did what. */
+function fitCaption() {
+  const box = $("latest"), overflows = () => box.scrollHeight > box.clientHeight;
+  box.textContent = caption.join(" ");
+  box.style.fontSize = "";
+  for (let size = parseFloat(getComputedStyle(box).fontSize) - 0.5; overflows() && size >= SMALLEST_CAPTION; size -= 0.5) {
+    box.style.fontSize = `${size}px`;
+  }
+  for (let kept = caption.length - 1; overflows() && kept; kept--) box.textContent = `${caption.slice(0, kept).join(" ")} …`;
+}
+new ResizeObserver(() => (fitSeats(), fitCaption())).observe($("felt"));
+
 /** Put each legal move's chance of winning on its card or button. The best comes first in `choices`. */
-export function renderHint({ choices }, debt) {
+export function renderHint({ choices, words }) {
   for (const [action, chance] of choices) {
     const control = action === DRAW ? $("draw") : document.querySelector(`main [data-action="${action}"]`);
     control.dataset.chance = percent(chance);
   }
   const [[best, chance], ...others] = choices;
-  const move = actionName(best, debt);
-  const rest = others.map(([action, its]) => ` ${actionName(action, debt)}: ${percent(its)}.`).join("");
-  $("notice").replaceChildren(word("best_move", { move, chance: percent(chance) }), make("span", { className: "unseen" }, rest));
+  const rest = others.map(([action, its]) => ` ${words[action]}: ${percent(its)}.`).join("");
+  $("notice").replaceChildren(word("best_move", { move: words[best], chance: percent(chance) }), make("span", { className: "unseen" }, rest));
+}
+
+export function clearHint() {
+  for (const hinted of $("table").querySelectorAll("[data-chance]")) delete hinted.dataset.chance;
 }
 
 export function makeSuitPicker() {
@@ -197,5 +236,5 @@ export function focusNextStep(state) {
     next_game: "#next-game",
     over: "#again",
   };
-  if (state.waiting !== "bot") (document.querySelector(selectors[state.waiting]) ?? $("draw")).focus({ preventScroll: true });
+  if (state.waiting in selectors) (document.querySelector(selectors[state.waiting]) ?? $("draw")).focus({ preventScroll: true });
 }

@@ -4,18 +4,16 @@ import contextlib
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import threading
 
-import uvicorn
 from playwright.sync_api import sync_playwright
+from routes import listening
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules
 from chupate.play import web
-from chupate.play.match import Match
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 _OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -23,48 +21,39 @@ LONG_NAMES = ["runs/experiment-lr3e-4-seed1", "runs/experiment-lr3e-4-seed2"]
 
 
 @contextlib.contextmanager
-def served(*flags):
-    """The address of `chupate play --web`, which must end cleanly on Ctrl-C."""
-    command = [sys.executable, "-m", "chupate.cli", "play", "--web", "--port", "0", *flags]
+def served(*flags, killed=False):
+    """The address of `chupate play --web`. It is then `killed`, or else must end cleanly on Ctrl-C."""
+    command = [sys.executable, "-m", "chupate.cli", "play", "--web", *flags]
     no_desktop = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and name != "BROWSER"}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=no_desktop) as server:
         try:
             yield server.stdout.readline().split()[4]
         finally:
-            server.send_signal(signal.SIGINT)
-        assert server.wait(60) == 0
+            server.kill() if killed else server.send_signal(signal.SIGINT)
+        assert server.wait(60) == 0 or killed
 
 
-class Server:
-    """The page's server on a thread of this process, so that a test can set its tables, pause it and restart it."""
+class Server(contextlib.ExitStack):
+    """The page's server on a thread of this process, so that a test can set its tables and pause it."""
 
-    def __init__(self):
-        self.agents = {name: load_agent("heuristic") for name in ("heuristic", *LONG_NAMES)}
-        for name, agent in self.agents.items():
+    def __init__(self, data):
+        super().__init__()
+        agents = {name: load_agent("heuristic") for name in ("heuristic", *LONG_NAMES)}
+        for name, agent in agents.items():
             agent.name = name
-        self.agents["cfr"] = load_agent("cfr")
-        self.agents["random"], self.adviser = load_agent("random"), load_agent("search-32", seed=0)
-        self._port, self._running = 0, threading.Event()
+        agents |= {"cfr": load_agent("cfr"), "random": load_agent("random")}
+        form = Rules(4, speech=True), ["heuristic", "random"]
+        app = web.make_app(agents, load_agent("search-32", seed=0), *form, data=data)
+        self._running = threading.Event()
         self._running.set()
-        self.start()
-
-    def start(self):
-        app = web.make_app(self.agents, self.adviser, Rules(4, speech=True), ["heuristic", "random"])
 
         async def unless_paused(scope, receive, send):
             self._running.wait()  # this holds the whole event loop up, as a stopped process would
             await app(scope, receive, send)
 
-        listener = socket.create_server(("127.0.0.1", self._port))
-        self.lobby, self._port = app.state.lobby, listener.getsockname()[1]
-        self.address = f"http://127.0.0.1:{self._port}/"
-        self._server = uvicorn.Server(uvicorn.Config(unless_paused, log_level="warning", ws="none", lifespan="off"))
-        self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
-        self._thread.start()
-
-    def stop(self):
-        self._server.should_exit = True
-        self._thread.join()
+        unless_paused.state = app.state
+        self.lobby = app.state.lobby
+        self.address = self.enter_context(listening(unless_paused))
 
     @contextlib.contextmanager
     def paused(self):
@@ -74,16 +63,23 @@ class Server:
         finally:
             self._running.set()
 
-    def seat(self, page, game, pace="slow"):
-        """Show a game that was set up by hand on an open page, as another tab's new match. Returns the match."""
-        match = Match(game.rules, [self.agents[name] for name in LONG_NAMES[: game.rules.players - 1]], seed=0)
+    def seat(self, page, game, pace="slow", friends=(), **new):
+        """Show a game that was set up by hand, with these friends' names in the next seats. Returns the match."""
+
+        def post(route, **body):
+            return page.request.post(f"{self.address}api/{route}", data=body).json()
+
+        new |= {"rules": vars(game.rules), "opponents": LONG_NAMES[: game.rules.players - 1], "seed": "0"}
+        host = post("matches", friends=list(range(1, len(friends) + 1)), **new)
+        for name in friends:
+            post(f"invitations/{host['invitation']}", name=name)
+        match = self.lobby.seat(host["id"])[0].match
         match.games[-1] = game
-        name = self.lobby.add(match, 10_000, 0)
-        page.select_option("#pace", pace, force=True)
+        match.record = lambda index: "{}"  # it follows from no seed
         page.evaluate(
-            "name => { localStorage.match = name; dispatchEvent(new StorageEvent('storage', { key: 'match' })) }", name
+            "([link, pace]) => { localStorage.pace = pace; location.hash = `seat=${link}` }", [host["id"], pace]
         )
-        page.wait_for_selector(f"#table[data-match='{name}']")
+        page.wait_for_selector(f"#table[data-match='{host['id']}']")
         return match
 
 
@@ -112,7 +108,9 @@ def deal(page, players, seed, pace="instant"):
 
 def waiting(page):
     """Let the bots play, and return what is then asked of the person."""
-    return page.wait_for_selector("#table[data-waiting]:not([data-waiting=bot])").get_attribute("data-waiting")
+    return page.wait_for_selector("#table[data-waiting]:not([data-waiting=bot], [data-waiting=others])").get_attribute(
+        "data-waiting"
+    )
 
 
 @contextlib.contextmanager

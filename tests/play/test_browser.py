@@ -4,38 +4,41 @@ import io
 import itertools
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-from browser import CHROMIUM, Server, a_move, chromium, deal, position, press, say, served, waiting
+from browser import CHROMIUM, LONG_NAMES, Server, a_move, chromium, deal, position, press, say, served, waiting
 from PIL import Image
 from table import card, play
 
-from chupate.envs import action_name
+from chupate.envs import action_name, load_record
+from chupate.envs.moves import Move, Slip
 from chupate.envs.render.art import drawing
+from chupate.play import clock
+from chupate.play.language import words
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CHUPATE_REQUIRE_BROWSER"), reason="no chromium on the path: browser not tested"
 )
 PLAYABLE = "#hand [aria-disabled=false]"
-PACES = ["slow", "normal", "fast", "instant"]
+PACES = ["slow", "instant"]
 GESTURE_TIMES = itertools.count(time.time() + 3600, 10)  # stamped on clicks, so that each is long after the last
-BUTTONS = {"suit": "#suits button", "call_out": "#call-out", "share": "#share-out", "next_game": "#next-game"}
-# The time to speak then runs out only on runOut(), however busy the machine is, and no press counts as a late one.
-HOLD_THE_SPEECH_CLOCK = """() => {
-  const usual = setTimeout;
-  window.setTimeout = (work, ms) => (ms < 3000 ? usual(work, ms) : void (window.runOut = work));
-  performance.now = () => 0;
+# Plays as fast as it is asked. It stops at a version of the table, or at the end of the match.
+PLAY_ON = """(stopAt) => {
+  const next = { card: "#hand [aria-disabled=false]", suit: "#suits button", ultima: "#ultima", call_out: "#call-out",
+                 share: "#share-out", next_game: "#next-game" };
+  let answered, since;
+  const timer = setInterval(() => {
+    const { waiting, version } = document.getElementById("table").dataset;
+    window.done = waiting === "over" || Number(version) >= stopAt;
+    if (window.done) return clearInterval(timer);
+    if (!next[waiting] || (version === answered && Date.now() - since < 600)) return;
+    [answered, since] = [version, Date.now()];
+    (document.querySelector(next[waiting]) ?? document.getElementById("draw")).click();
+  }, 20);
+  window.done = false;
 }"""
-MOMENTS = [
-    "You name ",
-    "You stack the 2 de",
-    "You have one card left, and did not say",
-    "You draw 2 cards and drink a glass",
-    "You say “¡Última!”",
-    "You point it out",
-    "You win the game",
-]
 
 
 @pytest.fixture(scope="module")
@@ -46,30 +49,42 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def server():
-    running = Server()
-    yield running
-    running.stop()
+def server(tmp_path_factory):
+    """Its time to speak runs out only where a test says so, however busy the machine is."""
+    with pytest.MonkeyPatch.context() as patch, Server(tmp_path_factory.mktemp("data")) as running:
+        patch.setattr(clock, "SPEECH_SECONDS", dict.fromkeys(clock.SPEECH_SECONDS, 1000))
+        yield running
 
 
 @pytest.fixture
-def new_tab(browser, server):
-    """Opens the page. It must end with no error in its scripts, and have asked no other server for anything."""
-    context, faults = browser.new_context(), []
-    context.set_default_timeout(90_000)
+def new_browser(browser, server):
+    """Makes a profile, as a function that opens its tabs. No script may fail, nor ask another server for anything."""
+    contexts, faults = [], []
 
-    def open_it(address=server.address):
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
-        page.goto(address)
-        page.wait_for_selector("#setup[open], #table[data-waiting]")
-        return page
+    def make(**options):
+        contexts.append(context := browser.new_context(**options))
+        context.set_default_timeout(90_000)
 
-    yield open_it
-    context.close()
+        def open_tab(address=server.address):
+            page, origin = context.new_page(), address.partition("#")[0]
+            page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+            page.on("pageerror", lambda error: faults.append(str(error)))
+            page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
+            page.goto(address)
+            page.wait_for_selector("dialog[open], #table[data-waiting]")
+            return page
+
+        return open_tab
+
+    yield make
+    for context in contexts:
+        context.close()
     assert [fault for fault in faults if not fault.startswith("Failed to load resource")] == []
+
+
+@pytest.fixture
+def new_tab(new_browser):
+    return new_browser()
 
 
 @pytest.fixture
@@ -85,63 +100,116 @@ def own_moves(match):
     return [event.action for event in match.game.history if event.seat == 0]
 
 
-def test_a_whole_match(page, chupate):
-    page.select_option("#opponents select >> nth=1", "random")
-    deal(page, players=3, seed=383)
-    say(page, "<img src=x onerror=alert(1)> <b>todos</b>")
-    assert "<img src=x onerror=alert(1)> <b>todos</b>" in story(page)
-    assert page.locator("#lines img, #lines b, #latest b").count() == 0
-    assert "forbidden" not in story(page)
-    say(page, "¡Chúpate DOS!")
-    assert "For that slip, you draw 2 cards" in story(page)
+def play_on(pages, stop_at=10**6):
+    for page in pages:
+        page.evaluate(PLAY_ON, stop_at)
+    for page in pages:
+        page.wait_for_function("() => window.done", polling=100, timeout=300_000)
 
+
+def test_three_friends_and_a_bot_finish_a_match_though_the_server_is_killed(new_browser, chupate):
+    flags = "--opponents", "heuristic", "--data", "party", "--seed", "92"
+    with served("--port", "0", *flags, killed=True) as address:
+        ana = new_browser()(address)
+        ana.fill("[name=person]", "Ana")
+        for place in (0, 2):
+            ana.select_option(f"#opponents select >> nth={place}", label="A friend")
+        assert not ana.is_checked("[name=hints]")
+        press(ana, "#start")
+        ana.wait_for_function("() => document.getElementById('qr-code').naturalWidth")
+        pages = [ana]
+        for name, width, height, locale in (("<b>Luis</b>", 390, 720, "es"), ("Eva", 568, 320, "en")):
+            phone = new_browser(viewport={"width": width, "height": height}, has_touch=True, locale=locale)
+            pages.append(guest := phone(invitation := ana.input_value("#invitation-link")))
+            guest.fill("#join-name", name)
+            guest.tap("#sit")
+            guest.wait_for_selector("#table[data-waiting]")
+        _, luis, eva = pages
+        for page in pages:
+            page.wait_for_selector("#hand .card")
+            page.select_option("#pace", "slow")
+        say(luis, "<img src=x onerror=alert(1)> tengo un dos")
+        press(eva, "#call-out")
+        ana.wait_for_selector("#lines >> text=For that slip, <b>Luis</b> draws 2 cards")
+        assert ana.locator("#lines img, #lines b, main strong b").count() == 0
+        for page in pages:
+            page.select_option("#pace", "instant")
+        play_on(pages, stop_at=18)
+        assert ana.inner_text("#game-number") == "Game 1 of 4"
+    for page in pages:
+        page.wait_for_selector("body.offline")
+    hand = eva.locator("#hand .card").evaluate_all("cards => cards.map(card => card.dataset.action)")
+    eva.close()
+
+    with served("--port", address.rpartition(":")[2].strip("/"), *flags):
+        pages[2] = eva = phone(invitation)  # she scans the code again
+        assert eva.locator("#hand .card").evaluate_all("cards => cards.map(card => card.dataset.action)") == hand
+        play_on(pages)
+        assert all("★" in page.inner_text("#scores") for page in pages)
+        with ana.expect_download() as download:
+            press(ana, "#records >> text=Save game 4")
+        assert "wins the game" in chupate("replay", download.value.path()).out
+
+    # Ana's page heard every card once, through the kill, and the records hold those same cards.
+    records = [load_record(path) for path in sorted(Path("party").glob("*.json"))]
+    assert [record.names for record in records] == [["Ana", "<b>Luis</b>", "Gato (heuristic)", "Eva"]] * 4
+    events = [event for record in records for event in record.game.history]
+    played = [action_name(event.action) for event in events if isinstance(event, Move) and event.action < 48]
+    heard = ana.locator("#lines :is(.plays, .plays_drawn, .stacks)").all_inner_texts()
+    assert len(heard) == len(played)
+    assert all(name in line for name, line in zip(played, heard, strict=True))
+    assert [event.seat for event in events if isinstance(event, Slip)] == [1]
+    for moment in ("says “¡Última!”", "is given"):
+        assert moment in story(ana)
+
+
+def test_one_press_deals_a_game_that_keys_alone_can_play_on_a_phone(page, server):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.keyboard.press("Escape"), page.keyboard.press("Escape")
+    page.wait_for_selector("#start:focus")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#seat-3")
+    server.seat(page, position("10o 12c 3c", "1b 3b 4b", stock="1e 3e 4e 5e 5b 6b 6e 7e", speech=True))
+    page.focus("#pace")
+    page.keyboard.press("End")
+    page.keyboard.press("Escape")
+    say(page, "¡Chúpate DOS!")
+    page.keyboard.press("Escape")
     waiting(page)
     assert page.locator("#hand mark").all_inner_texts() == ["new", "new"]
     hand, told = page.inner_html("#hand"), story(page)
     page.reload()
     assert (waiting(page), page.inner_html("#hand"), story(page)) == ("card", hand, told)
-
-    page.evaluate(HOLD_THE_SPEECH_CLOCK)
-    while (asked := waiting(page)) != "over":
+    while waiting(page) != "next_game":
         with a_move(page):
-            if asked == "card":
-                press(page, PLAYABLE if page.locator(PLAYABLE).count() else "#draw")
-            elif asked != "ultima":
-                press(page, BUTTONS[asked])
-            elif "did not say" in story(page):
-                press(page, "#ultima")
-            else:
-                page.evaluate("runOut()")
-    for moment in MOMENTS:
-        assert moment in story(page)
-    assert "★" in page.inner_text("#scores")
-    assert " the match" in page.inner_text("#result")
+            page.keyboard.press("Enter")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
-    press(page, "#again")
-    assert "not saved" in page.inner_text("#losses")
-    with page.expect_download() as download:
-        press(page, "#losses >> text=Save game 3")
-    assert "wins the game" in chupate("replay", download.value.path()).out
+
+def test_the_host_lets_a_bot_play_for_an_absent_friend_who_then_comes_back(page, new_browser, server):
+    match = server.seat(page, position("1b 3b", "3o 4e 5e", seat=1), "instant", friends=["Luis"])
+    press(page, "text=Luis is away: let a bot play")
+    assert waiting(page) == "card"
+    room = server.lobby.seat(page.get_attribute("#table", "data-match"))[0]
+    luis = new_browser()(f"{server.address}#seat={room.id}.{room.saved.secrets[1]}")
+    assert luis.url == server.address
+    press(luis, "#come-back")
+    page.wait_for_selector("#lines >> text=Luis is back")
+    assert match.people == [0, 1]
+
+
+def test_the_clock_waits_while_a_dialog_is_open(page, server):
+    match = server.seat(page, position("3o 4e 5e", "1o 3b"), "slow")
+    press(page, "#open-rules")
+    room = server.lobby.seat(link := page.get_attribute("#table", "data-match"))[0]
+    page.select_option("#pace", "instant", force=True)
+    page.wait_for_timeout(300)
+    page.request.post(f"{server.address}api/matches/{link}", data={"version": 0, "do": "act", "action": card("3o")})
+    page.wait_for_selector("#table[data-waiting=bot]")
+    page.wait_for_timeout(300)
+    assert (room.version, match.waiting) == (1, "bot")
     page.keyboard.press("Escape")
-    press(page, "#again")
-    assert page.locator("#losses a").all_inner_texts() == ["Save game 1", "Save game 2"]
-
-
-def test_the_command_serves_a_game_that_keys_alone_can_play_on_a_phone(new_tab):
-    with served("--opponents", "heuristic", "--players", "2", "--seed", "1", "--no-speech") as address:
-        page = new_tab(address)
-        page.set_viewport_size({"width": 360, "height": 740})
-        page.wait_for_selector("#start:focus")
-        page.keyboard.press("Enter")
-        page.wait_for_selector("#hand .card")
-        page.focus("#pace")
-        page.keyboard.press("End")
-        page.keyboard.press("Escape")
-        while waiting(page) != "next_game":
-            with a_move(page):
-                page.keyboard.press("Enter")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        page.close()
+    assert waiting(page) == "card"
 
 
 def test_the_cards_are_drawn_from_the_same_art_as_in_python(page, server):
@@ -180,6 +248,13 @@ def test_a_hint_and_the_review_teach_the_winning_move(page, server):
     assert [each.get_attribute("aria-label") for each in shown] == ["6 de oros", "5 de oros", "Rey de oros"]
 
 
+def test_a_hint_that_is_asked_while_a_sota_is_in_the_air_is_for_its_suit(page, server):
+    server.seat(page, position("10o 3c 4c", "1b 3b"))
+    page.keyboard.press("1"), page.keyboard.press("h")
+    page.wait_for_selector("#notice:has-text('Best: ')")
+    assert page.locator("#suits [data-chance]").count() == 4
+
+
 def test_a_small_deck_has_two_seats_two_suits_and_no_speech(page, server):
     page.select_option("[name=players]", "2")
     page.select_option("#opponents select >> nth=0", "cfr")
@@ -190,6 +265,9 @@ def test_a_small_deck_has_two_seats_two_suits_and_no_speech(page, server):
     assert (page.is_checked("[name=speech]"), page.is_disabled("[name=speech]")) == (False, True)
     deal(page, players=2, seed=1)
     assert page.locator("#hand .card").count() == 2
+    press(page, "#open-setup")
+    page.select_option("[name=deck]", "40")
+    assert page.is_checked("[name=speech]")
     server.seat(page, play(position("10o 7c", "2c 12c", top="7o", deck=8), "10o"))
     assert page.locator("#suits button:visible").all_inner_texts() == ["oros", "copas"]
 
@@ -250,7 +328,6 @@ def test_a_held_key_makes_one_move_at_any_pace(page, server):
 
 
 def test_a_double_tap_on_a_button_reaches_nothing_that_comes_under_it(page, server):
-    page.evaluate(HOLD_THE_SPEECH_CLOCK)
     page.evaluate("addEventListener('click', ({ target }) => (window.heard ??= []).push(target.id))")
     double_click(page, spot_on(page, "#start"), 1, "#hand .card")
     assert page.evaluate("heard") == ["start"]
@@ -263,30 +340,55 @@ def test_a_double_tap_on_a_button_reaches_nothing_that_comes_under_it(page, serv
     assert (own_moves(match), match.game.debt) == ([card("callout")], 2)
 
 
-def test_a_press_just_too_late_for_a_timed_button_does_nothing(page, server):
-    page.evaluate(HOLD_THE_SPEECH_CLOCK)
+def test_a_press_just_too_late_for_a_timed_button_does_nothing(page, server, monkeypatch):
+    monkeypatch.setitem(clock.SPEECH_SECONDS, "instant", 0.01)
     match = server.seat(page, play(position("2c 4e 5e", "2o 1b 3b", speech=True, seat=1), "2o saydos"))
     with a_move(page):
-        page.evaluate("performance.now = () => Infinity; runOut()")  # so that any press is still "just" too late
+        page.evaluate("performance.now = () => Infinity")  # so that any press is still "just" too late
+        page.select_option("#pace", "instant")
     press(page, "#draw")
     settled(page)
     assert (own_moves(match), match.game.debt) == ([card("silent")], 2)
 
 
-SIZES = [(640, 360), (915, 412), (360, 640), (960, 950), (1024, 700), (1366, 650)]
-OUT_OF_SIGHT = """async () => {
+SIZES = [(568, 320), (375, 553), (390, 720), (1280, 800), (640, 360), (915, 412), (360, 640), (960, 950), (1366, 650)]
+# What is off the screen, or is cut short, or lies over something else.
+MISPLACED = """async () => {
+  scrollTo(0, 0);
   for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
-  const wanted = "#top, #suit, #prompt, #actions button, #hand .card, .seat, nav > *";
-  const hidden = [...document.querySelectorAll(wanted)].filter((each) => each.checkVisibility()).filter((each) => {
+  const all = (selector) => [...document.querySelectorAll(selector)].filter((each) => each.checkVisibility());
+  const name = (each) => each.id || each.ariaLabel || each.className;
+  const faults = all("#top, #suit, #prompt, #actions button, #hand .card, .seat, nav > *").filter((each) => {
     const { left, right, top, bottom, width } = each.getBoundingClientRect();
     const inside = left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight;
     return !inside || width < 30 || !each.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+  }).map(name);
+  const parts = all(".seat, .pile > *, #facts > *, #latest, #result, #messages > *, #actions button, #share, #hand");
+  const boxes = parts.map((each) => {
+    const { left, right, top, bottom } = each.getBoundingClientRect();
+    const badge = parseFloat(getComputedStyle(each, "::before").top) || 0; // a hint's
+    return { left, right, bottom, top: top + badge };
   });
-  const faults = hidden.map((each) => each.id || each.ariaLabel);
+  boxes.forEach((one, first) => boxes.slice(0, first).forEach((other, second) => {
+    const across = Math.min(one.right, other.right) - Math.max(one.left, other.left);
+    const down = Math.min(one.bottom, other.bottom) - Math.max(one.top, other.top);
+    if (across > 1 && down > 1) faults.push(`${name(parts[first])} on ${name(parts[second])}`);
+  }));
+  for (const each of all("#latest, #result, #felt, #mine")) {
+    if (each.scrollHeight > each.clientHeight + 1) faults.push(`${each.id} overflows`);
+  }
   if (document.getElementById("lines").clientHeight < 100) faults.push("the log");
-  if (scrollY || document.documentElement.scrollWidth > innerWidth) faults.push("the page");
+  if (document.documentElement.scrollWidth > innerWidth) faults.push("the page");
   return faults;
 }"""
+
+
+def misplaced(page, sizes=SIZES[:4], also=list):
+    found = {}
+    for width, height in sizes:
+        page.set_viewport_size({"width": width, "height": height})
+        found[width, height] = page.evaluate(MISPLACED) + also()
+    return {size: faults for size, faults in found.items() if faults}
 
 
 def crowded(players, held, moment):
@@ -299,15 +401,53 @@ def crowded(players, held, moment):
 
 
 def test_the_table_and_the_whole_hand_are_in_view_at_every_size(page, server):
-    page.evaluate(HOLD_THE_SPEECH_CLOCK)
     page.select_option("#setup [name=language]", "es")  # the longer words
-    tables = [(2, 5, "card"), (3, 20, "card"), (4, 6, "call_out"), (5, 9, "suit"), (6, 14, "card"), (7, 15, "call_out")]
-    for players, held, moment in [*tables, (8, 20, "call_out"), (8, 20, "suit")]:
-        server.seat(page, crowded(players, held, moment))
-        assert (waiting(page), page.locator("#hand .card").count()) == (moment, held)
-        for width, height in SIZES:
-            page.set_viewport_size({"width": width, "height": height})
-            assert page.evaluate(OUT_OF_SIGHT) == [], (players, held, moment, width, height)
+    found = {}
+    for table in [(4, 6, "call_out"), (6, 15, "card"), (8, 20, "suit")]:
+        server.seat(page, crowded(*table))
+        assert (page.locator("#hand .card").count(), waiting(page)) == table[1:]
+        found[table] = misplaced(page, SIZES)
+    assert not any(found.values()), str(found)
+
+
+def test_the_longest_texts_fit_at_every_size(page, server, monkeypatch):
+    def caption_is_cut():
+        return [] if page.inner_text("#latest").endswith("Pierdes el turno por haber dicho «dos».") else ["cut"]
+
+    monkeypatch.setitem(clock.BOT_SECONDS, "instant", 1000)
+    page.select_option("#setup [name=language]", "es")
+    server.seat(page, position("10o 3c 4c", "1b", "3b", "4b", speech=True), "instant")
+    found = {}
+    page.keyboard.press("1"), page.keyboard.press("h")
+    page.wait_for_selector("#suits [data-chance]")
+    found["hint"] = misplaced(page)
+
+    server.seat(page, position("10o 3c 4c", "1b", "3b", "4b", speech=True), "instant")
+    say(page, "tengo un dos")
+    assert page.inner_text("#latest").startswith("¡Se te ha escapado")
+    found["slip"] = misplaced(page, also=caption_is_cut)
+
+    # Eight people with the longest names. The winner shares, and then takes the match on glasses.
+    names = [f"Wenceslao María ÑÑÑ{seat}" for seat in range(1, 8)]
+    hands = ["11o", *(f"{rank}c {rank}e" for rank in range(1, 8))]
+    match = server.seat(page, position(*hands), "instant", friends=names)
+    match.games[:0] = [play(position(*hands[-seat:], *hands[:-seat], seat=seat), "11o") for seat in range(1, 8)]
+    match.games[0].share_glasses([0] * 8)
+    page.keyboard.press("1")
+    page.wait_for_selector("#table[data-waiting=share]")
+    found["share"] = misplaced(page)
+    press(page, "#spare")
+    page.wait_for_selector("#result :is(.by_glasses, .by_nothing)")
+    found["result"] = misplaced(page)
+    assert not any(found.values()), str(found)
+
+
+def test_an_agents_name_is_cut_only_where_there_is_no_room(page, server):
+    server.seat(page, position("3c 4c", "1b"))
+    assert (page.inner_text("#seat-1 small"), page.inner_text("#scores small >> nth=1")) == (LONG_NAMES[0],) * 2
+    page.set_viewport_size({"width": 360, "height": 640})
+    server.seat(page, position("3c 4c", "1b", "3b", "4b"))
+    assert page.inner_text("#seat-1 small") == "…4-seed1"
 
 
 def test_the_form_opens_at_its_top_and_explains_itself(page):
@@ -316,7 +456,7 @@ def test_the_form_opens_at_its_top_and_explains_itself(page):
     for selector in ("#setup-title", "#start"):
         box = page.wait_for_selector(selector).bounding_box()
         assert 0 < box["y"] < 640 - box["height"]
-    assert page.locator("#agents dt").all_inner_texts() == ["random", "heuristic", "cfr", "…4-seed1", "…4-seed2"]
+    assert page.locator("#agents dt").all_inner_texts() == ["random", "heuristic", "cfr", *LONG_NAMES]
 
     for deck in ("40", "48"):
         page.select_option("[name=deck]", deck)
@@ -330,6 +470,8 @@ def test_the_form_opens_at_its_top_and_explains_itself(page):
         page.fill("[name=seed]", seed)
         press(page, "#start")
         assert "La semilla es un número entero" in page.inner_text("#setup-error")
+    page.fill("[name=seed]", "1")
+    assert not page.is_visible("#setup-error")
 
     page.check("[name=rey_can_finish]")
     page.select_option("#opponents select >> nth=0", "random")
@@ -358,51 +500,55 @@ def test_tabs_share_the_match_and_it_outlasts_them(page, new_tab, server):
     page.wait_for_selector("#seat-4")
 
 
-def test_a_tab_that_is_behind_gets_no_hint_and_makes_no_move(page, server):
+def test_a_move_for_a_position_that_has_passed_is_not_made(page, server):
     match = server.seat(page, position("12o 3o 4o 5b", "1b 3b"))
-    opened = server.lobby.find(page.get_attribute("#table", "data-match"))
-    for control in ("#hint", PLAYABLE):
-        # The heartbeat must not bring the tab up to date first, so the match moves on as the request leaves.
-        def move_on(route):
-            opened.version += route.request.method == "POST" or "hint" in route.request.url
-            route.continue_()
 
-        page.route("**/api/matches/**", move_on)
-        with a_move(page):
-            press(page, control)
-        page.wait_for_selector("#notice:has-text('had moved on')")
-        page.unroute("**/api/matches/**")
-        assert (page.locator("[data-chance]").count(), own_moves(match)) == (0, [])
+    def another_tab_is_quicker(route):
+        page.request.post(route.request.url, data={"version": 0, "do": "act", "action": card("12o")})
+        route.continue_()
+
+    page.route("**/api/matches/*", another_tab_is_quicker, times=1)
+    press(page, PLAYABLE)
+    page.wait_for_selector("#notice:has-text('had moved on')")
+    assert own_moves(match) == [card("12o")]
+
+
+@pytest.mark.parametrize("arrives", [False, True])
+def test_a_move_is_made_once_though_the_network_loses_it_or_its_answer(page, server, arrives):
+    match = server.seat(page, position("12o 3o 4o 5b", "1b 3b"), "instant")
+    page.route("**/api/matches/*", lambda route: (arrives and route.fetch(), route.abort()), times=1)
+    press(page, PLAYABLE + " >> nth=-1")
+    page.wait_for_selector("#notice:has-text('was cut')" if arrives else "#table[data-version='1']")
+    assert own_moves(match) == [card("12o")]
 
 
 def test_a_paused_server_is_noticed_and_the_move_counts_once_it_is_back(page, server):
     match = server.seat(page, position("12o 3o 4o 5b", "1b 3b"))
     with server.paused():
         press(page, PLAYABLE + " >> nth=-1")
-        page.wait_for_selector("main >> text=The server does not answer")
+        page.wait_for_selector("#messages >> text=The server does not answer")
         assert not page.is_visible("#prompt")
     page.wait_for_selector("#table[data-version='1'] #prompt")
     assert own_moves(match) == [card("12o")]
 
 
-def test_a_bad_gateway_is_explained_and_loses_no_talk(page, server):
-    server.seat(page, position("12o 3o 4o 5b", "1b 3b"))
+def test_a_bad_gateway_is_explained_and_loses_no_talk_and_no_review(page, server):
+    server.seat(page, position("5o 12o", "1o"), "instant")
+    press(page, PLAYABLE + " >> nth=0")
+    waiting(page), page.wait_for_selector("#result p")
     page.route("**/api/**", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"))
     page.fill("#talk-text", "hola")
     page.press("#talk-text", "Enter")
-    page.wait_for_selector("main >> text=The server does not answer")
-    assert page.input_value("#talk-text") == "hola"
+    press(page, "#open-review")
+    page.wait_for_selector("#review >> text=The server does not answer")
     page.unroute("**/api/**")
-    page.wait_for_selector("#prompt")
-    page.press("#talk-text", "Enter")
+    page.wait_for_selector("#mistakes summary")
     page.wait_for_selector("#lines >> text=You: hola")
 
 
-def test_a_restarted_server_is_explained(page, server):
-    deal(page, players=2, seed=1)
-    server.stop(), server.start()
-    page.wait_for_selector("#setup-error:has-text('restarted')")
-    page.wait_for_selector("body:not(.offline)")
+def test_a_match_that_the_server_does_not_have_is_explained(page, server):
+    page.evaluate("location.hash = 'seat=1.gone'")
+    page.wait_for_selector(f"#setup-error >> text={words('en')['troubles']['lost']}")
     deal(page, players=2, seed=1)
     assert waiting(page) == "card"
 
@@ -414,14 +560,6 @@ def test_a_page_that_loads_while_the_server_is_away_says_so_and_recovers(page):
     page.unroute("**/api/offer*")
     page.wait_for_selector("#setup[open]")
     assert not page.is_visible("#no-server")
-
-
-def test_an_open_form_warns_of_a_game_that_another_tab_has_just_finished(page, new_tab, server):
-    server.seat(page, position("5o 3b", "1o"), "instant")
-    other = new_tab()
-    press(other, "#open-setup")
-    press(page, PLAYABLE)
-    other.wait_for_selector("#losses a:has-text('Save game 1')")
 
 
 def test_a_review_reads_as_spanish_and_opens_on_a_phone_held_sideways(page, server):

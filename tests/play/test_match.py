@@ -1,33 +1,38 @@
 """A person's match: its logic, its telling, and its terminal."""
 
 import io
+import json
 import string
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from table import any_rules, card, cards, play, random_game, seeds
+from hypothesis import given, settings
+from table import any_rules, card, cards, finished_game, play, random_game, seeds
 
 from chupate.agents import load_agent
-from chupate.envs import Game, Rules, load_record
+from chupate.envs import Game, Rules, load_record, save_record
 from chupate.envs.match import match_winners
-from chupate.play.advice import reviewed
-from chupate.play.language import sentence, words
-from chupate.play.match import NAMES, Match, Refusal
-from chupate.play.story import Line, tell
+from chupate.play.advice import hint, reviewed
+from chupate.play.language import move_in_words, sentence, words
+from chupate.play.match import Match
+from chupate.play.seats import NAMES
+from chupate.play.story import Line, Refusal, tell
 from chupate.play.tipsy import Tipsy
 
 
-def match_at(hands, top, speech=True, **options):
-    match = Match(Rules(len(hands), speech=speech), [load_agent("heuristic")], seed=0)
+def match_at(hands, top, speech=True, friends=(), **options):
+    match = Match(Rules(len(hands), speech=speech), [load_agent("heuristic")], seed=0, friends=friends)
+    for seat in friends:
+        match.sit(NAMES[seat], seat)
     match.games[-1] = Game.position(hands, top, speech=speech, **options)
     match.lines.clear()
     return match
 
 
-def told(match):
-    return " ".join(sentence(line, "en", NAMES, 0) for line in match.lines)
+def told(match, seat=0):
+    return " ".join(sentence(line, "en", NAMES, seat) for _, line in match.heard_by(seat))
 
 
 def test_most_wins_takes_a_match_then_fewest_glasses_and_else_it_is_shared():
@@ -42,7 +47,7 @@ def test_most_wins_takes_a_match_then_fewest_glasses_and_else_it_is_shared():
 def test_the_word_dos_is_a_slip(text):
     match = match_at(["3o 4e", "1c"], "6o")
     match.talk(text)
-    assert (len(match.game.hand(0)), match.half_glasses, match.waiting) == (4, [2, 0], "bot")
+    assert (len(match.game.hand(0)), match.score.half_glasses, match.waiting) == (4, [2, 0], "bot")
 
 
 @pytest.mark.parametrize(
@@ -51,14 +56,14 @@ def test_the_word_dos_is_a_slip(text):
 def test_other_talk_is_free(text, speech):
     match = match_at(["3o 4e", "1c"], "6o", speech)
     match.talk(text)
-    assert (match.half_glasses, match.waiting, told(match)) == ([0, 0], "card", f"You: {text}")
+    assert (match.score.half_glasses, match.waiting, told(match)) == ([0, 0], "card", f"You: {text}")
 
 
 @pytest.mark.parametrize("mark", ["\xad", "\u200b", "\u2060"])
 def test_an_invisible_mark_does_not_part_a_word(mark):
     match = match_at(["3o 4e", "1c"], "6o")
     match.talk(f"to{mark}dos")
-    assert (match.half_glasses, told(match)) == ([0, 0], "You: todos")
+    assert (match.score.half_glasses, told(match)) == ([0, 0], "You: todos")
 
 
 @pytest.mark.parametrize("moves", ["ultima 10o copas", "10o ultima copas", "10o copas ultima"])
@@ -78,7 +83,7 @@ def test_a_slip_in_place_of_ultima_still_tells_the_cards_effect():
 def test_ultima_said_early_does_not_keep_for_a_later_turn():
     match = match_at(["4b 4e", "1o 3o 5c"], "6o", stock="3c 5e")
     match.act(card("ultima")), match.act(card("draw"))
-    assert not match.ultima_ready
+    assert not match.seats[0].ultima_ready
 
 
 @pytest.mark.parametrize(
@@ -106,12 +111,12 @@ def test_a_move_that_cannot_be_made_says_why(first, action, reason):
 def test_a_winning_person_shares_the_glasses_before_they_count():
     match = match_at(["5o", "1c 3c", "1b"], "6o")
     match.act(card("5o"))
-    assert (match.waiting, match.half_glasses, match.usual_share) == ("share", [0, 2, 1], [0, 3, 2])
+    assert (match.waiting, match.score.half_glasses, match.score.usual_share) == ("share", [0, 2, 1], [0, 3, 2])
     with pytest.raises(Refusal):
         match.share([0, 6, 0])
     match.share([0, 0, 5])
     match.next_game()
-    assert (match.half_glasses, match.wins, match.game.mano) == ([0, 2, 6], [1, 0, 0], 1)
+    assert (match.score.half_glasses, match.score.wins, match.game.mano) == ([0, 2, 6], [1, 0, 0], 1)
 
 
 @pytest.mark.parametrize(("moves", "lapse"), [("2o", "saydos"), ("2o silent", "silent")])
@@ -194,9 +199,9 @@ def test_a_replay_gives_the_cause_of_a_slip_and_the_persons_name_in_spanish(chup
 def test_drawn_cards_are_marked_until_the_persons_next_move():
     match = match_at(["4e 5e", "1o 3e 7b"], "6o", speech=False, stock="1c 3c")
     match.act(card("draw")), match.advance()
-    assert match.drawn == set(cards("1c 3c"))
+    assert match.seats[0].drawn == set(cards("1c 3c"))
     match.act(card("1c"))
-    assert not match.drawn
+    assert not match.seats[0].drawn
 
 
 @pytest.mark.parametrize(
@@ -220,8 +225,8 @@ def test_the_matchs_result_is_explained(first, second, result):
 
 def test_a_hint_values_every_move_and_a_winning_one_is_certain():
     adviser = load_agent("search-32", seed=0)
-    assert match_at(["5o", "1c 3c", "1b", "4b"], "6o").hint(adviser) == {card("5o"): 1.0}
-    values = match_at(["1o 3o 4o 5o 12o 6c", "1c 3c"], "6o").hint(adviser)
+    assert hint(match_at(["5o", "1c 3c", "1b", "4b"], "6o").history_for_hint(), adviser) == {card("5o"): 1.0}
+    values = hint(match_at(["1o 3o 4o 5o 12o 6c", "1c 3c"], "6o").history_for_hint(), adviser)
     assert sorted(values) == cards("1o 3o 4o 5o 12o 6c")
     assert next(iter(values.values())) == max(values.values()) < 1
 
@@ -243,11 +248,16 @@ class Person(io.TextIOBase):
     """Reads the terminal, and types the first playable card's number."""
 
     def __init__(self, capsys):
-        self.capsys, self.screen, self.saved = capsys, "", False
+        self.capsys, self.screen = capsys, ""
 
     def readline(self):
         new = self.capsys.readouterr().out
         self.screen += new
+        if "Your turn" in new and "Your chance" not in self.screen:
+            self.after_hint = new
+            return "h\n"
+        if "Your chance" in new:
+            new = self.after_hint
         if "match is over" in new:
             return "save\n"
         marked = [line.split()[1].rstrip(".") for line in new.splitlines() if line.startswith(" > ")]
@@ -256,13 +266,25 @@ class Person(io.TextIOBase):
 
 def test_a_whole_match_in_the_terminal(chupate, capsys, monkeypatch):
     monkeypatch.setattr("sys.stdin", person := Person(capsys))
-    outcome = chupate("play", "--players", 3, "--seed", 4, "--opponents", "heuristic")
+    outcome = chupate("play", "--players", 3, "--seed", 4, "--opponents", "heuristic", "--name", "Ana")
     assert (outcome.status, "Hasta luego" in outcome.out) == (0, True)
     assert "--seed 4 deals this match again" in person.screen
     assert "\x1b" not in person.screen
     assert "did not say “¡Última!”\n" not in person.screen
     games = [load_record(path).game for path in sorted(Path("runs/games").glob("*/*.json"))]
     assert [(game.mano, game.over) for game in games] == [(0, True), (1, True), (2, True)]
+    kept = sorted(Path("data").glob("*.json"))
+    assert [load_record(path).game.history for path in kept] == [game.history for game in games]
+    assert load_record(kept[0]).names == ["Ana", "Toro (heuristic)", "Gato (heuristic)"]
+    assert [chupate("replay", path).out.count("That move had a hint.") for path in kept] == [1, 0, 0]
+
+
+def test_the_terminal_plays_on_when_it_cannot_keep_a_game(chupate, capsys, monkeypatch):
+    Path("in-the-way").touch()
+    monkeypatch.setattr("sys.stdin", person := Person(capsys))
+    assert chupate("play", "--deck", 8, "--seed", 1, "--opponents", "random", "--data", "in-the-way").status == 0
+    assert "Cannot write in-the-way" in person.screen
+    assert "The match is over" in person.screen
 
 
 def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupate, monkeypatch):
@@ -284,4 +306,136 @@ def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupat
 
 def test_a_persons_review_leaves_out_the_silence_that_was_chosen_for_them():
     game = play(Game.position(["2o 3o 4e", "1c 5b"], "6o", speech=True), "2o silent")
-    assert [each.action for each in reviewed(game.seen_by(0), load_agent("search-32")).decisions] == [card("2o")]
+    assert [each.decision.action for each in reviewed(game.seen_by(0), load_agent("search-32")).choices] == [card("2o")]
+
+
+def test_a_review_tells_of_a_slip_that_threw_a_sure_win_away():
+    match = match_at(["5o", "1o"], "6o")
+    match.talk("dos"), match.advance()
+    (slip,) = reviewed(match.game.seen_by(0), load_agent("search-32")).slips
+    assert "when your chance of winning was 100%" in sentence(slip, "en", NAMES)
+
+
+def test_a_review_says_whose_offence_was_let_pass():
+    game = play(Game.position(["1c 5b", "2o 3o 4e"], "6o", speech=True, seat=1), "2o saydos silent")
+    ((decision, scene),) = reviewed(game.seen_by(0), load_agent("search-32")).choices
+    assert move_in_words(decision.action, scene, NAMES, "en") == "let Toro get away with “Dos”"
+    assert move_in_words(card("callout"), scene, NAMES, "es") == "cantar el «dos» de Toro"
+
+
+@pytest.mark.parametrize("spared", [True, False])
+def test_a_replay_tells_of_the_winning_cards_glasses_only_if_they_were_drunk(chupate, spared):
+    game = finished_game(Rules(), seed=0)
+    if spared:
+        game.share_glasses([0, 0])
+    save_record(game, "game.json")
+    story = chupate("replay", "game.json").out
+    assert ("spares the table" in story, "winning card" in story) == (spared, not spared)
+
+
+def test_a_second_draw_is_said_to_end_the_turn():
+    assert "your turn ends" in telling(Game.position(["4e", "1c"], "6o", stock="1b 3b"), "draw")[0]
+
+
+def test_whoever_presses_first_catches_a_forgotten_ultima_and_it_costs_one_penalty():
+    match = match_at(["3o 4e", "1c", "1e", "1b"], "6o", friends=[1, 3])
+    match.act(card("3o")), match.time_is_up()
+    assert [match.waiting_for(seat) for seat in (0, 1, 3)] == ["others", "call_out", "call_out"]
+    match.act(card("callout"), 3)
+    with pytest.raises(Refusal):
+        match.act(card("callout"), 1)
+    assert (len(match.game.hand(0)), match.score.half_glasses) == (3, [2, 0, 0, 0])
+    assert "Búho points it out" in told(match)
+
+
+def test_an_offence_stays_open_until_everybody_has_let_it_pass_or_the_time_is_up():
+    match = match_at(["3o 4e", "1c", "1e"], "6o", friends=[1, 2])
+    match.act(card("3o")), match.time_is_up(), match.act(card("silent"), 1)
+    assert match.asked == [2]
+    match.time_is_up()
+    assert (len(match.game.hand(0)), match.waiting_for(1)) == (1, "card")
+    assert told(match).endswith("you get away with it.")
+
+
+@pytest.mark.parametrize(("caught", "held"), [(True, 4), (False, 2)])
+def test_among_friends_a_dos_in_the_talk_costs_only_if_one_points_it_out(caught, held):
+    match = match_at(["3o 4e", "1c 3c", "1e", "1b"], "6o", friends=[1, 2])
+    match.talk("tengo un dos", 1), match.talk("dos, dos", 1)
+    assert (match.asked, sentence(match.prompt(2), "en", NAMES, 2)) == ([0, 2], "Toro said “Dos”. Point it out?")
+    for seat, action in ((1, "callout"), (0, "3o")):
+        with pytest.raises(Refusal):
+            match.act(card(action), seat)
+    match.act(card("callout"), 2) if caught else match.time_is_up()
+    assert (len(match.game.hand(1)), match.waiting_for(0)) == (held, "card")
+
+
+def test_a_slip_by_somebody_whose_silence_is_being_judged_is_a_position_of_its_own():
+    match = match_at(["3o 4e", "1c"], "6o", friends=[1])
+    match.act(card("3o")), match.time_is_up()
+    judged = match.position
+    match.talk("dos")
+    assert match.position != judged  # so the clock starts again
+    match.time_is_up()
+    assert (match.position, match.asked) == (judged, [1])
+
+
+def test_a_friend_who_wins_shares_the_glasses_and_the_next_game_waits_for_everybody():
+    match = match_at(["1c 3c", "5o", "1b"], "6o", friends=[1], seat=1)
+    match.act(card("5o"), 1)
+    with pytest.raises(Refusal):
+        match.share([0, 0, 5], 0)
+    match.share([4, 0, 1], 1), match.next_game(1)
+    assert (match.score.half_glasses, match.asked, len(match.games)) == ([6, 0, 2], [0], 1)
+    match.next_game(0)
+    assert len(match.games) == 2
+
+
+def test_a_bot_finishes_what_an_absent_friend_was_asked():
+    match = match_at(["1c 3c", "5o", "1b"], "6o", friends=[1], seat=1)
+    match.act(card("5o"), 1), match.let_bot_play(True, 1)
+    assert (match.score.half_glasses, match.waiting_for(0)) == ([4, 0, 4], "next_game")
+
+
+def test_a_game_in_which_a_bot_stood_in_is_not_recorded_as_the_persons():
+    match = Match(Rules(), [load_agent("heuristic")], seed=0, name="Ana", friends=[1])
+    match.sit("Luis", 1), match.let_bot_play(True, 0), match.advance(), match.let_bot_play(False, 0)
+    assert json.loads(match.record(0))["names"] == ["Ana (heuristic)", "Luis"]
+
+
+def test_names_are_tidied_and_tell_the_seats_apart():
+    match = Match(Rules(4), [load_agent("heuristic")], name=" Jose\u0301  Mari\u0301a\x1b", friends=[1, 2])
+    for name in ("JOSÉ MARÍA", "", "\u200b", "x" * 21):
+        with pytest.raises(Refusal):
+            match.sit(name, 1)
+    match.sit("Búho", 1)
+    assert (match.names, match.empty) == (["José María", "Búho", "Gato", "Búho II"], [2])
+
+
+@given(any_rules(), seeds)
+@settings(max_examples=15)
+def test_whatever_people_do_a_match_asks_somebody_and_a_refusal_changes_nothing(rules, seed):
+    random, friends = np.random.default_rng(seed), list(range(1, rules.players, 2))
+    match = Match(rules, [load_agent("random")], seed, friends=friends)
+    for seat in friends:
+        match.sit(NAMES[seat], seat)
+    for _ in range(150):
+        if match.waiting == "over":
+            break
+        if match.waiting == "bot":
+            match.advance()
+            continue
+        assert match.asked
+        seat = int(random.choice([*match.asked * 3, *friends]))
+        actions = [*match.game.legal_actions() * 2, *cards("ultima silent callout")]
+        deed = random.choice([0] * 6 + [1, 2, 3, 4])
+        before = match.position, match.told, match.asked
+        try:
+            [
+                partial(match.act, int(random.choice(actions))),
+                partial(match.talk, "dos"),
+                partial(match.let_bot_play, seat > 0 and not match.seats[seat].bot),
+                partial(match.share, match.score.usual_share),
+                match.next_game,
+            ][deed](seat)
+        except Refusal:
+            assert (match.position, match.told, match.asked) == before

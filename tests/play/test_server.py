@@ -7,39 +7,20 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ifaddr
 import pytest
-from fastapi.testclient import TestClient
+from routes import NEW, client_of, next_deed, played_until, send
 
 from chupate.agents import load_agent
 from chupate.envs import Rules, action_name, load_record
 from chupate.envs.records import retrace
-from chupate.play import web
+from chupate.play import serving, web
 from chupate.play.offer import label, offer
-
-NEW = {"rules": {"players": 3, "speech": True}, "opponents": ["heuristic"]}
-
-
-def client_of(host="127.0.0.1", **agents):
-    agents["heuristic"] = load_agent("heuristic")
-    app = web.make_app(agents, load_agent("search-8"), Rules(4), ["heuristic"], host=host)
-    return TestClient(app, base_url="http://127.0.0.1:8000")
 
 
 @pytest.fixture
 def client():
     return client_of()
-
-
-def send(client, state, **deed):
-    return client.post(f"/api/matches/{state['id']}", json={"version": state["version"], **deed})
-
-
-def next_deed(state):
-    playable = [each["card"] for each in state["hand"] if not each["why_not"]]
-    actions = {"card": (playable or [52])[0], "suit": 48, "ultima": 53, "call_out": 56}
-    if state["waiting"] in actions:
-        return {"do": "act", "action": actions[state["waiting"]]}
-    return {"do": state["waiting"].replace("bot", "advance"), "counts": state["usual_share"]}
 
 
 def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
@@ -74,8 +55,9 @@ def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
         assert ("987654321" in response.text) == (state["waiting"] == "over")
         # Any new field must be looked at here, before it can carry a card as a number.
         assert " ".join(state) == (
-            "id version rules game waiting prompt top suit direction debt stock turn hand suits why_not_draw "
-            "may_say_ultima ultima_ready usual_share seats winners result lines seed"
+            "rules game finished seat people empty asked hints waiting prompt top suit direction debt stock turn hand "
+            "suits why_not_draw may_say_ultima ultima_ready usual_share seats winners result lines seed id version "
+            "invitation away clock trouble"
         )
         assert {" ".join(each) for each in state["seats"] + state["lines"]} == {
             "name agent holds wins glasses missed",
@@ -88,13 +70,6 @@ def test_a_stale_or_doubled_move_is_refused(client):
     after = send(client, state, **next_deed(state)).json()
     assert send(client, state, **next_deed(state)).status_code == 409
     assert client.get(f"/api/matches/{state['id']}").json() == after
-
-
-def played_until(client, waiting, **new):
-    state = client.post("/api/matches", json=NEW | {"seed": "1"} | new).json()
-    while state["waiting"] != waiting:
-        state = send(client, state, **next_deed(state)).json()
-    return state
 
 
 def test_a_match_answers_while_anothers_bot_thinks_and_users_bots_take_turns():
@@ -222,16 +197,25 @@ def test_open_to_a_network_it_answers_to_addresses_but_not_to_strange_names():
 def test_bodies_and_open_matches_have_limits(client, monkeypatch):
     assert client.post("/api/matches", content="x" * 5000).status_code == 413
     assert client.post("/api/matches", content=iter([b"x"])).status_code == 411
-    answers = [client.post("/api/matches", json=NEW) for _ in range(web.MAX_MATCHES + 1)]
-    assert [answer.status_code for answer in answers[-2:]] == [200, 429]
+    monkeypatch.setattr(web, "MAX_MATCHES", 2)
+    client = client_of()
+    assert [client.post("/api/matches", json=NEW).status_code for _ in range(3)] == [200, 200, 429]
     monkeypatch.setattr(web, "IDLE_SECONDS", 0)
-    assert client.post("/api/matches", json=NEW).status_code == 200
-    assert client.get(f"/api/matches/{answers[0].json()['id']}").status_code == 404
+    client = client_of()
+    states = [client.post("/api/matches", json=NEW).json() for _ in range(3)]
+    assert client.get(f"/api/matches/{states[0]['id']}").json() == states[0]  # from its file
 
 
 def test_the_page_may_load_nothing_from_elsewhere(client):
     assert "default-src 'self'" in client.get("/").headers["content-security-policy"]
     assert client.get("/docs").status_code == 404
+
+
+def test_open_to_a_network_it_prints_an_address_that_others_can_reach(monkeypatch):
+    ours = [ifaddr.IP(address, 24, "eth") for address in ("127.0.0.1", "169.254.3.4", "192.0.2.7")]
+    monkeypatch.setattr(ifaddr, "get_adapters", lambda: [ifaddr.Adapter("eth", "eth", ours)])
+    assert serving.addresses("0.0.0.0", 8000, "abc") == ["http://192.0.2.7:8000/?key=abc"]
+    assert serving.addresses("::1", 8000, None) == ["http://[::1]:8000/"]
 
 
 def test_a_port_in_use_is_explained(refused):

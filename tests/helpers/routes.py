@@ -1,0 +1,79 @@
+"""Playing through the page's routes, with no page."""
+
+import contextlib
+import json
+import socket
+import threading
+
+from fastapi.testclient import TestClient
+
+from chupate.agents import load_agent
+from chupate.envs import Rules
+from chupate.play import serving, web
+
+NEW = {"rules": {"players": 3, "speech": True}, "opponents": ["heuristic"]}
+
+
+def app_of(host="127.0.0.1", key=None, seed=None, **agents):
+    agents["heuristic"] = load_agent("heuristic")
+    return web.make_app(agents, load_agent("search-8", seed=0), Rules(4), ["heuristic"], seed=seed, host=host, key=key)
+
+
+def client_of(*arguments, **options):
+    """Each is a server started afresh on the test's data folder."""
+    return TestClient(app_of(*arguments, **options), base_url="http://127.0.0.1:8000")
+
+
+@contextlib.contextmanager
+def listening(app):
+    """The address of a real server on a thread, which a stream needs."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = serving.Server(app)
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextlib.contextmanager
+def watching(client, state, pace):
+    """The views that a seat's screen is sent."""
+    with client.stream("GET", f"/api/matches/{state['id']}/events?pace={pace}") as stream:
+        yield filter(None, (json.loads(line.removeprefix("data: ")) for line in stream.iter_lines() if line))
+
+
+def look(client, state):
+    return client.get(f"/api/matches/{state['id']}").json()
+
+
+def send(client, state, **deed):
+    return client.post(f"/api/matches/{state['id']}", json={"version": state["version"], **deed})
+
+
+def next_deed(state):
+    playable = [each["card"] for each in state["hand"] if not each["why_not"]]
+    actions = {"card": (playable or [52])[0], "suit": 48, "ultima": 53, "call_out": 56}
+    if state["waiting"] in actions:
+        return {"do": "act", "action": actions[state["waiting"]]}
+    return {"do": state["waiting"].replace("bot", "advance"), "counts": state["usual_share"]}
+
+
+def play_on(client, state, until):
+    while state["waiting"] != until:
+        state = send(client, state, **next_deed(state)).json()
+    return state
+
+
+def played_until(client, waiting, **new):
+    return play_on(client, client.post("/api/matches", json=NEW | {"seed": "1"} | new).json(), waiting)
+
+
+def with_friends(client, *names, **new):
+    """The first view of Ana, who hosts, and of each friend, who has the next seat."""
+    friends = list(range(1, len(names) + 1))
+    host = client.post("/api/matches", json=NEW | {"name": "Ana", "friends": friends, "seed": "1"} | new).json()
+    guests = [client.post(f"/api/invitations/{host['invitation']}", json={"name": name}).json() for name in names]
+    return [look(client, state) for state in (host, *guests)]

@@ -1,0 +1,167 @@
+"""Nothing is lost: matches outlast the server, and finished games lie in the folder as records."""
+
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from paths import STORED
+from routes import NEW, client_of, look, next_deed, play_on, played_until, send
+
+from chupate.agents import load_agent
+from chupate.envs import InputError, load_record
+from chupate.play import folder
+
+
+def file_of(state):
+    return Path("data/matches", state["id"].partition(".")[0] + ".json")
+
+
+def without_id(state):
+    return state | {"id": None}
+
+
+def test_a_match_that_is_restarted_again_and_again_ends_as_an_unbroken_one_does():
+    def server():
+        return client_of(random=load_agent("random"))
+
+    new = NEW | {"rules": {"players": 2, "speech": True}, "opponents": ["random"]}
+    unbroken = played_until(server(), "over", **new)
+    client = server()
+    state = client.post("/api/matches", json=new | {"seed": "1"}).json()
+    while state["waiting"] != "over":
+        if state["version"] % 9 == 0:
+            client = server()
+            assert look(client, state) == state
+        state = send(client, state, **next_deed(state)).json()
+    assert without_id(state) == without_id(unbroken)
+    records = sorted(path.read_text("utf-8") for path in Path("data").glob("*.json"))
+    assert (len(records), records[::2]) == (4, records[1::2])
+
+
+def test_a_move_that_is_sent_again_after_a_restart_is_made_once():
+    before = client_of().post("/api/matches", json=NEW).json()
+    for deed in ({"do": "talk", "text": "hola"}, next_deed(before)):
+        after = send(client_of(), before, **deed).json()
+        assert send(client_of(), before, **deed).status_code == 409
+        before = look(client_of(), before)
+        assert before == after
+
+
+def test_a_full_disk_is_said_plainly_and_the_move_can_be_made_later(monkeypatch, capsys):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    client = client_of()
+    state = client.post("/api/matches", json=NEW).json()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        for answer in (send(client, state, **next_deed(state)), client.post("/api/matches", json=NEW)):
+            assert (answer.status_code, "disk may be full" in answer.json()["error"]) == (507, True)
+    assert "No space left on device" in capsys.readouterr().err
+    assert look(client, state) == look(client_of(), state) == state
+    assert send(client, state, **next_deed(state)).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[: len(text) // 2],
+        lambda text: "\0" * len(text),
+        lambda text: text.replace('"version":1', '"version":2'),
+        lambda text: text.replace('"deeds":[]', '"deeds":[[0,"act",54]]'),
+        lambda text: text.replace('"deeds":[]', '"deeds":[[0,"talk",5]]'),
+        lambda text: text.replace('"deeds":[]', '"deeds":[[0,"dance",null]]'),
+    ],
+)
+def test_a_damaged_file_costs_only_its_own_match(damage, capsys):
+    client = client_of()
+    damaged, sound = (client.post("/api/matches", json=NEW).json() for _ in range(2))
+    file_of(damaged).write_text(content := damage(file_of(damaged).read_text()))
+    client = client_of()
+    assert "file is damaged" in look(client, damaged)["error"]
+    assert look(client, sound) == sound
+    assert (file_of(damaged).read_text(), file_of(damaged).name in capsys.readouterr().err) == (content, True)
+
+
+def test_a_match_whose_bot_is_not_loaded_waits_for_it(capsys):
+    mine = {"mine.py:bot": load_agent("random")}
+    state = client_of(**mine).post("/api/matches", json=NEW | {"opponents": list(mine)}).json()
+    assert "needs a bot" in look(client_of(), state)["error"]
+    assert "--opponents mine.py:bot" in capsys.readouterr().err
+    assert look(client_of(**mine), state) == state
+
+
+def test_leaving_a_match_keeps_its_finished_games_with_names_and_hints(chupate):
+    client = client_of()
+    state = client.post("/api/matches", json=NEW | {"seed": "1", "name": "../<b>Añá"}).json()
+    assert client.get(f"/api/matches/{state['id']}/hint").status_code == 200
+    state = play_on(client := client_of(), state, "next_game")
+    client.delete(f"/api/matches/{state['id']}")
+    assert client.get(f"/api/matches/{state['id']}").status_code == 404
+    (file,) = Path("data").rglob("*.json")
+    record = load_record(file)
+    assert (file.name, record.names[0], record.hinted) == (f"{file_of(state).stem}-1.json", "../<b>Añá", (1,))
+    assert "wins the game" in chupate("replay", file).out
+
+
+def test_results_count_the_games_of_one_name_and_skip_a_damaged_record():
+    client = client_of()
+    small = {"rules": {"deck": 10}}
+    ana, again, luis = (played_until(client, "over", name=name, **small) for name in ("Ana", "Ana", "Luis"))
+    Path("data/cut.json").write_text('{"names": ["Ana"')
+    results = client.get(f"/api/matches/{again['id']}/results").json()
+    assert (results["games"], results["wins"], results["even_share"]) == (4, 2 * ana["seats"][0]["wins"], 2)
+    assert client.get(f"/api/matches/{luis['id']}/results").json()["games"] == 2
+
+
+def test_the_page_and_the_command_give_a_person_the_same_rating(chupate):
+    client = client_of()
+    state = played_until(client, "next_game", name="Ana", rules={"players": 2})
+    assert client.get(f"/api/matches/{state['id']}/rating").json() == {"games": 1, "gain": None, "ci95": None}
+    play_on(client, state, "over")
+    shown = client.get(f"/api/matches/{state['id']}/rating").json()
+    printed = json.loads(chupate("rate", "data", "--name", "Ana", "--json").out)
+    assert (shown["games"], shown["gain"], shown["ci95"]) == (2, printed["gain"], printed["ci95"])
+
+
+def test_the_folder_has_a_limit(monkeypatch):
+    monkeypatch.setattr(folder, "MAX_FILES", 1)
+    assert [client_of().post("/api/matches", json=NEW).status_code for _ in range(2)] == [200, 507]
+
+
+def test_by_default_games_go_to_the_platforms_folder_for_user_data(monkeypatch):
+    monkeypatch.delenv("CHUPATE_DATA")
+    assert folder.DataFolder().path.name == "chupate"
+    assert folder.DataFolder().path.is_absolute()
+
+
+def test_a_folder_that_cannot_be_written_is_refused_at_once(refused):
+    Path("in-the-way").touch()
+    assert "Choose another --data" in refused("play", "--web", "--port", 0, "--data", "in-the-way")
+
+
+def test_the_stored_match_goes_on():
+    Path("data/matches").mkdir(parents=True)
+    shutil.copy(STORED / "match-v1.json", "data/matches/1.json")
+    secrets, client = json.loads((STORED / "match-v1.json").read_text("utf-8"))["secrets"], client_of()
+    ana, luis = (look(client, {"id": f"1.{secret}"}) for secret in secrets[:2])
+    assert [(seat["name"], seat["wins"], seat["glasses"]) for seat in ana["seats"]] == [
+        ("Ana", 1, "0"),
+        ("Luis", 0, "2½"),
+        ("Gato", 0, "7½"),
+    ]
+    assert (ana["game"], [each["card"] for each in luis["hand"]]) == (2, [5, 14, 15, 17, 33])
+    assert send(client, luis, **next_deed(luis)).status_code == 200
+
+
+def test_the_stored_record_says_which_moves_had_a_hint():
+    game, names = record = load_record(STORED / "record-v2-hinted.json")
+    assert (names[:2], record.hinted, game.history[0].seat) == (["Ana", "Luis"], (1,), 0)
+    Path("game.json").write_text(
+        (STORED / "record-v2-hinted.json").read_text("utf-8").replace("[1],", "[999],"), "utf-8"
+    )
+    with pytest.raises(InputError, match="a hinted move=999"):
+        load_record("game.json")
