@@ -22,7 +22,7 @@ async def play(observation, action_mask, history):
     ]
     legal = ", ".join(map(action_name, action_mask.nonzero()[0]))
     for _ in range(TRIES):
-        reply = await client.chat.completions.create(model=MODEL, messages=messages, temperature=0, max_tokens=16)
+        reply = await client.chat.completions.create(model=MODEL, messages=messages, temperature=0, max_tokens=10)
         text = reply.choices[0].message.content or ""
         answer = text.strip(" \n.*\"'`")
         with contextlib.suppress(InputError):  # it is no action's name
