@@ -2,8 +2,7 @@
 
 python benchmarks/rating.py [ROW ...]
 
-Each part is kept in runs/rate-benchmark, so the script carries on after a stop. `search` is dear, and
-plays fewer games.
+Each part is kept in runs/rate-benchmark, so the script carries on after a stop.
 """
 
 import json
@@ -36,7 +35,7 @@ ROWS = {
     "sober-4": ("ppo-sober", 4, 600, 30_000),
     "heuristic-4": ("heuristic", 4, 600, 30_000),
     "random-4": ("random", 4, 400, 30_000),
-    "search": ("search", 2, 600, 2000),
+    "search": ("search", 2, 600, 0),  # benchmarks/search.py plays its 7,000
 }
 
 
@@ -72,7 +71,11 @@ def row(part: str) -> None:
         result = evaluate(agent, "ppo", Rules(players), played_games, PLAYED_SEED, threads=1)
         return figure(result.win_rate - result.even_share, result.ci95, result.games)
 
-    moves, games = kept(f"{part}-rated", rated), kept(f"{part}-played", played)
+    moves = kept(f"{part}-rated", rated)
+    if not played_games:
+        print(f"| {agent} | {players} | {moves['points']:+.1f} ± {moves['margin']:.1f} | {moves['games']:,} |")
+        return
+    games = kept(f"{part}-played", played)
     worth = games["margin"] ** 2 * games["games"] / (moves["margin"] ** 2 * moves["games"])
     bias = f"{moves['points'] - games['points']:+.1f} ± {math.hypot(moves['margin'], games['margin']):.1f}"
     figures = [f"{each['points']:+.1f} ± {each['margin']:.1f} | {each['games']:,}" for each in (moves, games)]
