@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..agents.loading import AgentSource, read_agent
 from ..envs.game import Game
@@ -64,7 +64,7 @@ class _Played(NamedTuple):
 
 def rate(
     agent: Any,
-    rules: Rules | None = None,
+    rules: Rules | str | None = None,
     games: int = DEFAULT_GAMES,
     seed: int = 0,
     *,
@@ -83,10 +83,10 @@ def rate(
     Args:
         agent: Anything that `evaluate` takes. It plays against `ppo`. With `name`, saved games instead: a folder, or
             a list of paths or of what `load_record` returns.
-        rules: The table, by default of two players.
+        rules: The table, by default of two players. After saved games, the `name` may stand here.
         games: How many to play, rounded up to whole deals. At most a million.
         seed: Governs the deals, the agent's own chance, and apart from that the judge's.
-        name: Whose moves to rate in the saved games. Those that this player has not finished are left out.
+        name: Whose moves to rate in the saved games. Unfinished ones are left out.
         judge: The search that values the moves, by name. The network under it takes the place of `ppo`.
         threads, progress, processes, ray, concurrency, resume: As for `evaluate`.
         on_illegal: As for `evaluate`. The random move is then judged, and a forfeit costs the whole chance of winning.
@@ -95,6 +95,8 @@ def rate(
         AgentError: The agent raised, or picked an illegal action.
         InputError: An argument is wrong, or no finished game has that player.
     """
+    if isinstance(rules, str) and name is None:
+        name, rules = rules, None
     seed = seed_or_fresh(seed)
     judge = judge if isinstance(judge, AgentSource) else read_agent(judge)
     if judge.deals is None:
@@ -116,7 +118,7 @@ def rate(
         games = count("games", games, 1, MAX_RATED_GAMES)
         opponent = judge.told or baseline
         (result,) = evaluate_each(
-            [agent], opponent, rules, games, seed, playing, tell_half, per_deal=False, keep=sys.maxsize
+            [agent], opponent, cast(Rules | None, rules), games, seed, playing, tell_half, per_deal=False, keep=sys.maxsize
         )
         name, players = result.standings[0].name, result.rules.players
         played = [_Played(game, [at % players], f"game {at + 1}") for at, (game, _) in enumerate(result.kept)]
@@ -182,8 +184,8 @@ def _records(saved: Any) -> Iterator[tuple[str, Record]]:
     """Each saved game, with what to call it. A folder's files that are no records are skipped, with a warning."""
     is_one = isinstance(saved, Record | str) or not isinstance(saved, Iterable)
     for number, each in enumerate([saved] if is_one else saved, 1):
-        if isinstance(each, Record):
-            yield f"game {number}", each
+        if isinstance(each, tuple) and len(each) == 2 and isinstance(each[0], Game):  # as `Result.kept` has them too
+            yield f"game {number}", each if isinstance(each, Record) else Record(*each)
         elif not isinstance(each, str | os.PathLike):
             raise InputError(f"A saved game is a path, or what load_record returns, and not {brief(each)}.")
         elif not expand_home(each).is_dir():

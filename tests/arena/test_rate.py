@@ -157,7 +157,7 @@ def test_a_name_in_several_seats_is_rated_for_one_of_them():
 
 def test_few_games_without_a_difference_still_leave_doubt():
     kept = evaluate("ppo", "heuristic", games=4, keep=4).kept
-    found = rate([Record(*each) for each in kept], name="ppo")
+    found = rate(kept, "ppo")
     assert found.ci95[0] < found.gain == 0 < found.ci95[1]
 
 
