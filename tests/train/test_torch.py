@@ -115,8 +115,12 @@ def test_an_update_under_autocast_sees_each_step_of_the_optimiser_on_any_threads
 
 
 def test_batch_norm_outlasts_a_last_rollout_of_one_row():
-    agent = train(short(steps=1040), network=lambda: Plain(nn.BatchNorm1d(8)))
-    assert agent.network.layers[1].num_batches_tracked >= 8
+    def end_one_game(model):
+        if len(model.rollout_buffer.trainable) == 1:
+            model.rollout_buffer.trainable[0] = [True] + [False] * 15
+
+    agent = train(short(steps=1040), network=lambda: Plain(nn.BatchNorm1d(8)), callbacks=EachRollout(end_one_game))
+    assert agent.network.layers[1].num_batches_tracked == 4 * 2  # whole rollouts, times workers
 
 
 class Renaming(SelfPlayPPO):
@@ -136,7 +140,7 @@ class Renaming(SelfPlayPPO):
 )
 def test_what_cannot_work_is_refused_before_a_folder_is_made(settings, classes, message):
     with torch.autocast("cpu", enabled=classes is None), pytest.raises(InputError, match=message):
-        train(short(**settings), **classes or {})
+        train(short(**settings), **classes or {"network": Plain})
     assert not list(Path().iterdir())
 
 
