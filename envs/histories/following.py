@@ -63,7 +63,9 @@ class Follower:
         draws = np.flatnonzero(tried[:, KIND] == GETS)
         own = tried[draws, SEAT].tolist().count(self.seat)
         if own > len(mine):
-            raise InputError(f"You get {own} card{'s' * (own > 1)} here. Name each, as in 'I get 3c 5o'.")
+            verb = "draw" if isinstance(entry, Move) and entry == (self.seat, DRAW) else "get"
+            example = f"I {verb} {_some_cards(own)}"
+            raise InputError(f"You get {own} card{'s' * (own > 1)} here. Name each, as in {example!r}.")
         wanted = mine[:own]
         given = [mine.pop(0) if seat == self.seat else HIDDEN for seat in tried[draws, SEAT]]
         given[: len(first)] = first
@@ -126,7 +128,7 @@ class Follower:
         if position.question == "after_rey":
             return ": it must go on after its Rey"
         if position.question == "turn" and position["debt"]:
-            example = "I draw 3c 1b" if who == "me" else f"{who}: draws"
+            example = f"I draw {_some_cards(position['debt'])}" if who == "me" else f"{who}: draws"
             return f": it must take the debt of {position['debt']}, or play a Dos. Add a line like '{example}'"
         return ""
 
@@ -163,6 +165,11 @@ class Follower:
             table["hands"][seat] = sum(1 << swapped.get(card, card) for card in position.hand(seat))
         table["stock"][: position["stock_size"]] = [swapped.get(card, card) for card in position.stock]
         table["drawn"] = swapped.get(position["drawn"], position["drawn"])
+
+
+def _some_cards(count: int) -> str:
+    """So many cards, for an example."""
+    return " ".join(["3c", "1b", "5o", "7e", "..."][:count])
 
 
 def _logged(position: Position, entry: RecordEntry, draws: Sequence[int]) -> np.ndarray:

@@ -30,10 +30,13 @@ _SETTING = re.compile(r"([a-z][a-z_ -]*?) ?[:=] ?(.*)")
 _SUIT = "(?:oros|copas|espadas|bastos)"
 # In "1. 2 5c" the first number counts the moves. In "1. 2 de oros" it can only be the seat.
 _NUMBERING = r"\d+[.)] (?=[a-z]|\d+[:,]|\d+ (?!(?:de|of|[oceb]|oros?|copas?|espadas?|bastos?)\b))"
+_SEAT = "(?:seat|player|asiento|jugadora?)"
 _ME = r"(?:i|me|yo)\b|(?=(?:juego|tiro|echo|robo|chupo|pido|digo)\b)"
-_MOVE = re.compile(rf"(?:{_NUMBERING})?(?:({_ME})|(?:(?:seat|player|jugadora?)[ _])?(\d{{1,9}})\b(?! de ))[ :,]*(.*)")
-_VERB = re.compile(r"(?:(plays?|names?|says?|is|am|draws?|takes?|gets?|slips?|shares?)\b[ :,]*)?(?:the )?(.*)")
-_SOTA_AND_SUIT = re.compile(rf"((?:10|sota) ?(?:de )?[oceb][a-z]*),? (?:and |a |to )?(?:names? )?({_SUIT})")
+_MOVE = re.compile(rf"(?:{_NUMBERING})?(?:({_ME})|(?:{_SEAT}[ _])?(\d{{1,9}})\b(?! de ))[ :,]*(.*)")
+_VERB = re.compile(
+    r"(?:(plays?|names?|says?|is|am|draws?|takes?|gets?|slips?|shares?)\b[ :,]*)?(?:the |a (?!card))?(.*)"
+)
+_SOTA_AND_SUIT = re.compile(rf"((?:10|sota) ?(?:de |of )?(?!of )[oceb][a-z]*),? (?:and |a |to )?(?:names? )?({_SUIT})")
 _DRAWN = re.compile(r"(\d{1,9}|a|one|two|dos)? ?(?:cards?|debt)?,? ?(?:that |which |and it |it )?(fits|does not fit)?")
 _SPANISH = {
     "plays": "juego juega tiro tira echo echa",
@@ -42,7 +45,7 @@ _SPANISH = {
     "says": "digo dice",
     "the": "el la",
     "and": "y",
-    "one": "una",
+    "a": "un una",
     "cards": "carta cartas",
 }
 _ENGLISH = {word: english for english, words in _SPANISH.items() for word in words.split()}
@@ -117,7 +120,7 @@ def _numbers(text: str) -> list[int]:
 
 
 def _cards(text: str) -> list[int]:
-    return card_numbers(re.sub(r"\b(and|y|the|el|la)\b", " ", text))
+    return card_numbers(re.sub(r"\b(and|y|the|el|la|a|una?)\b", " ", text))
 
 
 def _setting(key: str, text: str) -> Any:
@@ -127,7 +130,9 @@ def _setting(key: str, text: str) -> Any:
         return text
     if key == "mano" and re.search(rf"\d ?[oceb]\b|{_SUIT}", text):
         raise InputError("Here mano is the seat that starts, as in 'mano: 1'. Your cards go after 'hand:'.")
-    values = _cards(text) if key in ("hand", "top", "discards") else _numbers(text.removeprefix("seat "))
+    if key == "mano" and text in ("i", "me", "yo"):
+        return None
+    values = _cards(text) if key in ("hand", "top", "discards") else _numbers(re.sub(f"^{_SEAT} ", "", text))
     if key in ("hand", "discards", "hand_sizes"):
         return values
     if len(values) != 1:
@@ -141,7 +146,9 @@ def _opening(settings: dict[str, Any]) -> Follower:
             raise InputError(f"A history needs a line like '{key}: {example}' before its moves.")
     options = {key: value for key, value in settings.items() if key in _RULES}
     rules = Rules.from_options({"deck": smallest_deck(options.get("players", 2))} | options)
-    seat, mano = (whole(key, settings.get(key, 0), 0, rules.players - 1) for key in ("seat", "mano"))
+    seat = whole("seat", settings.get("seat", 0), 0, rules.players - 1)
+    mano = settings.get("mano", 0)
+    mano = seat if mano is None else whole("mano", mano, 0, rules.players - 1)  # None is the writer
     hand, top, discards = settings["hand"], settings["top"], settings.get("discards", [])
     sizes = settings.get("hand_sizes", [hand_size(rules)] * rules.players)
     if len(sizes) != rules.players or min(sizes) < 1:

@@ -419,6 +419,10 @@ def test_a_history_is_read_as_people_write_and_save_it(encoding):
         ("mano: 1 / 1: 2o / robo 3c 1b", "mano: 1 / 1: 2o / I draw 3c 1b"),
         ("yo: Sota de copas a bastos / 1 roba dos cartas", "me: 10c / me: bastos / 1 draws 2"),
         ("juego la sota de copas y pido bastos / 1 roba una", "me: 10c / me: bastos / 1 draws 1"),
+        ("mano: asiento 1 / asiento 1 echa un dos de oros / robo un 3c y un 1b", "mano: 1 / 1: 2o / I draw 3c 1b"),
+        ("seat: 1 / mano: yo / tiro una sota de copas a oros", "seat: 1 / mano: 1 / me: 10c / me: oros"),
+        ("I play the 10 of copas", "me: 10c"),
+        ("I play a Sota of copas and name oros / 1 draws a card", "me: 10c / me: oros / 1 draws 1"),
     ],
 )
 def test_numbered_and_spanish_moves_are_read_as_they_are_meant(written, meant):
@@ -446,7 +450,8 @@ def test_numbered_and_spanish_moves_are_read_as_they_are_meant(written, meant):
         ("I play 2o / 1 draws 3", "line 4.*draws 2 here"),
         ("I play 2o / 1 draws 3c 4c", "line 4.*do not see"),
         ("I play 2o / 1 plays 2o", "line 4.*on the pile"),
-        ("I play 2o / 1 plays 2c / I draw 1c", "line 5.*4 cards here"),
+        ("I play 2o / 1 plays 2c / I draw 1c", "line 5.*4 cards here.*'I draw 3c 1b 5o 7e'"),
+        ("I play 2o / 1 plays 2c / 1 plays 3c", "line 5.*debt of 4.*'I draw 3c 1b 5o 7e'"),
         ("I play 2o / 1 plays 2c / I draw 1c 3c 4c 5c", "line 5.*5 de copas cannot be in the stock"),
         ("I play 2o / 1 plays 2c / I draw 1c 3c 4c 6c 7c / 1 draws", "line 5.*so many cards"),
         ("I play 10b / me espadas / 1 draws 1 / 1 plays 3c", "line 6.*cannot be played"),
