@@ -117,7 +117,7 @@ def load_agent(
 
     Args:
         agent: A built-in name, a checkpoint, a run folder, `file.py:name`, `module:name` or `sb3:model.zip`. Or a
-            torch module, which is not copied. Or your own function, object or class. Or an agent that is loaded.
+            torch module or an SB3 model, which is not copied. Or your own function, object or class. Or a loaded agent.
         seed: Governs the agent's own random choices.
         greedy: Whether a network plays its likeliest action, or samples, as the prefixes `greedy:` and `sample:` say.
             By default it is greedy, unless its checkpoint says that it is not.
@@ -126,7 +126,7 @@ def load_agent(
     greedy = None if greedy is None else flag("greedy", greedy)
     if isinstance(agent, str | os.PathLike):
         loaded = read_agent(agent, greedy, [] if network is None else [own_class("network", network)]).load(seed)
-    elif callable(agent) or hasattr(agent, "act"):
+    elif callable(agent) or hasattr(agent, "act") or _is_sb3_model(agent):
         loaded = agent if isinstance(agent, Agent) else _adapted(_name_of(agent), agent, None, greedy)
         loaded = loaded if seed is None else loaded.fork(seed)
         if greedy is not None and getattr(loaded, "greedy", greedy) != greedy:
@@ -147,6 +147,11 @@ def _has_own_class(agent: Agent) -> bool:
     return any("class" in each.get("architecture", ()) for each in facts)
 
 
+def _is_sb3_model(player: Any) -> bool:
+    sb3 = sys.modules.get("stable_baselines3.common.base_class")
+    return sb3 is not None and isinstance(player, sb3.BaseAlgorithm)
+
+
 def _name_of(player: Any) -> str:
     return str(getattr(player, "name", getattr(player, "__name__", type(player).__name__)))
 
@@ -160,6 +165,10 @@ def _adapted(
             lambda one: one if one.contract.trusted else PlainAgent(one.name, one, None, in_scope), name
         )
         return mixed if seed is None else mixed.fork(seed)
+    if _is_sb3_model(player) and not hasattr(player, "act"):
+        from .adapters.sb3 import sb3_agent
+
+        return sb3_agent(name, player, seed, greedy is not False)
     torch = sys.modules.get("torch")
     if torch and isinstance(player, torch.nn.Module) and not hasattr(player, "act"):
         from .adapters.modules import module_agent
@@ -199,7 +208,9 @@ def read_agent(
         if search := _SEARCH.fullmatch(agent):
             return _read_search(name, search, greedy, networks, folder)
         if agent.startswith("sb3:"):
-            file = FileCopy.read(folder / Path(target).expanduser(), MAX_WEIGHTS_BYTES)
+            path = folder / Path(target).expanduser()
+            zipped = Path(f"{path}.zip")  # SB3's own `save` and `load` add the suffix
+            file = FileCopy.read(zipped if zipped.is_file() and not path.is_file() else path, MAX_WEIGHTS_BYTES)
             return AgentSource(name, "sb3", target, greedy, file, statistics=read_statistics(file))
         if code := UserCode.read(agent, folder):
             return AgentSource(name, "code", target, greedy, file=code.file, code=code)

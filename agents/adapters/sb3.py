@@ -7,6 +7,7 @@ import math
 import pickle
 import zipfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 from unittest import mock
 
@@ -111,7 +112,8 @@ class RecurrentAgent(Agent):
 
     def reset(self) -> None:
         """Begin a new game."""
-        self._state = (torch.zeros(self._network.policy.lstm_hidden_state_shape),) * 2
+        policy = self._network.policy
+        self._state = (torch.zeros(policy.lstm_hidden_state_shape, device=policy.device),) * 2
 
     def for_one_seat(self, copy_of: Any) -> Self:
         return copy.copy(self)
@@ -123,22 +125,33 @@ class RecurrentAgent(Agent):
             return masks.argmax(1)
         with torch.no_grad():
             inputs = self._network.inputs(observations, histories)
-            policy, self._state = self._network.policy.get_distribution(inputs, self._state, torch.zeros(1))
-        return pick(policy.distribution.logits.numpy(), masks, self._greedy, self._random)
+            policy, self._state = self._network.policy.get_distribution(
+                inputs, self._state, self._state[0].new_zeros(1)
+            )
+        return pick(policy.distribution.logits.cpu().numpy(), masks, self._greedy, self._random)
 
 
 def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int | None, greedy: bool) -> Agent:
     """The agent in the zip of any SB3 model. `statistics` is what `VecNormalize.save` wrote for it."""
-    path = file.path
     try:
         model = _load_model(file.content)
     except Exception as error:
-        raise InputError(f"{path} is not an SB3 model over discrete actions that can be loaded: {error}") from error
+        raise InputError(
+            f"{file.path} is not an SB3 model over discrete actions that can be loaded: {error}"
+        ) from error
+    agent = sb3_agent(name, model, seed, greedy, file.path, statistics)
+    return agent.noted_as_saved() if isinstance(agent, NetworkAgent) else agent
+
+
+def sb3_agent(
+    name: str, model: Any, seed: int | None, greedy: bool, path: Path | None = None, statistics: FileCopy | None = None
+) -> Agent:
+    """A model as an agent, which shares its weights. One that came from a zip has its `path` and any `statistics`."""
     space = model.observation_space
     with_history = isinstance(space, spaces.Dict) and space.keys() == {"observation", "history"}
     shape = (_flat(space) if with_history else space).shape
     if shape != (OBSERVATION_SIZE,) or getattr(model.action_space, "n", 0) != ACTIONS:
-        raise InputError(f"{path} was trained on another environment than chupate/ChupateDos-v0.")
+        raise InputError(f"{path or name} was trained on another environment than chupate/ChupateDos-v0.")
 
     if not greedy and not hasattr(model.policy, "get_distribution"):
         raise InputError(f"{name}: a {type(model).__name__} takes its best action, and has no policy to sample from.")
@@ -146,10 +159,10 @@ def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int |
     # A callback of our own trainer saves one of our networks, which needs no adapter.
     if any(each.__module__.startswith("chupate.") for each in type(model.policy).__mro__):
         unit = getattr(vars(model).get("settings"), "value_unit", 1.0)
-        return NetworkAgent(name, model.policy.get_submodule("network").eval(), seed, greedy, unit).noted_as_saved()
+        return NetworkAgent(name, model.policy.get_submodule("network").eval(), seed, greedy, unit)
 
-    wrapper = _load_statistics(statistics, model) if statistics else None
-    if wrapper is None and model._last_original_obs is not None and not _is_unchanged(model._last_obs):
+    wrapper = _load_statistics(statistics, model) if statistics else model.get_vec_normalize_env()
+    if path and wrapper is None and model._last_original_obs is not None and not _is_unchanged(model._last_obs):
         raise InputError(
             f"{path} was trained under VecNormalize, and cannot play without its statistics. Save them beside it: "
             f"model.get_vec_normalize_env().save({str(path.with_name(f'{path.stem}_vecnormalize.pkl'))!r}), "
@@ -159,9 +172,9 @@ def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int |
     try:
         network = (SB3HistoryNetwork if with_history else SB3Network)(model, wrapper).eval()
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path or name}: {error}") from None
     if not isinstance(model, RecurrentPPO):
-        return NetworkAgent(name, network, seed, greedy, unit).noted_as_saved()
+        return NetworkAgent(name, network, seed, greedy, unit)
     # Only SingleSeatVecEnv reports successes, and there the model was never shown a forced move.
     return RecurrentAgent(name, network, seed, greedy, sees_forced=not model.ep_success_buffer)
 

@@ -4,12 +4,15 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.vec_env import VecNormalize
 
 from chupate.agents import load_agent
+from chupate.arena import evaluate
 from chupate.envs import InputError, Tables
+from chupate.train import SingleSeatVecEnv
 
 ID = "chupate/ChupateDos-v0"
 
@@ -27,6 +30,21 @@ def test_a_model_without_masks_plays_its_best_legal_action(algorithm):
     if algorithm in (DQN, QRDQN, ARS):
         with pytest.raises(InputError, match="no policy to sample from"):
             load_agent("sample:sb3:model.zip")
+
+
+@pytest.mark.filterwarnings("ignore:An illegal action")
+@pytest.mark.parametrize(("algorithm", "policy"), [(PPO, "MlpPolicy"), (RecurrentPPO, "MlpLstmPolicy")])
+def test_a_model_in_memory_plays_as_its_zip_does_whose_suffix_may_be_left_out(algorithm, policy):
+    tables = VecNormalize(SingleSeatVecEnv(2, scaled=True))
+    small = {"net_arch": [8]} | ({"lstm_hidden_size": 4} if algorithm is RecurrentPPO else {})
+    model = algorithm(policy, tables, n_steps=4, batch_size=8, n_epochs=1, policy_kwargs=small, seed=0).learn(8)
+    model.save("model")
+    tables.save("model_vecnormalize.pkl")
+    given, loaded, saved = (
+        evaluate(agent, "random", games=4, keep=4).kept for agent in (model, load_agent(model), "sb3:model")
+    )
+    assert [game.history for game, _ in given] == [game.history for game, _ in saved]
+    assert [game.history for game, _ in loaded] == [game.history for game, _ in saved]
 
 
 class Shifted(FlattenExtractor):
