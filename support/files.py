@@ -57,7 +57,8 @@ def decode_text(data: bytes) -> str:
     """A text file, however an editor saved it: UTF-8 or UTF-16 by its BOM, else UTF-8, else Windows-1252."""
     from bs4 import UnicodeDammit  # slow to import
 
-    return io.StringIO(UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup, newline=None).read()
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup if data else ""  # or it logs a fault
+    return io.StringIO(text, newline=None).read()
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -105,6 +105,12 @@ def test_a_bad_record_says_what_is_wrong(refused, change, message):
     assert message in refused("replay", "game.json")
 
 
+def test_an_empty_module_beside_a_bot_is_read_without_a_word(caplog):
+    Path("empty.py").touch()
+    Path("bot.py").write_text("import empty\n\ndef bot(observation, action_mask): ...\n")
+    assert (load_agent("bot.py:bot").name, caplog.text) == ("bot.py:bot", "")
+
+
 def test_a_folder_that_cannot_be_written_is_explained_before_the_work(refused):
     Path("file").touch()
     assert "Cannot write file/out" in refused("eval", "random", "random", "--games", 10**9, "--out", "file/out")
