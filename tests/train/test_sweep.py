@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.axes import Axes
 from paths import ROOT, STORED
 from scipy.stats import ttest_rel
 from training import weights
@@ -112,7 +113,11 @@ def finished_runs(rates, margin):
                 (run / "result.json").write_text(json.dumps(result))
 
 
-def test_an_interval_is_no_narrower_than_the_games_allow_and_a_rate_stays_a_rate(chupate):
+def test_an_interval_is_no_narrower_than_the_games_allow_and_a_rate_stays_a_rate(chupate, monkeypatch):
+    bands = []
+    monkeypatch.setattr(
+        Axes, "fill_between", lambda axes, steps, lows, highs, **_: bands.append(np.subtract(highs, lows))
+    )
     finished_runs({"epochs=1": [0.603, 0.603], "epochs=2": [0.6, 0.6], "epochs=3": [0.3, 0.6]}, margin=0.01)
     Path("sweep.toml").write_text(
         "seeds = [1, 2]\nopponent = 'random'\ngames = 100\neval_seed = 3\n[grid]\nepochs = [1, 2, 3]"
@@ -120,6 +125,7 @@ def test_an_interval_is_no_narrower_than_the_games_allow_and_a_rate_stays_a_rate
     printed = chupate("sweep", "sweep.toml", "--out", "out", "--format", "markdown").out
     assert "| 60.0% (59.3% to 60.7%) | -0.30 (-1.30 to +0.70) |" in printed
     assert "| 45.0% (0.0% to 100.0%) |" in printed
+    assert np.min(bands) > 0.01  # every seed has the same curve
 
 
 def test_each_setting_is_compared_with_the_best_of_its_table_seed_by_seed(chupate, monkeypatch):
@@ -246,6 +252,7 @@ def test_without_ray_the_message_says_what_to_install(refused, mark, monkeypatch
         ("metric = 'winrate'", "Did you mean 'win_rate'"),
         ("[grid]\nalgorithm = ['a.py:A']", "[variants.NAME]"),
         ("[grid]\nentropy = [0.1]\n[variants.a]\nentropy = 0.3", "every variant sets it itself"),
+        ("[settings]\nsteps = 9\n[variants.a]\nminutes = 1", "every variant sets it itself"),
         ("[variants.a]\n[variants.b]", "under two names"),
         ("[variants.'../a']", "letters, digits and dashes"),
         ("[variants.a]\nalgorithm_kwargs.magnet = 1", "takes no argument 'magnet'"),

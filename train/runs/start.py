@@ -47,9 +47,8 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
     if own and isinstance(inputs.networks[0], UserCode) and getattr(own[0], "__module__", "").startswith(FILE_MODULE):
         cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
     for spare in inputs.networks[1:]:
-        if spare not in [
-            own_class_for(source.file, source.networks) for source in (*inputs.opponents, inputs.eval_opponent)
-        ]:
+        opponents = *inputs.opponents, inputs.eval_opponent
+        if spare not in [own_class_for(source.file, source.networks) for source in opponents]:
             raise InputError(
                 f"--network {spare} has no effect: the first is trained, and no opponent is of this class."
             )

@@ -30,6 +30,7 @@ MAX_RUNS = 10_000
 METRICS = ("win_rate", "exploitability")
 _KEYS = ("format_version", "seeds", "metric", "opponent", "games", "eval_seed", "settings", "grid", "variants")
 _CLASSES = ("network", "algorithm")
+_BUDGET = {"minutes", "steps"}
 _SET_BY_THE_SWEEP = {
     "seed": "List the seeds at the top: seeds = [1, 2, 3].",
     "out": "Use --out.",
@@ -64,7 +65,8 @@ class Variant:
         """A shared or swept entry passes by a variant that sets it itself, or whose class takes no such argument."""
         setting, _, key = _plain(name).partition(".")
         is_taken = not key or setting not in POSITIONAL or takes(self.classes[setting], key, POSITIONAL[setting])
-        return is_taken and _plain(name) not in map(_plain, self.settings)
+        synonyms = _BUDGET if name in _BUDGET else {_plain(name)}
+        return is_taken and synonyms.isdisjoint(map(_plain, self.settings))
 
 
 def _default_network(width: int | None = None) -> None: ...

@@ -87,8 +87,15 @@ def draw_curves(sweep: Sweep, metrics: dict[str, list[Rows]], path: Path) -> Non
 
 def _band(runs: list[Rows], metric: str) -> Curve:
     """Several seeds' curves, read at the points of the shortest."""
-    curves = [np.array([(row["steps"], row[metric]) for row in rows if metric in row]).T for rows in runs]
+    curves = [np.array([_point(row, metric) for row in rows if metric in row]).T for rows in runs]
     steps = min(curves, key=lambda curve: curve[0, -1])[0]
-    points = [Moments.of(rates) for rates in np.array([np.interp(steps, *curve) for curve in curves]).T]
-    lows, highs = np.clip([point.interval() or (point.mean, point.mean) for point in points], 0, 1).T
-    return Curve(steps.tolist(), [point.mean for point in points], lows.tolist(), highs.tolist())
+    values, margins = (np.array([np.interp(steps, its[0], its[line]) for its in curves]).T for line in (1, 2))
+    means = values.mean(1)
+    intervals = [_over_seeds(*point)[1] for point in zip(values.tolist(), margins.tolist(), strict=True)]
+    lows, highs = np.clip([each or (mean, mean) for each, mean in zip(intervals, means, strict=True)], 0, 1).T
+    return Curve(steps.tolist(), means.tolist(), lows.tolist(), highs.tolist())
+
+
+def _point(row: dict[str, float], metric: str) -> tuple[float, float, float]:
+    """The decisions, the metric and its margin."""
+    return row["steps"], row[metric], _margin(row, "eval/ci95") if metric == "eval/win_rate" else 0
