@@ -14,8 +14,8 @@ from ..envs.core.engine import GLASS
 from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.match import match_winners
-from ..envs.rules import Rules
-from ..support.checks import InputError, brief, count, flag
+from ..envs.rules import Rules, checked_rules
+from ..support.checks import InputError, count, flag
 from ..support.seeds import seed_or_fresh
 from .chunk import Chunk
 from .duplicate import play_deals
@@ -100,7 +100,7 @@ def evaluate_each(
 ) -> list[Result]:
     """What `evaluate` gives for each candidate, on the same deals. All are loaded before any of them plays."""
     mixed = isinstance(opponents, list | tuple)
-    rules = checked_rules(rules, len(opponents) + 1 if mixed else 2)
+    rules = Rules(players=len(opponents) + 1 if mixed else 2) if rules is None else checked_rules(rules)
     players = rules.players
     seed = seed_or_fresh(seed)
     if mixed and len(opponents) != players - 1:
@@ -128,13 +128,6 @@ def evaluate_each(
         result = _sum_up(chunks, agents, rules, seed, in_matches, keep, per_deal)
         results[place] = replace(result, on_illegal=playing.on_illegal, fixed_order=playing.fixed_order)
     return [results[place] for place in range(len(candidates))]
-
-
-def checked_rules(rules: Rules | None, players: int = 2) -> Rules:
-    """The rules that were given, or by default those for so many players."""
-    if rules is not None and not isinstance(rules, Rules):
-        raise InputError(f"rules={brief(rules)} must be a Rules, such as Rules(players=3).")
-    return rules or Rules(players=players)
 
 
 def load_for(given: Sequence[Any], rules: Rules, playing: Playing, **options: Any) -> list[Agent]:
@@ -228,12 +221,13 @@ def _match_shares(chunk: Chunk, agent: int) -> np.ndarray:
 
 def _standing(name: str, sums: dict[Any, Moments], habits: np.ndarray, illegal: np.ndarray, players: int) -> Standing:
     matches = sums.get("matches")
+    glasses = sums["glasses"].interval()
     return Standing(
         name,
         win_rate=sums["wins"].mean,
         ci95=sums["wins"].rate_interval(),
         glasses=sums["glasses"].mean,
-        glasses_ci95=sums["glasses"].interval(),
+        glasses_ci95=glasses and (max(glasses[0], 0.0), glasses[1]),
         drinks_reward=sums["drinks"].mean,
         drinks_reward_ci95=sums["drinks"].interval(),
         by_position=[sums[seat].mean for seat in range(players)],

@@ -10,14 +10,14 @@ import numpy as np
 from ..agents.base import Agent
 from ..agents.loading import SNAPSHOTS, as_agent, snapshots
 from ..envs.answers import AgentError
-from ..envs.rules import Rules
+from ..envs.rules import Rules, checked_rules
 from ..envs.trees.tree import solvable
 from ..support.checks import InputError, brief, count, flag
 from ..support.files import expand_home
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.seeds import seed_or_fresh
 from .duplicate import play_deals
-from .evaluation import MAX_GAMES, checked_rules, load_for
+from .evaluation import MAX_GAMES, load_for
 from .exact import exact_payoffs
 from .identity import distinct, played_hashes
 from .playing import Playing
@@ -78,7 +78,8 @@ def tournament(
         exact: On a small deck, play no games, and return only `names`, `rules` and `payoffs`, from the game's tree.
             It takes up to 1,000 agents, of the kinds that `exploitability` takes.
     """
-    playing, rules = Playing(threads, processes, ray, concurrency, on_illegal, resume), checked_rules(rules)
+    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
+    rules = Rules() if rules is None else checked_rules(rules)
     fewest, most = (1, MAX_EXACT_AGENTS) if flag("exact", exact) else (2, MAX_AGENTS)
     if not isinstance(agents, list | tuple) or not fewest <= len(agents) <= most:
         raise InputError(f"A tournament takes a list of {fewest} to {most} agents, not {brief(agents)}.")

@@ -150,3 +150,10 @@ def test_an_agent_at_a_table_that_it_was_never_trained_on_is_pointed_out(chupate
     outcome = chupate("eval", run, "random", "--players", 7, "--games", 7)
     assert [line for line in outcome.err.splitlines() if "Warning" in line and "here with players=7" in line]
     assert "Warning" not in chupate("eval", "ppo", "random", "--players", 7, "--speech", "--games", 7).err
+
+
+def test_the_interval_of_the_glasses_does_not_go_below_none():
+    result = evaluate("heuristic", "random", games=4, per_deal=True)
+    low, high = Moments.of(result.per_deal.glasses[:, 0]).interval()
+    assert low < 0
+    assert result.standings[0].glasses_ci95 == pytest.approx((0, high))

@@ -93,3 +93,11 @@ def test_every_setting_and_metric_is_explained(short_run):
     metrics = (short_run / "metrics.csv").read_text().splitlines()[0].split(",")
     page = (ROOT / "docs/training.md").read_text("utf-8")
     assert [name for name in (*vars(Settings()), *metrics) if f"`{name}`" not in page] == []
+
+
+def test_the_architecture_names_only_files_that_exist():
+    packages = ("support", "envs", "agents", "arena", "train", "play", "cli")
+    files = [path.as_posix() for package in packages for path in (ROOT / package).rglob("*.py")]
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert named
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
