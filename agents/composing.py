@@ -12,6 +12,7 @@ from .loading import MAX_SEARCH_DEALS, SEARCH_DEALS, as_agent
 from .mixtures import Mixture
 
 MAX_MEMBERS = 10_000
+ROUNDING = 1e-9  # a linear program's solution may have such a weight just below 0
 
 
 def mixture(
@@ -31,7 +32,11 @@ def mixture(
     weights = [1] * len(agents) if weights is None else weights
     if np.shape(weights) != (len(agents),):
         raise InputError(f"weights={brief(weights)} must hold one number for each of {len(agents)} agents.")
-    shares = np.array([number("a weight", weight, 0, 1e300) for weight in weights])
+    given: Any = weights.tolist() if hasattr(weights, "tolist") else weights  # an array or a tensor
+    shares = np.array([number("a weight", weight, -1e300, 1e300) for weight in given])
+    if shares.min() < -ROUNDING * shares.max():
+        raise InputError(f"weights cannot be negative, and one is {shares.min():g}.")
+    shares = shares.clip(min=0)
     if not shares.any():
         raise InputError("weights cannot all be 0.")
     members: list[Agent] = []

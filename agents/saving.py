@@ -1,6 +1,7 @@
 """Writing a network in memory as a checkpoint."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def save_agent(agent: Any, path: str | os.PathLike[str], network_kwargs: dict[st
     player, path = network_agent_in(as_agent(agent), "save_agent"), expand_home(path)
     if path.suffix != ".safetensors":
         raise InputError(f"{path} must end in .safetensors, as in student.safetensors.")
-    if (path.name == AGENT_FILE and path.with_name("settings.toml").exists()) or path.parent.name == SNAPSHOTS:
+    if _belongs_to_a_run(path.resolve()):
         raise InputError(f"{path} belongs to a run, and a run is never overwritten. Choose another name.")
     if player.loaded_from and player.loaded_from.kind == "sb3":
         raise InputError(f"{player.name} is an SB3 model, which no checkpoint can hold. Save it with model.save.")
@@ -49,6 +50,12 @@ def save_agent(agent: Any, path: str | os.PathLike[str], network_kwargs: dict[st
     of_training = player.facts if player.unsaved_sha256() is None else {}
     facts = {**of_training, "architecture": architecture, "value_unit": player.value_unit, "greedy": player.greedy}
     write_file(path, pack_tensors(weights, "checkpoint", facts))
+
+
+def _belongs_to_a_run(path: Path) -> bool:
+    if path.parent.name == SNAPSHOTS:
+        return path.parent.with_name("settings.toml").exists()
+    return path.name in (AGENT_FILE, "resume.safetensors") and path.with_name("settings.toml").exists()
 
 
 def _outputs(player: NetworkAgent) -> np.ndarray:

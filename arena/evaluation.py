@@ -19,7 +19,7 @@ from ..support.checks import InputError, count, flag
 from ..support.seeds import seed_or_fresh
 from .chunk import Chunk
 from .duplicate import play_deals
-from .identity import played_hashes, warn_of_other_rules
+from .identity import played_hashes, warn_of_other_rules, ways_of_playing
 from .playing import Playing
 from .results import DealOutcomes, Result, Standing
 from .resuming import WorkLog, check_unchanged
@@ -139,7 +139,7 @@ def load_for(given: Sequence[Any], rules: Rules, playing: Playing, **options: An
     warn_of_other_rules(agents, rules)
     if playing.folder:
         about = {"agents": [agent.name for agent in agents], "sha256": played_hashes(agents), "rules": asdict(rules)}
-        check_unchanged(playing.folder, about | options | playing.about)
+        check_unchanged(playing.folder, about | ways_of_playing(agents) | options | playing.about)
     return agents
 
 

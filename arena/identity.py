@@ -7,6 +7,7 @@ from typing import Any
 
 from ..agents.base import Agent
 from ..agents.loading import AgentSource
+from ..agents.mixtures import Mixture
 from ..envs.rules import Rules
 from ..support.user_code import UserCode
 
@@ -49,6 +50,16 @@ def played_hashes(agents: Sequence[Agent]) -> dict[str, str]:
     networks = [[] if agent.contract.mixes else list(_networks_in(agent)) for agent in agents]
     unsaved = [next(filter(None, (each.unsaved_sha256() for each in its)), None) for its in networks]
     return input_hashes([agent.name for agent in agents], [agent.loaded_from for agent in agents], unsaved)
+
+
+def ways_of_playing(agents: Sequence[Agent]) -> dict[str, list[Any]]:
+    """What their names and hashes may not tell: which of their networks sample, and what each mixture holds."""
+    mixtures = [agent for agent in agents if isinstance(agent, Mixture)]
+    return {
+        "greedy": [each.greedy for agent in agents for each in _networks_in(agent)],
+        "members": [member.name for each in mixtures for member in each.members],
+        "weights": [weight for each in mixtures for weight in each.weights],
+    }
 
 
 def warn_of_other_rules(agents: Sequence[Agent], rules: Rules) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from ..support.checks import printable
 from ..support.files import write_file
@@ -64,12 +64,16 @@ def plot_curves(
 def _draw_curves(axes: Axes, curves: Mapping[str, Curve]) -> list[Line2D]:
     lines = []
     for curve in curves.values():
-        millions = [steps / 1e6 for steps in curve.steps]
-        lines += axes.plot(millions, curve.rates, marker=".", markersize=4)
-        axes.fill_between(millions, curve.lows, curve.highs, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
-    axes.set_xlabel("Decisions (millions)")
-    axes.grid(alpha=0.3)
+        lines += axes.plot(curve.steps, curve.rates, marker=".", markersize=4)
+        axes.fill_between(curve.steps, curve.lows, curve.highs, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
+    _over_training(axes)
     return lines
+
+
+def _over_training(axes: Axes) -> None:
+    axes.set_xlabel("Decisions")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))  # 50k, 2M
+    axes.grid(alpha=0.3)
 
 
 def plot_tournament(played: Tournament, path: Path) -> None:
@@ -93,10 +97,10 @@ def plot_tournament(played: Tournament, path: Path) -> None:
         lines = []
         for points in runs.values():
             steps, places = np.array(points).T
-            lines.append(axes["runs"].errorbar(steps / 1e6, played.ratings[places], margins[:, places], marker="o"))
+            lines.append(axes["runs"].errorbar(steps, played.ratings[places], margins[:, places], marker="o"))
         axes["runs"].legend(lines, map(literal, runs), loc="lower right")
-        axes["runs"].set(xlabel="Decisions (millions)", ylabel="Rating")
-        axes["runs"].grid(alpha=0.3)
+        axes["runs"].set_ylabel("Rating")
+        _over_training(axes["runs"])
     save(figure, path)
 
 

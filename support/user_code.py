@@ -97,9 +97,18 @@ class UserCode:
             f"{FILE_MODULE}{hashlib.sha256(bytes(self.folder / file.path.name)).hexdigest()[:12]}"
         )
         module.__file__ = str(file.path)
+        if any(frame.f_globals.get("__name__") == module.__name__ for frame in _top_levels_running()):
+            raise InputError(
+                f"{self.module} names itself as {self}, so loading it would never end. "
+                'Put that call under `if __name__ == "__main__":`.'
+            )
         sys.modules[module.__name__] = module
         exec(compiled(file), vars(module))
         return module
+
+
+def _top_levels_running() -> list[types.FrameType]:
+    return [frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>"]
 
 
 def _is_path(module: str) -> bool:

@@ -180,10 +180,15 @@ def test_what_cannot_be_saved_is_refused_and_no_run_is_overwritten():
         (f"sb3:{STORED / 'sb3-v1-plain.zip'}", "a.safetensors", "model.save"),
         ("ppo", "a.pt", "must end in"),
         ("ppo", "run/agent.safetensors", "never overwritten"),
+        ("ppo", "run/resume.safetensors", "never overwritten"),
+        ("ppo", "run/snapshots/1.safetensors", "never overwritten"),
     ):
         with pytest.raises(InputError, match=message):
             save_agent(agent, path)
     assert not Path("a.safetensors").exists()
+    for own in ("snapshots/1.safetensors", "run/student.safetensors"):
+        save_agent("ppo", own)
+        assert load_agent(own).greedy
 
 
 @pytest.mark.parametrize(

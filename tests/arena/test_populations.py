@@ -9,6 +9,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from paths import EXAMPLES
 from table import cards
 
@@ -225,3 +226,22 @@ def test_the_psro_example_approaches_an_equilibrium(iterations, at_most):
     names = {}
     exec((EXAMPLES / "psro.py").read_text().replace("Rules(deck=8), 40", f"Rules(deck=8), {iterations}"), names)
     assert (names["iteration"], 0 < names["found"].value < at_most) == (iterations, True)
+
+
+def test_a_solvers_weights_are_taken_with_their_rounding_errors():
+    assert mixture(["heuristic", "random"], np.array([1, -1e-17])).weights == (1,)
+    assert mixture(["heuristic", "random"], torch.tensor([3.0, 1.0])).weights == (0.75, 0.25)
+    with pytest.raises(InputError, match="cannot be negative"):
+        mixture(["heuristic", "random"], [1, -1e-3])
+
+
+def test_work_is_not_carried_on_by_an_agent_that_has_the_same_name_and_plays_otherwise():
+    four = ["heuristic", "random"] * 2
+    for key, before, after in (
+        ("weights", mixture(four), mixture(four, [9, 1, 9, 1])),
+        ("members", mixture(four), mixture(["random"] * 4)),
+        ("greedy", load_agent("ppo"), load_agent("ppo", greedy=False)),
+    ):
+        assert evaluate(before, "random", games=2, resume=key) == evaluate(before, "random", games=2, resume=key)
+        with pytest.raises(InputError, match=f"{key} was"):
+            evaluate(after, "random", games=2, resume=key)

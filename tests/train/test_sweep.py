@@ -209,6 +209,13 @@ def test_a_script_may_sweep_at_its_top_level_and_hears_of_a_failure(python):
     assert "seed 1 failed: device='abacus'" in python("study.py")
 
 
+def test_a_script_that_names_its_own_class_is_told_to_guard_its_sweep():
+    study = {"settings": {"algorithm": "study.py:Mine"}}
+    Path("study.py").write_text(f"from chupate.train import sweep\nclass Mine: ...\nsweep({study}, 'out')")
+    with pytest.raises(InputError, match=r"study\.py names itself .* under `if __name__"):
+        sweep(study, "out")
+
+
 def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, refused, python, mark):
     variants = "[variants.plain]\n[variants.own]\nalgorithm = 'magnet.py:Magnet'\nalgorithm_kwargs.magnet = 2"
     Path("sweep.toml").write_text(SWEEP.replace("[1, 2]", "[1]").partition("[grid]")[0] + variants)
