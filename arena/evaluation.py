@@ -111,7 +111,8 @@ def evaluate_each(
     else:
         deals = -(-count("matches", matches, 1, most // players) // players) * players
     given = [*candidates, *(opponents if mixed else [opponents])]
-    loaded = load_for(given, rules, playing, games=deals * players, matches=matches, seed=seed)
+    compared = len(candidates) > 1
+    loaded = load_for(given, rules, playing, games=deals * players, matches=matches, seed=seed, compared=compared)
     lineup = range(players) if mixed else [0] + [1] * (players - 1)
 
     results: dict[int, Result] = {}

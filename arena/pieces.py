@@ -91,7 +91,7 @@ class PiecePlayer:
     helpers: Executor | None = None
     """Threads on which `montecarlo` may think."""
     stopped: bool = False
-    """Set this to have every thread give up at its next step."""
+    """Set this to have every thread give up before its next call of an agent."""
     _one_at_a_time: Any = field(default_factory=threading.Lock)
 
     def play(self, piece: Piece) -> tuple[Chunk, bytes]:
@@ -113,8 +113,6 @@ class PiecePlayer:
         tables, games = Tables(self.rules, count, seed=0), np.arange(count)
         batch = tables.reset(chunk.deals)
         while len(games):
-            if self.stopped:
-                raise InterruptedError
             chunk.winners[games], chunk.half_glasses[games] = batch.winners, batch.half_glasses
             going = batch.seats != NOBODY
             if any(agent.contract.remembers for agent in seated) and not answers.was_finished:
@@ -151,6 +149,8 @@ class PiecePlayer:
         for place, agent in enumerate(seated):
             may_overlap = _may_overlap(agent.agent)
             for rows in _calls(agent, to_act == place, games % self.rules.players):
+                if self.stopped:
+                    raise InterruptedError
                 observations, masks = batch.observations[rows], batch.action_masks[rows]
                 ask = functools.partial(agent.act, observations, masks, tables, games[rows])
                 with _shown(chunk, games[rows]), contextlib.nullcontext() if may_overlap else self._one_at_a_time:

@@ -1,5 +1,6 @@
 """How games are played: where, how many at once, what an illegal answer costs, and where finished ones are kept."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,9 @@ class Playing:
             raise InputError("Give processes or ray, not both.")
         if self.ray is not None and not (self.ray and isinstance(self.ray, str)):
             raise InputError(f"ray={brief(self.ray)} must be a cluster's address, such as auto, local or HOST:PORT.")
+        is_path = self.resume and isinstance(self.resume, str | os.PathLike)
+        if self.resume is not None and (not is_path or expand_home(self.resume).is_file()):
+            raise InputError(f"resume={brief(self.resume)} must name a folder, in which to keep finished games.")
         if self.concurrency is not None:
             object.__setattr__(self, "concurrency", count("concurrency", self.concurrency, 1, MAX_CONCURRENCY))
             if self.threads or self.ray or self.processes:

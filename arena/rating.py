@@ -88,7 +88,8 @@ def rate(
         seed: Governs the deals, the agent's own chance, and apart from that the judge's.
         name: Whose moves to rate in the saved games. Unfinished ones are left out.
         judge: The search that values the moves, by name. The network under it takes the place of `ppo`.
-        threads, progress, processes, ray, concurrency, resume: As for `evaluate`.
+        threads, progress, processes, ray, resume: As for `evaluate`.
+        concurrency: As for `evaluate`. With it, `threads`, `processes` and `ray` are for the judge alone.
         on_illegal: As for `evaluate`. The random move is then judged, and a forfeit costs the whole chance of winning.
 
     Raises:
@@ -102,9 +103,13 @@ def rate(
     if judge.deals is None:
         raise InputError(f"The judge must be a search, such as {JUDGE}, and {judge.name} is not one.")
     baseline = replace(judge, name=judge.target, deals=None, told=None)
-    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
+    judging = Playing(threads, processes, ray)
+    playing = replace(
+        Playing() if concurrency else judging, concurrency=concurrency, on_illegal=on_illegal, resume=resume
+    )
     hashes = input_hashes([judge.name], [judge])
-    folder = playing.folder and playing.folder / "judging"
+    # Saved games take the folder itself, so that one which holds an agent's unfinished games is refused.
+    folder = playing.folder and playing.folder / ("judging" if name is None else "")
     if folder:
         check_unchanged(folder, {"judge": judge.name, "sha256": hashes, "seed": seed, "name": name})
     tell = progress or (lambda done, total: None)
@@ -118,7 +123,15 @@ def rate(
         games = count("games", games, 1, MAX_RATED_GAMES)
         opponent = judge.told or baseline
         (result,) = evaluate_each(
-            [agent], opponent, cast(Rules | None, rules), games, seed, playing, tell_half, per_deal=False, keep=sys.maxsize
+            [agent],
+            opponent,
+            cast(Rules | None, rules),
+            games,
+            seed,
+            playing,
+            tell_half,
+            per_deal=False,
+            keep=sys.maxsize,
         )
         name, players = result.standings[0].name, result.rules.players
         played = [_Played(game, [at % players], f"game {at + 1}") for at, (game, _) in enumerate(result.kept)]
@@ -129,7 +142,7 @@ def rate(
         played = _games_of(name, agent)
 
     judged: list[_Judged] = []
-    for piece in _judge_all(played, judge, seed, playing, WorkLog(folder, "moves")):
+    for piece in _judge_all(played, judge, seed, judging, WorkLog(folder, "moves")):
         judged += piece
         tell((len(played) + len(judged)) // 2 if result else len(judged), len(played))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..arena.reports import report_of, rows_of
+from ..envs.answers import AgentError
 from ..envs.records import save_record
 from ..support.checks import InputError, printable
 from ..support.files import csv_text, unused_folder, write_file
@@ -63,8 +64,9 @@ def save_and_show(
         try:
             with counting(things) as progress:
                 found = find(progress=progress, **{"resume": unfinished} if unfinished else {})
-        except BaseException:
-            if unfinished and any(unfinished.rglob("*.log")):
+        except BaseException as error:
+            is_refusal = isinstance(error, InputError) and not isinstance(error, AgentError)  # it would come again
+            if unfinished and not is_refusal and any(unfinished.rglob("*.log")):
                 print(
                     f"Finished work is kept in {printable(str(unfinished))}. The same command carries on.",
                     file=sys.stderr,

@@ -1,13 +1,14 @@
 """Waiting for a user's coroutine from ordinary code."""
 
 import asyncio
+import functools
 import inspect
+import os
 import threading
 from typing import Any
 
 from .checks import InputError
 
-_loop: asyncio.AbstractEventLoop | None = None
 _starting = threading.Lock()
 _THREAD = "chupate-event-loop"
 
@@ -28,16 +29,17 @@ def awaited(value: Any) -> Any:
         except BaseException as error:  # SystemExit would end the loop
             return None, error
 
-    result, error = asyncio.run_coroutine_threadsafe(outcome(), _running_loop()).result()
+    with _starting:
+        loop = _loop_of(os.getpid())
+    result, error = asyncio.run_coroutine_threadsafe(outcome(), loop).result()
     if error:
         raise error
     return result
 
 
-def _running_loop() -> asyncio.AbstractEventLoop:
-    global _loop
-    with _starting:
-        if _loop is None:
-            _loop = asyncio.new_event_loop()
-            threading.Thread(target=_loop.run_forever, name=_THREAD, daemon=True).start()
-        return _loop
+@functools.cache
+def _loop_of(process: int) -> asyncio.AbstractEventLoop:
+    """A forked process needs its own, since no thread comes with it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
+    return loop

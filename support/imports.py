@@ -2,6 +2,8 @@
 
 import ast
 import contextlib
+import contextvars
+import itertools
 import sys
 import threading
 import types
@@ -14,6 +16,9 @@ from .checks import InputError
 from .files import MAX_TEXT_BYTES, FileCopy, decode_text
 
 _OUR_PACKAGE = __name__.partition(".")[0]
+_changing = threading.Condition()
+_open: dict[object, tuple[Mapping[str, FileCopy], dict[str, types.ModuleType]]] = {}  # each one's copies and modules
+_is_nested = contextvars.ContextVar("is_nested", default=False)  # one bot calls another, and cannot wait for its turn
 
 
 def compiled(file: FileCopy) -> types.CodeType:
@@ -73,41 +78,54 @@ class ImportScope:
         self._modules: dict[str, types.ModuleType] = {}
 
     _calls = 0  # that are inside it now
-    _changing = threading.RLock()
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """Several threads may be inside at once. The first opens it, and the last closes it."""
-        with self._changing:
+        """Several threads may be inside at once. Scopes that have different modules of one name take turns."""
+        with _changing:
+            _changing.wait_for(lambda: _is_nested.get() or not self._clashes())
             if not self._calls:
                 self._closing = contextlib.ExitStack()
                 self._closing.enter_context(self._opened())
             self._calls += 1
+        outside = _is_nested.set(True)
         try:
             yield
         finally:
-            with self._changing:
+            _is_nested.reset(outside)
+            with _changing:
                 self._calls -= 1
                 if not self._calls:
                     vars(self).pop("_closing").close()
+                    _changing.notify_all()
+
+    def _clashes(self) -> bool:
+        others = (each for copies, _ in _open.values() for each in copies.items())
+        return any(self._copies.get(name, file).content != file.content for name, file in others)
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[None]:
-        covered = {name: sys.modules[name] for name in self._modules if name in sys.modules}
+        """Open scopes may close in any order."""
+        names = {*self._modules, *self._copies}.difference(*itertools.chain(*_open.values()))
+        covered = {name: sys.modules[name] for name in names if name in sys.modules}
         sys.modules.update(self._modules)
         known = len(sys.modules)
         sys.path.insert(0, str(self._folder))
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+        _open[self] = self._copies, self._modules
         try:
             yield
         finally:
+            del _open[self]
             sys.meta_path.remove(self)
             sys.path.remove(str(self._folder))
-            imported = list(sys.modules.items())[known:] if len(sys.modules) > known else []
-            self._modules |= {name: module for name, module in imported if self._holds(name, module)}
-            for name in self._modules:
+            latest = list(sys.modules)[known:] if len(sys.modules) > known else []
+            new = {*latest, *self._copies} - self._modules.keys()
+            self._modules |= {name: each for name in new if (each := sys.modules.get(name)) and self._holds(name, each)}
+            staying = covered | {name: module for _, modules in _open.values() for name, module in modules.items()}
+            for name in self._modules.keys() - staying.keys():
                 sys.modules.pop(name, None)
-            sys.modules.update(covered)
+            sys.modules.update(staying)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         """Python's import asks this before it looks on the disk."""

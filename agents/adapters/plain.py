@@ -1,5 +1,6 @@
 """A user's function, or object or class with `act`, as an agent. It may be asynchronous."""
 
+import asyncio
 import contextlib
 import copy
 import inspect
@@ -112,7 +113,7 @@ class PlainAgent(Agent):
     def _blamed(self, row: int) -> Iterator[None]:
         try:
             yield
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
             if isinstance(error, AgentError) and isinstance(self._player, Agent):  # it has been blamed already
                 raise
             raise AgentError(f"The agent {self.name} raised {describe(error)}.", row) from error

@@ -108,7 +108,7 @@ def test_the_command_saves_games_that_give_its_rating_again(chupate):
 
 def test_a_forfeit_costs_the_whole_chance_of_winning(chupate):
     Path("bot.py").write_text("async def bot(observation, action_mask):\n    return 'no such card'\n")
-    words = "rate bot.py:bot --games 20 --judge search-v1-8 --on-illegal forfeit --concurrency 4"
+    words = "rate bot.py:bot --games 20 --judge search-v1-8 --on-illegal forfeit --concurrency 4 --threads 1"
     assert "an illegal answer" in chupate(*words.split(), "--out", "o").out
     report = json.loads(Path("o/rating.json").read_text())
     assert report["illegal"] == report["choices"] > 15
@@ -130,6 +130,12 @@ def test_a_rating_that_was_stopped_carries_on_and_judges_nothing_twice(monkeypat
     monkeypatch.setattr(rating, "_judge_piece", lambda *given: judged.extend(given[-1]) or judge_piece(*given))
     assert rate("random", **options, resume="kept") == whole
     assert judged == [16, 17, 18, 19]
+
+
+def test_games_that_await_their_judge_are_not_given_up_for_saved_ones():
+    kept = evaluate("random", "ppo", games=2, keep=2, resume="kept").kept
+    with pytest.raises(InputError, match="holds unfinished work"):
+        rate(kept, "random", judge=QUICK, resume="kept")
 
 
 def test_a_persons_folder_may_mix_tables_and_hold_other_things():

@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import json
+import multiprocessing
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from paths import STORED
 
 from chupate.agents import AgentError, load_agent
 from chupate.arena import compare, evaluate
-from chupate.envs import Game, Rules, action_name
+from chupate.envs import Game, InputError, Rules, action_name
 
 
 def first(observation, action_mask):
@@ -134,6 +135,56 @@ def test_a_bot_in_a_file_imports_its_neighbours_from_many_threads(chupate, refus
     assert "concurrency=0" in refused(*words, 0)
 
 
+@pytest.mark.parametrize("picks", [(0, 0), (0, -1)], ids=["alike", "unlike"])
+def test_two_bots_in_flight_get_their_own_neighbours_and_leave_them_to_no_later_bot(picks):
+    for folder, pick in zip("ab", picks, strict=True):
+        Path(folder).mkdir()
+        Path(folder, "pick.py").write_text(f"AT = {pick}")
+        Path(folder, "bot.py").write_text(
+            "import time\ndef play(_, m):\n    time.sleep(0.001)\n    import pick\n    return m.nonzero()[0][pick.AT]"
+        )
+    one, many = (evaluate("a/bot.py:play", "b/bot.py:play", games=40, concurrency=n) for n in (1, 3))
+    assert (sys.modules.pop("pick", None), one) == (None, many)
+
+
+def test_a_cancelled_call_is_the_bots_error():
+    async def bot(observation, action_mask):
+        raise asyncio.CancelledError
+
+    with pytest.raises(AgentError, match="bot raised CancelledError"):
+        evaluate(bot, "random", games=2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_an_asynchronous_bot_answers_in_a_forked_process_too():
+    async def bot(observation, action_mask):
+        return action_mask.argmax()
+
+    agent, seen = load_agent(bot), Game(seed=0).observe(0).values()
+    agent.act(*seen)
+    child = multiprocessing.get_context("fork").Process(target=agent.act, args=seen)
+    child.start()
+    child.join(20)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_after_one_deal_fails_another_does_not_play_its_step_out():
+    both_there, calls = threading.Barrier(2), []
+
+    def bot(observation, action_mask):
+        calls.append(1)
+        if len(calls) <= 2 and both_there.wait(30):
+            raise ConnectionError
+        time.sleep(0.5)
+        return action_mask.argmax()
+
+    with pytest.raises(AgentError, match="ConnectionError"):
+        evaluate(bot, bot, Rules(4), games=8, concurrency=2)
+    assert len(calls) == 2
+
+
 def shy_of_sotas(observation, action_mask):
     """It has no idea which suit to name."""
     return "purple" if action_mask[48] else action_mask.argmax()
@@ -243,7 +294,8 @@ def test_unfinished_work_is_not_mixed_with_that_of_another_agent_or_option(chupa
     Path("fault").write_text("100 1 / 0")
     words = ["eval", "bot.py:play", "random", "--games", "60", "--concurrency", "1", "--out", "cut"]
     assert "ZeroDivisionError" in refused(*words)
-    assert "seed was 0, not 1" in refused(*words, "--seed", 1)
+    assert "seed was 0, not 1" in (refusal := refused(*words, "--seed", 1))
+    assert "The same command carries on" not in refusal
     assert "players was 2, not 3" in refused(*words, "--players", 3)
     assert "on_illegal was" in refused(*words, "--on-illegal", "random")
     assert "concurrency was 'given'" in refused(*words[:5], *words[7:])
@@ -254,6 +306,18 @@ def test_unfinished_work_is_not_mixed_with_that_of_another_agent_or_option(chupa
     log = Path("cut/result-unfinished/games-0.log")
     log.write_bytes(log.read_bytes()[:-3])
     assert chupate(*words[:6], "4", *words[7:]).status == 0
+
+
+def test_a_folder_is_not_taken_for_that_of_another_question_about_the_same_agents():
+    compare(first, "heuristic", "random", Rules(3), games=3, resume="three")
+    with pytest.raises(InputError, match="holds unfinished work"):
+        evaluate(first, ["heuristic", "random"], games=3, resume="three")
+
+
+@pytest.mark.parametrize("resume", [True, "", __file__], ids=["flag", "empty", "file"])
+def test_resume_takes_a_folder(resume):
+    with pytest.raises(InputError, match="must name a folder"):
+        evaluate("random", "random", games=2, resume=resume)
 
 
 def test_quick_agents_games_are_kept_too_and_give_their_records_again():
