@@ -13,13 +13,13 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from ..agents.loading import AgentSource, read_agent
 from ..envs.game import Game
 from ..envs.history import History
 from ..envs.records import Record, load_record
-from ..envs.rules import Rules
+from ..envs.rules import Rules, checked_rules
 from ..support.checks import InputError, brief, count, suggest
 from ..support.cores import thread_count
 from ..support.files import expand_home
@@ -41,6 +41,7 @@ _PIECES_WORTH_PROCESSES = 6
 _DEALS_FOR_A_WEIGHT = 50  # with fewer, a fitted weight makes the interval too narrow
 _AT_STAKE = 0.1  # about how far one game's gain lies from the mean
 _JUDGE_SEED = 100  # a branch of the seed that no agent's comes from
+_NO_NAME = "To rate an agent, give no name and no opponent: it plays against ppo."
 
 
 class _Played(NamedTuple):
@@ -98,10 +99,11 @@ def rate(
     """
     if isinstance(rules, str) and name is None:
         name, rules = rules, None
+    rules = None if rules is None else checked_rules(rules)
     seed = seed_or_fresh(seed)
-    judge = judge if isinstance(judge, AgentSource) else read_agent(judge)
-    if judge.deals is None:
-        raise InputError(f"The judge must be a search, such as {JUDGE}, and {judge.name} is not one.")
+    judge = read_agent(judge) if isinstance(judge, str | os.PathLike) else judge
+    if not isinstance(judge, AgentSource) or judge.deals is None:
+        raise InputError(f"The judge must be a search, given by a name such as {JUDGE} or search@runs/mine.")
     baseline = replace(judge, name=judge.target, deals=None, told=None)
     judging = Playing(threads, processes, ray)
     playing = replace(
@@ -123,15 +125,7 @@ def rate(
         games = count("games", games, 1, MAX_RATED_GAMES)
         opponent = judge.told or baseline
         (result,) = evaluate_each(
-            [agent],
-            opponent,
-            cast(Rules | None, rules),
-            games,
-            seed,
-            playing,
-            tell_half,
-            per_deal=False,
-            keep=sys.maxsize,
+            [agent], opponent, rules, games, seed, playing, tell_half, per_deal=False, keep=sys.maxsize
         )
         name, players = result.standings[0].name, result.rules.players
         played = [_Played(game, [at % players], f"game {at + 1}") for at, (game, _) in enumerate(result.kept)]
@@ -200,7 +194,9 @@ def _records(saved: Any) -> Iterator[tuple[str, Record]]:
         if isinstance(each, tuple) and len(each) == 2 and isinstance(each[0], Game):  # as `Result.kept` has them too
             yield f"game {number}", each if isinstance(each, Record) else Record(*each)
         elif not isinstance(each, str | os.PathLike):
-            raise InputError(f"A saved game is a path, or what load_record returns, and not {brief(each)}.")
+            raise InputError(f"A saved game is a path, or what load_record returns, and not {brief(each)}. {_NO_NAME}")
+        elif not expand_home(each).exists():
+            raise InputError(f"There is no file {each}. {_NO_NAME}")
         elif not expand_home(each).is_dir():
             yield os.fspath(each), load_record(each)
         else:

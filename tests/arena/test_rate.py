@@ -192,6 +192,8 @@ def test_a_mistake_in_python_is_named():
         (lambda: rate([record]), "name='Ana'"),
         (lambda: rate([record], Rules(3), name="Ana"), "played already"),
         (lambda: rate([record.game], name="Ana"), "what load_record returns"),
+        (lambda: rate("random", "heuristic"), "no name and no opponent"),
+        (lambda: rate("random", judge=load_agent("random")), "given by a name"),
     ]:
         with pytest.raises(InputError, match=message):
             call()
