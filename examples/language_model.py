@@ -11,18 +11,22 @@ from openai import AsyncOpenAI
 
 from chupate.envs import InputError, action_name, action_number, rules_text
 
-MODEL, TRIES = os.environ["OPENAI_MODEL"], 3
+OPTIONS = {"model": os.environ["OPENAI_MODEL"], "temperature": 0, "max_tokens": 10, "stop": [",", "\n"]}
+TRIES = 3
 client = AsyncOpenAI(timeout=120)  # it reads the address and the key from the environment
 
 
 async def play(observation, action_mask, history):
+    task = "You are playing this card game. Reply with one legal move, and nothing else."
     messages = [
-        {"role": "system", "content": f"You are playing this card game.\n\n{rules_text(history.rules)}"},
-        {"role": "user", "content": f"{history.describe()}\n\nReply with one legal move, and nothing else."},
+        {"role": "system", "content": f"{task}\n\n{rules_text(history.rules)}"},
+        {"role": "user", "content": "Legal moves: 3 de copas, Rey de oros"},  # a small model needs to see the form
+        {"role": "assistant", "content": "Rey de oros"},
+        {"role": "user", "content": history.describe()},
     ]
     legal = ", ".join(map(action_name, action_mask.nonzero()[0]))
     for _ in range(TRIES):
-        reply = await client.chat.completions.create(model=MODEL, messages=messages, temperature=0, max_tokens=10)
+        reply = await client.chat.completions.create(messages=messages, **OPTIONS)
         text = reply.choices[0].message.content or ""
         answer = text.strip(" \n.*\"'`")
         with contextlib.suppress(InputError):  # it is no action's name

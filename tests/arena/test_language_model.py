@@ -51,7 +51,7 @@ def test_it_is_told_the_game_and_asked_again_and_its_key_is_not_saved(chupate, r
     expected = json.loads(chupate("eval", "first.py:play", *words).out)
     assert report["agents"][0] | {"name": "first.py:play"} == expected["agents"][0]
     assert len(requests) == 2 * report["agents"][0]["decisions"]
-    for authorization, (system, position, *_) in requests:
+    for authorization, (system, _, _, position, *_) in requests:
         assert authorization == f"Bearer {KEY}"
-        assert rules_text(Rules()) in system["content"] and "Legal moves: " in position["content"]
+        assert rules_text(Rules()) in system["content"] and "Your hand: " in position["content"]
     assert not [path for path in Path("found").rglob("*.*") if KEY in path.read_text()]
