@@ -37,7 +37,7 @@ class Options:
     network: OwnNetworks = ()
     algorithm: OwnAlgorithm = None
     workers: int | None = None
-    """Local processes: by default, one for each core."""
+    """The most runs at once: by default, as many as the cores hold."""
     ray: str | None = None
     """Run on the Ray cluster at this address instead."""
     format: Format = "text"

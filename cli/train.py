@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import gc
 import shutil
 import sys
@@ -10,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import tyro
 from tyro.constructors import PrimitiveConstructorSpec
@@ -19,6 +20,7 @@ from ..arena.evaluation import Result
 from ..arena.reports import par_in_words, percent, table_in_words
 from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, brief, one_of, quoted
+from ..support.cores import torchrun_processes
 from ..support.files import expand_home, read_toml
 from ..support.user_code import UserCode, read_class
 from ..train.runs.folder import EXPLOITABILITIES, RunFolder
@@ -27,6 +29,9 @@ from ..train.settings import ARGUMENTS, CLASSES, DEFAULT_MINUTES, PathLike, Sett
 from .agent_options import Networks
 from .parsing import given, parse
 from .progress import asides, progress_bar
+
+if TYPE_CHECKING:
+    from ..train.rollouts.ranks import Ranks
 
 FINAL_GAMES_FACTOR = 10  # times eval_games
 _ANSWERS = {"on": True, "off": False, "true": True, "false": False}
@@ -90,22 +95,22 @@ def main(arguments: Sequence[str]) -> None:
         flags |= dict(_assignment(setting, word) for words in flags.pop(setting, ()) for word in words)
     if options.resume and options.config:
         raise InputError("--resume takes its settings from the run, so it goes without --config.")
-    if options.resume:
-        settings, inputs = resumed(options.resume, flags, *own_classes(options))
-    else:
-        settings = (Settings.from_toml(options.config) if options.config else Settings()).changed(flags)
-        named = read_toml(options.config).get(CLASSES) if options.config else None
-        for option in [each for each in ("network", "algorithm") if isinstance(named, dict) and each in named]:
-            if not getattr(options, option):
-                raise InputError(
-                    f"{options.config} is of a run with its own {option}, which a file never imports. "
-                    f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."
-                )
-        inputs = Inputs.read(settings, *own_classes(options))
+    with contextlib.ExitStack() as stack:
+        ranks = None
+        if torchrun_processes() > 1:
+            from ..train.run import run  # these import torch, which a refusal need not wait for
+            from ..train.runs.launch import under_torchrun
 
-    result = train_and_evaluate(
-        settings, inputs, bool(options.resume), inputs.eval_opponent, FINAL_GAMES_FACTOR * settings.eval_games
-    )
+            named = {"resume": bool(options.resume), "network": options.network, "algorithm": options.algorithm}
+            ranks = stack.enter_context(under_torchrun(flags | named))
+        read = functools.partial(_read, options, flags)
+        settings, inputs = ranks.from_first("the files", read) if ranks else read()
+        if ranks and ranks.index:
+            run(settings, inputs, bool(options.resume), launched=ranks)
+            return
+        games = FINAL_GAMES_FACTOR * settings.eval_games
+        result = train_and_evaluate(settings, inputs, bool(options.resume), inputs.eval_opponent, games, ranks)
+
     folder, rules = result.standings[0].name, result.rules
     own = "".join(f" --network {quoted(each)}" for each in options.network[:1] if each != "chupate.agents:Network")
     opponent = settings.eval_opponent
@@ -119,6 +124,20 @@ def main(arguments: Sequence[str]) -> None:
         f"Play against it:  {_command()} play --opponents {quoted(folder)} {_rule_flags(rules)}{own}"
         f"{'' if small else ' --web'}"
     )
+
+
+def _read(options: Options, flags: dict[str, Any]) -> tuple[Settings, Inputs]:
+    if options.resume:
+        return resumed(options.resume, flags, *own_classes(options))
+    settings = (Settings.from_toml(options.config) if options.config else Settings()).changed(flags)
+    named = read_toml(options.config).get(CLASSES) if options.config else None
+    for option in [each for each in ("network", "algorithm") if isinstance(named, dict) and each in named]:
+        if not getattr(options, option):
+            raise InputError(
+                f"{options.config} is of a run with its own {option}, which a file never imports. "
+                f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."
+            )
+    return settings, Inputs.read(settings, *own_classes(options))
 
 
 def _assignment(setting: str, word: str) -> tuple[str, Any]:
@@ -158,7 +177,9 @@ def resumed(
     return settings, folder.resumed_inputs(settings, networks, algorithm)
 
 
-def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponent: Any, games: int) -> Result:
+def train_and_evaluate(
+    settings: Settings, inputs: Inputs, resume: bool, opponent: Any, games: int, launched: "Ranks | None" = None
+) -> Result:
     """Train with a progress bar. In the result, the agent's name is its run folder."""
     if "torch" not in sys.modules:
         gc.disable()  # its import makes a great many lasting objects, which the collector need not go over
@@ -179,7 +200,7 @@ def train_and_evaluate(settings: Settings, inputs: Inputs, resume: bool, opponen
                 f"{row['steps']:,} decisions, last won {row['eval/win_rate']:.1%} against {settings.eval_opponent}",
             )
 
-        agent = run(settings, inputs, resume, progress=watch)
+        agent = run(settings, inputs, resume, progress=watch, launched=launched)
         if len(Path(agent.name).parts) == 1:
             agent = replace(agent.loaded_from, name=f"./{agent.name}").load()  # or it may be a built-in's
         return final_evaluation(agent, opponent, settings, games)

@@ -1,5 +1,7 @@
 """How many cores to use."""
 
+import os
+
 from .checks import count
 
 MAX_THREADS = 1024
@@ -12,3 +14,8 @@ def thread_count(threads: int | None, name: str = "threads") -> int:
     from joblib import cpu_count  # slow to import
 
     return cpu_count()
+
+
+def torchrun_processes() -> int:
+    """How many processes torchrun, or a launcher that sets its variables, has started on all machines. Else 1."""
+    return int(os.environ["WORLD_SIZE"]) if {"RANK", "WORLD_SIZE", "MASTER_ADDR"} <= os.environ.keys() else 1

@@ -11,6 +11,7 @@ import socket
 import sys
 import tempfile
 import threading
+import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
@@ -32,7 +33,7 @@ Files = dict[str, bytes]
 
 @dataclass(frozen=True)
 class Job:
-    """A call of `function(*arguments)`, on one core. All that it needs travels in its arguments."""
+    """A call of `function(*arguments)`. All that it needs travels in its arguments."""
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
@@ -40,6 +41,7 @@ class Job:
     """A folder that it reads and writes, passed as `folder=`. Its files travel too, there and back."""
     name: str = "this job"
     """What its Failure calls it if the worker dies."""
+    cores: int = 1
 
 
 class Failure(NamedTuple):
@@ -50,7 +52,7 @@ class Failure(NamedTuple):
     """The `record` of the exception, if it has one."""
 
 
-class _Death(NamedTuple):
+class Death(NamedTuple):
     """What is left of a job whose worker has gone."""
 
     how: str
@@ -60,21 +62,23 @@ class _Death(NamedTuple):
 def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = None) -> Iterator[tuple[int, Any]]:
     """Yield each job's index with its result or Failure, as they finish. A job whose worker dies is tried again.
 
-    At most `workers` run at once: by default one for each core, or on the cluster at the address `ray` all that fit.
+    At most `workers` run at once: by default all that fit, on this machine or on the cluster at the address `ray`.
     """
     most = len(jobs) if ray and workers is None else thread_count(workers, "workers")
     if not jobs:
         return
+    if workers is None and not ray:
+        most = max(most // max(job.cores for job in jobs), 1)
     waiting = collections.deque(range(len(jobs)))
     deaths = [0] * len(jobs)
-    pool = _Ray(ray) if ray else _Processes()
+    pool = _Ray(ray) if ray else Processes()
     try:
         while waiting or pool.running:
             while waiting and len(pool.running) < most:
                 index = waiting.popleft()
                 pool.start(index, jobs[index])
             index, outcome = pool.finished()
-            if isinstance(outcome, _Death):
+            if isinstance(outcome, Death):
                 deaths[index] += 1
                 if deaths[index] < ATTEMPTS:
                     waiting.appendleft(index)
@@ -84,6 +88,17 @@ def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = 
             yield index, outcome
     finally:
         pool.close()
+
+
+@contextlib.contextmanager
+def without_the_callers_script() -> Iterator[None]:
+    """A spawned worker first runs the main script again, which would start the same work again. Meanwhile none does."""
+    script = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
 
 
 def _run(job: Job) -> Any:
@@ -113,7 +128,7 @@ def _serve(line: Connection) -> None:
             line.send(_run(line.recv()))
 
 
-class _Processes:
+class Processes:
     """Local workers, each with a line of its own, so that one's death leaves the others alone."""
 
     def __init__(self) -> None:
@@ -147,13 +162,14 @@ class _Processes:
         worker.join()
         status = worker.exitcode or 0
         if status >= 0:
-            return index, _Death(f"exited with status {status}", False)
-        return index, _Death(f"was ended by signal {-status} ({signal.strsignal(-status)})", -status == signal.SIGKILL)
+            return index, Death(f"exited with status {status}", False)
+        return index, Death(f"was ended by signal {-status} ({signal.strsignal(-status)})", -status == signal.SIGKILL)
 
     def close(self) -> None:
-        for worker in self._workers.values():
+        workers = list(self._workers.values())  # another thread may be waiting in `finished`
+        for worker in workers:
             worker.kill()  # it could not be asked while a job holds the GIL
-        for worker in self._workers.values():
+        for worker in workers:
             worker.join()
 
 
@@ -201,10 +217,12 @@ class _Ray:
             raise InputError(f"Cannot reach Ray at {address}: {error}") from None
         self.running: dict[Any, tuple[int, Job]] = {}
         self._ray = ray
-        self._task = ray.remote(num_cpus=1, max_retries=0)(_run_on_ray)
+        self._task = ray.remote(max_retries=0)(_run_on_ray)
 
     def start(self, index: int, job: Job) -> None:
-        self.running[self._task.remote(job, _pack(job.folder))] = index, job
+        largest = max(node["Resources"].get("CPU", 0) for node in self._ray.nodes()) if job.cores > 1 else 1
+        task = self._task.options(num_cpus=min(job.cores, max(largest, 1)))  # Ray would wait for ever for more
+        self.running[task.remote(job, _pack(job.folder))] = index, job
 
     def finished(self) -> tuple[int, Any]:
         (task,), _ = self._ray.wait(list(self.running))
@@ -213,9 +231,9 @@ class _Ray:
         try:
             outcome, files = self._ray.get(task)
         except errors.OutOfMemoryError:
-            return index, _Death("was killed by Ray", True)
+            return index, Death("was killed by Ray", True)
         except (errors.WorkerCrashedError, errors.NodeDiedError):
-            return index, _Death("died on Ray, whose logs have its status", False)
+            return index, Death("died on Ray, whose logs have its status", False)
         except errors.RayError as error:
             return index, Failure(str(error))
         if job.folder:

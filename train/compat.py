@@ -16,6 +16,7 @@ FACTS_THAT_OLD_STATES_LACK: dict[str, Any] = {
     "optimizer": "adam",
     "assigned": {},
     "own": {},
+    "others": [],
     "updates": [],
 }
 

@@ -1,7 +1,7 @@
 """Self-play PPO, in the order in which it runs: collect, advantages, loss, update.
 
 Run this file to train an agent; `python train/ppo.py --help` lists the settings. To change the method, subclass
-`SelfPlayPPO` and pass `--algorithm file.py:Class`. Folders, signals, threads and resuming are in the files beside it.
+`SelfPlayPPO` and pass `--algorithm file.py:Class`. Folders, threads, processes and resuming are in the files beside it.
 """
 
 import sys
@@ -151,7 +151,7 @@ class SelfPlayPPO(SelfPlayBase):
         weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         for minibatch in self._minibatches():
             optimizer.zero_grad()
-            approx_kl = self._backward(minibatch)
+            approx_kl = self._ranks.average(weights, self._backward(minibatch))  # over the processes, if several
             self.log("approx_kl", approx_kl)
             if self.target_kl is not None and approx_kl > 1.5 * self.target_kl:  # SB3's margin
                 if self.verbose:
@@ -175,14 +175,14 @@ class SelfPlayPPO(SelfPlayBase):
 
     def _backward(self, minibatch: Sequence[np.ndarray]) -> float:
         """Give the weights the gradient of a minibatch's loss, and return how far the policy has moved on it."""
-        advantages = self.rollout_buffer.advantages.ravel()[np.concatenate(minibatch)]
+        advantages = self.workers.advantages.ravel()[np.concatenate(minibatch)]
         mean, std = 0.0, 1.0
         if self.normalize_advantage and len(advantages) > 1:
             mean, std = float(advantages.mean()), float(advantages.std() + 1e-8)
 
         def part_of_the_loss(rows: np.ndarray) -> tuple[Tensor, float]:
             batch = self._evaluate(rows, mean, std)
-            share = len(rows) / len(advantages)
+            share = len(rows) / len(advantages) * self._ranks.count
             log_ratio = batch.log_probs.detach() - batch.old_log_probs
             loss = checked_loss(self.loss(batch), type(self)) + self._auxiliary_loss(batch)
             return loss * share, (log_ratio.expm1() - log_ratio).mean().item() * share

@@ -1,13 +1,17 @@
 """A run from start to end: its folder, its model, and stopping cleanly."""
 
 import contextlib
+import functools
 import os
 import signal
 import threading
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback, EvalCallback, ProgressBarCallback
+from stable_baselines3.common.logger import Logger
 
 from ..agents.base import Agent
 from ..agents.limits import NetworkClass
@@ -18,17 +22,28 @@ from ..support.checks import InputError, brief, quoted
 from ..support.files import FileCopy, expand_home
 from ..support.seeds import seed_from
 from .ppo import SelfPlayPPO
-from .rollouts.generators import starting
+from .rollouts.generators import seed_generators, starting
 from .rollouts.pool import Pool
+from .rollouts.ranks import RankLost, Ranks
 from .rollouts.streams import Stream, stream
 from .runs.callback import CheckpointAndEvalCallback, Progress
 from .runs.folder import RunFolder, open_run
+from .runs.in_step import FollowingCallback
 from .runs.inputs import Inputs
+from .runs.launch import started_here, under_torchrun
 from .runs.notebook import notebook_progress
 from .runs.own_classes import with_class_defaults
 from .runs.reporting import Reports
 from .runs.saving import Saver, read_state
-from .runs.start import algorithm_class, first_network, require_trainable, usable_device, warn_of_idle_settings
+from .runs.start import (
+    algorithm_class,
+    device_of_rank,
+    first_network,
+    require_trainable,
+    tell_of_processes,
+    usable_device,
+    warn_of_idle_settings,
+)
 from .settings import Settings
 
 
@@ -43,7 +58,8 @@ def train(
 ) -> Agent:
     """Train, write the run folder, and return the agent, which is named after that folder.
 
-    Ctrl-C or SIGTERM saves the run, and then raises KeyboardInterrupt.
+    Ctrl-C or SIGTERM saves the run, and then raises KeyboardInterrupt. Under torchrun every process calls this, and
+    they make one run, from rank 0's files.
 
     Args:
         settings: By default `Settings()`, or those of the run to resume.
@@ -59,14 +75,17 @@ def train(
     if settings is not None and not isinstance(settings, Settings):
         raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
     classes = [] if network is None else [own_class("network", network)], own_class("algorithm", algorithm)
-    if resume is None:
-        settings = settings or Settings()
-        inputs = Inputs.read(settings, *classes)
-    else:
+
+    def read() -> tuple[Settings, Inputs]:
+        if resume is None:
+            return settings or Settings(), Inputs.read(settings or Settings(), *classes)
         folder = RunFolder(expand_home(resume))
-        settings = folder.resumed_settings(settings)
-        inputs = folder.resumed_inputs(settings, *classes)
-    return run(settings, inputs, resume is not None, callbacks, progress or notebook_progress(settings))
+        resumed = folder.resumed_settings(settings)
+        return resumed, folder.resumed_inputs(resumed, *classes)
+
+    with under_torchrun((settings or Settings()).chosen() | {"resume": resume is not None}) as ranks:
+        chosen, inputs = ranks.from_first("the files", read)
+        return run(chosen, inputs, resume is not None, callbacks, progress or notebook_progress(chosen), ranks)
 
 
 def run(
@@ -75,38 +94,72 @@ def run(
     resume: bool,
     callbacks: BaseCallback | Sequence[BaseCallback] = (),
     progress: Progress | None = None,
+    launched: Ranks | None = None,
 ) -> Agent:
-    """`train`, for a caller that has read the inputs. Whatever can be refused is refused before a folder is made."""
-    opponents = [source.load() for source in inputs.opponents]
-    eval_opponent = inputs.eval_opponent.load()
-    algorithm = algorithm_class(inputs)
-    warn_of_idle_settings(settings)
+    """`train`, for a caller that has read the inputs. It starts the other ranks, unless torchrun `launched` them."""
     given = callbacks if isinstance(callbacks, Iterable) else [callbacks] * (callbacks is not None)
     listed = [each if isinstance(each, BaseCallback) else ConvertCallback(each) for each in given]
+    for_others = [each for each in listed if not isinstance(each, EvalCallback | ProgressBarCallback)]
     with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(open_run(settings, resume)) if resume else None
-        saved = read_state(folder, settings, algorithm) if folder else None
-        with starting(settings.seed, usable_device(settings.device), stack):
+        if launched and launched.count > 1:
+            settings = settings.changed({"processes": launched.count})
+        elif settings.processes > 1:
+            follow = functools.partial(_run_rank, settings, inputs, resume, for_others, None)
+            stack.enter_context(started_here(settings.processes, follow))
+        return _run_rank(settings, inputs, resume, for_others if launched and launched.index else listed, progress)
+
+
+def _run_rank(
+    settings: Settings, inputs: Inputs, resume: bool, callbacks: Sequence[BaseCallback], progress: Progress | None
+) -> Agent:
+    """One process's part. Only rank 0 has the folder, and whatever can be refused is refused before that is made."""
+    ranks = Ranks(settings.processes)
+    with contextlib.ExitStack() as stack:
+        if ranks.index:
+            stack.enter_context(warnings.catch_warnings(action="ignore"))  # rank 0 gives them
+        opponents = [source.load() for source in inputs.opponents]
+        eval_opponent = None if ranks.index else inputs.eval_opponent.load()
+        algorithm = algorithm_class(inputs)
+        warn_of_idle_settings(settings)
+        folder = stack.enter_context(open_run(settings, resume)) if resume and not ranks.index else None
+        saved = ranks.from_first("resuming", lambda: read_state(folder, settings, algorithm) if folder else None)
+        device = device_of_rank(settings.device, ranks)
+        with starting(settings.seed, usable_device(device), stack):
             learner = first_network(settings, inputs, saved)
             settings = with_class_defaults(settings, learner.kind, algorithm)
-            model = construct(algorithm, settings.algorithm_kwargs, settings, learner.network.to(settings.device))
+            placed = settings.changed({"device": device})
+            model = construct(algorithm, settings.algorithm_kwargs, placed, learner.network.to(device))
+            if ranks.index:  # the first weights are the same on every rank, and later draws are not
+                seed_generators(seed_from(stream(settings.seed, Stream.RANKS, ranks.index)), model.device)
             saver = Saver(model, learner.architecture)
             if saved:
                 saver.restore(saved)
             require_trainable(model, learner)
+        ranks.meet("the first rollout")
 
-        folder = folder or stack.enter_context(open_run(settings, resume))
-        classes = {"network": learner.architecture.get("class"), "algorithm": saver.algorithm}
-        folder.begin(settings, inputs, {option: name for option, name in classes.items() if name})
-        reports = stack.enter_context(contextlib.closing(Reports(folder)))
-        model.set_logger(reports.logger)
-        ours = CheckpointAndEvalCallback(folder, saver, reports, eval_opponent, progress)
-        with _stop_on_signals(model):
-            model.learn_to_budget(Pool(settings, opponents, folder.path, learner.kind), ours, listed)
+        ours: BaseCallback = FollowingCallback(saver)
+        model.set_logger(Logger(None, []))
+        if eval_opponent is not None:
+            folder = folder or stack.enter_context(open_run(settings, resume))
+            classes = {"network": learner.architecture.get("class"), "algorithm": saver.algorithm}
+            folder.begin(settings, inputs, {option: name for option, name in classes.items() if name})
+            reports = stack.enter_context(contextlib.closing(Reports(folder)))
+            model.set_logger(reports.logger)
+            ours = CheckpointAndEvalCallback(folder, saver, reports, eval_opponent, progress)
+            tell_of_processes(model)
+        path = ranks.from_first("the folder", lambda: folder.path if folder else Path())
+        carry_on = f"Carry on with --resume {quoted(path)}{inputs.flags}"
+        try:
+            with _stop_on_signals(model):
+                model.learn_to_budget(Pool(placed, opponents, path, learner.kind), ours, callbacks)
+                stopped = any(ranks.share("the end", model.stopping))  # none leaves while rank 0 is writing
+        except RankLost as lost:
+            lost.advice = carry_on
+            raise
 
-    if model.stopping:
-        raise KeyboardInterrupt(f"The run is saved. Carry on with --resume {quoted(folder.path)}{inputs.flags}")
-    file, name = FileCopy(folder.agent, saver.checkpoint()), str(folder.path)
+    if stopped:
+        raise KeyboardInterrupt(f"The run is saved. {carry_on}")
+    file, name = FileCopy(RunFolder(path).agent, saver.checkpoint()), str(path)
     return AgentSource(name, "checkpoint", name, settings.greedy, file, networks=(learner.kind,)).load(settings.seed)
 
 
@@ -118,14 +171,20 @@ def final_evaluation(agent: Agent, opponent: Any, settings: Settings, games: int
 
 @contextlib.contextmanager
 def _stop_on_signals(model: SelfPlayPPO) -> Iterator[None]:
-    """Ctrl-C or SIGTERM ends the run once the update in hand is done. A second one does not wait."""
+    """Ctrl-C or SIGTERM ends the run once the update in hand is done. A second one does not wait.
+
+    Among several processes a second SIGTERM does wait, since both a scheduler and torchrun may pass one on.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
 
+    received: list[int] = []
+
     def stop(number: int, frame: Any) -> None:
-        if model.stopping:
+        if received and (number == signal.SIGINT or model.settings.processes == 1):
             raise KeyboardInterrupt
+        received.append(number)
         model.stopping = True
 
     usual = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}

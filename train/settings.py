@@ -45,6 +45,10 @@ class _DefaultWidth(int):
     """A width that the user has not chosen, so that a class of their own keeps its own default."""
 
 
+class _DefaultWorkers(int):
+    """A number of workers that the user has not chosen, and that therefore follows `processes`."""
+
+
 def _lists(check: Check, fewest: int = 1) -> Check:
     def check_each(name: str, values: Any) -> tuple[Any, ...]:
         values = values if isinstance(values, list | tuple | range) else [values]
@@ -156,15 +160,30 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
     )
     eval_opponent: str = option("heuristic", _text, "The agent that the run is evaluated against.", kw_only=True)
 
-    workers: int = option(2, counts(1, MAX_THREADS), "Rollout workers. Their number changes the weights.", kw_only=True)
-    threads: int | None = option(None, counts(1, MAX_THREADS), "The most cores to use. By default, one a worker.")
+    processes: int = option(1, counts(1, MAX_THREADS), "Processes to train on, which share the workers.", kw_only=True)
+    workers: int = option(
+        _DefaultWorkers(2),
+        counts(1, MAX_THREADS),
+        "Rollout workers, and by default no fewer than processes. Their number changes the weights.",
+        kw_only=True,
+    )
+    threads: int | None = option(
+        None, counts(1, MAX_THREADS), "The most cores a process uses. By default, one a worker."
+    )
     device: str = option("cpu", _text, "Torch's device for the network. No GPU has been tested.")
 
     def __post_init__(self) -> None:
-        unchosen, width = self.following_init(), self.width
+        unchosen, width, workers = self.following_init(), self.width, self.workers
         check_options(self)
         if isinstance(width, _DefaultWidth):
             object.__setattr__(self, "width", width)
+        if isinstance(workers, _DefaultWorkers):
+            object.__setattr__(self, "workers", _DefaultWorkers(max(Settings.workers, self.processes)))
+        if self.workers % self.processes:
+            raise InputError(
+                f"processes={self.processes} cannot share workers={self.workers} equally. "
+                "A run keeps the workers that it starts with, so start it with a multiple of processes."
+            )
         for name in unchosen:
             object.__setattr__(self, name, _Default(DEFAULTS_WITHOUT_AND_WITH_INIT[name][self.init is not None]))
         if self.minutes is not None and self.steps is not None:
@@ -265,7 +284,8 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
         found = {name: value for name, value in vars(self).items() if name in self._given or value != usual[name]}
         for setting in ARGUMENTS:
             found |= {f"{setting}.{key}": value for key, value in found.pop(setting, {}).items()}
-        return {name: value for name, value in found.items() if not isinstance(value, _Default | _DefaultWidth)}
+        unchosen = _Default | _DefaultWidth | _DefaultWorkers
+        return {name: value for name, value in found.items() if not isinstance(value, unchosen)}
 
     @classmethod
     def from_toml(cls, path: PathLike) -> Self:
@@ -281,7 +301,8 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
 
     def as_dict(self) -> dict[str, Any]:
         """What shapes the run. Its folder is left out, so that repeating a run never collides with it."""
-        return {name: value for name, value in vars(self).items() if value not in (None, {}) and name != "out"}
+        left_out = ("out", "processes") if self.processes == 1 else ("out",)  # a stated 1 would overrule torchrun
+        return {name: value for name, value in vars(self).items() if value not in (None, {}) and name not in left_out}
 
     def as_toml(self, classes: Mapping[str, str] | None = None) -> str:
         """The text of a settings file. `classes` names the run's own "network" and "algorithm", if it has any."""

@@ -59,16 +59,20 @@ def set_generator_states(states: States) -> None:
                 torch.get_device_module(device).set_rng_state(state, device)
 
 
+def seed_generators(seed: int, device: torch.device) -> None:
+    """Not torch.manual_seed, which seeds every GPU."""
+    devices = generator_states(device)
+    set_generator_states({each: torch.Generator(each or "cpu").manual_seed(seed).get_state() for each in devices})
+
+
 @contextlib.contextmanager
 def starting(seed: int, device: torch.device, run: contextlib.ExitStack) -> Iterator[None]:
     """Seed the generators, and keep other runs off them during this block. They are given back when `run` closes."""
     with GENERATOR_LOCK:
-        before = generator_states(device)
-        _RUNS.callers = before | _RUNS.callers
+        _RUNS.callers = generator_states(device) | _RUNS.callers
         _RUNS.count += 1
         run.callback(_leave)
-        # Not torch.manual_seed, which seeds every GPU.
-        set_generator_states({each: torch.Generator(each or "cpu").manual_seed(seed).get_state() for each in before})
+        seed_generators(seed, device)
         try:
             yield
         finally:

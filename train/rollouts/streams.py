@@ -13,6 +13,7 @@ class Stream(enum.IntEnum):
     SNAPSHOTS = 4
     EVALUATIONS = 5
     FINAL_EVALUATION = 6  # no part of training sees these deals
+    RANKS = 7  # torch's generators in every process but the first
 
 
 def stream(seed: int, use: Stream, *spawn_key: int) -> np.random.Generator:

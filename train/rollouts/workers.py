@@ -1,4 +1,4 @@
-"""Rollout workers: each plays a fixed part of the tables with random streams of its own, so threads change nothing."""
+"""Rollout workers: each plays a fixed part of the tables with its own random streams, on a thread or in a process."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +19,7 @@ from ...support.seeds import seed_from
 from ..settings import Settings
 from .batches import Rollout, empty_rollout
 from .feature_cache import MAX_CACHED, FeatureCache, checksum
+from .ranks import Ranks
 from .streams import Stream, stream
 
 LEARNER = -1
@@ -43,7 +44,7 @@ class RolloutWorker:
     """Some tables, which fill the columns `columns` of each rollout."""
 
     def __init__(self, settings: Settings, index: int, columns: slice) -> None:
-        self._settings, self._index, self.columns = settings, index, columns
+        self._settings, self.index, self.columns = settings, index, columns
         self._count, random = columns.stop - columns.start, self._stream(Stream.SEATING, 0)
         self._rules = settings.mix(self._count, random)
         self._seating = _seating(settings, self._rules, random)
@@ -52,7 +53,7 @@ class RolloutWorker:
         self.restore(0, [])
 
     def _stream(self, use: Stream, number: int) -> np.random.Generator:
-        return stream(self._settings.seed, use, self._index, number)
+        return stream(self._settings.seed, use, self.index, number)
 
     def restore(self, deal: int, actions: Sequence[np.ndarray] | np.ndarray) -> None:
         """Go to the position after these actions, counted from the worker's given deal."""
@@ -118,7 +119,7 @@ class RolloutWorker:
     def run_again(
         self, network: Any, rows: np.ndarray, observations: Tensor, masks: Tensor, histories: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """Its logits and values now, with gradients, for some of this worker's places in the flattened rollout."""
+        """Its logits and values now, with gradients, for some of this worker's rows of the flattened buffer."""
         if self.cache.count:
             return self.cache.run_again(network, self.cached_as.ravel()[rows], masks)
         return run_network(network, observations, masks, histories)
@@ -180,12 +181,20 @@ def _limit_torch(count: int) -> None:
 
 
 class Workers:
-    """All the rollout workers, the buffer that they fill, and the threads that they run on."""
+    """This process's rollout workers, the buffer that they fill, and the threads that they run on.
+
+    A *place* is a decision's number in the flattened rollout of all the ranks, and a *row* its number in this buffer.
+    """
 
     def __init__(self, settings: Settings, with_histories: bool) -> None:
+        self.ranks = Ranks(settings.processes)
         parts = np.array_split(np.arange(settings.tables), settings.workers)
-        self._workers = [RolloutWorker(settings, i, slice(part[0], part[-1] + 1)) for i, part in enumerate(parts)]
-        self._layout = settings.tables, max(settings.listed("players")), with_histories
+        self._columns = [slice(part[0], part[-1] + 1) for part in parts]
+        ours = np.split(np.arange(settings.workers), self.ranks.count)[self.ranks.index].tolist()
+        first = self._first_table = parts[ours[0]][0]
+        self._workers = [RolloutWorker(settings, i, slice(parts[i][0] - first, parts[i][-1] + 1 - first)) for i in ours]
+        self.tables = int(self._workers[-1].columns.stop)
+        self._layout = self.tables, max(settings.listed("players")), with_histories
         self.buffer = empty_rollout(0, *self._layout)
         self._executor: ThreadPoolExecutor | None = None
         self._shared_play = self._our_network = False
@@ -222,12 +231,20 @@ class Workers:
             worker.restore(worker.deal, worker.actions_since_deal()[: -len(self.buffer.seats)])
 
     def start_update(self) -> list[np.ndarray]:
-        """Returns, for each worker, the places in the flattened rollout to learn from."""
+        """Returns the places to learn from, for each worker of every rank. Gathers all their `advantages`."""
         if checksum(self.buffer) != self._played_checksum:  # a subclass or a callback has edited the network's inputs
             for worker in self:
                 worker.cache.count = 0
-        places = np.arange(self.buffer.seats.size).reshape(self.buffer.seats.shape)
-        return [places[:, worker.columns][self.buffer.trainable[:, worker.columns]] for worker in self]
+        shares = self.ranks.share("an update", (self.buffer.trainable, self.buffer.advantages))
+        trainable, self.advantages = (np.hstack(each) if each[1:] else each[0] for each in zip(*shares, strict=True))
+        places = np.arange(trainable.size).reshape(trainable.shape)
+        return [places[:, columns][trainable[:, columns]] for columns in self._columns]
+
+    def _rows(self, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Those of a minibatch's parts that are this rank's, as rows."""
+        width, first = self.advantages.shape[1], self._first_table
+        ours = (np.divmod(part - first, width) for part in parts if 0 <= part[0] % width - first < self.tables)
+        return [steps * self.tables + tables for steps, tables in ours]
 
     def owner(self, rows: np.ndarray) -> RolloutWorker:
         """The worker whose tables these rows are."""
@@ -235,29 +252,32 @@ class Workers:
 
     def backward(
         self,
-        loss_of: Callable[[Item], tuple[Tensor, Answer]],
-        parts: Sequence[Item],
+        loss_of: Callable[[np.ndarray], tuple[Tensor, Answer]],
+        minibatch: Sequence[np.ndarray],
         network: nn.Module,
         side_by_side: bool,
     ) -> list[Answer]:
-        """Add each part's gradient to the weights, in order, whatever the threads. Returns what came with each loss."""
+        """Add up this rank's parts' gradients, in order, whatever the threads. Returns what came with each loss."""
+        is_users = not side_by_side
         # A subclass may update under autocast, which holds for one thread, and keeps its casts of the old weights.
         side_by_side = side_by_side and self._executor is not None and not torch.is_autocast_enabled("cpu")
         torch.clear_autocast_cache()
         weights = [weight for weight in network.parameters() if weight.requires_grad]
 
-        def differentiate(part: Item) -> tuple[Sequence[Tensor], Answer]:
+        def differentiate(part: np.ndarray) -> tuple[Sequence[Tensor], Answer]:
             loss, answer = loss_of(part)
             if side_by_side:
                 return torch.autograd.grad(loss, weights, materialize_grads=True), answer
             loss.backward()  # a user's loss may also reach weights outside the network
             return (), answer
 
-        gradients, answers = zip(*self._map(differentiate, parts, side_by_side), strict=True)
-        for of_a_part in gradients:
+        found = self._map(differentiate, self._rows(minibatch), side_by_side)
+        for of_a_part, _ in found:
             for weight, gradient in zip(weights, of_a_part, strict=side_by_side):
                 weight.grad = gradient.contiguous() if weight.grad is None else weight.grad + gradient
-        return list(answers)
+        if is_users:  # such a loss may step an optimiser of its own
+            self.ranks.meet("the end of a minibatch")
+        return [answer for _, answer in found]
 
     def _map(self, work: Callable[[Item], Answer], items: Sequence[Item], side_by_side: bool) -> list[Answer]:
         return list((self._executor.map if self._executor and side_by_side else map)(work, items))

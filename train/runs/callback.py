@@ -16,6 +16,7 @@ from ...arena.evaluation import evaluate
 from ...arena.exact import exploitability
 from ...envs.rules import SMALL_DECKS
 from ...support.checks import InputError
+from ...support.cores import thread_count
 from ...support.files import write_file
 from ...support.seeds import seed_from
 from ..ppo import SelfPlayPPO
@@ -23,6 +24,7 @@ from ..rollouts.generators import generator_states, set_generator_states, warn_o
 from ..rollouts.streams import Stream, stream
 from ..settings import Settings
 from .folder import EXPLOITABILITIES, RunFolder
+from .in_step import keep_in_step
 from .reporting import Reports
 from .saving import Saver
 
@@ -68,7 +70,8 @@ class CheckpointAndEvalCallback(BaseCallback):
             write_file(self._folder.snapshot(steps), self._saver.checkpoint())
             self._snapshot_at = steps
         due = not self._rows or _is_due(self.model.settings, self._rows[-1]["steps"], steps)
-        if due or time.monotonic() - self._saved_at > SAVE_SECONDS:
+        saves = due or time.monotonic() - self._saved_at > SAVE_SECONDS
+        if self.model.workers.ranks.from_first("saving", lambda: saves):
             self._save(with_evaluation=due)
         self._tell_progress()
 
@@ -94,6 +97,7 @@ class CheckpointAndEvalCallback(BaseCallback):
                 f"The weights stopped being finite at {model.num_timesteps:,} decisions. "
                 "The last good checkpoint is still in the run folder. Try a lower learning_rate."
             )
+        keep_in_step(model)
         if model.rollouts > self._rollouts:
             self._rollouts = model.rollouts
             self._update = {name: value for name, value in self._logged().items() if name.startswith("train/")}
@@ -133,7 +137,8 @@ class CheckpointAndEvalCallback(BaseCallback):
         agent = NetworkAgent("learner", network, greedy=settings.greedy)
         seed = seed_from(stream(settings.seed, Stream.EVALUATIONS, model.rollouts))
         rules = settings.first_rules()
-        result = evaluate(agent, self._opponent, rules, settings.eval_games, seed, threads=model.threads)
+        threads = max(model.threads, min(model.threads * settings.processes, thread_count(None)))  # other ranks wait
+        result = evaluate(agent, self._opponent, rules, settings.eval_games, seed, threads=threads)
         measured = {
             "eval/win_rate": result.win_rate,
             "eval/ci95_low": result.ci95[0],

@@ -34,7 +34,7 @@ EXPLOITABILITIES = {"exploitability_greedy": "greedy", "exploitability_sampling"
 """The metrics under eval/ that a run on a small deck adds. eval/exploitability is the one for how its agent plays."""
 MAX_METRICS_BYTES = 10**9
 _PARTIAL = ".*.partial"
-_MAY_CHANGE = ("minutes", "steps", "threads", "device", "out", "eval_every", "eval_games")
+_MAY_CHANGE = ("minutes", "steps", "processes", "threads", "device", "out", "eval_every", "eval_games")
 
 Rows = list[dict[str, float]]
 
@@ -140,7 +140,7 @@ class RunFolder:
             # Allowed, since the change may mend what stopped the run.
             warnings.warn(
                 f"Your class's file has changed since this run last trained. {self.inputs} has both hashes.",
-                stacklevel=4,
+                stacklevel=5,
             )
             record["code_on_resuming"] = [*record.get("code_on_resuming", []), inputs.code_hashes]
         write_file(self.inputs, json.dumps(record, indent=1) + "\n")

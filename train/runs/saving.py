@@ -41,6 +41,11 @@ class SavedState:
     def way_out(self) -> str:
         return f"`chupate train --init {quoted(self.path.parent)}` starts a new run from its weights."
 
+    def of_rank(self, rank: int) -> tuple[Tensors, dict[str, Any]] | None:
+        """A process's own tensors, and the outline of its attributes. Rank 0's lie where those of a lone one do."""
+        outlines = [self.facts["own"], *self.facts["others"]]
+        return None if rank >= len(outlines) else (self.under(_prefix(rank)), outlines[rank])
+
     def under(self, prefix: str) -> Tensors:
         return {name.removeprefix(prefix): each for name, each in self.tensors.items() if name.startswith(prefix)}
 
@@ -71,6 +76,10 @@ def algorithm_name(kind: type[SelfPlayPPO]) -> str | None:
 
 def _numbers(rows: Any) -> Rows:
     return [{name: value + 0 for name, value in row.items()} for row in rows]
+
+
+def _prefix(rank: int) -> str:
+    return f"rank/{rank}/" if rank else ""
 
 
 def _generator(device: torch.device | None) -> str:
@@ -104,6 +113,15 @@ class Saver:
     def _facts(self) -> dict[str, Any]:
         return {"architecture": self.architecture, "algorithm": self.algorithm, "steps": self._model.num_timesteps}
 
+    def collect(self) -> list[tuple[Tensors, Tensors, dict[str, Any]]]:
+        """On rank 0, what each rank alone holds: its workers' games, its own tensors, and its attributes' outline."""
+        model = self._model
+        games = {f"{_WORKER}/{each.index}": torch.from_numpy(each.actions_since_deal()) for each in model.workers}
+        own = {_generator(device): state for device, state in generator_states(model.device).items()}
+        outline = self._own.take_apart(own)
+        own = {name: each.detach().cpu() for name, each in own.items()}
+        return model.workers.ranks.to_first("the state", (games, own, outline))
+
     def save(self, folder: RunFolder) -> None:
         """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
         model = self._model
@@ -111,9 +129,10 @@ class Saver:
         for index, moments in model.policy.optimizer.state_dict()["state"].items():
             kept = {name: each for name, each in moments.items() if each is not None}
             tensors |= {f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(each) for name, each in kept.items()}
-        for index, worker in enumerate(model.workers):
-            tensors[f"{_WORKER}/{index}"] = torch.from_numpy(worker.actions_since_deal())
-        tensors |= {_generator(device): state for device, state in generator_states(model.device).items()}
+        outlines = []
+        for rank, (games, own, outline) in enumerate(self.collect()):
+            tensors |= games | {_prefix(rank) + name: each for name, each in own.items()}
+            outlines.append(outline)
         facts = self._facts() | {
             "optimizer": model.settings.optimizer,
             "rollouts": model.rollouts,
@@ -122,7 +141,8 @@ class Saver:
             "metrics": self.rows,
             "updates": self.updates,
             "assigned": model.assigned_settings(),
-            "own": self._own.take_apart(tensors),
+            "own": outlines[0],
+            "others": outlines[1:],
         }
         write_file(folder.state, pack_tensors(tensors, _KIND, facts))
         write_file(folder.agent, self.checkpoint())
@@ -130,18 +150,21 @@ class Saver:
     def restore(self, saved: SavedState) -> None:
         model, facts = self._model, saved.facts
         try:
+            self._require_movable(saved)
             model.num_timesteps = whole("steps", facts["steps"], 0, 10**15)
             model.rollouts = whole("rollouts", facts["rollouts"], 0, 10**15)
             model.seconds = number("seconds", facts["seconds"], 0, 1e12)
             load_weights(model.network, saved.weights, saved.path)  # again, in case a subclass's __init__ changed them
             self._restore_optimizer(saved)
-            for index, worker in enumerate(model.workers):
-                worker.restore(whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{index}"].numpy())
+            deal = whole("deal", facts["deal"], 0, 10**15)
+            for worker in model.workers:
+                worker.restore(deal, saved.tensors[f"{_WORKER}/{worker.index}"].numpy())
             for name, value in facts["assigned"].items():
                 setattr(model, name, value)
-            self._own.put_back(facts["own"], saved.tensors)
+            own, outline = saved.of_rank(model.process_index) or ({}, None)  # a new rank starts as a copy of rank 0
+            self._own.put_back(outline or facts["own"], own or saved.tensors)
             now = generator_states(model.device)  # a run that moves to another device has no state for that
-            set_generator_states({each: saved.tensors.get(_generator(each), state) for each, state in now.items()})
+            set_generator_states({each: own.get(_generator(each), state) for each, state in now.items()})
             self.rows = upgraded_metrics(_numbers(facts["metrics"]))
             self.updates = _numbers(facts["updates"])
         except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
@@ -149,6 +172,20 @@ class Saver:
                 f"{saved.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
                 f"{saved.way_out} ({error})"
             ) from None
+
+    def _require_movable(self, saved: SavedState) -> None:
+        """A subclass's state moves to another number of processes only if it owes nothing to a share of the tables."""
+        before, fresh = 1 + len(saved.facts["others"]), Tensors()
+        if before == self._model.settings.processes:
+            return
+        self._own.take_apart(fresh)
+        bound = [name for name, each in fresh.items() if each.shape != saved.tensors.get(name, each).shape]
+        for rank, outline in enumerate(saved.facts["others"], 1):
+            bound += [f"self.{name}" for name, its in saved.facts["own"].items() if its != outline.get(name)]
+            own = {name: each for name, each in saved.under(_prefix(rank)).items() if name.startswith("self.")}
+            bound += [name for name, each in own.items() if not each.equal(saved.tensors.get(name, each))]
+        if bound:
+            raise InputError(f"{bound[0]} depends on a process's share of the tables. Resume with processes={before}.")
 
     def _restore_optimizer(self, saved: SavedState) -> None:
         if saved.facts["optimizer"] != self._model.settings.optimizer:

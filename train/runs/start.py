@@ -1,5 +1,6 @@
 """What a run starts from: its device, its first weights and its algorithm."""
 
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -24,11 +25,13 @@ from ...agents.networks.checkpoint import (
     unpack_tensors,
     weights_of,
 )
-from ...agents.networks.running import has_batch_norm, unwrapped
+from ...agents.networks.running import has_batch_norm, is_stateless, unwrapped
 from ...support.checks import InputError, brief
+from ...support.cores import thread_count
 from ...support.signatures import parameters_of
 from ...support.user_code import FILE_MODULE, UserCode
 from ..ppo import SelfPlayPPO
+from ..rollouts.ranks import Ranks
 from ..settings import Settings
 from .inputs import Inputs
 from .saving import SavedState
@@ -83,7 +86,7 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
         unsized = f"{type(network).__name__} takes no argument named width"
         reason = "That of network_kwargs holds" if arguments.get("width") else unsized
     if asked not in (None, Settings.width, arguments.get("width")):  # a saved run states the default
-        warnings.warn(f"width={asked} has no effect. {reason}.", stacklevel=4)
+        warnings.warn(f"width={asked} has no effect. {reason}.", stacklevel=5)
     return Learner(network, kind, architecture)
 
 
@@ -105,13 +108,24 @@ def require_trainable(model: SelfPlayPPO, learner: Learner) -> None:
 
 def warn_of_idle_settings(settings: Settings) -> None:
     if settings.opponent_share != Settings.opponent_share and not settings.opponents:
-        warnings.warn("opponent_share has no effect without opponents.", stacklevel=4)
+        warnings.warn("opponent_share has no effect without opponents.", stacklevel=5)
     if settings.eval_every and settings.eval_every < settings.tables * settings.rollout_steps / 2:
         warnings.warn(
-            "eval_every is far less than a rollout, which gives one point at most. Lower tables.", stacklevel=4
+            "eval_every is far less than a rollout, which gives one point at most. Lower tables.", stacklevel=5
         )
     if settings.offence_cost and not any(settings.listed("speech")):
-        warnings.warn("offence_cost has no effect without speech.", stacklevel=4)
+        warnings.warn("offence_cost has no effect without speech.", stacklevel=5)
+
+
+def tell_of_processes(model: SelfPlayPPO) -> None:
+    settings, cores = model.settings, thread_count(None)
+    is_users = type(model) is not SelfPlayPPO or not is_stateless(model.network)
+    if is_users and settings.processes == 1 and settings.threads is None and cores > 1:
+        print(
+            f"Your own code runs on one thread at a time, and this machine has {cores} cores. "
+            "To train on several, add --processes 2 or more, or in Python processes=2.",
+            file=sys.stderr,
+        )
 
 
 def algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:
@@ -119,6 +133,15 @@ def algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:
     if not isinstance(kind, type) or not issubclass(kind, SelfPlayPPO):
         raise InputError(f"algorithm takes a subclass of chupate.train.SelfPlayPPO, and not {brief(kind)}.")
     return kind
+
+
+def device_of_rank(name: str, ranks: Ranks) -> str:
+    """With "cuda", the ranks of a machine take its GPUs in turn."""
+    if name != "cuda" or ranks.count == 1 or not torch.cuda.is_available():
+        return name
+    index = int(os.environ.get("LOCAL_RANK", ranks.index)) % torch.cuda.device_count()
+    torch.cuda.set_device(index)  # for a user's own .cuda()
+    return f"cuda:{index}"
 
 
 def usable_device(name: str) -> torch.device:

@@ -3,6 +3,7 @@
 import collections
 import math
 import numbers
+import os
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -27,6 +28,11 @@ from .step_locals import step_locals
 from .vec_env import SingleSeatVecEnv
 
 
+def _cores_each(settings: Settings) -> int:
+    on_this_machine = min(settings.processes, int(os.environ.get("LOCAL_WORLD_SIZE", settings.processes)))
+    return thread_count(None) // on_this_machine
+
+
 class SelfPlayBase(MaskablePPO):
     """All that `SelfPlayPPO` needs and that is not PPO."""
 
@@ -34,11 +40,12 @@ class SelfPlayBase(MaskablePPO):
     rollout_buffer: Rollout[np.ndarray]  # type: ignore[assignment]
 
     def __init__(self, settings: Settings, network: nn.Module) -> None:
+        workers = Workers(settings, reads_history(network))
         super().__init__(
             NetworkPolicy,
             # A stand-in, which tells callbacks the spaces and the number of tables. Experience comes from the workers.
             SingleSeatVecEnv(
-                settings.tables, reward=settings.reward, history=reads_history(network), **vars(settings.first_rules())
+                workers.tables, reward=settings.reward, history=reads_history(network), **vars(settings.first_rules())
             ),
             learning_rate=LinearSchedule(settings.learning_rate, 0, 1),
             n_steps=1,  # or SB3 would fill a buffer that nothing uses
@@ -57,9 +64,10 @@ class SelfPlayBase(MaskablePPO):
         self.settings = settings
         self.seed = settings.seed  # only now, since SB3 would seed every global generator with it
         self.n_steps = settings.rollout_steps
-        self.workers = Workers(settings, reads_history(network))
+        self.workers = workers
+        self._ranks = workers.ranks
         self.rollout_buffer = self.workers.buffer
-        self.threads = settings.threads or min(thread_count(None), settings.workers)
+        self.threads = settings.threads or max(min(_cores_each(settings), settings.workers // settings.processes), 1)
         if self.device.type == "mps":  # it must never be used from two threads
             self.threads = 1
         self.rollouts = 0
@@ -111,9 +119,19 @@ class SelfPlayBase(MaskablePPO):
         """The share of the budget that is spent, from 0 to 1."""
         return min(self.settings.spent(self.num_timesteps, self.seconds), 1.0)
 
+    @property
+    def process_index(self) -> int:
+        """This process's rank among the run's `settings.processes`. Rank 0 writes the run folder."""
+        return self._ranks.index
+
     def log(self, name: str, value: float | Tensor) -> None:
         """Note a `value` of a metric. Their mean over the update is logged as `train/` and the `name`."""
         self._metrics[name].append(value.item() if isinstance(value, Tensor) else float(value))
+
+    def save(self, *arguments: Any, **options: Any) -> None:
+        """Write SB3's zip. Of several processes only the first does, since they would all write to one path."""
+        if not self.process_index:
+            super().save(*arguments, **options)
 
     @classmethod
     def load(cls, *arguments: Any, **options: Any) -> NoReturn:
@@ -125,7 +143,7 @@ class SelfPlayBase(MaskablePPO):
         self._pool = pool
         self._has_callbacks = bool(callbacks)
         left: Any = (self.settings.steps or math.inf) - self.num_timesteps
-        with self.workers.on_threads(self.threads, is_stateless(self.network)):
+        with self.workers.on_threads(self.threads, is_stateless(self.network)), self._ranks.averaging_every_step():
             self.learn(left, [ours, *callbacks], log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
 
     def _start_rollout(self, callback: BaseCallback) -> bool:
@@ -133,14 +151,17 @@ class SelfPlayBase(MaskablePPO):
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
         self._before_rollout = self._assigned, generator_states(self.device)
         callback.on_rollout_start()
-        if self.stopping or self.progress >= 1:
+        stopping, spent = np.any(self._agree("a rollout", (self.stopping, self.progress >= 1)), 0)
+        if stopping:
+            self.stopping = True
+        if stopping or spent:
             self._forget_rollout()
             return False
         # The schedules see the progress before this rollout, so that the last update still has a rate.
         self._current_progress_remaining = 1 - self.progress
         steps = self.n_steps
         if self.settings.steps is not None:
-            steps = min(steps, math.ceil((self.settings.steps - self.num_timesteps) / self.n_envs))
+            steps = min(steps, math.ceil((self.settings.steps - self.num_timesteps) / self.settings.tables))
         others = self._pool.draw(self.rollouts, self.num_timesteps, self.agent_network)
         self.workers.start(steps, others, self.rollouts)
         vars(self)["rollout_buffer"] = self.workers.buffer
@@ -150,19 +171,30 @@ class SelfPlayBase(MaskablePPO):
         """Call `on_step` for each step. If a callback stops the run, the rollout is taken back, to be played again."""
         before = self.num_timesteps
         self.rollouts += 1
-        for step, decisions in enumerate(self.rollout_buffer.is_learner.sum(1).tolist()):
-            self.num_timesteps += decisions
+        goes_on = True
+        for step, decisions in enumerate(sum(self._ranks.share("the steps", self.rollout_buffer.is_learner.sum(1)))):
+            self.num_timesteps += int(decisions)
             if self._has_callbacks:
                 found = step_locals(self.workers, step, self.settings.learner_seat)
                 callback.update_locals(found | {"env": self.env})
                 self._update_info_buffer(found["infos"], found["dones"])
-            if not callback.on_step():
-                self.num_timesteps = before
-                self.rollouts -= 1
-                self.workers.rewind()
-                self._forget_rollout()
-                return False
-        return True
+            if not (goes_on := callback.on_step()):
+                break
+        if all(self._agree("the callbacks' answer", bool(goes_on))):
+            return True
+        self.num_timesteps = before
+        self.rollouts -= 1
+        self.workers.rewind()
+        self._forget_rollout()
+        return False
+
+    def _agree(self, purpose: str, vote: Any) -> list[Any]:
+        """Every rank's `vote`. Where the ranks have assigned different numbers to a setting, all take rank 0's."""
+        votes, assigned = zip(*self._ranks.share(purpose, (vote, self._assigned)), strict=True)
+        for name, value in assigned[0].items():
+            if self.process_index and (name, value) not in self._assigned.items():
+                setattr(self, name, value)
+        return list(votes)
 
     def _forget_rollout(self) -> None:
         """A resumed run begins this rollout again, and its callbacks will assign again what they did in it."""
@@ -171,6 +203,7 @@ class SelfPlayBase(MaskablePPO):
 
     def _update_learning_rate(self, optimizers: Any) -> None:
         """A group of weights that a subclass added with its own rate keeps that rate's ratio to the network's."""
+        self._agree("the learning rate", None)  # and whatever else has been assigned since the rollout
         optimizer = self.policy.optimizer
         for group in optimizer.param_groups[1:]:
             group.setdefault("lr_ratio", group["lr"] / optimizer.defaults["lr"])
@@ -186,7 +219,9 @@ class SelfPlayBase(MaskablePPO):
         if buffer.trainable.any():
             explained = explained_variance(buffer.values[buffer.trainable], buffer.returns[buffer.trainable])
             self.log("explained_variance", explained)
-        for name, values in self._metrics.items():
+        shares = self._ranks.share("the metrics", self._metrics)
+        for name in {name for share in shares for name in share}:
+            values = [value for share in shares for value in share.get(name, ())]
             self.logger.record(f"train/{name}", float(np.mean(sorted(values))))  # threads add them in any order
         self._metrics.clear()
 
@@ -197,4 +232,5 @@ class SelfPlayBase(MaskablePPO):
         return torch.from_numpy(array).to(self.device)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "workers", "_pool", "_metrics", "_before_rollout", "_inherited"]
+        ours = "workers", "_ranks", "_pool", "_metrics", "_before_rollout", "_inherited"
+        return [*super()._excluded_save_params(), *ours]

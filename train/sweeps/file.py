@@ -34,7 +34,7 @@ _BUDGET = {"minutes", "steps"}
 _SET_BY_THE_SWEEP = {
     "seed": "List the seeds at the top: seeds = [1, 2, 3].",
     "out": "Use --out.",
-    "threads": "Each run takes one core; use --workers.",
+    "threads": "Each run takes one core, or one for each of its processes; use --workers.",
 }
 
 Table = dict[str, Any]

@@ -3,10 +3,8 @@
 import contextlib
 import functools
 import os
-import sys
-import types
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +16,7 @@ from ...arena.reports import FORMAT_VERSION, with_interval
 from ...support.checks import InputError
 from ...support.files import csv_text, expand_home, parse_json, read_text, write_file
 from ...support.formats import as_json
-from ...support.jobs import Failure, Job, run_jobs
+from ...support.jobs import Failure, Job, run_jobs, without_the_callers_script
 from ...support.locks import locked
 from ..compat import inputs_of_old_run, with_defaults_of
 from ..runs.folder import Rows, RunFolder
@@ -74,7 +72,7 @@ def sweep(
     Args:
         study: A TOML file as `chupate sweep` takes it, or a dictionary of the same. The classes that it names are run.
         out: The folder for the runs and the results. For a file, by default, sweeps/ and the file's name.
-        workers: The most runs at once, each in a process of its own. By default, one for each core.
+        workers: The most runs at once, each in a process of its own. By default, as many as the cores hold.
         ray: The address of a Ray cluster to run on, or "local".
         progress: Called with the number of runs that are finished, and their total.
     """
@@ -124,13 +122,13 @@ def run_sweep(
             runs.append(
                 Run(label, settings.changed({"seed": seed, "threads": 1}), inputs, point / f"seed-{seed}", evaluation)
             )
-    with locked(out), _without_the_callers_script():
+    with locked(out), without_the_callers_script():
         if sweep.file:
             _claim(out, sweep.file)
         for run in runs:
             _require_same(run, sweep.points[run.label].variant)
         waiting, failures = [run for run in runs if run.result() is None], {}
-        jobs = [Job(_train_and_evaluate, (run, opponent), run.folder) for run in waiting]
+        jobs = [Job(_train_and_evaluate, (run, opponent), run.folder, cores=run.settings.processes) for run in waiting]
         for done, (index, outcome) in enumerate(run_jobs(jobs, workers, ray), len(runs) - len(waiting) + 1):
             if isinstance(outcome, Failure):
                 failures[waiting[index].folder] = outcome.reason
@@ -139,17 +137,6 @@ def run_sweep(
             if progress:
                 progress(done, len(runs))
         return _sum_up(sweep, runs, failures, out)
-
-
-@contextlib.contextmanager
-def _without_the_callers_script() -> Iterator[None]:
-    """A spawned worker first runs the main script again, which would start this sweep again. No job needs it."""
-    script = sys.modules["__main__"]
-    sys.modules["__main__"] = types.ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = script
 
 
 def _claim(out: Path, file: Path) -> None:
