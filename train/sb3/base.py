@@ -172,8 +172,9 @@ class SelfPlayBase(MaskablePPO):
         before = self.num_timesteps
         self.rollouts += 1
         goes_on = True
-        for step, decisions in enumerate(sum(self._ranks.share("the steps", self.rollout_buffer.is_learner.sum(1)))):
-            self.num_timesteps += int(decisions)
+        shares = self._ranks.share("the steps", self.rollout_buffer.is_learner.sum(1))
+        for step, decisions in enumerate(np.sum(shares, 0).tolist()):
+            self.num_timesteps += decisions
             if self._has_callbacks:
                 found = step_locals(self.workers, step, self.settings.learner_seat)
                 callback.update_locals(found | {"env": self.env})
