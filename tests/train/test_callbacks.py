@@ -74,7 +74,7 @@ def test_what_a_callback_assigned_survives_a_resume(by_signal):
     stopping, told = type("Stopping", (Fading,), {"stop_at": 4000})(), []
     with contextlib.suppress(KeyboardInterrupt):
         train(Settings(**SHORT, out="run"), callbacks=stopping, progress=lambda _, row: told.append(row))
-    assert ("train/entropy" in told[-1]) != by_signal  # a callback's stop gets a last row of metrics
+    assert (told[-1]["eval/steps"] == told[-1]["steps"]) != by_signal  # a callback's stop gets a last row of metrics
     train(resume="run", callbacks=Fading())
     assert weights("run") == weights("alone")
 
