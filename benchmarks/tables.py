@@ -3,7 +3,8 @@
 python benchmarks/tables.py [SECONDS]
 
 Fifty tables of four people play at once, each making a move about once a second. At the first table, one more screen
-has stopped reading. The clients share one process beside the server's, so their own delays are in the figures.
+stops reading for 25 seconds. The clients share one process beside the server's, so their own delays are in the
+figures.
 """
 
 import asyncio
@@ -23,6 +24,7 @@ import numpy as np
 
 TABLES, PEOPLE, MOST_SECONDS = 50, 4, 120
 FLOOD = 2000  # visits to the first table, each of which sends every screen a view or two
+STALL_SECONDS = 25  # after 30, the server would close the connection
 SPEECH = {"suit": 48, "ultima": 53, "call_out": 56}
 
 View = dict[str, Any]
@@ -135,15 +137,19 @@ async def measure(port: int, process: int, seconds: float) -> None:
     empty = memory(process)
     for seed, table in enumerate(tables):
         await table.sit_down(seed)
+    stalled_until = time.perf_counter() + STALL_SECONDS
     await first.stall_a_screen()
     until = time.perf_counter() + seconds
-    await asyncio.gather(*(table.play(until, random.Random(seed)) for seed, table in enumerate(tables)))
+    others = asyncio.gather(*(table.play(until, random.Random(seed)) for seed, table in enumerate(tables[1:], 1)))
+    await first.play(min(until, stalled_until), pauses := random.Random(0))
+    while_stalled, read = summary(first.delays), first.views_read
+    sent = await first.views_sent_to_the_stalled_screen()
+    await asyncio.gather(others, first.play(until, pauses))
     print(f"From a move to another person's screen, at {TABLES} tables of {PEOPLE}, for {seconds:g} s:")
     print(f"  all tables: {summary([delay for table in tables for delay in table.delays])}")
-    print(f"  the table with a stalled screen: {summary(first.delays)}")
+    print(f"  the first table, while a screen was stalled: {while_stalled}")
     print(f"The server's memory: {empty} before, and {memory(process)} with the tables.")
-    sent = await first.views_sent_to_the_stalled_screen()
-    print(f"The stalled screen was sent {sent:,} views, where one that kept up had {first.views_read:,}.")
+    print(f"The stalled screen was sent {sent:,} views, where one that kept up had {read:,}.")
 
 
 def main(seconds: float = 60) -> None:

@@ -57,7 +57,7 @@ class Options(TableOptions):
     name: str | None = None
     """Yours, in the records of your games. By default, Person."""
     data: Path | None = None
-    """The folder for finished games and the browser's matches. By default, the platform's for user data."""
+    """The folder for finished games and the browser's matches. By default CHUPATE_DATA, or one for user data."""
     web: FlagCreatePairsOff[bool] = False
     """Play in a browser."""
     port: int = 8000
@@ -100,7 +100,7 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
     from ..play import serving
     from ..play.guard import is_loopback
 
-    folder = DataFolder(options.data)
+    sources, folder = read_agents(options.opponents or BY_STRENGTH, options.network), DataFolder(options.data)
     with serving.listen(options.host, options.port) as listener:
         try:
             folder.prepare()
@@ -114,7 +114,7 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
         print(f"The table is at {first}  (Ctrl-C closes it)", *(f"and at {each}" for each in others), sep="\n")
         print(f"Games are kept in {folder.path}", flush=True)
 
-        agents = {each.name: each.load() for each in read_agents(options.opponents or BY_STRENGTH, options.network)}
+        agents = {each.name: each.load() for each in sources}
         adviser = load_agent(REVIEWER, seed=0)
         from ..agents.networks.running import torch_threads
         from ..play.web import make_app

@@ -1,5 +1,6 @@
 """The server's matches. One that is not in memory is read from its file when somebody brings one of its secrets."""
 
+import asyncio
 import re
 import secrets
 import sys
@@ -30,7 +31,7 @@ class Lobby:
         """A new match, from the arguments of `SavedMatch` apart from the secrets."""
         tokens = [secrets.token_urlsafe(16) for _ in range(setup["rules"]["players"])]
         saved = SavedMatch(**setup, secrets=tokens, invitation=secrets.token_urlsafe(16))
-        if self._folder.is_full():
+        if await asyncio.to_thread(self._folder.is_full):
             raise Trouble(507, "folder_full")
         room = self._admit(Room(new_id(), saved, self._agents, self._folder))
         try:

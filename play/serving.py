@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
 MAX_CONNECTIONS = 1000
+DEAF_SECONDS = 30  # after which a connection that takes no data is closed
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -25,13 +26,17 @@ def listen(host: str, port: int) -> socket.socket:
     """From now on, a browser that comes waits for `Server` to start."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, whole("port", port, 0, 65535)), family=family, dualstack_ipv6=host == "::")
+        address = host, whole("port", port, 0, 65535)
+        listener = socket.create_server(address, family=family, dualstack_ipv6=host == "::")
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise InputError(
                 f"Port {port} is in use, perhaps by another `chupate play`. Choose another --port; 0 picks a free one."
             ) from None
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    if sys.platform == "linux":  # where a phone that has left the network would hold its seat for 15 minutes
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(1000 * DEAF_SECONDS))
+    return listener
 
 
 def addresses(host: str, port: int, key: str | None) -> list[str]:

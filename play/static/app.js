@@ -20,6 +20,7 @@ const offer = await insist("GET", "offer", { query: { key } });
 const languagePickers = [...document.querySelectorAll("#language, [name=language]")];
 const languageKey = `language for ${offer.language}`; // so that a new --language outranks an old choice
 let state;
+let ownLink; // of the seat that this tab has, or has asked for
 let position = 0; // counts the times that the table has moved
 let posting = false;
 let exchanges = Promise.resolve(), views = Promise.resolve();
@@ -38,14 +39,13 @@ function tell(text) {
 
 async function recover(error) {
   if (error.status === 404 || error.status === 410) {
-    const another = error.status === 404 && state && latestSeat() !== state.id && latestSeat();
+    const another = error.status === 404 && ownLink && latestSeat() !== ownLink && latestSeat();
     state = undefined;
     stopWatching();
     if (another) return inTurn(() => resume(another)); // another tab has dealt
     $("table").hidden = $("side").hidden = true;
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-    if (error.status === 404 && !invitation) keepSeat("");
-    showSetup();
+    showSetup(); // the link is kept: it works again once the server has the right folder and bots
   }
   if (error.status === 409 && state) await look().catch(() => {});
   tell(!error.status ? word("offline") : error.status === 409 && error.wasCut ? word("was_cut") : error.message);
@@ -53,14 +53,14 @@ async function recover(error) {
 
 /** Take a seat, from its first view. */
 async function enter(view, invitedBy) {
-  keepSeat(view.id, invitedBy);
+  keepSeat((ownLink = view.id), invitedBy);
   await (views = views.then(() => draw(view, true)));
   for (const id of ["setup", "join"]) $(id).close();
   focusNextStep(state);
   connect();
 }
 
-const resume = async (link) => enter(await insist("GET", `matches/${link}`));
+const resume = async (link) => enter(await insist("GET", `matches/${(ownLink = link)}`));
 const look = async (afresh) => state && show(await insist("GET", path()), afresh);
 
 /** Tell the server how this page looks at the table. Its clock stands still while nobody does. */

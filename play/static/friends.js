@@ -38,7 +38,8 @@ export function renderWaiting(state, local) {
     $("qr-code").src = code;
     $("invitation-link").value = invitationAddress(state.invitation);
   }
-  $("local-only").hidden = !local;
+  $("waiting").classList.toggle("hosting", isHost(state));
+  $("local-only").hidden = !local || !isHost(state);
   const rows = state.seats.map(({ name, agent }, seat) => {
     const empty = state.empty.includes(seat), away = seat !== state.seat && state.away.includes(seat);
     const note = seat === state.seat ? word("you") : away ? word("away") : (agent ?? "");

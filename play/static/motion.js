@@ -30,7 +30,8 @@ async function fly(svg, from, to, duration, delay = 0) {
 export function animate(lines, state, duration) {
   const flights = [], still = !duration || document.hidden || matchMedia("(prefers-reduced-motion: reduce)").matches;
   for (const { key, seat, count, text } of lines) {
-    const said = { says_ultima: "¡Última!", says_dos: "¡Dos!", calls_out: word("caught"), talks: seat !== state.seat && text }[key];
+    const other = seat !== state.seat;
+    const said = { says_ultima: "¡Última!", says_dos: "¡Dos!", calls_out: other && word("caught"), talks: other && text }[key];
     if (said) {
       const bubble = centred(make("span", { className: `bubble ${key}`, ariaHidden: "true" }, said), placeOf(seat));
       const half = bubble.offsetWidth / 2;

@@ -4,7 +4,7 @@ import { $, make, percent, word } from "./page.js";
 
 let latest; // the results last asked for
 
-const row = (key, value) => [make("dt", {}, word(key)), make("dd", {}, value)];
+const row = (key, value) => make("div", {}, make("dt", {}, word(key)), make("dd", {}, value));
 const points = (share) => Intl.NumberFormat(document.documentElement.lang, { signDisplay: "exceptZero", maximumFractionDigits: 1 }).format(100 * share);
 
 /** Open the dialog at once, and fill it as the answers come. `ask` takes the last part of a route. */
@@ -19,15 +19,15 @@ export async function showResults(name, ask) {
     if (asked !== latest) return;
     if (!games) return void ($("results-note").textContent = word("results_none"));
     $("totals").replaceChildren(
-      ...row("results_games", games),
-      ...row("results_wins", `${wins} (${percent(wins / games)})`),
-      ...row("results_even", percent(even_share / games)),
-      ...row("results_glasses", (half_glasses / 2 / games).toLocaleString(document.documentElement.lang, { maximumFractionDigits: 1 })),
-      ...row("results_hinted", hinted),
+      row("results_games", games),
+      row("results_wins", `${wins} (${percent(wins / games)})`),
+      row("results_even", percent(even_share / games)),
+      row("results_glasses", (half_glasses / 2 / games).toLocaleString(document.documentElement.lang, { maximumFractionDigits: 1 })),
+      row("results_hinted", hinted),
     );
     const { gain, ci95, games: rated } = await ask("rating");
     if (asked !== latest) return;
-    if (ci95) $("totals").append(...row("rating", word("rating_figure", { gain: points(gain), low: points(ci95[0]), high: points(ci95[1]) })));
+    if (ci95) $("totals").append(row("rating", word("rating_figure", { gain: points(gain), low: points(ci95[0]), high: points(ci95[1]) })));
     $("results-note").textContent = word(ci95 ? "rating_meaning" : "rating_too_few", { games: rated });
   } catch (error) {
     if (asked !== latest) return;

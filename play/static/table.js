@@ -83,7 +83,8 @@ function renderMiddle(state) {
 function renderActions(state) {
   const during = (...moments) => moments.includes(state.waiting);
   const seated = state.people.includes(state.seat), { missed } = state.seats[state.seat];
-  const gameIsOver = state.turn === null, playing = seated && !gameIsOver && during("bot", "others", "card", "ultima");
+  const awaited = isHost(state) && during("others") ? state.asked.filter((seat) => state.away.includes(seat)) : [];
+  const gameIsOver = state.turn === null, playing = seated && !gameIsOver && !awaited.length && during("bot", "others", "card", "ultima");
   const owed = missed ? ` ${word("you_owe", { count: missed })}` : "";
   $("prompt").textContent = state.prompt + (during("bot", "others") && !gameIsOver ? owed : "");
   const shown = {
@@ -101,7 +102,6 @@ function renderActions(state) {
   };
   for (const [id, visible] of Object.entries(shown)) $(id).hidden = !visible;
   [...$("suits").children].forEach((button, suit) => (button.hidden = !state.suits.includes(suit)));
-  const awaited = isHost(state) && during("others") ? state.asked.filter((seat) => state.away.includes(seat)) : [];
   $("absent").replaceChildren(...awaited.slice(0, 1).map((seat) => giveToBot(seat, word("give_away", state.seats[seat]))));
   $("draw").textContent = word(state.debt && during("card") ? "take" : "draw");
   $("draw").ariaDisabled = String(Boolean(state.why_not_draw));

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import socket
 import threading
 
 from fastapi.testclient import TestClient
@@ -27,7 +26,7 @@ def client_of(*arguments, **options):
 @contextlib.contextmanager
 def listening(app):
     """The address of a real server on a thread, which a stream needs."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with serving.listen("127.0.0.1", 0) as listener:
         server = serving.Server(app)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()

@@ -3,6 +3,7 @@
 import io
 import itertools
 import os
+import re
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from browser import CHROMIUM, LONG_NAMES, Server, a_move, chromium, deal, position, press, say, served, waiting
 from PIL import Image
+from routes import app_of, listening
 from table import card, play
 
 from chupate.envs import action_name, load_record
@@ -66,7 +68,7 @@ def new_browser(browser, server):
         context.set_default_timeout(90_000)
 
         def open_tab(address=server.address):
-            page, origin = context.new_page(), address.partition("#")[0]
+            page, origin = context.new_page(), re.split("[?#]", address)[0]
             page.on("console", lambda message: message.type == "error" and faults.append(message.text))
             page.on("pageerror", lambda error: faults.append(str(error)))
             page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
@@ -427,9 +429,12 @@ def test_the_longest_texts_fit_at_every_size(page, server, monkeypatch):
     assert page.inner_text("#latest").startswith("¡Se te ha escapado")
     found["slip"] = misplaced(page, also=caption_is_cut)
 
-    # Eight people with the longest names. The winner shares, and then takes the match on glasses.
+    # Eight people with the longest names. One is away. Then the winner shares, and takes the match on glasses.
     names = [f"Wenceslao María ÑÑÑ{seat}" for seat in range(1, 8)]
     hands = ["11o", *(f"{rank}c {rank}e" for rank in range(1, 8))]
+    server.seat(page, position(*hands, speech=True, seat=1), friends=names)
+    page.wait_for_selector("#absent button")
+    found["away"] = misplaced(page)
     match = server.seat(page, position(*hands), "instant", friends=names)
     match.games[:0] = [play(position(*hands[-seat:], *hands[:-seat], seat=seat), "11o") for seat in range(1, 8)]
     match.games[0].share_glasses([0] * 8)
@@ -546,11 +551,36 @@ def test_a_bad_gateway_is_explained_and_loses_no_talk_and_no_review(page, server
     page.wait_for_selector("#lines >> text=You: hola")
 
 
-def test_a_match_that_the_server_does_not_have_is_explained(page, server):
-    page.evaluate("location.hash = 'seat=1.gone'")
-    page.wait_for_selector(f"#setup-error >> text={words('en')['troubles']['lost']}")
-    deal(page, players=2, seed=1)
-    assert waiting(page) == "card"
+def test_a_seat_outlasts_a_server_that_does_not_have_its_match(page, new_tab, server):
+    server.seat(page, position("3c 4c", "1b"))
+    link, lost = page.get_attribute("#table", "data-match"), words("en")["troubles"]["lost"]
+    page.route("**/api/matches/*", lambda route: route.fulfill(status=404, json={"error": lost}), times=1)
+    page.reload()  # as if with another --data
+    page.wait_for_selector(f"#setup-error >> text={lost}")
+    assert new_tab().get_attribute("#table", "data-match") == link
+
+    page.evaluate("sessionStorage.match = '1.gone'")  # a tab that slept while another dealt
+    page.reload()
+    page.wait_for_selector(f"#table[data-match='{link}']")
+
+
+def test_only_a_browser_with_the_key_deals_and_it_shows_its_persons_results(new_browser):
+    with listening(app_of("0.0.0.0", key="abc")) as address:
+        stranger = new_browser()(address)
+        assert "with its key" in stranger.inner_text("#setup-error")
+        page = new_browser(viewport={"width": 375, "height": 553})(f"{address}?key=abc")
+        assert page.url == address
+        page.fill("[name=person]", "Ana")
+        page.select_option("[name=players]", "2")
+        page.select_option("[name=deck]", "8")
+        deal(page, players=2, seed=1)
+        play_on([page])
+        press(page, "#open-results")
+        page.wait_for_selector("#totals >> text=points (95%")
+        assert page.inner_text("#results-title") == "Results of Ana"
+        assert page.inner_text("#totals dd >> nth=0") == "2"
+        heights = page.locator("#totals dt").evaluate_all("labels => labels.map(label => label.offsetHeight)")
+        assert len(set(heights)) == 1  # the rating's long figure squeezes no label on to two lines
 
 
 def test_a_page_that_loads_while_the_server_is_away_says_so_and_recovers(page):

@@ -1,8 +1,13 @@
 """Several people at one table, through the routes."""
 
 import asyncio
+import ctypes
 import json
 import re
+import socket
+import struct
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -15,7 +20,9 @@ from chupate.agents import load_agent
 from chupate.envs import Game, Rules
 from chupate.envs.core.log import DEALT, GETS, RESHUFFLE
 from chupate.envs.game import position_of
-from chupate.play import clock, room
+from chupate.play import clock, room, serving
+
+SO_ATTACH_FILTER = 26  # which Python does not name
 
 
 @pytest.fixture
@@ -120,6 +127,21 @@ def test_the_host_gives_only_an_absent_friends_seat_to_a_bot_and_they_can_come_b
     assert (back["people"], back["hand"]) == ([0, 1], luis["hand"])
     live.delete(f"/api/matches/{ana['id']}")
     assert look(live, luis)["people"] == [1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems give such a connection up by themselves")
+def test_a_phone_that_leaves_the_network_is_soon_away(monkeypatch):
+    monkeypatch.setattr(serving, "DEAF_SECONDS", 0.2)
+    monkeypatch.setattr(room, "PING_SECONDS", 0.05)
+    with listening(app_of()) as address, httpx2.Client(base_url=address, timeout=60, trust_env=False) as client:
+        ana, luis = with_friends(client, "Luis")
+        with socket.create_connection(("127.0.0.1", client.base_url.port)) as phone:
+            phone.sendall(f"GET /api/matches/{luis['id']}/events HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+            next(line for line in phone.makefile() if line.startswith("data:"))
+            assert look(client, ana)["away"] == [0]
+            drop_all = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))  # BPF's "return 0"
+            phone.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(drop_all)))
+            assert any(look(client, ana)["away"] == [0, 1] or time.sleep(0.05) for _ in range(600))
 
 
 def test_a_screen_that_reads_nothing_delays_nobody_and_a_seat_keeps_its_newest_screens():

@@ -218,6 +218,11 @@ def test_open_to_a_network_it_prints_an_address_that_others_can_reach(monkeypatc
     assert serving.addresses("::1", 8000, None) == ["http://[::1]:8000/"]
 
 
+def test_an_unknown_opponent_is_refused_before_any_address_is_printed(chupate):
+    outcome = chupate("play", "--web", "--port", 0, "--opponents", "nobody")
+    assert (outcome.out, "Unknown agent" in outcome.err) == ("", True)
+
+
 def test_a_port_in_use_is_explained(refused):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is in use" in refused("play", "--web", "--port", taken.getsockname()[1])
