@@ -11,13 +11,22 @@ PIP := $(BIN)/pip
 endif
 PACKAGES := support envs agents arena train play cli
 
-.PHONY: train test test-slow lint bench examples
+# pip would take a minute to write all the bytecode, on one core. This uses them all, and skips the libraries' tests.
+INSTALL := $(PIP) install --quiet --no-compile
+BYTECODE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '\Wtests\W' .venv $(PACKAGES) || true
+
+.PHONY: train test test-slow lint kernels bench examples
 
 train: .venv/installed
 	$(BIN)/python train/ppo.py $(ARGS)
 
-test: lint
+# The kernels are compiled once, while mypy runs, and not by each of pytest's workers. Chosen tests compile their own.
+test: .venv/installed-test
+	$(MAKE) --no-print-directory --jobs 2 lint $(if $(ARGS),,kernels)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+kernels: .venv/installed
+	$(BIN)/chupate compile --workers 1
 
 test-slow: .venv/installed-test
 	$(BIN)/pytest -m slow $(ARGS)
@@ -46,20 +55,24 @@ $(PIP):
 
 .venv/installed: pyproject.toml constraints.txt | $(PIP)
 	@echo "Installing into .venv. This takes a few minutes, once."
-	$(PIP) install --quiet -c constraints.txt torch
-	$(PIP) install --quiet -c constraints.txt -e .
+	$(INSTALL) -c constraints.txt torch
+	$(INSTALL) -c constraints.txt -e .
+	$(BYTECODE)
 	touch $@
 
 .venv/installed-test: .venv/installed
-	$(PIP) install --quiet -c constraints.txt -e '.[test,ray,openspiel]'
+	$(INSTALL) -c constraints.txt -e '.[test,ray,openspiel]'
+	$(BYTECODE)
 	touch $@
 
 .venv/installed-bench: .venv/installed
-	$(PIP) install --quiet -c constraints.txt -e '.[bench]'
+	$(INSTALL) -c constraints.txt -e '.[bench]'
+	$(BYTECODE)
 	touch $@
 
 # Tianshou's dependencies need a filelock older than the pinned one. Every other pin holds.
 .venv/installed-examples: .venv/installed
 	grep -v '^filelock==' constraints.txt > .venv/constraints-examples.txt
-	$(PIP) install --quiet -c .venv/constraints-examples.txt -e '.[examples]'
+	$(INSTALL) -c .venv/constraints-examples.txt -e '.[examples]'
+	$(BYTECODE)
 	touch $@

@@ -14,9 +14,12 @@ from ..envs.core.sampler import SLOTS, deal_slots, find_slots, table_from_view
 from ..envs.core.state import NOBODY, OVER, TABLE, Table, empty_tables
 from ..support.bits import integer, lowest, nth, size
 from ..support.checks import InputError, whole
-from ..support.jit import jit_entry, jit_inline
+from ..support.jit import announce, jit_entry, jit_inline
+from ..support.rows import as_record, copy_record
 from .base import Agent
 from .scripted import heuristic_choices
+
+announce(__name__, "montecarlo", 7)
 
 DEFAULT_DEALS, MAX_DEALS = 500, 100_000
 _DEALS_PER_CALL = 8000  # compiled code cannot be interrupted or shared out, so each call is kept short
@@ -72,7 +75,6 @@ def _search(
     tables: np.ndarray, observations: np.ndarray, masks: np.ndarray, seeds: np.ndarray, deals: int
 ) -> np.ndarray:
     """An action for each row, or -1 if no deal fits it. Its table has the rules that its observation does not show."""
-    views = observations.reshape(-1).view(LAYOUT)
     trial = np.zeros(1, TABLE)
     slots = np.zeros(1, SLOTS)
     totals = np.zeros(ACTIONS, np.int64)
@@ -83,14 +85,15 @@ def _search(
         actions[row] = lowest(legal)
         if size(legal) == 1:
             continue
-        table_from_view(views[row], guess)
+        view = as_record(observations[row], LAYOUT)
+        table_from_view(view, guess)
         seed_stream(guess, seeds[row])
-        fits = legal == engine.legal(guess) and find_slots(guess, integer(0), views[row].hand_sizes, slots[0])
+        fits = legal == engine.legal(guess) and find_slots(guess, integer(0), view.hand_sizes, slots[0])
         totals.fill(0)
         for _ in range(deals):
             fits = fits and deal_slots(guess, slots[0])
             for choice in range(size(legal) if fits else 0):
-                trial[0] = guess  # the same deal and the same stream, so that only the action differs
+                copy_record(trial[0], guess)  # the same deal and stream, so that only the action differs
                 totals[choice] += _play_out(trial[0], nth(legal, choice))
 
         best, best_total = 0, totals[0]

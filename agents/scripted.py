@@ -27,7 +27,7 @@ from ..envs.core.state import Table
 from ..envs.observations.decoding import as_masks, as_observations
 from ..support.bits import lowest, size
 from ..support.jit import jit_entry, jit_inline, jit_internal
-from ..support.rows import add_at
+from ..support.rows import add_at, as_record
 from .base import Agent
 
 
@@ -51,7 +51,7 @@ class HeuristicAgent(RandomAgent, built_in=True):
     """Plays its long suits, saves its Sotas, and attacks a short hand. docs/agents.md gives the exact rule."""
 
     def _candidates(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        liked = np.zeros_like(masks)
+        liked = np.zeros(masks.shape, bool)
         _mark_favourites(observations, masks, liked)
         return liked
 
@@ -105,6 +105,7 @@ def heuristic_choices(table: Table, legal: int) -> int:
 
 @jit_entry
 def _mark_favourites(observations: np.ndarray, masks: np.ndarray, liked: np.ndarray) -> None:
-    for row, view in enumerate(observations.reshape(-1).view(LAYOUT)):
+    for row in range(len(masks)):
+        view = as_record(observations[row], LAYOUT)
         best = _favourites(actions_in(masks[row]), cards_in(view.hand), view.debt, view.players, view.hand_sizes[1])
         add_at(liked[row], best, 1, ACTIONS)

@@ -19,6 +19,7 @@ from ..envs.core.engine import playable_on, suit_of
 from ..envs.core.observation import LAYOUT, View
 from ..support.bits import lowest, size
 from ..support.jit import jit_entry, jit_inline
+from ..support.rows import as_record
 
 HABITS = {
     "stacks_dos": "Stacks a Dos on a debt",
@@ -59,9 +60,8 @@ def _next_seat_leads(view: View) -> bool:
 @jit_entry
 def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> None:
     """Add to counts[habit] = (times, chances). A chance is a decision where it could do so, or otherwise."""
-    views = observations.reshape(-1).view(LAYOUT)
     for row in range(len(actions)):
-        view, legal = views[row], actions_in(masks[row])
+        view, legal = as_record(observations[row], LAYOUT), actions_in(masks[row])
         free = 0 if view.debt else legal & DECK_48
         follows = (  # the actions that follow each habit, in the order of HABITS
             legal & DOSES if view.debt else 0,

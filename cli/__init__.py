@@ -21,6 +21,7 @@ _COMMANDS = {
     "sweep": "Train a grid of settings over several seeds",
     "replay": "Tell a recorded game move by move, or draw it as an animation",
     "review": "Find what each choice of a game cost, or advise on the next",
+    "compile": "Compile everything now, so that no later command waits for it",
     "agents": "List the built-in agents",
 }
 _HELP = "\n".join(

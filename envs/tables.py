@@ -7,8 +7,8 @@ import numpy as np
 
 from ..support.bits import integer, listed
 from ..support.checks import InputError, brief, flag, whole
-from ..support.jit import jit_entry, jit_inline, jit_internal
-from ..support.rows import WHOLE, add_at, prefetch
+from ..support.jit import announce, jit_entry, jit_inline, jit_internal
+from ..support.rows import WHOLE, add_at, as_record, copy_record, prefetch
 from ..support.seeds import child_seeds, seed_or_fresh
 from . import compat
 from .core import engine
@@ -25,6 +25,8 @@ from .history import Guesses, History, history_in
 from .moves import refusal
 from .observations.scaling import scale
 from .rules import Rules
+
+announce(__name__, "Tables", 8)
 
 MAX_TABLES = 1_000_000
 MAX_REDEALS = 20
@@ -332,7 +334,7 @@ def _deal(
 @jit_entry
 def _resume(tables: np.ndarray, starts: np.ndarray, notes: Notes) -> None:
     for place in range(len(tables)):
-        tables[place] = starts[place]
+        copy_record(tables[place], starts[place])
         opening = next_opening(notes, place)
         opening.began = GIVEN
         opening.shows_first_move = False
@@ -371,13 +373,12 @@ def _advance(
     batch: Batch,
 ) -> int:
     """Take the actions, if there are any, and fill in the batch. Returns the most choices that a table has to keep."""
-    views = batch.observations.reshape(-1).view(LAYOUT)
     no_order = places[:0]
     most = 0
     for row in range(len(places)):
         ahead = min(row + 3, len(places) - 1)  # many tables do not fit in the cache
         prefetch(tables[places[ahead]], WHOLE)
-        prefetch(views[ahead], WHOLE)
+        prefetch(as_record(batch.observations[ahead], LAYOUT), WHOLE)
         table = tables[places[row]]
         batch.winners[row] = NOBODY
         moves = len(actions) > 0 and table.question != OVER
@@ -391,7 +392,7 @@ def _advance(
             if table.question == OVER:
                 prefetch(notes.openings[places[row], CURRENT], WHOLE)
                 prefetch(notes.openings[places[row], ENDED], WHOLE)
-                ended[places[row]] = table
+                copy_record(ended[places[row]], table)
                 journal.note_end(notes, places[row])
                 if endless:
                     _deal_next(table, next_opening(notes, places[row]), no_order, integer(NOBODY))
@@ -399,21 +400,19 @@ def _advance(
         batch.observations[row].fill(0)  # here, so that each row is brought into the cache once
         batch.seats[row] = NOBODY if table.question == OVER else table.seat
         if table.question != OVER:
-            observe(table, table.seat, views[row])
+            observe(table, table.seat, as_record(batch.observations[row], LAYOUT))
             add_at(batch.action_masks[row], engine.legal(table), 1, ACTIONS)
     return most
 
 
 @jit_entry
 def show_states(tables: np.ndarray, states: np.ndarray) -> None:
-    records = states.reshape(-1).view(STATE)
     for place in range(len(tables)):
-        show_all(tables[place], records[place])
+        show_all(tables[place], as_record(states[place], STATE))
 
 
 @jit_entry
 def _observe_ended(ended: np.ndarray, places: np.ndarray, seats: np.ndarray, observations: np.ndarray) -> None:
-    views = observations.reshape(-1).view(LAYOUT)
     for row in range(len(places)):
         if ended[places[row]].players:
-            observe(ended[places[row]], seats[row], views[row])
+            observe(ended[places[row]], seats[row], as_record(observations[row], LAYOUT))

@@ -7,6 +7,7 @@ import inspect
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -24,6 +25,10 @@ _DIGEST = hashlib.sha256().digest_size
 _PACKAGE = __name__.partition(".")[0] + "."
 
 
+class CacheWarning(UserWarning):
+    """Something will have to be made again, as when the disk is full."""
+
+
 def cached_arrays(name: str, doing: str, compute: Callable[[], Arrays]) -> Arrays:
     """What `compute` returns, from the disk if it is there. The user is told what it is `doing` otherwise."""
     name = f"{name}-{fingerprint(compute)}.arrays"
@@ -36,35 +41,45 @@ def cached_arrays(name: str, doing: str, compute: Callable[[], Arrays]) -> Array
 
 
 def load(name: str) -> bytes | None:
-    """What was stored under a name, if it is still whole."""
+    """What was stored under a name, if it is still whole. Read-only folders before the one in use count too."""
     for folder in _folders():
         with contextlib.suppress(OSError), (folder / name).open("rb") as file:
             digest = file.read(_DIGEST)
             content = file.read()
             if hashlib.sha256(content).digest() == digest:
                 return content
+        if folder == folder_in_use():
+            break
     return None
 
 
 def store(name: str, content: bytes) -> None:
-    with contextlib.suppress(OSError):
-        write_file(_folders()[-1] / name, hashlib.sha256(content).digest() + content)
+    if folder := folder_in_use():
+        try:
+            write_file(folder / name, hashlib.sha256(content).digest() + content)
+        except OSError as error:
+            warnings.warn(error.strerror or str(error), CacheWarning, stacklevel=1)
+
+
+@functools.cache
+def folder_in_use() -> Path | None:
+    """The first of the folders that can be written."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
 @functools.cache
 def _folders() -> list[Path]:
-    """Where to look, up to the first that can be written. Each kind of processor and version of numba has its own."""
+    """Each kind of processor, and each version of numba, has a folder of its own in each place."""
     kind = cpu_target.target_context.codegen().magic_tuple(), numba.__version__, np.__version__, sys.version_info[:2]
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
-    folders = []
-    for root in (numba.config.CACHE_DIR, Path(__file__).with_name("__pycache__"), Path(home, "chupate")):
-        if Path(root).is_absolute():
-            folders.append(Path(root, f"kernels-{fingerprint(kind)}"))
-            with contextlib.suppress(OSError):
-                folders[-1].mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=folders[-1]).close()
-                break
-    return folders
+    chosen = [Path(numba.config.CACHE_DIR).absolute()] if numba.config.CACHE_DIR else []
+    places = *chosen, Path(__file__).with_name("__pycache__"), Path(home, "chupate")
+    return [place / f"kernels-{fingerprint(kind)}" for place in places if place.is_absolute()]
 
 
 def fingerprint(*values: Any) -> str:

@@ -1,4 +1,4 @@
-"""Short rows as vectors, and prefetching. Left to itself numba goes value by value, at a quarter of the speed.
+"""Short rows as vectors, and whole records. Left to itself numba goes value by value, at a quarter of the speed.
 
 A row is a contiguous array of one-byte values or, where stated, of float32. `length` must be a constant, and `places`
 is a set, as in bits.py.
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from .jit import jit_intrinsic
 
@@ -162,6 +163,33 @@ def blend(typing_context: Any, row: Any, own: Any, other: Any, others: Any, leng
         piece.store(row, piece.add(*parts))
 
     return _piecewise(types.none, (row, own, other, others, length), emit)
+
+
+@jit_intrinsic(lambda row, layout: row.view(layout)[0])
+def as_record(typing_context: Any, row: Any, layout: Any) -> Any:
+    """A row of bytes, read and written by field. numba takes a third of a second to compile an array's `view`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = context.make_array(row)(context, builder, values[0]).data
+        return builder.bitcast(address, context.get_value_type(layout.dtype))
+
+    return (layout.dtype(row, layout), generate) if row.layout == "C" else None
+
+
+def _copy_fields(record: Any, source: Any) -> None:
+    for name in source.dtype.names:
+        record[name] = source[name]
+
+
+@jit_intrinsic(_copy_fields)
+def copy_record(typing_context: Any, record: Any, source: Any) -> Any:
+    """As an assignment, which LLVM would take apart byte by byte: for a table, that takes it seconds."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cgutils.raw_memmove(builder, *values, _WORD(record.size), 1)
+        return context.get_dummy_value()
+
+    return (types.none(record, source), generate) if record == source else None
 
 
 @jit_intrinsic(lambda record, length: None)

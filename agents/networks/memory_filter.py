@@ -22,10 +22,12 @@ from ...envs.core.observation import LAYOUT, View, deck_of
 from ...envs.core.replay import ARRAY_ROWS
 from ...envs.rules import MAX_PLAYERS
 from ...support.bits import integer
-from ...support.jit import jit_entry, jit_inline, jit_internal, record
-from ...support.rows import EVERYWHERE, add_at, at_least, blend, copy_at, invert, multiply, total_at
+from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.rows import EVERYWHERE, add_at, as_record, at_least, blend, copy_at, invert, multiply, total_at
 from .beliefs import ROUNDS, Belief, start_claims
 from .shared_suits_features import POSITION, Features, describe, empty_features, survey
+
+announce(__name__, "the memory's filter", 8)
 
 _RANKS = (DOS, SIETE, SOTA, CABALLO, REY)
 _KIND_OF = np.array([_RANKS.index(card % 12 + 1) + 1 if card % 12 + 1 in _RANKS else 0 for card in range(CARDS)])
@@ -95,9 +97,10 @@ def _run(
     gradient: np.ndarray,
 ) -> None:
     """Fill in `found`, or else `chances` and `gradient`. One entry serves both, so that the filter compiles once."""
-    views, at, state, choices, move = observations.reshape(-1).view(LAYOUT), room[0][0], room[1][0], room[2], integer(0)
-    for row in range(len(views)):
-        view = views[row]
+    at, state, choices = room[0][0], room[1][0], room[2]
+    move = integer(0)
+    for row in range(len(observations)):
+        view = as_record(observations[row], LAYOUT)
         survey(view, at)
         _read(view, at.players, histories[row], likelihoods, state, choices)
         _balance(view, at, state)

@@ -50,9 +50,11 @@ from ...envs.core.state import (
 )
 from ...envs.rules import MAX_PLAYERS
 from ...support.bits import integer, lowest, size
-from ...support.jit import jit_entry, jit_inline, jit_internal, record
-from ...support.rows import at_least
+from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.rows import as_record, at_least
 from .beliefs import BELIEF, balance, believe, chance_of_any, expected
+
+announce(__name__, "the network's features", 5)
 
 # In the order of the groups of eight in the functions below. "next" is the next seat, "second" the one after a Caballo,
 # and "previous" the one after a Siete. "inv" is one over a count, "p" a chance, and "recent" a fading counter.
@@ -148,9 +150,10 @@ def features(observations: np.ndarray, masks: np.ndarray) -> Features[np.ndarray
 
 @jit_entry
 def _describe_all(observations: np.ndarray, positions: np.ndarray, found: Features) -> None:
-    views, at, move = observations.reshape(-1).view(LAYOUT), positions[0], integer(0)
-    for row in range(len(views)):
-        view = views[row]
+    at = positions[0]
+    move = integer(0)
+    for row in range(len(observations)):
+        view = as_record(observations[row], LAYOUT)
         survey(view, at)
         balance(view, at.players, at.unseen, at.weights, at.claims)
         believe(view, integer(1), at.weights, at.next)

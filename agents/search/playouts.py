@@ -14,6 +14,7 @@ from ...envs.history import History, log_of
 from ...envs.rules import MAX_PLAYERS
 from ...support.bits import integer, lowest, size
 from ...support.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.rows import copy_record
 from ..scripted import heuristic_choices
 from .plan import Plan
 from .posterior import Posterior
@@ -117,9 +118,9 @@ def _sure_wins(stack: np.ndarray, untried: np.ndarray) -> int:
         action = lowest(untried[depth])
         untried[depth] &= untried[depth] - 1
         first = first if depth else action
-        stack[depth + 1] = stack[depth]
         table = stack[depth + 1]
-        engine.step(table, action, log)
+        copy_record(table, stack[depth])
+        engine.shared_step(table, action, log)
         if table.question == OVER and table.winner == seat:
             wins, depth = wins | 1 << first, 0
         elif table.seat == seat and not log.counts[DRAWN] and depth + 2 < len(stack):
@@ -147,9 +148,11 @@ def _start(
                     model, left = other, left - beliefs[deal, seat, other]
             playouts[first].models[seat] = model
         for place in range(len(actions)):
-            tables[first + place], playouts[first + place] = table, playouts[first]
             playout = playouts[first + place]
-            playout.first, playout.logged = actions[place], logged
+            copy_record(tables[first + place], table)
+            copy_record(playout, playouts[first])
+            playout.first = actions[place]
+            playout.logged = logged
 
 
 @jit_inline
@@ -169,7 +172,7 @@ def _play(table: Table, playout: Any, log: Log, seat: int, action: int) -> None:
         from_below = action == DRAW and table.seat == seat
         if from_below:
             _turn_stock_over(table)
-        engine.step(table, action, log)
+        engine.shared_step(table, action, log)
         if from_below:
             _turn_stock_over(table)
         playout.path = (

@@ -19,6 +19,7 @@ from ...envs.core.state import DRAWN_CARD, undealt
 from ...envs.history import History, log_of
 from ...support.bits import integer, size
 from ...support.jit import jit_entry
+from ...support.rows import copy_record
 from ...support.seeds import seed_from
 from ..scripted import heuristic_choices
 from .plan import Plan
@@ -113,8 +114,8 @@ def _retrace(
     for at in range(len(events)):
         kind, seat = events[at, KIND], integer(events[at, SEAT])
         if moment < len(moments) and at == moments[moment]:
-            tables[moment] = table
             then = tables[moment]
+            copy_record(then, table)
             for row in range(0 if then.question == DRAWN_CARD else count):
                 then.hands[seat] = hands[moment, row] = held[seat, row]
                 choices[moment, row] = size(engine.legal(then))

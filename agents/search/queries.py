@@ -15,7 +15,7 @@ from ...envs.history import HISTORY_SHAPE, History, history_in
 from ...envs.rules import Rules
 from ...support.bits import integer, lowest
 from ...support.jit import jit_entry, jit_inline
-from ...support.rows import add_at
+from ...support.rows import add_at, as_record
 
 # The first two answer queries: the searcher's own network, and an agent that it was told about. The rest are compiled.
 NETWORK, TARGET, HEURISTIC, RANDOM, MODELS = range(5)
@@ -80,11 +80,10 @@ def _write_arrays(
 
 @jit_entry
 def _show(tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> None:
-    views = observations.reshape(-1).view(LAYOUT)
     for row in range(len(rows)):
         table = tables[rows[row]]
         table.hands[table.seat] = hands[row]
-        observe(table, table.seat, views[row])
+        observe(table, table.seat, as_record(observations[row], LAYOUT))
         add_at(masks[row], engine.legal(table), 1, ACTIONS)
 
 

@@ -6,7 +6,7 @@ What happens is noted in `log`, unless that is None: see log.py.
 import numpy as np
 
 from ...support.bits import integer, lowest, size
-from ...support.jit import jit_inline, jit_internal
+from ...support.jit import jit_inline, jit_internal, jit_shared
 from ..rules import HAND, SMALL_DECKS
 from . import cards
 from . import log as kinds
@@ -175,6 +175,12 @@ def step(table: Table, action: int, log: Log | None) -> None:
         if table.question == DRAWN_CARD:
             note_unknown_card(table, table.turn)  # it stays in the hand after all
         table.question = OVER
+
+
+@jit_shared
+def shared_step(table: Table, action: int, log: Log) -> None:
+    """`step`, compiled once for all its callers. The tightest loops take a copy instead, which runs a tenth faster."""
+    step(table, action, log)
 
 
 @jit_internal

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...support.bits import integer, lowest, size
-from ...support.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
 from ...support.rows import EVERYWHERE, copy_at
 from ..rules import MAX_PLAYERS, Rules
 from . import log as kinds
@@ -22,6 +22,8 @@ from .log import HIDDEN, KIND, SEAT, VALUE
 from .replay import is_private
 from .sampler import SLOTS, match
 from .state import Table, undealt
+
+announce(__name__, "the guessing of hidden cards", 3)
 
 SWEEPS = 2  # of the chain. docs/history.md gives the distance from uniform that this leaves.
 _FEWEST_GUESSES = 32

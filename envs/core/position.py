@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...support.bits import listed
-from ...support.jit import jit_entry
-from ...support.rows import add_at
+from ...support.jit import announce, jit_entry
+from ...support.rows import add_at, as_record
 from ..rules import Rules
 from . import engine
 from .cards import ACTIONS
@@ -18,6 +18,8 @@ from .observation import LAYOUT, OBSERVATION_SIZE, observe
 from .replay import note_opening, replay
 from .rewards import pay
 from .state import OVER, QUESTIONS, tables_from_bytes, undealt
+
+announce(__name__, "the game", 6)
 
 NO_CARDS = np.zeros(0, np.uint8)
 _FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
@@ -157,7 +159,7 @@ def _deal(tables: np.ndarray, events: np.ndarray, seed: int, order: np.ndarray, 
 @jit_entry
 def _step(tables: np.ndarray, events: np.ndarray, length: int, draws: np.ndarray, action: int) -> tuple[int, int, int]:
     log = Log(events, draws, np.array((length, 0)))
-    engine.step(tables[0], action, log)
+    engine.shared_step(tables[0], action, log)
     return log.counts[WRITTEN], engine.legal(tables[0]), tables[0].seat
 
 
@@ -177,7 +179,7 @@ def _share(tables: np.ndarray, events: np.ndarray, length: int, counts: np.ndarr
 
 @jit_entry
 def _observe(tables: np.ndarray, seat: int, observation: np.ndarray, mask: np.ndarray) -> None:
-    observe(tables[0], seat, observation.view(LAYOUT)[0])
+    observe(tables[0], seat, as_record(observation, LAYOUT))
     if seat == tables[0].seat:
         add_at(mask, engine.legal(tables[0]), 1, ACTIONS)
 

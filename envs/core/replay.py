@@ -7,8 +7,8 @@ order, so one seat's log and one guess at those cards make a whole game.
 import numpy as np
 
 from ...support.bits import integer, lowest, size
-from ...support.jit import jit_entry, jit_inline, jit_internal
-from ...support.rows import add_at
+from ...support.jit import announce, jit_entry, jit_inline, jit_internal, jit_shared
+from ...support.rows import add_at, as_record
 from ..rules import MAX_PLAYERS
 from . import engine
 from . import log as kinds
@@ -17,6 +17,8 @@ from .deductions import note_new_hand
 from .log import HIDDEN, KIND, KINDS, SEAT, VALUE, WRITTEN, Log, next_given, note
 from .observation import LAYOUT, observe
 from .state import Table
+
+announce(__name__, "the replay of histories", 6)
 
 HISTORY_SHAPE = ARRAY_ROWS, ARRAY_COLUMNS = 128, 4
 HISTORY_HIGHEST = np.tile(np.array([len(KINDS) - 1, MAX_PLAYERS - 1, ACTIONS, CARDS], np.uint8), (ARRAY_ROWS, 1))
@@ -68,7 +70,7 @@ def note_opening(table: Table, log: Log) -> None:
     note(log, kinds.START, table.turn, table.top)
 
 
-@jit_internal
+@jit_shared
 def set_up(table: Table, events: np.ndarray, log: Log) -> None:
     """Set a table as the opening of `events` says. The other cards are shuffled into the stock."""
     engine.clear(table, integer(0))
@@ -99,12 +101,12 @@ def set_up(table: Table, events: np.ndarray, log: Log) -> None:
     note_opening(table, log)
 
 
-@jit_internal
+@jit_shared
 def redo(table: Table, events: np.ndarray, log: Log) -> None:
     """Carry out the action, slip or share that `events` has next, at `log.counts[WRITTEN]`."""
     at = log.counts[WRITTEN]
     if is_action(events[at, KIND]):
-        engine.step(table, integer(events[at, VALUE]), log)
+        engine.shared_step(table, integer(events[at, VALUE]), log)
     elif events[at, KIND] == kinds.SLIP:
         engine.penalise_slip(table, integer(events[at, SEAT]), log)
     else:
@@ -130,7 +132,7 @@ def replay_views(
 ) -> None:
     """Fill in what a seat saw before each of its last actions and, in the last row, what it sees now."""
     table, log = tables[0], Log(events[:0], guess, np.zeros(2, np.int64))
-    views, row = observations.reshape(-1).view(LAYOUT), len(masks) - 1
+    row = len(masks) - 1
     for at in range(len(events)):
         row -= is_action(events[at, KIND]) and events[at, SEAT] == seat
     set_up(table, events, log)
@@ -138,7 +140,7 @@ def replay_views(
         at = log.counts[WRITTEN]
         if at >= len(events) or (is_action(events[at, KIND]) and events[at, SEAT] == seat):
             if row >= 0:
-                observe(table, seat, views[row])
+                observe(table, seat, as_record(observations[row], LAYOUT))
                 add_at(masks[row], engine.legal(table) if table.seat == seat else 0, 1, ACTIONS)
             row += 1
         if at >= len(events):

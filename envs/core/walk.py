@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...support.bits import integer, nth, size
-from ...support.jit import jit_entry, jit_inline, jit_internal, record
-from ...support.rows import add_at
+from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.rows import add_at, as_record, copy_record
 from . import engine
 from .cards import ACTIONS
 from .chance import mix
@@ -18,6 +18,8 @@ from .log import DEALT, PADDING, WRITTEN, Log
 from .observation import LAYOUT, observe
 from .replay import ARRAY_COLUMNS, ARRAY_ROWS, note_opening, write_rows
 from .state import NOBODY, Table
+
+announce(__name__, "the small decks' tree", 7)
 
 MAX_CHOICES = 20  # in one game. Nine cards, two suits named and two debts come to fewer.
 MAX_EVENTS = ARRAY_ROWS
@@ -137,8 +139,10 @@ def walk(
                     slots[seat, slot] = counts[seat, STATES]
                 firsts[depth] = states[seat, slots[seat, slot] - 1].first
 
-            tables[depth + 1], nodes[depth + 1], log.counts[WRITTEN] = table, node, node.written
             child = nodes[depth + 1]
+            copy_record(child, node)
+            copy_record(tables[depth + 1], table)
+            log.counts[WRITTEN] = node.written
             child.path += (node.tried + (1 << _BITS) - 1) << _BITS * depth  # the choice, and the 1 moved up
             child.sequences[seat], child.tried = firsts[depth] + node.tried, 0
             child.depths[seat] += 1
@@ -162,7 +166,7 @@ def revisit(
 
     `logs` are for the whole games, and `arrays` for the seat's histories. Each is left out if it has no rows.
     """
-    table, views = tables[0], observations.reshape(-1).view(LAYOUT)
+    table = tables[0]
     spare = np.empty((MAX_EVENTS, 3), np.uint8)
     counts = np.zeros(2, np.int64)
     for row in range(len(paths)):
@@ -172,7 +176,7 @@ def revisit(
         while path > 1:
             _step_to_choice(table, nth(engine.legal(table), path & (1 << _BITS) - 1), log)
             path >>= _BITS
-        observe(table, table.seat, views[row])
+        observe(table, table.seat, as_record(observations[row], LAYOUT))
         add_at(masks[row], engine.legal(table), 1, ACTIONS)
         if len(arrays):
             write_rows(log.events[: counts[WRITTEN]], table.seat, integer(2), arrays[row])

@@ -3,6 +3,7 @@
 That is nearly free to keep, even through a long run of forced moves. A history is made by playing the game again.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,13 +11,15 @@ import numpy as np
 
 from ...support.bits import integer, lowest, size
 from ...support.checks import InputError
-from ...support.jit import jit_entry, jit_inline, jit_internal, record
-from ...support.rows import EVERYWHERE, copy_at
+from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.rows import EVERYWHERE, copy_at, copy_record
 from ..core import engine
 from ..core.cards import CARDS
 from ..core.log import KIND, OPENING_ROOM, SEAT, STEP_ROOM, VALUE, WRITTEN, Log, note
 from ..core.replay import HISTORY_SHAPE, note_opening, write_rows
 from ..core.state import TABLE, Table
+
+announce(__name__, "the histories of Tables", 6)
 
 UNKNOWN, DEALT, GIVEN = range(3)  # how a game began. compat.py says why that may be unknown.
 OPENING = record(
@@ -33,6 +36,8 @@ OPENING = record(
 )
 CURRENT, ENDED = range(2)  # a table's two openings
 MADE, OLDEST = range(2)  # its cursors: the number of its next choice, and of the oldest that must be kept
+_EVENTS_AT_ONCE = 2**14
+_NO_ARRAYS = np.zeros((0, *HISTORY_SHAPE), np.uint8)
 
 
 class Notes(NamedTuple):
@@ -66,6 +71,17 @@ class Witnesses(NamedTuple):
     seats: np.ndarray
 
 
+class _Pad(NamedTuple):
+    """Room in which to play games again."""
+
+    tables: np.ndarray
+    """(1,)."""
+    events: np.ndarray
+    """Logs, one after another. One of any length fits after the first _EVENTS_AT_ONCE rows."""
+    ends: np.ndarray
+    """For each witness, where its log ends."""
+
+
 def blank_notes(count: int) -> Notes:
     return Notes(np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64), np.zeros((16, count), np.uint8))
 
@@ -82,25 +98,28 @@ def with_more_room(notes: Notes) -> Notes:
 def history_arrays(notes: Notes, starts: Starts, asked: Witnesses) -> np.ndarray:
     """`History.array()` for each witness, or zeros where its table has no game."""
     arrays = np.zeros((len(asked.places), *HISTORY_SHAPE), np.uint8)
-    _write_arrays(notes, starts, asked, np.zeros(1, TABLE), _room_for_logs(notes, starts, asked), arrays)
+    _write(notes, starts, asked, 0, _pad_for(notes, starts, asked), arrays)
     return arrays
 
 
 def whole_logs(notes: Notes, starts: Starts, asked: Witnesses) -> Iterator[np.ndarray]:
-    """The log of each witness's table, which is empty if it has no game. Each is overwritten by the next."""
-    spare = np.zeros(1, TABLE)
-    events = _room_for_logs(notes, starts, asked)
-    for place in asked.places.tolist():
-        yield events[: _write_log(notes, starts, asked.tables, asked.which, place, spare, events)]
+    """The log of each witness's table, which is empty if it has no game. Later ones overwrite earlier ones."""
+    pad = _pad_for(notes, starts, asked)
+    done = 0
+    while done < len(asked.places):
+        first, done = done, _write(notes, starts, asked, done, pad, _NO_ARRAYS)
+        for start, end in itertools.pairwise([0, *pad.ends[first:done].tolist()]):
+            yield pad.events[start:end]
 
 
-def _room_for_logs(notes: Notes, starts: Starts, asked: Witnesses) -> np.ndarray:
+def _pad_for(notes: Notes, starts: Starts, asked: Witnesses) -> _Pad:
     tables, which, places, _ = asked
     if ((notes.openings["began"][places, which] == UNKNOWN) & (tables["players"][places] > 0)).any():
         raise InputError("These games were pickled by an older version, and have no histories. The next ones will.")
     # Each turn that a given game's seats owe is missed once, and was at least one event of its past.
     longest_past = np.diff(starts.bounds).max(initial=0)
-    return np.empty((OPENING_ROOM + STEP_ROOM * tables["steps"][places].max(initial=0) + 2 * longest_past, 3), np.uint8)
+    room = OPENING_ROOM + STEP_ROOM * tables["steps"][places].max(initial=0) + 2 * longest_past
+    return _Pad(np.zeros(1, TABLE), np.empty((room + _EVENTS_AT_ONCE, 3), np.uint8), np.empty_like(places))
 
 
 @jit_inline
@@ -132,7 +151,7 @@ def note_choice(notes: Notes, place: int, action: int) -> int:
 
 @jit_inline
 def note_end(notes: Notes, place: int) -> None:
-    notes.openings[place, ENDED] = notes.openings[place, CURRENT]
+    copy_record(notes.openings[place, ENDED], notes.openings[place, CURRENT])
     notes.openings[place, ENDED].end = notes.cursors[place, MADE]
     notes.cursors[place, OLDEST] = notes.openings[place, ENDED].first
 
@@ -158,31 +177,30 @@ def _play_again(table: Table, steps: int, opening: Any, choices: np.ndarray, log
         if size(legal) > 1 or (opening.shows_first_move and not made):
             action = integer(choices[opening.first + made & len(choices) - 1])
             made += 1
-        engine.step(table, action, log)
+        engine.shared_step(table, action, log)
 
 
-@jit_entry
-def _write_log(
-    notes: Notes, starts: Starts, tables: np.ndarray, which: int, place: int, spare: np.ndarray, events: np.ndarray
-) -> int:
-    """Write a table's log at the start of `events`, and return its length, which is 0 if the table has no game."""
-    if not tables[place].players:
-        return 0
-    opening = notes.openings[place, which]
-    log = Log(events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
-    spare[0] = starts.tables[place] if opening.began == GIVEN else tables[place]
+@jit_inline
+def _write_log(notes: Notes, starts: Starts, asked: Witnesses, place: int, table: Table, log: Log) -> None:
+    opening = notes.openings[place, asked.which]
+    copy_record(table, starts.tables[place] if opening.began == GIVEN else asked.tables[place])
     if opening.began == GIVEN:
-        past = starts.events[starts.bounds[place] : starts.bounds[place + 1]]
-        for at in range(len(past)):
-            note(log, past[at, KIND], past[at, SEAT], past[at, VALUE])
-    _play_again(spare[0], tables[place].steps, opening, notes.choices[:, place], log)
-    return log.counts[WRITTEN]
+        for at in range(starts.bounds[place], starts.bounds[place + 1]):
+            note(log, starts.events[at, KIND], starts.events[at, SEAT], starts.events[at, VALUE])
+    _play_again(table, asked.tables[place].steps, opening, notes.choices[:, place], log)
 
 
 @jit_entry
-def _write_arrays(
-    notes: Notes, starts: Starts, asked: Witnesses, spare: np.ndarray, events: np.ndarray, arrays: np.ndarray
-) -> None:
-    for row, place in enumerate(asked.places):
-        length = _write_log(notes, starts, asked.tables, asked.which, place, spare, events)
-        write_rows(events[:length], asked.seats[row], asked.tables[place].players, arrays[row])
+def _write(notes: Notes, starts: Starts, asked: Witnesses, row: int, pad: _Pad, arrays: np.ndarray) -> int:
+    """From a row of witnesses on, fill in `arrays`, or without any fill the pad with logs. Returns the next row."""
+    log = Log(pad.events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
+    while row < len(asked.places) and log.counts[WRITTEN] <= _EVENTS_AT_ONCE:
+        players = asked.tables[asked.places[row]].players
+        if players:
+            _write_log(notes, starts, asked, asked.places[row], pad.tables[0], log)
+        pad.ends[row] = log.counts[WRITTEN]
+        if len(arrays):
+            write_rows(pad.events[: pad.ends[row]], asked.seats[row], players, arrays[row])
+            log.counts[WRITTEN] = 0
+        row += 1
+    return row

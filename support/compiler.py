@@ -1,0 +1,103 @@
+"""numba's compiler, without the work that it repeats. These are its private parts, and so its version is pinned.
+
+numba optimises each function together with all that it calls, and makes machine code of that. So the bottom of the
+engine would go through LLVM again for every function above it.
+"""
+
+import functools
+import gc
+import pickle
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core import codegen, compiler, serialize, typed_passes, untyped_passes
+
+# For expressions on whole arrays, and for comprehensions. Kernels have plain loops.
+_NEEDLESS = typed_passes.NopythonRewrites, untyped_passes.InlineClosureLikes
+
+
+class Entry(codegen.JITCodeLibrary):
+    """The machine code of a function, with a copy of the parts that it calls."""
+
+    def __init__(self, generator: Any, name: str) -> None:
+        super().__init__(generator, name)
+        self.enable_object_caching()
+        self.needs: list[Any] = []
+        """The machine code of the shared functions that it calls, each after those that it calls in turn."""
+
+    def add_linking_library(self, library: Any) -> None:
+        needs = [*self.needs, *getattr(library, "needs", ())]
+        if isinstance(library, Shared):
+            needs.append(library.serialize_using_object_code())
+        else:
+            super().add_linking_library(library)
+        self.needs = list(dict.fromkeys(needs))
+
+    def _optimize_functions(self, module: Any) -> None:
+        """numba also sets up the passes for each function that is only declared."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+
+class Shared(Entry):
+    """As an entry, but its callers find it by name, and take no copy."""
+
+
+class Part(Entry):
+    """It is optimised, and turned into machine code, only as a part of its callers."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        """numba goes on to write an address into the machine code, and there is none."""
+        return SimpleNamespace(set_env=lambda name, environment: None) if self._finalized else self._codegen
+
+
+@functools.cache
+def compiler_of(kind: type[Entry]) -> type:
+    """What numba takes as `pipeline_class`."""
+
+    class Compiler(compiler.Compiler):
+        def define_pipelines(self) -> list[Any]:
+            (pipeline,) = super().define_pipelines()
+            pipeline.passes = [(each, about) for each, about in pipeline.passes if each not in _NEEDLESS]
+            return [pipeline]
+
+        def compile_extra(self, function: Any) -> Any:
+            self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+            collecting = gc.isenabled()
+            gc.disable()  # compiling makes millions of objects, and each collection goes through all of torch's too
+            try:
+                return super().compile_extra(function)
+            finally:
+                if collecting:
+                    gc.enable()
+
+    return Compiler
+
+
+def as_bytes(compiled: Any) -> bytes:
+    """An entry, with the shared functions that it needs, so that it depends on no other file."""
+    return serialize.dumps((compiled.library.needs, compiled._reduce()))
+
+
+def from_bytes(content: bytes, context: Any) -> Any:
+    needs, entry = pickle.loads(content)
+    for code in needs:
+        _load(context.codegen(), code)
+    compiled = compiler.CompileResult._rebuild(context, *entry)
+    compiled.library.needs = needs  # for an entry that calls this one
+    return compiled
+
+
+@functools.cache
+def _load(generator: Any, code: Any) -> Any:
+    return generator.unserialize_library(code)
