@@ -51,7 +51,7 @@ def mixture(
 
 
 def with_search(agent: Any, deals: int = SEARCH_DEALS, seed: int | None = None) -> Agent:
-    """The search, with an agent's network under it. That network's value must be the `win` reward that it expects.
+    """The search, with an agent's network under it. A bare module's value is not trusted: playouts go to the end.
 
     Args:
         agent: A torch module, or an agent that plays with one, loaded or by name.

@@ -10,8 +10,9 @@ import tyro
 
 from ..arena.display import tournament_blocks
 from ..arena.round_robin import entrants, tournament
+from ..support.cores import thread_count
 from .agent_options import ArenaOptions, read_agents
-from .parsing import parse
+from .parsing import given, parse
 from .printing import table_fits
 from .saving import save_and_show
 
@@ -32,6 +33,8 @@ class Options(ArenaOptions):
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "tournament", arguments)
+    if "workers" in given(arguments):  # so that a wrong count is refused by the name that was typed
+        thread_count(options.threads, "workers")
     sources = read_agents(entrants(options.agents), options.network)
     play = partial(tournament, sources, options.rules, options.games, **options.playing)
     blocks = partial(tournament_blocks, fits=lambda grid: options.style != "text" or table_fits(grid))

@@ -75,8 +75,11 @@ def test_a_module_that_gives_an_action_is_still_a_bot_and_one_that_gives_neither
 
 def test_the_search_goes_on_any_network():
     expected = load_agent("search-4", seed=1).action_values(SEEN[2])
-    for under in ("ppo", load_agent("sample:ppo"), load_agent("ppo").network):
+    for under in ("ppo", load_agent("sample:ppo")):
         assert with_search(under, deals=4, seed=1).action_values(SEEN[2]) == expected
+    # Nothing says what a bare module's value means, so its four playouts go on to the end.
+    bare = with_search(load_agent("ppo").network, deals=4, seed=1).action_values(SEEN[2])
+    assert set(bare.values()) <= {0, 0.25, 0.5, 0.75, 1}
     own = with_search(Dropping(), deals=4, seed=1)
     assert (own.name, own.action_values(SEEN[2]) != expected) == ("search-4@Dropping", True)
     assert review(GAME, 0, agent=own).advice.best in GAME.legal_actions()

@@ -288,7 +288,7 @@ def test_the_example_network_trains_and_reads_its_history(chupate):
     assert "Games won" in chupate("eval", "run", "random", "--games", 100, "--network", network).out
     game = Game(seed=0)
     seen, array = game.observe(0).values(), game.seen_by(0).array()
-    assert agent.assess(*seen, array)[1] != agent.assess(*seen, array * 0)[1]
+    assert agent.assess(*seen, array)[1] != agent.assess(*seen, Game(seed=1).seen_by(0).array())[1]
 
 
 def test_a_reset_or_a_history_of_the_agents_own_is_left_alone():

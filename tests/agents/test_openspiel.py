@@ -236,7 +236,8 @@ def test_their_nash_conv_is_twice_our_exploitability(name):
 
 def test_a_policy_that_wastes_weight_on_illegal_actions_is_measured_as_it_plays():
     game = load(deck=8, max_steps=3)
-    solver = DeepCFRSolver(game, (8,), (8,), num_iterations=1, num_traversals=10, memory_capacity=100)
+    batches = {"batch_size_advantage": 4, "batch_size_strategy": 4}  # or it learns from its buffers' unwritten rows
+    solver = DeepCFRSolver(game, (8,), (8,), num_iterations=1, num_traversals=10, memory_capacity=100, **batches)
     solver.solve()
     assert not exploitability(from_openspiel(game, solver), game.rules).fixed_choices
 

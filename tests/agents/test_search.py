@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -243,13 +244,13 @@ def test_a_search_gives_the_same_figures_wherever_it_plays():
     assert played(threads=3).standings == alone.standings
 
 
-def test_ray_gives_the_same_figures(chupate, python):
-    pytest.importorskip("ray")
-    loopback = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    words = ["eval", "search-2", "heuristic", "--games", "40", "--json"]
-    assert json.loads(python("-m", "chupate.cli", *words, "--ray", "local", env=loopback)) == json.loads(
-        chupate(*words).out
-    )
+@pytest.mark.slow  # Ray takes seconds to start, and the sweep's test has it in every run
+@pytest.mark.parametrize("command", ["eval search-2 heuristic --games 40", "tournament mine random --games 200"])
+def test_ray_gives_the_same_figures(chupate, python, short_run, command):
+    shutil.copytree(short_run, "mine")
+    words, loopback = [*command.split(), "--json"], os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    there = python("-m", "chupate.cli", *words, "--ray", "local", env=loopback)
+    assert json.loads(there) == json.loads(chupate(*words).out)
 
 
 def test_a_bot_that_says_it_is_slow_plays_in_other_processes(chupate):

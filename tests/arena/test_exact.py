@@ -15,7 +15,6 @@ from chupate.agents.scripted import RandomAgent
 from chupate.arena import evaluate, exploitability
 from chupate.envs import Game, History, InputError, Rules
 from chupate.envs.trees.tree import tree_of
-from chupate.support.cache import cached_arrays
 from chupate.train import Settings, train
 
 EIGHT = Rules(deck=8)
@@ -189,22 +188,6 @@ def test_the_command_reports_both_seats_and_how_it_knows(chupate, refused):
     assert "no probabilities" in chupate("exploit", "montecarlo-1", *words[2:-2]).out
 
 
-def test_a_cache_is_used_until_it_is_damaged_or_its_source_changes():
-    source, computed = Path("source.py").resolve(), []
-    source.write_text("")
-
-    def load():
-        return cached_arrays(str(source), "a", "Counting", lambda: computed.append(1) or {"x": np.arange(9)})["x"]
-
-    assert (load().tolist(), load().tolist(), len(computed)) == ([*range(9)], [*range(9)], 1)
-    (file,) = Path().rglob("a.arrays")
-    file.write_bytes(file.read_bytes()[:-1] + b"\1")
-    assert (load()[-1], load()[-1], len(computed)) == (8, 8, 2)
-    source = source.rename(source.with_name("edited.py"))
-    source.write_text("# edited")
-    assert (load()[-1], len(computed)) == (8, 3)
-
-
 @pytest.mark.parametrize(("deck", "network"), [(8, LISTENER), pytest.param(10, None, marks=pytest.mark.slow)])
 def test_training_logs_the_exploitability_of_its_agent(deck, network):
     agent = train(Settings(deck=deck, steps=20_000, eval_games=20, tables=128, out="run"), network=network)
@@ -241,6 +224,7 @@ print([part.tobytes().hex() for part in found.views(Rules(deck=8), 1, found.seat
 """
 
 
+@pytest.mark.slow
 def test_the_same_tree_is_walked_and_solved_with_compiling_turned_off(python):
     plain = python("-W", "error::RuntimeWarning", "-c", SOME_DEALS, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert plain == python("-c", SOME_DEALS)

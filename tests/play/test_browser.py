@@ -1,5 +1,6 @@
-"""The page in Chromium. One browser and one server do for all; each test has a profile of its own."""
+"""The page in Chromium. One server does for all, and one tab for most, since a new profile takes seconds to open."""
 
+import contextlib
 import io
 import itertools
 import os
@@ -58,40 +59,60 @@ def server(tmp_path_factory):
         yield running
 
 
-@pytest.fixture
-def new_browser(browser, server):
-    """Makes a profile, as a function that opens its tabs. No script may fail, nor ask another server for anything."""
-    contexts, faults = [], []
+@pytest.fixture(scope="module")
+def faults():
+    return []
 
-    def make(**options):
-        contexts.append(context := browser.new_context(**options))
-        context.set_default_timeout(90_000)
 
-        def open_tab(address=server.address):
-            page, origin = context.new_page(), re.split("[?#]", address)[0]
-            page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-            page.on("pageerror", lambda error: faults.append(str(error)))
-            page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
-            page.goto(address)
-            page.wait_for_selector("dialog[open], #table[data-waiting]")
-            return page
-
-        return open_tab
-
-    yield make
-    for context in contexts:
-        context.close()
+@pytest.fixture(autouse=True)
+def no_script_fails_or_asks_another_server(faults):
+    faults.clear()
+    yield
     assert [fault for fault in faults if not fault.startswith("Failed to load resource")] == []
 
 
-@pytest.fixture
-def new_tab(new_browser):
-    return new_browser()
+def watched_tab(context, address, faults):
+    page, origin = context.new_page(), re.split("[?#]", address)[0]
+    page.set_default_timeout(90_000)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
+    return page
+
+
+def opened(page, address):
+    page.goto(address)
+    page.wait_for_selector("dialog[open], #table[data-waiting]")
+    return page
 
 
 @pytest.fixture
-def page(new_tab):
-    return new_tab()
+def new_browser(browser, server, faults):
+    """Makes a profile, as a function that opens its tabs."""
+    with contextlib.ExitStack() as profiles:
+
+        def make(**options):
+            context = profiles.enter_context(browser.new_context(**options))
+            return lambda address=server.address: opened(watched_tab(context, address, faults), address)
+
+        yield make
+
+
+@pytest.fixture(scope="module")
+def shared_tab(browser, server, faults):
+    with browser.new_context() as context:
+        yield watched_tab(context, server.address, faults)
+
+
+@pytest.fixture
+def page(shared_tab, server):
+    """The first form, in a tab that remembers nothing."""
+    shared_tab.set_viewport_size({"width": 1280, "height": 720})
+    yield opened(shared_tab, server.address)
+    shared_tab.unroute_all()
+    shared_tab.emulate_media(reduced_motion="no-preference")
+    shared_tab.goto(f"{server.address}icon.svg")  # where no script stores anything again
+    shared_tab.evaluate("localStorage.clear(), sessionStorage.clear()")
 
 
 def story(page):
@@ -489,17 +510,17 @@ def test_the_form_opens_at_its_top_and_explains_itself(page):
     assert "se acaba la partida" in page.inner_text("#losses")
 
 
-def test_tabs_share_the_match_and_it_outlasts_them(page, new_tab, server):
-    match = server.seat(page, position("12o 3o 4o 5b", "1b 3b"))
+def test_tabs_share_the_match_and_a_new_one_opens_on_it(new_browser, server):
+    new_tab = new_browser()
+    match = server.seat(page := new_tab(), position("12o 3o 4o 5b", "1b 3b"))
     other = new_tab()
     with a_move(page), a_move(other):
         press(other, PLAYABLE + " >> nth=-1")
     hand = page.inner_html("#hand")
-    page.close(), other.close()
+    page.close()
     page = new_tab()
     assert (page.inner_html("#hand"), own_moves(match)) == (hand, [card("12o")])
 
-    other = new_tab()
     press(other, "#open-setup")
     deal(other, players=5, seed=1)
     page.wait_for_selector("#seat-4")
@@ -551,13 +572,14 @@ def test_a_bad_gateway_is_explained_and_loses_no_talk_and_no_review(page, server
     page.wait_for_selector("#lines >> text=You: hola")
 
 
-def test_a_seat_outlasts_a_server_that_does_not_have_its_match(page, new_tab, server):
+def test_a_seat_outlasts_a_server_that_does_not_have_its_match(page, server):
     server.seat(page, position("3c 4c", "1b"))
     link, lost = page.get_attribute("#table", "data-match"), words("en")["troubles"]["lost"]
     page.route("**/api/matches/*", lambda route: route.fulfill(status=404, json={"error": lost}), times=1)
     page.reload()  # as if with another --data
     page.wait_for_selector(f"#setup-error >> text={lost}")
-    assert new_tab().get_attribute("#table", "data-match") == link
+    page.reload()
+    page.wait_for_selector(f"#table[data-match='{link}']")
 
     page.evaluate("sessionStorage.match = '1.gone'")  # a tab that slept while another dealt
     page.reload()
@@ -566,10 +588,9 @@ def test_a_seat_outlasts_a_server_that_does_not_have_its_match(page, new_tab, se
 
 def test_only_a_browser_with_the_key_deals_and_it_shows_its_persons_results(new_browser):
     with listening(app_of("0.0.0.0", key="abc")) as address:
-        stranger = new_browser()(address)
-        assert "with its key" in stranger.inner_text("#setup-error")
-        page = new_browser(viewport={"width": 375, "height": 553})(f"{address}?key=abc")
-        assert page.url == address
+        page = new_browser(viewport={"width": 375, "height": 553})(address)
+        assert "with its key" in page.inner_text("#setup-error")
+        assert opened(page, f"{address}?key=abc").url == address
         page.fill("[name=person]", "Ana")
         page.select_option("[name=players]", "2")
         page.select_option("[name=deck]", "8")

@@ -6,8 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from paths import ROOT
+
+from chupate.support.cache import cached_arrays
 
 PARTS = '''
 from .support.jit import jit_inline
@@ -91,3 +94,17 @@ def test_it_runs_where_no_cache_can_be_written(run):
     Path("home").touch()
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(Path("home").resolve()))
     assert run(**nowhere) == (21, True)
+
+
+def test_arrays_are_kept_until_their_file_is_damaged(monkeypatch):
+    monkeypatch.setattr("chupate.support.cache._folders", lambda: [Path()])
+    monkeypatch.setattr("chupate.support.cache.folder_in_use", Path)
+    computed = []
+
+    def last():
+        return cached_arrays("a", "Counting", lambda: computed.append(1) or {"x": np.arange(9)})["x"][-1]
+
+    assert (last(), last(), len(computed)) == (8, 8, 1)
+    (file,) = Path().glob("a-*.arrays")
+    file.write_bytes(file.read_bytes()[:-1] + b"\1")
+    assert (last(), last(), len(computed)) == (8, 8, 2)

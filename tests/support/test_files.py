@@ -97,7 +97,7 @@ def test_a_replay_from_one_seat_shows_no_other_hand_and_obeys_no_name(chupate):
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: text + " " * 5_000_000, "too large"),
         (lambda text: text.replace('"seed": 1', '"seed": 2'), "event 1: Action"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer format"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer format"),
     ],
 )
 def test_a_bad_record_says_what_is_wrong(refused, change, message):

@@ -79,7 +79,7 @@ class RayWithoutMemory:
 
     def remote(self, max_retries, **_):
         self.retries = max_retries
-        return lambda function: SimpleNamespace(remote=lambda *_: object())
+        return lambda function: SimpleNamespace(options=lambda **_: SimpleNamespace(remote=lambda *_: object()))
 
     def wait(self, tasks):
         return tasks[:1], tasks[1:]

@@ -22,7 +22,7 @@ from chupate.envs import InputError
 from chupate.train import Settings, train
 
 LONG = Settings(
-    steps=280_000, eval_games=20, tables=256, width=16, players=[2, 3], snapshot_share=0.3, snapshot_every=30_000
+    steps=160_000, eval_games=20, tables=256, width=16, players=[2, 3], snapshot_share=0.3, snapshot_every=15_000
 )
 
 

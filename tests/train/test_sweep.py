@@ -234,11 +234,6 @@ def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, 
     assert weights("there/own/seed-1") == weights("here/own/seed-1") != weights("here/plain/seed-1")
     assert Path("there/own/seed-1/code/magnet.py").read_text() == Path("magnet.py").read_text()
 
-    shutil.copytree("here/plain/seed-1", "mine")
-    command = ["tournament", "mine", "bot.py:play", "--games", 200, "--json", *network]
-    there = python("-m", "chupate.cli", *command, "--ray", "local", env=loopback)
-    assert json.loads(there) == json.loads(chupate(*command).out)
-
 
 def test_without_ray_the_message_says_what_to_install(refused, mark, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)

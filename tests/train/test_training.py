@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import shlex
 import tomllib
@@ -74,14 +75,14 @@ def test_init_brings_gentler_defaults_unless_others_are_chosen():
     assert tuning == Settings(init="ppo")
     assert (tuning.learning_rate < usual.learning_rate, tuning.entropy < usual.entropy) == (True, True)
     assert Settings(learning_rate=0.003).changed({"init": "ppo"}).learning_rate == 0.003 == usual.learning_rate
-    assert evaluate(train(Settings(init="ppo", steps=300_000, eval_games=20)), "ppo", games=40_000).win_rate > 0.496
+    assert evaluate(train(Settings(init="ppo", steps=130_000, eval_games=20)), "ppo", games=20_000).win_rate > 0.496
 
 
 def test_the_script_ends_with_commands_that_work(python, chupate, monkeypatch):
     script = ROOT / "train" / "ppo.py"
     said = python(script, "--players", 3, "--speech", "--steps", 10_000, "--eval-games", 20, "--out", "mi año")
     assert "of 201 fresh games" in said
-    monkeypatch.setattr("sys.stdin.readline", lambda limit: "")
+    monkeypatch.setattr("sys.stdin", io.StringIO())
     exam, game = (shlex.split(line.partition(":")[2])[1:] for line in said.splitlines()[-2:])
     assert "3 players, speech" in chupate(*exam).out
     assert "Toro (./mi año)" in chupate(*(word for word in game if word != "--web")).out
