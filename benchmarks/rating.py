@@ -1,4 +1,4 @@
-"""The table of docs/rating.md: `rate` beside games really played. It takes about 20 minutes of one core.
+"""The table of docs/rating.md: `rate` beside games really played. It takes about 10 minutes of one core.
 
 python benchmarks/rating.py [ROW ...]
 
