@@ -11,22 +11,24 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from chupate.agents import load_agent
+from chupate.agents import load_agent, save_agent
 from chupate.agents.loading import as_agent, read_agent
 from chupate.agents.networks.running import torch_threads
-from chupate.arena import evaluate, review
+from chupate.arena import evaluate, rate, review
 from chupate.arena.duplicate import play_deals
 from chupate.arena.playing import Playing
-from chupate.arena.reports import percent
+from chupate.arena.reports import percent, points
 from chupate.arena.stats import Moments
 from chupate.envs import Game, Rules
 from chupate.envs.records import retrace
 from chupate.support.files import write_file
-from chupate.train.exploit import searching_response
+from chupate.train import Settings, train
+from chupate.train.exploit import PROBE_DEALS, probe, searching_response
 
 SEED, ROUND = 20_261_000, 200  # nothing was tuned on these seeds
 KEPT = Path("runs/search-benchmark")
@@ -43,6 +45,11 @@ MATCHES = {
     "16": ("search-16", "ppo", 2, 2000),
     "64": ("search-64", "ppo", 2, 2000),
     "memory": ("search@ppo-memory", "ppo", 2, 1000),
+}
+EXAMPLES = Path(__file__).parents[1] / "examples"
+RECIPES = {
+    "fading": ("fading_entropy.py:FadingEntropy", {"entropy": 0.2}),
+    "magnet": ("magnet.py:Magnet", {"entropy": 0.03, "algorithm_kwargs": {"magnet": 0.3, "rate": 0.05}}),
 }
 
 
@@ -80,6 +87,57 @@ def match(part: str) -> None:
         f"ppo wins {plain.mean():.1%}: {gain.mean:+.1f} ({low:+.1f} to {high:+.1f})",
         f"{np.median([each['seconds'] for each in rounds]) / ROUND:.3f} s a game",
     )
+
+
+def kept_row(name: str, measure: Callable[[], list[str]]) -> None:
+    path = KEPT / f"{name}.json"
+    if not path.exists():
+        write_file(path, json.dumps(measure()))
+    row(name, *json.loads(path.read_text()))
+
+
+def four_rated() -> None:
+    """With four players, from the moves. The judge knows that the others are ppo, and trusts no network's value."""
+    bare = KEPT / "bare.safetensors"  # it does not say how it was trained, so playouts go on to the end
+    if not bare.exists():
+        save_agent(load_agent("ppo").network, bare)
+    judge = replace(read_agent(f"search-v1-128@{bare}"), told=read_agent("ppo"))
+
+    def rated(agent: str, games: int) -> list[str]:
+        start = time.process_time()
+        found = rate(agent, Rules(4), games, SEED, judge=judge, threads=1)
+        won = percent(found.win_rate, found.win_rate_ci95)
+        return [f"{games:,}", points(found.gain, found.ci95), won, f"{time.process_time() - start:.0f} s"]
+
+    print("Playouts, games, the gain on ppo in points, games won")
+    for name, agent, games in ("short", "search", 1200), ("to-the-end", f"search@{bare}", 600):
+        kept_row(f"four-{name}", functools.partial(rated, agent, games))
+
+
+def robust() -> None:
+    """The small decks' baselines on 40 cards, from ppo-memory: how much a search that knows each one gains."""
+    fresh = {"init": "ppo-memory", "greedy": False, "steps": 15_000_000, "threads": 1, "workers": 1, "eval_games": 100}
+    shared = fresh | {
+        "optimizer": "soap",
+        "learning_rate": 0.0015,
+        "gae_lambda": 0.9,
+        "tables": 4096,
+        "batch_size": 4096,
+    }
+    targets = ["sample:ppo-memory"]
+    for name, (algorithm, own) in RECIPES.items():
+        targets.append(str(folder := KEPT / name))
+        settings = Settings(**shared | own, out=folder)
+        train(settings, resume=folder if folder.exists() else None, algorithm=f"{EXAMPLES / algorithm}")
+
+    def probed(target: str) -> list[str]:
+        found = probe(read_agent(target), Rules(), 1000, SEED, PROBE_DEALS, threads=1)
+        plain = evaluate(target, "heuristic", games=200_000, seed=SEED, threads=1)
+        return [points(found.margin, found.ci95), percent(plain.win_rate, plain.ci95)]
+
+    print("Target, the search's margin from the moves of 1,000 games, wins in 200,000 against heuristic")
+    for target in targets:
+        kept_row(f"robust-{Path(target).name.removeprefix('sample:')}", functools.partial(probed, target))
 
 
 def games_of(agent: str, rules: Rules, count: int) -> Iterator[tuple[Game, int]]:
@@ -138,7 +196,7 @@ def times() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {part: functools.partial(match, part) for part in MATCHES}
-PARTS |= {"review": reviews, "times": times}
+PARTS |= {"four-rated": four_rated, "robust": robust, "review": reviews, "times": times}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -1,64 +1,120 @@
-"""The figures and the picture of docs/small-decks.md. The study takes about six minutes on one core.
+"""The figures and the picture of docs/small-decks.md. Run it from the checkout's root.
 
-python benchmarks/small_decks.py study|agents|probe
+python benchmarks/small_decks.py study|tune|agents|probe
+
+The study takes about 80 minutes of one core, and its tuning 20. Both use every core, keep their runs in
+runs/small-decks, and carry on after a stop.
 """
 
 import itertools
+import json
+import runpy
+import shutil
 import sys
-import tempfile
+import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from chupate.agents.loading import read_agent
 from chupate.arena import evaluate, exploitability
 from chupate.arena.plots import save
 from chupate.envs import Rules
-from chupate.train import Settings, train
+from chupate.support.files import write_file
+from chupate.support.jobs import Job, run_jobs
+from chupate.train import sweep
 from chupate.train.exploit import searching_response
-from chupate.train.runs.folder import EXPLOITABILITIES, RunFolder
+from chupate.train.runs.folder import RunFolder
 
-ROOT = Path(__file__).parents[1]
-ENTROPIES, SEEDS, STEPS = (0.01, 0.05, 0.2, 0.5), (1, 2, 3), 250_000
-NETWORKS = {"observation alone": None, "with the history": f"{ROOT / 'examples' / 'history_network.py'}:Listener"}
-ITERATIONS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 300)
+KEPT = Path("runs/small-decks")
+BASELINES = tomllib.loads(Path("examples/baselines.toml").read_text())
+NAMES = {"ppo": "PPO", "fading": "Fading entropy", "magnet": "Magnet", "psro": "PSRO"}
+STEPS = {8: 2_000_000, 10: 12_000_000}
+RESPONSES = {8: (20, 100_000), 10: (6, 500_000)}  # how many PSRO trains, and on how many decisions each
+ITERATIONS = 1, 3, 10  # of CFR+
+GRIDS = {
+    "fading": {"learning_rate": [0.003, 0.01, 0.03], "entropy": [0.3, 1.0]},
+    "magnet": {"algorithm_kwargs.magnet": [0.1, 0.5], "algorithm_kwargs.rate": [0.02], "entropy": [0.03, 0.1]},
+    "ppo": {"entropy": [0.05, 0.1, 0.2]},
+}
+
+Curve = list[tuple[float, float]]
+"""Decisions, and the exploitability after them."""
+
+
+def tune() -> None:
+    """Each method's settings, on 10 cards, by a seed that the study does not use."""
+    for name, grid in GRIDS.items():
+        swept = {key.partition(".")[0] for key in grid}
+        shared, own = (
+            {key: value for key, value in its.items() if key not in swept}
+            for its in (BASELINES["settings"], BASELINES["variants"][name])
+        )
+        shared |= {"deck": 10, "eval_every": 10**9}
+        plan = BASELINES | {"seeds": [101], "settings": shared, "variants": {name: own}, "grid": grid}
+        for run in sweep(plan, KEPT / f"tune-{name}").runs:
+            print(f"{run['setting']}: {run['exploitability']:.4f}", flush=True)
+
+
+def psro_curve(deck: int, seed: int) -> Curve:
+    path, (count, steps) = KEPT / f"psro-{deck}-{seed}.json", RESPONSES[deck]
+    if not path.exists():
+        shutil.rmtree(folder := path.with_suffix(""), ignore_errors=True)  # what a stopped attempt has left
+        example = runpy.run_path("examples/psro.py")
+        values = example["psro"](deck, folder, 1000 * seed, example["RESPONSE"].changed({"steps": steps}))
+        write_file(path, json.dumps(list(zip(range(0, count * steps + 1, steps), values, strict=False))))
+    return json.loads(path.read_text())
+
+
+def curves_on(deck: int) -> dict[str, list[Curve]]:
+    """Each method's curve for each seed. It prints the rows of the table."""
+    out, seeds = KEPT / f"baselines-{deck}", BASELINES["seeds"]
+    found = sweep(BASELINES | {"settings": BASELINES["settings"] | {"deck": deck, "steps": STEPS[deck]}}, out)
+    curves = {}
+    for name in BASELINES["variants"]:
+        metrics = [RunFolder(out / name / f"seed-{seed}").read_metrics() for seed in seeds]
+        curves[name] = [
+            [(row["steps"], row[key]) for row in its if (key := "eval/exploitability") in row] for its in metrics
+        ]
+        greedy = [run["exploitability_greedy"] for run in found.runs if run["variant"] == name]
+        print(f"{deck} cards, {name}, greedy: {in_words(greedy)}")
+    curves["psro"] = [curve for _, curve in run_jobs([Job(psro_curve, (deck, seed)) for seed in seeds])]
+    for name, its in curves.items():
+        print(
+            f"{deck} cards, {name}, {its[0][-1][0]:,.0f} decisions: {in_words([each[-1][1] for each in its])}",
+            flush=True,
+        )
+    return curves
+
+
+def in_words(values: list[float]) -> str:
+    return f"{np.mean(values):.4f} ({min(values):.4f} to {max(values):.4f})"
 
 
 def study() -> None:
-    """How exploitable PPO ends on 8 cards."""
-    found = np.zeros((len(NETWORKS), len(ENTROPIES), len(SEEDS), len(EXPLOITABILITIES)))
-    for (row, (name, network)), (column, entropy) in itertools.product(*map(enumerate, (NETWORKS.items(), ENTROPIES))):
-        for place, seed in enumerate(SEEDS):
-            with tempfile.TemporaryDirectory() as out:
-                settings = Settings(deck=8, steps=STEPS, tables=256, entropy=entropy, seed=seed, threads=1, out=out)
-                train(settings, network=network)
-                found[row, column, place] = list(RunFolder(Path(out)).last_exploitabilities().values())
-        for way, values in zip(EXPLOITABILITIES.values(), found[row, column].T, strict=True):
-            print(f"{name}, entropy {entropy}, {way}: {values.mean():.3f}, from {values.round(5)}", flush=True)
-    solved = [exploitability(f"cfr-{count}", Rules(deck=8)).value for count in ITERATIONS]
-    print("CFR+:", {count: round(value, 6) for count, value in zip(ITERATIONS, solved, strict=True)})
-    draw(found, solved)
-
-
-def draw(found: np.ndarray, solved: list[float]) -> None:
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
-    ppo, cfr = figure.subplots(1, 2, width_ratios=[3, 2])
-    for (row, name), (column, way) in itertools.product(enumerate(NETWORKS), enumerate(EXPLOITABILITIES.values())):
-        values, colour = found[row, :, :, column], f"C{row}"
-        ppo.plot(ENTROPIES, values.mean(1), ["--", "-"][column], color=colour, label=f"{name}, {way}")
-        ppo.plot(ENTROPIES, values, "xo"[column], color=colour, markersize=4, alpha=0.6)
-    ppo.set(xscale="log", ylim=(0, None), xlabel="Entropy bonus", ylabel="Exact exploitability, 8 cards")
-    ppo.set_title(f"PPO after {STEPS:,} decisions: each seed, and the mean")
-    ppo.set_xticks(ENTROPIES, map(str, ENTROPIES))
-    ppo.legend()
-    cfr.loglog(ITERATIONS, solved, "C2.-", label="CFR+")
-    cfr.axhspan(found.min(), found.max(), color="grey", alpha=0.25, label="all the runs of PPO")
-    cfr.set(xlabel="Iterations", title="CFR+, on a logarithmic scale")
-    cfr.legend()
-    for axes in (ppo, cfr):
-        axes.grid(alpha=0.3)
-    save(figure, ROOT / "docs" / "exploitability.png")
+    """The baselines' exploitability against decisions, beside CFR+."""
+    start, figure = time.monotonic(), Figure(figsize=(10, 4.4), layout="constrained")
+    for deck, axes in zip(STEPS, figure.subplots(1, 2, sharey=True), strict=True):
+        for name, curves in curves_on(deck).items():
+            steps, values = np.array(curves).T
+            axes.plot(steps[:, 0], values.mean(1), ".-", label=NAMES[name])
+            axes.fill_between(steps[:, 0], values.min(1), values.max(1), alpha=0.2)
+        for count in ITERATIONS:
+            solved = exploitability(f"cfr-{count}", Rules(deck=deck)).value
+            print(f"{deck} cards, cfr-{count}: {solved:.4f}")
+            axes.axhline(solved, color="grey", linestyle=":")
+            axes.annotate(
+                f"cfr-{count}", (0.005, solved), xycoords=("axes fraction", "data"), va="bottom", color="grey"
+            )
+        axes.set(yscale="log", xlabel="Decisions", title=f"{deck} cards")
+        axes.xaxis.set_major_formatter(EngFormatter())
+    figure.axes[0].set_ylabel("Exact exploitability, sampling")
+    figure.axes[0].legend(title="Mean and range of three seeds")
+    save(figure, Path("docs/exploitability.png"))
+    print(f"That took {(time.monotonic() - start) / 60:.0f} minutes.")
 
 
 def agents() -> None:
@@ -78,5 +134,5 @@ def probe(games: int = 2000) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (study, agents, probe)}
+    parts = {part.__name__: part for part in (study, tune, agents, probe)}
     parts.get(" ".join(sys.argv[1:]), lambda: sys.exit(__doc__))()

@@ -4,6 +4,8 @@ import collections
 import io
 import itertools
 import json
+import re
+import runpy
 from pathlib import Path
 
 import gymnasium
@@ -16,6 +18,7 @@ from table import cards
 from chupate.agents import AgentError, load_agent, mixture
 from chupate.arena import compare, evaluate, exploitability, tournament
 from chupate.envs import Game, InputError, Rules
+from chupate.train import Settings
 
 EIGHT = Rules(deck=8)
 
@@ -104,7 +107,7 @@ def test_called_directly_it_is_one_seat_that_reset_draws_for():
     [
         (([],), "list of 1"),
         ((["random"], [1, 2]), "one number"),
-        ((["random"], [-1]), "weight=-1"),
+        ((["random"], [-1]), "cannot be negative"),
         ((["random"], [0]), "all be 0"),
     ],
 )
@@ -221,11 +224,24 @@ def test_a_fixed_order_keeps_the_neighbours_and_the_deals(chupate):
     assert compare(agents[0], "random", agents[1:], games=40, fixed_order=True).a.standings == fixed.standings
 
 
-@pytest.mark.parametrize(("iterations", "at_most"), [(5, 0.04), pytest.param(40, 0.005, marks=pytest.mark.slow)])
-def test_the_psro_example_approaches_an_equilibrium(iterations, at_most):
-    names = {}
-    exec((EXAMPLES / "psro.py").read_text().replace("Rules(deck=8), 40", f"Rules(deck=8), {iterations}"), names)
-    assert (names["iteration"], 0 < names["found"].value < at_most) == (iterations, True)
+@pytest.mark.parametrize(("responses", "at_most"), [(5, 0.04), pytest.param(40, 0.005, marks=pytest.mark.slow)])
+def test_psro_with_exact_responses_approaches_an_equilibrium(responses, at_most):
+    found = runpy.run_path(EXAMPLES / "psro.py")["psro"](deck=8)
+    assert 0 < next(itertools.islice(found, responses, None)) < at_most
+
+
+def test_psro_trains_each_response_against_the_population():
+    example = runpy.run_path(EXAMPLES / "psro.py")
+    found = example["psro"](8, "psro", settings=example["RESPONSE"].changed({"steps": 12_000}))
+    of_random, _, after_two = itertools.islice(found, 3)
+    assert after_two < of_random / 2
+    assert "psro/1" in Settings.from_toml("psro/2/settings.toml").opponents
+
+
+def test_the_partners_example_trains_two_pairs(capsys):
+    code = (EXAMPLES / "partners.py").read_text().replace("3_000_000, 200_000", "2000, 2000")
+    exec(code.replace("steps=STEPS", "steps=STEPS, tables=64, eval_games=4"), {})
+    assert [40 < float(won) < 60 for won in re.findall(r"wins (.*?)%", capsys.readouterr().out)] == [True, True]
 
 
 def test_a_solvers_weights_are_taken_with_their_rounding_errors():

@@ -229,6 +229,7 @@ def test_a_subclasss_own_state_survives_a_resume():
     ("file", "algorithm", "network", "metric"),
     [
         ("magnet.py", "Magnet", None, "magnet_kl"),
+        ("fading_entropy.py", "FadingEntropy", None, "entropy_bonus"),
         ("hand_prediction.py", None, "Predictor", "hand_loss"),
     ],
 )
