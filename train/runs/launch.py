@@ -93,8 +93,20 @@ def _join_here(rank: int, count: int, store: str) -> None:
 
 def _join(store: dist.Store, rank: int, count: int, **options: Any) -> None:
     usual = sys.excepthook  # torch's would begin every line of a later traceback with the rank
-    dist.init_process_group("gloo", store=store, rank=rank, world_size=count, **options)
+    with _new_threads_never_preempt():
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=count, **options)
     sys.excepthook = usual
+
+
+@contextlib.contextmanager
+def _new_threads_never_preempt() -> Iterator[None]:
+    """With every core busy, one of gloo's threads would push another aside and wait for it, for 3 ms an exchange."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # some containers refuse
+            if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 @functools.cache
