@@ -151,7 +151,8 @@ class ChupateDosEnv(AECEnv):
     def step(self, action: int | None) -> None:
         """Take the selected agent's action, or None once the game is over. An illegal one raises."""
         game = self.game
-        if game.over:
+        position = position_of(game)  # its fields are quicker to read than the game's properties
+        if not position.legal:
             if not self.agents:
                 raise InputError("The game is over, and every agent has left. Call reset().")
             if action is not None:
@@ -161,14 +162,14 @@ class ChupateDosEnv(AECEnv):
 
         game.step(action)  # type: ignore[arg-type]
         self._cumulative_rewards[self.agent_selection] = 0.0
-        self.agent_selection = self.possible_agents[game.seat]
+        self.agent_selection = self.possible_agents[position.seat]
         if self._just_paid:
             self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._just_paid = (self._drinks or game.over) and position_of(game).pay(self._drinks, self._earned)
+        self._just_paid = (self._drinks or not position.legal) and position.pay(self._drinks, self._earned)
         if self._just_paid:
             self.rewards = dict(zip(self.agents, self._earned.tolist(), strict=True))
             self._accumulate_rewards()
-        if game.over:
+        if not position.legal:
             self.terminations = dict.fromkeys(self.agents, game.winner is not None)
             self.truncations = dict.fromkeys(self.agents, game.winner is None)
             for agent, halves in zip(self.agents, game.half_glasses, strict=True):

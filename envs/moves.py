@@ -57,7 +57,7 @@ def moves_in(events: np.ndarray) -> list[RecordEntry]:
     entries: list[RecordEntry] = []
     shares = []
     first, last, slip, share = map(int, (kinds.PLAY, kinds.SPEAK, kinds.SLIP, kinds.SHARE))
-    for kind, seat, value in events.tolist():
+    for kind, seat, value in zip(*events.T.tolist(), strict=True):  # a list for each event would be slower
         if first <= kind <= last:
             entries.append(_MOVES[seat][value])
         elif kind == slip:
