@@ -3,7 +3,7 @@
 A large bonus makes self-play converge, to a policy that is too random. Lowering it slowly leads that policy to an
 equilibrium. baselines.toml has settings for the small decks.
 
-chupate train --algorithm examples/fading_entropy.py:FadingEntropy --entropy 1 --deck 8 --no-greedy
+chupate train --algorithm examples/fading_entropy.py:FadingEntropy --entropy 0.3 --deck 8 --no-greedy
 """
 
 from chupate.train import SelfPlayPPO
