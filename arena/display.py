@@ -126,9 +126,12 @@ def exact_tournament_blocks(found: ExactTournament) -> list[Block]:
         [f"{place}. {name}", *(f"{each:+.4f}" for each in found.payoffs[place - 1])]
         for place, name in enumerate(found.names, 1)
     ]
+    fixed = ", ".join(name for name, is_fixed in zip(found.names, found.fixed_choices, strict=True) if is_fixed)
+    caveat = f"With no probabilities, these are measured by the one choice that they gave in each state: {fixed}."
     return [
         f"{table_in_words(found.rules)}: each row's exact mean reward against the column's agent.",
         Grid(["Agent", *(str(place + 1) for place in range(len(rows)))], rows),
+        *[caveat] * bool(fixed),
     ]
 
 

@@ -16,7 +16,7 @@ from ..envs.trees.tree import States, Tree, solvable, tree_of
 from ..support.jit import jit_entry
 from ..support.seeds import seed_or_fresh
 from .identity import warn_of_other_rules
-from .results import Exploitability
+from .results import ExactTournament, Exploitability
 from .scheduling import one_torch_thread
 
 _STATES_PER_CALL = 1024
@@ -53,15 +53,19 @@ def exploitability(
     choices = [np.zeros(len(states.keys), np.int8) for states in tree.seats]
     mano, other = (_respond(tree.seats[seat], tree.values(seat, reaches[1 - seat]), choices[seat]) for seat in range(2))
     response = BestResponse(f"best response to {player.name}", rules, np.concatenate(choices))
-    fixed_choices = not all(policy.is_known for policy, _ in members)
-    return Exploitability(player.name, rules, (mano, other), fixed_choices, response)
+    return Exploitability(player.name, rules, (mano, other), _has_fixed_choices(members), response)
 
 
-def exact_payoffs(agents: Sequence[Agent], rules: Rules, seed: int) -> np.ndarray:
-    """(agents, agents): the row's mean `win` reward against the column, over both seats."""
-    manos, others = map(np.array, zip(*(_reaches(_members(agent, seed), rules) for agent in agents), strict=True))
+def exact_tournament(agents: Sequence[Agent], rules: Rules, seed: int) -> ExactTournament:
+    members = [_members(agent, seed) for agent in agents]
+    manos, others = map(np.array, zip(*(_reaches(its, rules) for its in members), strict=True))
     as_mano = manos @ (tree_of(rules).payoffs @ others.T)
-    return (as_mano - as_mano.T) / 2
+    fixed_choices = [_has_fixed_choices(its) for its in members]
+    return ExactTournament([agent.name for agent in agents], rules, (as_mano - as_mano.T) / 2, fixed_choices)
+
+
+def _has_fixed_choices(members: Members) -> bool:
+    return not all(policy.is_known for policy, _ in members)
 
 
 def _members(agent: Agent, seed: int) -> Members:

@@ -270,6 +270,8 @@ class ExactTournament(Displayed):
     rules: Rules
     payoffs: np.ndarray
     """(agents, agents): the row's mean `win` reward against the column, over both seats."""
+    fixed_choices: list[bool]
+    """For each agent, as in `Exploitability`: where it is true, the payoffs are exact only if it uses no chance."""
 
 
 def pairings(agents: int, players: int) -> list[tuple[int, int]]:

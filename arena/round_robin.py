@@ -18,10 +18,10 @@ from ..support.jobs import Failure, Job, run_jobs
 from ..support.seeds import seed_or_fresh
 from .duplicate import play_deals
 from .evaluation import MAX_GAMES, load_for
-from .exact import exact_payoffs
+from .exact import exact_tournament
 from .identity import distinct, played_hashes
 from .playing import Playing
-from .results import ExactTournament, Tournament, pairings
+from .results import Tournament, pairings
 from .resuming import WorkLog
 from .stats import Moments, rate_with_intervals
 
@@ -75,8 +75,8 @@ def tournament(
         progress: Called with the pairings done and the pairings in all.
         processes, ray: Play each pairing in a process of its own, or on a Ray cluster. Give the agents by name.
         threads, concurrency, on_illegal, resume: As for `evaluate`.
-        exact: On a small deck, play no games, and return only `names`, `rules` and `payoffs`, from the game's tree.
-            It takes up to 1,000 agents, of the kinds that `exploitability` takes.
+        exact: On a small deck, play no games, and return only `names`, `rules`, `payoffs` and `fixed_choices`, from
+            the game's tree. It takes up to 1,000 agents, of the kinds that `exploitability` takes.
     """
     playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
     rules = Rules() if rules is None else checked_rules(rules)
@@ -87,8 +87,7 @@ def tournament(
         if games is not None or progress or playing != Playing():
             raise InputError("exact=True plays no games. Give only the agents, the rules and perhaps a seed.")
         solvable(rules)
-        loaded = load_for(agents, rules, playing)
-        return ExactTournament([each.name for each in loaded], rules, exact_payoffs(loaded, rules, seed_or_fresh(seed)))
+        return exact_tournament(load_for(agents, rules, playing), rules, seed_or_fresh(seed))
     players, seed = rules.players, seed_or_fresh(seed)
     deals = -(-count("games", GAMES if games is None else games, 1, MAX_GAMES) // players)
     loaded = load_for(agents, rules, playing, games=deals * players, seed=seed)

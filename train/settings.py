@@ -200,8 +200,12 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
 
     def _check_seating(self) -> None:
         weights, seats = self.opponent_weights, len(self.lineup)
-        if weights and (len(weights) != len(self.opponents) or not any(weights)):
-            raise InputError(f"opponent_weights needs a number for each of {len(self.opponents)} opponents, not all 0.")
+        if weights and len(weights) != len(self.opponents):
+            raise InputError(
+                f"opponent_weights needs a number for each agent in opponents, which has {len(self.opponents)}."
+            )
+        if weights and not any(weights):
+            raise InputError("opponent_weights may not all be 0.")
         if not seats:
             return
         if self.opponents or self.snapshot_share:

@@ -207,6 +207,16 @@ def test_played_payoffs_hold_the_exact_ones_and_count_cut_off_games_as_draws():
         tournament(agents, EIGHT, 100, exact=True)
 
 
+def test_exact_payoffs_say_which_agents_gave_no_probabilities():
+    def lowest(observation, action_mask):
+        return int(action_mask.argmax())
+
+    found = tournament([lowest, "random", mixture(["random", lowest])], EIGHT, exact=True)
+    assert found.fixed_choices == [True, False, True]
+    assert "no probabilities" in found._repr_html_()
+    assert "no probabilities" not in tournament(["random"], EIGHT, exact=True)._repr_html_()
+
+
 def test_rewards_add_up_to_zero_at_a_mixed_table():
     standings = evaluate("ppo", ["random", "heuristic"], games=300).standings
     assert sum(each.reward for each in standings) == pytest.approx(0)

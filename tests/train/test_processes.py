@@ -97,7 +97,7 @@ def test_a_run_with_state_of_its_own_loses_processes_and_ends_as_one_left_alone(
         train(settings.changed({"out": "run"}), **classes, callbacks=signalled(signal.SIGKILL, 1))
     with pytest.raises(KeyboardInterrupt, match="The run is saved"):
         train(resume="run", **classes, callbacks=signalled(signal.SIGTERM, 1))
-    with pytest.raises(InputError, match=r"self\.wins depends on .* processes=2"):
+    with pytest.raises(InputError, match=r"^self\.wins depends on .* processes=2"):
         train(Settings(processes=1), resume="run", **classes)
     train(resume="run", **classes)
     assert weights("run") == weights("alone")
@@ -131,7 +131,7 @@ class Faulty(SelfPlayPPO):
 @pytest.mark.parametrize(
     ("fault", "processes", "message"),
     [
-        ("raises", 3, r"Process 2 of the run failed. KeyError: 'no such card' \(.*test_processes.py, line"),
+        ("raises", 3, r"(?s)Process 2 of the run failed. Traceback.*, in loss\n.*KeyError: 'no such card'"),
         ("network", 2, "drifted apart: .*(network|optimiser)"),
         ("scale", 2, "drifted apart: self.scale"),
         ("steps", 2, "out of step"),

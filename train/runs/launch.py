@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ import torch.distributed as dist
 from ...support.checks import InputError
 from ...support.cores import torchrun_processes
 from ...support.jobs import Death, Job, Processes, without_the_callers_script
+from ...support.memory import memory_message
 from ..rollouts.ranks import RankLost, Ranks, pickled
 
 # Here a rank's death closes its sockets, so the limit has only to outlast the slowest evaluation.
@@ -76,8 +78,13 @@ def _load(message: bytes, rank: int) -> None:
 
 def _follow(message: bytes, rank: int, count: int, store: str) -> None:
     _join_here(rank, count, store)
-    with contextlib.suppress(RankLost, KeyboardInterrupt):  # rank 0 tells of these
-        cloudpickle.loads(message)()
+    try:
+        with contextlib.suppress(RankLost, KeyboardInterrupt):  # rank 0 tells of these
+            cloudpickle.loads(message)()
+    except Exception as error:
+        if isinstance(error, InputError) or memory_message(error):
+            raise
+        raise InputError(traceback.format_exc()) from None  # a bug gets its traceback, as it does on one process
 
 
 def _join_here(rank: int, count: int, store: str) -> None:

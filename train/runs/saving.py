@@ -65,7 +65,7 @@ def read_state(folder: RunFolder, settings: Settings, algorithm: type[SelfPlayPP
             "On resuming, minutes or steps is the new total, so give a larger one."
         )
     if (name := saved.facts["algorithm"]) != algorithm_name(algorithm):
-        how = f"with --algorithm file.py:{name}" if name else "without --algorithm"
+        how = f"with --algorithm FILE:{name}" if name else "without --algorithm"
         raise InputError(f"This run was started {how}, and must be resumed so. {saved.way_out}")
     return saved
 
@@ -84,6 +84,10 @@ def _prefix(rank: int) -> str:
 
 def _generator(device: torch.device | None) -> str:
     return "torch_stream" if device is None else f"torch_stream/{device.type}"
+
+
+class _UnmovableError(InputError):
+    """A sound state, which needs the number of processes that saved it."""
 
 
 class Saver:
@@ -167,6 +171,8 @@ class Saver:
             set_generator_states({each: own.get(_generator(each), state) for each, state in now.items()})
             self.rows = upgraded_metrics(_numbers(facts["metrics"]))
             self.updates = _numbers(facts["updates"])
+        except _UnmovableError:
+            raise
         except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
             raise InputError(
                 f"{saved.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
@@ -185,7 +191,9 @@ class Saver:
             own = {name: each for name, each in saved.under(_prefix(rank)).items() if name.startswith("self.")}
             bound += [name for name, each in own.items() if not each.equal(saved.tensors.get(name, each))]
         if bound:
-            raise InputError(f"{bound[0]} depends on a process's share of the tables. Resume with processes={before}.")
+            raise _UnmovableError(
+                f"{bound[0]} depends on a process's share of the tables. Resume with processes={before}."
+            )
 
     def _restore_optimizer(self, saved: SavedState) -> None:
         if saved.facts["optimizer"] != self._model.settings.optimizer:
