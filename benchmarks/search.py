@@ -49,7 +49,7 @@ MATCHES = {
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RECIPES = {
     "fading": ("fading_entropy.py:FadingEntropy", {"entropy": 0.2}),
-    "magnet": ("magnet.py:Magnet", {"entropy": 0.03, "algorithm_kwargs": {"magnet": 0.3, "rate": 0.05}}),
+    "magnet": ("magnet.py:Magnet", {"entropy": 0.03, "algorithm_kwargs": {"magnet": 0.1, "rate": 0.05}}),
 }
 
 
@@ -116,7 +116,7 @@ def four_rated() -> None:
 
 def robust() -> None:
     """The small decks' baselines on 40 cards, from ppo-memory: how much a search that knows each one gains."""
-    fresh = {"init": "ppo-memory", "greedy": False, "steps": 15_000_000, "threads": 1, "workers": 1, "eval_games": 100}
+    fresh = {"init": "ppo-memory", "greedy": False, "steps": 10_000_000, "threads": 1, "workers": 1, "eval_games": 100}
     shared = fresh | {
         "optimizer": "soap",
         "learning_rate": 0.0015,

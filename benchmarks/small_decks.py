@@ -35,10 +35,11 @@ NAMES = {"ppo": "PPO", "fading": "Fading entropy", "magnet": "Magnet", "psro": "
 STEPS = {8: 2_000_000, 10: 12_000_000}
 RESPONSES = {8: (20, 100_000), 10: (6, 500_000)}  # how many PSRO trains, and on how many decisions each
 ITERATIONS = 1, 3, 10  # of CFR+
+SHORT = {"steps": [2_000_000], "learning_rate": [0.01]}  # which suits short runs, and not long ones
 GRIDS = {
-    "fading": {"learning_rate": [0.003, 0.01, 0.03], "entropy": [0.3, 1.0]},
-    "magnet": {"algorithm_kwargs.magnet": [0.1, 0.5], "algorithm_kwargs.rate": [0.02], "entropy": [0.03, 0.1]},
-    "ppo": {"entropy": [0.05, 0.1, 0.2]},
+    "fading": {"steps": [STEPS[10]], "learning_rate": [0.001, 0.003], "entropy": [0.3, 1.0]},
+    "magnet": SHORT | {"algorithm_kwargs.magnet": [0.1, 0.5], "algorithm_kwargs.rate": [0.02], "entropy": [0.03, 0.1]},
+    "ppo": SHORT | {"entropy": [0.05, 0.1, 0.2]},
 }
 
 Curve = list[tuple[float, float]]
