@@ -25,7 +25,8 @@ class Magnet(SelfPlayPPO):
         self.average = copy.deepcopy(network).requires_grad_(False).eval()  # saved with the run, as any module is
 
     def loss(self, batch):
-        average_logits, _ = self.average(batch.observations, batch.action_masks)
+        histories = [] if batch.histories is None else [batch.histories]  # for a network with memory
+        average_logits, _ = self.average(batch.observations, batch.action_masks, *histories)
         policy = log_policy(batch.logits, batch.action_masks)
         kl = (policy.exp() * (policy - log_policy(average_logits, batch.action_masks))).sum(1).mean()
         self.log("magnet_kl", kl)

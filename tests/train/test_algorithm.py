@@ -225,6 +225,11 @@ def test_a_subclasss_own_state_survives_a_resume():
     assert "own/beta" in Path("run/metrics.csv").read_text()
 
 
+def test_the_magnet_takes_a_network_with_memory():
+    train(Settings(**TINY, architecture="memory-1", out="run"), algorithm=f"{EXAMPLES}/magnet.py:Magnet")
+    assert "magnet_kl" in Path("run/updates.csv").read_text()
+
+
 @pytest.mark.parametrize(
     ("file", "algorithm", "network", "metric"),
     [
