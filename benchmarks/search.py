@@ -1,4 +1,4 @@
-"""The figures of docs/search.md. All of them take about an hour of one core.
+"""The figures of docs/search.md. All of them take about two hours of one core.
 
 python benchmarks/search.py [PART ...]
 
@@ -48,6 +48,7 @@ MATCHES = {
 }
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RECIPES = {
+    "constant": (None, {"entropy": 0.06}),
     "fading": ("fading_entropy.py:FadingEntropy", {"entropy": 0.2}),
     "magnet": ("magnet.py:Magnet", {"entropy": 0.03, "algorithm_kwargs": {"magnet": 0.1, "rate": 0.05}}),
 }
@@ -128,7 +129,7 @@ def robust() -> None:
     for name, (algorithm, own) in RECIPES.items():
         targets.append(str(folder := KEPT / name))
         settings = Settings(**shared | own, out=folder)
-        train(settings, resume=folder if folder.exists() else None, algorithm=f"{EXAMPLES / algorithm}")
+        train(settings, resume=folder if folder.exists() else None, algorithm=algorithm and f"{EXAMPLES / algorithm}")
 
     def probed(target: str) -> list[str]:
         found = probe(read_agent(target), Rules(), 1000, SEED, PROBE_DEALS, threads=1)

@@ -2,7 +2,7 @@
 
 python benchmarks/small_decks.py study|tune|agents|probe
 
-The study takes about 80 minutes of one core, and its tuning 20. Both use every core, keep their runs in
+The study takes about 90 minutes of one core, and its tuning 35. Both use every core, keep their runs in
 runs/small-decks, and carry on after a stop.
 """
 
