@@ -31,7 +31,8 @@ def psro(deck, folder=None, seed=0, settings=RESPONSE):
     rules, population = Rules(deck=deck), [load_agent("random")]
     for count in itertools.count(1):
         weights = nash_weights(tournament(population, rules, exact=True).payoffs)
-        found = exploitability(mixture(population, weights), rules)
+        # A trace of `random` makes the exact response play well even where this equilibrium never goes.
+        found = exploitability(mixture(["random", *population], [1e-6, *weights]), rules)
         yield found.value
         if folder is None:
             population.append(found.best_response)
