@@ -131,7 +131,12 @@ class Faulty(SelfPlayPPO):
 @pytest.mark.parametrize(
     ("fault", "processes", "message"),
     [
-        ("raises", 3, r"(?s)Process 2 of the run failed. Traceback.*, in loss\n.*KeyError: 'no such card'"),
+        (
+            "raises",
+            3,
+            r"(?s)Process 2 of the run failed. Traceback.*"
+            r"test_processes.py., line \d+, in loss\n.*KeyError: 'no such card'",
+        ),
         ("network", 2, "drifted apart: .*(network|optimiser)"),
         ("scale", 2, "drifted apart: self.scale"),
         ("steps", 2, "out of step"),
