@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback, EvalCallback, ProgressBarCallback
 from stable_baselines3.common.logger import Logger
 
@@ -114,6 +115,7 @@ def _run_rank(
 ) -> Agent:
     """One process's part. Only rank 0 has the folder, and whatever can be refused is refused before that is made."""
     ranks = Ranks(settings.processes)
+    _reuse_freed_memory()
     with contextlib.ExitStack() as stack:
         if ranks.index:
             stack.enter_context(warnings.catch_warnings(action="ignore"))  # rank 0 gives them
@@ -167,6 +169,14 @@ def final_evaluation(agent: Agent, opponent: Any, settings: Settings, games: int
     """A run's result at its first table, on deals that it has never seen."""
     seed = seed_from(stream(settings.seed, Stream.FINAL_EVALUATION))
     return evaluate(agent, opponent, settings.first_rules(), games, seed, threads=settings.threads)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc would give a minibatch's tensors back to the system, and fault every page in again for the next one.
+
+    It keeps up to twice the largest block that has been freed, if that was under 32 MiB: see mallopt(3).
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 @contextlib.contextmanager
