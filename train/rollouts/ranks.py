@@ -4,7 +4,9 @@ Every rank must make the same calls in the same order. A run on one process is t
 """
 
 import contextlib
+import os
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -18,6 +20,9 @@ from torch.optim.optimizer import Optimizer, register_optimizer_step_pre_hook
 from ...support.checks import InputError
 
 Value = TypeVar("Value")
+
+# About as long as one rank lags another in a minibatch. The ranks sleep through a longer wait, such as an evaluation.
+_SECONDS_TO_POLL = 0.02 if hasattr(os, "sched_yield") else 0
 
 
 class RankLost(InputError):
@@ -54,7 +59,7 @@ class Ranks:
             return
         code = zlib.crc32(purpose.encode())
         highest = torch.tensor([code, -code])
-        _call(dist.all_reduce, highest, dist.ReduceOp.MAX)
+        _call(_all_reduce, highest, dist.ReduceOp.MAX)
         if highest.sum():
             raise InputError(
                 f"The processes are out of step: this one came to {purpose}, and another did not. "
@@ -95,7 +100,7 @@ class Ranks:
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
         notes = torch.tensor([figure, *(weight.grad is not None for weight in weights)], dtype=torch.float32)
         flat = torch.cat([*(gradient.reshape(-1).cpu() for gradient in gradients), notes])
-        _call(dist.all_reduce, flat)
+        _call(_all_reduce, flat, dist.ReduceOp.SUM)
         *means, notes = flat.div_(self.count).split([*map(Tensor.numel, gradients), len(notes)])
         figure, *reached = notes.tolist()
         for weight, gradient, mean, is_reached in zip(weights, gradients, means, reached, strict=True):
@@ -138,6 +143,15 @@ def _call(collective: Callable[..., Any], *arguments: Any) -> None:
         collective(*arguments)
     except RuntimeError as error:
         raise RankLost from error
+
+
+def _all_reduce(tensor: Tensor, operation: Any) -> None:
+    """Polls before it sleeps, as MPI does: a core that has gone idle wakes late, most of all on a virtual machine."""
+    work = dist.all_reduce(tensor, operation, async_op=True)
+    until = time.perf_counter() + _SECONDS_TO_POLL
+    while not work.is_completed() and time.perf_counter() < until:
+        os.sched_yield()  # to gloo's threads, or to another process
+    work.wait()
 
 
 def _checksum(tensors: Iterable[Tensor]) -> int:
