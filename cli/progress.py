@@ -29,7 +29,7 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
             yield lambda share, note: bar.update(task, completed=min(share, 0.999), description=note)
         return
 
-    line, finished = "  0%  starting", threading.Event()
+    line, finished = "starting", threading.Event()  # with no share: resumed work does not start at 0%
 
     def show(share: float, note: str) -> None:
         nonlocal line
