@@ -11,6 +11,7 @@ import socket
 import sys
 import tempfile
 import threading
+import traceback
 import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -50,6 +51,8 @@ class Failure(NamedTuple):
     reason: str
     record: str | None = None
     """The `record` of the exception, if it has one."""
+    traceback: str | None = None
+    """That of an exception which may be a bug."""
 
 
 class Death(NamedTuple):
@@ -105,8 +108,10 @@ def _run(job: Job) -> Any:
     try:
         return job.function(*job.arguments, **({"folder": job.folder} if job.folder else {}))
     except Exception as error:
-        reason = str(error) if isinstance(error, InputError | OSError) else describe(error)
-        return Failure(memory_message(error) or reason, getattr(error, "record", None))
+        record = getattr(error, "record", None)
+        if (memory := memory_message(error)) or isinstance(error, InputError):
+            return Failure(memory or str(error), record)
+        return Failure(describe(error), record, traceback.format_exc())
     except KeyboardInterrupt:  # a signal was sent to this worker alone: it ends, and the job is tried again
         os._exit(1)
 

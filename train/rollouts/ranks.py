@@ -32,7 +32,7 @@ class RankLost(InputError):
     advice = ""
 
     def __str__(self) -> str:
-        return f"{self.cause} {self.advice}".strip()
+        return f"{self.cause.rstrip()}\n{self.advice}".rstrip()
 
 
 def pickled(value: Any) -> bytes:

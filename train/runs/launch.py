@@ -10,7 +10,6 @@ import sys
 import tempfile
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,7 @@ import torch.distributed as dist
 
 from ...support.checks import InputError
 from ...support.cores import torchrun_processes
-from ...support.jobs import Death, Job, Processes, without_the_callers_script
-from ...support.memory import memory_message
+from ...support.jobs import Death, Failure, Job, Processes, without_the_callers_script
 from ..rollouts.ranks import RankLost, Ranks, pickled
 
 # Here a rank's death closes its sockets, so the limit has only to outlast the slowest evaluation.
@@ -43,8 +41,7 @@ def started_here(count: int, work: Callable[[], Any]) -> Iterator[None]:
         while others.running and not causes:
             rank, outcome = others.finished()
             if outcome is not None:
-                how = f"{outcome.how}." if isinstance(outcome, Death) else f"failed. {outcome.reason}"
-                causes.append(f"Process {rank} of the run {how}")
+                causes.append(f"Process {rank} of the run {_how_it_ended(outcome)}")
                 others.close()  # which ends any exchange that this rank waits in
 
     with contextlib.ExitStack() as stack:
@@ -72,19 +69,20 @@ def started_here(count: int, work: Callable[[], Any]) -> Iterator[None]:
             raise lost from None
 
 
+def _how_it_ended(outcome: Death | Failure) -> str:
+    if isinstance(outcome, Death):
+        return f"{outcome.how}."
+    return f"failed.\n{outcome.traceback}" if outcome.traceback else f"failed. {outcome.reason}"
+
+
 def _load(message: bytes, rank: int) -> None:
     cloudpickle.loads(message)
 
 
 def _follow(message: bytes, rank: int, count: int, store: str) -> None:
     _join_here(rank, count, store)
-    try:
-        with contextlib.suppress(RankLost, KeyboardInterrupt):  # rank 0 tells of these
-            cloudpickle.loads(message)()
-    except Exception as error:
-        if isinstance(error, InputError) or memory_message(error):
-            raise
-        raise InputError(traceback.format_exc()) from None  # a bug gets its traceback, as it does on one process
+    with contextlib.suppress(RankLost, KeyboardInterrupt):  # rank 0 tells of these
+        cloudpickle.loads(message)()
 
 
 def _join_here(rank: int, count: int, store: str) -> None:
