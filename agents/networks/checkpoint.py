@@ -147,7 +147,7 @@ def _among(own: Sequence[OwnNetwork], architecture: dict[str, Any], source: Path
     if len(fitting) != 1:
         raise InputError(
             f"{source} holds a network of the class {brief(name)}, and a checkpoint never imports code. "
-            "Name its file once with --network file.py:Class, or in Python pass the class as network=."
+            "Name its file once with --network FILE.py:CLASS, or in Python pass the class as network=."
         )
     return fitting[0]
 

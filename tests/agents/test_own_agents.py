@@ -218,5 +218,5 @@ def test_ones_own_networks_play_in_every_command(chupate, refused, own_runs, mon
     played = chupate("play", "--opponents", *runs, *flags, "--seed", 0)
     assert (played.status, runs[-1] in played.out) == (0, True)
     for command in (["eval"], ["tournament"], ["play", "--opponents"]):
-        assert "--network file.py:Class" in refused(*command, *runs, "random")
+        assert "--network FILE.py:CLASS" in refused(*command, *runs, "random")
         assert "has no effect" in refused(*command, "heuristic", "random", *flags)

@@ -218,7 +218,7 @@ class Hoarding(SelfPlayPPO):
 def test_a_subclasss_own_state_survives_a_resume():
     train(Settings(**TINY, out="alone"), algorithm=Hoarding)
     train(Settings(**TINY, out="run"), algorithm=Hoarding, callbacks=halfway())
-    with pytest.raises(InputError, match=r"--algorithm FILE:Hoarding"):
+    with pytest.raises(InputError, match=r"--algorithm FILE\.py:Hoarding"):
         train(resume="run")
     train(resume="run", algorithm=Hoarding)
     assert weights("run") == weights("alone")

@@ -61,7 +61,7 @@ def test_arguments_reach_the_algorithm_and_are_recorded_with_their_defaults_and_
     assert models[-1].settings.algorithm_kwargs == recorded
     with pytest.raises(InputError, match="keeps its algorithm_kwargs"):
         train(Settings(algorithm_kwargs={"weight": 2}), resume="run", algorithm=Weighted)
-    with pytest.raises(InputError, match=r"with --algorithm FILE:Weighted"):
+    with pytest.raises(InputError, match=r"with --algorithm FILE\.py:Weighted"):
         train(resume="run")
 
 

@@ -39,7 +39,8 @@ class SavedState:
 
     @property
     def way_out(self) -> str:
-        return f"`chupate train --init {quoted(self.path.parent)}` starts a new run from its weights."
+        own = " --network FILE.py:CLASS" * (isinstance(self.architecture, dict) and "class" in self.architecture)
+        return f"`chupate train --init {quoted(self.path.parent)}{own}` starts a new run from its weights."
 
     def of_rank(self, rank: int) -> tuple[Tensors, dict[str, Any]] | None:
         """A process's own tensors, and the outline of its attributes. Rank 0's lie where those of a lone one do."""
@@ -65,8 +66,8 @@ def read_state(folder: RunFolder, settings: Settings, algorithm: type[SelfPlayPP
             "On resuming, minutes or steps is the new total, so give a larger one."
         )
     if (name := saved.facts["algorithm"]) != algorithm_name(algorithm):
-        how = f"with --algorithm FILE:{name}" if name else "without --algorithm"
-        raise InputError(f"This run was started {how}, and must be resumed so. {saved.way_out}")
+        how = f"with --algorithm FILE.py:{name}" if name else "without --algorithm"
+        raise InputError(f"This run trains {name or 'SelfPlayPPO'}. Resume it {how}. {saved.way_out}")
     return saved
 
 
