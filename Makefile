@@ -11,9 +11,9 @@ PIP := $(BIN)/pip
 endif
 PACKAGES := support envs agents arena train play cli
 
-# pip would take a minute to write all the bytecode, on one core. This uses them all, and skips the libraries' tests.
+# pip would take a minute to write all the bytecode. Python writes only what is imported, though many images forbid it.
 INSTALL := $(PIP) install --quiet --no-compile
-BYTECODE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '\Wtests\W' .venv $(PACKAGES) || true
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: train test test-slow lint kernels bench examples
 
@@ -57,22 +57,18 @@ $(PIP):
 	@echo "Installing into .venv. This takes a few minutes, once."
 	$(INSTALL) -c constraints.txt torch
 	$(INSTALL) -c constraints.txt -e .
-	$(BYTECODE)
 	touch $@
 
 .venv/installed-test: .venv/installed
 	$(INSTALL) -c constraints.txt -e '.[test,ray,openspiel]'
-	$(BYTECODE)
 	touch $@
 
 .venv/installed-bench: .venv/installed
 	$(INSTALL) -c constraints.txt -e '.[bench]'
-	$(BYTECODE)
 	touch $@
 
 # Tianshou's dependencies need a filelock older than the pinned one. Every other pin holds.
 .venv/installed-examples: .venv/installed
 	grep -v '^filelock==' constraints.txt > .venv/constraints-examples.txt
 	$(INSTALL) -c .venv/constraints-examples.txt -e '.[examples]'
-	$(BYTECODE)
 	touch $@
