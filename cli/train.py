@@ -190,11 +190,16 @@ def train_and_evaluate(
         gc.enable()
 
     budget = f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
-    print(f"Training for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
+    begun = False
     with progress_bar() as show, asides(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
 
         def watch(share: float, row: dict[str, float]) -> None:
+            nonlocal begun
+            if not begun:  # until now the run could be refused, and there was nothing to save
+                start = f"Resuming at {row['steps']:,} decisions, to train" if resume else "Training"
+                print(f"{start} for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
+                begun = True
             show(
                 share,
                 f"{row['steps']:,} decisions, last won {row['eval/win_rate']:.1%} against {settings.eval_opponent}",

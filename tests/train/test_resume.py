@@ -66,6 +66,13 @@ def test_a_run_stopped_in_every_way_ends_as_one_left_alone(refused):
     assert files_in("run/snapshots") == files_in("alone/snapshots")
 
 
+def test_the_command_says_where_training_starts_and_only_if_it_does(chupate, refused):
+    small = "--tables", 8, "--rollout-steps", 4, "--width", 8, "--eval-games", 2
+    assert chupate("train", *small, "--steps", 64, "--out", "run").err.count("Training for 64 decisions in all") == 1
+    assert "Ctrl-C saves" not in refused("train", "--resume", "run", "--steps", 32)
+    assert "Resuming at 64 decisions, to train for 128" in chupate("train", "--resume", "run", "--steps", 128).err
+
+
 def test_soap_learns_and_resumes_on_other_threads_to_the_same_weights(refused):
     settings = Settings(
         steps=200_000, eval_games=20, tables=256, width=32, batch_size=1024, optimizer="soap", threads=2
