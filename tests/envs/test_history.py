@@ -89,7 +89,6 @@ def test_the_docs_number_the_kinds_as_the_array_does():
     "spoilt",
     [
         lambda rows: rows / HISTORY_HIGHEST,
-        lambda rows: (rows / HISTORY_HIGHEST).astype(np.uint8),
         lambda rows: (rows / HISTORY_HIGHEST * 255).astype(np.uint8),
         lambda rows: rows[::-1],
         lambda rows: rows.astype(int) - 256,
@@ -102,6 +101,17 @@ def test_an_array_in_another_form_is_refused(spoilt):
     assert agent.assess(*seen, rows.astype(np.float32))[1] == agent.assess(*seen, rows)[1]
     with pytest.raises(InputError, match="not the array of a history"):
         agent.act(*seen, spoilt(rows))
+
+
+def test_a_blank_array_ablates_memory_with_a_warning():
+    game, agent = Game(seed=0), load_agent("ppo-memory")
+    for _ in range(12):  # a deal alone leaves nothing to remember
+        game.step(game.legal_actions()[0])
+    seen, rows = game.observe(game.seat).values(), game.seen_by(game.seat).array()
+    with pytest.warns(UserWarning, match="all zeros"):
+        value = agent.assess(*seen, rows * 0)[1]
+    assert np.isfinite(value)
+    assert value != agent.assess(*seen, rows)[1]
 
 
 def test_a_forced_play_looks_like_a_chosen_one():
