@@ -103,13 +103,14 @@ def test_an_array_in_another_form_is_refused(spoilt):
         agent.act(*seen, spoilt(rows))
 
 
-def test_a_blank_array_ablates_memory_with_a_warning():
+@pytest.mark.parametrize("blanked", [lambda rows: rows * 0, lambda rows: (rows / HISTORY_HIGHEST).astype(np.uint8)])
+def test_a_blank_array_ablates_memory_with_a_warning(blanked):
     game, agent = Game(seed=0), load_agent("ppo-memory")
     for _ in range(12):  # a deal alone leaves nothing to remember
         game.step(game.legal_actions()[0])
     seen, rows = game.observe(game.seat).values(), game.seen_by(game.seat).array()
     with pytest.warns(UserWarning, match="all zeros"):
-        value = agent.assess(*seen, rows * 0)[1]
+        value = agent.assess(*seen, blanked(rows))[1]
     assert np.isfinite(value)
     assert value != agent.assess(*seen, rows)[1]
 
