@@ -87,7 +87,7 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
     paired = f"A difference is from the best setting{alike if has_leagues else ''}, paired by seed."
     if by_win_rate:
         return [
-            f"{against} Intervals are 95%, over seeds.",
+            f"{against} Intervals are 95%, over seeds and deals.",
             paired,
             *grid(summary, "Mean win rate", "Difference (points)", par, "Seeds"),
             *grid([row for row in summary if "exploitability" in row], *ways),

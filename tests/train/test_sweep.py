@@ -18,6 +18,8 @@ from chupate.arena import exploitability
 from chupate.envs import InputError, Rules
 from chupate.support.jobs import Failure
 from chupate.train import SelfPlayPPO, sweep
+from chupate.train.sweeps.file import read_sweep
+from chupate.train.sweeps.summary import summarise
 
 SWEEP = """
 seeds = [1, 2]
@@ -123,9 +125,29 @@ def test_an_interval_is_no_narrower_than_the_games_allow_and_a_rate_stays_a_rate
         "seeds = [1, 2]\nopponent = 'random'\ngames = 100\neval_seed = 3\n[grid]\nepochs = [1, 2, 3]"
     )
     printed = chupate("sweep", "sweep.toml", "--out", "out", "--format", "markdown").out
-    assert "| 60.0% (59.3% to 60.7%) | -0.30 (-1.30 to +0.70) |" in printed
+    assert "| 60.0% (59.0% to 61.0%) | -0.30 (-1.71 to +1.11) |" in printed
     assert "| 45.0% (0.0% to 100.0%) |" in printed
     assert np.min(bands) > 0.01  # every seed has the same curve
+
+
+@pytest.mark.parametrize("seeds", [3, 5])
+def test_intervals_hold_the_truth_when_the_seeds_play_alike(seeds):
+    plan = read_sweep({"seeds": list(range(seeds)), "grid": {"epochs": [1, 2]}})
+    random, margin, held = np.random.default_rng(0), 0.01, []
+    for _ in range(500):
+        runs = []
+        for setting, truth in zip(plan.points, (0.55, 0.6), strict=True):
+            # Nine tenths of the variance is the luck of the deals, which a setting's seeds share.
+            luck = (random.normal(0, 0.9**0.5) + random.normal(0, 0.1**0.5, seeds)) * margin / 1.96
+            runs += [
+                {"setting": setting, "seed": seed, "error": None, "even_share": 0.5}
+                | {"win_rate": rate, "win_rate_low": rate - margin, "win_rate_high": rate + margin}
+                for seed, rate in enumerate(truth + luck)
+            ]
+        row = summarise(plan, runs)[0]
+        truths = {"win_rate": 0.55, "difference": -0.05}
+        held.append([row[f"{name}_low"] <= truth <= row[f"{name}_high"] for name, truth in truths.items()])
+    assert np.mean(held, 0).min() >= 0.94
 
 
 def test_each_setting_is_compared_with_the_best_of_its_table_seed_by_seed(chupate, monkeypatch):
@@ -135,7 +157,7 @@ def test_each_setting_is_compared_with_the_best_of_its_table_seed_by_seed(chupat
         "players=4,gae-lambda=0.5": [0.20, None, 0.25],
         "players=4,gae-lambda=0.9": [0.30, 0.90, 0.31],
     }
-    finished_runs(rates, margin=0.001)
+    finished_runs(rates, margin=0)
     monkeypatch.setattr("chupate.train.sweeps.running.run_jobs", lambda *_: [(0, Failure("It broke."))])
     top = "opponent = 'random'\ngames = 100\neval_seed = 3\n"
     Path("sweep.toml").write_text(f"{top}[grid]\nplayers = [2, 4]\ngae-lambda = [0.5, 0.9]")

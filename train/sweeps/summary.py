@@ -50,13 +50,15 @@ def league(sweep: Sweep, label: str) -> Any:
 
 
 def _mean(name: str, runs: list[Row]) -> Row:
-    mean, interval = _over_seeds([run[name] for run in runs], [_margin(run, name) for run in runs])
+    mean, interval = _over_seeds([run[name] for run in runs], [_margin(run, name) for run in runs], same_deals=True)
     return with_interval(name, mean, interval and (max(interval[0], 0), min(interval[1], _HIGHEST.get(name, math.inf))))
 
 
 def _difference(name: str, pairs: list[tuple[Row, Row]]) -> Row:
-    margins = [_margin(run, name) for pair in pairs for run in pair if pair[0] is not pair[1]]
-    return with_interval("difference", *_over_seeds([run[name] - best[name] for run, best in pairs], margins))
+    # Shared deals can only make two runs' luck more alike, so taking it as independent errs on the wide side.
+    margins = [0 if run is best else math.hypot(_margin(run, name), _margin(best, name)) for run, best in pairs]
+    differences = [run[name] - best[name] for run, best in pairs]
+    return with_interval("difference", *_over_seeds(differences, margins, same_deals=True))
 
 
 def _margin(run: Row, name: str) -> float:
@@ -64,13 +66,16 @@ def _margin(run: Row, name: str) -> float:
     return (run.get(f"{name}_high", 0) - run.get(f"{name}_low", 0)) / 2
 
 
-def _over_seeds(values: list[float], margins: list[float]) -> tuple[float | None, Interval | None]:
-    """The mean, with Student's interval, widened to what the games' own `margins` allow: a few seeds may tie."""
+def _over_seeds(values: list[float], margins: list[float], *, same_deals: bool) -> tuple[float | None, Interval | None]:
+    """The mean, with Student's interval over the seeds, widened for the luck of the deals: the runs' own `margins`."""
     moments = Moments.of(values)
     if not (interval := moments.interval()):
         return moments.mean if values else None, None
     of_the_seeds = interval[1] - moments.mean if len(set(values)) > 1 else 0
-    margin = max(of_the_seeds, math.hypot(*margins) / len(values))
+    if same_deals:  # their luck does not show in the seeds' spread, and more seeds do not average it out
+        margin = math.hypot(of_the_seeds, sum(margins) / len(values))
+    else:  # a few seeds may still tie
+        margin = max(of_the_seeds, math.hypot(*margins) / len(values))
     return moments.mean, (moments.mean - margin, moments.mean + margin) if margin else None
 
 
@@ -91,7 +96,8 @@ def _band(runs: list[Rows], metric: str) -> Curve:
     steps = min(curves, key=lambda curve: curve[0, -1])[0]
     values, margins = (np.array([np.interp(steps, its[0], its[line]) for its in curves]).T for line in (1, 2))
     means = values.mean(1)
-    intervals = [_over_seeds(*point)[1] for point in zip(values.tolist(), margins.tolist(), strict=True)]
+    points = zip(values.tolist(), margins.tolist(), strict=True)
+    intervals = [_over_seeds(*point, same_deals=False)[1] for point in points]
     lows, highs = np.clip([each or (mean, mean) for each, mean in zip(intervals, means, strict=True)], 0, 1).T
     return Curve(steps.tolist(), means.tolist(), lows.tolist(), highs.tolist())
 
