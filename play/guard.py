@@ -47,7 +47,7 @@ class Guard:
         host, length = headers.get("host", ""), headers.get("content-length", "0")
         if not self._is_ours(host):
             return 403, "This server does not answer to that host name."
-        if headers.get("origin", f"http://{host}") != f"http://{host}":
+        if headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):  # a proxy may add TLS
             return 403, "Requests from other sites are refused."
         if "transfer-encoding" in headers:
             return 411, "A request must state the length of its body."

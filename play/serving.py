@@ -36,7 +36,8 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
     if sys.platform == "linux":  # where a phone that has left the network would hold its seat for 15 minutes
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(1000 * DEAF_SECONDS))
-    return listener
+    # asyncio sets TCP_NODELAY only where the protocol is named. Without it, a kept connection waits 40 ms an answer.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())
 
 
 def addresses(host: str, port: int, key: str | None) -> list[str]:
