@@ -4,10 +4,12 @@ python benchmarks/tables.py [SECONDS]
 
 Fifty tables of four people play at once, each making a move about once a second. At the first table, one more screen
 stops reading for 25 seconds. The clients share one process beside the server's, so their own delays are in the
-figures.
+figures. Before that, it compares an answer on a kept connection with one on a new connection.
 """
 
 import asyncio
+import contextlib
+import http.client
 import json
 import os
 import random
@@ -56,8 +58,8 @@ class Table:
         writer.close()
         return answer
 
-    async def sit_down(self, seed: int) -> None:
-        setup = {"rules": {"players": PEOPLE, "speech": True}, "opponents": ["heuristic"], "seed": str(seed)}
+    async def sit_down(self) -> None:
+        setup = {"rules": {"players": PEOPLE, "speech": True}, "opponents": ["heuristic"]}
         seats = [await self.ask("POST", "matches", setup | {"friends": list(range(1, PEOPLE))})]
         for seat in range(1, PEOPLE):
             seats.append(await self.ask("POST", f"invitations/{seats[0]['invitation']}", {"name": f"Friend {seat}"}))
@@ -129,14 +131,30 @@ def summary(delays: list[float]) -> str:
     return f"median {median:.0f} ms, 99th percentile {high:.0f} ms, longest {most:.0f} ms, of {len(delays):,}"
 
 
+def answer_ms(port: int, route: str, kept: bool) -> float:
+    """The median time of a request, on one connection or on a new one each time."""
+    times = []
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        for _ in range(100):
+            start = time.perf_counter()
+            connection.request("GET", route)
+            connection.getresponse().read()
+            times.append(time.perf_counter() - start)
+            if not kept:
+                connection.close()
+    return 1000 * float(np.median(times))
+
+
 async def measure(port: int, process: int, seconds: float) -> None:
     tables = [Table(port) for _ in range(TABLES)]
     first = tables[0]
     alone = await first.ask("POST", "matches", {"rules": {}, "opponents": ["heuristic"], "seed": "1"})
     await first.ask("GET", f"matches/{alone['id']}/hint")  # which waits until the server has compiled everything
+    kept, new = (answer_ms(port, f"/api/matches/{alone['id']}", kept) for kept in (True, False))
+    print(f"An answer on a kept connection: {kept:.1f} ms, or {kept / new:.2f} times that on a new one.")
     empty = memory(process)
-    for seed, table in enumerate(tables):
-        await table.sit_down(seed)
+    for table in tables:
+        await table.sit_down()
     stalled_until = time.perf_counter() + STALL_SECONDS
     await first.stall_a_screen()
     until = time.perf_counter() + seconds
@@ -156,7 +174,7 @@ def main(seconds: float = 60) -> None:
     no_desktop = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and name != "BROWSER"}
     with tempfile.TemporaryDirectory(dir=".") as data:  # on the checkout's disk, since /tmp may be memory
         command = [sys.executable, "-m", "chupate.cli", "play", "--web", "--port", "0", "--opponents", "heuristic"]
-        with subprocess.Popen([*command, "--data", data], stdout=subprocess.PIPE, env=no_desktop) as server:
+        with subprocess.Popen([*command, "--data", f"{data}/games"], stdout=subprocess.PIPE, env=no_desktop) as server:
             try:
                 port = int(re.findall(rb":(\d+)/", server.stdout.readline())[0])
                 asyncio.run(asyncio.wait_for(measure(port, server.pid, min(seconds, MOST_SECONDS)), 600))

@@ -1,5 +1,6 @@
 """chupate play"""
 
+import contextlib
 import secrets
 import threading
 from collections.abc import Callable, Sequence
@@ -24,7 +25,7 @@ from ..play.seats import HOST, NAMES
 from ..play.talk import MAX_NAME, as_name
 from ..play.tipsy import Tipsy
 from ..support.checks import InputError
-from ..support.seeds import seed_or_fresh
+from ..support.seeds import seed_or_secret
 from .agent_options import Networks, read_agents
 from .parsing import given, parse
 
@@ -53,11 +54,11 @@ class Options(TableOptions):
     language: Language | None = None
     """By default English, or the browser's own."""
     seed: int | None = None
-    """Governs the deals and the bots."""
+    """Governs the deals and the bots of your first match alone. A table with friends takes a secret one."""
     name: str | None = None
     """Yours, in the records of your games. By default, Person."""
     data: Path | None = None
-    """The folder for finished games and the browser's matches. By default CHUPATE_DATA, or one for user data."""
+    """The folder for finished games: by default CHUPATE_DATA, or one for user data. Live matches go in DATA-matches."""
     web: FlagCreatePairsOff[bool] = False
     """Play in a browser."""
     port: int = 8000
@@ -75,7 +76,7 @@ def main(arguments: Sequence[str]) -> None:
     if deck in SMALL_DECKS:
         table |= {name: getattr(Rules(), name) for name in {"players", "speech"} - given(arguments)}
     rules = Rules.from_options(table)
-    seed, lineup = None if options.seed is None else seed_or_fresh(options.seed), options.opponents or ("ppo",)
+    seed, lineup = None if options.seed is None else seed_or_secret(options.seed), options.opponents or ("ppo",)
     if len(lineup) >= rules.players and not options.web:
         raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")
     if options.name is not None and not 0 < len(as_name(options.name)) <= MAX_NAME:
@@ -91,9 +92,12 @@ def _in_terminal(options: Options, rules: Rules, lineup: Sequence[str], seed: in
     from ..agents.networks.running import torch_threads
     from ..play.terminal import Terminal
 
+    folder = DataFolder(options.data)
+    with contextlib.suppress(OSError):  # a folder that cannot be written stops no match here
+        folder.migrate()
     with torch_threads(1):  # one row at a time gains nothing from more
         match = Match(rules, opponents, seed, options.name or NAMES[HOST])
-        Terminal(match, adviser, options.language or "en", DataFolder(options.data)).play()
+        Terminal(match, adviser, options.language or "en", folder).play()
 
 
 def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int | None) -> None:
@@ -105,14 +109,12 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
         try:
             folder.prepare()
         except OSError as error:
-            raise InputError(
-                f"Cannot keep matches in {folder.path}: {error.strerror}. Choose another --data."
-            ) from None
+            raise InputError(f"Cannot write {error.filename}: {error.strerror}. Choose another --data.") from None
         key = None if is_loopback(options.host) else secrets.token_urlsafe(16)
         host, port = listener.getsockname()[:2]
         first, *others = serving.addresses(host, port, key)
         print(f"The table is at {first}  (Ctrl-C closes it)", *(f"and at {each}" for each in others), sep="\n")
-        print(f"Games are kept in {folder.path}", flush=True)
+        print(f"Games are kept in {folder.path}, and live matches, which are private, in {folder.matches}", flush=True)
 
         agents = {each.name: each.load() for each in sources}
         adviser = load_agent(REVIEWER, seed=0)

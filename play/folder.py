@@ -1,9 +1,10 @@
-"""The folder in which play is kept.
+"""The folders in which play is kept. The first is safe to publish, and the second is private.
 
 FOLDER/ID-1.json          the record of a match's first game, as `chupate replay` and `chupate rate` read it
-FOLDER/matches/ID.json    a match of the browser, with its seed and its secrets
+FOLDER-matches/ID.json    a match of the browser, with its seed and its secrets
 """
 
+import contextlib
 import os
 import secrets
 import time
@@ -27,17 +28,30 @@ class DataFolder:
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = expand_home(path or os.environ.get("CHUPATE_DATA") or platformdirs.user_data_dir("chupate", False))
-        self._matches = self.path / "matches"
+        self.matches = Path(f"{self.path.resolve()}-matches")
 
     def prepare(self) -> None:
-        """Make the folder of matches, for its owner's eyes alone."""
-        self._matches.mkdir(0o700, parents=True, exist_ok=True)
+        """Make both folders, that of the matches for its owner's eyes alone."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.matches.mkdir(0o700, exist_ok=True)
+
+    def migrate(self) -> None:
+        """Move out the matches that 1.2 and earlier kept in FOLDER/matches, half-written ones too."""
+        for old in list(self.path.glob("matches/*")):
+            if old.is_file() and b'"chupate-match"' in (content := old.read_bytes()):
+                self.prepare()
+                new = self.matches / old.name
+                if not new.exists() or new.stat().st_size < len(content):  # a match's file only grows
+                    write_file(new, content)
+                old.unlink()
+                with contextlib.suppress(OSError):  # until it is empty
+                    old.parent.rmdir()
 
     def is_full(self) -> bool:
-        return sum(1 for folder in (self.path, self._matches) for _ in folder.glob("*.json")) >= MAX_FILES
+        return sum(1 for folder in (self.path, self.matches) for _ in folder.glob("*.json")) >= MAX_FILES
 
     def match_file(self, match_id: str) -> Path:
-        return self._matches / f"{match_id}.json"
+        return self.matches / f"{match_id}.json"
 
     def keep_game(self, match_id: str, match: Match) -> None:
         """Write the record of a match's present game. It replaces any earlier one of that game."""

@@ -26,6 +26,7 @@ class Lobby:
         self._most = most
         self._idle_seconds = idle_seconds
         self._rooms: dict[str, Room] = {}
+        folder.migrate()
 
     async def start(self, **setup: Any) -> Room:
         """A new match, from the arguments of `SavedMatch` apart from the secrets."""

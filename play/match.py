@@ -8,14 +8,15 @@ import collections
 from collections.abc import Collection, Iterator, Sequence
 
 from ..agents.base import Agent
-from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, ULTIMA, rank_of
+from ..envs.core.cards import CALL_OUT, CARDS, DECKS, DRAW, SILENT, ULTIMA, rank_of
 from ..envs.game import Game
 from ..envs.history import History
 from ..envs.moves import Move, RecordEntry, Share, Slip
 from ..envs.records import apply, record_text
 from ..envs.rules import Rules
+from ..support.bits import listed
 from ..support.checks import InputError, whole
-from ..support.seeds import child_seeds, seed_or_fresh
+from ..support.seeds import MAX_SEED, child_seeds, keyed_seeds, seed_or_secret
 from .score import Score
 from .seats import HOST, NAMES, Seat, seat_person
 from .story import Line, Refusal, opening, question_to, tell, why_not
@@ -23,7 +24,7 @@ from .talk import MAX_TALK, as_read, says
 from .tipsy import Tipsy
 
 MAX_LINES = 200
-_DEALS, _BOTS = range(2)  # branches of the seed
+_DEALS, _BOTS, _ORDERS = range(3)  # branches of the seed
 _WAITING = {"suit": "suit", "ultima": "ultima", "call_out_dos": "call_out", "call_out_ultima": "call_out"}
 _OWN_MOVE = ("card", "suit", "ultima")
 
@@ -33,6 +34,7 @@ class Match:
 
     Args:
         opponents: The agents of the other seats, in turn.
+        seed: By default a secret one, with which no record of a game and no bot's seed tells another.
         name: The host's.
         friends: The seats that are kept for people. Play starts once each is taken, or given to its agent.
         hints: Whether there are any. By default, only for a person who plays alone.
@@ -51,7 +53,7 @@ class Match:
             raise InputError(f"A table of {rules.players} takes 1 to {rules.players - 1} opponents.")
         kept = {HOST, *(whole("a friend's seat", seat, 1, rules.players - 1) for seat in friends)}
         self.rules = rules
-        self.seed = seed_or_fresh(seed)
+        self.seed = seed_or_secret(seed)
         self.hints = not friends if hints is None else hints
         self.seats = [
             Seat(NAMES[seat], opponents[max(seat - 1, 0) % len(opponents)], bot=seat not in kept)
@@ -289,9 +291,13 @@ class Match:
     def _deal(self) -> None:
         number, players = len(self.games), self.rules.players
         carried = self.score.half_glasses if self.games else [0] * players
-        seeds = child_seeds(self.seed, players, _BOTS, number).tolist()
+        derive, order = child_seeds, None
+        if self.seed > MAX_SEED:  # the whole deck follows from the secret, since a game's 53 bits could be searched
+            derive, deck = keyed_seeds, listed(DECKS[self.rules.deck])
+            order = [deck[place] for place in derive(self.seed, len(deck), _ORDERS, number).argsort()]
+        seeds = derive(self.seed, players, _BOTS, number).tolist()
         self._bots = [Tipsy(self.seats[seat].agent, seeds[seat - 1], carried[seat]) for seat in range(players)]
-        self.games.append(Game(self.rules, int(child_seeds(self.seed, 1, _DEALS, number)[0]), mano=number))
+        self.games.append(Game(self.rules, int(derive(self.seed, 1, _DEALS, number)[0]), order, mano=number))
         self._done.clear()
         for seat in self.seats:
             seat.ultima_ready = seat.hinted = False

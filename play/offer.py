@@ -8,7 +8,7 @@ from typing import Any
 
 from ..envs.rules import MAX_PLAYERS, SMALL_DECKS, SWITCHES, Rules
 from ..support.checks import InputError
-from ..support.seeds import MAX_SEED
+from ..support.seeds import MAX_SECRET
 from .language import LANGUAGES, words
 from .seats import NAMES
 from .talk import MAX_NAME, MAX_TALK
@@ -18,9 +18,7 @@ BY_STRENGTH = ("random", "heuristic", "ppo-sober", "montecarlo", "ppo", "ppo-mem
 LABEL_LENGTH = 10  # what fits a seat on a phone
 
 
-def offer(
-    agents: Collection[str], rules: Rules, lineup: Sequence[str], language: str | None, seed: int | None
-) -> dict[str, Any]:
+def offer(agents: Collection[str], rules: Rules, lineup: Sequence[str], language: str | None) -> dict[str, Any]:
     """The form's choices and first values, with the words of every language. The arguments are `make_app`'s."""
     kinds = {name: _kind(name) for name in agents}
     order = [*BY_STRENGTH, "cfr", "own"]
@@ -32,8 +30,7 @@ def offer(
         "decks": _decks(),
         "opponents": list(lineup),
         "language": language,
-        "seed": None if seed is None else str(seed),
-        "max_seed": str(MAX_SEED),
+        "max_seed": str(MAX_SECRET),
         "names": NAMES,
         "max_name": MAX_NAME,
         "max_talk": MAX_TALK,

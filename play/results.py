@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..arena import rate
+from ..arena.reviewing import choices_of
 from ..envs.moves import Move
 from ..envs.records import Record, load_record
 from ..support.checks import InputError
@@ -30,15 +31,17 @@ class Results:
         return await asyncio.wrap_future(self._counting.submit(self._totals, name))
 
     async def rating(self, name: str) -> dict[str, Any]:
-        """The gain over ppo and its interval, as `chupate rate` gives them, from the latest games. One is too few."""
+        """What `chupate rate` finds in the latest games: the gain over ppo, and the opponents that it cannot model."""
         records = await asyncio.wrap_future(self._counting.submit(self._records, name))
-        if len(records) < 2:
-            return {"games": len(records), "gain": None, "ci95": None}
         return await asyncio.wrap_future(self._judging.submit(self._rated, name, tuple(records)[-MOST_RATED:]))
 
     def _rate(self, name: str, files: tuple[Path, ...]) -> dict[str, Any]:
-        rating = rate(list(files), name=name, threads=1)
-        return {"games": rating.games, "gain": rating.gain, "ci95": rating.ci95}
+        records = [load_record(file) for file in files]
+        if len(records) < 2 or not any(_has_own_choice(record, name) for record in records):
+            return {"games": len(records), "gain": None, "ci95": None}
+        rating = rate(records, name=name, threads=1)
+        unmodelled = [opponent for opponent, model in rating.opponents.items() if model is None]
+        return {"games": rating.games, "gain": rating.gain, "ci95": rating.ci95, "unmodelled": unmodelled}
 
     def _totals(self, name: str) -> dict[str, Any]:
         seated = [(record, record.names.index(name)) for record in self._records(name).values()]
@@ -61,3 +64,7 @@ class Results:
                 if written in file.read_bytes():  # far quicker than replaying it
                     records[file] = load_record(file)
         return {file: record for file, record in records.items() if name in record.names and record.game.over}
+
+
+def _has_own_choice(record: Record, name: str) -> bool:
+    return any(choice.number not in record.hinted for choice in choices_of(record.game, record.names.index(name)))

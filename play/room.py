@@ -80,6 +80,11 @@ class Room:
     def in_use(self) -> bool:
         return bool(self._screens) or self._turn.locked()
 
+    @property
+    def may_save(self) -> bool:
+        """Whether finished games' records are given out. In version 1 a game's seed tells the later deals."""
+        return self.saved.version > 1 or self.match.waiting == "over"
+
     async def settled(self) -> None:
         """Wait until all that `match` holds is on disk. It stays so until the caller next waits."""
         async with self._saving:
@@ -95,6 +100,7 @@ class Room:
             "away": self._away(),
             "clock": self._clock.seconds_to_speak(),
             "trouble": self._trouble,
+            "may_save": self.may_save,
         }
 
     async def watch(self, seat: int, language: str, pace: Pace) -> AsyncIterator[dict[str, Any] | None]:

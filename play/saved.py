@@ -12,7 +12,7 @@ from ..support.checks import InputError, one_of
 from ..support.files import check_version, parse_json, read_text
 from .match import Match
 
-VERSION = 1
+VERSION = 2  # version 1 has no secret seeds
 
 # The words of the format, which never change, and what each does with its value and its seat.
 _DEEDS: dict[str, Callable[[Match, Any, int], None]] = {

@@ -26,7 +26,7 @@ from ..envs.render import DECK
 from ..envs.render.scene import Scene
 from ..envs.rules import MAX_PLAYERS, Rules
 from ..support.checks import InputError, printable
-from ..support.seeds import seed_or_fresh
+from ..support.seeds import seed_or_secret
 from .advice import hint, reviewed
 from .clock import Pace
 from .folder import DataFolder
@@ -57,7 +57,7 @@ class NewMatch(Body):
 
     rules: dict[str, int | bool]
     opponents: Annotated[list[str], Field(max_length=MAX_PLAYERS)]
-    seed: Annotated[str, Field(pattern=r"^[0-9]{1,19}$")] | None = None
+    seed: Annotated[str, Field(pattern=r"^[0-9]{1,39}$")] | None = None
     name: str = NAMES[HOST]
     friends: Annotated[list[int], Field(max_length=MAX_PLAYERS)] = []
     hints: bool | None = None
@@ -97,7 +97,8 @@ def make_app(
     Args:
         agents: The only opponents that a request may choose, by name.
         adviser: Gives the hints and reviews: a search, or a network to put under one.
-        rules, lineup, language, seed, name: What the page offers first.
+        rules, lineup, language, name: What the page offers first.
+        seed: For the first match that has neither friends nor a seed of its own. The form is not told it.
         host: The address that the server listens on.
         data: The folder for matches and records. By default, the platform's for user data.
         key: If there is one, a request needs it to start a match.
@@ -107,7 +108,7 @@ def make_app(
     app.add_middleware(Guard, host=host)
     _explain_errors(app)
     app.state.lobby = lobby = Lobby(agents, folder, MAX_MATCHES, IDLE_SECONDS)
-    offered = offer(agents, rules, lineup, language, seed) | {"name": name, "local": is_loopback(host)}
+    offered = offer(agents, rules, lineup, language) | {"local": is_loopback(host)}
 
     def has_key(request: Request) -> bool:
         return key is None or secrets.compare_digest(request.query_params.get("key", "").encode(), key.encode())
@@ -130,18 +131,23 @@ def make_app(
 
     @app.get("/api/offer")
     async def get_offer(request: Request) -> dict[str, Any]:
-        # The seed would give a guest every hand.
-        return offered | ({"may_start": True} if has_key(request) else {"may_start": False, "seed": None, "name": None})
+        may_start = has_key(request)
+        return offered | {"may_start": may_start, "name": name if may_start else None, "has_seed": seed is not None}
 
     @app.post("/api/matches")
     async def start(asked: NewMatch, request: Request, language: Language = "en") -> dict[str, Any]:
+        nonlocal seed
         if not has_key(request):
             raise Trouble(403, "needs_key")
+        if asked.friends and asked.seed is not None:
+            raise Trouble(422, "seed_with_friends")
         await compiled()
         setup = asked.model_dump()
         setup["rules"] = asdict(Rules.from_options(asked.rules))
-        setup["seed"] = seed_or_fresh(None if asked.seed is None else int(asked.seed))
+        setup["seed"] = seed_or_secret(int(asked.seed) if asked.seed else None if asked.friends else seed)
         room = await lobby.start(**setup)
+        if room.match.seed == seed:  # once only, or one visitor's match would show the cards of another's
+            seed = None
         return await room.view(HOST, language)
 
     @app.get("/api/invitations/{link}")
@@ -215,6 +221,8 @@ def make_app(
     async def get_record(link: str, number: int) -> Response:
         room, _ = await seated(link)
         await _finished(room, number)
+        if not room.may_save:
+            raise Trouble(409, "tells_later_deals")
         saved_as = {"content-disposition": f'attachment; filename="chupate-game-{number}.json"'}
         return Response(room.match.record(number - 1), media_type="application/json", headers=saved_as)
 

@@ -1,10 +1,14 @@
-"""Seeds. Those that we make have 53 bits, so that any JSON reader holds them exactly."""
+"""Seeds. Those that we make have 53 bits, so that any JSON reader holds them exactly. A secret one has 128."""
+
+import hmac
+import secrets
 
 import numpy as np
 
 from .checks import whole
 
 MAX_SEED = 2**63 - 1
+MAX_SECRET = 2**128 - 1  # the seeds above MAX_SEED are the secret ones
 
 
 def seed_from(random: np.random.Generator) -> int:
@@ -17,8 +21,19 @@ def seed_or_fresh(seed: int | None) -> int:
     return seed_from(np.random.default_rng()) if seed is None else whole("seed", seed, 0, MAX_SEED)
 
 
+def seed_or_secret(seed: int | None) -> int:
+    """The seed, checked, or a fresh one that is too large to be guessed."""
+    return MAX_SECRET - secrets.randbelow(MAX_SECRET - MAX_SEED) if seed is None else whole("seed", seed, 0, MAX_SECRET)
+
+
+def keyed_seeds(seed: int, count: int, *spawn_key: int) -> np.ndarray:
+    """As `child_seeds`, by a keyed hash: no child tells anything of a secret `seed`, or of another child."""
+    digests = (hmac.digest(b"%d" % seed, repr((*spawn_key, index)).encode(), "sha256") for index in range(count))
+    return np.array([int.from_bytes(digest) % 2**53 for digest in digests])
+
+
 def child_seeds(seed: int, count: int, *spawn_key: int) -> np.ndarray:
-    """So many independent seeds from one. Each spawn key gives others."""
+    """So many independent seeds from one. Each spawn key gives others. Whoever knows one can work the others out."""
     words = np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(count, np.uint64)
     return (words >> np.uint64(11)).astype(np.int64)
 

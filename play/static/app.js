@@ -146,6 +146,7 @@ function start() {
     if (!$("setup").open) return; // pressed twice
     const old = state, explain = setTimeout(() => tell(word("starting")), SLOW_START_MS);
     const fresh = await request("POST", "matches", { body, query: { key }, slow: true }).finally(() => clearTimeout(explain));
+    offer.has_seed &&= body.friends.length > 0 || body.seed !== null; // or this match has taken it
     await enter(fresh);
     scrollTo(0, 0);
     if (old) await insist("DELETE", `matches/${old.id}`);

@@ -20,7 +20,6 @@ export function fillSetup(offered) {
   $("fan").replaceChildren(...[9, 22, 25, 47].map((card) => drawn(cardFace(card), "card")));
   fields.players.replaceChildren(...options(offer.names.map((_, seat) => seat + 1).slice(1)));
   fields.deck.replaceChildren(...options(offer.decks.map(({ cards }) => cards)));
-  fields.seed.value = offer.seed ?? "";
   Object.assign(fields.person, { value: offer.name ?? remembered("name") ?? "", maxLength: offer.max_name });
   for (const name of switches()) {
     const text = make("span");
@@ -70,6 +69,7 @@ export function refreshSetup() {
   });
   const withFriends = chosenSeats().includes(FRIEND);
   fields.hints.checked = wantsHints ?? !withFriends;
+  fields.seed.placeholder = withFriends ? word("seed_secret") : offer.has_seed ? word("seed_from_flag") : "";
   $("start").textContent = word(withFriends ? "invite" : "start");
   const described = (name) => [make("dt", {}, name), make("dd", {}, words.agents[offer.kinds[name]])];
   $("agents").replaceChildren(...offer.agents.flatMap(described));

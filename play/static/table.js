@@ -159,7 +159,8 @@ function renderScores(state) {
   const games = Array.from({ length: state.finished }, (_, index) => {
     const number = index + 1, review = make("button", { className: "link" }, word("review_game", { number }));
     review.dataset.game = number;
-    return make("span", {}, review, make("a", { href: `/api/matches/${state.id}/games/${number}`, download: "" }, word("save", { number })));
+    const save = make("a", { href: `/api/matches/${state.id}/games/${number}`, download: "" }, word("save", { number }));
+    return make("span", {}, review, state.may_save ? save : "");
   });
   $("records").replaceChildren(...games, state.seed ? word("match_seed", { seed: state.seed }) : "");
   $("seat-link").value = seatAddress(state.id);

@@ -9,7 +9,7 @@ import sys
 import threading
 
 from playwright.sync_api import sync_playwright
-from routes import listening
+from routes import listening, same_secret
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules
@@ -23,7 +23,11 @@ LONG_NAMES = ["runs/experiment-lr3e-4-seed1", "runs/experiment-lr3e-4-seed2"]
 @contextlib.contextmanager
 def served(*flags, killed=False):
     """The address of `chupate play --web`. It is then `killed`, or else must end cleanly on Ctrl-C."""
-    command = [sys.executable, "-m", "chupate.cli", "play", "--web", *flags]
+    # Its secret seed is always one that deals a short match.
+    same_deals = (
+        "import runpy, secrets; secrets.randbelow = lambda _: 214; runpy.run_module('chupate.cli', None, '__main__')"
+    )
+    command = [sys.executable, "-c", same_deals, "play", "--web", *flags]
     no_desktop = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and name != "BROWSER"}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=no_desktop) as server:
         try:
@@ -69,8 +73,10 @@ class Server(contextlib.ExitStack):
         def post(route, **body):
             return page.request.post(f"{self.address}api/{route}", data=body).json()
 
-        new |= {"rules": vars(game.rules), "opponents": LONG_NAMES[: game.rules.players - 1], "seed": "0"}
-        host = post("matches", friends=list(range(1, len(friends) + 1)), **new)
+        new |= {"rules": vars(game.rules), "opponents": LONG_NAMES[: game.rules.players - 1]}
+        new |= {"friends": list(range(1, len(friends) + 1))} if friends else {"seed": "0"}
+        with same_secret():
+            host = post("matches", **new)
         for name in friends:
             post(f"invitations/{host['invitation']}", name=name)
         match = self.lobby.seat(host["id"])[0].match

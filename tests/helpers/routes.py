@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from unittest import mock
 
 from fastapi.testclient import TestClient
 
@@ -66,13 +67,26 @@ def play_on(client, state, until):
     return state
 
 
+def play_together(client, states, until):
+    while (state := look(client, states[0]))["waiting"] != until:
+        state = look(client, states[(state["asked"] or [0])[0]])
+        assert send(client, state, **next_deed(state)).status_code == 200
+    return state
+
+
 def played_until(client, waiting, **new):
     return play_on(client, client.post("/api/matches", json=NEW | {"seed": "1"} | new).json(), waiting)
+
+
+def same_secret():
+    """Inside this, a match's secret seed is always the same, so that a test with friends repeats."""
+    return mock.patch("secrets.randbelow", return_value=1)
 
 
 def with_friends(client, *names, **new):
     """The first view of Ana, who hosts, and of each friend, who has the next seat."""
     friends = list(range(1, len(names) + 1))
-    host = client.post("/api/matches", json=NEW | {"name": "Ana", "friends": friends, "seed": "1"} | new).json()
+    with same_secret():
+        host = client.post("/api/matches", json=NEW | {"name": "Ana", "friends": friends} | new).json()
     guests = [client.post(f"/api/invitations/{host['invitation']}", json={"name": name}).json() for name in names]
     return [look(client, state) for state in (host, *guests)]

@@ -131,13 +131,18 @@ def play_on(pages, stop_at=10**6):
 
 
 def test_three_friends_and_a_bot_finish_a_match_though_the_server_is_killed(new_browser, chupate):
-    flags = "--opponents", "heuristic", "--data", "party", "--seed", "92"
+    flags = "--opponents", "heuristic", "--data", "party", "--seed", "92"  # which a table with friends does not take
     with served("--port", "0", *flags, killed=True) as address:
         ana = new_browser()(address)
+        assert ana.get_attribute("[name=seed]", "placeholder") == "That of --seed"
         ana.fill("[name=person]", "Ana")
         for place in (0, 2):
             ana.select_option(f"#opponents select >> nth={place}", label="A friend")
         assert not ana.is_checked("[name=hints]")
+        ana.fill("[name=seed]", "2026")
+        press(ana, "#start")
+        ana.wait_for_selector("#setup-error >> text=Leave the seed empty")
+        ana.fill("[name=seed]", "")
         press(ana, "#start")
         ana.wait_for_function("() => document.getElementById('qr-code').naturalWidth")
         pages = [ana]
@@ -492,7 +497,7 @@ def test_the_form_opens_at_its_top_and_explains_itself(page):
         assert page.input_value("[name=deck]") == deck
 
     page.select_option("#setup [name=language]", "es")
-    for seed in ("abc", "-1", str(2**63)):
+    for seed in ("abc", "-1", str(2**128)):
         page.fill("[name=seed]", seed)
         press(page, "#start")
         assert "La semilla es un número entero" in page.inner_text("#setup-error")
@@ -501,7 +506,7 @@ def test_the_form_opens_at_its_top_and_explains_itself(page):
 
     page.check("[name=rey_can_finish]")
     page.select_option("#opponents select >> nth=0", "random")
-    deal(page, players=3, seed=2**63 - 1)
+    deal(page, players=3, seed=2**128 - 1)
     page.reload()
     waiting(page)
     press(page, "#open-setup")

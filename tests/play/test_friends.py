@@ -71,10 +71,10 @@ def test_a_link_acts_for_its_own_seat_alone(client):
     assert look(client, ana) == ana
 
 
-def test_with_a_key_only_its_holder_starts_a_match_or_learns_the_seed():
-    client = client_of("0.0.0.0", key="abc", seed=7)
+def test_with_a_key_only_its_holder_starts_a_match():
+    client = client_of("0.0.0.0", key="abc")
     assert [client.post(f"/api/matches?{key}", json=NEW).status_code for key in ("", "key=ñ")] == [403, 403]
-    assert [client.get(f"/api/offer?{key}").json()["seed"] for key in ("", "key=abc")] == [None, "7"]
+    assert [client.get(f"/api/offer?{key}").json()["may_start"] for key in ("", "key=abc")] == [False, True]
     host = client.post("/api/matches?key=abc", json=NEW | {"friends": [1]}).json()
     assert client.post(f"/api/invitations/{host['invitation']}", json={"name": "Luis"}).status_code == 200
 
@@ -88,8 +88,8 @@ def test_other_peoples_talk_spoils_no_move_and_talk_has_limits(client, monkeypat
     monkeypatch.setattr(room, "MAX_BYTES", 1000)
     assert "no room for more talk" in send(client, ana, do="talk", text="hola").json()["error"]
     monkeypatch.setattr(room, "MAX_BYTES", 100)
-    luis = look(client, luis)
-    assert "too long" in send(client, luis, **next_deed(luis)).json()["error"]
+    asked = look(client, luis if ana["asked"] == [1] else ana)
+    assert "too long" in send(client, asked, **next_deed(asked)).json()["error"]
 
 
 def test_two_presses_at_once_give_one_penalty(live):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from paths import STORED
-from routes import NEW, client_of, look, next_deed, play_on, played_until, send
+from routes import NEW, client_of, look, next_deed, play_on, play_together, played_until, send, with_friends
 
 from chupate.agents import load_agent
 from chupate.envs import InputError, load_record
@@ -16,7 +16,7 @@ from chupate.play import folder
 
 
 def file_of(state):
-    return Path("data/matches", state["id"].partition(".")[0] + ".json")
+    return Path("data-matches", state["id"].partition(".")[0] + ".json")
 
 
 def without_id(state):
@@ -70,7 +70,7 @@ def test_a_full_disk_is_said_plainly_and_the_move_can_be_made_later(monkeypatch,
     [
         lambda text: text[: len(text) // 2],
         lambda text: "\0" * len(text),
-        lambda text: text.replace('"version":1', '"version":2'),
+        lambda text: text.replace('"version":2', '"version":3'),
         lambda text: text.replace('"deeds":[]', '"deeds":[[0,"act",54]]'),
         lambda text: text.replace('"deeds":[]', '"deeds":[[0,"talk",5]]'),
         lambda text: text.replace('"deeds":[]', '"deeds":[[0,"dance",null]]'),
@@ -101,7 +101,7 @@ def test_leaving_a_match_keeps_its_finished_games_with_names_and_hints(chupate):
     state = play_on(client := client_of(), state, "next_game")
     client.delete(f"/api/matches/{state['id']}")
     assert client.get(f"/api/matches/{state['id']}").status_code == 404
-    (file,) = Path("data").rglob("*.json")
+    (file,) = Path().rglob("*.json")
     record = load_record(file)
     assert (file.name, record.names[0], record.hinted) == (f"{file_of(state).stem}-1.json", "../<b>Añá", (1,))
     assert "wins the game" in chupate("replay", file).out
@@ -125,6 +125,31 @@ def test_the_page_and_the_command_give_a_person_the_same_rating(chupate):
     shown = client.get(f"/api/matches/{state['id']}/rating").json()
     printed = json.loads(chupate("rate", "data", "--name", "Ana", "--json").out)
     assert (shown["games"], shown["gain"], shown["ci95"]) == (2, printed["gain"], printed["ci95"])
+
+
+def rating_of_a_match(client, name, hints):
+    """The page's rating of a person who plays the first card that fits, with a hint for their first so many moves."""
+    state = client.post("/api/matches", json=NEW | {"seed": "1", "name": name, "rules": {"deck": 10}}).json()
+    while state["waiting"] != "over":
+        if state["waiting"] in ("card", "suit") and hints:
+            assert client.get(f"/api/matches/{state['id']}/hint").status_code == 200
+            hints -= 1
+        state = send(client, state, **next_deed(state)).json()
+    return client.get(f"/api/matches/{state['id']}/rating").json()
+
+
+def test_moves_with_a_hint_are_not_rated_as_the_persons_own():
+    client = client_of()
+    own, helped, led = (rating_of_a_match(client, *player) for player in (("Ana", 0), ("Eva", 1), ("Luis", 1000)))
+    assert helped["gain"] not in (None, own["gain"])
+    assert (led, own["unmodelled"]) == ({"games": 2, "gain": None, "ci95": None}, [])
+
+
+def test_the_rating_names_the_opponents_that_its_judge_cannot_model():
+    client = client_of()
+    ana, _ = states = with_friends(client, "Luis", rules={"deck": 10})
+    play_together(client, states, "over")
+    assert client.get(f"/api/matches/{ana['id']}/rating").json()["unmodelled"] == ["Luis"]
 
 
 def test_the_folder_has_a_limit(monkeypatch):
@@ -154,6 +179,15 @@ def test_the_stored_match_goes_on():
         ("Gato", 0, "7½"),
     ]
     assert (ana["game"], [each["card"] for each in luis["hand"]]) == (2, [5, 14, 15, 17, 33])
+    assert send(client, luis, **next_deed(luis)).status_code == 200
+
+
+def test_the_stored_match_with_a_secret_seed_goes_on():
+    Path("data-matches").mkdir()
+    shutil.copy(STORED / "match-v2.json", "data-matches/1.json")
+    secrets, client = json.loads((STORED / "match-v2.json").read_text("utf-8"))["secrets"], client_of()
+    luis = look(client, {"id": f"1.{secrets[1]}"})
+    assert (luis["game"], [each["card"] for each in luis["hand"]]) == (2, [17, 24, 29, 45, 46])
     assert send(client, luis, **next_deed(luis)).status_code == 200
 
 

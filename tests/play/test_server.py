@@ -1,14 +1,18 @@
 """The routes behind the page, and what they refuse."""
 
+import asyncio
 import mimetypes
 import re
 import socket
 import threading
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ifaddr
 import pytest
+from packaging.requirements import Requirement
+from paths import ROOT
 from routes import NEW, client_of, next_deed, played_until, send
 
 from chupate.agents import load_agent
@@ -57,7 +61,7 @@ def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
         assert " ".join(state) == (
             "rules game finished seat people empty asked hints waiting prompt top suit direction debt stock turn hand "
             "suits why_not_draw may_say_ultima ultima_ready usual_share seats winners result lines seed id version "
-            "invitation away clock trouble"
+            "invitation away clock trouble may_save"
         )
         assert {" ".join(each) for each in state["seats"] + state["lines"]} == {
             "name agent holds wins glasses missed",
@@ -128,7 +132,7 @@ def test_a_match_on_a_small_deck(client, deck):
 
 def test_opponents_are_offered_easiest_first_under_labels_that_differ():
     names = ["runs/mine", "search-50", "ppo-v1", "random", "ppo-sober-v1"]
-    assert offer(names, Rules(), names, None, None)["agents"] == [
+    assert offer(names, Rules(), names, None)["agents"] == [
         "random",
         "ppo-sober-v1",
         "ppo-v1",
@@ -175,7 +179,10 @@ def test_only_agents_named_at_start_up_can_be_chosen(client, name):
     ("headers", "status"),
     [
         ({"host": "localhost:9000", "origin": "http://localhost:9000"}, 200),
+        ({"host": "localhost:8443", "origin": "https://localhost:8443"}, 200),
         ({"host": "[::1]:8000"}, 200),
+        ({"origin": "https://example.com"}, 403),
+        ({"origin": "https://127.0.0.1:9000"}, 403),
         ({"host": "example.com"}, 403),
         ({"host": "127.0.0.1.example.com"}, 403),
         ({"host": "192.0.2.1:8000"}, 403),
@@ -221,6 +228,26 @@ def test_open_to_a_network_it_prints_an_address_that_others_can_reach(monkeypatc
 def test_an_unknown_opponent_is_refused_before_any_address_is_printed(chupate):
     outcome = chupate("play", "--web", "--port", 0, "--opponents", "nobody")
     assert (outcome.out, "Unknown agent" in outcome.err) == ("", True)
+
+
+def test_a_connection_sends_each_answer_without_waiting_for_an_acknowledgement():
+    async def accepted_option():
+        writers = asyncio.Queue()
+        listener = serving.listen("127.0.0.1", 0)
+        async with await asyncio.start_server(lambda _, writer: writers.put_nowait(writer), sock=listener):
+            with socket.create_connection(listener.getsockname()):
+                writer = await writers.get()
+                option = writer.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+                writer.close()
+                return option
+
+    assert asyncio.run(accepted_option())
+
+
+def test_the_oldest_uvicorn_allowed_tells_when_a_streams_page_has_gone():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    (uvicorn,) = (wanted for wanted in map(Requirement, dependencies) if wanted.name == "uvicorn")
+    assert list(uvicorn.specifier.filter(["0.30.0", "0.32.0", "0.32.1"])) == ["0.32.1"]
 
 
 def test_a_port_in_use_is_explained(refused):
