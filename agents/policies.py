@@ -16,6 +16,10 @@ _TRIES = 100  # of `act`, in each state that is spot-checked
 _LEAST_CHANCE = 1e-9  # a count of one action that is less likely than this is no accident
 
 
+class UsesChance(InputError):
+    """An agent that offers no probabilities has answered one state in two ways."""
+
+
 class AgentPolicy:
     """The probabilities that an agent offers, checked. One that offers none gets a 1 for the action that it takes.
 
@@ -31,6 +35,7 @@ class AgentPolicy:
                 "Give it the history in place of a memory of its own."
             )
         self._agent: Any = agent
+        self.name = agent.name
         self.is_known = contract.probabilities
         """Whether these are the agent's true probabilities."""
         self.history_form = contract.probabilities_history or contract.history
@@ -55,7 +60,7 @@ class AgentPolicy:
 
     def _act(self, observations: np.ndarray, masks: np.ndarray, histories: Any) -> np.ndarray:
         actions = call_with(self._agent.act_batch, observations, masks.copy(), histories)
-        return checked_actions(self._agent.name, actions, masks)
+        return checked_actions(self.name, actions, masks)
 
     def _require_sample(self, actions: np.ndarray, probabilities: np.ndarray) -> None:
         """An agent that plays otherwise than it says would get the figure of some other agent."""
@@ -64,13 +69,13 @@ class AgentPolicy:
         action = int(at_least_so_often.argmin())
         if at_least_so_often[action] < _LEAST_CHANCE:
             raise AgentError(
-                f"The agent {self._agent.name} does not play by its action_probabilities. In one state they give "
+                f"The agent {self.name} does not play by its action_probabilities. In one state they give "
                 f"{action_name(action)} a chance of {probabilities[action]:.3g}, and it chose that {counts[action]} "
                 f"times in {len(actions)}. Sample from them in act, or offer 1 for the action that act takes."
             )
 
     def _checked(self, offered: Any, masks: np.ndarray) -> np.ndarray:
-        start = f"The action_probabilities of the agent {self._agent.name} must"
+        start = f"The action_probabilities of the agent {self.name} must"
         try:
             probabilities = np.asarray(offered, float)
         except (TypeError, ValueError, RuntimeError) as error:

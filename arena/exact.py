@@ -9,7 +9,7 @@ import numpy as np
 from ..agents.base import Agent
 from ..agents.loading import as_agent
 from ..agents.mixtures import Mixture
-from ..agents.policies import AgentPolicy
+from ..agents.policies import AgentPolicy, UsesChance
 from ..agents.responses import BestResponse
 from ..envs.rules import Rules
 from ..envs.trees.tree import States, Tree, solvable, tree_of
@@ -20,6 +20,7 @@ from .results import ExactTournament, Exploitability
 from .scheduling import one_torch_thread
 
 _STATES_PER_CALL = 1024
+_REPEATS, _FIRST_MOVE_REPEATS = 1, 9  # checks that a choice is fixed. First moves are few, and weigh the most
 
 Members = list[tuple[AgentPolicy, float]]
 """The policies of which an agent draws one for a game, each with its chance."""
@@ -31,10 +32,10 @@ def exploitability(
     """An agent's exact exploitability on a small deck.
 
     Args:
-        agent: Anything that `evaluate` takes, except an agent with `reset()`. One of your own may offer
+        agent: Anything that `evaluate` takes, except an agent with `reset()`. One that uses chance must offer
             `action_probabilities(observations, action_masks)`, which returns (rows, 57), and may name `histories`.
         rules: With `deck=8` or `deck=10`.
-        seed: Governs the choices of an agent that offers no probabilities.
+        seed: For a search, whose choice is fixed by its seed and the history.
         progress: Called with the information states that are done, and their number.
     """
     solvable(rules)
@@ -96,6 +97,13 @@ def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Call
             some = reached[start : start + _STATES_PER_CALL]
             observations, masks, histories = tree.views(rules, seat, some, policy.history_form)
             probabilities, cells = policy(observations, masks, histories), np.flatnonzero(masks)
+            repeats = 0 if policy.is_known else _REPEATS if depth else _FIRST_MOVE_REPEATS
+            if any((policy(observations, masks, histories) != probabilities).any() for _ in range(repeats)):
+                raise UsesChance(
+                    f"The agent {policy.name} answers one state in two ways, so an exact figure needs its chances. "
+                    "Give it action_probabilities(observations, action_masks), or play games instead, as "
+                    "`chupate exploit --method search` does."
+                )
             before = reach[states.parents[some]][cells // masks.shape[1]]
             reach[states.sequences_of(some)] = before * probabilities.take(cells)
             count(len(some))

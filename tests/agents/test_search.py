@@ -157,7 +157,7 @@ def test_the_probe_needs_no_training_and_saves_its_result(chupate):
     ("words", "message"),
     [
         ("exploit ppo --method search --minutes 1", "--minutes is for --method train"),
-        ("exploit ppo --deals 10", "--deals is for --method search"),
+        ("exploit ppo --deals 10 --minutes 1", "--deals is for --method search"),
         ("exploit bot.py:Bot --method search", "keeps a memory"),
         ("exploit bot.py:wrong --method search --games 2", "bot.py:wrong broke the rules"),
         ("eval search-0 ppo", "deals=0"),

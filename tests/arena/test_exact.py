@@ -10,9 +10,9 @@ import pytest
 from paths import ROOT
 from table import random_game
 
-from chupate.agents import Agent, AgentError, load_agent
+from chupate.agents import Agent, AgentError, load_agent, mixture
 from chupate.agents.scripted import RandomAgent
-from chupate.arena import evaluate, exploitability
+from chupate.arena import evaluate, exploitability, tournament
 from chupate.envs import Game, History, InputError, Rules
 from chupate.envs.trees.tree import tree_of
 from chupate.train import Settings, train
@@ -137,8 +137,62 @@ def test_an_agent_without_probabilities_is_measured_as_its_fixed_choices():
     for agent in (lowest, with_history, Changed("changed")):
         found = exploitability(agent, EIGHT)
         assert (found.by_seat, found.fixed_choices, offered.fixed_choices) == (offered.by_seat, True, False)
-    assert exploitability("montecarlo-2", EIGHT) == exploitability("montecarlo-2", EIGHT)
-    assert exploitability("montecarlo-2", EIGHT) != exploitability("montecarlo-2", EIGHT, seed=1)
+
+
+@pytest.mark.parametrize("share", [1, 0.01])
+def test_an_agent_that_uses_chance_and_offers_no_probabilities_is_refused(share):
+    random = np.random.default_rng(0)
+
+    def exploring(observation, action_mask):
+        return random.choice(np.flatnonzero(action_mask)) if random.random() < share else action_mask.argmax()
+
+    for agent in (exploring, mixture(["random", exploring]), "montecarlo-2"):
+        with pytest.raises(InputError, match=r"in two ways.*Give it action_probabilities"):
+            exploitability(agent, EIGHT)
+    with pytest.raises(InputError, match="exploring answers one state in two ways"):
+        tournament([exploring, "random"], EIGHT, exact=True)
+
+
+BOTS = """
+import numpy as np
+
+lowest = lambda observation, mask: mask.argmax()
+random = np.random.default_rng(0)
+at_random = lambda observation, mask: random.choice(np.flatnonzero(mask))
+
+class Remembering:
+    def reset(self): ...
+    def act(self, observation, mask): return mask.argmax()
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "method"),
+    [
+        ("ppo", "search"),
+        ("bots.py:lowest --players 4", "search"),
+        ("ppo --deck 8 --threads 1", "exact"),
+        ("bots.py:lowest --deck 8", "exact"),
+        ("bots.py:at_random --deck 8", "search"),
+        ("ppo --deck 8 --games 10", "search"),
+        ("ppo --deck 8 --deals 10", "search"),
+        ("ppo --minutes 1", "train"),
+        ("bots.py:Remembering --deck 8", "train"),
+        ("montecarlo", "train"),
+    ],
+)
+def test_exploit_takes_the_best_method_that_applies(chupate, monkeypatch, words, method):
+    def stop(message):
+        def refuse(*arguments, **keywords):
+            raise InputError(message)
+
+        return refuse
+
+    monkeypatch.setattr("chupate.cli.exploit.probe", stop("It chose search."))
+    monkeypatch.setattr("chupate.cli.exploit.train_and_evaluate", stop("It chose train."))
+    Path("bots.py").write_text(BOTS)
+    outcome = chupate("exploit", *words.split())
+    assert "The exploitability of" in outcome.out if method == "exact" else f"It chose {method}." in outcome.err
 
 
 @pytest.mark.parametrize(
@@ -185,7 +239,9 @@ def test_the_command_reports_both_seats_and_how_it_knows(chupate, refused):
     assert report == json.loads(Path("found/result.json").read_text())
     assert "result.json" in refused(*words)
     assert "own probabilities" in chupate(*words[:-2]).out
-    assert "no probabilities" in chupate("exploit", "montecarlo-1", *words[2:-2]).out
+    Path("bots.py").write_text(BOTS)
+    assert "no probabilities" in chupate("exploit", "bots.py:lowest", *words[2:-2]).out
+    assert "in two ways" in refused("exploit", "bots.py:at_random", *words[2:-2])
 
 
 @pytest.mark.parametrize(("deck", "network"), [(8, LISTENER), pytest.param(10, None, marks=pytest.mark.slow)])
