@@ -10,6 +10,7 @@ from ..support.formats import Block, Grid, blocks_of
 from .reports import (
     comparison_verdict,
     estimate,
+    opponents_in_words,
     par_in_words,
     percent,
     points,
@@ -127,7 +128,7 @@ def exact_tournament_blocks(found: ExactTournament) -> list[Block]:
         for place, name in enumerate(found.names, 1)
     ]
     fixed = ", ".join(name for name, is_fixed in zip(found.names, found.fixed_choices, strict=True) if is_fixed)
-    caveat = f"With no probabilities, these are measured by the one choice that they gave in each state: {fixed}."
+    caveat = f"With no probabilities, these are measured by the choice that they repeated in each state: {fixed}."
     return [
         f"{table_in_words(found.rules)}: each row's exact mean reward against the column's agent.",
         Grid(["Agent", *(str(place + 1) for place in range(len(rows)))], rows),
@@ -144,8 +145,7 @@ def exploitability_blocks(found: Exploitability) -> list[Block]:
             ["A best response", "Mean reward"],
             [["As the mano", f"{mano:+.6f}"], ["As the other seat", f"{other:+.6f}"]],
         ),
-        "The agent offers no probabilities, so this measures the one choice that it gave in each state. "
-        "If it uses chance, it is probably less exploitable than that."
+        "The agent offers no probabilities, so this measures the choice that it repeated in each state."
         if found.fixed_choices
         else "That is exact, from the agent's own probabilities.",
     ]
@@ -169,6 +169,8 @@ def rating_blocks(found: Rating) -> list[Block]:
     if found.result and found.result.on_illegal in _ILLEGAL:
         own = found.result.standings[0]
         rows.append([_ILLEGAL[found.result.on_illegal], _illegal_rate(own.illegal, own.decisions)])
+    if found.hinted:
+        rows.append(["Choices with a hint, charged as the mean of the others", f"{found.hinted:,}"])
     mixed = f", with a weight of {found.weight_of_wins:.0%} on the games won" * (found.weight_of_wins >= 0.005)
     costliest = [
         [found.labels[game], str(number), named(action), named(baseline), f"{-100 * gain:.1f}"]
@@ -179,8 +181,8 @@ def rating_blocks(found: Rating) -> list[Block]:
         Grid(["", found.name], rows),
         *([Grid(["Costliest moves", "Move", "Played", found.baseline, "Points lost"], costliest)] if costliest else []),
         rating_verdict(found),
-        f"That is estimated from the moves{mixed}. It rests on the judge, {found.judge}: on its model of the other "
-        "seats, and on its network's values. The interval covers neither.",
+        f"That is estimated from the moves{mixed}, and holds against {opponents_in_words(found)}. It rests on the "
+        f"judge, {found.judge}, and the interval does not cover an error there.",
     ]
 
 

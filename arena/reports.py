@@ -15,6 +15,7 @@ from .stats import Interval
 
 FORMAT_VERSION = 1
 _MOVES_LISTED = 20
+_ABOUT_ANSWERS = "illegal", "decisions", "identity"
 _ALL_CUT_OFF = "Every game was cut off, so nobody won any. Raise --max-steps."
 
 
@@ -127,6 +128,17 @@ def rating_verdict(found: Rating) -> str:
     return f"The difference is real: {found.name} {change} points a game, beside {found.baseline} in the same seat."
 
 
+def opponents_in_words(found: Rating) -> str:
+    """Against whom a rating holds."""
+    modelled = sorted({model for model in found.opponents.values() if model})
+    unknown = ", ".join(name for name, model in found.opponents.items() if not model)
+    stand_ins = (
+        f"stand-ins for those whom the judge cannot model ({unknown}): {found.baseline}, heuristic or random, "
+        "whichever fits their moves best"
+    )
+    return " and ".join([*modelled, *[stand_ins] * (None in found.opponents.values())])
+
+
 @report_of.register
 def result_report(result: Result) -> dict[str, Any]:
     return {
@@ -171,7 +183,7 @@ def result_rows(result: Result) -> list[dict[str, Any]]:
         about = {"sha256": sha256, "chupate_dos": report["versions"]["chupate-dos"]}
         about |= {"format_version": FORMAT_VERSION, "even_share": result.even_share, "on_illegal": result.on_illegal}
         about |= with_interval("reward", standing.reward, standing.reward_ci95) | {"fixed_order": result.fixed_order}
-        rows.append(row | about | {"illegal": standing.illegal, "decisions": standing.decisions})
+        rows.append(row | about | {name: getattr(standing, name) for name in _ABOUT_ANSWERS})
     return rows
 
 
@@ -204,7 +216,7 @@ def comparison_rows(found: Comparison) -> list[dict[str, Any]]:
         row |= with_interval(f"{side}_drinks_reward", own["drinks_reward"], own["drinks_reward_ci95"])
         row |= {f"{side}_cut_off": own["cut_off"], f"{side}_sha256": report["sha256"].get(own["name"])}
     about = {"chupate_dos": report["versions"]["chupate-dos"], "format_version": FORMAT_VERSION}
-    about |= {f"{side}_{name}": report[side][name] for side in "ab" for name in ("illegal", "decisions")}
+    about |= {f"{side}_{name}": report[side][name] for side in "ab" for name in _ABOUT_ANSWERS}
     return [row | {"games": report["games"], "seed": report["seed"]} | report["rules"] | about]
 
 
@@ -218,7 +230,7 @@ def exploitability_report(found: Exploitability) -> dict[str, Any]:
 def tournament_report(played: Tournament) -> dict[str, Any]:
     head = {"agents": played.names, "labels": played.labels, "rules": asdict(played.rules), "games": played.games}
     head |= {"seed": played.seed, "total_games": played.total_games, "cut_off": played.cut_off}
-    head["on_illegal"] = played.on_illegal
+    head |= {"on_illegal": played.on_illegal, "identities": played.identities}
     arrays = {name: value for name, value in vars(played).items() if isinstance(value, np.ndarray)}
     arrays["even_shares"] = played.even_shares
     tables = {name: np.ma.masked_invalid(value).tolist() for name, value in arrays.items()}  # null on the diagonal
@@ -248,6 +260,10 @@ def rating_report(found: Rating) -> dict[str, Any]:
         "weight_of_wins": found.weight_of_wins,
         "on_illegal": found.result and found.result.on_illegal,
         "illegal": found.result and found.result.standings[0].illegal,
+        "identity": found.result and found.result.standings[0].identity,
+        "opponents": found.opponents,
+        "holds_against": opponents_in_words(found),
+        "hinted": found.hinted,
         "verdict": rating_verdict(found),
         "rules": found.result and asdict(found.result.rules),
         "costliest": [move._asdict() | {"game": found.labels[move.game]} for move in found.costliest[:_MOVES_LISTED]],
@@ -263,4 +279,5 @@ def rating_rows(found: Rating) -> list[dict[str, Any]]:
     row |= with_interval("win_rate", found.win_rate, found.win_rate_ci95)
     row |= {key: report[key] for key in ("par", "games", "choices", "illegal", "judge", "baseline", "seed")}
     about = {"chupate_dos": report["versions"]["chupate-dos"], "format_version": FORMAT_VERSION}
+    about |= {"identity": report["identity"], "hinted": found.hinted, "holds_against": report["holds_against"]}
     return [row | (report["rules"] or {}) | {"sha256": found.sha256.get(found.name)} | about]

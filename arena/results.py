@@ -58,6 +58,8 @@ class Standing:
     """The mean `win` reward. With two players that is the share of games won less the share lost."""
     reward_ci95: Interval | None = None
     """Its 95% interval."""
+    identity: str | None = None
+    """What the agent declared itself to be, such as a language model's name."""
 
 
 class DealOutcomes(NamedTuple):
@@ -172,10 +174,7 @@ class Exploitability(Displayed):
     by_seat: tuple[float, float]
     """What the best response earns as the mano, and as the other seat."""
     fixed_choices: bool
-    """Whether the agent offered no probabilities, and was measured as the one choice that it gave in each state.
-
-    That is exact for an agent that uses no chance. One that does is usually less exploitable than this says.
-    """
+    """Whether the agent offered no probabilities, and was measured as the choice that it repeated in each state."""
     best_response: Agent | None = field(default=None, repr=False, compare=False)
     """An agent that earns that. It plays either seat, under these rules alone."""
 
@@ -217,6 +216,8 @@ class Tournament(Displayed):
     """(agents, agents): the row's mean `win` reward against the column. It is 0 on the diagonal."""
     payoffs_ci95: np.ndarray | None = None
     """(agents, agents, 2): their 95% intervals."""
+    identities: list[str | None] | None = None
+    """Each agent's `Standing.identity`."""
 
     @property
     def total_games(self) -> int:
@@ -271,7 +272,7 @@ class ExactTournament(Displayed):
     payoffs: np.ndarray
     """(agents, agents): the row's mean `win` reward against the column, over both seats."""
     fixed_choices: list[bool]
-    """For each agent, as in `Exploitability`: where it is true, the payoffs are exact only if it uses no chance."""
+    """For each agent, as in `Exploitability`."""
 
 
 def pairings(agents: int, players: int) -> list[tuple[int, int]]:
@@ -389,6 +390,10 @@ class Rating(Displayed):
     """As in an evaluation's Result."""
     result: Result | None = field(repr=False, compare=False)
     """The evaluation in which an agent played these games. Saved games have none."""
+    opponents: dict[str, str | None] = field(default_factory=dict)
+    """Each opponent's name, and the agent that the judge took it for. None is for one that it cannot model."""
+    hinted: int = 0
+    """The choices that had a hint. They are not judged, and `gain` charges them as the mean of the others."""
 
     @property
     def games(self) -> int:

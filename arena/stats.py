@@ -10,6 +10,8 @@ from scipy import special
 Interval = tuple[float, float]
 
 ELO = 400 / math.log(10)
+_GAIN_SPREAD = 0.1  # about how far one game's gain lies from the mean
+_GAIN_SKEW, _FEW_GAMES = 1.4, 10  # chosen by resampling rated games, as in benchmarks/rating.py
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,15 @@ class Moments:
         """
         return self._interval_with(-step, step)
 
-    def mean_interval(self, spread: float) -> Interval:
-        """The 95% interval for a mean, with an imagined unit `spread` to each side of it, so that few admit doubt."""
-        return self._interval_with(self.mean - spread, self.mean + spread)
+    def gain_interval(self, games: int) -> Interval:
+        """The 95% interval for the mean gain of so many games, as judged from their moves.
+
+        Rare blunders make up much of a loss, and a sample that misses them looks both better and surer than it is. So
+        the lower margin is longer, by a share that fades as the skew of a mean does, and more in a few games. Two
+        imagined units keep a sample with no spread in doubt.
+        """
+        low, high = self._interval_with(self.mean - _GAIN_SPREAD, self.mean + _GAIN_SPREAD)
+        return low - (self.mean - low) * (_GAIN_SKEW / math.sqrt(games) + _FEW_GAMES / games), high
 
     def _interval_with(self, *imagined: float) -> Interval:
         low, high = (self + Moments.of(list(imagined))).interval() or imagined

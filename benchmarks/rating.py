@@ -1,10 +1,11 @@
-"""The table of docs/rating.md: `rate` beside games really played. It takes about 10 minutes of one core.
+"""The tables of docs/rating.md: `rate` beside games really played. They take about 20 minutes of one core.
 
-python benchmarks/rating.py [ROW ...]
+python benchmarks/rating.py [saved | agents | coverage]
 
-Each part is kept in runs/rate-benchmark, so the script carries on after a stop.
+The work is kept in runs/rate-benchmark, so the script carries on after a stop.
 """
 
+import functools
 import json
 import math
 import sys
@@ -16,7 +17,9 @@ from sb3_contrib import MaskablePPO
 
 from chupate.agents import load_agent
 from chupate.agents.networks.running import torch_threads
-from chupate.arena import evaluate, rate
+from chupate.arena import compare, evaluate, rate
+from chupate.arena.results import Rating
+from chupate.arena.stats import Moments, best_weight
 from chupate.envs import Rules
 from chupate.support.files import write_file
 from chupate.train import Settings, SingleSeatVecEnv, train
@@ -37,6 +40,9 @@ ROWS = {
     "random-4": ("random", 4, 400, 30_000),
     "search": ("search", 2, 600, 0),  # benchmarks/search.py plays its 7,000
 }
+OPPONENTS = "random", "heuristic", "ppo-sober", "ppo"
+SAVED_GAMES, COMPARED_GAMES = 1000, 200_000
+RESAMPLES = 10_000
 
 
 def train_agents() -> None:
@@ -60,33 +66,91 @@ def figure(mean: float, ci95: tuple[float, float], games: int) -> dict:
     return {"points": 100 * mean, "margin": 50 * float(np.ptp(ci95)), "games": games}
 
 
-def row(part: str) -> None:
-    agent, players, rated_games, played_games = ROWS[part]
+@functools.cache
+def rating_of_agent(part: str) -> Rating:
+    agent, players, games, _ = ROWS[part]
+    return rate(agent, Rules(players), games, RATED_SEED, threads=1, resume=KEPT / part)
 
-    def rated() -> dict:
-        found = rate(agent, Rules(players), rated_games, RATED_SEED, threads=1)
-        return figure(found.gain, found.ci95, found.games) | {"weight": found.weight_of_wins}
 
-    def played() -> dict:
-        result = evaluate(agent, "ppo", Rules(players), played_games, PLAYED_SEED, threads=1)
-        return figure(result.win_rate - result.even_share, result.ci95, result.games)
+@functools.cache
+def rating_of_saved(opponent: str, players: int) -> Rating:
+    """Games of `heuristic`, under a person's name, so that an opponent `heuristic` is not rated too."""
+    games = evaluate("heuristic", opponent, Rules(players), SAVED_GAMES, RATED_SEED, keep=SAVED_GAMES, threads=1).kept
+    for number, (_, names) in enumerate(games):
+        names[number % players] = "Ana"
+    return rate(games, name="Ana", seed=RATED_SEED, threads=1, resume=KEPT / f"saved-{opponent}-{players}")
 
-    moves = kept(f"{part}-rated", rated)
-    if not played_games:
-        print(f"| {agent} | {players} | {moves['points']:+.1f} ± {moves['margin']:.1f} | {moves['games']:,} |")
-        return
-    games = kept(f"{part}-played", played)
-    worth = games["margin"] ** 2 * games["games"] / (moves["margin"] ** 2 * moves["games"])
-    bias = f"{moves['points'] - games['points']:+.1f} ± {math.hypot(moves['margin'], games['margin']):.1f}"
-    figures = [f"{each['points']:+.1f} ± {each['margin']:.1f} | {each['games']:,}" for each in (moves, games)]
-    print("|", " | ".join([agent, str(players), *figures, bias, f"{worth:.1f}"]), "|", flush=True)
+
+def cells(found: Rating, played: dict) -> list[str]:
+    """The gain from the moves, that from the games played, and their difference."""
+    rated = figure(found.gain, found.ci95, found.games)
+    bias = {"points": rated["points"] - played["points"], "margin": math.hypot(rated["margin"], played["margin"])}
+    return [f"{cell['points']:+.1f} ± {cell['margin']:.1f}" for cell in (rated, played, bias)]
+
+
+def print_row(*row: object) -> None:
+    print("|", " | ".join(map(str, row)), "|", flush=True)
+
+
+def played_gain(opponent: str, players: int) -> dict:
+    found = compare("heuristic", "ppo", opponent, Rules(players), COMPARED_GAMES, PLAYED_SEED, threads=1)
+    return figure(found.difference, found.ci95, found.a.games)
+
+
+def played_margin(agent: str, players: int, games: int) -> dict:
+    result = evaluate(agent, "ppo", Rules(players), games, PLAYED_SEED, threads=1)
+    return figure(result.win_rate - result.even_share, result.ci95, result.games)
+
+
+def of_saved_games() -> None:
+    print_row("Opponent", "Players", "From the moves", "Played", "The bias")
+    for players in (2, 4):
+        for opponent in OPPONENTS:
+            played = kept(f"saved-{opponent}-{players}-played", functools.partial(played_gain, opponent, players))
+            print_row(opponent, players, *cells(rating_of_saved(opponent, players), played))
+
+
+def of_agents() -> None:
+    train_agents()
+    print_row("Agent", "Players", "Games rated", "From the moves", "Played", "The bias", "One game is worth")
+    for part, (agent, players, _, games) in ROWS.items():
+        found = rating_of_agent(part)
+        if not games:
+            print_row(agent, players, f"{found.games:,}", f"{100 * found.gain:+.1f} ± {50 * np.ptp(found.ci95):.1f}")
+            continue
+        played = kept(f"{part}-played", functools.partial(played_margin, agent, players, games))
+        worth = played["margin"] ** 2 * played["games"] / ((50 * np.ptp(found.ci95)) ** 2 * found.games)
+        print_row(agent, players, f"{found.games:,}", *cells(found, played), f"{worth:.1f}")
+
+
+def coverage(found: Rating, players: int, games: int) -> float:
+    """Draw deals from a long rating. How many of their intervals hold its mean?"""
+    gains = np.reshape(found.by_game, (-1, players)).mean(1)
+    margins = gains
+    if found.result:
+        won = [game.winner == number % players for number, (game, _) in enumerate(found.kept)]
+        margins = np.reshape(won, (-1, players)).mean(1)
+        margins += gains.mean() - margins.mean()  # both estimate one truth
+    deals, held = -(-games // players), 0
+    for drawn in np.random.default_rng(0).integers(len(gains), size=(RESAMPLES, deals)):
+        weight = best_weight(gains[drawn], margins[drawn]) if deals >= 50 else 0  # as `rate` mixes them
+        low, high = Moments.of(gains[drawn] + weight * (margins - gains)[drawn]).gain_interval(deals * players)
+        held += low <= gains.mean() <= high
+    return held / RESAMPLES
+
+
+def of_intervals() -> None:
+    train_agents()
+    sizes = 10, 30, 100, 300
+    print_row("Rating", "Players", *(f"{games} games" for games in sizes))
+    ratings = [(ROWS[part][0], ROWS[part][1], rating_of_agent(part)) for part in ROWS]
+    ratings += [(f"against {name}", seats, rating_of_saved(name, seats)) for seats in (2, 4) for name in OPPONENTS]
+    for name, players, found in ratings:
+        print_row(name, players, *(f"{coverage(found, players, games):.1%}" for games in sizes))
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(ROWS):
-        sys.exit(f"Unknown row {unknown.pop()!r}. Choose from: {', '.join(ROWS)}.")
-    print("Agent, players, from the moves, games, played, games, the difference, duplicate games that one is worth")
+    parts = {"saved": of_saved_games, "agents": of_agents, "coverage": of_intervals}
     with torch_threads(1):
-        train_agents()
-        for name in sys.argv[1:] or ROWS:
-            row(name)
+        for name in sys.argv[1:] or parts:
+            parts.get(name, lambda: sys.exit(__doc__))()

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..support.checks import InputError, brief, one_of, printable, whole
+from ..support.checks import InputError, brief, flag, one_of, printable, whole
 from ..support.files import check_version, parse_json, read_text, write_file
 from .core.cards import action_name, action_number
 from .core.log import GETS, KIND, VALUE
@@ -16,9 +16,13 @@ from .game import Game, game_at, position_of
 from .moves import Move, RecordEntry, Share, Slip, carry_out
 from .rules import Rules
 
-FORMAT, VERSION = "chupate-game", 2
+FORMAT, VERSION = "chupate-game", 3
 MAX_NAME = 200
-_KEYS = ("format", "version", "rules", "seed", "order", "mano", "names", "hinted", "events")
+_KEYS = ("format", "version", "rules", "seed", "order", "mano", "names", "hinted", "forfeited", "events")
+
+
+class ForfeitedGame(Game):
+    """A game that is not over, because the seat to act gave it up by an illegal answer."""
 
 
 class _GameAndNames(NamedTuple):
@@ -33,6 +37,8 @@ class Record(_GameAndNames):
 
     hinted: tuple[int, ...] = ()
     """The numbers, from 1, of the moves in `game.history` for which a person had a hint."""
+    may_be_forfeited: bool = False
+    """Whether the game is not over, and its file, from before version 3, does not say why."""
 
 
 def record_text(game: Game, names: Sequence[str] | None = None, hinted: Sequence[int] = ()) -> str:
@@ -42,13 +48,14 @@ def record_text(game: Game, names: Sequence[str] | None = None, hinted: Sequence
         )
     head = {
         "format": FORMAT,
-        "version": VERSION if hinted else 1,  # which lacks only that key, and which every release reads
+        "version": VERSION if not game.over else 2 if hinted else 1,  # the oldest that has the keys it needs
         "rules": asdict(game.rules),
         "seed": game.seed,
         "order": game.order,
         "mano": game.mano,
         "names": _checked_names(names, game.rules.players),
         **({"hinted": list(hinted)} if hinted else {}),
+        **({} if game.over else {"forfeited": isinstance(game, ForfeitedGame)}),
     }
     lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in head.items()]
     events = ",\n".join(f"  {json.dumps(_written(event), ensure_ascii=False)}" for event in game.history)
@@ -97,7 +104,8 @@ def _replayed(found: dict[str, Any]) -> Record:
     for key, kind in (("rules", dict), ("events", list), ("seed", int), ("mano", int)):
         if not isinstance(found.get(key), kind):
             raise InputError(f"{key!r} is missing, or is not of the type {kind.__name__}.")
-    game = Game(Rules.from_options(found["rules"]), found["seed"], found.get("order"), found["mano"])
+    game_class = ForfeitedGame if flag("forfeited", found.get("forfeited", False)) else Game
+    game = game_class(Rules.from_options(found["rules"]), found["seed"], found.get("order"), found["mano"])
     for place, written in enumerate(found["events"], 1):
         try:
             apply(game, _read(written))
@@ -107,6 +115,7 @@ def _replayed(found: dict[str, Any]) -> Record:
     if not isinstance(hinted, list):
         raise InputError(f"hinted={brief(hinted)} must be a list of the numbers of moves.")
     record.hinted = tuple(whole("a hinted move", number, 1, len(found["events"])) for number in hinted)
+    record.may_be_forfeited = not game.over and "forfeited" not in found
     return record
 
 

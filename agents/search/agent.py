@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..base import Agent
 from ..networks.agent import NetworkAgent
 from .plan import Plan, learned_to_win
 from .queries import NETWORK, TARGET, Answer, Asking, Query, Result
-from .targets import Target
+from .targets import COMPILED, Target
 from .values import Estimate, advantage, choose, estimate
 
 _SIDE_BY_SIDE = 24  # searches. More would take memory, and make the network no faster
@@ -56,6 +57,22 @@ class SearchAgent(Agent, built_in=True):
         """Start the agent's random stream again from `seed`, or with None from a fresh one."""
         super().reseed(seed)
         self._seed = seed_from(self._random)
+
+    def model_seats(self, opponents: Sequence[Agent | None]) -> None:
+        """Tell a new search who is in each seat after its own, by seat number, with None for one that it must infer.
+
+        They may be `random`, `heuristic`, its own network (`inner_agents[0]`), and one other agent.
+        """
+        known = tuple(
+            None if agent is None else NETWORK if agent is self._network_agent else COMPILED.get(type(agent), TARGET)
+            for agent in opponents
+        )
+        if target := dict(zip(known, opponents, strict=True)).get(TARGET):
+            self._target = Target(target)
+            self._plan = replace(self._target.told_to(self._plan), prior=self._plan.prior)
+        # The network learned its values against itself, so against any other agent a playout goes on to the end.
+        trusted = self._plan.trusts_values and set(known) <= {NETWORK, None}
+        self._plan = replace(self._plan, known=known, trusts_values=trusted)
 
     def action_values(self, history: History) -> dict[int, float]:
         """Each legal action's chance of winning, from 0 to 1, best first. The history's seat must be to act."""

@@ -19,8 +19,10 @@ class Plan:
     """The most guessed deals on which an action is played on."""
     prior: tuple[float, ...] = (0.75, 0.0, 0.17, 0.08)
     """The probability that another seat plays by each model: NETWORK, TARGET, HEURISTIC and RANDOM."""
+    known: tuple[int | None, ...] = ()
+    """The true model of each seat after the searcher's, by seat number. Where there is none, `prior` holds."""
     sharpness: float = 3.5
-    """Multiplies a model's logits when choices are read. In playouts the network is greedy."""
+    """Multiplies the network's logits when choices are read. In playouts it is greedy."""
     slips: float = 0.02
     """The probability that a seat leaves its model for one choice, and makes it at random."""
     trusts_values: bool = True

@@ -63,25 +63,29 @@ def read_table(history: History, plan: Plan, random: np.random.Generator) -> Ask
     tables = undealt(rules, len(moments) + 1)
     hands, choices, next_hands = _retrace(tables, events, cards, moments)
     weights, oldest = _weights_at_random(choices, 4 * _FEWEST)
-    beliefs = np.tile(np.array(plan.prior, np.float32), (len(cards), rules.players, 1))
-    beliefs[:, history.seat] = np.arange(MODELS) == NETWORK
+    priors = np.tile(np.array(plan.prior, np.float32), (rules.players, 1))
+    for seat, known in enumerate((NETWORK, *plan.known), history.seat):
+        if known is not None:
+            priors[seat % rules.players] = np.arange(MODELS) == known
+    beliefs = np.tile(priors, (len(cards), 1, 1))
 
-    model = TARGET if plan.prior[TARGET] else NETWORK
     for moment in range(len(moments) - 1, oldest - 1, -1):
         if weights @ weights * _FEWEST > 1:
             break
+        seat = int(events[moments[moment], SEAT])
+        model, sharpness = (TARGET, 1.0) if priors[seat, TARGET] else (NETWORK, plan.sharpness)
         keys = np.arange(len(cards)) if model in plan.history_forms else hands[moment]
         rows, first, inverse = _thin(keys, choices[moment], weights, plan.queries, random.random())
         if not len(rows):
             continue
         at, asked = moments[moment], rows[first]
         logits = np.zeros((len(asked), 0), np.float32)
-        if plan.prior[model]:
+        if priors[seat, model]:
             histories = _histories(history, cards[asked], at, plan.history_forms.get(model))
             logits, _ = yield query(model, tables, np.full(len(asked), moment), hands[moment, asked], histories)
         action = int(events[at, VALUE])
-        likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, plan.sharpness)
-        _update(weights, beliefs, int(events[at, SEAT]), rows, inverse, likelihoods, plan.slips)
+        likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, sharpness)
+        _update(weights, beliefs, seat, rows, inverse, likelihoods, plan.slips)
 
     kept = np.flatnonzero(weights)
     kept = kept[np.argsort(next_hands[kept], kind="stable")]

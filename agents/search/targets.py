@@ -15,7 +15,7 @@ from ..scripted import HeuristicAgent, RandomAgent
 from .plan import Plan
 from .queries import HEURISTIC, MODELS, RANDOM, TARGET, Histories
 
-_COMPILED: dict[type, int] = {HeuristicAgent: HEURISTIC, RandomAgent: RANDOM}
+COMPILED: dict[type, int] = {HeuristicAgent: HEURISTIC, RandomAgent: RANDOM}
 _TINY = np.float32(1e-20)
 _SLIPS = 0.003  # keeps some weight on the guesses when none explains a choice
 _TRIAL_GAMES, _TRIAL_STEPS, _SAMPLES = 32, 40, 4
@@ -26,7 +26,7 @@ class Target:
 
     def __init__(self, agent: Agent) -> None:
         self._agent, self._policy = agent, AgentPolicy(agent)
-        self._model = _COMPILED.get(type(agent), TARGET)
+        self._model = COMPILED.get(type(agent), TARGET)
         self._samples: dict[Rules, int] = {}
 
     def told_to(self, plan: Plan) -> Plan:
@@ -35,7 +35,6 @@ class Target:
         return replace(
             plan,
             prior=tuple(float(model == self._model) for model in range(MODELS)),
-            sharpness=1.0,
             slips=_SLIPS,
             history_forms={**plan.history_forms, **({TARGET: form} if form else {})},
         )

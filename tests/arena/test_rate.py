@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from paths import STORED
 from table import card, finished_game
 
 from chupate.agents import load_agent
 from chupate.arena import evaluate, rate, rating
 from chupate.arena.stats import Moments, best_weight, by_cluster
 from chupate.envs import Game, InputError, Rules, load_record, save_record
-from chupate.envs.records import Record
+from chupate.envs.records import ForfeitedGame, Record
 
 QUICK = "search-v1-8"
 
@@ -29,7 +30,7 @@ def test_the_gain_is_what_many_played_games_show():
     found = rate("heuristic", games=200, judge="search-v1-16")
     low, high = found.ci95
     assert low < -0.116 < high  # ppo wins 61.6% against it
-    assert high - low < 0.6 * np.ptp(found.win_rate_ci95)
+    assert high - low < 0.7 * np.ptp(found.win_rate_ci95)
     assert (found.win_rate, *found.win_rate_ci95) == pytest.approx((found.result.win_rate, *found.result.ci95))
     mix = [np.mean(found.by_game), found.win_rate - found.par]
     assert found.gain == pytest.approx(np.average(mix, weights=[1 - found.weight_of_wins, found.weight_of_wins]))
@@ -115,6 +116,68 @@ def test_a_forfeit_costs_the_whole_chance_of_winning(chupate):
     assert (report["gain"], report["par"]) == (pytest.approx(-0.5, abs=0.1), 0.5)
 
 
+def test_saved_games_keep_their_forfeits(chupate):
+    Path("bot.py").write_text("bot = lambda _, mask: 'pass' if mask.sum() > 3 else mask.argmax()")
+    live = json.loads(
+        chupate(*f"rate bot.py:bot --games 20 --judge {QUICK} --on-illegal forfeit --out o --json".split()).out
+    )
+    saved = rate("o/games", name="bot.py:bot", judge=QUICK)
+    assert sum(move.action is None for move in saved.moves) == live["illegal"] > 2
+    assert (saved.games, saved.gain, saved.win_rate) == (20, live["gain"], live["win_rate"])
+    winner = rate("o/games", name="ppo-v1", judge=QUICK)
+    assert (winner.games, winner.win_rate, winner.moves) == (20, pytest.approx(1 - saved.win_rate), [])
+
+
+def test_a_stored_record_says_whether_it_was_forfeited_or_is_asked_to():
+    stored = STORED / "record-v3-forfeited.json"
+    found = rate(stored, name="Ana", judge=QUICK)
+    assert (found.moves[-1].action, found.win_rate) == (None, 0)
+    old = json.loads(stored.read_text()) | {"version": 1}
+    del old["forfeited"]
+    Path("old.json").write_text(json.dumps(old))
+    assert load_record("old.json").game.history == load_record(stored).game.history
+    with pytest.raises(InputError, match='Add "forfeited": true'):
+        rate("old.json", name="Ana", judge=QUICK)
+    Path("old.json").write_text(json.dumps(old | {"forfeited": True}))
+    assert rate("old.json", name="Ana", judge=QUICK).gain == found.gain
+
+
+def test_hinted_moves_are_not_the_persons_own():
+    game = finished_game(Rules(), 1)
+    record = Record(game, ["Ana", "Toro (ppo)"])
+    unaided = rate(record, name="Ana", judge=QUICK)
+    hinted, *own = [move for move in unaided.moves if move.gain]
+    record.hinted = (hinted.number,)
+    found = rate(record, name="Ana", judge=QUICK)
+    assert ([move for move in found.moves if move.gain], found.choices) == (own, unaided.choices - 1)
+    assert found.gain == pytest.approx(sum(move.gain for move in own) / found.choices * unaided.choices)
+    assert (found.hinted, "Choices with a hint" in found._repr_html_()) == (1, True)
+    record.hinted = tuple(range(1, len(game.history) + 1))
+    with pytest.raises(InputError, match="Every choice of Ana had a hint"):
+        rate(record, name="Ana", judge=QUICK)
+
+
+@pytest.mark.parametrize("opponents", [["random"], ["heuristic"], ["random", "ppo-sober"]], ids=str)
+def test_giving_up_at_once_costs_what_ppo_wins_against_the_named_opponents(opponents):
+    rules = Rules(1 + len(opponents))
+    games = [ForfeitedGame(rules, seed) for seed in range(100)]
+    names = ["Ana", *(f"Toro ({agent})" for agent in opponents)]
+    found = rate([(game, names) for game in games], name="Ana", judge=QUICK)
+    played = evaluate("ppo", opponents, rules, 12_000, fixed_order=True)
+    assert -found.gain == pytest.approx(played.standings[0].by_position[0], abs=0.04)
+
+
+def test_the_judge_takes_each_seat_for_the_agent_that_is_named_and_says_so():
+    Path("bot.py").write_text("open('imported', 'w')")
+    names = ["ppo", "Ana", "Toro (random)", "ppo-sober", "bot.py:play", "Luis", "Gato (sb3:model.zip)", "heuristic"]
+    found = rate([(finished_game(Rules(8, 48), 1), names)], name="Ana", judge=QUICK)
+    modelled = {"ppo": "ppo-v1", "Toro (random)": "random", "ppo-sober": "ppo-sober-v1", "heuristic": "heuristic"}
+    assert found.opponents == modelled | dict.fromkeys(names[4:7])
+    assert "holds against heuristic and ppo-sober-v1 and ppo-v1 and random and stand-ins" in found._repr_html_()
+    assert "cannot model (bot.py:play, Luis, Gato (sb3:model.zip))" in found._repr_html_()
+    assert not Path("imported").exists()
+
+
 def test_a_rating_that_was_stopped_carries_on_and_judges_nothing_twice(monkeypatch):
     def stop_once_some_are_judged(done, total):
         if done > total / 2:
@@ -157,7 +220,7 @@ def test_a_persons_folder_may_mix_tables_and_hold_other_things():
 def test_a_name_in_several_seats_is_rated_for_one_of_them():
     game = finished_game(Rules(), 1)
     seats = [rate([Record(game, names)], name="Ana", judge=QUICK) for names in (["Ana", ""], ["", "Ana"], ["Ana"] * 2)]
-    assert seats[2].gain == pytest.approx((seats[0].gain + seats[1].gain) / 2, abs=0.01)
+    assert seats[2].by_game[0] == pytest.approx((seats[0].by_game[0] + seats[1].by_game[0]) / 2, abs=0.01)
     assert seats[2].win_rate == 0.5
 
 
@@ -197,6 +260,24 @@ def test_a_mistake_in_python_is_named():
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("games", [10, 30, 100])
+def test_the_interval_holds_the_mean_though_blunders_are_rare(games):
+    random = np.random.default_rng(0)  # a weak player: a small cost in most games, and half a game in one of eight
+    gains = random.normal(-0.04, 0.05, (2000, games)) - 0.5 * (random.random((2000, games)) < 1 / 8)
+    lows, highs = np.transpose([Moments.of(sample).gain_interval(games) for sample in gains])
+    truth = -0.04 - 0.5 / 8
+    assert np.mean((lows <= truth) & (truth <= highs)) >= 0.94
+    if games == 100:
+        assert np.mean(highs - lows) < 1.15 * np.mean([np.ptp(Moments.of(sample).interval()) for sample in gains])
+
+
+def test_a_rating_stays_within_what_is_possible():
+    saved = rate([(finished_game(Rules(), seed), ["Ana", "Luis"]) for seed in (1, 2)], name="Ana", judge=QUICK)
+    assert -1 == saved.ci95[0] <= saved.gain < saved.ci95[1] <= 1
+    played = rate("random", Rules(4), games=8, judge=QUICK)  # ppo wins a quarter, so no more can be lost
+    assert -0.25 == played.ci95[0] <= played.gain < played.ci95[1]
 
 
 def test_games_of_one_deal_count_as_one_piece_of_evidence():
