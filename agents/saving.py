@@ -5,30 +5,37 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import nn
 
-from ..envs.tables import Tables
-from ..support.checks import InputError
+from ..envs.rules import Rules
+from ..support.checks import InputError, flag
 from ..support.files import expand_home, write_file
 from ..support.user_code import describe
 from .loading import AGENT_FILE, SNAPSHOTS, as_agent
-from .networks.agent import NetworkAgent, network_agent_in
-from .networks.checkpoint import build_network, describe_network, pack_tensors, weights_of
-from .networks.running import forked_rng, unwrapped
+from .networks.agent import network_agent_in
+from .networks.checkpoint import build_network, describe_network, pack_checkpoint, weights_of
+from .networks.probe import forked_generators, probe
+from .networks.running import unwrapped
 
 
-def save_agent(agent: Any, path: str | os.PathLike[str], network_kwargs: dict[str, Any] | None = None) -> None:
+def save_agent(
+    agent: Any, path: str | os.PathLike[str], network_kwargs: dict[str, Any] | None = None, *, overwrite: bool = False
+) -> None:
     """Write a checkpoint that every command loads. It tells of training only if the weights are still a checkpoint's.
 
     Args:
         agent: A torch module, or an agent that plays with one. One that samples loads as one that samples.
-        path: A file whose name ends in .safetensors. It is replaced, unless it belongs to a run.
+        path: A file whose name ends in .safetensors.
         network_kwargs: For a class of your own, the arguments that it was made with. They must be plain data.
+        overwrite: Whether a file that is there may be replaced. One that belongs to a run never is.
     """
     player, path = network_agent_in(as_agent(agent), "save_agent"), expand_home(path)
     if path.suffix != ".safetensors":
         raise InputError(f"{path} must end in .safetensors, as in student.safetensors.")
     if _belongs_to_a_run(path.resolve()):
         raise InputError(f"{path} belongs to a run, and a run is never overwritten. Choose another name.")
+    if not flag("overwrite", overwrite) and path.exists():
+        raise InputError(f"{path} exists already. Choose another name, or pass overwrite=True.")
     if player.loaded_from and player.loaded_from.kind == "sb3":
         raise InputError(f"{player.name} is an SB3 model, which no checkpoint can hold. Save it with model.save.")
     kind, weights = type(unwrapped(player.network)), weights_of(player.network)
@@ -36,10 +43,12 @@ def save_agent(agent: Any, path: str | os.PathLike[str], network_kwargs: dict[st
     if network_kwargs and "class" not in architecture:
         raise InputError(f"network_kwargs is for a class of your own, and {kind.__name__} is built in.")
     if network_kwargs is None and player.facts.get("architecture", {}).get("class") == kind.__qualname__:
-        architecture = player.facts["architecture"]
+        architecture = {key: value for key, value in player.facts["architecture"].items() if key != "outputs"}
     try:
-        rebuilt = NetworkAgent(player.name, build_network(architecture, weights, [kind], path))
-        fault = None if np.allclose(_outputs(rebuilt), _outputs(player), 1e-3, 1e-3) else "It would play differently."
+        with forked_generators(player.network):
+            rebuilt = build_network(architecture, weights, [kind], path).to(next(player.network.parameters()).device)
+        is_alike = np.allclose(_outputs(rebuilt), _outputs(player.network), 1e-3, 1e-3)
+        fault = None if is_alike else "It would play differently."
     except Exception as error:
         fault = str(error) if isinstance(error, InputError) else describe(error)
     if fault:
@@ -48,8 +57,8 @@ def save_agent(agent: Any, path: str | os.PathLike[str], network_kwargs: dict[st
             "with as network_kwargs, and keep all its state in its state_dict."
         )
     of_training = player.facts if player.unsaved_sha256() is None else {}
-    facts = {**of_training, "architecture": architecture, "value_unit": player.value_unit, "greedy": player.greedy}
-    write_file(path, pack_tensors(weights, "checkpoint", facts))
+    facts = {**of_training, "value_unit": player.value_unit, "greedy": player.greedy}
+    write_file(path, pack_checkpoint(player.network, kind, architecture, facts))
 
 
 def _belongs_to_a_run(path: Path) -> bool:
@@ -58,12 +67,6 @@ def _belongs_to_a_run(path: Path) -> bool:
     return path.name in (AGENT_FILE, "resume.safetensors") and path.with_name("settings.toml").exists()
 
 
-def _outputs(player: NetworkAgent) -> np.ndarray:
-    """Its legal actions' logits, and its values, at some openings."""
-    tables = Tables(count=32, seed=0)
-    observations, masks = tables.reset()[:2]
-    with forked_rng():
-        logits, values = player.outputs(
-            observations, masks, tables.history_arrays() if player.contract.history else None
-        )
-    return np.concatenate([logits[masks], values])
+def _outputs(network: nn.Module) -> np.ndarray:
+    with forked_generators(network):
+        return np.concatenate(probe(network, Rules(), steps=0))

@@ -43,7 +43,7 @@ for _ in range(EPOCHS):
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-save_agent(student, "student.safetensors")
+save_agent(student, "student.safetensors", overwrite=True)
 
 observations, action_masks, actions = decisions(held_out)
 agreement = np.mean(load_agent(student).act_batch(observations, action_masks) == actions.numpy())

@@ -40,5 +40,5 @@ for round_number in range(1, ROUNDS + 1):
     low, high = result.ci95
     print(f"Round {round_number}: wins {result.win_rate:.1%} of {GAMES} games against random ({low:.1%} to {high:.1%})")
 
-save_agent(student, "student.safetensors")
+save_agent(student, "student.safetensors", overwrite=True)
 print("Saved. Try: chupate eval student.safetensors heuristic")

@@ -1,31 +1,39 @@
 """Checkpoints: one safetensors file, described by its own metadata. Nothing in one is imported or unpickled."""
 
+import contextlib
+import copy
 import json
-import warnings
+import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
+from numpy.linalg import norm
 from torch import nn
 
 from ...envs.core.observation import OBSERVATION_VERSION
-from ...envs.tables import Tables
+from ...envs.rules import Rules
 from ...support.arguments import Arguments, construct, plain_arguments, takes, with_defaults
 from ...support.checks import InputError, brief, whole
 from ...support.files import FileCopy, check_version, parse_json
 from ...support.signatures import parameters_of
-from ...support.user_code import UserCode
+from ...support.user_code import UserCode, describe
 from ..limits import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
 from . import ARCHITECTURES
-from .running import forked_rng, infer, is_stateless, reads_history, unwrapped
+from .probe import PROBE_TABLES, forked_generators, probe
+from .running import forked_rng, is_stateless, unwrapped
 
 FORMAT_VERSION = 1
 CUSTOM = "custom"  # the architecture of a user's own class
 _KEY = "chupate"  # one key, since safetensors writes several in no fixed order
 _SETTING = "network_kwargs"
+_JSON = ".json"  # ends the name of the bytes that hold a module's extra state
+_CONTAINERS = {"list": list, "tuple": tuple, "dict": dict}
+_NUDGE = 1e-4  # of a weight: more than processors differ by, and enough to move bfloat16's rounding
 
 Tensors = dict[str, torch.Tensor]
 
@@ -34,6 +42,66 @@ def pack_tensors(tensors: Mapping[str, torch.Tensor], kind: str, facts: Mapping[
     about = {"format": kind, "format_version": FORMAT_VERSION, "observation_version": OBSERVATION_VERSION, **facts}
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     return safetensors.torch.save(copies, {_KEY: json.dumps(about)})
+
+
+def pack_checkpoint(
+    network: nn.Module, kind: NetworkClass, architecture: dict[str, Any], facts: Mapping[str, Any]
+) -> bytes:
+    """A network's checkpoint. `kind` is the class or function that builds it from its `architecture`.
+
+    For a user's class it also holds "outputs", which loading checks. They come from a network built as loading builds
+    it, so they owe nothing to this one's device or to autocast, and this one is never called.
+    """
+    weights = weights_of(network)
+    if architecture["name"] == CUSTOM:
+        with forked_generators(network):
+            # Loading draws other numbers, so a random constant that is not among the weights fails the check.
+            for seed in (torch.default_generator.manual_seed, np.random.seed, random.seed):
+                seed(20_261)
+            rebuilt, _ = new_network(kind, stated_arguments(architecture, kind, Path()))
+            architecture = architecture | {"outputs": _expected_outputs(rebuilt, copy.deepcopy(weights))}
+    return pack_tensors(weights, "checkpoint", {**facts, "architecture": architecture})
+
+
+def _expected_outputs(network: nn.Module, weights: Tensors) -> dict[str, list[dict[str, Any]]]:
+    """For each table, the logits and the values. The tolerance of each is measured, by nudging the weights."""
+    before, expected = copy.deepcopy(weights_of(network)), {}
+    nudged = {
+        name: tensor * (1 + max(_NUDGE, torch.finfo(tensor.dtype).eps) * torch.randn_like(tensor))
+        for name, tensor in weights.items()
+        if tensor.is_floating_point()
+    }
+    for table, rules in PROBE_TABLES.items():
+        with contextlib.suppress(Exception):  # a class may be made for other tables
+            near, exact = (_outputs_with(network, tried, rules) for tried in (weights | nudged, weights))
+            expected[table] = [
+                {"numbers": part.tolist(), "tolerance": float(5 * norm(part - moved) + 1e-3 * norm(part) + 1e-5)}
+                for part, moved in zip(exact, near, strict=True)
+            ]
+    _load_state(network, before)  # a function may give out the very module that is in training
+    return expected
+
+
+def _outputs_with(network: nn.Module, weights: Tensors, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    _load_state(network, weights)
+    return probe(network, rules)
+
+
+def _require_same_outputs(network: nn.Module, weights: Tensors, architecture: dict[str, Any], source: Path) -> None:
+    try:
+        with forked_generators(network):
+            for table, expected in architecture.get("outputs", {}).items():
+                for part, saved in zip(_outputs_with(network, weights, PROBE_TABLES[table]), expected, strict=True):
+                    if not norm(part - saved["numbers"]) <= saved["tolerance"]:
+                        raise InputError("It gives other logits or values.")
+                _load_state(network, weights)  # forward may have moved a buffer
+    except Exception as error:
+        raise InputError(
+            f"{type(unwrapped(network)).__name__} does not compute what it did when {source} was saved. "
+            f"{error if isinstance(error, InputError) else describe(error)} Use the class as it was, which a run "
+            "keeps in its folder code/, and keep all that it depends on in its state_dict. To fine-tune a changed "
+            "class with init, give it another name."
+        ) from None
 
 
 def unpack_tensors(file: FileCopy, kind: str) -> tuple[Tensors, dict[str, Any]]:
@@ -57,8 +125,39 @@ def unpack_tensors(file: FileCopy, kind: str) -> tuple[Tensors, dict[str, Any]]:
 
 
 def weights_of(network: nn.Module) -> Tensors:
-    """Its `state_dict`, under the names that it would have without `torch.compile`."""
-    return {_uncompiled(name): weights for name, weights in network.state_dict().items()}
+    """Its `state_dict`, under the names that it would have without `torch.compile`. Extra state becomes tensors."""
+    weights = Tensors()
+    for name, value in network.state_dict().items():
+        if isinstance(value, torch.Tensor):
+            weights[_uncompiled(name)] = value
+        else:
+            outline = json.dumps(_outline(value, _uncompiled(name), weights)).encode()
+            weights[_uncompiled(name) + _JSON] = torch.frombuffer(bytearray(outline), dtype=torch.uint8)
+    return weights
+
+
+def _outline(value: Any, name: str, tensors: Tensors) -> Any:
+    """What `get_extra_state` returned, as JSON. Its tensors are added to `tensors`."""
+    if isinstance(value, torch.Tensor):
+        tensors[name] = value
+        return ["tensor", name]
+    if type(value) in _CONTAINERS.values():
+        parts = value.items() if isinstance(value, dict) else value
+        return [type(value).__name__, [_outline(part, f"{name}/{at}", tensors) for at, part in enumerate(parts)]]
+    if not isinstance(value, int | float | str | None):
+        raise InputError(
+            f"A checkpoint cannot hold the {type(value).__name__} in {name.partition('/')[0]}. Let get_extra_state "
+            "return tensors, numbers and text, or lists, tuples and dictionaries of those."
+        )
+    return ["plain", value]
+
+
+def _from_outline(outline: Any, tensors: Tensors) -> Any:
+    """The inverse of `_outline`, which takes its tensors out of `tensors`."""
+    kind, held = outline
+    if kind in _CONTAINERS:
+        return _CONTAINERS[kind](_from_outline(part, tensors) for part in held)
+    return tensors.pop(held).clone() if kind == "tensor" else held
 
 
 def _uncompiled(name: str) -> str:
@@ -104,25 +203,32 @@ def try_out(network: nn.Module, rows: int = 2) -> None:
     """One call checks a user's network, and lets it make what it makes on first use, such as lazy layers."""
     if not list(network.parameters()):
         raise InputError(f"{type(network).__name__} has no parameters.")
-    modes = {module: module.training for module in network.modules()}
-    tables = Tables(count=rows, seed=0)
-    observations, masks = tables.reset()[:2]
     with forked_rng():
-        infer(network.eval(), observations, masks, tables.history_arrays() if reads_history(network) else None)
-    for module, training in modes.items():
-        module.training = training
+        probe(network, Rules(), rows, steps=0)
 
 
 def build_network(architecture: Any, weights: Tensors, own: Sequence[OwnNetwork], source: Path) -> nn.Module:
-    """Find the class in the table of architectures, or among the user's `own`, and give it the weights."""
+    """Find the class in the table of architectures, or among the user's `own`, give it the weights, and check it."""
     kind = network_class(architecture, own, source)
     arguments = stated_arguments(architecture, kind, source)
-    for name in architecture.get("arguments", {}).keys() - arguments.keys():
-        warnings.warn(f"{source} was built with the argument {name!r}, which this class does not take.", stacklevel=1)
+    if (dropped := architecture.get("arguments", {}).keys() - arguments.keys()) and not architecture.get("outputs"):
+        raise InputError(f"{source} was built with the argument {min(dropped)!r}. Give the class that argument again.")
     with forked_rng():
         network, _ = new_network(kind, arguments)
     load_weights(network, weights, source)
+    _require_same_outputs(network, weights, architecture, source)
     return network.eval()
+
+
+def load_initial_weights(
+    network: nn.Module, weights: Tensors, architecture: dict[str, Any], overrides: Arguments, source: Path
+) -> None:
+    """For `init`. Another class, further weights or `overrides` of the arguments are changes made on purpose."""
+    load_weights(network, weights, source, may_add=True)
+    stated = architecture.get("arguments", {})
+    is_same_class = type(unwrapped(network)).__name__ == str(architecture.get("class")).rpartition(".")[2]
+    if is_same_class and stated | overrides == stated and weights_of(network).keys() == weights.keys():
+        _require_same_outputs(network, weights, architecture, source)
 
 
 def network_class(architecture: Any, own: Sequence[OwnNetwork], source: Path) -> NetworkClass:
@@ -154,17 +260,25 @@ def _among(own: Sequence[OwnNetwork], architecture: dict[str, Any], source: Path
 
 def load_weights(network: nn.Module, weights: Tensors, source: Path, may_add: bool = False) -> None:
     """Every weight must find its place. With `may_add`, the network may have others, which stay as they are."""
-    places = {_uncompiled(name): name for name in network.state_dict()}
-    placed = {places.get(_uncompiled(name), name): each for name, each in weights.items()}
     try:
-        unplaced = network.load_state_dict(placed, strict=not may_add).unexpected_keys
-        if unplaced:
+        if unplaced := _load_state(network, weights, strict=not may_add):
             raise RuntimeError(f"It has no {unplaced[0]}.")
-    except RuntimeError as error:
+    except (RuntimeError, ValueError, KeyError, TypeError) as error:
         reason = str(error).strip().splitlines()[-1].strip()[:200]
         raise InputError(f"The weights in {source} do not fit {type(unwrapped(network)).__name__}. {reason}") from None
     if not is_finite(network):
         raise InputError(f"{source} holds weights that are not finite.")
+
+
+def _load_state(network: nn.Module, weights: Tensors, strict: bool = True) -> list[str]:
+    """The inverse of `weights_of`. Returns the names that found no place."""
+    state = dict(weights)
+    for name in weights:
+        if name.endswith(f"_extra_state{_JSON}"):
+            state[name.removesuffix(_JSON)] = _from_outline(json.loads(state.pop(name).numpy().tobytes()), state)
+    places = {_uncompiled(name): name for name in network.state_dict()}
+    placed = {places.get(_uncompiled(name), name): value for name, value in state.items()}
+    return network.load_state_dict(placed, strict=strict).unexpected_keys
 
 
 def as_class(own: Any) -> Any:
