@@ -6,7 +6,6 @@ import importlib.util
 import os
 import re
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
@@ -17,7 +16,7 @@ from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
 from ..support.user_code import UserCode, read_class
 from .adapters.plain import PlainAgent
-from .adapters.sb3_files import read_statistics
+from .adapters.sb3_files import read_modules_named, read_statistics
 from .base import Agent
 from .limits import MAX_WEIGHTS_BYTES, NetworkClass, OwnNetwork
 from .mixtures import Mixture
@@ -73,10 +72,12 @@ class AgentSource:
     """For a search, the deals that it guesses."""
     told: "AgentSource | None" = None
     """For a search, the agent that it knows to be in every other seat."""
+    modules: UserCode | None = None
+    """For an SB3 model, the modules of the working folder that its pickles name."""
 
     def load(self, seed: int | None = None) -> Agent:
         """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
-        agent = self._build(seed)
+        agent = _check_greedy(None if self.deals else self.greedy, self._build(seed))  # a search is greedy anyway
         agent.loaded_from = self
         return agent
 
@@ -95,7 +96,8 @@ class AgentSource:
         if self.kind == "sb3":
             from .adapters.sb3 import load_sb3
 
-            return load_sb3(self.name, self.file, self.statistics, seed, self.greedy is not False)
+            with self.modules.scope().entered() if self.modules else contextlib.nullcontext():
+                return load_sb3(self.name, self.file, self.statistics, seed, self.greedy is not False)
         from .networks.agent import NetworkAgent
 
         player = NetworkAgent.from_checkpoint(self.name, self.file, self.networks, seed, self.greedy)
@@ -121,14 +123,14 @@ def load_agent(
         seed: Governs the agent's own random choices.
         greedy: Whether a network plays its likeliest action, or samples, as the prefixes `greedy:` and `sample:` say.
             By default it is greedy, unless its checkpoint says that it is not.
-        network: For a checkpoint of one's own class: that class, or `file.py:Class`. Other agents need none.
+        network: For a checkpoint of one's own class: that class, or `file.py:Class`. Other agents take none.
     """
     greedy = None if greedy is None else flag("greedy", greedy)
     if isinstance(agent, str | os.PathLike):
         loaded = read_agent(agent, greedy, [] if network is None else [own_class("network", network)]).load(seed)
     elif callable(agent) or hasattr(agent, "act") or _is_sb3_model(agent):
         loaded = agent if isinstance(agent, Agent) else _adapted(_name_of(agent), agent, None, greedy)
-        loaded = loaded if seed is None else loaded.fork(seed)
+        loaded = _check_greedy(greedy, loaded if seed is None else loaded.fork(seed))
         if greedy is not None and getattr(loaded, "greedy", greedy) != greedy:
             loaded = copy.copy(loaded)
             loaded.greedy = greedy  # type: ignore[attr-defined]
@@ -136,10 +138,14 @@ def load_agent(
     else:
         raise InputError(f"load_agent takes a name or a path, a module, a function or an object, not {brief(agent)}.")
     if network is not None and not (isinstance(agent, str | os.PathLike) and _has_own_class(loaded)):
-        warnings.warn(f"network= has no effect: {loaded.name} is not a checkpoint of your own class.", stacklevel=2)
-    if greedy is False and not hasattr(loaded, "greedy"):
-        warnings.warn(f"greedy=False has no effect: {loaded.name} is not a network.", stacklevel=2)
+        raise InputError(f"network= is for a checkpoint of your own class, and {loaded.name} is not one. Leave it out.")
     return loaded
+
+
+def _check_greedy(greedy: bool | None, agent: Agent) -> Agent:
+    if greedy is not None and not hasattr(agent, "greedy"):
+        raise InputError(f"{agent.name}: greedy=, greedy: and sample: are for a network, and this is not one.")
+    return agent
 
 
 def _has_own_class(agent: Agent) -> bool:
@@ -202,16 +208,15 @@ def read_agent(
                 greedy, agent = plays_greedily, name.removeprefix(prefix)
         target = agent.removeprefix("sb3:")
         if agent in ("random", "heuristic") or _MONTECARLO.fullmatch(agent) or _CFR.fullmatch(agent):
-            if name.startswith(_PREFIXES[True]):
-                raise InputError(f"{name}: the prefix is for a network, and {agent} is not one.")
-            return AgentSource(name, "built-in", target)
+            return AgentSource(name, "built-in", target, greedy)
         if search := _SEARCH.fullmatch(agent):
             return _read_search(name, search, greedy, networks, folder)
         if agent.startswith("sb3:"):
             path = folder / Path(target).expanduser()
             zipped = Path(f"{path}.zip")  # SB3's own `save` and `load` add the suffix
             file = FileCopy.read(zipped if zipped.is_file() and not path.is_file() else path, MAX_WEIGHTS_BYTES)
-            return AgentSource(name, "sb3", target, greedy, file, statistics=read_statistics(file))
+            modules = read_modules_named(file, folder.resolve())
+            return AgentSource(name, "sb3", target, greedy, file, statistics=read_statistics(file), modules=modules)
         if code := UserCode.read(agent, folder):
             return AgentSource(name, "code", target, greedy, file=code.file, code=code)
     file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)

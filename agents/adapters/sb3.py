@@ -188,8 +188,12 @@ def _load_model(content: bytes) -> Any:
     # SB3 pickles `policy_kwargs` with its tensors on their device, and torch has no public way to move those.
     with forked_rng(), mock.patch("torch.storage._load_from_bytes", on_the_cpu):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            pickled = json.loads(archive.read("data"))["policy_class"]
-        policy = json_to_data(json.dumps({"policy_class": pickled}))["policy_class"]
+            data = json.loads(archive.read("data"))
+        # SB3 only warns of what it cannot unpickle, and would build the policy with its default arguments.
+        needed = json_to_data(json.dumps({key: data[key] for key in ("policy_class", "policy_kwargs")}))
+        if len(needed) < 2:
+            raise InputError("its policy names a class or function that its module no longer has.")
+        policy = needed["policy_class"]
         kinds: tuple[Any, ...] = (RecurrentPPO, MaskablePPO, DQN, QRDQN, ARS)
         kind = next((each for each in kinds if issubclass(policy, tuple(each.policy_aliases.values()))), PPO)
         # Left alone, SB3 would seed every global stream with the saved seed, and make room for a replay buffer.

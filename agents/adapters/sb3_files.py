@@ -1,17 +1,26 @@
-"""Finding the VecNormalize statistics of an SB3 model, without torch and without running any pickle."""
+"""Finding the files that go with an SB3 model, without torch and without running any pickle."""
 
+import base64
+import contextlib
 import io
 import json
+import pickletools
 import re
 import zipfile
+from pathlib import Path
+from typing import Any
 
 from ...support.files import FileCopy
+from ...support.imports import read_modules
+from ...support.user_code import UserCode
 from ..limits import MAX_WEIGHTS_BYTES
+
+_MODULE = re.compile(r"\w{1,100}(\.\w{1,100}){0,20}")
 
 
 def read_statistics(model: FileCopy) -> FileCopy | None:
     """The statistics saved beside a model's zip, if it was trained under VecNormalize and there are any."""
-    if not _used_vec_normalize(model):
+    if _attributes(model).get("_last_original_obs") is None:  # SB3 keeps these under that wrapper alone
         return None
     stem = model.path.stem
     words = ("vecnormalize", "vec_normalize")
@@ -23,10 +32,19 @@ def read_statistics(model: FileCopy) -> FileCopy | None:
     return FileCopy.read(found, MAX_WEIGHTS_BYTES) if found else None
 
 
-def _used_vec_normalize(model: FileCopy) -> bool:
-    """SB3 keeps `_last_original_obs` under that wrapper alone."""
+def read_modules_named(model: FileCopy, folder: Path) -> UserCode | None:
+    """The modules in a folder that a model's pickles name, such as that of its features extractor."""
+    words = set()
+    for value in _attributes(model).values():
+        with contextlib.suppress(KeyError, TypeError, ValueError):  # it is no pickle
+            words |= {word for _, word, _ in pickletools.genops(base64.b64decode(value[":serialized:"]))}
+    modules = read_modules((word for word in words if isinstance(word, str) and _MODULE.fullmatch(word)), folder)
+    return UserCode("", "", None, folder, modules) if modules else None
+
+
+def _attributes(model: FileCopy) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(io.BytesIO(model.content)) as archive, archive.open("data") as data:
-            return json.loads(data.read(MAX_WEIGHTS_BYTES))["_last_original_obs"] is not None
+            return dict(json.loads(data.read(MAX_WEIGHTS_BYTES)))
     except Exception:  # loading the model says what is wrong with it
-        return False
+        return {}

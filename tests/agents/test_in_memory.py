@@ -110,19 +110,20 @@ def test_two_modules_of_one_class_are_told_apart():
 
 
 @pytest.mark.parametrize("agent", ["search-16", "ppo", "random", lambda _, mask: 0])
-def test_an_argument_that_changes_nothing_is_warned_of(agent):
-    with pytest.warns(UserWarning, match="network= has no effect"):
+def test_an_argument_that_changes_nothing_is_refused(agent):
+    with pytest.raises(InputError, match="network= is for a checkpoint"):
         load_agent(agent, network=Dropping)
-    if agent not in ("search-16", "ppo"):
-        with pytest.warns(UserWarning, match="greedy=False has no effect"):
-            load_agent(agent, greedy=False)
+    for greedy in () if agent in ("search-16", "ppo") else (False, True):
+        with pytest.raises(InputError, match="for a network"):
+            load_agent(agent, greedy=greedy)
 
 
 def test_the_prefix_greedy_leaves_a_module_of_that_name_alone():
     Path("greedy.py").write_text("def play(_, mask): return mask.argmax()")
     assert (wins("greedy:play"), wins("greedy:ppo")) == (wins("greedy.py:play"), wins("ppo"))
-    with pytest.raises(InputError, match="for a network"):
-        load_agent("greedy:heuristic")
+    for name in ("greedy:heuristic", "sample:heuristic", "sample:greedy.py:play"):
+        with pytest.raises(InputError, match="for a network"):
+            load_agent(name)
 
 
 def facts(path):
@@ -137,10 +138,20 @@ def test_a_saved_module_says_only_what_is_true_of_it():
     assert "settings" in facts("same.safetensors")
     agent.network.move.bias.data += 0.5
     for changed in (agent, agent.network):
-        save_agent(changed, "changed.safetensors")
+        save_agent(changed, "changed.safetensors", overwrite=True)
         assert wins("changed.safetensors") == wins(changed)
         told = {name for name in facts("changed.safetensors") if "version" not in name}
         assert told == {"format", "architecture", "value_unit", "greedy"}
+
+
+def test_a_file_is_replaced_only_on_request():
+    save_agent("ppo", "mine.safetensors")
+    before = Path("mine.safetensors").read_bytes()
+    with pytest.raises(InputError, match=r"mine\.safetensors exists.*overwrite=True"):
+        save_agent(Network(8), "mine.safetensors")
+    assert Path("mine.safetensors").read_bytes() == before
+    save_agent(Network(8), "mine.safetensors", overwrite=True)
+    assert load_agent("mine.safetensors").network.width == 8
 
 
 def test_every_command_loads_a_saved_module(chupate, monkeypatch):
@@ -169,6 +180,8 @@ class Squashed(Dropping):
 def test_a_module_is_saved_only_with_the_arguments_that_build_it_again():
     for arguments in ({"hidden": 4}, {"squash": True}):
         module = Squashed(**arguments)
+        for name in ("own", "again"):
+            Path(f"{name}.safetensors").unlink(missing_ok=True)
         with pytest.raises(InputError, match="network_kwargs"):
             save_agent(module, "own.safetensors")
         save_agent(module, "own.safetensors", arguments)
@@ -187,7 +200,7 @@ def test_what_cannot_be_saved_is_refused_and_no_run_is_overwritten():
         ("ppo", "run/snapshots/1.safetensors", "never overwritten"),
     ):
         with pytest.raises(InputError, match=message):
-            save_agent(agent, path)
+            save_agent(agent, path, overwrite=True)
     assert not Path("a.safetensors").exists()
     for own in ("snapshots/1.safetensors", "run/student.safetensors"):
         save_agent("ppo", own)

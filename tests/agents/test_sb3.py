@@ -1,5 +1,10 @@
 """Any SB3 model over our spaces plays its best legal action."""
 
+import importlib
+import pickle
+import sys
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -10,6 +15,7 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
 from chupate.agents import load_agent
+from chupate.agents.loading import read_agent
 from chupate.arena import evaluate
 from chupate.envs import InputError, Tables
 from chupate.train import SingleSeatVecEnv
@@ -65,3 +71,49 @@ def test_a_zip_that_was_saved_on_a_gpu_loads_without_one(monkeypatch):
     observations, masks = Tables(count=50, seed=0).reset()[:2]
     expected = model.predict(observations, action_masks=masks, deterministic=True)[0]
     assert load_agent("sb3:model.zip").act_batch(observations, masks).tolist() == expected.tolist()
+
+
+OWN_PARTS = """
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from torch import nn
+
+class Halved(FlattenExtractor):
+    def forward(self, observations):
+        return observations / 2
+
+class Wave(nn.Module):
+    def forward(self, inputs):
+        return inputs.cos()
+"""
+
+
+def model_with_own_parts(monkeypatch, **names):
+    """Its module is in the working folder, which is not on the path of a console script."""
+    Path("own_parts.py").write_text(OWN_PARTS)
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(Path.cwd())
+        parts = {argument: getattr(importlib.import_module("own_parts"), name) for argument, name in names.items()}
+        model = MaskablePPO("MlpPolicy", gymnasium.make(ID), policy_kwargs=parts, seed=0)
+        model.save("model.zip")
+    del sys.modules["own_parts"]
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    return model
+
+
+def test_a_zip_finds_its_modules_in_the_working_folder_and_takes_them_along(monkeypatch):
+    model = model_with_own_parts(monkeypatch, features_extractor_class="Halved")
+    observations, masks = Tables(count=50, seed=0).reset()[:2]
+    expected = model.predict(observations, action_masks=masks, deterministic=True)[0].tolist()
+    assert load_agent("sb3:model.zip").act_batch(observations, masks).tolist() == expected
+    sent = pickle.dumps(read_agent("sb3:model.zip"))
+    Path("own_parts.py").unlink()
+    assert pickle.loads(sent).load().act_batch(observations, masks).tolist() == expected
+
+
+@pytest.mark.filterwarnings("ignore:Could not deserialize")
+def test_a_zip_whose_activation_has_gone_does_not_play_with_the_default(monkeypatch):
+    model_with_own_parts(monkeypatch, activation_fn="Wave")
+    Path("own_parts.py").write_text(OWN_PARTS.replace("Wave", "Ripple"))
+    monkeypatch.syspath_prepend(Path.cwd())
+    with pytest.raises(InputError, match="no longer has"):
+        load_agent("sb3:model.zip")
