@@ -1,5 +1,6 @@
 """Some games, played."""
 
+import functools
 import itertools
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from ..envs.core.state import NOBODY
 from ..envs.game import Game
+from ..envs.records import ForfeitedGame
 from ..envs.rules import Rules
 
 
@@ -57,12 +59,20 @@ class Chunk:
         return (values * mine).reshape(-1, players**2).sum(1) / (mine[0].sum() * players)
 
     def game(self, index: int) -> tuple[Game, list[str]]:
-        """One game again, as far as it has come, and the name in each seat."""
-        game = Game(self.rules, int(self.deals[index]))
-        chosen = [action for games, actions in self.decisions for action in actions[games == index]]
+        """One game again, and the name in each seat. Call it only once play has ended or failed."""
+        game = (Game if self.forfeits[index] == NOBODY else ForfeitedGame)(self.rules, int(self.deals[index]))
+        chosen = self._actions_by_game[index].copy()
         while (legal := game.legal_actions()) and (len(legal) == 1 or chosen):
             game.step(legal[0] if len(legal) == 1 else chosen.pop(0))
         return game, [self.names[agent] for agent in self.seating[index]]
+
+    @functools.cached_property
+    def _actions_by_game(self) -> list[list[int]]:
+        by_game: list[list[int]] = [[] for _ in self.deals]
+        for games, actions in self.decisions:
+            for game, action in zip(games.tolist(), actions.tolist(), strict=True):
+                by_game[game].append(action)
+        return by_game
 
 
 def joined(pieces: list[Chunk]) -> Chunk:
