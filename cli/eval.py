@@ -46,10 +46,5 @@ def main(arguments: Sequence[str]) -> None:
     first, *others = read_agents(options.agents, options.network)
     opponents, rules = seated_against(others, options.rules, arguments)
     play = partial(evaluate, first, opponents, rules, options.games, matches=options.matches, keep=options.records)
-    save_and_show(
-        partial(play, fixed_order=options.fixed_order, **options.playing),
-        "games",
-        options,
-        [*FILES, "games"],
-        resumes=True,
-    )
+    play = partial(play, fixed_order=options.fixed_order, **options.playing)
+    save_and_show(play, "games", options, [*FILES, "games"] if options.records else FILES, resumes=True)

@@ -64,6 +64,13 @@ def save_and_show(
         try:
             with counting(things) as progress:
                 found = find(progress=progress, **{"resume": unfinished} if unfinished else {})
+            try:
+                out = out or (unused_folder(otherwise_under) if otherwise_under else None)
+                if out:
+                    save(found, out, names, report)
+            except OSError:
+                print_result(style, blocks(found), report(found))  # perhaps the only copy there will be
+                raise
         except BaseException as error:
             is_refusal = isinstance(error, InputError) and not isinstance(error, AgentError)  # it would come again
             if unfinished and not is_refusal and any(unfinished.rglob("*.log")):
@@ -71,13 +78,6 @@ def save_and_show(
                     f"Finished work is kept in {printable(str(unfinished))}. The same command carries on.",
                     file=sys.stderr,
                 )
-            raise
-        try:
-            out = out or (unused_folder(otherwise_under) if otherwise_under else None)
-            if out:
-                save(found, out, names, report)
-        except OSError:
-            print_result(style, blocks(found), report(found))  # the only copy there will be
             raise
         if unfinished:
             shutil.rmtree(unfinished, ignore_errors=True)
@@ -87,19 +87,31 @@ def save_and_show(
 
 
 def save(found: Any, out: Path, names: Sequence[str], report: Callable[[Any], dict[str, Any]] = report_of) -> None:
-    """Write a result's files, each by its suffix. A name with none is the folder of the games that were kept."""
-    for path in (out / name for name in names):
-        if path.suffix == ".json":
-            write_file(path, as_json(report(found)))
-        elif path.suffix == ".csv":
-            write_file(path, csv_text(rows_of(found)))
-        elif path.suffix == ".png":
-            from ..arena.plots import plot_tournament  # matplotlib is slow to import
+    """Write a result's files, each by its suffix. A name with none is the folder of the games that were kept.
 
-            plot_tournament(found, path)
-        else:
-            for number, (game, players) in enumerate(found.kept, 1):
-                save_record(game, path / f"{number:04d}.json", players)
+    It writes all or none, since a part would have the same command refused.
+    """
+    with contextlib.ExitStack() as undo:
+        for path in (out / name for name in names):
+            if not path.exists():
+                undo.callback(_remove, path)
+            if path.suffix == ".json":
+                write_file(path, as_json(report(found)))
+            elif path.suffix == ".csv":
+                write_file(path, csv_text(rows_of(found)))
+            elif path.suffix == ".png":
+                from ..arena.plots import plot_tournament  # matplotlib is slow to import
+
+                plot_tournament(found, path)
+            else:
+                for number, (game, players) in enumerate(found.kept, 1):
+                    save_record(game, path / f"{number:04d}.json", players)
+        undo.pop_all()
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def print_saved(style: str, out: Path, names: Sequence[str]) -> None:
@@ -120,15 +132,18 @@ def _claimed(folder: Path | None, names: Sequence[str]) -> Iterator[None]:
     if folder.is_file():
         raise InputError(f"{folder} is a file, and --out takes a folder.")
     _require_unused(folder, names)  # before a lock file is left among finished results
-    lock = f"{LOCK}-{Path(names[0]).stem}"  # not a run's own lock: a run that is training may take results
-    with locked(folder, lock):
+    # A lock for each name, since two commands may share one. Not a run's own: a run in training may take results.
+    locks = dict.fromkeys(f"{LOCK}-{Path(name).stem}" for name in names)
+    with contextlib.ExitStack() as held:
+        for lock in locks:
+            held.enter_context(locked(folder, lock))
         _require_unused(folder, names)
         yield
-    with contextlib.suppress(OSError):
-        (folder / lock).unlink()  # safe only now, when the results themselves keep others out
+    for lock in locks:
+        _remove(folder / lock)  # safe only now, when the results themselves keep others out
 
 
 def _require_unused(folder: Path, names: Sequence[str]) -> None:
     for name in names:
         if (folder / name).exists():
-            raise InputError(f"{folder / name} exists, and results are never overwritten. Choose another --out.")
+            raise InputError(f"{folder / name} exists, and results are never overwritten. Move it, or change --out.")

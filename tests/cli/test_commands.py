@@ -118,6 +118,53 @@ def test_of_two_commands_with_one_out_the_second_is_refused(chupate, command):
     assert not list(Path("o").glob(".*"))
 
 
+def test_rate_cannot_take_the_folder_of_games_from_an_evaluation_in_progress(chupate):
+    rate = ["rate", "random", "--games", "2", "--judge", "search-v1-1", "--out", "o"]
+    second = f"from chupate.cli import main; import pathlib\npathlib.Path('status').write_text(str(main({rate})))"
+    first = chupate("eval", bot(top=second), "random", "--games", 2, "--records", 2, "--out", "o")
+    assert (first.status, Path("status").read_text()) == (0, "1")
+    assert "Another process is writing to o" in first.err
+
+
+def test_an_evaluation_without_records_may_share_a_folder_with_saved_games(chupate, refused):
+    save_record(Game(seed=7), "o/games/0001.json")
+    assert "games exists" in refused(*EVAL, "--records", 1, "--out", "o")
+    assert chupate(*EVAL, "--out", "o").status == 0
+    assert load_record("o/games/0001.json").game.seed == 7
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [(TOURNAMENT[:5], "tournament.csv"), (TOURNAMENT[:5], "tournament.png"), ([*EVAL, "--records", 3], "0002.json")],
+)
+def test_after_a_full_disk_the_same_command_saves_the_result(chupate, refused, monkeypatch, command, name):
+    replace = os.replace
+
+    def filling(new, old):
+        if Path(old).name == name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(new, old)
+
+    with monkeypatch.context() as full:
+        full.setattr(os, "replace", filling)
+        message = refused(*command, "--concurrency", 1, "--out", "o")
+    assert f"{name}: No space left" in message
+    assert chupate(*command, "--concurrency", 1, "--out", "o").status == 0
+    assert "The same command carries on" in message and list(Path("o").rglob(name))
+
+
+def test_a_full_disk_under_the_kept_answers_is_named(refused, monkeypatch):
+    usual = Path.open
+
+    def opening(path, mode="r", *more, **options):
+        if mode == "ab":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return usual(path, mode, *more, **options)
+
+    monkeypatch.setattr(Path, "open", opening)
+    assert "games-0.log: No space left" in refused(*EVAL, "--out", "o")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has its own locks")
 def test_on_a_disk_without_flock_a_lock_that_is_left_is_named(chupate, refused, monkeypatch):
     def no_flock(*_):
