@@ -33,6 +33,8 @@ class Agent(abc.ABC):
 
     forks = True
     """Whether `fork` gives an independent agent, which may play on another thread."""
+    identity: Any = None
+    """Text that says what the agent is, where no file does. It is saved with results, and checked on a resume."""
     _built_in = False
     _source: Any = None
 

@@ -50,7 +50,9 @@ class Mixture(Agent, built_in=True):
 
     def with_members(self, change: Callable[[Agent], Agent], name: str | None = None) -> Self:
         """The same mixture of what `change` makes of each member."""
-        return type(self)(name or self.name, [change(member) for member in self.members], self.weights)
+        changed = type(self)(name or self.name, [change(member) for member in self.members], self.weights)
+        changed.identity = self.identity
+        return changed
 
     def reset(self) -> None:
         """Draw the member that `act` plays in the next game."""

@@ -16,13 +16,15 @@ from ..support.cores import thread_count
 from ..support.jobs import Job
 from ..support.seeds import child_seeds
 from .chunk import Chunk, joined
+from .identity import identity_of, load_in_worker
 from .pieces import Piece, PiecePlayer
 from .playing import Playing
 from .resuming import WorkLog
-from .scheduling import TICK, in_order, on_threads, on_workers, one_torch_thread
+from .scheduling import TICK, DaemonPool, in_order, on_threads, on_workers, one_torch_thread
 
 GAMES_PER_CHUNK = 2048  # fixed, so that the number of threads changes nothing
 GAMES_PER_SLOW_PIECE = 32  # fixed too: some seconds of a search
+_PATIENCE = 1.0  # seconds for which a stop waits for users' calls in flight
 _DEALS, _SEATING, _AGENTS = range(3)  # branches of the seed
 
 
@@ -83,7 +85,10 @@ def play_deals(
     player = PiecePlayer(agents, rules, playing, log, tally.add)
     worth_processes = is_slow and deals * players > 2 * GAMES_PER_SLOW_PIECE and thread_count(playing.threads) > 1
     in_workers = playing.ray or (playing.processes and worth_processes)  # processes start slowly
-    with contextlib.closing((_in_workers if in_workers else _here)(player, pieces(), tally)) as played:
+    with (
+        contextlib.closing(log),
+        contextlib.closing((_in_workers if in_workers else _here)(player, pieces(), tally)) as played,
+    ):
         ordered = in_order(played)
         for size in sizes():
             yield joined(list(itertools.islice(ordered, -(-size * players // per_piece))))
@@ -97,8 +102,10 @@ def _here(player: PiecePlayer, pieces: Iterator[Piece], tally: _Tally) -> Genera
         return player.play(piece)[0]
 
     cores, concurrency = thread_count(player.playing.threads), player.playing.concurrency
-    at_once = concurrency or (cores if all(agent.contract.thread_safe for agent in player.agents) else 1)
-    with one_torch_thread(), ThreadPoolExecutor(cores) as helpers, ThreadPoolExecutor(at_once) as pool:
+    is_thread_safe = all(agent.contract.thread_safe for agent in player.agents) and not any(player.on_mps)
+    at_once = concurrency or (cores if is_thread_safe else 1)
+    patience = None if all(agent.contract.trusted for agent in player.agents) else _PATIENCE
+    with one_torch_thread(), ThreadPoolExecutor(cores) as helpers, DaemonPool(at_once, patience) as pool:
         player.helpers = helpers if cores > 1 else None
         try:
             yield from (
@@ -112,7 +119,7 @@ def _in_workers(
     player: PiecePlayer, pieces: Iterator[Piece], tally: _Tally
 ) -> Generator[tuple[int, Chunk], None, None]:
     """As `_here`, in processes or on Ray. Each loads the agents from what they were loaded from here."""
-    sources, playing = [agent.loaded_from for agent in player.agents], player.playing
+    sources, playing = [(agent.loaded_from, identity_of(agent)) for agent in player.agents], player.playing
     name = " against ".join(agent.name for agent in player.agents)
     jobs = (Job(_play_job, (sources, player.rules, playing, piece), name=name) for piece in pieces)
     for number, (key, chunk, answers) in on_workers(jobs, playing.threads, playing.ray):
@@ -121,8 +128,10 @@ def _in_workers(
         yield number, chunk
 
 
-def _play_job(sources: Sequence[AgentSource], rules: Rules, playing: Playing, piece: Piece) -> tuple[str, Chunk, bytes]:
-    player = PiecePlayer([source.load() for source in sources], rules, playing)
+def _play_job(
+    sources: Sequence[tuple[AgentSource, str | None]], rules: Rules, playing: Playing, piece: Piece
+) -> tuple[str, Chunk, bytes]:
+    player = PiecePlayer([load_in_worker(*source) for source in sources], rules, playing)
     with one_torch_thread():
         return piece.key, *player.play(piece)
 

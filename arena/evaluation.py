@@ -19,7 +19,7 @@ from ..support.checks import InputError, count, flag
 from ..support.seeds import seed_or_fresh
 from .chunk import Chunk
 from .duplicate import play_deals
-from .identity import played_hashes, warn_of_other_rules, ways_of_playing
+from .identity import distinct, identity_of, is_identified, played_hashes, warn_of_other_rules, ways_of_playing
 from .playing import Playing
 from .results import DealOutcomes, Result, Standing
 from .resuming import WorkLog, check_unchanged
@@ -140,7 +140,10 @@ def load_for(given: Sequence[Any], rules: Rules, playing: Playing, **options: An
     warn_of_other_rules(agents, rules)
     if playing.folder:
         about = {"agents": [agent.name for agent in agents], "sha256": played_hashes(agents), "rules": asdict(rules)}
-        check_unchanged(playing.folder, about | ways_of_playing(agents) | options | playing.about)
+        labelled = dict(zip(distinct([agent.name for agent in agents]), agents, strict=True))
+        about["identities"] = {label: identity_of(agent) for label, agent in labelled.items()}
+        unidentified = [label for label, agent in labelled.items() if not is_identified(agent)]
+        check_unchanged(playing.folder, about | ways_of_playing(agents) | options | playing.about, unidentified)
     return agents
 
 
@@ -171,7 +174,7 @@ def _sum_up(
         kept += [chunk.game(index) for index in range(min(keep - len(kept), len(chunk.deals)))]
         done, cut_off = done + len(chunk.deals), cut_off + chunk.cut_off
     standings = [
-        _standing(each.name, its, habits[place], illegal[place], rules.players)
+        _standing(each, its, habits[place], illegal[place], rules.players)
         for place, (each, its) in enumerate(zip(agents, sums, strict=True))
     ]
     joined = DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if per_deal else None
@@ -220,11 +223,14 @@ def _match_shares(chunk: Chunk, agent: int) -> np.ndarray:
     return (winners / winners.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
 
 
-def _standing(name: str, sums: dict[Any, Moments], habits: np.ndarray, illegal: np.ndarray, players: int) -> Standing:
+def _standing(
+    agent: Agent, sums: dict[Any, Moments], habits: np.ndarray, illegal: np.ndarray, players: int
+) -> Standing:
     matches = sums.get("matches")
     glasses = sums["glasses"].interval()
     return Standing(
-        name,
+        agent.name,
+        identity=identity_of(agent),
         win_rate=sums["wins"].mean,
         ci95=sums["wins"].rate_interval(),
         glasses=sums["glasses"].mean,

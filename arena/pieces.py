@@ -5,7 +5,7 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from ..envs.seated import SeatedAgent, finish_games
 from ..envs.tables import Batch, Tables
 from ..support.copies import Copier
 from .chunk import Chunk
+from .identity import networks_in
 from .playing import Playing
 from .resuming import WorkLog
 from .style import HABITS, count_habits
@@ -93,6 +94,13 @@ class PiecePlayer:
     stopped: bool = False
     """Set this to have every thread give up before its next call of an agent."""
     _one_at_a_time: Any = field(default_factory=threading.Lock)
+    _mps_thread: Executor = field(default_factory=lambda: ThreadPoolExecutor(1))
+
+    @functools.cached_property
+    def on_mps(self) -> list[bool]:
+        """For each agent, whether it has a network on Apple's GPU, which only one thread may use."""
+        networks = map(networks_in, self.agents)
+        return [any(next(part.network.parameters()).device.type == "mps" for part in parts) for parts in networks]
 
     def play(self, piece: Piece) -> tuple[Chunk, bytes]:
         """The games, and the answers that play them again."""
@@ -153,6 +161,8 @@ class PiecePlayer:
                     raise InterruptedError
                 observations, masks = batch.observations[rows], batch.action_masks[rows]
                 ask = functools.partial(agent.act, observations, masks, tables, games[rows])
+                if self.playing.concurrency and self.on_mps[place]:
+                    ask = functools.partial(self._on_one_thread, ask)
                 with _shown(chunk, games[rows]), contextlib.nullcontext() if may_overlap else self._one_at_a_time:
                     actions[rows] = chosen = answers.next(agent, len(rows), ask)
                 legal = chosen != ILLEGAL
@@ -161,6 +171,9 @@ class PiecePlayer:
                     observations, masks, chosen = observations[legal], masks[legal], chosen[legal]
                 count_habits(observations, masks, chosen, chunk.habits[place])
         return actions
+
+    def _on_one_thread(self, ask: Callable[[], np.ndarray]) -> np.ndarray:
+        return self._mps_thread.submit(ask).result()
 
 
 def _with_own_streams(agent: Agent, seed: int) -> Agent:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.loading import SNAPSHOTS, as_agent, snapshots
+from ..agents.loading import SNAPSHOTS, snapshots
 from ..envs.answers import AgentError
 from ..envs.rules import Rules, checked_rules
 from ..envs.trees.tree import solvable
@@ -19,7 +19,7 @@ from ..support.seeds import seed_or_fresh
 from .duplicate import play_deals
 from .evaluation import MAX_GAMES, load_for
 from .exact import exact_tournament
-from .identity import distinct, played_hashes
+from .identity import distinct, identity_of, load_in_worker, played_hashes
 from .playing import Playing
 from .results import Tournament, pairings
 from .resuming import WorkLog
@@ -126,6 +126,7 @@ def tournament(
         ratings=ratings,
         ratings_ci95=ratings_ci95,
         sha256=hashes,
+        identities=[identity_of(agent) for agent in loaded],
         cut_off_by_pairing=cut_off,
         on_illegal=on_illegal,
         illegal=illegal[:, 0],
@@ -159,8 +160,9 @@ def _play_pairs(
             yield index, _play_pair([agents[place] for place in pair], playing, *terms, folder=folders[index])
         return
     on_one_core = Playing(threads=1, on_illegal=playing.on_illegal)
+    sources = [(agent.loaded_from, identity_of(agent)) for agent in agents]
     jobs = [
-        Job(_play_pair, ([agents[place].loaded_from for place in pair], on_one_core, *terms), folder)
+        Job(_play_pair, ([sources[place] for place in pair], on_one_core, *terms), folder)
         for pair, folder in zip(pairs, folders, strict=True)
     ]
     for index, result in run_jobs(jobs, playing.threads, playing.ray):
@@ -174,7 +176,8 @@ def _play_pairs(
 def _play_pair(
     pair: Sequence[Any], playing: Playing, rules: Rules, deals: int, seed: int, folder: Path | None = None
 ) -> _Pairing:
-    agents, players, blocks = [as_agent(each) for each in pair], rules.players, min(BLOCKS, deals)
+    agents = [agent if isinstance(agent, Agent) else load_in_worker(*agent) for agent in pair]
+    players, blocks = rules.players, min(BLOCKS, deals)
     wins, moments, illegal = np.zeros((2, blocks)), [Moments(), Moments()], np.zeros((2, 2), np.int64)
     rewards = [Moments(), Moments()]
     cut_off = done = 0

@@ -2,9 +2,11 @@
 
 import contextlib
 import itertools
+import queue
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any, TypeVar
 
 from ..envs.answers import AgentError
@@ -24,6 +26,37 @@ def one_torch_thread() -> contextlib.AbstractContextManager[None]:
     from ..agents.networks.running import torch_threads
 
     return torch_threads(1)
+
+
+class DaemonPool(Executor):
+    """A thread pool that a hung task cannot hold up: it is left behind after `patience` seconds, and at exit."""
+
+    def __init__(self, threads: int, patience: float | None) -> None:
+        self._size, self._patience, self._started = threads, patience, 0
+        self._tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._unfinished: set[Future[Any]] = set()
+
+    def submit(self, work: Callable[..., Result], /, *arguments: Any) -> Future[Result]:  # type: ignore[override]
+        future: Future[Result] = Future()
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        self._tasks.put((future, work, arguments))
+        if self._started < self._size:
+            self._started += 1
+            threading.Thread(target=self._serve, daemon=True).start()
+        return future
+
+    def _serve(self) -> None:
+        for future, work, arguments in iter(self._tasks.get, None):
+            try:
+                future.set_result(work(*arguments))
+            except BaseException as error:
+                future.set_exception(error)
+
+    def __exit__(self, *_: object) -> None:
+        for _thread in range(self._started):
+            self._tasks.put(None)
+        wait(self._unfinished.copy(), self._patience)
 
 
 def on_threads(

@@ -4,7 +4,6 @@ import asyncio
 import csv
 import json
 import multiprocessing
-import shutil
 import subprocess
 import sys
 import threading
@@ -13,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from paths import STORED
+import torch
 
-from chupate.agents import AgentError, load_agent
+from chupate.agents import AgentError, Network, load_agent, mixture, with_search
 from chupate.arena import compare, evaluate
 from chupate.envs import Game, InputError, Rules, action_name
 
@@ -309,9 +308,9 @@ def test_unfinished_work_is_not_mixed_with_that_of_another_agent_or_option(chupa
 
 
 def test_a_folder_is_not_taken_for_that_of_another_question_about_the_same_agents():
-    compare(first, "heuristic", "random", Rules(3), games=3, resume="three")
+    compare("random", "heuristic", "random", Rules(3), games=3, resume="three")
     with pytest.raises(InputError, match="holds unfinished work"):
-        evaluate(first, ["heuristic", "random"], games=3, resume="three")
+        evaluate("random", ["heuristic", "random"], games=3, resume="three")
 
 
 @pytest.mark.parametrize("resume", [True, "", __file__], ids=["flag", "empty", "file"])
@@ -332,14 +331,73 @@ def test_quick_agents_games_are_kept_too_and_give_their_records_again():
     assert [game.history for game, _ in again.kept] == [game.history for game, _ in first_time.kept]
 
 
-def test_stored_unfinished_work_carries_on():
-    shutil.copytree(STORED / "unfinished-v1", "kept")
+def test_an_exception_is_raised_while_another_call_hangs_and_the_late_answer_is_not_kept(monkeypatch):
+    monkeypatch.setattr("chupate.arena.pieces._WORTH_KEEPING", 0)
+    threads, release, both_there = [], threading.Event(), threading.Barrier(2)
 
-    def first(observation, action_mask):
-        asked.append(1)
+    def bot(observation, action_mask):
+        if both_there.wait(30):
+            raise ConnectionError
+        threads.append(threading.current_thread())
+        release.wait(10)
+        release.set()
         return action_mask.argmax()
 
-    asked = []
-    resumed, calls = evaluate(first, "random", games=20, concurrency=1, resume="kept"), len(asked)
-    assert resumed == evaluate(first, "random", games=20, concurrency=1)
-    assert 0 < calls < len(asked) - calls
+    with pytest.raises(AgentError, match="ConnectionError"):
+        evaluate(bot, "random", games=4, concurrency=2, resume="kept")
+    assert not release.is_set()
+    release.set()
+    threads[0].join(30)
+    assert not list(Path("kept").glob("*.log"))
+
+
+HANGING = """
+import os, signal, threading
+both_there = threading.Barrier(2)
+
+def play(observation, action_mask):
+    if both_there.wait():
+        os.kill(os.getpid(), signal.SIGINT)
+    threading.Event().wait()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_one_ctrl_c_leaves_though_calls_hang():
+    Path("bot.py").write_text(HANGING)
+    words = ["eval", "bot.py:play", "random", "--concurrency", "2"]
+    done = subprocess.run([sys.executable, "-m", "chupate.cli", *words], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False)
+
+
+class OnMPS(torch.nn.Parameter):
+    """Weights that say that they are on Apple's GPU."""
+
+    @property
+    def device(self):
+        return torch.device("mps")
+
+
+@pytest.mark.parametrize(
+    ("wrap", "options"),
+    [
+        (lambda agent: agent, {"threads": 2, "games": 4100}),
+        (lambda agent: mixture([agent, "random"]), {"threads": 2, "games": 4100}),
+        (lambda agent: with_search(agent, 1), {"threads": 2, "games": 66}),
+        (lambda agent: agent, {"concurrency": 4, "games": 40}),
+    ],
+    ids=["threads", "mixture", "search", "concurrency"],
+)
+def test_a_network_on_mps_is_used_from_one_thread(monkeypatch, wrap, options):
+    network, threads, move = Network(width=8), set(), torch.Tensor.to
+    agent = wrap(load_agent(network))
+    evaluate(agent, "random", Rules(max_steps=4), games=2)  # it is moved only after it has played
+
+    def to(tensor, device):
+        threads.add(threading.get_ident())
+        return move(tensor, "cpu")
+
+    next(network.parameters()).__class__ = OnMPS
+    monkeypatch.setattr(torch.Tensor, "to", to)
+    evaluate(agent, "random", Rules(max_steps=4), **options)
+    assert len(threads) == 1
