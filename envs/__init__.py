@@ -11,6 +11,7 @@ from .history import History
 from .observations.decoding import decode
 from .records import load_record, save_record
 from .render.words import rules_text
+from .replies import read_move
 from .rules import Rules
 from .tables import Tables
 
@@ -26,6 +27,7 @@ __all__ = [
     "env",
     "load_record",
     "rank_of",
+    "read_move",
     "rules_text",
     "save_record",
     "suit_of",

@@ -17,8 +17,8 @@ from paths import ROOT
     [
         (
             "envs",
-            "Game History InputError Rules Tables action_name action_number decode env load_record rank_of rules_text "
-            "save_record suit_of",
+            "Game History InputError Rules Tables action_name action_number decode env load_record rank_of read_move "
+            "rules_text save_record suit_of",
         ),
         ("agents", "Agent AgentError Network load_agent mixture save_agent with_search"),
         ("arena", "compare evaluate exploitability rate review tournament"),
