@@ -1,9 +1,9 @@
 """A match in a terminal. Colour adds nothing that the words do not say, and input may be piped."""
 
+import contextlib
 import re
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -63,7 +63,7 @@ class Terminal:
         self._texts = words(language)["terminal"]
         self._labels = words(language)["labels"]
         self._reviewed: Game | None = None
-        self._to_save: dict[Path, tuple[Game, str]] = {}
+        self._on_leaving = contextlib.ExitStack()
         self._begin(match)
 
     def play(self) -> None:
@@ -77,7 +77,6 @@ class Terminal:
                 self._catch_up()
                 if self._match.game.over:
                     self._keep()
-                    self._write_saved()
                 if self._match.waiting == "bot":
                     time.sleep(PAUSE * (self._console.is_terminal and sys.stdin.isatty()))
                     self._match.advance()
@@ -89,7 +88,7 @@ class Terminal:
         except (EOFError, KeyboardInterrupt):
             self._print(f"\n{self._texts['bye']}")
         finally:
-            self._write_saved(leaving=True)
+            self._on_leaving.close()
 
     def _begin(self, match: Match) -> None:
         self._match = match
@@ -280,19 +279,13 @@ class Terminal:
     def _save(self) -> None:
         try:
             folder = unused_folder("runs/games")
+            for index, game in enumerate(self._match.games):
+                file, record = folder / f"game-{index + 1}.json", self._match.record(index)
+                if game.over:
+                    write_file(file, record)
+                else:  # the record shows every hand
+                    self._on_leaving.callback(write_file, file, record)
         except OSError as error:  # no reason to lose the match
-            return self._print(str(error))
-        for index, game in enumerate(self._match.games):
-            self._to_save[folder / f"game-{index + 1}.json"] = game, self._match.record(index)
-        if self._write_saved():
-            self._print(self._texts["saved"].format(folder=folder))
-
-    def _write_saved(self, leaving: bool = False) -> bool:
-        """A record shows every hand, so that of the game in play waits for its end. Returns whether all went well."""
-        try:
-            for file in [file for file, (game, _) in self._to_save.items() if game.over or leaving]:
-                write_file(file, self._to_save.pop(file)[1])
-        except OSError as error:
             self._print(str(error))
-            return False
-        return True
+        else:
+            self._print(self._texts["saved"].format(folder=folder))
