@@ -1,7 +1,6 @@
 """The PettingZoo AEC environment."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -9,7 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from ..support.checks import InputError, brief, flag, one_of, suggest, whole
+from ..support.attributes import fixed
+from ..support.checks import InputError, brief, flag, one_of, whole
 from ..support.seeds import seed_from, seed_or_fresh
 from . import compat
 from .core.cards import ACTIONS
@@ -20,30 +20,31 @@ from .observations.scaling import scale
 from .observations.spaces import history_box, observation_box
 from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, show
 from .render.scene import Scene
-from .rules import MAX_STEPS, Rules
+from .rules import MAX_STEPS, RULE_NAMES, Rules
 from .tables import show_states
 
 DEAL_OPTIONS = ("mano", "order")
 
 
 def deal_options(rules: Rules, options: Mapping[str, Any] | None, also: Sequence[str] = ()) -> dict[str, Any]:
-    """The "mano" and the "order" among a reset's `options`, checked against the `rules`.
-
-    A key that is neither of these nor in `also` only warns, since PettingZoo demands that it be tolerated.
-    """
+    """The "mano" and the "order" among a reset's `options`, checked against the `rules`. `also` may be there too."""
     if options is None:
         return {}
     if not isinstance(options, Mapping):
         raise InputError(f"options={brief(options)} must be a dictionary, such as {{'mano': 0}}.")
-    known = [*DEAL_OPTIONS, *also]
     for name in options:
-        if name not in known:
-            warnings.warn(f"reset() has no option {brief(name)}, and ignores it. {suggest(name, known)}", stacklevel=3)
+        one_of("reset option", name, [*DEAL_OPTIONS, *also])
     given = {name: options[name] for name in DEAL_OPTIONS if options.get(name) is not None}
     game = Game(rules, 0, **given) if given else None
     return {name: getattr(game, name) for name in given}
 
 
+def _glasses_view(game: Game) -> np.ndarray:
+    """Every step looks at the glasses, and a view is far quicker to read than the game's property."""
+    return position_of(game).tables["half_glasses"][0]
+
+
+@fixed(RULE_NAMES | {"reward", "max_cycles"}, stored=("rules", "scaled", "history", "possible_agents"))
 class ChupateDosEnv(AECEnv):
     """A PettingZoo AEC environment. It checks its own calls, so it needs none of PettingZoo's slow wrappers.
 
@@ -76,11 +77,12 @@ class ChupateDosEnv(AECEnv):
         **options: Any,
     ) -> None:
         super().__init__()
-        self.rules = Rules.from_options(options, also=["reward", "render_mode", "scaled", "max_cycles", "history"])
+        rules = Rules.from_options(options, also=["reward", "render_mode", "scaled", "max_cycles", "history"])
         if max_cycles not in (None, -1):
-            steps = whole("max_cycles", max_cycles, 1, 10**9) * self.rules.players
-            limit = self.rules.max_steps if "max_steps" in options else MAX_STEPS
-            self.rules = dataclasses.replace(self.rules, max_steps=min(steps, limit))
+            steps = whole("max_cycles", max_cycles, 1, 10**9) * rules.players
+            limit = rules.max_steps if "max_steps" in options else MAX_STEPS
+            rules = dataclasses.replace(rules, max_steps=min(steps, limit))
+        self.rules = rules
         self.render_mode, self.scaled = checked_render_mode(render_mode), flag("scaled", scaled)
         self._drinks, self.history = is_drinks(reward), flag("history", history)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
@@ -94,6 +96,9 @@ class ChupateDosEnv(AECEnv):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = compat.aec_state(state)
+        self._half_glasses: list[int] = []
+        if self._game:
+            self._glasses_view = _glasses_view(self._game)  # its copy is no view
 
     def _new_observation_space(self) -> spaces.Dict:
         space = spaces.Dict(
@@ -120,7 +125,7 @@ class ChupateDosEnv(AECEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal. A `seed` fixes this game and those after it. `options` may fix the "mano" and the deck's "order"."""
-        asked = deal_options(self.rules, options)
+        asked = deal_options(self.rules, options, also=["options"])  # PettingZoo's api_test passes this key
         random = self._random if seed is None else np.random.default_rng(seed_or_fresh(seed))
         deal, mano = divmod(seed_from(random), self.rules.players)
         self._game = Game(self.rules, deal, asked.get("order"), asked.get("mano", mano))
@@ -130,12 +135,11 @@ class ChupateDosEnv(AECEnv):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self.agent_selection = self.agents[self._game.seat]
         self._skip_agent_selection = None
         self._just_paid = False
-        if self.history:
-            self._give_histories()
+        self._glasses_view = _glasses_view(self._game)
+        self._give_infos()
         if self.render_mode == "human":
             self.render()
 
@@ -160,6 +164,8 @@ class ChupateDosEnv(AECEnv):
             self._was_dead_step(action)
             return
 
+        if self.agent_selection != (acting := self.possible_agents[position.seat]):
+            raise InputError(f"{acting} is to act, and agent_selection cannot change that. Use reset's option 'mano'.")
         game.step(action)  # type: ignore[arg-type]
         self._cumulative_rewards[self.agent_selection] = 0.0
         self.agent_selection = self.possible_agents[position.seat]
@@ -172,10 +178,8 @@ class ChupateDosEnv(AECEnv):
         if not position.legal:
             self.terminations = dict.fromkeys(self.agents, game.winner is not None)
             self.truncations = dict.fromkeys(self.agents, game.winner is None)
-            for agent, halves in zip(self.agents, game.half_glasses, strict=True):
-                self.infos[agent] = {"half_glasses": halves}
-        if self.history:
-            self._give_histories()
+        if self._glasses_view.tolist() != self._half_glasses or self.history:
+            self._give_infos()
         if self.render_mode == "human":
             self.render()
 
@@ -183,11 +187,12 @@ class ChupateDosEnv(AECEnv):
         """An agent's reward since it last acted, which is what `last()` gives when it is selected."""
         return self._cumulative_rewards[agent]
 
-    def _give_histories(self) -> None:
+    def _give_infos(self) -> None:
         # New dictionaries, since a caller may have kept the last ones.
-        self.infos = {
-            agent: info | {"history": self.game.seen_by(self._seats[agent])} for agent, info in self.infos.items()
-        }
+        self._half_glasses = halves = self._glasses_view.tolist()
+        self.infos = {agent: {"half_glasses": halves[seat]} for agent, seat in self._seats.items()}
+        for agent, seat in self._seats.items() if self.history else ():
+            self.infos[agent]["history"] = self.game.seen_by(seat)
 
     def state(self) -> np.ndarray:
         """For critics, (1213,): the observation of the seat to act, followed by every hand."""

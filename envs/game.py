@@ -5,6 +5,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from ..support.attributes import fixed
 from ..support.bits import listed
 from ..support.checks import InputError, brief, whole
 from ..support.seeds import seed_or_fresh
@@ -18,11 +19,12 @@ from .moves import Move as Move  # the first release's pickles look for it here
 from .moves import RecordEntry, Share, Slip, carry_out, is_legal, moves_in, refusal, require_going
 from .render.scene import Scene
 from .render.text import render
-from .rules import Rules, checked_rules, smallest_deck
+from .rules import RULE_NAMES, Rules, checked_rules, smallest_deck
 
 AnyGame = TypeVar("AnyGame", bound="Game")
 
 
+@fixed(RULE_NAMES, stored=("rules", "seed", "order", "mano"))
 class Game:
     """One game, from the deal to its end. Every action is presented, forced ones too.
 

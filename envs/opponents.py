@@ -20,21 +20,30 @@ class Opponents:
     """
 
     def __init__(self, agents: Any) -> None:
+        self._table_streams: dict[int, np.random.Generator] = {}
+        self._random = np.random.default_rng()
+        self.seat(agents)
+
+    def seat(self, agents: Any) -> None:
+        """Take these agents in place of any others. The line-ups must then be drawn again."""
         listed = list(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
         if not listed or not all(agent is None or hasattr(agent, "act_batch") for agent in listed):
             raise InputError(f"opponents={brief(agents)} must be an agent from load_agent(...), or a list of them.")
         self._agents = [None if agent is None else SeatedAgent(agent) for agent in listed]
-        self.reseed(np.random.default_rng())
+        self.given = tuple(listed)
+        self._seed_agents()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(compat.opponents_state(state, SeatedAgent))
 
     def reseed(self, random: np.random.Generator) -> None:
         """Take all chance from this stream. Agents are forked, so that environments which share one stay apart."""
-        self._random = random
-        self._table_streams: dict[int, np.random.Generator] = {}
+        self._random, self._table_streams = random, {}
+        self._seed_agents()
+
+    def _seed_agents(self) -> None:
         for agent in self._agents:
-            seed = seed_from(random)
+            seed = seed_from(self._random)
             if agent:
                 agent.reseed(seed)
 

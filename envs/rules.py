@@ -70,5 +70,6 @@ def hand_size(rules: Rules) -> int:
     return SMALL_DECKS.get(rules.deck, HAND)
 
 
+RULE_NAMES = frozenset({"rules", *(field.name for field in fields(Rules))})
 SWITCHES = tuple(field.name for field in fields(Rules) if field.type is bool)
 """The house rules that are either on or off."""

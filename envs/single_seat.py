@@ -1,6 +1,7 @@
 """One seat against loaded opponents, as a Gymnasium environment."""
 
 import contextlib
+import multiprocessing
 import operator
 import warnings
 from typing import Any
@@ -9,22 +10,24 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from ..support.attributes import fixed
 from ..support.checks import InputError, brief, flag, one_of
 from ..support.seeds import seed_from
 from . import compat
 from .aec import ChupateDosEnv, deal_options
 from .core.cards import ACTIONS
 from .observations.scaling import scale
-from .observations.spaces import one_seat_space, warn_if_normalised
+from .observations.spaces import CheckedOnArrival, one_seat_space, refuse_normalised
 from .opponents import Opponents
 from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, show
 from .render.scene import Scene
-from .rules import Rules
+from .rules import RULE_NAMES, Rules
 from .seated import ONLY_TABLE
 from .tables import MAX_REDEALS
 
 FORFEIT = {"win": -1.0, "drinks": -50.0}  # so bad that giving up does not pay
 KEYWORDS = ("opponents", "reward", "on_illegal", "render_mode", "scaled", "history")
+FIXED = RULE_NAMES | {"reward", "on_illegal", "scaled", "history"}
 
 
 def never_the_learners_turn(deal: dict[str, Any], rules: Rules) -> InputError:
@@ -60,6 +63,7 @@ class Forfeits:
         return self._reward
 
 
+@fixed(FIXED, stored=("rules", "scaled", "history"))
 class SingleSeatEnv(gymnasium.Env[Any, int]):
     """The learner is seat 0, and the mano is random. Every action of the learner is presented, forced ones too.
 
@@ -99,15 +103,29 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(compat.single_seat_state(state))
 
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Gymnasium would leave a keyword that is no attribute on the outermost wrapper, to no effect."""
+        return super().set_wrapper_attr(name, value, force=force or name in FIXED)
+
+    @property
+    def opponents(self) -> tuple[Any, ...]:
+        """The agents that play the other seats. Assigned ones take over at once, in a game in progress too."""
+        return self._opponents.given
+
+    @opponents.setter
+    def opponents(self, agents: Any) -> None:
+        self._opponents.seat(agents)
+        self._lineup = self._opponents.draw_lineups(ONLY_TABLE, self.rules.players)[0]
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """Deal, and play up to the learner's turn. Returns its observation, (829,), and an info with "action_mask".
+        """Deal, and play up to the learner's turn. Returns its observation, (829,), and an info as `step` does.
 
         Args:
             seed: Fixes this game and those after it, the opponents' choices included.
             options: May fix the "mano" and the "order" of the deck.
         """
         deal = deal_options(self.rules, options)
-        warn_if_normalised(self.scaled, self.history)
+        refuse_normalised()
         super().reset(seed=seed)
         self._opponents.follow(self.np_random)
         # A game can end before the learner's first turn. If all do, as under a tiny max_steps, the learner starts.
@@ -121,10 +139,11 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
         if not self._in_progress:
             raise never_the_learners_turn(deal, self.rules)
         self._pending_reward = self._table.last(observe=False)[1]  # earned before the learner's first turn
-        return self._observe()
+        observation, info = self._observe()
+        return observation, CheckedOnArrival(info) if multiprocessing.parent_process() else info
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """Take the learner's action, and play up to its next turn. The last info has "won" and "illegal_action"."""
+        """Take an action, and play to the learner's next turn. Infos have "action_mask", "won" and "illegal_action"."""
         if not self._in_progress:
             raise InputError("There is no game in progress. Call reset().")
         game = self._table.game
@@ -136,14 +155,12 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
                 raise
             self._in_progress = False
             observation, info = self._observe()
-            return observation, self._forfeits.charge(), True, False, info | {"illegal_action": True, "won": False}
+            return observation, self._forfeits.charge(), True, False, info | {"illegal_action": True}
 
         self._play_others()
         reward, self._pending_reward = self._pending_reward + self._table.earned("player_0"), 0.0
         self._in_progress = not game.over
         observation, info = self._observe()
-        if game.over:
-            info |= {"illegal_action": False, "won": game.winner == 0}
         return observation, reward, game.winner is not None, game.over and game.winner is None, info
 
     def action_masks(self) -> np.ndarray:
@@ -157,7 +174,8 @@ class SingleSeatEnv(gymnasium.Env[Any, int]):
     def _observe(self) -> tuple[Any, dict[str, Any]]:
         seen = self._table.game.observe(0)
         observation = scale(seen["observation"]) if self.scaled else seen["observation"]
-        info = {"action_mask": seen["action_mask"] * np.int8(self._in_progress)}
+        info: dict[str, Any] = {"action_mask": seen["action_mask"] * np.int8(self._in_progress)}
+        info |= {"won": self._table.game.winner == 0, "illegal_action": False}
         if not self.history:
             return observation, info
         history = self._table.game.seen_by(0)

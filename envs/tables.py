@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..support.attributes import fixed
 from ..support.bits import integer, listed
 from ..support.checks import InputError, brief, flag, whole
 from ..support.jit import announce, jit_entry, jit_inline, jit_internal
@@ -24,7 +25,7 @@ from .histories.journal import CURRENT, ENDED, GIVEN, Notes, Starts, Witnesses, 
 from .history import Guesses, History, history_in
 from .moves import refusal
 from .observations.scaling import scale
-from .rules import Rules
+from .rules import RULE_NAMES, Rules
 
 announce(__name__, "Tables", 8)
 
@@ -55,6 +56,7 @@ class Batch(NamedTuple):
     """The seat that has just won, or -1."""
 
 
+@fixed(RULE_NAMES | {"seed", "reward", "scaled"}, stored=["count"])
 class Tables:
     """Many games side by side. Forced moves are played inside, and a finished game is followed by a new one.
 

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from ..support.attributes import fixed
 from ..support.checks import InputError, brief, flag, one_of, whole
 from ..support.seeds import seed_from, seed_or_fresh
 from . import compat
@@ -16,17 +17,19 @@ from .aec import deal_options
 from .core.cards import ACTIONS
 from .core.observation import OBSERVATION_SIZE
 from .observations.scaling import scale
-from .observations.spaces import one_seat_space, warn_if_normalised
+from .observations.spaces import one_seat_space, refuse_normalised
 from .opponents import Opponents
 from .render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, scene_of_seat_0, show
 from .rules import Rules
-from .single_seat import KEYWORDS, Forfeits, never_the_learners_turn
+from .single_seat import FIXED, KEYWORDS, Forfeits, never_the_learners_turn
 from .tables import MAX_REDEALS, Batch, Tables, whole_numbers
 
 MAX_GAMES_SKIPPED = 100
 VECTOR_KEYWORDS = (*KEYWORDS, "autoreset_mode", "max_episode_steps")
+VECTOR_FIXED = FIXED | {"autoreset_mode", "max_episode_steps", "num_envs"}
 
 
+@fixed(VECTOR_FIXED, stored=("rules", "scaled", "history", "autoreset_mode", "max_episode_steps", "num_envs"))
 class SingleSeatVectorEnv(VectorEnv):
     """The learner is seat 0 at every table, and sees only real decisions: forced moves are played inside.
 
@@ -66,9 +69,8 @@ class SingleSeatVectorEnv(VectorEnv):
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         self.autoreset_mode = AutoresetMode(one_of("autoreset_mode", mode, [each.value for each in AutoresetMode]))
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode, "render_modes": list(RENDER_MODES)}
-        self.max_episode_steps: int | None = None
-        if max_episode_steps not in (None, -1):
-            self.max_episode_steps = whole("max_episode_steps", max_episode_steps, 1, 10**9)
+        is_endless = max_episode_steps in (None, -1)
+        self.max_episode_steps = None if is_endless else whole("max_episode_steps", max_episode_steps, 1, 10**9)
         self.num_envs = self._tables.count
         self.history = flag("history", history)
         self.single_observation_space = one_seat_space(self.rules, self.scaled, self.history)
@@ -87,10 +89,20 @@ class SingleSeatVectorEnv(VectorEnv):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(compat.vector_state(state, _Outcome(state["num_envs"])))
 
+    @property
+    def opponents(self) -> tuple[Any, ...]:
+        """The agents that play the other seats. Assigned ones take over at once, in the games in progress too."""
+        return self._opponents.given
+
+    @opponents.setter
+    def opponents(self, agents: Any) -> None:
+        self._opponents.seat(agents)
+        self._lineups = self._opponents.draw_lineups(np.arange(self.num_envs), self.rules.players)
+
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Deal new games. Returns the observations, (num_envs, 829), and an info that holds "action_mask".
+        """Deal new games. Returns the observations, (num_envs, 829), and an info as `step` does.
 
         Args:
             seed: One seed for the whole environment, or a list with a seed or None for each table.
@@ -100,7 +112,7 @@ class SingleSeatVectorEnv(VectorEnv):
         places = self._tables_to_reset((options or {}).get("reset_mask"))
         deal = deal_options(self.rules, options, also=["reset_mask"])
         seed, seeds = self._split_seed(seed, places)
-        warn_if_normalised(self.scaled, self.history)
+        refuse_normalised()
 
         everywhere = len(places) == self.num_envs
         afresh = everywhere and not (seeds and self._masks.any())  # a table that a list gives None keeps its stream
@@ -121,7 +133,7 @@ class SingleSeatVectorEnv(VectorEnv):
             self._start_episodes(places, batch)
         else:
             self._deal_again(places, deal)
-        return self._present(), self._info()
+        return self._present(), self._info(_Outcome(self.num_envs), np.zeros(self.num_envs, bool))
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         """Take `actions`, (num_envs,), and play the other seats until the learner must choose at every table.
@@ -153,23 +165,13 @@ class SingleSeatVectorEnv(VectorEnv):
         done = outcome.done
         self._episode_steps[done] = 0
 
-        ending: dict[str, Any] = {}
-        if done.any():
-            ending = {
-                "won": outcome.won,
-                "_won": done.copy(),
-                "illegal_action": illegal,
-                "_illegal_action": done.copy(),
-            }
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             self._held = outcome
-        elif ending:
-            final = outcome.final
-            for place in everywhere[done] if self.scaled or self.history else ():
-                final[place] = self._as_given(final[place], outcome.final_histories.get(place))
-            ending = {"final_obs": final, "_final_obs": done, "final_info": ending, "_final_info": done.copy()}
+        elif self.scaled or self.history:
+            for place in everywhere[done]:
+                outcome.final[place] = self._as_given(outcome.final[place], outcome.final_histories.get(place))
         flags = outcome.terminated.copy(), outcome.truncated.copy()
-        return self._present(), outcome.rewards, *flags, self._info() | ending
+        return self._present(), outcome.rewards, *flags, self._info(outcome, illegal)
 
     def action_masks(self) -> np.ndarray:
         """The legal actions, (num_envs, 57) bool. A row is empty while its table shows a game that has ended."""
@@ -231,8 +233,14 @@ class SingleSeatVectorEnv(VectorEnv):
         observations = scale(observations) if self.scaled else observations
         return {"observation": observations, "history": histories} if self.history else observations
 
-    def _info(self) -> dict[str, Any]:
-        return {"action_mask": self.action_masks().view(np.int8), "_action_mask": np.ones(self.num_envs, bool)}
+    def _info(self, outcome: "_Outcome", illegal: np.ndarray) -> dict[str, Any]:
+        """The keys are always the same. Those that start with _ say at which tables a value holds."""
+        done = outcome.done
+        ending = {"won": outcome.won, "_won": done.copy(), "illegal_action": illegal, "_illegal_action": done.copy()}
+        info = {"action_mask": self.action_masks().view(np.int8), "_action_mask": np.ones(self.num_envs, bool)}
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            return info | ending
+        return info | {"final_obs": outcome.final, "_final_obs": done, "final_info": ending, "_final_info": done.copy()}
 
     def _deal_again(self, places: np.ndarray, deal: dict[str, Any]) -> None:
         for _ in range(MAX_REDEALS):

@@ -1,6 +1,5 @@
 """An observation as named fields, for people who write bots."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -125,12 +124,12 @@ def as_history_arrays(histories: Any) -> np.ndarray:
         raise InputError(f"A history is a History, or its array of shape {HISTORY_SHAPE}, not {histories.shape[1:]}.")
     kind = histories.dtype.kind
     whole = kind == "u" or (kind in "if" and (histories == np.abs(np.rint(histories))).all())
-    newest = histories[:, -1, 0]
-    if not whole or (histories > HISTORY_HIGHEST).any() or histories[newest <= OMITTED].any():
+    eventless = histories[histories[:, -1, 0] <= OMITTED]
+    is_blanked = (eventless[:, -1, 0] == OMITTED).all() and np.count_nonzero(eventless) == len(eventless)
+    if not whole or (histories > HISTORY_HIGHEST).any() or not is_blanked:
         raise InputError(
             "This is not the array of a history, which holds whole numbers and has its newest event in the last row. "
-            "Pass it as History.array() or the environment gave it: not scaled or reordered."
+            "Pass it as History.array() or the environment gave it: not scaled or reordered. To hide every event on "
+            "purpose, pass zeros with array[-1, 0] = 1, which says that they were omitted."
         )
-    if not newest.all():  # an ablation of memory, or a scaled array that was rounded down to nothing
-        warnings.warn("A history is all zeros, so the agent is told of no event. Was it scaled?", stacklevel=1)
     return np.require(histories, np.uint8, ["C", "W"])

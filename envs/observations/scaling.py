@@ -28,6 +28,8 @@ def is_scaled(observations: np.ndarray) -> np.ndarray:
 def as_bytes(observations: np.ndarray) -> np.ndarray:
     """Observations, (count, size), scaled or not and of any dtype, as exact uint8. Anything else is refused."""
     if observations.dtype == np.uint8:
+        if observations[:, _PLAYERS].min(initial=2) < 2:
+            raise InputError("These uint8 observations show no players. Were scaled ones cast? Keep those as floats.")
         return observations
     if observations.dtype.kind not in "iuf":
         raise InputError(f"An observation holds numbers, not {observations.dtype}.")

@@ -1,11 +1,12 @@
 """The observation spaces that the environments share."""
 
 import inspect
-import warnings
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from ...support.checks import InputError
 from ..core.cards import CARDS
 from ..core.observation import DECK_BYTE, HIGHEST
 from ..core.replay import HISTORY_HIGHEST
@@ -31,20 +32,26 @@ def one_seat_space(rules: Rules, scaled: bool, history: bool) -> spaces.Box | sp
     return spaces.Dict(observation=flat, history=history_box()) if history else flat
 
 
-def warn_if_normalised(scaled: bool, history: bool) -> None:
-    """Called by an environment's reset: warns if SB3's VecNormalize is normalising something that is uint8.
+def refuse_normalised(info: Any = None) -> Any:
+    """Called by an environment's reset: refuses SB3's VecNormalize on anything that is uint8. Returns the `info`.
 
     That wrapper keeps our space, and tells the environment nothing, so the call stack is the only sign of it.
     """
-    frame = None if scaled and not history else inspect.currentframe()
+    frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        if frame.f_code.co_qualname == "VecNormalize.reset" and frame.f_locals["self"].norm_obs:
-            if scaled and "history" not in frame.f_locals["self"].norm_obs_keys:
-                return
-            advice = "norm_obs_keys=['observation']" if history else "norm_obs=False"
-            warnings.warn(
-                "VecNormalize makes floats of these uint8 observations, and SB3 then stores them as uint8, which "
-                f"spoils learning. Make the environment with scaled=True, {'and' if history else 'or'} pass {advice}.",
-                stacklevel=2,
-            )
-            return
+        if frame.f_code.co_qualname == "VecNormalize.reset" and (wrapper := frame.f_locals["self"]).norm_obs:
+            space, keys = wrapper.observation_space, wrapper.norm_obs_keys
+            if any(part.dtype == np.uint8 for part in ([space[key] for key in keys] if keys else [space])):
+                advice = "and pass norm_obs_keys=['observation']" if keys else "or pass norm_obs=False"
+                raise InputError(
+                    "VecNormalize makes floats of these uint8 observations, and SB3 then stores them as uint8, so that "
+                    f"-1 becomes 255. Make the environment with scaled=True, {advice}."
+                )
+    return info
+
+
+class CheckedOnArrival(dict[str, Any]):
+    """A reset's info in a worker of SubprocVecEnv. VecNormalize is in the process that receives it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return refuse_normalised, (dict(self),)

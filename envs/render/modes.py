@@ -51,6 +51,6 @@ def show(scene: Callable[[], Scene], mode: str | None) -> Any:
         return np.array(draw_table(scene()))
     if mode == "human":
         print(scene_text(scene()), end="\n\n")
-    else:
+    elif checked_render_mode(mode) is None:  # it may have been assigned
         logger.warn(f"render() shows nothing without a render_mode. Pass one of {', '.join(RENDER_MODES)}.")
     return None

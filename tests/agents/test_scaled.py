@@ -2,7 +2,7 @@
 
 import pickle
 import shutil
-import warnings
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -15,7 +15,7 @@ from pettingzoo.test import api_test
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 
 from chupate.agents import load_agent
 from chupate.arena import evaluate
@@ -80,12 +80,34 @@ def test_decode_reads_scaled_observations_exactly_and_refuses_other_floats():
 @pytest.mark.parametrize(
     "make", [lambda **options: make_vec_env(ID, env_kwargs=options), lambda **options: SingleSeatVecEnv(2, **options)]
 )
-def test_vec_normalize_on_uint8_warns(make):
-    with pytest.warns(UserWarning, match="scaled=True"):
-        VecNormalize(make()).reset()
-    with warnings.catch_warnings(action="error"):
-        VecNormalize(make(scaled=True)).reset()
-        VecNormalize(make(), norm_obs=False).reset()
+def test_vec_normalize_on_uint8_is_refused(make):
+    for options in ({}, {"scaled": True, "history": True}):
+        with pytest.raises(InputError, match="scaled=True"):
+            VecNormalize(make(**options)).reset()
+    VecNormalize(make(scaled=True)).reset()
+    VecNormalize(make(scaled=True, history=True), norm_obs_keys=["observation"]).reset()
+    VecNormalize(make(), norm_obs=False).reset()
+
+
+def test_vec_normalize_takes_counts_that_a_wrapper_has_made_floats():
+    assert VecNormalize(make_vec_env(lambda: DtypeObservation(gymnasium.make(ID), np.float32))).reset().any()
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_vec_normalize_on_uint8_is_refused_across_processes_too():
+    tables = SubprocVecEnv([lambda: gymnasium.make(ID)], "fork" if sys.platform == "linux" else None)
+    try:
+        VecNormalize(tables, norm_obs=False).reset()
+        assert type(tables.reset_infos[0]) is dict
+        with pytest.raises(InputError, match="scaled=True"):
+            VecNormalize(tables).reset()
+    finally:
+        tables.close()
+
+
+def test_scaled_observations_that_were_cast_to_uint8_are_refused():
+    with pytest.raises(InputError, match="cast"):
+        load_agent("ppo").act_batch(SCALED.astype(np.uint8), MASKS)
 
 
 def trained(tables, callback=None):

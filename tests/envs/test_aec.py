@@ -87,13 +87,12 @@ def test_a_seed_gives_the_same_game_in_another_process(python):
     assert python("-c", script).strip() == table.render()
 
 
-@pytest.mark.filterwarnings("ignore:reset.. has no option")
 def test_the_seed_picks_the_mano_unless_it_is_given():
     table, manos = env(players=3), set()
     for seed in range(20):
         table.reset(seed=seed)
         manos.add(table.agent_selection)
-        table.reset(seed=seed, options={"mano": 2, "unknown": 1})
+        table.reset(seed=seed, options={"mano": 2})
         assert table.agent_selection == "player_2"
     assert len(manos) == 3
 
@@ -127,6 +126,6 @@ def test_max_cycles_cuts_a_game_off(options, steps):
     assert [truncated for *_, truncated in play_out(table)] == [False] * steps + [True] * 3
 
 
-def test_an_unknown_reset_option_is_named():
-    with pytest.warns(UserWarning, match="'manno'.*Did you mean 'mano'"):
+def test_an_unknown_reset_option_is_refused():
+    with pytest.raises(InputError, match=r"'manno'.*Did you mean 'mano'"):
         env().reset(options={"manno": 1})

@@ -208,7 +208,8 @@ def test_sb3s_indices_are_honoured():
     assert tables.render().shape == (1120, 1600, 3)
 
     for name, call in {
-        "opponents": lambda: tables.set_attr("opponents", None),
+        "opponents": lambda: tables.set_attr("opponents", None, indices=0),
+        "reward": lambda: tables.set_attr("reward", "drinks"),
         "close": lambda: tables.env_method("close", indices=0),
         "index": lambda: tables.get_attr("rules", 3),
         "autoreset_mode": lambda: SingleSeatVecEnv(2, autoreset_mode="NextStep"),

@@ -10,10 +10,15 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ...envs.aec import deal_options
 from ...envs.render.modes import RENDER_FPS, checked_render_mode
-from ...envs.vector import VECTOR_KEYWORDS, SingleSeatVectorEnv
+from ...envs.vector import VECTOR_FIXED, SingleSeatVectorEnv
+from ...support.attributes import fixed
 from ...support.checks import InputError, brief, whole
 
+_SHARED = ("opponents", "render_mode")  # assigned here, they belong to the environment underneath
+_NOT_ENDED = {"TimeLimit.truncated": False, "illegal_action": False, "is_success": False}
 
+
+@fixed(VECTOR_FIXED, stored=["num_envs"])
 class SingleSeatVecEnv(VecEnv):
     """One seat at each of many tables, for sb3-contrib's MaskablePPO.
 
@@ -33,6 +38,11 @@ class SingleSeatVecEnv(VecEnv):
         super().__init__(self._env.num_envs, self._env.single_observation_space, self._env.single_action_space)
         self.metadata["render_fps"] = RENDER_FPS  # type: ignore[assignment]
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _SHARED:
+            setattr(self._env, name, checked_render_mode(value) if name == "render_mode" else value)
+        super().__setattr__(name, self._env.opponents if name == "opponents" else value)
 
     def set_options(self, options: list[dict] | dict | None = None) -> None:
         """Fix the "mano" and the "order" for the next `reset`: one dictionary for all the tables, or one for each."""
@@ -67,7 +77,7 @@ class SingleSeatVecEnv(VecEnv):
         done = terminated | truncated
         self._returns += rewards
         self._lengths += 1
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        infos: list[dict[str, Any]] = [_NOT_ENDED.copy() for _ in range(self.num_envs)]
         for table in np.flatnonzero(done).tolist():
             self.reset_infos[table] = {"action_mask": info["action_mask"][table].copy()}
             infos[table] = {
@@ -120,17 +130,13 @@ class SingleSeatVecEnv(VecEnv):
         return [own[table] if table in own else getattr(self._env, name) for table in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        """Give an attribute of your own a `value` at some tables, or change the `render_mode` of all."""
+        """Give an attribute of your own a `value` at some tables, or the `opponents` or `render_mode` of all."""
         tables = self._get_indices(indices)
-        fixed = {*VECTOR_KEYWORDS, *vars(self._env.rules), "rules", "num_envs", "observation_space", "action_space"}
-        if attr_name == "render_mode":
-            self._require_all(tables, attr_name)
-            self.render_mode = self._env.render_mode = checked_render_mode(value)
-        elif attr_name in fixed:
+        if attr_name in (*VECTOR_FIXED, "observation_space", "action_space"):
             raise InputError(f"{attr_name} is fixed when the tables are made. Make a new SingleSeatVecEnv.")
-        elif hasattr(self._env, attr_name):
+        if hasattr(self._env, attr_name):
             self._require_all(tables, attr_name)
-            setattr(self._env, attr_name, value)
+            setattr(self if attr_name in _SHARED else self._env, attr_name, value)
         else:
             values = {**self._attributes.get(attr_name, {}), **dict.fromkeys(tables, value)}
             self._attributes = {**self._attributes, attr_name: values}
