@@ -17,6 +17,7 @@ _UNITS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9}
 _COUNT = re.compile(r"([+-]?\d[\d.,' ]{0,60}?)([eE][+-]?\d{1,2})? ?([kKMG]?)", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d*[.,]\d{3}")
+_MISGROUPED = re.compile(r"[+-]?[1-9]\d*[.,](00|\d{3,}0)")  # 10,00 and 10,0000 are slips, and not ways to write ten
 
 
 class InputError(ValueError):
@@ -77,8 +78,9 @@ def read_count(name: str, text: str) -> int:
                 f"{name}={text} is ambiguous: its {'point' if '.' in digits else 'comma'} may mark thousands or "
                 f"decimals. Write {grouped}{unit}" + (f", or {decimal}{unit}." if unit or "." not in decimal else ".")
             )
+        is_slip = _MISGROUPED.fullmatch(digits) and not exponent
         digits = grouped if _GROUPED.fullmatch(digits) and not exponent else digits.replace(",", ".")
-        if re.fullmatch(r"[+-]?\d+(\.\d*)?", digits):
+        if re.fullmatch(r"[+-]?\d+(\.\d*)?", digits) and not is_slip:
             exact = Fraction(digits + exponent) * _UNITS[unit]
             if exact.denominator == 1:
                 return int(exact)

@@ -20,6 +20,9 @@ from typing import Any, Self
 from .checks import InputError, WrittenFloat, brief
 
 MAX_TEXT_BYTES = 4_000_000
+# A dot or a bracket may open a table, for which tomllib takes a kilobyte. A key costs the square of its dots.
+MAX_TOML_MARKS, MAX_KEY_DOTS = 200_000, 15
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_DOTS + 1}}}""")
 _REPLACE_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2)  # seconds: enough for a virus scanner or an indexer to let go
 
 
@@ -66,10 +69,18 @@ def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty.")
+    return parse_toml(text, path)
+
+
+def parse_toml(text: str, source: object) -> dict[str, Any]:
+    if sum(map(text.count, ".[{")) > MAX_TOML_MARKS:
+        raise InputError(f"{source} is too large: the limit is {MAX_TOML_MARKS:,} dots and opening brackets.")
+    if deep := _DEEP_KEY.search(text):
+        raise InputError(f"{source} has a key with more than {MAX_KEY_DOTS} dots, at {brief(deep[0])}.")
     try:
         return tomllib.loads(text, parse_float=WrittenFloat)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.{_toml_advice(text, str(error))}") from None
+        raise InputError(f"{source} is not valid TOML: {error}.{_toml_advice(text, str(error))}") from None
 
 
 def _toml_advice(text: str, error: str) -> str:

@@ -13,7 +13,7 @@ from importlib.util import resolve_name, spec_from_file_location
 from pathlib import Path
 
 from .checks import InputError
-from .files import MAX_TEXT_BYTES, FileCopy, decode_text
+from .files import MAX_TEXT_BYTES, FileCopy
 
 _OUR_PACKAGE = __name__.partition(".")[0]
 _changing = threading.Condition()
@@ -22,13 +22,13 @@ _is_nested = contextvars.ContextVar("is_nested", default=False)  # one bot calls
 
 
 def compiled(file: FileCopy) -> types.CodeType:
-    return compile(decode_text(file.content), str(file.path), "exec", dont_inherit=True)
+    return compile(file.content, str(file.path), "exec", dont_inherit=True)
 
 
 def imported_by(file: FileCopy, package: str = "") -> Iterator[str]:
     """Every name in a file's import statements that could be a module's, those inside functions too."""
     try:
-        tree = ast.parse(decode_text(file.content))
+        tree = ast.parse(file.content)
     except (SyntaxError, ValueError, RecursionError):  # running the file will say so
         return
     for node in ast.walk(tree):

@@ -2,9 +2,10 @@
 
 import bisect
 import contextlib
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -20,7 +21,7 @@ from ..rules import SMALL_DECKS, SWITCHES, Rules, hand_size, smallest_deck
 from .following import Follower
 from .positions import cards_left, set_up
 
-MAX_LINE = 2000
+MAX_LINE, MAX_IDLE_LINES = 2000, 10_000
 _RULES = [each.name for each in fields(Rules)]
 _KEYS = [*_RULES, "seat", "hand", "top", "mano", "hand_sizes", "discards", "suit", "direction", "debt", "set_aside"]
 _FLAGS = dict.fromkeys(("yes", "true", "on", "si", "1"), True) | dict.fromkeys(("no", "false", "off", "0"), False)
@@ -67,13 +68,23 @@ def parse(text: str) -> tuple[Position, int]:
     if not isinstance(text, str):
         raise InputError(f"{brief(text)} is no text. To read a file, use History.load.")
     settings: dict[str, Any] = {}
-    moves: list[tuple[str, re.Match[str]]] = []
+    moves = _written_moves(text, settings)
+    first = list(itertools.islice(moves, 1))  # the settings come before it
+    follower = _opening(settings)
+    _follow(follower, _lines(itertools.chain(first, moves), follower))
+    return follower.position, follower.seat
+
+
+def _written_moves(text: str, settings: dict[str, Any]) -> Iterator[tuple[str, re.Match[str]]]:
+    """Each move with its place, read only when it is asked for. The settings on the way are added to `settings`."""
+    moves = 0
     for number, written in enumerate(text.splitlines(), 1):
         where = f"line {number}, {brief(written.strip())}"
         with _blaming(where):
             line = _plain(written)
             if move := _MOVE.fullmatch(line):
-                moves.append((where, move))
+                moves += 1
+                yield where, move
             elif setting := _SETTING.fullmatch(line):
                 key = one_of("setting", re.sub("[ -]", "_", setting[1]), _KEYS)
                 if key in settings or moves:
@@ -81,19 +92,27 @@ def parse(text: str) -> tuple[Position, int]:
                 settings[key] = _setting(key, setting[2])
             elif line not in ("", "reshuffle"):  # a reshuffle follows from the draws
                 raise InputError("Write a setting like 'players: 3', or a move with its seat, like 'seat 1 plays 6o'.")
-    follower = _opening(settings)
-    lines: list[_Line] = []
-    for where, move in moves:
-        try:
+            elif number > MAX_IDLE_LINES + 4 * moves:
+                raise InputError(f"A history may have {MAX_IDLE_LINES:,} lines without a move, and 3 more a move.")
+
+
+def _lines(
+    moves: Iterable[tuple[str, re.Match[str]]], follower: Follower
+) -> Iterator[tuple[_Line, RecordEntry | None]]:
+    """Each line once it is complete, with the event that comes next."""
+    waiting: list[_Line] = []
+    try:
+        for where, move in moves:
             with _blaming(where):
-                _read_move(where, move, follower, lines)
-        except InputError:
-            # An earlier line may be impossible. The last is left out if it may have been waiting for this one.
-            is_whole = lines and isinstance(last := lines[-1].event, Move) and last.action < DRAW
-            _follow(follower, lines if is_whole else lines[:-1])
-            raise
-    _follow(follower, lines)
-    return follower.position, follower.seat
+                _read_move(where, move, follower, waiting)
+            while len(waiting) > 1:
+                yield waiting.pop(0), waiting[0].event
+    except InputError:
+        # The last line may be impossible too. It is left out if it may have been waiting for this one.
+        if waiting and isinstance(last := waiting[0].event, Move) and last.action < DRAW:
+            yield waiting[0], None
+        raise
+    yield from ((line, None) for line in waiting)
 
 
 @contextlib.contextmanager
@@ -175,6 +194,7 @@ def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[
         if seat != follower.seat or not lines or not rest:
             raise InputError("Name your own cards alone, after the move that made you draw them.")
         lines[-1].mine += _cards(rest)
+        whole("the cards that you get", len(lines[-1].mine), 0, CARDS)
     elif verb == "slip" and not rest:
         lines.append(_Line(where, Slip(seat)))
     elif verb == "share":
@@ -195,34 +215,36 @@ def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[
         raise InputError("You do not see another seat's cards. Write 'draws', 'draws 2' or 'draws a card that fits'.")
 
 
-def _follow(follower: Follower, lines: list[_Line]) -> None:
+def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]]) -> None:
     """Carry the lines out, and blame the first that cannot be."""
     position = follower.position
-    ends = []  # of each line's events
+    ends, places = [], [""]  # of each line's events, and of the lines, after that of no line
     failure = None
     left_over: list[int] = []
+
+    def is_impossible(end: int) -> bool:
+        return any_guess(position.rules, follower.seen()[:end]) is None
+
     try:
-        for place, line in enumerate(lines):
-            with _blaming(lines[place - 1].where):
+        for line, coming in lines:
+            with _blaming(places[-1]):
                 _fill_in_silences(follower, line.event, left_over)
             with _blaming(line.where):
-                _follow_line(follower, line, lines[place + 1].event if place + 1 < len(lines) else None)
+                _follow_line(follower, line, coming)
             left_over = line.mine
             ends.append(position.length)
+            places.append(line.where)
+            if len(ends) >= 64 and len(ends).bit_count() == 1 and is_impossible(ends[-1]):
+                break  # checked at each doubling, so that a long text is not followed to its end first
         if left_over:
-            with _blaming(lines[-1].where):
+            with _blaming(places[-1]):
                 _fill_in_silences(follower, Move(position["turn"], DRAW), left_over)
     except InputError as error:
         failure = error
 
-    seen = follower.seen()
-
-    def is_impossible(end: int) -> bool:
-        return any_guess(position.rules, seen[:end]) is None
-
-    if ends and is_impossible(ends[-1] if failure else len(seen)):
+    if ends and is_impossible(ends[-1] if failure else position.length):
         raise InputError(
-            f"{lines[bisect.bisect_left(ends[:-1], True, key=is_impossible)].where}: No deal allows this after the "
+            f"{places[1 + bisect.bisect_left(ends[:-1], True, key=is_impossible)]}: No deal allows this after the "
             "lines before it. A seat draws only when it has nothing to play, and a new stock holds only discards."
         )
     if failure:

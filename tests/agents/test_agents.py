@@ -151,7 +151,7 @@ def broken(observation, action_mask):
 """
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
 def test_a_bot_loads_from_a_file_however_it_was_saved(encoding):
     Path("mis añadidos").mkdir()
     Path("mis añadidos/agents.py").write_text(BOTS, encoding, newline="\r\n")

@@ -104,13 +104,16 @@ def test_an_array_in_another_form_is_refused(spoilt):
 
 
 @pytest.mark.parametrize("blanked", [lambda rows: rows * 0, lambda rows: (rows / HISTORY_HIGHEST).astype(np.uint8)])
-def test_a_blank_array_ablates_memory_with_a_warning(blanked):
+def test_an_array_of_zeros_is_refused_and_one_that_omits_every_event_ablates_memory(blanked):
     game, agent = Game(seed=0), load_agent("ppo-memory")
     for _ in range(12):  # a deal alone leaves nothing to remember
         game.step(game.legal_actions()[0])
     seen, rows = game.observe(game.seat).values(), game.seen_by(game.seat).array()
-    with pytest.warns(UserWarning, match="all zeros"):
-        value = agent.assess(*seen, blanked(rows))[1]
+    blank = blanked(rows)
+    with pytest.raises(InputError, match=r"not scaled.*array\[-1, 0\] = 1"):
+        agent.assess(*seen, blank)
+    blank[-1, 0] = 1
+    value = agent.assess(*seen, blank)[1]
     assert np.isfinite(value)
     assert value != agent.assess(*seen, rows)[1]
 
@@ -498,3 +501,20 @@ def test_histories_are_the_same_with_compiling_turned_off(python):
     plain = python("-W", "error::RuntimeWarning", "-c", EVERY_USE, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert plain == python("-c", EVERY_USE)
     assert "new stock" in plain
+
+
+OPENING = "hand: 1c 3c 4e 5b 6b\ntop: 6o\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (OPENING + "0: 7o\n" + "1: 2c\n" * 100, "line 3, .*not in your hand"),
+        (OPENING + "0: 6b\n" + "I get 1o\n" * 100, "line 52, .*cards that you get"),
+        (OPENING + "0: 6b\n1: draws\n0: 5b\n" + "1: slips\n" * 5 + "\n" * 20_000, "10,000 lines without a move"),
+    ],
+    ids=["impossible", "cards", "blank"],
+)
+def test_a_history_is_refused_before_the_rest_of_it_is_read(text, message):
+    with pytest.raises(InputError, match=message):
+        History.parse(text + "what follows is never reached")

@@ -56,6 +56,11 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
         ("format_version = 2", "newer format"),
         ("steps = " + "[" * 100_000, "not valid TOML"),
         ("#" * 5_000_000, "too large"),
+        ("[[a.a]]\n" * 70_000, "200,000 dots and opening brackets"),
+        ("a." * 2000 + "a = 1", "more than 15 dots"),
+        ("[" + '\'a.\' . "\\"".' * 1000 + "a]", "more than 15 dots"),
+        ("steps = {" + "a." * 2000 + "a = 1}", "more than 15 dots"),
+        ("steps = 10.0000", "whole number"),
     ],
     ids=lambda text: text[:20],
 )
@@ -97,7 +102,7 @@ def test_a_replay_from_one_seat_shows_no_other_hand_and_obeys_no_name(chupate):
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: text + " " * 5_000_000, "too large"),
         (lambda text: text.replace('"seed": 1', '"seed": 2'), "event 1: Action"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "newer format"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer format"),
     ],
 )
 def test_a_bad_record_says_what_is_wrong(refused, change, message):
@@ -109,6 +114,34 @@ def test_an_empty_module_beside_a_bot_is_read_without_a_word(caplog):
     Path("empty.py").touch()
     Path("bot.py").write_text("import empty\n\ndef bot(observation, action_mask): ...\n")
     assert (load_agent("bot.py:bot").name, caplog.text) == ("bot.py:bot", "")
+
+
+@pytest.mark.parametrize("slip", ["10,0000", "10.0000", "10,00", "1,5000k", "10,000,00"])
+def test_a_count_with_a_misplaced_separator_is_refused(slip):
+    with pytest.raises(InputError, match="whole number"):
+        Settings(steps=slip)
+
+
+def test_counts_with_decimals_are_read():
+    counts = {"100.0": 100, "1.50M": 1_500_000, "1,25M": 1_250_000, "1.2345M": 1_234_500, "1.0000e4": 10_000}
+    assert {text: Settings(steps=text).steps for text in counts} == counts
+
+
+@pytest.mark.parametrize(
+    ("first_line", "encoding", "name"),
+    [("# coding: cp1251", "cp1251", "Жук"), ("# coding: latin-1", "latin-1", "Ã±"), ("", "utf-8-sig", "Toño")],
+)
+def test_a_bots_files_are_decoded_as_python_decodes_them(first_line, encoding, name):
+    Path("beside.py").write_text(f"{first_line}\nNAME = {name!r}\n", encoding, newline="\r\n")
+    check = f"assert beside.NAME == {name!r} == {name!a}"
+    Path("bot.py").write_text(f"{first_line}\nimport beside\n{check}\ndef bot(_, mask): ...\n", encoding)
+    assert load_agent("bot.py:bot").name == "bot.py:bot"
+
+
+def test_a_bot_that_python_cannot_decode_is_refused():
+    Path("bot.py").write_text("NAME = 'Toño'\ndef bot(_, mask): ...\n", "cp1252")
+    with pytest.raises(InputError, match=r"bot\.py.*utf-8"):
+        load_agent("bot.py:bot")
 
 
 def test_a_folder_that_cannot_be_written_is_explained_before_the_work(refused):
