@@ -2,36 +2,36 @@
 
 import ast
 import contextlib
-import functools
 import gc
+import importlib
+import itertools
 import shutil
 import sys
-import tomllib
-import warnings
-from collections.abc import Sequence
-from dataclasses import Field, dataclass, field, fields, make_dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, make_dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import tyro
+from pydantic.fields import FieldInfo
 from tyro.constructors import PrimitiveConstructorSpec
 
-from ..arena.evaluation import Result
+from ..agents.loading import AgentSource
+from ..arena.evaluation import Result, evaluate
 from ..arena.reports import par_in_words, percent, table_in_words
 from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, brief, one_of, quoted
-from ..support.cores import torchrun_processes
-from ..support.files import expand_home, read_toml
+from ..support.files import expand_home, parse_toml
+from ..support.seeds import seed_from
 from ..support.user_code import UserCode, read_class
+from ..train.rollouts.streams import Stream, stream
 from ..train.runs.folder import EXPLOITABILITIES, RunFolder
-from ..train.runs.inputs import Inputs
-from ..train.settings import ARGUMENTS, CLASSES, DEFAULT_MINUTES, PathLike, Settings
+from ..train.runs.progress import Progress
+from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, Settings
+from ..train.training import Request, Trained
 from .agent_options import Networks
 from .parsing import given, parse
 from .progress import asides, progress_bar
-
-if TYPE_CHECKING:
-    from ..train.rollouts.ranks import Ranks
 
 FINAL_GAMES_FACTOR = 10  # times eval_games
 _ANSWERS = {"on": True, "off": False, "true": True, "false": False}
@@ -59,20 +59,29 @@ OwnAlgorithm = Annotated[
 ]
 
 
-def _flag(setting: Field[Any]) -> tuple[str, Any, Any]:
-    """A setting as a command line takes it: lists as several words, and paths as text."""
-    kind = setting.type
-    if setting.name in ARGUMENTS:
-        return setting.name, Assignments, field(default=(), metadata=setting.metadata)
-    if isinstance(setting.default, tuple):
-        each = type(setting.default[0]) if setting.default else get_args(kind)[0]
-        kind = Switch if each is bool else tuple[each, ...]  # type: ignore[valid-type]
-    elif kind == PathLike | None:
-        kind = str | None
-    return setting.name, kind, field(default=setting.default, metadata=setting.metadata)
+def _flag(name: str, setting: FieldInfo) -> tuple[str, Any, Any]:
+    """A setting as a command line takes it. A default that depends on other settings is told in its help."""
+    kind, default = _plain_type(setting.annotation), setting.default
+    if name in ARGUMENTS:
+        kind, default = Assignments, ()
+    elif setting.default_factory:
+        kind, default = Annotated[kind | None, tyro.conf.arg(help_behavior_hint="")], None
+    return (
+        name,
+        Switch if kind == tuple[bool, ...] else kind,
+        field(default=default, metadata={"help": setting.description}),
+    )
 
 
-_Flags: Any = make_dataclass("_Flags", map(_flag, fields(Settings)), frozen=True)
+def _plain_type(kind: Any) -> Any:
+    """Without pydantic's annotations."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _plain_type(parts[0])
+    return origin[tuple(map(_plain_type, parts))] if origin in (tuple, Union) else kind
+
+
+_Flags: Any = make_dataclass("_Flags", itertools.starmap(_flag, Settings.model_fields.items()), frozen=True)
 
 
 @dataclass(frozen=True)
@@ -90,29 +99,21 @@ class Options(_Flags):
 def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "train", arguments, no_flags=True)
     typed = {name.removeprefix("no_") for name in given(arguments)}
-    flags = {name: getattr(options, name) for name in typed & vars(Settings()).keys()}
+    flags = {name: getattr(options, name) for name in typed & Settings.model_fields.keys()}
     for setting in ARGUMENTS:
         flags |= dict(_assignment(setting, word) for words in flags.pop(setting, ()) for word in words)
     if options.resume and options.config:
         raise InputError("--resume takes its settings from the run, so it goes without --config.")
-    with contextlib.ExitStack() as stack:
-        ranks = None
-        if torchrun_processes() > 1:
-            from ..train.run import run  # these import torch, which a refusal need not wait for
-            from ..train.runs.launch import under_torchrun
-
-            named = {"resume": bool(options.resume), "network": options.network, "algorithm": options.algorithm}
-            ranks = stack.enter_context(under_torchrun(flags | named))
-        read = functools.partial(_read, options, flags)
-        settings, inputs = ranks.from_first("the files", read) if ranks else read()
-        if ranks and ranks.index:
-            run(settings, inputs, bool(options.resume), launched=ranks)
+    request = request_for(flags, options, options.config)
+    with progress_shown(request) as progress_for:
+        trained = request.train((), progress_for)
+        if trained.rank:
             return
-        games = FINAL_GAMES_FACTOR * settings.eval_games
-        result = train_and_evaluate(settings, inputs, bool(options.resume), inputs.eval_opponent, games, ranks)
+        settings = trained.settings
+        result = final_evaluation(trained, trained.inputs.eval_opponent, FINAL_GAMES_FACTOR * settings.eval_games)
 
     folder, rules = result.standings[0].name, result.rules
-    own = "".join(f" --network {quoted(each)}" for each in options.network[:1] if each != "chupate.agents:Network")
+    own = "".join(f" --network {quoted(name)}" for name in options.network[:1] if name != "chupate.agents:Network")
     opponent = settings.eval_opponent
     small = rules.deck in SMALL_DECKS
     print(
@@ -126,27 +127,13 @@ def main(arguments: Sequence[str]) -> None:
     )
 
 
-def _read(options: Options, flags: dict[str, Any]) -> tuple[Settings, Inputs]:
-    if options.resume:
-        return resumed(options.resume, flags, *own_classes(options))
-    settings = (Settings.from_toml(options.config) if options.config else Settings()).changed(flags)
-    named = read_toml(options.config).get(CLASSES) if options.config else None
-    for option in [each for each in ("network", "algorithm") if isinstance(named, dict) and each in named]:
-        if not getattr(options, option):
-            raise InputError(
-                f"{options.config} is of a run with its own {option}, which a file never imports. "
-                f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."
-            )
-    return settings, Inputs.read(settings, *own_classes(options))
-
-
 def _assignment(setting: str, word: str) -> tuple[str, Any]:
     """NAME=VALUE. The value is read as in TOML or Python, and otherwise it is text."""
     name, is_assigned, text = word.partition("=")
     if not name or not is_assigned:
         raise InputError(f"--{setting.replace('_', '-')} takes NAME=VALUE, as in layers=3, and not {brief(word)}.")
     with contextlib.suppress(ValueError, RecursionError):
-        return f"{setting}.{name}", tomllib.loads(f"value = {text}")["value"]
+        return f"{setting}.{name}", parse_toml(f"value = {text}", setting)["value"]
     with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError):
         return f"{setting}.{name}", ast.literal_eval(text)
     return f"{setting}.{name}", text
@@ -154,8 +141,8 @@ def _assignment(setting: str, word: str) -> tuple[str, Any]:
 
 def _exploitabilities(folder: Path) -> str:
     with contextlib.suppress(InputError):  # a run goes on when its metrics cannot be written
-        if found := RunFolder(folder).last_exploitabilities():
-            figures = " and ".join(f"{value:.4f} {EXPLOITABILITIES[name]}" for name, value in found.items())
+        if exact := RunFolder(folder).last_exploitabilities():
+            figures = " and ".join(f"{value:.4f} {EXPLOITABILITIES[name]}" for name, value in exact.items())
             return f"Its exact exploitability is {figures}.\n"
     return ""
 
@@ -163,52 +150,58 @@ def _exploitabilities(folder: Path) -> str:
 def own_classes(options: Any) -> tuple[list[UserCode], UserCode | None]:
     """The code behind --network and --algorithm."""
     algorithm = None if options.algorithm is None else read_class("--algorithm", options.algorithm)
-    return [read_class("--network", each) for each in options.network], algorithm
+    return [read_class("--network", name) for name in options.network], algorithm
 
 
-def resumed(
-    run: Path, flags: dict[str, Any], networks: Sequence[UserCode], algorithm: UserCode | None
-) -> tuple[Settings, Inputs]:
-    """A run's own settings, with the flags laid over them, and its own files."""
-    if expand_home(flags.get("out", run)).resolve() != run.resolve():
+def request_for(flags: dict[str, Any], options: Any, config: Path | None = None) -> Request:
+    """From the settings that were typed, and the flags --network, --algorithm and --resume."""
+    if options.resume and expand_home(flags.get("out", options.resume)).resolve() != options.resume.resolve():
         raise InputError("--resume carries a run on in its own folder, so it goes without --out.")
-    folder = RunFolder(run)
-    settings = folder.resumed_settings(folder.resumed_settings().changed(flags))
-    return settings, folder.resumed_inputs(settings, networks, algorithm)
+    return Request(flags, options.network, options.algorithm, options.resume, config)
 
 
-def train_and_evaluate(
-    settings: Settings, inputs: Inputs, resume: bool, opponent: Any, games: int, launched: "Ranks | None" = None
-) -> Result:
-    """Train with a progress bar. In the result, the agent's name is its run folder."""
+@contextlib.contextmanager
+def progress_shown(request: Request) -> Iterator[Callable[[Settings], Progress]]:
+    """What `Request.train` takes to show a progress bar, which stays until this block ends."""
+    with contextlib.ExitStack() as stack:
+
+        def progress_for(settings: Settings) -> Progress:
+            _import_torch()
+            show = stack.enter_context(progress_bar())
+            stack.enter_context(asides())
+            budget = (
+                f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
+            )
+            calls = itertools.count()
+
+            def progress(share: float, row: dict[str, float]) -> None:
+                if not next(calls):  # until now the run could be refused, and there was nothing to save
+                    start = f"Resuming at {row['steps']:,} decisions, to train" if request.resume else "Training"
+                    print(f"{start} for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
+                won = f"{row['eval/win_rate']:.1%} against {settings.eval_opponent}"
+                show(share, f"{row['steps']:,} decisions, last won {won}")
+
+            return progress
+
+        yield progress_for
+
+
+def _import_torch() -> None:
+    """It makes a great many lasting objects, which the garbage collector need not go over."""
     if "torch" not in sys.modules:
-        gc.disable()  # its import makes a great many lasting objects, which the collector need not go over
-    from ..train.run import final_evaluation, run
-
-    if not gc.isenabled():
+        gc.disable()
+        importlib.import_module("..train.process", __package__)
         gc.freeze()
         gc.enable()
 
-    budget = f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
-    begun = False
-    with progress_bar() as show, asides(), warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
 
-        def watch(share: float, row: dict[str, float]) -> None:
-            nonlocal begun
-            if not begun:  # until now the run could be refused, and there was nothing to save
-                start = f"Resuming at {row['steps']:,} decisions, to train" if resume else "Training"
-                print(f"{start} for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
-                begun = True
-            show(
-                share,
-                f"{row['steps']:,} decisions, last won {row['eval/win_rate']:.1%} against {settings.eval_opponent}",
-            )
-
-        agent = run(settings, inputs, resume, progress=watch, launched=launched)
-        if len(Path(agent.name).parts) == 1:
-            agent = replace(agent.loaded_from, name=f"./{agent.name}").load()  # or it may be a built-in's
-        return final_evaluation(agent, opponent, settings, games)
+def final_evaluation(trained: Trained, opponent: AgentSource, games: int) -> Result:
+    """A run's result at its first table, on deals that it has never seen. The agent's name there is its folder."""
+    agent, settings = trained.agent, trained.settings
+    if len(Path(agent.name).parts) == 1:
+        agent = replace(agent.loaded_from, name=f"./{agent.name}").load()  # or it may be a built-in's
+    seed = seed_from(stream(settings.seed, Stream.FINAL_EVALUATION))
+    return evaluate(agent, opponent, settings.first_rules(), games, seed, threads=settings.threads)
 
 
 def _rule_flags(rules: Rules) -> str:

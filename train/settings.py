@@ -3,32 +3,31 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import tomli_w
+from pydantic import Field, create_model, model_validator
 
 from ..agents.limits import ARCHITECTURE_NAMES, MAX_WIDTH, MIN_WIDTH
-from ..envs.core.rewards import REWARDS
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
 from ..support.arguments import plain_arguments
-from ..support.checks import InputError, brief, flag, one_of
+from ..support.checks import InputError, brief, one_of
 from ..support.cores import MAX_THREADS
 from ..support.files import check_version, read_toml
-from ..support.options import Check, check_options, counts, numbers, option, words
 from ..support.seeds import MAX_SEED
+from ..support.validation import Count, Flag, Model, Number, checked_by, listed
 from ..support.versions import versions
 
 FORMAT_VERSION = 1
 DEFAULT_MINUTES = 3.0
-MAX_ROLLOUT = 4_000_000
-MAX_LISTED = 64
+MAX_ROLLOUT, MAX_DECISIONS = 4_000_000, 10**13
 CLASSES = "classes"  # the table of a settings file that names, and never imports, the user's classes
 ARGUMENTS = ("algorithm_kwargs", "network_kwargs")
 LEARNER = "learner"  # in a line-up
 VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
+DEFAULT_WIDTH = 128
 
 # The defaults from new weights, and from trained ones, which the first would undo.
 DEFAULTS_WITHOUT_AND_WITH_INIT = {"learning_rate": (0.003, 0.0001), "entropy": (0.2, 0.06)}
@@ -36,27 +35,7 @@ DEFAULTS_WITHOUT_AND_WITH_INIT = {"learning_rate": (0.003, 0.0001), "entropy": (
 MIXED_RULES = tuple(name for name in vars(Rules()) if name != "max_steps")
 """The rules that take a list of values, to mix the tables."""
 
-
-class _Default(float):
-    """A number that the user has not chosen, and that therefore follows `init`."""
-
-
-class _DefaultWidth(int):
-    """A width that the user has not chosen, so that a class of their own keeps its own default."""
-
-
-class _DefaultWorkers(int):
-    """A number of workers that the user has not chosen, and that therefore follows `processes`."""
-
-
-def _lists(check: Check, fewest: int = 1) -> Check:
-    def check_each(name: str, values: Any) -> tuple[Any, ...]:
-        values = values if isinstance(values, list | tuple | range) else [values]
-        if not fewest <= len(values) <= MAX_LISTED:
-            raise InputError(f"{name} takes {fewest} to {MAX_LISTED} values, not {len(values)}.")
-        return tuple(check(name, value) for value in values)
-
-    return check_each
+_Default = _DefaultWidth = _DefaultWorkers = float  # SB3 zips from versions 1.1 and 1.2 name these
 
 
 def _text(name: str, value: Any) -> str:
@@ -70,133 +49,128 @@ def _text(name: str, value: Any) -> str:
     return value
 
 
-def _arguments(help: str) -> Any:
-    about = {"check": plain_arguments, "help": help}
-    return dataclasses.field(default_factory=dict, hash=False, kw_only=True, metadata=about)
+def _following_init(name: str) -> Any:
+    return Field(default_factory=lambda given: DEFAULTS_WITHOUT_AND_WITH_INIT[name][given.get("init") is not None])
 
 
-def _rule_setting(rule: Any) -> tuple[str, Any, Any]:
-    check, help = rule.metadata["check"], rule.metadata["help"]
-    if rule.name not in MIXED_RULES:
-        return rule.name, rule.type, option(rule.default, check, help, rule.kw_only)
-    return rule.name, rule.type | Sequence[rule.type], option((rule.default,), _lists(check), help, rule.kw_only)
+def _rule_setting(rule: Any) -> tuple[Any, Any]:
+    kind, default = Annotated[rule.type, checked_by(rule.metadata["check"])], rule.default
+    if rule.name in MIXED_RULES:
+        kind, default = Annotated[tuple[kind, ...], listed(fewest=1)], (default,)  # type: ignore[valid-type]
+    return kind, Field(default, description=rule.metadata["help"])
 
 
-_RuleSettings: Any = dataclasses.make_dataclass(
-    "_RuleSettings", map(_rule_setting, dataclasses.fields(Rules)), frozen=True
-)
-PathLike = str | os.PathLike[str]
+Name = Annotated[str, checked_by(_text)]
+Arguments = Annotated[dict[str, Any], checked_by(plain_arguments)]
+_rules: Any = {rule.name: _rule_setting(rule) for rule in dataclasses.fields(Rules)}
+_RuleSettings: Any = create_model("_RuleSettings", __base__=Model, **_rules)
 
 
-class _NotesWhatIsGiven:
-    """`_given` names the keywords that an object was made with. As a slot, it stays out of `vars`."""
-
-    __slots__ = ("_given",)
-    _given: frozenset[str]
-
-    def __new__(cls, *values: Any, **named: Any) -> Self:
-        made = super().__new__(cls)
-        object.__setattr__(made, "_given", frozenset(named))
-        return made
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(type(self)()) | state)  # a pickle lacks the settings that were added after it
-
-
-@dataclass(frozen=True)
-class Settings(_RuleSettings, _NotesWhatIsGiven):
+class Settings(_RuleSettings):
     """The settings of a run. Each field of `Rules` is one too, and several values for it make a mix of tables."""
 
-    reward: str = option("win", words(REWARDS), "win, or drinks.")
-    offence_cost: float = option(0.0, numbers(0, 100), "With speech on, taken from the reward for each offence.")
+    reward: Literal["win", "drinks"] = "win"
+    """What the learner plays for."""
+    offence_cost: Number = Field(0.0, ge=0, le=100)
+    """With speech on, taken from the reward for each offence."""
 
-    minutes: float | None = option(None, numbers(0.001, 1e6), "Train for this long: by default, 3 minutes.")
-    steps: int | None = option(None, counts(1, 10**13), "Train on this many decisions instead, which a seed repeats.")
-    seed: int = option(0, counts(0, MAX_SEED), "Governs the first weights, the deals and every random choice.")
-    out: PathLike | None = option(None, _text, "A new or empty folder. By default, one under runs/.")  # noqa: RUF009
-    init: PathLike | None = option(None, _text, "Start from the weights of ppo, a checkpoint or a run.")  # noqa: RUF009
+    minutes: Number | None = Field(None, ge=0.001, le=1e6)
+    """Train for this long: by default, 3 minutes."""
+    steps: Count | None = Field(None, ge=1, le=MAX_DECISIONS)
+    """Train on this many decisions instead, which a seed repeats."""
+    seed: Count = Field(0, ge=0, le=MAX_SEED)
+    """Governs the first weights, the deals and every random choice."""
+    out: Name | None = None
+    """A new or empty folder. By default, one under runs/."""
+    init: Name | None = None
+    """Start from the weights of ppo, a checkpoint or a run."""
 
-    opponents: Sequence[str] = option((), _lists(_text, fewest=0), "Agents to train against, by any name.")
-    opponent_weights: Sequence[float] = option(
-        (), _lists(numbers(0, 1e9), fewest=0), "How often each opponent is met. By default, equally.", kw_only=True
-    )
-    lineup: Sequence[str] = option(
-        (), _lists(_text, fewest=0), "Who plays each seat at every table: learner, or an agent.", kw_only=True
-    )
-    opponent_share: float = option(1.0, numbers(0, 1), "The share of the other seats that those agents play.")
-    snapshot_share: float = option(0.0, numbers(0, 1), "The share of the remaining seats that past snapshots play.")
-    snapshot_every: int = option(2_000_000, counts(1000, 10**13), "Decisions between snapshots.")
+    opponents: Annotated[tuple[Name, ...], listed()] = ()
+    """Agents to train against, by any name."""
+    opponent_weights: Annotated[tuple[Annotated[Number, Field(ge=0, le=1e9)], ...], listed()] = ()
+    """How often each opponent is met. By default, equally."""
+    lineup: Annotated[tuple[Name, ...], listed()] = ()
+    """Who plays each seat at every table: learner, or an agent."""
+    opponent_share: Number = Field(1.0, ge=0, le=1)
+    """The share of the other seats that the opponents play."""
+    snapshot_share: Number = Field(0.0, ge=0, le=1)
+    """The share of the remaining seats that past snapshots play."""
+    snapshot_every: Count = Field(2_000_000, ge=1000, le=MAX_DECISIONS)
+    """Decisions between snapshots."""
 
-    architecture: str | None = option(
-        None, words(ARCHITECTURE_NAMES), "shared-suits-1, or memory-1, which reads the history.", kw_only=True
-    )
-    width: int = option(_DefaultWidth(128), counts(MIN_WIDTH, MAX_WIDTH), "Of the network's widest layers.")
-    tables: int = option(2048, counts(2, 100_000), "Games played side by side.")
-    rollout_steps: int = option(32, counts(2, 4096), "Decisions at each table between updates.")
-    batch_size: int = option(2048, counts(2, MAX_ROLLOUT), "Decisions in a minibatch.")
-    epochs: int = option(1, counts(1, 100), "Passes over each rollout.")
-    optimizer: str = option("adam", words(("adam", "soap")), "adam, or soap, which learns more from each decision.")
-    learning_rate: float = option(_Default(0.003), numbers(1e-12, 1e30), "It falls linearly to 0. With init, 0.0001.")
-    entropy: float = option(_Default(0.2), numbers(0, 100), "The weight of the entropy bonus. With init, 0.06.")
-    gae_lambda: float = option(0.5, numbers(0, 1), "GAE's lambda, along a seat's own decisions.")
-    clip_range: float = option(0.2, numbers(0.001, 100), "PPO's limit on the change of a probability.")
-    gamma: float = option(1.0, numbers(0, 1), "The discount, for each of a seat's own decisions.", kw_only=True)
-    vf_coef: float = option(0.5, numbers(0, 100), "The weight of the value loss.", kw_only=True)
-    max_grad_norm: float = option(0.5, numbers(1e-6, 1e9), "A longer gradient is scaled down to this.", kw_only=True)
-    target_kl: float | None = option(None, numbers(1e-9, 100), "An update ends at 1.5 times this KL.", kw_only=True)
+    architecture: Literal[ARCHITECTURE_NAMES] | None = None  # type: ignore[valid-type]
+    """By default shared-suits-1, or that of init. memory-1 reads the history."""
+    width: Count = Field(DEFAULT_WIDTH, ge=MIN_WIDTH, le=MAX_WIDTH)
+    """Of the network's widest layers."""
+    tables: Count = Field(2048, ge=2, le=100_000)
+    """Games played side by side."""
+    rollout_steps: Count = Field(32, ge=2, le=4096)
+    """Decisions at each table between updates."""
+    batch_size: Count = Field(2048, ge=2, le=MAX_ROLLOUT)
+    """Decisions in a minibatch."""
+    epochs: Count = Field(1, ge=1, le=100)
+    """Passes over each rollout."""
+    optimizer: Literal["adam", "soap"] = "adam"
+    """SOAP learns more from each decision."""
+    learning_rate: Annotated[Number, Field(ge=1e-12, le=1e30)] = _following_init("learning_rate")
+    """It falls linearly to 0. By default 0.003, or 0.0001 with init."""
+    entropy: Annotated[Number, Field(ge=0, le=100)] = _following_init("entropy")
+    """The weight of the entropy bonus. By default 0.2, or 0.06 with init."""
+    gae_lambda: Number = Field(0.5, ge=0, le=1)
+    """GAE's lambda, along a seat's own decisions."""
+    clip_range: Number = Field(0.2, ge=0.001, le=100)
+    """PPO's limit on the change of a probability."""
+    gamma: Number = Field(1.0, ge=0, le=1)
+    """The discount, for each of a seat's own decisions."""
+    vf_coef: Number = Field(0.5, ge=0, le=100)
+    """The weight of the value loss."""
+    max_grad_norm: Number = Field(0.5, ge=1e-6, le=1e9)
+    """A longer gradient is scaled down to this."""
+    target_kl: Number | None = Field(None, ge=1e-9, le=100)
+    """An update ends at 1.5 times this KL."""
 
-    algorithm_kwargs: dict[str, Any] = _arguments("Arguments for your own algorithm's __init__.")  # noqa: RUF009
-    network_kwargs: dict[str, Any] = _arguments("Arguments for your own network's __init__.")  # noqa: RUF009
+    algorithm_kwargs: Arguments = Field(default_factory=dict)
+    """Arguments for your own algorithm's __init__."""
+    network_kwargs: Arguments = Field(default_factory=dict)
+    """Arguments for your own network's __init__."""
 
-    greedy: bool = option(True, flag, "The agent plays its likeliest action. If not, it samples.", kw_only=True)
-    eval_every: int | None = option(
-        None, counts(1, 10**13), "Decisions between the curve's points. By default it grows with the run.", kw_only=True
-    )
-    eval_games: int = option(
-        4000, counts(1, 10**6), "Games for each point. The command ends with ten times as many.", kw_only=True
-    )
-    eval_opponent: str = option("heuristic", _text, "The agent that the run is evaluated against.", kw_only=True)
+    greedy: Flag = True
+    """The agent plays its likeliest action. If not, it samples."""
+    eval_every: Count | None = Field(None, ge=1, le=MAX_DECISIONS)
+    """Decisions between the curve's points. By default it grows with the run."""
+    eval_games: Count = Field(4000, ge=1, le=10**6)
+    """Games for each point. The command ends with ten times as many."""
+    eval_opponent: Name = "heuristic"
+    """The agent that the run is evaluated against."""
 
-    processes: int = option(1, counts(1, MAX_THREADS), "Processes to train on, which share the workers.", kw_only=True)
-    workers: int = option(
-        _DefaultWorkers(2),
-        counts(1, MAX_THREADS),
-        "Rollout workers, and by default no fewer than processes. Their number changes the weights.",
-        kw_only=True,
-    )
-    threads: int | None = option(
-        None, counts(1, MAX_THREADS), "The most cores a process uses. By default, one a worker."
-    )
-    device: str = option("cpu", _text, "Torch's device for the network. No GPU has been tested.")
+    processes: Count = Field(1, ge=1, le=MAX_THREADS)
+    """Processes to train on, which share the workers."""
+    workers: Count = Field(default_factory=lambda given: max(given.get("processes", 1), 2), ge=1, le=MAX_THREADS)
+    """Rollout workers: by default 2, or processes if that is more. Their number changes the weights."""
+    threads: Count | None = Field(None, ge=1, le=MAX_THREADS)
+    """The most cores a process uses. By default, one a worker."""
+    device: Name = "cpu"
+    """Torch's device for the network."""
 
-    def __post_init__(self) -> None:
-        unchosen, width, workers = self.following_init(), self.width, self.workers
-        check_options(self)
-        if isinstance(width, _DefaultWidth):
-            object.__setattr__(self, "width", width)
-        if isinstance(workers, _DefaultWorkers):
-            object.__setattr__(self, "workers", _DefaultWorkers(max(Settings.workers, self.processes)))
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
         if self.workers % self.processes:
             raise InputError(
                 f"processes={self.processes} cannot share workers={self.workers} equally. "
                 "A run keeps the workers that it starts with, so start it with a multiple of processes."
             )
-        for name in unchosen:
-            object.__setattr__(self, name, _Default(DEFAULTS_WITHOUT_AND_WITH_INIT[name][self.init is not None]))
         if self.minutes is not None and self.steps is not None:
             raise InputError("Give minutes or steps, not both.")
         if self.tables * self.rollout_steps > MAX_ROLLOUT:
             raise InputError(f"tables x rollout_steps may be {MAX_ROLLOUT:,} at most, which takes about 5 GB.")
-        if self.tables < self.workers * len(self.listed("players")):
+        if self.tables < self.workers * len(self.players):
             raise InputError(f"tables={self.tables} is too few. Each of {self.workers} workers needs one of each size.")
-        for players in self.listed("players"):
-            Rules(players, max(self.listed("deck")))
-        for deck in SMALL_DECKS.keys() & self.listed("deck"):
-            Rules(max(self.listed("players")), deck, any(self.listed("speech")))
+        for players in self.players:
+            Rules(players, max(self.deck))
+        for deck in SMALL_DECKS.keys() & self.deck:
+            Rules(max(self.players), deck, any(self.speech))
         self._check_seating()
+        return self
 
     def _check_seating(self) -> None:
         weights, seats = self.opponent_weights, len(self.lineup)
@@ -210,7 +184,7 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
             return
         if self.opponents or self.snapshot_share:
             raise InputError("lineup fills every seat, so it goes without opponents and snapshot_share.")
-        if set(self.listed("players")) != {seats}:
+        if set(self.players) != {seats}:
             raise InputError(f"lineup names who plays each seat, and it has {seats}. Set players={seats}.")
         if LEARNER not in self.lineup:
             raise InputError(f"lineup needs a seat for {LEARNER!r}.")
@@ -225,33 +199,25 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
         """A seat that the learner plays at every table."""
         return self.lineup.index(LEARNER) if self.lineup else 0
 
-    def following_init(self) -> list[str]:
-        """The settings that were left at a default which depends on `init`."""
-        return [name for name in DEFAULTS_WITHOUT_AND_WITH_INIT if isinstance(getattr(self, name), _Default)]
-
     @property
     def chosen_width(self) -> int | None:
         """The width, unless it was left to the network's class."""
-        return None if isinstance(self.width, _DefaultWidth) else self.width
+        return self.width if "width" in self.model_fields_set else None
 
     @property
     def value_unit(self) -> float:
         """The reward that one unit of the network's value stands for."""
         return VALUE_UNITS[self.reward]
 
-    def listed(self, name: str) -> tuple[Any, ...]:
-        """The values of the rule of that name."""
-        return getattr(self, name)
-
     def mix(self, count: int, random: np.random.Generator) -> list[Rules]:
         """Rules for `count` tables: the sizes in turn, and each other rule drawn from its list with `random`."""
-        values = {name: random.choice(self.listed(name), count).tolist() for name in MIXED_RULES if name != "players"}
-        values["players"] = np.resize(self.listed("players"), count).tolist()
-        return [self._rules({name: its[table] for name, its in values.items()}) for table in range(count)]
+        values = {name: random.choice(getattr(self, name), count).tolist() for name in MIXED_RULES if name != "players"}
+        values["players"] = np.resize(self.players, count).tolist()
+        return [self._rules({name: drawn[table] for name, drawn in values.items()}) for table in range(count)]
 
     def first_rules(self) -> Rules:
         """The first value of every rule: the table at which the run is measured."""
-        return self._rules({name: self.listed(name)[0] for name in MIXED_RULES})
+        return self._rules({name: getattr(self, name)[0] for name in MIXED_RULES})
 
     def _rules(self, values: dict[str, Any]) -> Rules:
         if values["deck"] not in SMALL_DECKS:
@@ -277,36 +243,32 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
                 named[setting] = others | {key: named.pop(name)}
             else:
                 one_of("setting", name, vars(self))
-        budget: dict[str, Any] = {"minutes": None, "steps": None} if named.keys() & {"minutes", "steps"} else {}
-        made = dataclasses.replace(self, **budget | named)
-        object.__setattr__(made, "_given", self._given | named.keys())
-        return made
+        replaced = {"minutes", "steps"} if named.keys() & {"minutes", "steps"} else set()
+        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set - replaced} | named)
 
     def chosen(self) -> dict[str, Any]:
         """The settings that were given, as against left at their defaults, in the form that `changed` takes."""
-        usual = vars(type(self)())
-        found = {name: value for name, value in vars(self).items() if name in self._given or value != usual[name]}
+        given = {name: value for name, value in self if name in self.model_fields_set}
         for setting in ARGUMENTS:
-            found |= {f"{setting}.{key}": value for key, value in found.pop(setting, {}).items()}
-        unchosen = _Default | _DefaultWidth | _DefaultWorkers
-        return {name: value for name, value in found.items() if not isinstance(value, unchosen)}
+            given |= {f"{setting}.{key}": value for key, value in given.pop(setting, {}).items()}
+        return given
 
     @classmethod
-    def from_toml(cls, path: PathLike) -> Self:
+    def from_toml(cls, path: str | os.PathLike[str]) -> Self:
         """Read the settings file at `path`, such as a run folder's settings.toml."""
-        found = read_toml(Path(path))
-        check_version(found.pop("format_version", 1), FORMAT_VERSION, path)
-        found.pop("versions", None)
-        found.pop(CLASSES, None)
+        values = read_toml(Path(path))
+        check_version(values.pop("format_version", 1), FORMAT_VERSION, path)
+        values.pop("versions", None)
+        values.pop(CLASSES, None)
         try:
-            return cls().changed(found)
+            return cls().changed(values)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
     def as_dict(self) -> dict[str, Any]:
         """What shapes the run. Its folder is left out, so that repeating a run never collides with it."""
         left_out = ("out", "processes") if self.processes == 1 else ("out",)  # a stated 1 would overrule torchrun
-        return {name: value for name, value in vars(self).items() if value not in (None, {}) and name not in left_out}
+        return {name: value for name, value in self if value not in (None, {}) and name not in left_out}
 
     def as_toml(self, classes: Mapping[str, str] | None = None) -> str:
         """The text of a settings file. `classes` names the run's own "network" and "algorithm", if it has any."""
@@ -314,3 +276,7 @@ class Settings(_RuleSettings, _NotesWhatIsGiven):
         if classes and "network" in classes and self.chosen_width is None:
             del written["width"]
         return tomli_w.dumps(written | {"versions": versions()})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """SB3 zips up to version 1.2 hold the settings as a plain dictionary."""
+        super().__setstate__(state if "__dict__" in state else self.model_construct(**state).__getstate__())

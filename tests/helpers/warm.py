@@ -19,5 +19,5 @@ class Process(context.ForkServerProcess):
 def get_context(method):
     warm = context.ForkServerContext()
     warm.Process = Process
-    warm.set_forkserver_preload(["chupate.train.run", "chupate.agents.search", "torch._dynamo"])
+    warm.set_forkserver_preload(["chupate.train.process", "chupate.agents.search", "torch._dynamo"])
     return warm

@@ -148,7 +148,7 @@ def test_the_update_sees_edited_observations():
     assert agreed and all(agreed)
 
 
-def test_state_that_cannot_be_saved_is_named_and_the_run_still_resumes():
+def test_a_subclass_may_keep_the_rollout_for_its_loss():
     class Keeping(SelfPlayPPO):
         gamma = 0.5
 
@@ -160,9 +160,8 @@ def test_state_that_cannot_be_saved_is_named_and_the_run_still_resumes():
             assert (self.gamma, self.last.actions[batch.steps, batch.tables].tolist()) == (0.5, batch.actions.tolist())
             return super().loss(batch)
 
-    with pytest.warns(UserWarning, match="self.last is not saved"):
-        train(Settings(**ONE_ROLLOUT, out="run"), algorithm=Keeping)
-        train(Settings(**TINY), resume="run", algorithm=Keeping)
+    train(Settings(**ONE_ROLLOUT, out="run"), algorithm=Keeping)
+    train(Settings(**TINY), resume="run", algorithm=Keeping)
 
 
 def test_a_batch_holds_every_hand():
@@ -214,7 +213,6 @@ class Hoarding(SelfPlayPPO):
         self.head_optimizer.zero_grad(), super().train(), self.head_optimizer.step()
 
 
-@pytest.mark.filterwarnings("error:.*is not saved")
 def test_a_subclasss_own_state_survives_a_resume():
     train(Settings(**TINY, out="alone"), algorithm=Hoarding)
     train(Settings(**TINY, out="run"), algorithm=Hoarding, callbacks=halfway())

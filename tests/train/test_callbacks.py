@@ -13,11 +13,12 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common import callbacks as sb3
+from stable_baselines3.common.logger import HParam
 from training import TINY, EachRollout, weights
 
 from chupate.agents import load_agent
 from chupate.envs import InputError, Tables
-from chupate.train import Settings, SingleSeatVecEnv, train
+from chupate.train import SelfPlayPPO, Settings, SingleSeatVecEnv, train
 
 SHORT = TINY | {"steps": 8192, "learning_rate": 0.02}
 TAKE_EFFECT = {
@@ -79,16 +80,48 @@ def test_what_a_callback_assigned_survives_a_resume(by_signal):
     assert weights("run") == weights("alone")
 
 
-@pytest.mark.parametrize(("name", "value"), [("learning_rate", -1), ("gamma", 2), ("n_steps", 0), ("rollouts", [])])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("learning_rate", -1), ("gamma", 2), ("n_steps", 0), ("rollouts", []), ("entropy", 0), ("threads", 7)],
+)
 def test_a_value_that_cannot_work_is_refused(name, value):
     with pytest.raises(InputError, match=name):
         trained({name: value})
 
 
-def test_a_name_or_a_setting_that_does_nothing_gets_a_warning():
-    with pytest.warns(UserWarning) as warned:
-        trained({"entropy": 0}, steps=128, opponent_share=0.5)
-    assert all(any(word in str(each.message) for each in warned) for word in ("ent_coef", "without opponents"))
+def test_sb3s_attributes_read_as_on_a_stock_model():
+    class Logging(sb3.BaseCallback):
+        def _on_training_start(self):
+            names = "learning_rate", "gamma", "n_steps", "ent_coef", "batch_size"
+            self.logger.record("hparams", HParam({name: getattr(self.model, name) for name in names}, {"loss": 0.0}))
+
+        def _on_step(self):
+            return True
+
+    models, stock = [], MaskablePPO("MlpPolicy", SingleSeatVecEnv(2), n_steps=4, batch_size=8).learn(8)
+    train(Settings(**SHORT, out="run"), callbacks=[Logging(), EachRollout(models.append)])
+    model = models[0]
+    names = {name for name, value in vars(stock).items() if isinstance(value, int | float | np.ndarray)}
+    assert {name: type(getattr(model, name)) for name in names} == {name: type(getattr(stock, name)) for name in names}
+    assert (model.learning_rate, model._last_obs.shape, model._total_timesteps) == (0.02, (128, 829), 8192)
+    assert (model.rollout_buffer.buffer_size, model.rollout_buffer.n_envs) == (32, 128)
+    train(Settings(steps=12_288), resume="run", callbacks=EachRollout(models.append))
+    assert models[-1]._n_updates == 3
+
+
+@pytest.mark.parametrize("replaces", [False, True])
+def test_the_zip_of_a_subclass_with_weights_of_its_own_loads(replaces):
+    class Own(SelfPlayPPO):
+        def __init__(self, settings, network):
+            super().__init__(settings, network)
+            if replaces:
+                self.policy.optimizer = torch.optim.SGD(network.parameters(), 0.1, momentum=0.9)
+            self.policy.optimizer.add_param_group({"params": [torch.nn.Parameter(torch.ones(1))]})
+
+    train(Settings(**SHORT), algorithm=Own, callbacks=sb3.CheckpointCallback(64, "zips"))
+    batch, file = Tables(count=50, seed=0).reset(), "zips/rl_model_8192_steps.zip"
+    predicted, _ = MaskablePPO.load(file).predict(batch[0], deterministic=True, action_masks=batch[1])
+    assert (load_agent(f"sb3:{file}").act_batch(*batch[:2]) == predicted).all()
 
 
 def test_callbacks_get_the_usual_locals():

@@ -32,7 +32,7 @@ def test_every_update_is_logged_and_each_figure_carries_its_own_step():
 
 
 def test_a_long_run_keeps_ever_fewer_updates_and_a_resume_keeps_the_same(monkeypatch):
-    monkeypatch.setattr("chupate.train.runs.callback.EVERY_UPDATE_UP_TO", 4)
+    monkeypatch.setattr("chupate.train.runs.recorder.EVERY_UPDATE_UP_TO", 4)
     settings = Settings(**SHORT | {"steps": 33 * 32, "rollout_steps": 2}, out="run")
     train(settings, callbacks=ConvertCallback(lambda found, _: found["self"].rollouts < 13))
     train(resume="run")

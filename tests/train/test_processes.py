@@ -148,6 +148,32 @@ def test_a_fault_in_one_process_ends_them_all(fault, processes, message):
     assert not multiprocessing.active_children()
 
 
+def test_processes_need_neither_the_default_group_nor_an_interface_named_lo(monkeypatch, request):
+    """As on Windows, and in a script that has a group of its own."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    request.addfinalizer(torch.distributed.destroy_process_group)
+    monkeypatch.setattr(socket, "if_nameindex", lambda: [(1, "ethernet_32768")])
+    for processes in (1, 2):
+        train(Settings(**TINY | {"steps": 4096}, processes=processes, out=str(processes)))
+    assert weights("1") == weights("2")
+
+
+@pytest.mark.parametrize(("rank", "address"), [(0, "192.0.2.1"), (1, "192.0.2.2")])
+def test_each_machine_listens_where_the_other_reaches_it(monkeypatch, rank, address):
+    """On the head its own name means loopback, as on stock Debian. The routes are made up, and nothing is sent."""
+    from chupate.train.distributed import launch
+
+    head = ("127.0.0.1", "127.0.1.1") if rank == 0 else ("192.0.2.2", "192.0.2.1")
+    store = torch.distributed.HashStore()
+    store.set(f"chupate/None/head/{1 - rank}", ("192.0.2.1", "127.0.1.1")[rank])
+    monkeypatch.setenv("MASTER_ADDR", "head")
+    monkeypatch.setattr(torch.distributed, "rendezvous", lambda url: iter([(store, rank, 2)]))
+    monkeypatch.setattr(launch, "_route_to", {"head": head, "192.0.2.1": (address, "192.0.2.1")}.get)
+    monkeypatch.setattr(launch, "_join", lambda *group, hostname: hostname)
+    assert launch._join_torchrun.__wrapped__()[1] == address
+
+
 def test_a_callback_that_cannot_be_copied_is_refused_before_a_folder_is_made():
     lock = threading.Lock()
     with pytest.raises(InputError, match="copied to each process"):
@@ -174,6 +200,18 @@ def test_a_sweep_and_a_script_without_a_guard_start_processes(python):
     assert weights("run") == weights("sweep/processes=1/seed-1") == weights("sweep/processes=2/seed-1")
 
 
+@pytest.mark.slow
+def test_a_scripts_own_group_may_take_no_cpu_tensors_as_nccl_takes_none(python):
+    Path("script.py").write_text(
+        "import torch.distributed as dist\nfrom chupate.train import Settings, train\n"
+        "dist.init_process_group('cuda:gloo')\n"
+        f"train(Settings(**{SHORT}, out='run'))"
+    )
+    torchrun = "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
+    python(*torchrun, "script.py", env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300)
+    assert Settings.from_toml("run/settings.toml").processes == 2
+
+
 @contextlib.contextmanager
 def nodes(*flags):
     """torchrun in the folders first/ and second/. Each node's output goes to a log beside its folder."""
@@ -185,7 +223,7 @@ def nodes(*flags):
         for rank, name in enumerate(("first", "second")):
             command = [sys.executable, "-m", "torch.distributed.run", *where, f"--node-rank={rank}"]
             log = stack.enter_context(Path(f"{name}.log").open("w"))
-            options = {"cwd": name, "env": os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, "stdout": log, "stderr": log}
+            options = {"cwd": name, "stdout": log, "stderr": log}
             started.append(stack.enter_context(subprocess.Popen([*command, ROOT / "train/ppo.py", *flags], **options)))
             stack.callback(started[-1].terminate)
         yield started

@@ -1,7 +1,6 @@
 """Ordinary torch in a run: threads, compiling, autocast, BatchNorm and other devices. No real GPU is used."""
 
 import contextlib
-import dataclasses
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,13 +15,10 @@ from chupate.agents import Network, load_agent
 from chupate.envs import InputError
 from chupate.train import SelfPlayPPO, Settings, train
 
-pytestmark = pytest.mark.filterwarnings("ignore:width=")
-
 
 def short(**settings):
-    known = {each.name for each in dataclasses.fields(Settings)}
-    usual = {"steps": 512, "tables": 16, "rollout_steps": 16, "width": 8, "eval_games": 2}
-    return Settings(**{name: value for name, value in usual.items() if name in known} | settings)
+    usual = {"steps": 512, "tables": 16, "rollout_steps": 16, "eval_games": 2}
+    return Settings(**usual | settings)
 
 
 class Plain(nn.Module):
@@ -38,16 +34,17 @@ class Plain(nn.Module):
 def two_at_once(network):
     both_train = threading.Barrier(2, timeout=120)
 
+    def meet(model):
+        if model.rollouts == 1:
+            both_train.wait()
+
     def run(seed):
-        train(
-            short(seed=seed, out=f"at-once-{seed}"), network=network, callbacks=EachRollout(lambda _: both_train.wait())
-        )
+        train(short(seed=seed, out=f"at-once-{seed}"), network=network, callbacks=EachRollout(meet))
 
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(run, (1, 2)))
 
 
-@pytest.mark.filterwarnings("error:Your code draws")
 def test_runs_on_two_threads_get_the_weights_that_each_gets_alone():
     both_build = threading.Barrier(2)
 
@@ -60,12 +57,12 @@ def test_runs_on_two_threads_get_the_weights_that_each_gets_alone():
     two_at_once(network)
     assert torch.get_rng_state().equal(before)
     for seed in (1, 2):
-        train(short(seed=seed, out=f"alone-{seed}"))
+        train(short(seed=seed, width=8, out=f"alone-{seed}"))
         assert weights(f"at-once-{seed}") == weights(f"alone-{seed}")
 
 
-def test_dropout_on_two_threads_gets_a_warning():
-    with pytest.warns(UserWarning, match="a process of its own"):
+def test_dropout_on_two_threads_is_refused():
+    with pytest.raises(InputError, match="a process of its own"):
         two_at_once(lambda: Plain(nn.Dropout()))
 
 

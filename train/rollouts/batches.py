@@ -1,7 +1,7 @@
 """What an algorithm is handed: a rollout, and a minibatch of it."""
 
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, fields
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -55,17 +55,44 @@ class Rollout(Generic[Array]):
         join: Any = torch.cat if isinstance(self.hands, Tensor) else np.concatenate
         return join([self.observations, self.hands.reshape(*self.seats.shape, -1)], 2)
 
-    def as_tensors(self) -> "Rollout[Tensor]":
-        """The same memory, on the CPU."""
-        shared: Any = {name: each if each is None else torch.as_tensor(each) for name, each in vars(self).items()}
-        return Rollout(**shared)
+    @property
+    def buffer_size(self) -> int:
+        """SB3's name for the steps."""
+        return len(self.seats)
 
-    def set_targets(self, targets: tuple[Tensor, Tensor]) -> None:
-        both = targets if isinstance(targets, tuple) and len(targets) == 2 else (None, None)
-        for stored, given in zip((self.advantages, self.returns), both, strict=True):
-            if not isinstance(given, Tensor) or given.shape != stored.shape:
-                raise InputError(f"advantages(...) must return two tensors of shape {stored.shape}: (steps, tables).")
-            torch.as_tensor(stored).copy_(given.detach())
+    @property
+    def n_envs(self) -> int:
+        """SB3's name for the tables."""
+        return self.seats.shape[1]
+
+    def as_tensors(self) -> "Rollout[Tensor]":
+        """The same memory, on the CPU. A field that is assigned in either changes in both."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        tensors: Any = {name: None if array is None else torch.as_tensor(array) for name, array in arrays.items()}
+        twin = Rollout(**tensors)
+        vars(self)["_twin"], vars(twin)["_twin"] = twin, self
+        return twin
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in vars(self) or name not in self.__dataclass_fields__:
+            return super().__setattr__(name, value)
+        old = vars(self)[name]
+        if value is old:
+            return
+        if old is None or getattr(value, "shape", None) != old.shape:
+            wanted = "stay None, as the network reads none" if old is None else f"keep the shape {tuple(old.shape)}"
+            raise InputError(f"rollout.{name} must {wanted}.")
+        # A copy, since the next rollout is written into it.
+        new = torch.empty_like(torch.as_tensor(old)).copy_(torch.as_tensor(value).detach())
+        for rollout in (self, vars(self).get("_twin", self)):
+            vars(rollout)[name] = new if isinstance(vars(rollout)[name], Tensor) else new.numpy()
+
+
+def checked_targets(targets: tuple[Tensor, Tensor], rollout: Rollout[Tensor]) -> tuple[Tensor, Tensor]:
+    shape = tuple(rollout.values.shape)
+    if not isinstance(targets, tuple) or [isinstance(part, Tensor) and part.shape for part in targets] != [shape] * 2:
+        raise InputError(f"advantages(...) must return two tensors of shape {shape}: (steps, tables).")
+    return targets
 
 
 def checked_rewards(rewards: Tensor, rollout: Rollout[Tensor]) -> Tensor:
@@ -77,8 +104,8 @@ def checked_rewards(rewards: Tensor, rollout: Rollout[Tensor]) -> Tensor:
 
 def checked_loss(loss: Tensor, algorithm: type) -> Tensor:
     if not isinstance(loss, Tensor) or loss.numel() != 1 or not loss.requires_grad:
-        found = f"a tensor of shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else brief(loss)
-        raise InputError(f"{algorithm.__name__}.loss must return one number with a gradient, and not {found}.")
+        got = f"a tensor of shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else brief(loss)
+        raise InputError(f"{algorithm.__name__}.loss must return one number with a gradient, and not {got}.")
     return loss
 
 
@@ -98,6 +125,15 @@ def empty_rollout(steps: int, tables: int, players: int, with_histories: bool) -
     )
 
 
+class MinibatchIndices(NamedTuple):
+    """Which decisions make one minibatch, over all the processes."""
+
+    parts: list[np.ndarray]
+    """For each worker, their global indices: see `Workers`."""
+    advantages: np.ndarray
+    """Those of all the parts."""
+
+
 @dataclass(frozen=True)
 class Minibatch:
     """Some of the learner's decisions, on the network's device. Each field is (rows,), followed by any shape stated."""
@@ -108,7 +144,7 @@ class Minibatch:
     """57 bool."""
     actions: Tensor
     steps: Tensor
-    """With `tables`, and on the CPU: each row's place in the rollout."""
+    """With `tables`, and on the CPU: each row's indices in the rollout."""
     tables: Tensor
     old_log_probs: Tensor
     """Of the action, when it was taken."""

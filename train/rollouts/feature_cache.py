@@ -6,6 +6,7 @@ from the features that they played on.
 
 import numpy as np
 import torch
+import xxhash
 from torch import Tensor
 
 from ...agents.networks.shared_suits import SharedSuits, WithFeatures
@@ -17,40 +18,44 @@ MAX_CACHED = 300_000  # decisions in a rollout, at about 1.6 kB each. A larger o
 
 
 class FeatureCache:
-    """The features of up to `room` decisions, numbered in the order in which they came."""
+    """The features of up to `capacity` decisions, numbered in the order in which they came."""
 
-    def __init__(self, room: int) -> None:
-        self.room, self.count = room, 0
-        self._tables = np.empty((room, TABLE_FEATURES), np.float32)
-        self._suits = np.empty((room, 4, SUIT_FEATURES), np.float32)
-        self._moves = np.empty((3 * room, MOVE_FEATURES), np.float32)  # it grows if that is too few
-        self._first_moves = np.zeros(room + 1, np.int64)
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.count = capacity, 0
+        self._tables = np.empty((capacity, TABLE_FEATURES), np.float32)
+        self._suits = np.empty((capacity, 4, SUIT_FEATURES), np.float32)
+        self._moves = np.empty((3 * capacity, MOVE_FEATURES), np.float32)  # it grows if that is too few
+        self._first_moves = np.zeros(capacity + 1, np.int64)
 
-    def run_and_keep(self, network: WithFeatures, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def forward_and_keep(self, network: WithFeatures, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The network's logits and values for the next decisions."""
-        found = network.compute_features(*inputs)  # type: ignore[operator]
-        tables, suits, moves, rows, _ = (each.cpu().numpy() for each in found)
+        features = network.compute_features(*inputs)  # type: ignore[operator]
+        tables, suits, moves, rows, _ = (tensor.cpu().numpy() for tensor in features)
         start, end, first = self.count, self.count + len(tables), self._first_moves[self.count]
         if first + len(moves) > len(self._moves):
             self._moves = np.resize(self._moves, (5 * (first + len(moves)) // 4, moves.shape[1]))
         self._tables[start:end], self._suits[start:end], self._moves[first : first + len(moves)] = tables, suits, moves
         self._first_moves[start + 1 : end + 1], self.count = first + np.bincount(rows).cumsum(), end
-        return SharedSuits.forward(network, *found)
+        return SharedSuits.forward(network, *features)
 
-    def run_again(self, network: WithFeatures, numbers: np.ndarray, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def forward_with_grad(self, network: WithFeatures, numbers: np.ndarray, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Its logits and values now, for the decisions with these numbers and masks."""
         cells = np.flatnonzero(masks.cpu().numpy())
         rows = cells // ACTIONS
         moves = self._moves.take(_move_numbers(self._first_moves[numbers], rows), 0)
-        found = Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells)
-        logits, values = SharedSuits.forward(network, *(torch.from_numpy(each).to(masks.device) for each in found))
+        features = Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells)
+        logits, values = SharedSuits.forward(network, *(torch.from_numpy(part).to(masks.device) for part in features))
         return logits.float(), values.float()
 
 
-def checksum(rollout: Rollout[np.ndarray]) -> list[int]:
+def checksum(*arrays: np.ndarray | None) -> list[int]:
+    """Fast enough to take twice for every rollout, to see whether a user's code has edited it."""
+    return [xxhash.xxh3_64_intdigest(array.data) for array in arrays if array is not None]
+
+
+def inputs_checksum(rollout: Rollout[np.ndarray]) -> list[int]:
     """Of all that the features are computed from."""
-    inputs = [each for each in (rollout.observations, rollout.action_masks, rollout.histories) if each is not None]
-    return [int(np.frombuffer(each.data, np.uint64, each.nbytes // 8).sum()) for each in inputs]
+    return checksum(rollout.observations, rollout.action_masks, rollout.histories)
 
 
 def _move_numbers(firsts: np.ndarray, rows: np.ndarray) -> np.ndarray:

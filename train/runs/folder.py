@@ -5,7 +5,7 @@ import csv
 import hashlib
 import json
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +23,9 @@ from ...support.files import (
     write_file,
 )
 from ...support.locks import LOCK, locked
-from ..compat import upgraded_metrics
 from ..settings import Settings
 from .inputs import Inputs
+from .migrations import upgraded_metrics
 from .own_classes import source_files
 
 INPUTS_VERSION = 1
@@ -53,8 +53,8 @@ class RunFolder:
         try:
             rows = csv.DictReader(decode_text(FileCopy.read(self.metrics, MAX_METRICS_BYTES).content).splitlines())
             needed = "steps", "eval/win_rate"
-            found = [{name: float(row[name]) for name in (*needed, *filter(row.get, row))} for row in rows]
-            return upgraded_metrics(found)
+            numbers = [{name: float(row[name]) for name in (*needed, *filter(row.get, row))} for row in rows]
+            return upgraded_metrics(numbers)
         except (KeyError, ValueError, TypeError, csv.Error):
             raise InputError(
                 f"{self.metrics} has been changed. `chupate train --resume {quoted(self.path)}` writes it again."
@@ -69,20 +69,20 @@ class RunFolder:
         """False for a run that was killed before its first save. One whose state is lost cannot be resumed."""
         if self.state.exists():
             return True
-        if any(each.exists() for each in (self.agent, self.metrics, self.path / SNAPSHOTS)):
+        if any(path.exists() for path in (self.agent, self.metrics, self.path / SNAPSHOTS)):
             raise InputError(
                 f"{self.state} is missing, so resuming would start again from nothing and overwrite the agent. "
                 f"`chupate train --init {quoted(self.path)}` starts a new run from its weights."
             )
         return False
 
-    def resumed_settings(self, asked: Settings | None = None) -> Settings:
-        """The settings to carry on with. Those asked for may differ from the run's own in budget and hardware only."""
+    def resumed_settings(self, chosen: Mapping[str, object]) -> Settings:
+        """The settings to carry on with. Those `chosen` may differ from the run's own in budget and hardware only."""
         if not self.settings.is_file():
             raise InputError(f"{self.path} holds no {self.settings.name}, so there is no run to resume.")
         saved = Settings.from_toml(self.settings)
-        asked = saved.changed(asked.chosen()) if asked else saved
-        for name, value in vars(asked).items():
+        asked = saved.changed(chosen)
+        for name, value in asked:
             if name not in _MAY_CHANGE and value != getattr(saved, name):
                 raise InputError(
                     f"A resumed run keeps its {name}={getattr(saved, name)}. "
@@ -94,11 +94,11 @@ class RunFolder:
         """The working folder and the hashes that the run started with. Runs of version 1.0 have none."""
         if not self.inputs.exists():
             return None
-        found = parse_json(read_text(self.inputs), self.inputs)
-        check_version(found.get("format_version"), INPUTS_VERSION, self.inputs)
-        if [type(found.get(key)) for key in ("working_folder", "agents", "code")] != [str, dict, dict]:
+        record = parse_json(read_text(self.inputs), self.inputs)
+        check_version(record.get("format_version"), INPUTS_VERSION, self.inputs)
+        if [type(record.get(key)) for key in ("working_folder", "agents", "code")] != [str, dict, dict]:
             raise InputError(f"{self.inputs} is damaged. Without it, the run resumes with its opponents unchecked.")
-        return found
+        return record
 
     def resumed_inputs(self, settings: Settings, networks: Sequence[OwnNetwork], algorithm: Any) -> Inputs:
         """The files that the run started with: from its working folder then, or else from today's."""
@@ -120,8 +120,11 @@ class RunFolder:
             f"{reasons[0]} Put it back as it was, or start a new run with `chupate train --init {quoted(self.path)}`."
         )
 
-    def begin(self, settings: Settings, inputs: Inputs, classes: dict[str, str]) -> None:
-        """Write down what the run is, with the names of any of the user's classes. The caller holds the lock."""
+    def begin(self, settings: Settings, inputs: Inputs, classes: dict[str, str], derived: Sequence[str]) -> None:
+        """Write down what the run is. The caller holds the lock.
+
+        `classes` names any of the user's, and `derived` the settings whose values came from a class or from `init`.
+        """
         for leftover in self.path.rglob(_PARTIAL):
             leftover.unlink()
         write_file(self.settings, settings.as_toml(classes))
@@ -134,6 +137,7 @@ class RunFolder:
         record: dict[str, Any] = self.recorded_inputs() or first | {
             "agents": inputs.agent_hashes,
             "code": inputs.code_hashes,
+            "derived_settings": list(derived),
         }
         earlier = record.get("code_on_resuming", [record["code"]])[-1]
         if any(earlier.get(flag, hashes) != hashes for flag, hashes in inputs.code_hashes.items()):
@@ -149,7 +153,7 @@ class RunFolder:
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. The run needs a new or empty folder.")
         if self.path.exists() and any(
-            not each.name.startswith(LOCK) and not each.match(_PARTIAL) for each in self.path.iterdir()
+            not path.name.startswith(LOCK) and not path.match(_PARTIAL) for path in self.path.iterdir()
         ):
             resume = f", or carry that run on with --resume {quoted(self.path)}" if self.settings.exists() else "."
             raise InputError(f"{self.path} is not empty, and a run never overwrites. Choose another --out{resume}")

@@ -1,96 +1,102 @@
-"""What a run starts from: its device, its first weights and its algorithm."""
+"""What a run starts from: its device, its first weights and its model. Whatever cannot work is refused here."""
 
+import copy
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle
 import torch
 from torch import nn
 
-from ...agents.limits import NetworkClass
+from ...agents.limits import MAX_WEIGHTS_BYTES
 from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network
 from ...agents.networks.checkpoint import (
     CUSTOM,
     as_class,
     build_network,
+    load_initial_weights,
     load_weights,
     network_class,
     new_network,
     own_class_for,
+    pack_checkpoint,
     stated_arguments,
     try_out,
     unpack_tensors,
-    weights_of,
 )
-from ...agents.networks.running import has_batch_norm, is_stateless, unwrapped
+from ...agents.networks.running import has_batch_norm, unwrapped
 from ...support.checks import InputError, brief
-from ...support.cores import thread_count
+from ...support.files import FileCopy
 from ...support.signatures import parameters_of
 from ...support.user_code import FILE_MODULE, UserCode
-from ..ppo import SelfPlayPPO
-from ..rollouts.ranks import Ranks
-from ..settings import Settings
+from ..distributed.ranks import Ranks
+from ..sb3.assignments import SETTING_OF
+from ..sb3.base import Model
+from ..settings import DEFAULT_WIDTH, Settings
+from .folder import RunFolder
+from .generators import generators_kept
 from .inputs import Inputs
-from .saving import SavedState
-
-
-class Learner(NamedTuple):
-    network: nn.Module
-    kind: NetworkClass
-    architecture: dict[str, Any]
-    """As its checkpoints state it."""
+from .state import Learner, SavedState
 
 
 def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) -> Learner:
     """With the saved weights of a resumed run, else those of `init`, else new ones from torch's generator."""
-    own = [as_class(each) for each in inputs.networks[:1]]
+    own = [as_class(code) for code in inputs.networks[:1]]
     if own and isinstance(inputs.networks[0], UserCode) and getattr(own[0], "__module__", "").startswith(FILE_MODULE):
         cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
-    for spare in inputs.networks[1:]:
+    for code in inputs.networks[1:]:
         opponents = *inputs.opponents, inputs.eval_opponent
-        if spare not in [own_class_for(source.file, source.networks) for source in opponents]:
-            raise InputError(
-                f"--network {spare} has no effect: the first is trained, and no opponent is of this class."
-            )
+        if code not in [own_class_for(source.file, source.networks) for source in opponents]:
+            raise InputError(f"--network {code} has no effect: the first is trained, and no opponent is of this class.")
     if own and settings.architecture:
         raise InputError(f"architecture={settings.architecture} and --network both name the network. Give one of them.")
-    asked, chosen = settings.chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
     if saved:
-        stated = network_class(saved.architecture, own, saved.path)
-        kind = own[0] if own else stated
-        network, architecture = new_network(kind, stated_arguments(saved.architecture, kind, saved.path))
-        if architecture["name"] != saved.architecture["name"]:
-            how = "with its own --network" if saved.architecture["name"] == CUSTOM else "without --network"
+        stated: Any = saved.facts.get("architecture")
+        kind = [*own, network_class(stated, own, saved.path)][0]
+        network, architecture = new_network(kind, stated_arguments(stated, kind, saved.path))
+        if architecture["name"] != stated["name"]:
+            how = "with its own --network" if stated["name"] == CUSTOM else "without --network"
             raise InputError(f"The run in {saved.path.parent} trains another network. Resume it {how}.")
-        load_weights(network, saved.weights, saved.path)
+        load_weights(network, saved.under("network/"), saved.path)
         return Learner(network, kind, architecture)
 
+    width, named = settings.chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
     if inputs.init and (file := inputs.init.file):
         weights, about = unpack_tensors(file, "checkpoint")
         stated = network_class(about.get("architecture"), own, file.path)
-        kind = own[0] if own else chosen or stated
-        if chosen is Network and stated is MemoryNetwork:
+        kind = own[0] if own else named or stated
+        if named is Network and stated is MemoryNetwork:
             raise InputError(f"{file.path} is of the architecture memory-1, and shared-suits-1 cannot hold it.")
         arguments = stated_arguments(about["architecture"], kind, file.path) | settings.network_kwargs
         network, architecture = new_network(kind, arguments)
-        load_weights(network, weights, file.path, may_add=True)
-        reason = "With init, the checkpoint's own width holds"
+        load_initial_weights(network, weights, about["architecture"], settings.network_kwargs, file.path)
+        reason = "with init, the network has the checkpoint's"
     else:
-        kind = own[0] if own else chosen or Network
-        arguments = {"width": asked} if asked and "width" in parameters_of(kind) else {}
-        arguments |= settings.network_kwargs
+        kind = own[0] if own else named or Network
+        arguments = ({"width": width} if width and "width" in parameters_of(kind) else {}) | settings.network_kwargs
         network, architecture = new_network(kind, arguments)
-        unsized = f"{type(network).__name__} takes no argument named width"
-        reason = "That of network_kwargs holds" if arguments.get("width") else unsized
-    if asked not in (None, Settings.width, arguments.get("width")):  # a saved run states the default
-        warnings.warn(f"width={asked} has no effect. {reason}.", stacklevel=5)
+        reason = "network_kwargs has its own" if "width" in arguments else f"{type(network).__name__} takes no width"
+    if width not in (None, DEFAULT_WIDTH, arguments.get("width")):  # a stored settings file states the default
+        raise InputError(f"width={width} has no effect: {reason}. Leave it out.")
     return Learner(network, kind, architecture)
 
 
-def require_trainable(model: SelfPlayPPO, learner: Learner) -> None:
+def require_same_network(folder: RunFolder, inputs: Inputs) -> None:
+    """A user's class must still compute what the run's checkpoint did, or its weights would be trained on as noise."""
+    if inputs.networks and folder.agent.exists():
+        _loaded(FileCopy.read(folder.agent, MAX_WEIGHTS_BYTES), as_class(inputs.networks[0]))
+
+
+def _loaded(checkpoint: FileCopy, kind: Any) -> nn.Module:
+    weights, about = unpack_tensors(checkpoint, "checkpoint")
+    return build_network(about.get("architecture"), weights, [kind], checkpoint.path)
+
+
+def require_trainable(model: Model, learner: Learner) -> None:
     """Refuse now what would otherwise fail in mid-run, or after the whole budget."""
     if torch.is_autocast_enabled(model.device.type):
         raise InputError("Autocast around train() would reach the optimiser too. Put it inside the network's forward.")
@@ -99,52 +105,60 @@ def require_trainable(model: SelfPlayPPO, learner: Learner) -> None:
     agent = model.agent_network()
     if agent is not model.network and type(unwrapped(agent)) is not type(unwrapped(learner.network)):
         raise InputError(f"agent_network() must return a module of the trained class, not {type(agent).__name__}.")
-    loaded = build_network(learner.architecture, weights_of(agent), [learner.kind], Path("this run's checkpoint"))
+    content = pack_checkpoint(agent, learner.kind, learner.architecture, {})
+    loaded = _loaded(FileCopy(Path("this run's checkpoint"), content), learner.kind)
     try:
         try_out(unwrapped(loaded), rows=1)
     except (ValueError, RuntimeError, IndexError) as error:
         raise InputError(f"The network must also play one row at a time, in eval mode. {error}") from error
 
 
-def warn_of_idle_settings(settings: Settings) -> None:
-    if settings.opponent_share != Settings.opponent_share and not settings.opponents:
-        warnings.warn("opponent_share has no effect without opponents.", stacklevel=5)
+def refuse_idle_settings(settings: Settings) -> None:
+    if settings.opponent_share < 1 and not settings.opponents:
+        raise InputError("opponent_share has no effect without opponents. Name some, or leave it out.")
+    if settings.snapshot_share and settings.opponents and settings.opponent_share == 1:
+        raise InputError(
+            "snapshot_share has no effect while the opponents play every other seat. Lower opponent_share."
+        )
+    if settings.offence_cost and not any(settings.speech):
+        raise InputError("offence_cost has no effect without speech. Turn that on, or leave it out.")
     if settings.eval_every and settings.eval_every < settings.tables * settings.rollout_steps / 2:
         warnings.warn(
-            "eval_every is far less than a rollout, which gives one point at most. Lower tables.", stacklevel=5
-        )
-    if settings.offence_cost and not any(settings.listed("speech")):
-        warnings.warn("offence_cost has no effect without speech.", stacklevel=5)
-
-
-def tell_of_processes(model: SelfPlayPPO) -> None:
-    settings, cores = model.settings, thread_count(None)
-    is_users = type(model) is not SelfPlayPPO or not is_stateless(model.network)
-    if is_users and settings.processes == 1 and settings.threads is None and cores > 1:
-        print(
-            f"Your own code runs on one thread at a time, and this machine has {cores} cores. "
-            "To train on several, add --processes 2 or more, or in Python processes=2.",
-            file=sys.stderr,
+            "eval_every is far less than a rollout, which gives one point at most. Lower tables.", stacklevel=1
         )
 
 
-def algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:
-    kind = SelfPlayPPO if inputs.algorithm is None else as_class(inputs.algorithm)
-    if not isinstance(kind, type) or not issubclass(kind, SelfPlayPPO):
-        raise InputError(f"algorithm takes a subclass of chupate.train.SelfPlayPPO, and not {brief(kind)}.")
-    return kind
+def derived_settings(model: Model, learner: Learner, make: Callable[[Settings, nn.Module], Model]) -> dict[str, Any]:
+    """The true values of the settings that `init` or the algorithm has decided. One that was given is refused."""
+    settings, used = model.settings, _assigned_settings(model)
+    derived = {name: value for name, value in used.items() if value != getattr(settings, name)}
+    in_class_body = {setting for attribute, setting in SETTING_OF.items() if hasattr(type(model), attribute)}
+    if derived.keys() - in_class_body:
+        # `__init__` may have computed the value from the setting. If so, another setting gives another value.
+        with generators_kept(model.device):
+            again = _assigned_settings(make(settings.model_copy(update=derived), copy.deepcopy(learner.network)))
+        derived = {name: value for name, value in derived.items() if again.get(name) == value}
+    for name in derived.keys() & settings.model_fields_set:
+        raise InputError(
+            f"{name}={getattr(settings, name)} has no effect, since {type(model).__name__} sets it to {derived[name]} "
+            "itself. Leave one of the two out."
+        )
+    if settings.init and "width" in learner.architecture:
+        derived["width"] = learner.architecture["width"]
+    return derived
 
 
-def device_of_rank(name: str, ranks: Ranks) -> str:
+def _assigned_settings(model: Model) -> dict[str, Any]:
+    """The settings whose attributes have been assigned. A schedule counts as its first value."""
+    values = {SETTING_OF[name]: getattr(model, name) for name in model.assigned if name in SETTING_OF}
+    return {name: value(1.0) if callable(value) else value for name, value in values.items()}
+
+
+def usable_device(name: str, ranks: Ranks) -> torch.device:
     """With "cuda", the ranks of a machine take its GPUs in turn."""
-    if name != "cuda" or ranks.count == 1 or not torch.cuda.is_available():
-        return name
-    index = int(os.environ.get("LOCAL_RANK", ranks.index)) % torch.cuda.device_count()
-    torch.cuda.set_device(index)  # for a user's own .cuda()
-    return f"cuda:{index}"
-
-
-def usable_device(name: str) -> torch.device:
+    if name == "cuda" and ranks.count > 1 and torch.cuda.is_available():
+        name = f"cuda:{int(os.environ.get('LOCAL_RANK', ranks.index)) % torch.cuda.device_count()}"
+        torch.cuda.set_device(name)  # for a user's own .cuda()
     try:
         torch.zeros(1, device=name).cpu()
     except Exception as error:  # each backend fails in its own way

@@ -18,25 +18,22 @@ from ...support.checks import InputError
 from ..soap import Soap
 
 
-def legal_log_softmax(logits: Tensor, masks: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's log-probability of its action, and its entropy. Only about 3 actions in 57 are legal, and computed."""
-    legal = np.flatnonzero(masks.cpu().numpy())
-    taken = np.searchsorted(legal, np.arange(len(masks)) * ACTIONS + actions.cpu().numpy())
-    cells, rows, chosen = (torch.from_numpy(array).to(logits.device) for array in (legal, legal // ACTIONS, taken))
-    scores = logits.reshape(-1).index_select(0, cells)
-    highest = scores.new_empty(len(masks)).scatter_reduce_(0, rows, scores.detach(), "amax", include_self=False)
-    scores = scores - highest.index_select(0, rows)
-    totals = scores.new_zeros(len(masks)).index_add_(0, rows, scores.exp())
-    log_probs = scores - totals.log().index_select(0, rows)
-    of_the_action = log_probs.index_select(0, chosen)
-    return of_the_action, -scores.new_zeros(len(masks)).index_add_(0, rows, log_probs.exp() * log_probs)
-
-
-def _apart(observations: Any) -> tuple[Any, Any]:
+def _split_observation(observations: Any) -> tuple[Any, Any]:
     """The flat observations, and any histories that came with them."""
     if isinstance(observations, dict):
         return observations["observation"], observations.get("history")
     return observations, None
+
+
+def _fitting_state(optimizer: torch.optim.Optimizer, saved: dict[str, Any]) -> dict[str, Any]:
+    """A zip holds the network alone, so it loads without the groups of weights that a subclass gave the optimiser."""
+    fresh = optimizer.state_dict()
+    groups = saved["param_groups"][: len(fresh["param_groups"])]
+    layouts = [[(group["params"], "betas" in group) for group in some] for some in (groups, fresh["param_groups"])]
+    if layouts[0] != layouts[1]:  # the subclass had replaced the optimiser
+        return fresh
+    kept = {index for group in groups for index in group["params"]}
+    return {"state": {index: state for index, state in saved["state"].items() if index in kept}, "param_groups": groups}
 
 
 class NetworkPolicy(MaskableActorCriticPolicy):
@@ -51,10 +48,11 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         self.optimizer = (
             Soap(weights, rate) if optimizer == "soap" else torch.optim.Adam(weights, rate, eps=1e-5, fused=True)
         )
+        self.optimizer.register_load_state_dict_pre_hook(_fitting_state)
         self._agent = NetworkAgent("learner", network, seed=0)  # so that `predict` leaves torch's generator alone
 
     def _outputs(self, obs: Any, action_masks: Any) -> tuple[MaskableCategoricalDistribution, Tensor]:
-        obs, histories = _apart(obs)
+        obs, histories = _split_observation(obs)
         masks = torch.ones(len(obs), ACTIONS) if action_masks is None else torch.as_tensor(action_masks)
         masks = masks.to(self.device, torch.bool).reshape(len(obs), ACTIONS)
         obs, histories = (x if x is None else torch.as_tensor(x).to(self.device, torch.uint8) for x in (obs, histories))
@@ -95,7 +93,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
             raise InputError("predict needs action_masks. Use sb3-contrib's MaskableEvalCallback, not SB3's plain one.")
         self.set_training_mode(False)
         self._agent.greedy = deterministic
-        observation, histories = _apart(observation)
+        observation, histories = _split_observation(observation)
         histories = None if histories is None else np.reshape(histories, (-1, *HISTORY_SHAPE))
         actions = self._agent.act_batch(np.atleast_2d(observation), np.atleast_2d(action_masks), histories)
         return actions.reshape(np.shape(observation)[:-1]), None

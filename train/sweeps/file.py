@@ -65,6 +65,7 @@ class Variant:
         """A shared or swept entry passes by a variant that sets it itself, or whose class takes no such argument."""
         setting, _, key = _plain(name).partition(".")
         is_taken = not key or setting not in POSITIONAL or takes(self.classes[setting], key, POSITIONAL[setting])
+        is_taken &= name != "width" or "width" in parameters_of(self.classes["network_kwargs"])
         synonyms = _BUDGET if name in _BUDGET else {_plain(name)}
         return is_taken and synonyms.isdisjoint(map(_plain, self.settings))
 
@@ -223,7 +224,7 @@ def _refuse_idle(name: str, variants: list[Variant]) -> None:
         known = [each for its in variants for each in list(parameters_of(its.classes[setting]))[POSITIONAL[setting] :]]
         if key not in known:
             raise InputError(f"No class of this sweep takes {name}. {suggest(key, known)}".strip())
-    raise InputError(f"{name} has no effect, since every variant sets it itself.")
+    raise InputError(f"{name} has no effect, since every variant sets it itself or has a class that does not take it.")
 
 
 def _plain(name: Any) -> str:

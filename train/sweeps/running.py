@@ -18,9 +18,9 @@ from ...support.files import csv_text, expand_home, parse_json, read_text, write
 from ...support.formats import as_json
 from ...support.jobs import Failure, Job, run_jobs, without_the_callers_script
 from ...support.locks import locked
-from ..compat import inputs_of_old_run, with_defaults_of
 from ..runs.folder import Rows, RunFolder
 from ..runs.inputs import Inputs, reader
+from ..runs.migrations import inputs_of_old_run, with_defaults_of
 from ..settings import Settings
 from .file import Sweep, Variant, folder_name, read_sweep
 from .summary import EXACT, Row, draw_curves, summarise
@@ -165,15 +165,18 @@ def _require_same(run: Run, variant: Variant) -> None:
         changed.append("--network, --algorithm or the file of one")
     else:
         saved = vars(variant.completed(Settings.from_toml(folder.settings)))
-        changed += [name for name, value in vars(run.settings).items() if value != saved[name]]
+        derived = set(recorded.get("derived_settings", ())) - run.settings.model_fields_set
+        changed += [name for name, value in run.settings if value != saved[name] and name not in derived]
     if changed:
         raise InputError(f"{run.folder} was trained with other settings: {changed[0]} has changed. Use another --out.")
 
 
 def _train_and_evaluate(run: Run, opponent: AgentSource, folder: Path) -> dict[str, Any]:
-    from ..run import run as train  # the caller never needs torch
+    from ..process import run_processes  # the caller never needs torch
 
-    agent = train(run.settings.changed({"out": folder}), run.inputs, resume=RunFolder(folder).settings.exists())
+    resume = RunFolder(folder).settings.exists()
+    settings = RunFolder(folder).resumed_settings({"threads": 1}) if resume else run.settings.changed({"out": folder})
+    agent = run_processes(settings, run.inputs, resume)
     games, seed = run.evaluation["games"], run.evaluation["seed"]
     result = evaluate(agent, opponent, run.settings.first_rules(), games, seed, threads=1)
     origin = {"format_version": FORMAT_VERSION, _EVALUATION: run.evaluation}

@@ -1,15 +1,8 @@
-"""What earlier releases named or stored differently."""
+"""What earlier releases stored differently."""
 
 from typing import Any
 
-from ..support.lazy import lazy_exports
-from ..support.moved import moved_modules
-from .settings import DEFAULTS_WITHOUT_AND_WITH_INIT, Settings
-
-moved_modules("chupate.train", base="sb3.base", batches="rollouts.batches", policy="sb3.policy", vec_env="sb3.vec_env")
-
-once_in_ppo = lazy_exports("chupate.train", train=".run")
-"""The `__getattr__` of ppo.py, where version 1.0 had `train`."""
+from ..settings import DEFAULTS_WITHOUT_AND_WITH_INIT, Settings
 
 FACTS_THAT_OLD_STATES_LACK: dict[str, Any] = {
     "algorithm": None,
@@ -18,21 +11,23 @@ FACTS_THAT_OLD_STATES_LACK: dict[str, Any] = {
     "own": {},
     "others": [],
     "updates": [],
+    "callbacks": [],
+    "n_updates": 0,
 }
 
 
 def with_defaults_of(saved: Settings, asked: Settings) -> Settings:
     """Settings for a run that exists. Version 1.0 had no gentler defaults with `init`, and its runs keep theirs."""
-    kept = {name: getattr(saved, name) for name in asked.following_init()}
-    return asked.changed({name: its for name, its in kept.items() if its in DEFAULTS_WITHOUT_AND_WITH_INIT[name]})
+    defaults = DEFAULTS_WITHOUT_AND_WITH_INIT
+    kept = {name: getattr(saved, name) for name in defaults.keys() - asked.model_fields_set}
+    return asked.changed({name: value for name, value in kept.items() if value in defaults[name]})
 
 
 def upgraded_metrics(rows: list[dict[str, float]]) -> list[dict[str, float]]:
     """Up to version 1.1 every run's agent was greedy, and that exploitability had no column of its own."""
-    agents = "eval/exploitability"
     for row in rows:
-        if agents in row:
-            row.setdefault(f"{agents}_greedy", row[agents])
+        if "eval/exploitability" in row:
+            row.setdefault("eval/exploitability_greedy", row["eval/exploitability"])
     return rows
 
 

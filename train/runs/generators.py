@@ -4,7 +4,6 @@ Our own code draws from them only for the first weights, under a lock, so runs o
 """
 
 import contextlib
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ...agents.networks.running import GENERATOR_LOCK
+from ...support.checks import InputError
 
 States = dict[torch.device | None, Tensor]
 """By device. None is the CPU."""
@@ -39,13 +39,12 @@ def generator_states(device: torch.device) -> States:
         return states
 
 
-def warn_of_shared_draws() -> None:
+def refuse_shared_draws() -> None:
     with GENERATOR_LOCK:
         if _RUNS.count > 1 and not torch.get_rng_state().equal(_RUNS.left_at):
-            warnings.warn(
+            raise InputError(
                 "Your code draws from torch's global generator, as dropout does, while several runs share it on "
-                "threads. Their seeds will not repeat them. Give each run a process of its own.",
-                stacklevel=1,
+                "threads. Their seeds would not repeat them. Give each run a process of its own."
             )
 
 
@@ -59,10 +58,18 @@ def set_generator_states(states: States) -> None:
                 torch.get_device_module(device).set_rng_state(state, device)
 
 
+@contextlib.contextmanager
+def generators_kept(device: torch.device) -> Iterator[None]:
+    """Undo whatever is drawn in this block."""
+    states = generator_states(device)
+    yield
+    set_generator_states(states)
+
+
 def seed_generators(seed: int, device: torch.device) -> None:
     """Not torch.manual_seed, which seeds every GPU."""
     devices = generator_states(device)
-    set_generator_states({each: torch.Generator(each or "cpu").manual_seed(seed).get_state() for each in devices})
+    set_generator_states({name: torch.Generator(name or "cpu").manual_seed(seed).get_state() for name in devices})
 
 
 @contextlib.contextmanager

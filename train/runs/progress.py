@@ -3,12 +3,15 @@
 import html
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ..settings import Settings
-from .callback import Progress
 
 REFRESH_SECONDS = 0.25
+
+Progress = Callable[[float, dict[str, float]], None]
+"""Called with the share of the budget that is spent, and a row of metrics."""
 
 
 def notebook_progress(settings: Settings) -> Progress | None:

@@ -1,0 +1,85 @@
+"""Settings and files are checked by pydantic. Here its errors become ours, which name the value and the way out."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, ValidationError
+from pydantic_core import ErrorDetails
+
+from .checks import InputError, WrittenFloat, brief, flag, read_count, suggest
+
+MAX_LISTED = 64
+
+
+def checked_by(check: Callable[[str, Any], Any]) -> BeforeValidator:
+    """A function that takes a field's name and value, and returns the value or raises InputError."""
+    return BeforeValidator(lambda value, info: check(info.field_name, value))
+
+
+def _as_number(name: str, value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _as_count(name: str, value: object) -> object:
+    if isinstance(value, str | WrittenFloat):
+        return read_count(name, value if isinstance(value, str) else value.text)
+    value = _as_number(name, value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Count = Annotated[int, Strict(), checked_by(_as_count)]
+"""A whole number, also as 1e6 or "100k"."""
+Number = Annotated[float, Strict(), checked_by(_as_number)]
+Flag = Annotated[bool, checked_by(flag)]
+
+
+def listed(fewest: int = 0) -> BeforeValidator:
+    """For a tuple, which one value alone may stand for."""
+
+    def as_tuple(name: str, values: Any) -> tuple[Any, ...]:
+        values = values if isinstance(values, list | tuple | range) else [values]
+        if not fewest <= len(values) <= MAX_LISTED:
+            raise InputError(f"{name} takes {fewest} to {MAX_LISTED} values, not {len(values)}.")
+        return tuple(values)
+
+    return checked_by(as_tuple)
+
+
+class Model(BaseModel):
+    """Frozen, with no unknown fields. A field's docstring is its help."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as failure:
+            raise InputError(_explain(type(self), failure.errors()[0])) from None
+
+
+def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
+    if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
+        return str(cause)
+    name, value = str(error["loc"][0]), error["input"]
+    if error["type"] == "extra_forbidden":
+        return f"Unknown key {brief(name)}. {suggest(name, model.model_fields)}"
+    field = model.model_fields[name]
+    if error["type"] == "literal_error":
+        return f"Unknown {name} {brief(value)}. {suggest(value, _choices(field.annotation))}"
+    if error["type"] == "missing":
+        return f"{name} is missing."
+    bounds: Mapping[str, Any] = {
+        key: getattr(m, key) for m in field.metadata for key in ("ge", "le") if hasattr(m, key)
+    }
+    if len(bounds) < 2:
+        return f"{name}={brief(value)}: {error['msg']}."
+    if type(bounds["le"]) is int and "float" not in repr(field.annotation):
+        return f"{name}={brief(value)} must be a whole number from {bounds['ge']:,} to {bounds['le']:,}."
+    return f"{name}={brief(value)} must be a number from {bounds['ge']:g} to {bounds['le']:g}."
+
+
+def _choices(kind: object) -> list[str]:
+    if get_origin(kind) is Literal:
+        return list(map(str, get_args(kind)))
+    return [choice for part in get_args(kind) for choice in _choices(part)]

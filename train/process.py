@@ -1,0 +1,199 @@
+"""One process's part of a run: make the model, open the folder, learn, and stop cleanly."""
+
+import contextlib
+import functools
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback, EvalCallback, ProgressBarCallback
+from torch import nn
+
+from ..agents.base import Agent
+from ..agents.loading import AgentSource
+from ..agents.networks.checkpoint import as_class
+from ..agents.networks.running import is_stateless
+from ..support.arguments import construct
+from ..support.checks import InputError, brief, quoted
+from ..support.cores import thread_count
+from ..support.files import FileCopy
+from ..support.seeds import seed_from
+from .distributed.launch import local_ranks
+from .distributed.ranks import CURRENT_RANKS, RankLost, Ranks
+from .ppo import SelfPlayPPO
+from .rollouts.opponents import Opponents
+from .rollouts.streams import Stream, stream
+from .runs import start
+from .runs.folder import RunFolder, open_run
+from .runs.generators import seed_generators, starting
+from .runs.inputs import Inputs
+from .runs.own_classes import with_class_defaults
+from .runs.progress import Progress
+from .runs.recorder import Recorder
+from .runs.reporting import Reports
+from .runs.run import Run
+from .runs.state import Saver, read_state
+from .sb3.base import Model
+from .sb3.callbacks import Callbacks, as_callbacks
+from .settings import Settings
+
+# Schedulers warn of a time limit with these, and a closed terminal sends the last. Each would kill the process.
+_FATAL_BY_DEFAULT = ("SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGHUP")
+
+
+def run_processes(
+    settings: Settings,
+    inputs: Inputs,
+    resume: bool,
+    callbacks: object = (),
+    progress: Progress | None = None,
+    ranks: Ranks | None = None,
+) -> Agent:
+    """Train here, and on the other processes of the run. This starts them, unless torchrun has made the `ranks`."""
+    every = as_callbacks(callbacks)
+    shared = [callback for callback in every if not isinstance(callback, EvalCallback | ProgressBarCallback)]
+    if ranks:
+        settings = settings.changed({"processes": ranks.count})
+        return _run_process(settings, inputs, resume, shared if ranks.index else every, progress, ranks)
+    others = functools.partial(_run_process, settings, inputs, resume, shared, None)
+    with (
+        local_ranks(settings.processes, others) if settings.processes > 1 else contextlib.nullcontext(Ranks()) as ranks
+    ):
+        return _run_process(settings, inputs, resume, every, progress, ranks)
+
+
+def _run_process(
+    settings: Settings,
+    inputs: Inputs,
+    resume: bool,
+    user_callbacks: Sequence[BaseCallback],
+    progress: Progress | None,
+    ranks: Ranks,
+) -> Agent:
+    """Only rank 0 has the folder, and whatever can be refused is refused before that is made."""
+    _reuse_freed_memory()
+    with contextlib.ExitStack() as stack:
+        stack.callback(CURRENT_RANKS.reset, CURRENT_RANKS.set(ranks))
+        if ranks.index:
+            stack.enter_context(warnings.catch_warnings(action="ignore"))  # rank 0 gives them
+        opponents = [source.load() for source in inputs.opponents]
+        eval_opponent = None if ranks.index else inputs.eval_opponent.load()
+        algorithm = _algorithm_class(inputs)
+        algorithm_name = None if algorithm is SelfPlayPPO else algorithm.__name__
+        folder = stack.enter_context(open_run(settings, resume)) if resume and not ranks.index else None
+        saved = ranks.broadcast("resuming", lambda: read_state(folder, settings, algorithm_name) if folder else None)
+        device = start.usable_device(settings.device, ranks)
+
+        def make(settings: Settings, network: nn.Module) -> Model:
+            placed = settings.model_copy(update={"device": str(device)})
+            return construct(algorithm, settings.algorithm_kwargs, placed, network.to(device))
+
+        with starting(settings.seed, device, stack):
+            learner = start.first_network(settings, inputs, saved)
+            settings = with_class_defaults(settings, learner.kind, algorithm)
+            model, derived = make(settings, learner.network), []
+            if folder:
+                start.require_same_network(folder, inputs)
+            if not resume:
+                start.refuse_idle_settings(settings)
+                for name, value in start.derived_settings(model, learner, make).items():
+                    with contextlib.suppress(InputError):  # no settings file can hold a schedule's first value of 0
+                        settings, derived = settings.changed({name: value}), [*derived, name]
+                vars(model)["settings"] = settings.changed({"device": str(device)})
+            if ranks.index:  # the first weights are the same on every rank, and later draws are not
+                seed_generators(seed_from(stream(settings.seed, Stream.RANKS, ranks.index)), model.device)
+            callbacks = Callbacks(model, user_callbacks)
+            saver = Saver(model, learner, algorithm_name, callbacks)
+            saver.own_state()  # what cannot be saved is refused now
+            if saved:
+                saver.restore(saved)
+            start.require_trainable(model, learner)
+        ranks.barrier("the first rollout")
+
+        recorder = None
+        if eval_opponent is not None:
+            folder = folder or stack.enter_context(open_run(settings, resume))
+            classes = {"network": learner.architecture.get("class"), "algorithm": algorithm_name}
+            folder.begin(settings, inputs, {option: name for option, name in classes.items() if name}, derived)
+            reports = stack.enter_context(contextlib.closing(Reports(folder)))
+            model.set_logger(reports.logger)
+            recorder = Recorder(model, folder, saver, reports, eval_opponent, progress)
+            _suggest_processes(model)
+        path = ranks.broadcast("the folder", lambda: folder.path if folder else Path())
+        run = Run(model, Opponents(opponents, model.settings, path, learner.kind, ranks), callbacks, saver, recorder)
+        try:
+            with _stop_on_signals(model):
+                model.learn(run)  # type: ignore[arg-type]
+                stopped = any(ranks.all_gather("leaving", model.stopping))  # none leaves while rank 0 is writing
+        except RankLost as lost:
+            lost.advice = _how_to_resume(path, inputs, callbacks)
+            raise
+
+    if stopped:
+        raise KeyboardInterrupt(f"The run is saved. {_how_to_resume(path, inputs, callbacks)}")
+    file, name = FileCopy(RunFolder(path).agent, saver.checkpoint()), str(path)
+    return AgentSource(name, "checkpoint", name, settings.greedy, file, networks=(learner.kind,)).load(settings.seed)
+
+
+def _algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:
+    kind = SelfPlayPPO if inputs.algorithm is None else as_class(inputs.algorithm)
+    if not isinstance(kind, type) or not issubclass(kind, SelfPlayPPO):
+        raise InputError(f"algorithm takes a subclass of chupate.train.SelfPlayPPO, and not {brief(kind)}.")
+    return kind
+
+
+def _how_to_resume(path: Path, inputs: Inputs, callbacks: Callbacks) -> str:
+    if callbacks.steering:
+        return f"Carry on with train(resume={str(path)!r}), and the same classes and callbacks."
+    return f"Carry on with --resume {quoted(path)}{inputs.flags}"
+
+
+def _suggest_processes(model: Model) -> None:
+    settings, cores = model.settings, thread_count(None)
+    has_own_code = type(model) is not SelfPlayPPO or not is_stateless(model.network)
+    if has_own_code and settings.processes == 1 and settings.threads is None and cores > 1:
+        print(
+            f"Your own code runs on one thread at a time, and this machine has {cores} cores. "
+            "To train on several, add --processes 2 or more, or in Python processes=2.",
+            file=sys.stderr,
+        )
+
+
+def _reuse_freed_memory() -> None:
+    """glibc would give a minibatch's tensors back to the system, and fault every page in again for the next one.
+
+    It keeps up to twice the largest block that has been freed, if that was under 32 MiB: see mallopt(3).
+    """
+    np.empty(31 << 20, np.uint8)
+
+
+@contextlib.contextmanager
+def _stop_on_signals(model: Model) -> Iterator[None]:
+    """A signal ends the run once the update in hand is done and saved. A second Ctrl-C or SIGTERM does not wait.
+
+    Among several processes a second SIGTERM does wait, since both a scheduler and torchrun may pass one on.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        is_urgent = number == signal.SIGINT or (number == signal.SIGTERM and model.settings.processes == 1)
+        if number in received and is_urgent:
+            raise KeyboardInterrupt
+        received.append(number)
+        model.stopping = True
+
+    fatal = [getattr(signal, name) for name in _FATAL_BY_DEFAULT if hasattr(signal, name)]
+    unhandled = [number for number in fatal if signal.getsignal(number) is signal.SIG_DFL]
+    usual = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM, *unhandled)}
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)

@@ -1,0 +1,158 @@
+"""A rollout worker: it plays a fixed part of the tables, with random streams of its own."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import nn
+
+from ...agents.base import Agent
+from ...agents.networks.running import infer
+from ...envs.core.observation import OBSERVATION_SIZE
+from ...envs.rules import Rules
+from ...envs.seated import SeatedAgent, finish_games
+from ...envs.tables import Batch, Tables
+from ...support.seeds import seed_from
+from ..settings import Settings
+from .batches import Rollout
+from .feature_cache import MAX_CACHED, FeatureCache
+from .streams import Stream, stream
+
+LEARNER = -1
+
+# Tables are dealt afresh after this many steps. A resumed run gets its games back by replaying the actions since.
+STEPS_PER_DEAL = 512
+
+
+class Decisions(NamedTuple):
+    """What the learner is shown at one step: a row for each table where it is to act."""
+
+    observations: np.ndarray
+    action_masks: np.ndarray
+    states: np.ndarray
+    histories: np.ndarray | None
+
+
+class RolloutWorker:
+    """Some tables, which fill the columns `columns` of each rollout."""
+
+    def __init__(self, settings: Settings, index: int, columns: slice) -> None:
+        self._settings, self.index, self.columns = settings, index, columns
+        self._count, random = columns.stop - columns.start, self._stream(Stream.SEATING, 0)
+        self._rules = settings.mix(self._count, random)
+        self._seating = _seating(settings, self._rules, random)
+        self._named: list[SeatedAgent] = []
+        self.cache = FeatureCache(0)
+        self.restore(0, [])
+
+    def _stream(self, use: Stream, number: int) -> np.random.Generator:
+        return stream(self._settings.seed, use, self.index, number)
+
+    def restore(self, deal: int, actions: Sequence[np.ndarray] | np.ndarray) -> None:
+        """Go to the position after these actions, counted from the worker's given deal."""
+        seed = seed_from(self._stream(Stream.DEALS, deal))
+        self._tables = Tables(self._rules, self._count, seed, self._settings.reward)
+        self.deal, self.batch = deal, self._tables.reset()
+        self._since_deal: list[np.ndarray] = []
+        self._game_returns, self._game_lengths = np.zeros(self._count), np.zeros(self._count, int)
+        for step in actions:
+            self._advance(step)
+
+    def actions_since_deal(self) -> np.ndarray:
+        return np.array(self._since_deal, np.int8).reshape(-1, self._count)
+
+    def start(self, buffer: Rollout[np.ndarray], opponents: Sequence[Agent], rollout: int, keep_features: bool) -> None:
+        if len(self._since_deal) >= STEPS_PER_DEAL:
+            self.restore(self.deal + 1, [])
+        self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
+        capacity = buffer.seats[:, self.columns].size if keep_features and buffer.seats.size <= MAX_CACHED else 0
+        self.cache = self.cache if self.cache.capacity == capacity else FeatureCache(capacity)
+        self.cache.count, self.cache_index = 0, np.zeros(buffer.seats.shape, np.int64)
+        # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
+        self._named = self._named or [SeatedAgent(agent) for agent in opponents[: len(self._settings.named_opponents)]]
+        seated = [*self._named, *map(SeatedAgent, opponents[len(self._named) :])]
+        self._opponents = [agent.reseed(seed_from(self.random)) for agent in seated]
+        self.episodes: list[tuple[np.ndarray, np.ndarray]] = []
+        """For each step: the `learner_seat`'s reward and the number of decisions, in each game that ended there."""
+
+    def steps(self) -> Iterator[Decisions]:
+        """Go through the rollout. Answer each item with `step`."""
+        buffer = self._buffer
+        for step in range(len(buffer.seats)):
+            here = self._here = step, self.columns
+            observations, masks, seats = self.batch[:3]
+            buffer.observations[here], buffer.action_masks[here], buffer.seats[here] = observations, masks, seats
+            movers = self._seating[np.arange(self._count), seats]
+            for number, agent in enumerate(self._opponents):
+                at = np.flatnonzero(movers == number)
+                buffer.actions[here][at] = agent.act(observations[at], masks[at], self._tables, at)
+
+            buffer.is_learner[here] = mine = movers == LEARNER
+            rows = self._learner_rows = slice(None) if mine.all() else mine
+            states = self._tables.state()
+            buffer.hands[here] = states[:, OBSERVATION_SIZE:].reshape(-1, *buffer.hands.shape[2:])
+            histories = None
+            if buffer.histories is not None:
+                buffer.histories[here] = histories = self._tables.history_arrays()
+            yield Decisions(
+                observations[rows], masks[rows], states[rows], None if histories is None else histories[rows]
+            )
+        self._mark_trainable()
+
+    def infer(self, network: nn.Module, seen: Decisions) -> tuple[np.ndarray, np.ndarray]:
+        """The network's logits and values for this step's decisions."""
+        inputs = seen.observations, seen.action_masks, seen.histories
+        if not self.cache.capacity:
+            return infer(network, *inputs)
+        self.cache_index[self._here][self._learner_rows] = self.cache.count + np.arange(len(seen.action_masks))
+        return infer(network, *inputs, run=self.cache.forward_and_keep)
+
+    def step(self, actions: np.ndarray, log_probs: np.ndarray, values: np.ndarray) -> None:
+        """Store the learner's answers, and move every table on."""
+        buffer, here, rows = self._buffer, self._here, self._learner_rows
+        buffer.log_probs[here] = buffer.values[here] = 0
+        buffer.actions[here][rows], buffer.log_probs[here][rows], buffer.values[here][rows] = actions, log_probs, values
+        self.episodes.append(self._advance(buffer.actions[here]))
+        buffer.rewards[here], buffer.winners[here] = self.batch.rewards, self.batch.winners
+        buffer.dones[here] = dones = _dones(self.batch)
+        if any(agent.contract.remembers for agent in self._named):
+            finish_games(self._named, self._tables, np.flatnonzero(dones), self._seating[dones])
+
+    def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.batch = self._tables.step(actions)
+        self._since_deal.append(actions.astype(np.int8))
+        self._game_returns += self.batch.rewards[:, self._settings.learner_seat]
+        self._game_lengths += 1
+        ended = np.flatnonzero(_dones(self.batch))
+        episodes = self._game_returns[ended], self._game_lengths[ended]
+        self._game_returns[ended] = self._game_lengths[ended] = 0
+        return episodes
+
+    def _mark_trainable(self) -> None:
+        """A decision can be learned from if the rollout also holds its seat's next decision, or the game's end."""
+        buffer, followed = self._buffer, np.zeros(self._count, np.int64)  # for each table, those seats as bits
+        for step in reversed(range(len(buffer.seats))):
+            here = step, self.columns
+            followed[buffer.dones[here]], seat = -1, 1 << buffer.seats[here]
+            buffer.trainable[here] = (followed & seat > 0) & buffer.is_learner[here]
+            followed |= seat
+
+
+def _seating(settings: Settings, rules: Sequence[Rules], random: np.random.Generator) -> np.ndarray:
+    """(tables, seats): LEARNER, or an opponent's number. The number after the last opponent's is a snapshot's."""
+    shape = len(rules), max(settings.players)
+    named = settings.named_opponents
+    if settings.lineup:
+        return np.full(shape, [named.index(name) if name in named else LEARNER for name in settings.lineup])
+    seating = np.where(random.random(shape) < settings.snapshot_share, len(named), LEARNER)
+    if named:
+        taken = random.random(shape) < settings.opponent_share
+        weights = np.array(settings.opponent_weights)
+        seating[taken] = random.choice(len(named), taken.sum(), p=weights / weights.sum() if weights.size else None)
+    seating[:, settings.learner_seat] = LEARNER
+    seating[np.arange(shape[1]) >= [[table.players] for table in rules]] = LEARNER  # no such seat
+    return seating
+
+
+def _dones(batch: Batch) -> np.ndarray:
+    return batch.terminated | batch.truncated

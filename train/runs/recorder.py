@@ -1,0 +1,160 @@
+"""What rank 0 does between rollouts: the clock, evaluations, metrics, snapshots and progress."""
+
+import time
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from ...agents.base import Agent
+from ...agents.loading import snapshots
+from ...agents.networks.agent import NetworkAgent
+from ...arena.evaluation import evaluate
+from ...arena.exact import exploitability
+from ...envs.rules import SMALL_DECKS
+from ...support.cores import thread_count
+from ...support.files import write_file
+from ...support.seeds import seed_from
+from ..rollouts.streams import Stream, stream
+from ..sb3.base import Model
+from ..settings import Settings
+from .folder import EXPLOITABILITIES, RunFolder
+from .generators import generators_kept
+from .progress import Progress
+from .reporting import Reports
+from .state import ProcessState, Saver
+
+EVALUATION_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, within these bounds
+SHORT_RUN_GAP = 50_000  # a run of few steps lowers the first bound to a quarter of itself, but not below this
+EVERY_UPDATE_UP_TO = 1000  # after that, 500 are kept for each doubling of the run
+SAVE_SECONDS = 10
+SLOW_GAP, SLOW_GROWTH = 1_000_000, 4  # on 10 cards exploitability takes seconds, so its points are spread out
+
+
+class Recorder:
+    def __init__(
+        self,
+        model: Model,
+        folder: RunFolder,
+        saver: Saver,
+        reports: Reports,
+        opponent: Agent,
+        progress: Progress | None,
+    ) -> None:
+        self._model, self._folder, self._saver, self._reports = model, folder, saver, reports
+        self._opponent, self._progress = opponent, progress
+        self._update: dict[str, float] = {}  # the latest update's metrics, whether they are kept or not
+        self._updates_written = len(saver.updates)
+        self._rollouts = model.rollouts
+        self._snapshot_at = max((at for at, _ in snapshots(folder.path) if at <= model.num_timesteps), default=0)
+        self._saved_at = -float("inf")
+        self._ticked_at: float | None = None
+        self._has_new_row = False
+
+    def after_update(self) -> bool:
+        """Note the update, and take a snapshot and evaluate if those are due. Returns whether it is time to save."""
+        model, rows = self._model, self._saver.rows
+        self._tick()
+        steps, every = model.num_timesteps, model.settings.snapshot_every
+        if steps // every > self._snapshot_at // every:
+            write_file(self._folder.snapshot(steps), self._saver.checkpoint())
+            self._snapshot_at = steps
+        self._has_new_row = not rows or _is_due(model.settings, rows[-1]["steps"], steps)
+        self._has_new_row |= model.progress >= 1 and bool(rows) and rows[-1]["steps"] < steps
+        if self._has_new_row:
+            self._evaluate()
+        return self._has_new_row or time.monotonic() - self._saved_at > SAVE_SECONDS
+
+    def _tick(self) -> None:
+        """Move the clock on, and keep the metrics of a new update. The first update is not timed, since it compiles."""
+        model, now = self._model, time.monotonic()
+        if model.rollouts > self._rollouts:
+            model.seconds += now - (self._ticked_at or now)
+            self._rollouts, self._ticked_at = model.rollouts, now
+            self._update = {name: value for name, value in self._logged().items() if name.startswith("train/")}
+            if model.rollouts % 2 ** (model.rollouts // EVERY_UPDATE_UP_TO).bit_length() == 0 or model.progress >= 1:
+                self._saver.updates.append(self._now() | self._update)
+
+    def save(self, states: list[ProcessState]) -> None:
+        self._saver.save(self._folder, states)
+        self._reports.write_tables(self._saver.rows, self._saver.updates)
+        # After saving, so that a resumed run never draws a point twice.
+        unwritten = self._saver.updates[self._updates_written :]
+        self._reports.write_events(unwritten, self._model.num_timesteps if self._has_new_row else None)
+        self._updates_written += len(unwritten)
+        self._saved_at, self._has_new_row = time.monotonic(), False
+
+    def finish(self) -> None:
+        model, rows = self._model, self._saver.rows
+        # A callback's stop gets a last point too. It is not in the state, so a resumed run's curve goes on without it.
+        if rows[-1]["steps"] < model.num_timesteps and not model.stopping:
+            self._evaluate()
+            self._reports.write_tables(rows, self._saver.updates)
+        self._reports.draw_curve(rows, model.settings)
+        self.show_progress()
+
+    def show_progress(self) -> None:
+        if self._progress:
+            last = self._saver.rows[-1]
+            is_new = last["steps"] == self._model.num_timesteps
+            evaluated = {name: value for name, value in last.items() if is_new or not name.startswith("train/")}
+            self._progress(self._model.progress, evaluated | self._update | self._now() | {"eval/steps": last["steps"]})
+
+    def _now(self) -> dict[str, float]:
+        return {"steps": self._model.num_timesteps, "time/seconds": self._model.seconds}
+
+    def _logged(self) -> dict[str, float]:
+        logged = {name: _plain(value) for name, value in sorted(self._model.logger.name_to_value.items())}
+        return {name: value for name, value in logged.items() if isinstance(value, int | float)}
+
+    def _evaluate(self) -> None:
+        model, settings = self._model, self._model.settings
+        model.policy.set_training_mode(False)
+        network = model.agent_network()
+        agent = NetworkAgent("learner", network, greedy=settings.greedy)
+        seed = seed_from(stream(settings.seed, Stream.EVALUATIONS, model.rollouts))
+        rules = settings.first_rules()
+        threads = max(model.threads, min(model.threads * settings.processes, thread_count(None)))  # other ranks wait
+        with generators_kept(model.device):  # so that how often a run is evaluated changes nothing in it
+            result = evaluate(agent, self._opponent, rules, settings.eval_games, seed, threads=threads)
+            exact = self._exploitabilities(network)
+        measured = {
+            "eval/win_rate": result.win_rate,
+            "eval/ci95_low": result.ci95[0],
+            "eval/ci95_high": result.ci95[1],
+            "eval/drinks_reward": result.standings[0].drinks_reward,
+            "time/seconds": model.seconds,
+        } | exact
+        for name, value in measured.items():
+            model.logger.record(name, value)
+        self._saver.rows.append({"steps": model.num_timesteps, **self._logged()})
+
+    def _exploitabilities(self, network: nn.Module) -> dict[str, float]:
+        """On a small deck, the exact figures. The time that they take is not charged to the run's budget."""
+        model, settings = self._model, self._model.settings
+        rules = settings.first_rules()
+        last = max((row["steps"] for row in self._saver.rows if "eval/exploitability" in row), default=None)
+        due = last is None or model.progress >= 1 or model.num_timesteps >= max(SLOW_GAP, SLOW_GROWTH * last)
+        if rules.deck not in SMALL_DECKS or not (due or settings.eval_every or rules.deck == min(SMALL_DECKS)):
+            return {}
+        started = time.monotonic()
+        exact = {
+            f"eval/{name}": exploitability(NetworkAgent("learner", network, greedy=way == "greedy"), rules).value
+            for name, way in EXPLOITABILITIES.items()
+        }
+        if self._ticked_at:
+            self._ticked_at += time.monotonic() - started
+        as_it_plays = exact["eval/exploitability_greedy" if settings.greedy else "eval/exploitability_sampling"]
+        return exact | {"eval/exploitability": as_it_plays}
+
+
+def _is_due(settings: Settings, last: float, steps: int) -> bool:
+    """Whether an evaluation is, after `steps` decisions, if the one before was after `last`."""
+    if settings.eval_every:
+        return steps // settings.eval_every > last // settings.eval_every
+    shortest = np.clip((settings.steps or np.inf) / 4, SHORT_RUN_GAP, EVALUATION_GAP[0])
+    return steps - last >= min(max(last / 10, shortest), EVALUATION_GAP[1])
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic | np.ndarray | Tensor) and value.shape == () else value

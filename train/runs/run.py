@@ -1,0 +1,88 @@
+"""What surrounds the training loop in every process: the opponents, the callbacks, and saving."""
+
+from torch import Tensor, nn
+
+from ...agents.networks.checkpoint import is_finite
+from ...agents.networks.running import is_stateless
+from ...support.checks import InputError
+from ..rollouts.opponents import Opponents
+from ..sb3.base import Model
+from ..sb3.callbacks import Callbacks
+from .generators import refuse_shared_draws
+from .recorder import Recorder
+from .state import OwnState, Saver
+
+
+class Run:
+    """Only rank 0 has a `recorder`, which evaluates and writes the folder."""
+
+    def __init__(
+        self, model: Model, opponents: Opponents, callbacks: Callbacks, saver: Saver, recorder: Recorder | None
+    ) -> None:
+        self.opponents, self.callbacks = opponents, callbacks
+        self._model, self._saver, self._recorder = model, saver, recorder
+        self._first_rollout = model.rollouts
+
+    def start(self) -> None:
+        self._saver.restore_callbacks()
+        self.after_update()
+
+    def after_update(self) -> None:
+        """Check the weights. Then evaluate and save, if those are due."""
+        model, recorder = self._model, self._recorder
+        if self._saver.algorithm or self.callbacks.by_name or not is_stateless(model.network):
+            refuse_shared_draws()
+        if not is_finite(model.network) or not is_finite(model.agent_network()):
+            raise InputError(
+                f"The weights stopped being finite at {model.num_timesteps:,} decisions. "
+                "The last good checkpoint is still in the run folder. Try a lower learning_rate."
+            )
+        _keep_in_sync(model)
+        # Rank 0 decides, by its own clock.
+        saves, model.seconds = model.workers.ranks.broadcast(
+            "saving", lambda: (recorder and recorder.after_update(), model.seconds)
+        )
+        # The state is also taken if a callback may stop the next rollout, and early on, to refuse what cannot be saved.
+        is_needed = saves or self.callbacks.by_name or model.rollouts <= self._first_rollout + 1
+        self._before_rollout: OwnState | None = self._saver.own_state() if is_needed else None
+        self._counts_before = model.num_timesteps, model.rollouts
+        if saves:
+            self._save()
+        if recorder:
+            recorder.show_progress()
+
+    def undo_rollout(self) -> None:
+        self._model.num_timesteps, self._model.rollouts = self._counts_before
+        self._model.workers.rewind()
+
+    def finish(self) -> None:
+        self._save()
+        if self._recorder:
+            self._recorder.finish()
+
+    def _save(self) -> None:
+        state = self._saver.process_state(self._before_rollout or self._saver.own_state())
+        states = self._model.workers.ranks.gather("the state", state)
+        if self._recorder:
+            self._recorder.save(states)
+
+
+def _keep_in_sync(model: Model) -> None:
+    """Take the buffers of rank 0's network, such as BatchNorm's statistics, and compare the ranks' weights."""
+    ranks, buffers = model.workers.ranks, list(model.network.buffers())
+    if ranks.count == 1:
+        return
+    for buffer, first in zip(buffers, ranks.broadcast("the buffers", lambda: [*map(Tensor.cpu, buffers)]), strict=True):
+        buffer.data.copy_(first)
+    owners = {"the network": model.network, "the optimiser's weights": model.policy.optimizer.param_groups}
+    owners |= {f"self.{name}": value for name, value in model.added_attributes().items()}
+    ranks.require_same({name: weights for name, owner in owners.items() if (weights := _weights_in(owner))})
+
+
+def _weights_in(value: object, depth: int = 3) -> list[Tensor]:
+    if isinstance(value, nn.Module):
+        return list(value.parameters())
+    if isinstance(value, dict | list | tuple) and depth:
+        parts = value.values() if isinstance(value, dict) else value
+        return [weight for part in parts for weight in _weights_in(part, depth - 1)]
+    return [value] if isinstance(value, Tensor) and value.requires_grad and value.is_leaf else []

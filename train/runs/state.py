@@ -1,0 +1,304 @@
+"""Writing a model to its run folder, and bringing it back. Nothing here is pickled."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import torch
+from torch import nn
+
+from ...agents.limits import NetworkClass
+from ...agents.networks.checkpoint import (
+    Tensors,
+    load_weights,
+    pack_checkpoint,
+    pack_tensors,
+    unpack_tensors,
+    weights_of,
+)
+from ...envs.rules import Rules
+from ...support.checks import InputError, number, quoted, whole
+from ...support.files import FileCopy, write_file
+from ..sb3.assignments import SCHEDULE
+from ..sb3.base import Model
+from ..sb3.callbacks import Callbacks
+from ..settings import Settings
+from .attributes import Attributes, Outline
+from .folder import Rows, RunFolder
+from .generators import generator_states, set_generator_states
+from .migrations import FACTS_THAT_OLD_STATES_LACK, upgraded_metrics
+
+MAX_STATE_BYTES = 16 * 10**9
+_KIND = "training state"
+# The format's names for the tensors of the optimiser, whichever it is, and for each rollout worker's actions.
+_OPTIMIZER, _WORKER = "adam", "lane"
+
+
+class Learner(NamedTuple):
+    network: nn.Module
+    kind: NetworkClass
+    architecture: dict[str, Any]
+    """As its checkpoints state it."""
+
+
+class OwnState(NamedTuple):
+    """What a user's code may change in one process: torch's generators, and the model's and callbacks' attributes."""
+
+    tensors: Tensors
+    outlines: dict[str, Outline]
+    """By an attribute's name, or by a callback's, which ends in brackets."""
+    assigned: dict[str, Any]
+
+
+class ProcessState(NamedTuple):
+    """All that one process alone holds."""
+
+    own: OwnState
+    games: Tensors
+    steering_callbacks: set[str]
+
+
+@dataclass(frozen=True)
+class SavedState:
+    path: Path
+    tensors: Tensors
+    facts: dict[str, Any]
+
+    @property
+    def way_out(self) -> str:
+        architecture = self.facts.get("architecture")
+        own = " --network FILE.py:CLASS" * (isinstance(architecture, dict) and "class" in architecture)
+        return f"`chupate train --init {quoted(self.path.parent)}{own}` starts a new run from its weights."
+
+    def of_rank(self, rank: int) -> tuple[Tensors, dict[str, Outline]]:
+        """A process's own tensors and outlines. A new one starts as a copy of rank 0, with its own generators."""
+        outlines = [self.facts["own"], *self.facts["others"]]
+        if rank < len(outlines):
+            return self.under(_prefix(rank)), outlines[rank]
+        return {name: part for name, part in self.tensors.items() if not name.startswith(_generator(None))}, outlines[0]
+
+    def under(self, prefix: str) -> Tensors:
+        return {name.removeprefix(prefix): part for name, part in self.tensors.items() if name.startswith(prefix)}
+
+    @contextlib.contextmanager
+    def explaining_misfits(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+            raise InputError(
+                f"{self.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
+                f"{self.way_out} ({error})"
+            ) from None
+
+
+def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> SavedState | None:
+    """The state to resume with these settings. A run that was killed before its first save has none."""
+    if not folder.has_state():
+        return None
+    tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_STATE_BYTES), _KIND)
+    saved = SavedState(folder.state, tensors, FACTS_THAT_OLD_STATES_LACK | facts)
+    steps, seconds = (number(f"{saved.path}: {name}", saved.facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
+    before = Settings.from_toml(folder.settings)
+    # A new budget that is spent already would change nothing but the record of the run.
+    if (settings.minutes, settings.steps) != (before.minutes, before.steps) and settings.spent(steps, seconds) >= 1:
+        raise InputError(
+            f"{folder.path} has had {steps:,.0f} decisions in {seconds / 60:.1f} minutes already. "
+            "On resuming, minutes or steps is the new total, so give a larger one."
+        )
+    if (name := saved.facts["algorithm"]) != algorithm:
+        how = f"with --algorithm FILE.py:{name}" if name else "without --algorithm"
+        raise InputError(f"This run trains {name or 'SelfPlayPPO'}. Resume it {how}. {saved.way_out}")
+    return saved
+
+
+def _prefix(rank: int) -> str:
+    return f"rank/{rank}/" if rank else ""
+
+
+def _path(name: str) -> str:
+    return name if name.endswith(")") else f"self.{name}"
+
+
+def _generator(device: torch.device | None) -> str:
+    return "torch_stream" if device is None else f"torch_stream/{device.type}"
+
+
+def _lost_schedule(name: str, progress_remaining: float) -> NoReturn:
+    raise InputError(
+        f"This run had a schedule for {name}, which cannot be saved. Assign it again when training starts."
+    )
+
+
+class Saver:
+    """Writes one model's checkpoints and state. It is made right after the model, to note what `__init__` made.
+
+    `algorithm` is the name of the user's class, if any.
+    """
+
+    def __init__(self, model: Model, learner: Learner, algorithm: str | None, callbacks: Callbacks) -> None:
+        self._model, self._learner, self.algorithm, self._callbacks = model, learner, algorithm, callbacks
+        self._attributes = Attributes(model)
+        self._attributes.note(self._own_values())
+        # What a callback was made with is left as the caller gives it on a resume, unless the callback has changed it.
+        self._arguments = {name: dict(vars(callback)) for name, callback in callbacks.by_name.items()}
+        self._resumed: SavedState | None = None
+        self._saved_at: tuple[int, int] | None = None
+        self.rows: Rows = []
+        """The metrics at each evaluation so far."""
+        self.updates: Rows = []
+        """Those of the updates that have been kept."""
+
+    def _own_values(self) -> dict[str, Any]:
+        steering = {
+            name: callback for name, callback in self._callbacks.by_name.items() if name in self._callbacks.steering
+        }
+        return {_path(name): value for name, value in self._model.added_attributes().items()} | steering
+
+    def checkpoint(self) -> bytes:
+        settings = self._model.settings.as_dict()
+        facts = self._facts() | {
+            "rules": {name: settings[name] for name in vars(Rules())},
+            "settings": settings,
+            "seed": settings["seed"],
+            "value_unit": self._model.settings.value_unit,
+            "greedy": settings["greedy"],
+        }
+        return pack_checkpoint(self._model.agent_network(), self._learner.kind, self._learner.architecture, facts)
+
+    def _facts(self) -> dict[str, Any]:
+        steps = self._model.num_timesteps
+        return {"architecture": self._learner.architecture, "algorithm": self.algorithm, "steps": steps}
+
+    def own_state(self) -> OwnState:
+        tensors = {_generator(device): state for device, state in generator_states(self._model.device).items()}
+        outlines = self._attributes.take_apart(self._own_values(), tensors)
+        for name in outlines.keys() & self._arguments.keys():
+            _, (_, fields) = outlines[name]
+            fields[:] = [(key, part) for key, part in fields if part != ("plain", self._given(name, key))]
+        named = {path.removeprefix("self."): outline for path, outline in outlines.items()}
+        return OwnState(tensors, named, dict(self._model.assigned))
+
+    def _given(self, callback: str, name: str) -> object:
+        value = self._arguments[callback].get(name, ...)
+        return value if isinstance(value, int | float | str | None) else ...
+
+    def process_state(self, own: OwnState) -> ProcessState:
+        workers = self._model.workers
+        games = {f"{_WORKER}/{worker.index}": torch.from_numpy(worker.actions_since_deal()) for worker in workers}
+        return ProcessState(own, games, self._callbacks.steering)
+
+    def save(self, folder: RunFolder, states: list[ProcessState]) -> None:
+        """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
+        model = self._model
+        tensors = {f"network/{name}": weights for name, weights in weights_of(model.network).items()}
+        for index, moments in model.policy.optimizer.state_dict()["state"].items():
+            kept = {name: moment for name, moment in moments.items() if moment is not None}
+            tensors |= {f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(moment) for name, moment in kept.items()}
+        for rank, state in enumerate(states):
+            tensors |= state.games | {_prefix(rank) + name: part for name, part in state.own.tensors.items()}
+        facts = self._facts() | {
+            "optimizer": model.settings.optimizer,
+            "rollouts": model.rollouts,
+            "n_updates": vars(model)["_n_updates"],
+            "seconds": model.seconds,
+            "deal": next(iter(model.workers)).deal,
+            "metrics": self.rows,
+            "updates": self.updates,
+            "assigned": states[0].own.assigned,
+            "callbacks": sorted({name for state in states for name in state.steering_callbacks}),
+            "own": states[0].own.outlines,
+            "others": [state.own.outlines for state in states[1:]],
+        }
+        if self._saved_at != (model.rollouts, len(self.rows)):  # a finished run may be opened without its callbacks
+            write_file(folder.state, pack_tensors(tensors, _KIND, facts))
+        write_file(folder.agent, self.checkpoint())
+
+    def restore(self, saved: SavedState) -> None:
+        model, facts = self._model, saved.facts
+        with saved.explaining_misfits():
+            model.num_timesteps = whole("steps", facts["steps"], 0, 10**15)
+            model.rollouts = whole("rollouts", facts["rollouts"], 0, 10**15)
+            vars(model)["_n_updates"] = whole("n_updates", facts["n_updates"], 0, 10**15)
+            model.seconds = number("seconds", facts["seconds"], 0, 1e12)
+            unmovable = self._bound_to_their_tables(saved)
+            missing = set(facts["callbacks"]) - self._callbacks.by_name.keys()
+        if unmovable:
+            before = 1 + len(facts["others"])
+            raise InputError(
+                f"{unmovable[0]} depends on a process's share of the tables. Resume with processes={before}."
+            )
+        if missing and model.progress < 1:
+            raise InputError(
+                f"The callback {min(missing)} has changed how this run trains, so the run needs it to carry on: "
+                f"train(resume={str(saved.path.parent)!r}, callbacks=...). {saved.way_out}"
+            )
+        with saved.explaining_misfits():
+            load_weights(
+                model.network, saved.under("network/"), saved.path
+            )  # a subclass's __init__ may have edited them
+            self._restore_optimizer(saved)
+            for worker in model.workers:
+                worker.restore(
+                    whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{worker.index}"].numpy()
+                )
+            for name, value in facts["assigned"].items():
+                if value != SCHEDULE or model.assigned.get(name) != SCHEDULE:
+                    setattr(model, name, functools.partial(_lost_schedule, name) if value == SCHEDULE else value)
+            tensors, outlines = saved.of_rank(model.process_index)
+            for name, outline in outlines.items():
+                if outline[0] != "skipped" and not name.endswith(")"):
+                    setattr(
+                        model, name, self._attributes.restored(outline, _path(name), tensors, vars(model).get(name))
+                    )
+            now = generator_states(model.device)  # a run that moves to another device has no state for that
+            set_generator_states({device: tensors.get(_generator(device), state) for device, state in now.items()})
+            self.rows, self.updates = upgraded_metrics(_numbers(facts["metrics"])), _numbers(facts["updates"])
+        self._resumed, self._saved_at = saved, (model.rollouts, len(self.rows))
+
+    def restore_callbacks(self) -> None:
+        """Called once they have started, since many make their state only then."""
+        callbacks, saved = self._callbacks.by_name, self._resumed
+        self._attributes.note(callbacks)
+        if saved:
+            self._callbacks.steering |= callbacks.keys() & saved.facts["callbacks"]
+            tensors, outlines = saved.of_rank(self._model.process_index)
+            with saved.explaining_misfits():
+                for name in callbacks.keys() & outlines.keys():
+                    self._attributes.restored(outlines[name], name, tensors, callbacks[name])
+        self._resumed = None
+
+    def _bound_to_their_tables(self, saved: SavedState) -> list[str]:
+        """The paths of a user's state that could not move to this run's number of processes, if that is a new one."""
+        if 1 + len(saved.facts["others"]) == self._model.settings.processes:
+            return []
+        bound = [
+            name for name, part in self.own_state().tensors.items() if part.shape != saved.tensors.get(name, part).shape
+        ]
+        for rank, outlines in enumerate(saved.facts["others"], 1):
+            bound += [
+                _path(name) for name, outline in saved.facts["own"].items() if outline != outlines.get(name, outline)
+            ]
+            own = {
+                name: part for name, part in saved.under(_prefix(rank)).items() if not name.startswith(_generator(None))
+            }
+            bound += [name for name, part in own.items() if not part.equal(saved.tensors.get(name, part))]
+        return bound
+
+    def _restore_optimizer(self, saved: SavedState) -> None:
+        if saved.facts["optimizer"] != self._model.settings.optimizer:
+            raise InputError("It was saved by another optimiser.")
+        optimizer = self._model.policy.optimizer
+        state = optimizer.state_dict()
+        for index, weights in enumerate(weight for group in optimizer.param_groups for weight in group["params"]):
+            if moments := saved.under(f"{_OPTIMIZER}/{index}/"):
+                if any(moments[name].shape != weights.shape for name in moments.keys() & {"exp_avg", "exp_avg_sq"}):
+                    raise InputError("The optimiser does not fit the network.")
+                state["state"][index] = moments
+        optimizer.load_state_dict(state)
+
+
+def _numbers(rows: Rows) -> Rows:
+    return [{name: value + 0 for name, value in row.items()} for row in rows]  # anything else raises TypeError

@@ -1,0 +1,120 @@
+"""The training loop: play the tables, update, evaluate, save. A subclass, as in ppo.py, says how to learn."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..agents.networks.running import has_batch_norm, run_critic, sample
+from ..support.checks import InputError
+from .rollouts.batches import Minibatch, MinibatchIndices, Rollout
+from .rollouts.streams import Stream, stream
+from .rollouts.worker import RolloutWorker
+from .runs.run import Run
+from .sb3.base import Model
+
+
+class SelfPlay(Model):
+    """One network plays the learner's seats at many tables, and learns from each rollout.
+
+    `Model` holds the state that this loop works on, as SB3 expects it.
+    """
+
+    def learn(self, run: Run, *unused: object, **also_unused: object) -> "SelfPlay":  # type: ignore[override]
+        """Train until the budget is spent or the run is stopped. `train()` calls this."""
+        if not isinstance(run, Run):
+            raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
+        with self._workers_running(run.opponents.named), run.callbacks.training():
+            run.start()
+            while not self._is_over():
+                if not self._collect_rollout(run):
+                    run.undo_rollout()  # a callback has stopped the run, so a resumed run plays this rollout again
+                    break
+                rollout = self.rollout_buffer.as_tensors()
+                self._set_targets(rollout)
+                run.callbacks.on_rollout_end()
+                self.update(rollout)
+                self._record_metrics()
+                self._metrics.clear()
+                run.after_update()  # it evaluates and saves when they are due
+            run.finish()
+        return self
+
+    def _is_over(self) -> bool:
+        stopping, is_spent = np.any(self._vote("the end", (self.stopping, self.progress >= 1)), 0)
+        self.stopping |= bool(stopping)
+        return bool(stopping or is_spent)
+
+    # Playing
+
+    def _collect_rollout(self, run: Run) -> bool:
+        """Play `n_steps` decisions at every table into `rollout_buffer`. Returns whether the callbacks go on."""
+        run.callbacks.on_rollout_start()
+        self._vote("a rollout", None)
+        # The schedules see the progress before this rollout, so that the last update still has a learning rate.
+        self._current_progress_remaining = 1 - self.progress
+        steps = self.n_steps
+        if self.settings.steps:
+            steps = min(steps, max(math.ceil((self.settings.steps - self.num_timesteps) / self.settings.tables), 1))
+        opponents = run.opponents.draw(self.rollouts, self.num_timesteps, self.agent_network)
+        self.policy.set_training_mode(False)
+        self.workers.collect(self._play, steps, opponents, self.rollouts)
+        self.rollouts += 1
+        return all(self._vote("the callbacks' answer", run.callbacks.on_steps()))
+
+    def _play(self, worker: RolloutWorker) -> None:
+        """One worker's tables. The worker moves for the opponents, and asks here for the learner's moves."""
+        for seen in worker.steps():
+            logits, values = worker.infer(self.network, seen)
+            actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
+            if self._has_critic and len(values):
+                with torch.no_grad():
+                    states, estimates = (torch.from_numpy(array).to(self.device) for array in (seen.states, values))
+                    values = run_critic(self.network, states, estimates).cpu().numpy()
+            worker.step(actions, log_probs, values)
+
+    # Learning
+
+    def _set_targets(self, rollout: Rollout[Tensor]) -> None:
+        """Fill in the rollout's `advantages` and `returns`, before callbacks see it."""
+
+    def update(self, rollout: Rollout[Tensor]) -> None:
+        """Learn from the `rollout` that has just been played."""
+        raise NotImplementedError
+
+    def _minibatches(self, epochs: int) -> Iterator[MinibatchIndices]:
+        """The rollout's trainable decisions in minibatches of equal size, shuffled anew for each epoch."""
+        random = stream(self.settings.seed, Stream.SHUFFLES, self.rollouts)
+        min_rows = 2 if has_batch_norm(self.network) else 1  # a run's last rollout may have very few rows
+        self.workers.start_update()
+        for _ in range(epochs):
+            self._n_updates += 1
+            yield from self.workers.minibatches(self.batch_size, min_rows, random)
+
+    def _backward(self, loss_of: Callable[[Minibatch], tuple[Tensor, float]], minibatch: MinibatchIndices) -> float:
+        """Give the optimiser's weights the gradient of a minibatch's mean loss, over all the workers and processes.
+
+        `loss_of` takes one worker's rows, and returns their mean loss and a mean statistic. This returns the mean of
+        that statistic over the minibatch.
+        """
+
+        def with_auxiliary_loss(batch: Minibatch) -> tuple[Tensor, float]:
+            loss, statistic = loss_of(batch)
+            terms = getattr(self.network, "auxiliary_loss_terms", lambda batch: {})(batch)
+            for name, term in terms.items():
+                self.log(name, term)
+            return loss + sum(terms.values()), statistic
+
+        self.policy.optimizer.zero_grad()
+        statistic = self.workers.backward(with_auxiliary_loss, minibatch, self.network)
+        return self.workers.ranks.average_gradients(self._optimized_weights(), statistic)
+
+    def _step(self) -> None:
+        """Clip the gradient, and step the optimiser."""
+        torch.nn.utils.clip_grad_norm_(self._optimized_weights(), self.max_grad_norm)
+        self.policy.optimizer.step()
+
+    def _optimized_weights(self) -> list[Tensor]:
+        return [weight for group in self.policy.optimizer.param_groups for weight in group["params"]]

@@ -1,0 +1,112 @@
+"""`train()`: read what a run needs, and hand it to the run's processes. torch is imported only after that."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..agents.base import Agent
+from ..agents.limits import NetworkClass
+from ..agents.loading import own_class
+from ..support.checks import InputError, brief
+from ..support.cores import torchrun_processes
+from ..support.files import expand_home, read_toml
+from .runs.folder import RunFolder
+from .runs.inputs import Inputs
+from .runs.progress import Progress, notebook_progress
+from .settings import CLASSES, Settings
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.callbacks import BaseCallback
+
+    from .ppo import SelfPlayPPO
+
+
+def train(
+    settings: Settings | None = None,
+    *,
+    resume: str | os.PathLike[str] | None = None,
+    network: NetworkClass | str | None = None,
+    algorithm: "type[SelfPlayPPO] | str | None" = None,
+    callbacks: "BaseCallback | Sequence[BaseCallback]" = (),
+    progress: Progress | None = None,
+) -> Agent:
+    """Train, write the run folder, and return the agent, which is named after that folder.
+
+    Ctrl-C, SIGTERM or a scheduler's warning saves the run, and then raises KeyboardInterrupt. Under torchrun every
+    process calls this, and they make one run, from rank 0's files.
+
+    Args:
+        settings: By default `Settings()`, or those of the run to resume.
+        resume: A run folder to carry on. It keeps what `settings` leaves out, and only its budget, hardware,
+            `eval_every` and `eval_games` may change.
+        network: One's own class of torch module, or `file.py:Class`. With `init`, it is given those weights.
+        algorithm: One's own subclass of `SelfPlayPPO`, or `file.py:Class`.
+        callbacks: One of SB3's callbacks, or a list of them. A resumed run needs those that have changed its training.
+        progress: Called before each rollout and at the end, with the share of the budget that is spent and a row of
+            metrics. Its `train/` figures are those of `steps`, and the others are those of the latest evaluation, at
+            `eval/steps`. By default a notebook shows a progress bar, and a script shows nothing.
+    """
+    if settings is not None and not isinstance(settings, Settings):
+        raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
+    folder = None if resume is None else expand_home(resume)
+    request = Request((settings or Settings()).chosen(), [] if network is None else [network], algorithm, folder)
+    return request.train(callbacks, lambda settings: progress or notebook_progress(settings)).agent
+
+
+class Trained(NamedTuple):
+    agent: Agent
+    settings: Settings
+    inputs: Inputs
+    rank: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `train()` or a command asks for. Its files have not been read, since only rank 0 need have them."""
+
+    chosen: dict[str, object]
+    """Settings, as `Settings.changed` takes them. They are laid over those of `resume` or `config`."""
+    networks: Sequence[NetworkClass | str] = ()
+    algorithm: type | str | None = None
+    resume: Path | None = None
+    config: Path | None = None
+
+    def train(self, callbacks: object, progress_for: Callable[[Settings], Progress | None]) -> Trained:
+        """`progress_for` is called once the settings are known, on rank 0."""
+        with contextlib.ExitStack() as stack:
+            ranks = None
+            if torchrun_processes() > 1 and self.chosen.get("processes") != 1:
+                from .distributed.launch import torchrun_ranks
+
+                named = {
+                    "network": [name for name in self.networks if isinstance(name, str)],
+                    "resume": bool(self.resume),
+                }
+                ranks = stack.enter_context(torchrun_ranks(self.chosen | named))
+            settings, inputs = ranks.broadcast("the files", self.read) if ranks else self.read()
+            rank = ranks.index if ranks else 0
+            progress = None if rank else progress_for(settings)
+            from .process import run_processes
+
+            agent = run_processes(settings, inputs, bool(self.resume), callbacks, progress, ranks)
+            return Trained(agent, settings, inputs, rank)
+
+    def read(self) -> tuple[Settings, Inputs]:
+        networks = [own_class("--network", network) for network in self.networks]
+        algorithm = own_class("--algorithm", self.algorithm)
+        if self.resume:
+            folder = RunFolder(self.resume)
+            settings = folder.resumed_settings(self.chosen)
+            return settings, folder.resumed_inputs(settings, networks, algorithm)
+        settings = (Settings.from_toml(self.config) if self.config else Settings()).changed(self.chosen)
+        named = read_toml(self.config).get(CLASSES) if self.config else None
+        for option, given in (("network", networks), ("algorithm", algorithm)):
+            if isinstance(named, dict) and option in named and not given:
+                raise InputError(
+                    f"{self.config} is of a run with its own {option}, which a file never imports. "
+                    f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."
+                )
+        return settings, Inputs.read(settings, networks, algorithm)
