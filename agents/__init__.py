@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ..envs.answers import AgentError
+from ..envs.seating.answers import AgentError
 from ..support.lazy import lazy_exports
-from . import compat  # noqa: F401 (keeps the former module names)
 from .base import Agent
 from .composing import mixture, with_search
 from .loading import load_agent

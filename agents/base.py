@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..envs.contract import Contract, call_with
 from ..envs.history import History
 from ..envs.observations.decoding import as_history_arrays, as_masks, as_observations
+from ..envs.seating.contract import Contract, call_with
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ..support.user_code import UserCode
+from ..support.user_code.references import UserCode
 
 if TYPE_CHECKING:
     from torch import nn

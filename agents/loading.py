@@ -14,14 +14,14 @@ from typing import Any, Literal
 
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
-from ..support.user_code import UserCode, read_class
+from ..support.user_code.references import UserCode, read_class
 from .adapters.plain import PlainAgent
 from .adapters.sb3_files import read_modules_named, read_statistics
 from .base import Agent
+from .builtin.montecarlo import DEFAULT_DEALS, MonteCarloAgent
+from .builtin.scripted import HeuristicAgent, RandomAgent
 from .limits import MAX_WEIGHTS_BYTES, NetworkClass, OwnNetwork
 from .mixtures import Mixture
-from .montecarlo import DEFAULT_DEALS, MonteCarloAgent
-from .scripted import HeuristicAgent, RandomAgent
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
@@ -89,7 +89,7 @@ class AgentSource:
             if budget := _MONTECARLO.fullmatch(self.target):
                 return MonteCarloAgent(self.name, seed, int(budget[1] or DEFAULT_DEALS))
             if budget := _CFR.fullmatch(self.target):
-                from .cfr import CFRAgent
+                from .builtin.cfr import CFRAgent
 
                 return CFRAgent(self.name, seed, int(budget[1] or CFR_ITERATIONS))
             return (RandomAgent if self.target == "random" else HeuristicAgent)(self.name, seed)

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..envs.contract import Contract, call_with
 from ..envs.history import History, actions_taken, at_decisions
 from ..envs.observations.decoding import as_masks, as_observations
+from ..envs.seating.contract import Contract, call_with
 from ..support.checks import InputError
 from ..support.seeds import seed_from
 from .base import Agent

@@ -11,7 +11,7 @@ from ..envs.game import position_of
 from ..envs.history import History
 from ..envs.moves import require_going
 from ..envs.openspiel import ChupateDosGame, ChupateDosState, pyspiel
-from ..envs.seated import SeatedAgent
+from ..envs.seating.seated import SeatedAgent
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_from, seed_or_fresh
 from .adapters.plain import PlainAgent

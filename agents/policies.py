@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..envs.answers import AgentError, checked_actions
-from ..envs.contract import call_with
 from ..envs.core.cards import action_name
+from ..envs.seating.answers import AgentError, checked_actions
+from ..envs.seating.contract import call_with
 from ..support.checks import InputError
 from .base import Agent
 

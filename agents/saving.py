@@ -10,7 +10,7 @@ from torch import nn
 from ..envs.rules import Rules
 from ..support.checks import InputError, flag
 from ..support.files import expand_home, write_file
-from ..support.user_code import describe
+from ..support.user_code.references import describe
 from .loading import AGENT_FILE, SNAPSHOTS, as_agent
 from .networks.agent import network_agent_in
 from .networks.checkpoint import build_network, describe_network, pack_checkpoint, weights_of

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..envs.rules import Rules
 from .evaluation import evaluate_each
-from .playing import Playing
 from .results import Comparison, Result
+from .runner.playing import Playing
 from .stats import Interval, Moments
 
 _GLASSES_AT_STAKE = 5  # about how far one game's drinks reward lies from the mean

@@ -17,12 +17,12 @@ from ..envs.match import match_winners
 from ..envs.rules import Rules, checked_rules
 from ..support.checks import InputError, count, flag
 from ..support.seeds import seed_or_fresh
-from .chunk import Chunk
-from .duplicate import play_deals
-from .identity import distinct, identity_of, is_identified, played_hashes, warn_of_other_rules, ways_of_playing
-from .playing import Playing
 from .results import DealOutcomes, Result, Standing
-from .resuming import WorkLog, check_unchanged
+from .runner.chunk import Chunk
+from .runner.duplicate import play_deals
+from .runner.identity import distinct, identity_of, is_identified, played_hashes, warn_of_other_rules, ways_of_playing
+from .runner.playing import Playing
+from .runner.resuming import WorkLog, check_unchanged
 from .stats import Moments
 from .style import HABITS
 

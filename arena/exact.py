@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..agents.base import Agent
+from ..agents.builtin.responses import BestResponse
 from ..agents.loading import as_agent
 from ..agents.mixtures import Mixture
 from ..agents.policies import AgentPolicy, UsesChance
-from ..agents.responses import BestResponse
 from ..envs.rules import Rules
 from ..envs.trees.tree import States, Tree, solvable, tree_of
-from ..support.jit import jit_entry
+from ..support.compiled.jit import jit_entry
 from ..support.seeds import seed_or_fresh
-from .identity import warn_of_other_rules
 from .results import ExactTournament, Exploitability
-from .scheduling import one_torch_thread
+from .runner.identity import warn_of_other_rules
+from .runner.scheduling import one_torch_thread
 
 _STATES_PER_CALL = 1024
 _REPEATS, _FIRST_MOVE_REPEATS = 1, 9  # checks that a choice is fixed. First moves are few, and weigh the most

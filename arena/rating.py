@@ -30,12 +30,12 @@ from ..support.files import expand_home
 from ..support.jobs import Job
 from ..support.seeds import child_seeds, seed_or_fresh
 from .evaluation import evaluate_each
-from .identity import input_hashes
-from .playing import Playing
 from .results import RatedMove, Rating
-from .resuming import WorkLog, check_unchanged
 from .reviewing import choices_of
-from .scheduling import in_order, on_threads, on_workers, one_torch_thread
+from .runner.identity import input_hashes
+from .runner.playing import Playing
+from .runner.resuming import WorkLog, check_unchanged
+from .runner.scheduling import in_order, on_threads, on_workers, one_torch_thread
 from .stats import Moments, best_weight, by_cluster
 
 JUDGE = "search-v1"

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..envs.rules import Rules
 from ..support.versions import versions
-from .identity import distinct
 from .results import Comparison, Exploitability, Rating, Result, Tournament
+from .runner.identity import distinct
 from .stats import Interval
 
 FORMAT_VERSION = 1

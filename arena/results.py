@@ -14,7 +14,7 @@ from ..envs.game import Game
 from ..envs.history import History
 from ..envs.rules import Rules
 from ..support.formats import Displayed
-from .identity import distinct
+from .runner.identity import distinct
 from .stats import Interval
 
 # A mistake costs so many standard errors, and a point at least. Two would be too few: the best of several noisy

@@ -9,20 +9,20 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..agents.loading import SNAPSHOTS, snapshots
-from ..envs.answers import AgentError
 from ..envs.rules import Rules, checked_rules
+from ..envs.seating.answers import AgentError
 from ..envs.trees.tree import solvable
 from ..support.checks import InputError, brief, count, flag
 from ..support.files import expand_home
 from ..support.jobs import Failure, Job, run_jobs
 from ..support.seeds import seed_or_fresh
-from .duplicate import play_deals
 from .evaluation import MAX_GAMES, load_for
 from .exact import exact_tournament
-from .identity import distinct, identity_of, load_in_worker, played_hashes
-from .playing import Playing
 from .results import Tournament, pairings
-from .resuming import WorkLog
+from .runner.duplicate import play_deals
+from .runner.identity import distinct, identity_of, load_in_worker, played_hashes
+from .runner.playing import Playing
+from .runner.resuming import WorkLog
 from .stats import Moments, rate_with_intervals
 
 GAMES = 10_000

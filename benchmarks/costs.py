@@ -10,7 +10,7 @@ from timing import summary
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules
-from chupate.play.tipsy import Tipsy
+from chupate.play.match.tipsy import Tipsy
 
 CHUPATE = [sys.executable, "-m", "chupate.cli"]
 FIRST_STEP = """

@@ -20,9 +20,9 @@ from chupate.agents import load_agent, save_agent
 from chupate.agents.loading import as_agent, read_agent
 from chupate.agents.networks.running import torch_threads
 from chupate.arena import evaluate, rate, review
-from chupate.arena.duplicate import play_deals
-from chupate.arena.playing import Playing
 from chupate.arena.reports import percent, points
+from chupate.arena.runner.duplicate import play_deals
+from chupate.arena.runner.playing import Playing
 from chupate.arena.stats import Moments
 from chupate.envs import Game, Rules
 from chupate.envs.records import retrace

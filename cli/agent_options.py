@@ -9,7 +9,7 @@ import tyro
 from ..agents.loading import AgentSource, read_agent
 from ..envs.rules import Rules
 from ..support.checks import InputError
-from ..support.user_code import read_class
+from ..support.user_code.references import read_class
 from .parsing import given
 from .saving import Output
 

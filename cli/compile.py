@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numba
 
-from ..agents.cfr import solve
+from ..agents.builtin.cfr import solve
 from ..arena import evaluate, exploitability
 from ..envs import Game, History, Rules, Tables, env
 from ..envs.trees import tree
-from ..support.cache import CacheWarning, folder_in_use
 from ..support.checks import InputError
+from ..support.compiled.cache import CacheWarning, folder_in_use
 from ..support.jobs import Failure, Job, run_jobs
 from .parsing import parse
 from .progress import progress_bar

@@ -16,14 +16,14 @@ from ..agents.loading import load_agent
 from ..arena.reviewing import REVIEWER
 from ..envs.game import Game
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
-from ..play.advice import reviewed
-from ..play.folder import DataFolder
-from ..play.language import Language
-from ..play.match import Match
-from ..play.offer import BY_STRENGTH
-from ..play.seats import HOST, NAMES
-from ..play.talk import MAX_NAME, as_name
-from ..play.tipsy import Tipsy
+from ..play.match.advice import reviewed
+from ..play.match.folder import DataFolder
+from ..play.match.language import Language
+from ..play.match.match import Match
+from ..play.match.seats import HOST, NAMES
+from ..play.match.talk import MAX_NAME, as_name
+from ..play.match.tipsy import Tipsy
+from ..play.web.offer import BY_STRENGTH
 from ..support.checks import InputError
 from ..support.seeds import seed_or_secret
 from .agent_options import Networks, read_agents
@@ -101,8 +101,8 @@ def _in_terminal(options: Options, rules: Rules, lineup: Sequence[str], seed: in
 
 
 def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int | None) -> None:
-    from ..play import serving
-    from ..play.guard import is_loopback
+    from ..play.web import serving
+    from ..play.web.guard import is_loopback
 
     sources, folder = read_agents(options.opponents or BY_STRENGTH, options.network), DataFolder(options.data)
     with serving.listen(options.host, options.port) as listener:
@@ -119,7 +119,7 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
         agents = {each.name: each.load() for each in sources}
         adviser = load_agent(REVIEWER, seed=0)
         from ..agents.networks.running import torch_threads
-        from ..play.web import make_app
+        from ..play.web.routes import make_app
 
         with torch_threads(1):
             for name in options.opponents:  # a bot that cannot play at all is an error now, and not in a match

@@ -9,9 +9,9 @@ import tyro
 from ..envs.game import Game
 from ..envs.records import load_record
 from ..envs.render.text import glasses
-from ..play.language import Language, sentence, words
-from ..play.seats import HOST, NAMES
-from ..play.story import Line, retold
+from ..play.match.language import Language, sentence, words
+from ..play.match.seats import HOST, NAMES
+from ..play.match.story import Line, retold
 from ..support.checks import InputError, whole
 from ..support.files import write_file
 from .parsing import parse

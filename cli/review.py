@@ -8,10 +8,10 @@ from typing import Any
 import tyro
 
 from ..arena.display import review_blocks
-from ..arena.identity import input_hashes
 from ..arena.reports import provenance
 from ..arena.results import Decision, Review
 from ..arena.reviewing import REVIEWER, review
+from ..arena.runner.identity import input_hashes
 from ..envs.history import History
 from ..envs.records import load_record
 from ..support.files import read_text

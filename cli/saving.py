@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..arena.reports import report_of, rows_of
-from ..envs.answers import AgentError
 from ..envs.records import save_record
+from ..envs.seating.answers import AgentError
 from ..support.checks import InputError, printable
 from ..support.files import csv_text, unused_folder, write_file
 from ..support.formats import Block, as_json, blocks_of

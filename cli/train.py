@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, make_dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import tyro
 from pydantic.fields import FieldInfo
@@ -23,7 +23,7 @@ from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, parse_toml
 from ..support.seeds import seed_from
-from ..support.user_code import UserCode, read_class
+from ..support.user_code.references import UserCode, read_class
 from ..train.rollouts.streams import Stream, stream
 from ..train.runs.folder import EXPLOITABILITIES, RunFolder
 from ..train.runs.progress import Progress
@@ -78,6 +78,8 @@ def _plain_type(kind: Any) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
     if origin is Annotated:
         return _plain_type(parts[0])
+    if origin is Literal:  # so that a wrong word gets our message, which offers the nearest
+        return Annotated[str, tyro.conf.arg(metavar=f"{{{','.join(parts)}}}")]
     return origin[tuple(map(_plain_type, parts))] if origin in (tuple, Union) else kind
 
 

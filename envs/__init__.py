@@ -4,7 +4,7 @@ import gymnasium
 import pettingzoo
 
 from ..support.checks import InputError
-from .aec import env
+from .adapters.aec import env
 from .core.cards import action_name, action_number, rank_of, suit_of
 from .game import Game
 from .history import History
@@ -33,9 +33,9 @@ __all__ = [
     "suit_of",
 ]
 
-pettingzoo.register("aec", "chupate/ChupateDos-v0", entry_point="chupate.envs.aec:env")
+pettingzoo.register("aec", "chupate/ChupateDos-v0", entry_point="chupate.envs.adapters.aec:env")
 gymnasium.register(
     "chupate/ChupateDos-v0",
-    entry_point="chupate.envs.single_seat:SingleSeatEnv",
-    vector_entry_point="chupate.envs.vector:SingleSeatVectorEnv",
+    entry_point="chupate.envs.adapters.single_seat:SingleSeatEnv",
+    vector_entry_point="chupate.envs.adapters.vector:SingleSeatVectorEnv",
 )

@@ -6,10 +6,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..support.attributes import fixed
-from ..support.bits import listed
 from ..support.checks import InputError, brief, whole
+from ..support.compiled.bits import listed
 from ..support.seeds import seed_or_fresh
-from . import compat
 from .core.cards import DECKS, action_name
 from .core.position import Position
 from .core.state import NOBODY
@@ -89,9 +88,6 @@ class Game:
         seed = seed_or_fresh(seed)
         position = set_up(rules, hands, top, stock, discards, debt, suit, direction, seat, set_aside, seed)
         return game_at(position, seed, cls)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(compat.game_state(state))
 
     @property
     def seat(self) -> int:

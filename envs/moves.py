@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..support.bits import listed
 from ..support.checks import InputError, brief, whole
+from ..support.compiled.bits import listed
 from .core import log as kinds
 from .core.cards import ACTIONS, action_name, rank_of
 from .core.position import NO_CARDS, Position

@@ -12,8 +12,8 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("OpenSpiel is not installed. Run: pip install 'chupate-dos[openspiel]'") from error
 
-from ..support.bits import listed
 from ..support.checks import InputError, brief, whole
+from ..support.compiled.bits import listed
 from .core.cards import ACTIONS, CARDS, DECK_10, action_name
 from .core.engine import MAX_DEBT
 from .core.observation import FIELDS, LAYOUT, OBSERVATION_SIZE

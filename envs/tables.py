@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..support.attributes import fixed
-from ..support.bits import integer, listed
 from ..support.checks import InputError, brief, flag, whole
-from ..support.jit import announce, jit_entry, jit_inline, jit_internal
-from ..support.rows import WHOLE, add_at, as_record, copy_record, prefetch
+from ..support.compiled.bits import integer, listed
+from ..support.compiled.jit import announce, jit_entry, jit_inline, jit_internal
+from ..support.compiled.rows import WHOLE, add_at, as_record, copy_record, prefetch
 from ..support.seeds import child_seeds, seed_or_fresh
-from . import compat
 from .core import engine
 from .core.cards import ACTIONS
 from .core.chance import below, seed_stream
@@ -110,9 +109,6 @@ class Tables:
         self._seeds = None
         self._endless = True
         self._dealt = False
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(compat.tables_state(state))
 
     @property
     def players(self) -> np.ndarray:

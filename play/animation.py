@@ -13,8 +13,8 @@ from ..envs.render.captions import Captions
 from ..envs.render.picture import HEIGHT, WIDTH, draw_table
 from ..envs.render.scene import Scene
 from ..support.checks import InputError
-from .language import sentence, words
-from .story import Line, ending, retold
+from .match.language import sentence, words
+from .match.story import Line, ending, retold
 
 MAX_MOVES = 500  # every frame is held in memory until the file is written
 MAX_NAME = 24

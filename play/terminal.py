@@ -19,13 +19,13 @@ from ..envs.render.scene import Scene
 from ..envs.render.text import glasses
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
-from .advice import hint, reviewed
-from .folder import DataFolder, new_id
-from .language import cards_in_words, move_in_words, percent, sentence, words
-from .match import Match
-from .seats import HOST
-from .story import Line, Refusal
-from .talk import as_read
+from .match.advice import hint, reviewed
+from .match.folder import DataFolder, new_id
+from .match.language import cards_in_words, move_in_words, percent, sentence, words
+from .match.match import Match
+from .match.seats import HOST
+from .match.story import Line, Refusal
+from .match.talk import as_read
 
 PAUSE = 0.6  # seconds before a bot's move, for the eye
 MAX_INPUT = 1000

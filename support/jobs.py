@@ -24,7 +24,7 @@ from .checks import InputError
 from .cores import thread_count
 from .files import write_file
 from .memory import MEMORY_ADVICE, memory_message
-from .user_code import describe
+from .user_code.references import describe
 
 ATTEMPTS = 3
 _PR_SET_PDEATHSIG = 1

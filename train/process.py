@@ -17,11 +17,11 @@ from ..agents.base import Agent
 from ..agents.loading import AgentSource
 from ..agents.networks.checkpoint import as_class
 from ..agents.networks.running import is_stateless
-from ..support.arguments import construct
 from ..support.checks import InputError, brief, quoted
 from ..support.cores import thread_count
 from ..support.files import FileCopy
 from ..support.seeds import seed_from
+from ..support.user_code.arguments import construct
 from .distributed.launch import local_ranks
 from .distributed.ranks import CURRENT_RANKS, RankLost, Ranks
 from .ppo import SelfPlayPPO
@@ -95,7 +95,7 @@ def _run_process(
         with starting(settings.seed, device, stack):
             learner = start.first_network(settings, inputs, saved)
             settings = with_class_defaults(settings, learner.kind, algorithm)
-            model, derived = make(settings, learner.network), []
+            model, derived = make(settings, learner.network), list[str]()
             if folder:
                 start.require_same_network(folder, inputs)
             if not resume:

@@ -102,7 +102,7 @@ class SelfPlay(Model):
 
         def with_auxiliary_loss(batch: Minibatch) -> tuple[Tensor, float]:
             loss, statistic = loss_of(batch)
-            terms = getattr(self.network, "auxiliary_loss_terms", lambda batch: {})(batch)
+            terms: dict[str, Tensor] = getattr(self.network, "auxiliary_loss_terms", lambda batch: {})(batch)
             for name, term in terms.items():
                 self.log(name, term)
             return loss + sum(terms.values()), statistic

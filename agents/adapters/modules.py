@@ -8,7 +8,7 @@ from torch import nn
 
 from ...envs.game import Game
 from ...support.checks import InputError
-from ...support.user_code import describe
+from ...support.user_code.references import describe
 from ..base import Agent
 from ..networks.agent import NetworkAgent
 from ..networks.running import forked_rng

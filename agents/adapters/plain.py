@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...envs.answers import AgentError, checked_actions
-from ...envs.contract import Contract, call_with, history_parameter, remembers
-from ...support.awaiting import awaited
+from ...envs.seating.answers import AgentError, checked_actions
+from ...envs.seating.contract import Contract, call_with, history_parameter, remembers
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_or_fresh
-from ...support.signatures import parameters_of
-from ...support.user_code import describe
+from ...support.user_code.awaiting import awaited
+from ...support.user_code.references import describe
+from ...support.user_code.signatures import parameters_of
 from ..base import Agent
 
 

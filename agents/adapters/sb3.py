@@ -22,10 +22,10 @@ from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
-from ...envs.contract import Contract
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.observations.scaling import as_bytes, is_scaled, scale
+from ...envs.seating.contract import Contract
 from ...support.checks import InputError
 from ...support.files import FileCopy
 from ..base import Agent

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ...support.files import FileCopy
-from ...support.imports import read_modules
-from ...support.user_code import UserCode
+from ...support.user_code.imports import read_modules
+from ...support.user_code.references import UserCode
 from ..limits import MAX_WEIGHTS_BYTES
 
 _MODULE = re.compile(r"\w{1,100}(\.\w{1,100}){0,20}")

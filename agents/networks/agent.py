@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...envs.contract import Contract
 from ...envs.core.cards import ACTIONS
 from ...envs.observations.decoding import as_masks, as_observations
 from ...envs.rules import Rules
+from ...envs.seating.contract import Contract
 from ...support.checks import InputError, flag, number
 from ...support.files import FileCopy
 from ..base import Agent

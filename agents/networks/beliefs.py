@@ -11,9 +11,9 @@ import numpy as np
 
 from ...envs.core.cards import CARDS, cards_in
 from ...envs.core.observation import View
-from ...support.bits import size
-from ...support.jit import jit_inline, record
-from ...support.rows import EVERYWHERE, add_at, at_least, copy_at, invert, multiply, total_at
+from ...support.compiled.bits import size
+from ...support.compiled.jit import jit_inline, record
+from ...support.compiled.rows import EVERYWHERE, add_at, at_least, copy_at, invert, multiply, total_at
 
 Belief = Any  # one element of an array of BELIEF
 

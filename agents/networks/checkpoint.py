@@ -17,11 +17,11 @@ from torch import nn
 
 from ...envs.core.observation import OBSERVATION_VERSION
 from ...envs.rules import Rules
-from ...support.arguments import Arguments, construct, plain_arguments, takes, with_defaults
 from ...support.checks import InputError, brief, whole
 from ...support.files import FileCopy, check_version, parse_json
-from ...support.signatures import parameters_of
-from ...support.user_code import UserCode, describe
+from ...support.user_code.arguments import Arguments, construct, plain_arguments, takes, with_defaults
+from ...support.user_code.references import UserCode, describe
+from ...support.user_code.signatures import parameters_of
 from ..limits import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
 from . import ARCHITECTURES
 from .probe import PROBE_TABLES, forked_generators, probe

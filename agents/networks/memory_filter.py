@@ -21,9 +21,9 @@ from ...envs.core.engine import playable_on, rank_of, suit_of
 from ...envs.core.observation import LAYOUT, View, deck_of
 from ...envs.core.replay import ARRAY_ROWS
 from ...envs.rules import MAX_PLAYERS
-from ...support.bits import integer
-from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.rows import EVERYWHERE, add_at, as_record, at_least, blend, copy_at, invert, multiply, total_at
+from ...support.compiled.bits import integer
+from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.rows import EVERYWHERE, add_at, as_record, at_least, blend, copy_at, invert, multiply, total_at
 from .beliefs import ROUNDS, Belief, start_claims
 from .shared_suits_features import POSITION, Features, describe, empty_features, survey
 

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...envs.contract import history_parameter
 from ...envs.core.cards import ACTIONS
+from ...envs.seating.contract import history_parameter
 from ...support.checks import InputError
-from ...support.jit import jit_entry
-from ...support.signatures import signature_of
+from ...support.compiled.jit import jit_entry
+from ...support.user_code.signatures import signature_of
 from . import ARCHITECTURES
 
 _ROWS_PER_PASS = 1024  # keeps the activations in the CPU's cache

@@ -49,9 +49,9 @@ from ...envs.core.state import (
     WHICH_SUIT,
 )
 from ...envs.rules import MAX_PLAYERS
-from ...support.bits import integer, lowest, size
-from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.rows import as_record, at_least
+from ...support.compiled.bits import integer, lowest, size
+from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.rows import as_record, at_least
 from .beliefs import BELIEF, balance, believe, chance_of_any, expected
 
 announce(__name__, "the network's features", 5)

@@ -4,7 +4,7 @@
 answer the queries of many histories with one call of the network.
 """
 
-from ...support.jit import announce
+from ...support.compiled.jit import announce
 from .agent import SearchAgent
 from .values import Estimate
 

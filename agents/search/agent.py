@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.contract import HistoryForm
 from ...envs.history import History, log_of
+from ...envs.seating.contract import HistoryForm
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...envs.contract import HistoryForm
 from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
+from ...envs.seating.contract import HistoryForm
 
 _HORIZON_OF_TWO, _HORIZON = 4, 2  # a round of a larger table costs more calls of the network
 _LONG_GAME = 200  # actions. At any table, fewer than 1 game in 100 takes longer

@@ -12,10 +12,10 @@ from ...envs.core.replay import replay
 from ...envs.core.state import NOBODY, OVER, TABLE, Table, undealt
 from ...envs.history import History, log_of
 from ...envs.rules import MAX_PLAYERS
-from ...support.bits import integer, lowest, size
-from ...support.jit import jit_entry, jit_inline, jit_internal, record
-from ...support.rows import copy_record
-from ..scripted import heuristic_choices
+from ...support.compiled.bits import integer, lowest, size
+from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.rows import copy_record
+from ..builtin.scripted import heuristic_choices
 from .plan import Plan
 from .posterior import Posterior
 from .queries import (

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...envs.contract import HistoryForm
 from ...envs.core import engine
 from ...envs.core import log as kinds
 from ...envs.core.guessing import guess_along_one_chain
@@ -17,11 +16,12 @@ from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
 from ...envs.core.replay import is_private, redo, replay, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
 from ...envs.history import History, log_of
-from ...support.bits import integer, size
-from ...support.jit import jit_entry
-from ...support.rows import copy_record
+from ...envs.seating.contract import HistoryForm
+from ...support.compiled.bits import integer, size
+from ...support.compiled.jit import jit_entry
+from ...support.compiled.rows import copy_record
 from ...support.seeds import seed_from
-from ..scripted import heuristic_choices
+from ..builtin.scripted import heuristic_choices
 from .plan import Plan
 from .queries import (
     HEURISTIC,

@@ -6,16 +6,16 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ...envs.contract import HistoryForm
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
 from ...envs.core.replay import write_rows
 from ...envs.history import HISTORY_SHAPE, History, history_in
 from ...envs.rules import Rules
-from ...support.bits import integer, lowest
-from ...support.jit import jit_entry, jit_inline
-from ...support.rows import add_at, as_record
+from ...envs.seating.contract import HistoryForm
+from ...support.compiled.bits import integer, lowest
+from ...support.compiled.jit import jit_entry, jit_inline
+from ...support.compiled.rows import add_at, as_record
 
 # The first two answer queries: the searcher's own network, and an agent that it was told about. The rest are compiled.
 NETWORK, TARGET, HEURISTIC, RANDOM, MODELS = range(5)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.answers import AgentError
 from ...envs.rules import Rules
+from ...envs.seating.answers import AgentError
 from ...envs.tables import Tables
 from ...support.checks import InputError
 from ..base import Agent
+from ..builtin.scripted import HeuristicAgent, RandomAgent
 from ..policies import AgentPolicy
-from ..scripted import HeuristicAgent, RandomAgent
 from .plan import Plan
 from .queries import HEURISTIC, MODELS, RANDOM, TARGET, Histories
 

@@ -7,8 +7,8 @@ import numpy as np
 from ...envs.core.position import Position
 from ...envs.game import position_of
 from ...envs.history import History
-from ...support.bits import listed
 from ...support.checks import InputError
+from ...support.compiled.bits import listed
 from .plan import Plan
 from .playouts import Outcomes, play_on, sure_wins
 from .posterior import Posterior, read_table

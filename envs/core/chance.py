@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...support.bits import integer, nth, size
-from ...support.jit import jit_entry, jit_inline
+from ...support.compiled.bits import integer, nth, size
+from ...support.compiled.jit import jit_entry, jit_inline
 from .cards import actions_in
 from .state import Table
 

@@ -7,8 +7,8 @@ each card says everything: `could_hold[seat, card] == k` means that the seat's k
 the seat then plays or draws.
 """
 
-from ...support.jit import jit_inline
-from ...support.rows import EVERYWHERE, add_at, at_least, copy_at
+from ...support.compiled.jit import jit_inline
+from ...support.compiled.rows import EVERYWHERE, add_at, at_least, copy_at
 from .cards import CARDS, DECK_48
 from .state import LATELY, Table
 

@@ -5,8 +5,8 @@ What happens is noted in `log`, unless that is None: see log.py.
 
 import numpy as np
 
-from ...support.bits import integer, lowest, size
-from ...support.jit import jit_inline, jit_internal, jit_shared
+from ...support.compiled.bits import integer, lowest, size
+from ...support.compiled.jit import jit_inline, jit_internal, jit_shared
 from ..rules import HAND, SMALL_DECKS
 from . import cards
 from . import log as kinds

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ...support.bits import integer, lowest, size
-from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.rows import EVERYWHERE, copy_at
+from ...support.compiled.bits import integer, lowest, size
+from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.rows import EVERYWHERE, copy_at
 from ..rules import MAX_PLAYERS, Rules
 from . import log as kinds
 from .cards import CARDS, NAME_SUIT

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...support.bits import integer
-from ...support.jit import jit_inline, jit_internal
+from ...support.compiled.bits import integer
+from ...support.compiled.jit import jit_inline, jit_internal
 from .state import Table
 
 KIND, SEAT, VALUE = range(3)

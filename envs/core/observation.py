@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...support.bits import size
-from ...support.jit import jit_inline, jit_internal, record
-from ...support.rows import EVERYWHERE, add_at, copy_at
+from ...support.compiled.bits import size
+from ...support.compiled.jit import jit_inline, jit_internal, record
+from ...support.compiled.rows import EVERYWHERE, add_at, copy_at
 from ..rules import MAX_PLAYERS, SWITCHES
 from .cards import CARDS, DECK_8, DECK_10, DECK_40, DECK_48
 from .deductions import FRESH

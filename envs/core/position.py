@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...support.bits import listed
-from ...support.jit import announce, jit_entry
-from ...support.rows import add_at, as_record
+from ...support.compiled.bits import listed
+from ...support.compiled.jit import announce, jit_entry
+from ...support.compiled.rows import add_at, as_record
 from ..rules import Rules
 from . import engine
 from .cards import ACTIONS

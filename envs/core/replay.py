@@ -6,9 +6,9 @@ order, so one seat's log and one guess at those cards make a whole game.
 
 import numpy as np
 
-from ...support.bits import integer, lowest, size
-from ...support.jit import announce, jit_entry, jit_inline, jit_internal, jit_shared
-from ...support.rows import add_at, as_record
+from ...support.compiled.bits import integer, lowest, size
+from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, jit_shared
+from ...support.compiled.rows import add_at, as_record
 from ..rules import MAX_PLAYERS
 from . import engine
 from . import log as kinds

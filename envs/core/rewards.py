@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...support.checks import one_of
-from ...support.jit import jit_internal
+from ...support.compiled.jit import jit_internal
 from .engine import GLASS
 from .state import NOBODY, Table
 

@@ -6,9 +6,9 @@ guessing.py deals every other determinisation, from a whole history. Dealing fro
 
 import numpy as np
 
-from ...support.bits import lowest, size
-from ...support.jit import jit_inline, jit_internal, record
-from ...support.rows import EVERYWHERE, at_least, copy_at
+from ...support.compiled.bits import lowest, size
+from ...support.compiled.jit import jit_inline, jit_internal, record
+from ...support.compiled.rows import EVERYWHERE, at_least, copy_at
 from ..rules import MAX_PLAYERS, Rules
 from .cards import CARDS, cards_in
 from .chance import any_of

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...support.jit import record
+from ...support.compiled.jit import record
 from ..rules import MAX_PLAYERS, SWITCHES, Rules, checked_rules
 from .cards import CARDS, DECKS
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...support.bits import integer, nth, size
-from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.rows import add_at, as_record, copy_record
+from ...support.compiled.bits import integer, nth, size
+from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.rows import add_at, as_record, copy_record
 from . import engine
 from .cards import ACTIONS
 from .chance import mix

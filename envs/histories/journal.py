@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...support.bits import integer, lowest, size
-from ...support.checks import InputError
-from ...support.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.rows import EVERYWHERE, copy_at, copy_record
+from ...support.compiled.bits import integer, lowest, size
+from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.rows import EVERYWHERE, copy_at, copy_record
 from ..core import engine
 from ..core.cards import CARDS
 from ..core.log import KIND, OPENING_ROOM, SEAT, STEP_ROOM, VALUE, WRITTEN, Log, note
@@ -21,7 +20,7 @@ from ..core.state import TABLE, Table
 
 announce(__name__, "the histories of Tables", 6)
 
-UNKNOWN, DEALT, GIVEN = range(3)  # how a game began. compat.py says why that may be unknown.
+DEALT, GIVEN = 1, 2  # how a game began. It is 0 before a table's first game
 OPENING = record(
     [
         ("stream", "u8"),
@@ -98,13 +97,13 @@ def with_more_room(notes: Notes) -> Notes:
 def history_arrays(notes: Notes, starts: Starts, asked: Witnesses) -> np.ndarray:
     """`History.array()` for each witness, or zeros where its table has no game."""
     arrays = np.zeros((len(asked.places), *HISTORY_SHAPE), np.uint8)
-    _write(notes, starts, asked, 0, _pad_for(notes, starts, asked), arrays)
+    _write(notes, starts, asked, 0, _pad_for(starts, asked), arrays)
     return arrays
 
 
 def whole_logs(notes: Notes, starts: Starts, asked: Witnesses) -> Iterator[np.ndarray]:
     """The log of each witness's table, which is empty if it has no game. Later ones overwrite earlier ones."""
-    pad = _pad_for(notes, starts, asked)
+    pad = _pad_for(starts, asked)
     done = 0
     while done < len(asked.places):
         first, done = done, _write(notes, starts, asked, done, pad, _NO_ARRAYS)
@@ -112,10 +111,8 @@ def whole_logs(notes: Notes, starts: Starts, asked: Witnesses) -> Iterator[np.nd
             yield pad.events[start:end]
 
 
-def _pad_for(notes: Notes, starts: Starts, asked: Witnesses) -> _Pad:
-    tables, which, places, _ = asked
-    if ((notes.openings["began"][places, which] == UNKNOWN) & (tables["players"][places] > 0)).any():
-        raise InputError("These games were pickled by an older version, and have no histories. The next ones will.")
+def _pad_for(starts: Starts, asked: Witnesses) -> _Pad:
+    tables, _, places, _ = asked
     # Each turn that a given game's seats owe is missed once, and was at least one event of its past.
     longest_past = np.diff(starts.bounds).max(initial=0)
     room = OPENING_ROOM + STEP_ROOM * tables["steps"][places].max(initial=0) + 2 * longest_past

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...support.bits import listed
 from ...support.checks import InputError, brief, flag, one_of, whole
+from ...support.compiled.bits import listed
 from ..core import log as kinds
 from ..core.cards import DECKS, NAME_SUIT, SOTA, SUITS, action_name, card_numbers, rank_of
 from ..core.engine import MAX_DEBT

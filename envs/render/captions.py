@@ -16,7 +16,7 @@ class Captions(NamedTuple):
     result: str
     """Empty until the game is over."""
     labels: Mapping[str, str]
-    """With the keys of `_LABELS`, which play/words/ has too."""
+    """With the keys of `_LABELS`, which play/match/words/ has too."""
 
 
 _LABELS = {

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...support.bits import listed
 from ...support.checks import InputError, brief
+from ...support.compiled.bits import listed
 from ..core import log as kinds
 from ..core.cards import DECKS
 from ..core.position import Position

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...support.bits import listed
-from ...support.cache import Arrays, cached_arrays
 from ...support.checks import InputError
-from ..contract import HistoryForm
+from ...support.compiled.bits import listed
+from ...support.compiled.cache import Arrays, cached_arrays
 from ..core import walk
 from ..core.cards import ACTIONS, DECKS
 from ..core.observation import OBSERVATION_SIZE
@@ -19,6 +18,7 @@ from ..core.replay import HISTORY_SHAPE
 from ..core.state import undealt
 from ..history import history_in
 from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
+from ..seating.contract import HistoryForm
 
 LONGEST_GAME = 100  # actions. No game comes near it, so all higher limits share one tree.
 _MAX_STATES = {8: 1 << 15, 10: 1 << 21}  # of one seat

@@ -278,7 +278,7 @@ def test_montecarlo_shares_a_chunk_between_threads_and_keeps_its_figures():
 
 
 def test_progress_is_told_before_a_chunk_ends(monkeypatch):
-    monkeypatch.setattr("chupate.arena.duplicate.TICK", -1)
+    monkeypatch.setattr("chupate.arena.runner.duplicate.TICK", -1)
     told = []
     evaluate("random", "random", games=100, threads=1, progress=lambda *both: told.append(both))
     assert told == sorted(told)

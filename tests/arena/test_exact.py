@@ -11,7 +11,7 @@ from paths import ROOT
 from table import random_game
 
 from chupate.agents import Agent, AgentError, load_agent, mixture
-from chupate.agents.scripted import RandomAgent
+from chupate.agents.builtin.scripted import RandomAgent
 from chupate.arena import evaluate, exploitability, tournament
 from chupate.envs import Game, History, InputError, Rules
 from chupate.envs.trees.tree import tree_of
@@ -267,7 +267,7 @@ def test_a_sweep_reports_it_for_the_small_decks_alone(chupate):
 
 
 SOME_DEALS = """
-from chupate.agents.cfr import solve
+from chupate.agents.builtin.cfr import solve
 from chupate.envs import Rules
 from chupate.envs.trees import tree
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given
-from paths import ROOT, STORED
+from paths import ROOT
 from scipy.stats import chisquare
 from table import any_rules, card, cards, deck, play, seeds
 
@@ -252,16 +252,6 @@ def test_turns_that_slips_pile_up_all_reach_the_history():
     tables.reset(), tables.step([card("oros")])
     assert sum(event.kind == "misses_turn" for event in play(game, "oros").seen_by(0).events) == 400
     assert tables.histories([0])[0].events[: len(game.seen_by(0).events)] == game.seen_by(0).events
-
-
-def test_games_pickled_by_the_first_release_have_histories():
-    stored = pickle.loads((STORED / "game-v1.pickle").read_bytes())
-    for game in stored["game"], stored["resampled"], stored["env"].game:
-        for _ in range(3):
-            game.step(game.legal_actions()[0])
-        for seat in range(3):
-            assert view(game.seen_by(seat).observe()) == view(game.observe(seat))
-            assert game.seen_by(seat).imagine(0).history == game.history
 
 
 def test_copies_keep_histories_of_their_own():

@@ -18,7 +18,7 @@ from chupate.agents import load_agent
 from chupate.agents.loading import BUILT_IN
 from chupate.cli import main
 from chupate.envs import *
-from chupate.envs.seated import SeatedAgent
+from chupate.envs.seating.seated import SeatedAgent
 from chupate.envs.trees import tree
 from chupate.train import Settings
 

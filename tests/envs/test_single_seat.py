@@ -1,14 +1,12 @@
 """The Gymnasium environment, its vector form and its form for SB3."""
 
 import hashlib
-import pickle
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
-from paths import STORED
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
 
 from chupate.agents import AgentError, load_agent
@@ -113,17 +111,23 @@ def test_a_mano_that_never_lets_the_learner_play_is_refused():
 @pytest.mark.parametrize(
     ("name", "played"), [("one", "7b6180d4a90a"), ("many", "9bd6fde89387"), ("sb3", "9bd6fde89387")]
 )
-def test_released_pickles_and_seeds_give_the_games_that_they_did(name, played):
-    table = pickle.loads(STORED.joinpath("one-seat-v1.pickle").read_bytes())[name]
-    for _ in ("as it was pickled", "from its seed"):
-        digest = hashlib.sha256()
-        for _ in range(100):
-            if not table.action_masks().any():
-                table.reset()
-            observation, reward, *_ = table.step(table.action_masks().argmax(-1))
-            digest.update(observation.tobytes() + np.float32(reward).tobytes())
-        assert digest.hexdigest()[:12] == played
-        _ = (table.seed(1), table.reset()) if name == "sb3" else table.reset(seed=1)
+def test_a_seed_gives_the_games_that_it_did_when_released(name, played):
+    options = {"players": 3, "reward": "drinks", "opponents": [None, load_agent("heuristic")]}
+    if name == "sb3":
+        table = SingleSeatVecEnv(3, **options)
+        table.seed(1)
+        table.reset()
+    else:
+        same_step = {"autoreset_mode": AutoresetMode.SAME_STEP}
+        table = gymnasium.make(ID, **options) if name == "one" else gymnasium.make_vec(ID, 3, **options, **same_step)
+        table.reset(seed=1)
+    digest = hashlib.sha256()
+    for _ in range(100):
+        if not table.action_masks().any():
+            table.reset()
+        observation, reward, *_ = table.step(table.action_masks().argmax(-1))
+        digest.update(observation.tobytes() + np.float32(reward).tobytes())
+    assert digest.hexdigest()[:12] == played
 
 
 def test_an_action_may_come_in_an_array_of_one_and_what_is_no_action_is_no_forfeit():

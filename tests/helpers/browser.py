@@ -13,7 +13,7 @@ from routes import listening, same_secret
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules
-from chupate.play import web
+from chupate.play.web import routes as web
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 _OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

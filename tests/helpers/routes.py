@@ -9,7 +9,8 @@ from fastapi.testclient import TestClient
 
 from chupate.agents import load_agent
 from chupate.envs import Rules
-from chupate.play import serving, web
+from chupate.play.web import routes as web
+from chupate.play.web import serving
 
 NEW = {"rules": {"players": 3, "speech": True}, "opponents": ["heuristic"]}
 

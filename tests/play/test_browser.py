@@ -18,8 +18,8 @@ from table import card, play
 from chupate.envs import action_name, load_record
 from chupate.envs.moves import Move, Slip
 from chupate.envs.render.art import drawing
-from chupate.play import clock
-from chupate.play.language import words
+from chupate.play.match.language import words
+from chupate.play.web import clock
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CHUPATE_REQUIRE_BROWSER"), reason="no chromium on the path: browser not tested"

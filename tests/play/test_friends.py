@@ -20,7 +20,7 @@ from chupate.agents import load_agent
 from chupate.envs import Game, Rules
 from chupate.envs.core.log import DEALT, GETS, RESHUFFLE
 from chupate.envs.game import position_of
-from chupate.play import clock, room, serving
+from chupate.play.web import clock, room, serving
 
 SO_ATTACH_FILTER = 26  # which Python does not name
 

@@ -12,7 +12,7 @@ from routes import NEW, client_of, look, next_deed, play_on, play_together, play
 
 from chupate.agents import load_agent
 from chupate.envs import InputError, load_record
-from chupate.play import folder
+from chupate.play.match import folder
 
 
 def file_of(state):

@@ -14,12 +14,12 @@ from table import any_rules, card, cards, finished_game, play, random_game, seed
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules, load_record, save_record
 from chupate.envs.match import match_winners
-from chupate.play.advice import hint, reviewed
-from chupate.play.language import move_in_words, sentence, words
-from chupate.play.match import Match
-from chupate.play.seats import NAMES
-from chupate.play.story import Line, Refusal, tell
-from chupate.play.tipsy import Tipsy
+from chupate.play.match.advice import hint, reviewed
+from chupate.play.match.language import move_in_words, sentence, words
+from chupate.play.match.match import Match
+from chupate.play.match.seats import NAMES
+from chupate.play.match.story import Line, Refusal, tell
+from chupate.play.match.tipsy import Tipsy
 
 
 def match_at(hands, top, speech=True, friends=(), **options):

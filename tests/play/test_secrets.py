@@ -13,7 +13,7 @@ from routes import NEW, client_of, look, play_on, play_together, played_until, s
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules, load_record
-from chupate.play.match import Match
+from chupate.play.match.match import Match
 from chupate.support.seeds import child_seeds
 
 OLD_MATCH = (STORED / "match-v1.json").read_bytes()

@@ -18,8 +18,9 @@ from routes import NEW, client_of, next_deed, played_until, send
 from chupate.agents import load_agent
 from chupate.envs import Rules, action_name, load_record
 from chupate.envs.records import retrace
-from chupate.play import serving, web
-from chupate.play.offer import label, offer
+from chupate.play.web import routes as web
+from chupate.play.web import serving
+from chupate.play.web.offer import label, offer
 
 
 @pytest.fixture

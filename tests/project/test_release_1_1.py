@@ -1,23 +1,20 @@
 """What version 1.1 saved still opens, and its agents still make the same moves. Never regenerate stored/1.1."""
 
-import gzip
 import json
-import pickle
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from paths import STORED
-from released import choices, played_on
+from released import choices
 from training import EachRollout, weights
 
 from chupate.agents import load_agent
-from chupate.train import Settings, train
+from chupate.train import train
 
 FOLDER = STORED / "1.1"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
-PICKLES = pickle.loads(gzip.decompress((FOLDER / "pickles.gz").read_bytes()))
 
 
 @pytest.fixture(autouse=True)
@@ -54,29 +51,6 @@ def test_ppo_memory_v1_gives_the_probabilities_and_values_that_it_did(table):
     for observation, mask, history, expected in zip(*choices(table, len(stored)), stored, strict=True):
         probabilities, value = agent.assess(observation, mask, history)
         np.testing.assert_allclose([*probabilities[mask], value], expected, atol=1e-3)
-
-
-@pytest.mark.parametrize("name", ANSWERS["pickles"])
-def test_a_pickle_carries_on_as_it_would_have(name):
-    assert played_on(pickle.loads(PICKLES[name])) == ANSWERS["pickles"][name]
-
-
-@pytest.mark.parametrize(
-    ("name", "shown"),
-    [
-        ("evaluation", "60.0% (35.5% to 81.1%)"),
-        ("comparison", "+30.00 (+3.58 to +46.42)"),
-        ("exploitability", "0.330427"),
-        ("review", "Played"),
-        ("tournament", "20 games a pairing"),
-    ],
-)
-def test_a_pickled_result_shows_its_figures(name, shown):
-    assert shown in pickle.loads(PICKLES[name])._repr_html_()
-
-
-def test_pickled_settings_are_those_that_were_given():
-    assert pickle.loads(PICKLES["settings"]).changed({"seed": 1}) == Settings(steps=1000, players=[2, 3], seed=1)
 
 
 def test_a_half_trained_subclass_resumes_with_its_attributes():

@@ -1,7 +1,6 @@
 """Files saved by released versions still open, and still mean what they did. Never regenerate them."""
 
 import hashlib
-import pickle
 import shutil
 from pathlib import Path
 
@@ -90,19 +89,6 @@ def test_a_model_that_a_callback_saved_plays_as_it_did():
     actions, _ = model.predict(SEEN[0], action_masks=SEEN[1], deterministic=True)
     assert actions[:12].tolist() == [9, 54, 24, 54, 12, 0, 26, 9, 48, 17, 4, 9]
     assert model.settings.width == 8
-
-
-def test_pickled_games_and_environments_go_on_as_they_would_have():
-    stored = pickle.loads((STORED / "game-v1.pickle").read_bytes())
-    for name, ending in (("game", (0, [2, 25, 21], 210)), ("resampled", (2, [8, 18, 4], 51))):
-        game = stored[name]
-        while not game.over:
-            game.step(game.legal_actions()[0])
-        assert (game.winner, game.half_glasses, len(game.history)) == ending
-    table = stored["env"]
-    while not table.game.over:
-        table.step(table.game.legal_actions()[0])
-    assert (table.game.winner, table.game.half_glasses) == (2, [6, 18, 0])
 
 
 def test_a_run_folder_resumes():

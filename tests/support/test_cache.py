@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from paths import ROOT
 
-from chupate.support.cache import cached_arrays
+from chupate.support.compiled.cache import cached_arrays
 
 PARTS = '''
-from .support.jit import jit_inline
+from .support.compiled.jit import jit_inline
 
 FACTOR = 2
 
@@ -29,7 +29,7 @@ def complain():
 '''
 KERNEL = """
 from . import parts
-from .support.jit import jit_entry
+from .support.compiled.jit import jit_entry
 
 
 @jit_entry
@@ -90,15 +90,15 @@ def test_unlike_processors_share_no_folder(run):
 
 def test_it_runs_where_no_cache_can_be_written(run):
     Path("mini/__pycache__").touch()  # files in the way stop even root
-    Path("mini/support/__pycache__").touch()
+    Path("mini/support/compiled/__pycache__").touch()
     Path("home").touch()
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(Path("home").resolve()))
     assert run(**nowhere) == (21, True)
 
 
 def test_arrays_are_kept_until_their_file_is_damaged(monkeypatch):
-    monkeypatch.setattr("chupate.support.cache._folders", lambda: [Path()])
-    monkeypatch.setattr("chupate.support.cache.folder_in_use", Path)
+    monkeypatch.setattr("chupate.support.compiled.cache._folders", lambda: [Path()])
+    monkeypatch.setattr("chupate.support.compiled.cache.folder_in_use", Path)
     computed = []
 
     def last():

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 
-from chupate.support import bits, rows
+from chupate.support.compiled import bits, rows
 
 LENGTHS = [4, 8, 24, 48, 57]  # between them, every width of piece
 SETS = [0, -1, *np.random.default_rng(0).integers(-(2**63), 2**63, 20).tolist()]

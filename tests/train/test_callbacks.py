@@ -65,7 +65,7 @@ def test_what_a_callback_assigned_survives_a_resume(by_signal):
 
         def _on_rollout_start(self):
             self.model.gamma *= 0.9
-            self.model.stopping = by_signal and self.model.num_timesteps > self.stop_at
+            self.model.stopping = by_signal and self.stop_at < math.inf
 
         def _on_step(self):
             self.model.ent_coef *= 0.99

@@ -88,10 +88,11 @@ def test_a_width_or_a_class_that_cannot_take_effect_is_not_passed_over():
     assert train(Settings(**SHORT, width=128), network=Extended).network.width == 128
     assert train(Settings(**SHORT, out="own"), network=Extended).network.width == 32
     assert train(Settings.from_toml("own/settings.toml"), network=Extended).network.width == 32
-    with pytest.warns(UserWarning, match="Plain takes no argument named width"):
+    with pytest.raises(InputError, match="Plain takes no width"):
         train(Settings(**SHORT, width=16), network=Plain)
-    with pytest.warns(UserWarning, match="checkpoint's own width"):
-        train(Settings(**SHORT, width=16, init="ppo", out="run"))
+    with pytest.raises(InputError, match="the network has the checkpoint's"):
+        train(Settings(**SHORT, width=16, init="ppo"))
+    train(Settings(**SHORT, init="ppo", out="run"))
     with pytest.raises(InputError, match="without --network"):
         train(resume="run", network=Plain)
 

@@ -53,7 +53,8 @@ class Ranks:
 
     def __init__(self, group: Any = None) -> None:
         self._group = group
-        self.index, self.count = (group.rank(), group.size()) if group else (0, 1)
+        self.index: int = group.rank() if group else 0
+        self.count: int = group.size() if group else 1
         self._has_averaged = False  # the gradients of the optimiser's next step
 
     def barrier(self, purpose: str, size: int = 0) -> int:

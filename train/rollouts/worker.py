@@ -10,7 +10,7 @@ from ...agents.base import Agent
 from ...agents.networks.running import infer
 from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.rules import Rules
-from ...envs.seated import SeatedAgent, finish_games
+from ...envs.seating.seated import SeatedAgent, finish_games
 from ...envs.tables import Batch, Tables
 from ...support.seeds import seed_from
 from ..settings import Settings

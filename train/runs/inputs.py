@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from ...agents.limits import OwnNetwork
 from ...agents.loading import AgentSource, read_agent
-from ...arena.identity import input_hashes
+from ...arena.runner.identity import input_hashes
 from ...support.checks import InputError, quoted
-from ...support.user_code import UserCode
+from ...support.user_code.references import UserCode
 from ..settings import Settings
 
 Reader = Callable[[Any], AgentSource]

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ...support.arguments import with_defaults
-from ...support.signatures import parameters_of
-from ...support.user_code import UserCode
+from ...support.user_code.arguments import with_defaults
+from ...support.user_code.references import UserCode
+from ...support.user_code.signatures import parameters_of
 from ..settings import Settings
 
 POSITIONAL = {"algorithm_kwargs": 2, "network_kwargs": 0}

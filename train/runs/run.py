@@ -48,7 +48,7 @@ class Run:
         self._counts_before = model.num_timesteps, model.rollouts
         if saves:
             self._save()
-        if recorder:
+        if recorder and model.progress < 1 and not model.stopping:  # or `finish` shows it
             recorder.show_progress()
 
     def undo_rollout(self) -> None:

@@ -35,7 +35,7 @@ class Model(BaseAlgorithm):
     """What `SelfPlay` holds, apart from its loop."""
 
     policy: NetworkPolicy
-    predict, dump_logs = MaskablePPO.predict, MaskablePPO.dump_logs  # type: ignore[assignment]
+    predict, dump_logs = MaskablePPO.predict, MaskablePPO.dump_logs
 
     def __init__(self, settings: Settings, network: nn.Module) -> None:
         self.settings = settings

@@ -8,9 +8,9 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import iterate
 from stable_baselines3.common.vec_env import VecEnv
 
-from ...envs.aec import deal_options
+from ...envs.adapters.aec import deal_options
+from ...envs.adapters.vector import VECTOR_FIXED, SingleSeatVectorEnv
 from ...envs.render.modes import RENDER_FPS, checked_render_mode
-from ...envs.vector import VECTOR_FIXED, SingleSeatVectorEnv
 from ...support.attributes import fixed
 from ...support.checks import InputError, brief, whole
 

@@ -16,12 +16,12 @@ import numpy as np
 
 from ...arena.evaluation import MAX_GAMES
 from ...envs.rules import SMALL_DECKS
-from ...support.arguments import takes
 from ...support.checks import InputError, brief, count, one_of, suggest
 from ...support.files import check_version, expand_home, read_toml
 from ...support.seeds import MAX_SEED
-from ...support.signatures import parameters_of
-from ...support.user_code import UserCode, read_class
+from ...support.user_code.arguments import takes
+from ...support.user_code.references import UserCode, read_class
+from ...support.user_code.signatures import parameters_of
 from ..runs.own_classes import POSITIONAL, with_class_defaults
 from ..settings import Settings
 

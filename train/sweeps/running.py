@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from ...agents.loading import AgentSource
 from ...arena.evaluation import evaluate
-from ...arena.identity import input_hashes
 from ...arena.reports import FORMAT_VERSION, with_interval
+from ...arena.runner.identity import input_hashes
 from ...support.checks import InputError
 from ...support.files import csv_text, expand_home, parse_json, read_text, write_file
 from ...support.formats import as_json

@@ -1,0 +1,137 @@
+"""CFR+ on the small decks: regret matching+, alternating updates, and an average that weights iteration t by t."""
+
+import functools
+import threading
+from typing import Any
+
+import numpy as np
+
+from ...envs.core.log import PLAY, SPEAK
+from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
+from ...envs.core.walk import keys_of
+from ...envs.observations.decoding import as_history_arrays, as_masks, as_observations
+from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
+from ...envs.seating.contract import Contract
+from ...envs.trees.tree import LONGEST_GAME, States, Tree, tree_of
+from ...support.checks import InputError, whole
+from ...support.compiled.cache import Arrays, cached_arrays
+from ...support.compiled.jit import jit_entry
+from ..base import Agent
+
+MAX_ITERATIONS = 100_000
+_solving = threading.Lock()  # an evaluation's threads wait for one solution
+
+
+class CFRAgent(Agent, built_in=True):
+    """Samples from the average policy of CFR+. It solves each small game when it first meets it.
+
+    Args:
+        name, seed: As for `Agent`.
+        iterations: Of CFR+. Each updates both seats.
+    """
+
+    def __init__(self, name: str, seed: int | None, iterations: int) -> None:
+        super().__init__(name, seed)
+        self.iterations = whole("cfr's iterations", iterations, 1, MAX_ITERATIONS)
+
+    def _settle(self) -> Contract:
+        return super()._settle().reading("objects" if UNSEEN_SWITCHES else "arrays")
+
+    def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray, histories: Any) -> np.ndarray:
+        """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
+        rows = as_observations(observations)
+        masks = as_masks(action_masks, len(rows))
+        histories = self._checked_histories(histories, len(rows))
+        arrays = as_history_arrays(histories) if UNSEEN_SWITCHES else histories
+        views = rows.view(LAYOUT)[:, 0]
+        probabilities = masks.astype(float)
+        if not np.isin(views["deck_48"], list(SMALL_DECKS)).all():
+            raise InputError(f"The agent {self.name} plays only the small decks, of 8 or 10 cards. Use deck=8.")
+        steps = ((arrays[:, :, 0] >= PLAY) & (arrays[:, :, 0] <= SPEAK)).sum(1)
+        options = {"deck": views["deck_48"], "max_steps": np.minimum(steps + views["steps_left"], LONGEST_GAME)}
+        options |= {name: views[name] > 0 for name in SWITCHES if name not in UNSEEN_SWITCHES}
+        options |= {name: np.array([getattr(each.rules, name) for each in histories]) for name in UNSEEN_SWITCHES}
+        numbered = np.ravel_multi_index(list(options.values()), (256, 256, *[2] * len(SWITCHES)))
+        _, examples, kinds = np.unique(numbered, return_index=True, return_inverse=True)
+        for kind, example in enumerate(examples):
+            rules = Rules.from_options({name: values[example] for name, values in options.items()})
+            chosen = np.flatnonzero((kinds == kind) & (masks.sum(1) > 1))
+            if len(chosen):
+                probabilities[chosen] = self._look_up(rules, masks[chosen], keys_of(arrays[chosen]))
+        return probabilities
+
+    def _look_up(self, rules: Rules, masks: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        with _solving:
+            solved = _solution(rules, self.iterations)
+        states = np.searchsorted(solved["keys"], keys).clip(max=len(solved["keys"]) - 1)
+        if not len(solved["keys"]) or (solved["keys"][states] != keys).any():
+            raise InputError(
+                f"The agent {self.name} knows only the games that begin with a deal, and this history is of none."
+            )
+        places = solved["firsts"][states, None] + masks.cumsum(1) - 1
+        weights = solved["policy"].take(places, mode="clip").astype(float) * masks
+        return weights / weights.sum(1, keepdims=True)
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any) -> np.ndarray:  # type: ignore[override]
+        totals = self.action_probabilities(observations, masks, histories).cumsum(1)
+        return (totals > self._random.random((len(masks), 1)) * totals[:, -1:]).argmax(1)
+
+
+@functools.lru_cache(maxsize=8)
+def _solution(rules: Rules, iterations: int) -> Arrays:
+    """Both seats' states in the order of their keys, each with the place in `policy` of its first action."""
+
+    def compute() -> Arrays:
+        tree = tree_of(rules)
+        mano, other = tree.seats
+        keys = np.concatenate([mano.keys, other.keys])
+        firsts, order = np.concatenate([mano.bounds[:-1], other.bounds[:-1] + mano.sequences]), keys.argsort()
+        policy = np.concatenate(solve(tree, iterations), dtype=np.float32)
+        return {"keys": keys[order], "firsts": firsts[order], "policy": policy}
+
+    doing = f"Solving the game of {rules.deck} cards with {iterations:,} iterations of CFR+"
+    return cached_arrays("cfr", doing, compute)
+
+
+def solve(tree: Tree, iterations: int) -> list[np.ndarray]:
+    """For each seat, the average policy: the chance of each sequence's action in its information state."""
+
+    def zeros() -> list[np.ndarray]:
+        return [np.zeros(states.sequences) for states in tree.seats]
+
+    regrets, policies, reaches, totals = zeros(), zeros(), zeros(), zeros()
+    for seat, states in enumerate(tree.seats):
+        _play_in_proportion(states, regrets[seat], policies[seat], reaches[seat])
+    for iteration in range(1, iterations + 1):
+        for seat, states in enumerate(tree.seats):
+            _add_regrets(states, policies[seat], tree.values(seat, reaches[1 - seat]), regrets[seat])
+            _play_in_proportion(states, regrets[seat], policies[seat], reaches[seat])
+            totals[seat] += iteration * reaches[seat]
+    for seat, states in enumerate(tree.seats):
+        _play_in_proportion(states, totals[seat], policies[seat], reaches[seat])
+    return policies
+
+
+@jit_entry
+def _play_in_proportion(states: States, weights: np.ndarray, policy: np.ndarray, reach: np.ndarray) -> None:
+    """Write the policy that follows the weights, evenly where they are all 0, and its chance of each sequence."""
+    policy[0] = reach[0] = 1
+    for state in range(len(states.parents)):
+        first, end, total = states.bounds[state], states.bounds[state + 1], 0.0
+        for sequence in range(first, end):
+            total += weights[sequence]
+        for sequence in range(first, end):
+            policy[sequence] = weights[sequence] / total if total > 0 else 1 / (end - first)
+            reach[sequence] = reach[states.parents[state]] * policy[sequence]
+
+
+@jit_entry
+def _add_regrets(states: States, policy: np.ndarray, values: np.ndarray, regrets: np.ndarray) -> None:
+    """From the last state back, `values` become counterfactual values. Regrets never fall below 0."""
+    for state in range(len(states.parents) - 1, -1, -1):
+        first, end, mean = states.bounds[state], states.bounds[state + 1], 0.0
+        for sequence in range(first, end):
+            mean += policy[sequence] * values[sequence]
+        for sequence in range(first, end):
+            regrets[sequence] = max(regrets[sequence] + values[sequence] - mean, 0.0)
+        values[states.parents[state]] += mean

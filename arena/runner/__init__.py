@@ -1,0 +1,1 @@
+"""Playing an evaluation's games: the deals, where they are played, and resuming."""

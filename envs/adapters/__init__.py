@@ -1,0 +1,1 @@
+"""The game behind PettingZoo's and Gymnasium's interfaces."""

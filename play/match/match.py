@@ -1,0 +1,371 @@
+"""A match between one to eight people and bots. The terminal and the browser show it, and decide nothing themselves.
+
+It has no clock and no chance but its seed, so the same calls always lead to the same match. A call that is refused
+changes nothing.
+"""
+
+import collections
+from collections.abc import Collection, Iterator, Sequence
+
+from ...agents.base import Agent
+from ...envs.core.cards import CALL_OUT, CARDS, DECKS, DRAW, SILENT, ULTIMA, rank_of
+from ...envs.game import Game
+from ...envs.history import History
+from ...envs.moves import Move, RecordEntry, Share, Slip
+from ...envs.records import apply, record_text
+from ...envs.rules import Rules
+from ...support.checks import InputError, whole
+from ...support.compiled.bits import listed
+from ...support.seeds import MAX_SEED, child_seeds, keyed_seeds, seed_or_secret
+from .score import Score
+from .seats import HOST, NAMES, Seat, seat_person
+from .story import Line, Refusal, opening, question_to, tell, why_not
+from .talk import MAX_TALK, as_read, says
+from .tipsy import Tipsy
+
+MAX_LINES = 200
+_DEALS, _BOTS, _ORDERS = range(3)  # branches of the seed
+_WAITING = {"suit": "suit", "ultima": "ultima", "call_out_dos": "call_out", "call_out_ultima": "call_out"}
+_OWN_MOVE = ("card", "suit", "ultima")
+
+
+class Match:
+    """One game for each seat. The host has seat 0, and is the first mano.
+
+    Args:
+        opponents: The agents of the other seats, in turn.
+        seed: By default a secret one, with which no record of a game and no bot's seed tells another.
+        name: The host's.
+        friends: The seats that are kept for people. Play starts once each is taken, or given to its agent.
+        hints: Whether there are any. By default, only for a person who plays alone.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        opponents: Sequence[Agent],
+        seed: int | None = None,
+        name: str = NAMES[HOST],
+        friends: Collection[int] = (),
+        hints: bool | None = None,
+    ) -> None:
+        if not 1 <= len(opponents) < rules.players:
+            raise InputError(f"A table of {rules.players} takes 1 to {rules.players - 1} opponents.")
+        kept = {HOST, *(whole("a friend's seat", seat, 1, rules.players - 1) for seat in friends)}
+        self.rules = rules
+        self.seed = seed_or_secret(seed)
+        self.hints = not friends if hints is None else hints
+        self.seats = [
+            Seat(NAMES[seat], opponents[max(seat - 1, 0) % len(opponents)], bot=seat not in kept)
+            for seat in range(rules.players)
+        ]
+        self.games: list[Game] = []
+        self.lines: collections.deque[Line] = collections.deque(maxlen=MAX_LINES)
+        """The latest of what there is to tell, with every person's secrets: read it through `heard_by`."""
+        self.told = 0
+        """How many lines there have been."""
+        self._slips: list[int] = []  # who has said "dos" in the talk, and may yet be caught
+        self._done: set[int] = set()  # who lets the present offence pass, or is ready for the next game
+        self._unshared = False  # whether a person has won, and has yet to share the glasses
+        self._hinted: set[tuple[int, int]] = set()  # a game's index, and a move's number in it
+        self._by_bots: set[tuple[int, int]] = set()  # a game's index, and a seat in which a bot made a move
+        self._deal()
+        seat_person(name, self.seats[HOST], self.seats)
+        self._announce()
+
+    # The table
+
+    @property
+    def game(self) -> Game:
+        return self.games[-1]
+
+    @property
+    def names(self) -> list[str]:
+        return [seat.name for seat in self.seats]
+
+    @property
+    def people(self) -> list[int]:
+        """The seats that people play now. The first of them acts as the host."""
+        return [number for number, seat in enumerate(self.seats) if seat.taken and not seat.bot]
+
+    @property
+    def empty(self) -> list[int]:
+        """The seats that wait for a friend."""
+        return [number for number, seat in enumerate(self.seats) if not seat.taken and not seat.bot]
+
+    @property
+    def waiting(self) -> str:
+        """What comes next: friends, bot, card, suit, ultima, call_out, share, next_game or over."""
+        if self.empty:
+            return "friends"
+        if self._slips:
+            return "call_out"
+        if self._unshared:
+            return "share"
+        if self.game.over:
+            return "over" if len(self.games) == self.rules.players else "next_game"
+        return "bot" if self.seats[self.game.seat].bot else _WAITING.get(self.game.question or "", "card")
+
+    @property
+    def offender(self) -> int:
+        """Who may be caught, while the table is `waiting` for a call_out."""
+        return self._slips[0] if self._slips else self.game.turn
+
+    @property
+    def position(self) -> tuple[int, int, str, int, bool]:
+        """Changes whenever the table moves on. Mere talk leaves it, as does one of several people's answers."""
+        return len(self.games), len(self.game.history), self.waiting, self.offender, bool(self._slips)
+
+    @property
+    def asked(self) -> list[int]:
+        """The people whom the table waits for. The rules ask seats about an offence in turn; here all may press."""
+        game, waiting = self.game, self.waiting
+        if waiting == "next_game":
+            seats = self.people
+        elif self._slips:
+            seats = [seat for seat in self.people if seat != self.offender]
+        elif waiting == "call_out":
+            onwards = [(game.seat + step * game.direction) % len(self.seats) for step in range(len(self.seats))]
+            seats = onwards[: onwards.index(game.turn)]
+        else:
+            seats = [game.turn] if waiting in (*_OWN_MOVE, "share") else []
+        return [seat for seat in self.people if seat in seats and seat not in self._done]
+
+    def waiting_for(self, seat: int) -> str:
+        """`waiting` as one seat has it: "others" while only other people are asked."""
+        return self.waiting if seat in self.asked or self.waiting in ("friends", "bot", "over") else "others"
+
+    def prompt(self, seat: int = HOST) -> Line:
+        """What a person is asked, or waits for."""
+        game, waiting = self.game, self.waiting
+        if waiting == "friends":
+            return Line("ask_friends", count=len(self.empty))
+        if self.waiting_for(seat) == "others":
+            asked = ", ".join(self.names[each] for each in self.asked)
+            return Line("ask_bot" if waiting in _OWN_MOVE else f"others_{waiting}", game.turn, text=asked)
+        if waiting == "call_out":
+            return Line("ask_call_out_dos" if self._slips else f"ask_{game.question}", self.offender)
+        return question_to(game) if waiting == "card" else Line(f"ask_{waiting}", game.turn, count=rank_of(game.top))
+
+    def why_not(self, action: int, seat: int = HOST) -> Line | None:
+        """Why a person may not play a card, name a suit or draw now. None if they may."""
+        if self.game.seat != seat or self.game.over:
+            return why_not(self.game, seat, action)
+        if self.waiting not in _OWN_MOVE:
+            return Line("why_not_now")
+        return None if action in self.game.legal_actions() else why_not(self.game, seat, action)
+
+    def may_say_ultima_early(self, seat: int = HOST) -> bool:
+        waiting = self.waiting_for(seat)
+        return (
+            self.rules.speech and waiting in ("card", "suit") and len(self.game.hand(seat)) == 1 + (waiting == "card")
+        )
+
+    def heard_by(self, seat: int) -> list[tuple[int, Line]]:
+        """The latest lines that a seat may read, each with its number."""
+        numbered = enumerate(self.lines, self.told - len(self.lines))
+        return [(number, line) for number, line in numbered if not line.secret or line.seat == seat]
+
+    def history_for_hint(self, seat: int = HOST) -> History:
+        """All that a hint may be worked out from. Call `note_hint` before it is shown."""
+        if not self.hints:
+            raise Refusal(Line("why_no_hints"))
+        if self.waiting_for(seat) not in ("card", "suit"):
+            raise Refusal(Line("why_no_hint"))
+        return self.game.seen_by(seat)
+
+    @property
+    def score(self) -> Score:
+        return Score(self.games, self._unshared)
+
+    def record(self, index: int) -> str:
+        """A game as JSON. A seat in which a bot made any move is named with its agent, so no person is rated on it."""
+        names = [
+            seat.name if seat.taken and (index, number) not in self._by_bots else f"{seat.name} ({seat.agent.name})"
+            for number, seat in enumerate(self.seats)
+        ]
+        return record_text(self.games[index], names, sorted(move for game, move in self._hinted if game == index))
+
+    # What people do
+
+    def sit(self, name: str, seat: int) -> None:
+        """A friend takes an empty seat."""
+        seat_person(name, self.seats[seat], self.seats)
+        self._tell(Line("sits", seat))
+        self._announce()
+
+    def let_bot_play(self, bot: bool, seat: int) -> None:
+        """Give a seat to its agent, or back to the person who had it."""
+        chair, starting = self.seats[seat], bool(self.empty)
+        if chair.bot == bot or not (bot or chair.taken):
+            raise Refusal(Line("why_not_now"))
+        chair.bot = bot
+        if self.waiting != "over":
+            self._tell(Line("is_back" if not bot else "stands_in" if chair.taken else "sits", seat))
+        if starting:
+            self._announce()
+        self._settle()
+
+    def act(self, action: int, seat: int = HOST) -> None:
+        """A person's action. "¡Última!" may also be said just before the card that calls for it."""
+        waiting = self.waiting_for(seat)
+        if waiting == "call_out" and action == CALL_OUT:
+            self._call_out(seat)
+        elif waiting == "call_out" and action == SILENT:
+            self._done.add(seat)
+        elif action == ULTIMA and self.may_say_ultima_early(seat):
+            self.seats[seat].ultima_ready = True
+        elif action == CALL_OUT or (action == ULTIMA and waiting != "ultima"):
+            raise Refusal(Line("why_not_ultima" if action == ULTIMA else "why_no_offence"))
+        elif reason := self.why_not(action, seat):
+            raise Refusal(reason)
+        else:
+            self._happen(Move(seat, action))
+        self._settle()
+
+    def talk(self, text: str, seat: int = HOST) -> None:
+        """Table talk. A "dos" in it is for the other people to catch. Where there are none, a bot always does."""
+        text = as_read(text)
+        if not 0 < len(text) <= MAX_TALK:
+            raise Refusal(Line("why_talk", count=MAX_TALK))
+        self._tell(Line("talks", seat, text=text))
+        if says("[uú]ltima", text) and (self.waiting_for(seat) == "ultima" or self.may_say_ultima_early(seat)):
+            self.act(ULTIMA, seat)
+        playing = seat in self.people and not self.empty and not self.game.over
+        if says("dos", text) and self.rules.speech and playing and seat not in self._slips:
+            self._tell(Line("says_dos", seat))
+            if not self._slips:
+                self._done.clear()
+            if self.people == [seat]:
+                self._catch_slip(seat, by=(seat + self.game.direction) % len(self.seats))
+            else:
+                self._slips.append(seat)
+            self._settle()
+
+    def share(self, counts: Sequence[int], seat: int = HOST) -> None:
+        self._require("share", seat)
+        try:
+            self._happen(Share(tuple(counts)))
+        except InputError:
+            raise Refusal(Line("why_share", count=rank_of(self.game.top))) from None
+
+    def next_game(self, seat: int = HOST) -> None:
+        """A person is ready for it. It is dealt once they all are."""
+        self._require("next_game", seat)
+        self._done.add(seat)
+        self._settle()
+
+    def note_hint(self, seat: int = HOST) -> None:
+        """The record will say that this person's next move had a hint."""
+        self.seats[seat].hinted = True
+
+    # What the bots and the clock do
+
+    def advance(self) -> None:
+        """Let the bots act, until there is something to tell."""
+        for bot in self.bots_to_act():
+            self.bot_acts(bot.act(self.game))
+
+    def bots_to_act(self) -> Iterator[Tipsy]:
+        """The steps of `advance`, for a caller whose bots think elsewhere. Pass each one's action to `bot_acts`."""
+        self._require("bot", HOST)
+        told = self.told
+        while self.waiting == "bot" and self.told == told:
+            yield self._bots[self.game.seat]
+
+    def bot_acts(self, action: int) -> None:
+        """The action of the bot whose turn it is."""
+        self._by_bots.add((len(self.games) - 1, self.game.seat))
+        self._happen(Move(self.game.seat, action))
+        self._settle()
+
+    def time_is_up(self) -> None:
+        """Whoever is asked for "¡Última!" or about an offence says nothing."""
+        for seat in self.asked:
+            self.act(SILENT, seat)
+
+    def _require(self, waiting: str, seat: int) -> None:
+        if self.waiting_for(seat) != waiting:
+            raise Refusal(Line("why_not_now"))
+
+    def _deal(self) -> None:
+        number, players = len(self.games), self.rules.players
+        carried = self.score.half_glasses if self.games else [0] * players
+        derive, order = child_seeds, None
+        if self.seed > MAX_SEED:  # the whole deck follows from the secret, since a game's 53 bits could be searched
+            derive, deck = keyed_seeds, listed(DECKS[self.rules.deck])
+            order = [deck[place] for place in derive(self.seed, len(deck), _ORDERS, number).argsort()]
+        seeds = derive(self.seed, players, _BOTS, number).tolist()
+        self._bots = [Tipsy(self.seats[seat].agent, seeds[seat - 1], carried[seat]) for seat in range(players)]
+        self.games.append(Game(self.rules, int(derive(self.seed, 1, _DEALS, number)[0]), order, mano=number))
+        self._done.clear()
+        for seat in self.seats:
+            seat.ultima_ready = seat.hinted = False
+            seat.drawn.clear()
+
+    def _announce(self) -> None:
+        """No card is shown while a seat is empty."""
+        if not self.empty:
+            self._tell(Line("new_game", count=len(self.games)), opening(self.game))
+
+    def _tell(self, *lines: Line) -> None:
+        heard = [line for line in lines if not line.secret or self.seats[line.seat or 0].taken]
+        self.lines.extend(heard)
+        self.told += len(heard)
+
+    def _call_out(self, seat: int) -> None:
+        if self._slips:
+            self._done.clear()
+            return self._catch_slip(self._slips.pop(0), by=seat)
+        while self.game.seat != seat:  # those whom the rules ask first were not as quick
+            self._happen(Move(self.game.seat, SILENT))
+        self._happen(Move(seat, CALL_OUT))
+
+    def _catch_slip(self, offender: int, by: int) -> None:
+        self._tell(Line("calls_out", by))
+        self._happen(Slip(offender))
+
+    def _settle(self) -> None:
+        """Do all that needs no more from anybody."""
+        game, waiting = self.game, self.waiting
+        if waiting == "card" and game.question == "dos":
+            self._happen(Move(game.seat, SILENT))  # a person slips only by talking
+        elif waiting == "ultima" and self.seats[game.seat].ultima_ready:
+            self._happen(Move(game.seat, ULTIMA))
+        elif self.asked or not self.people or waiting not in ("call_out", "share", "next_game"):
+            return
+        elif self._slips:
+            self._tell(Line("gets_away", self._slips.pop(0)))
+            self._done.clear()
+        elif waiting == "call_out":
+            self._happen(Move(game.seat, SILENT))
+        elif waiting == "share":  # the winner's seat has gone to a bot
+            self._happen(Share(tuple(self.score.usual_share)))
+        else:
+            self._deal()
+            self._announce()
+        self._settle()
+
+    def _happen(self, event: RecordEntry) -> None:
+        game, before = self.game, self.game.copy()
+        apply(game, event)
+        self._unshared = game.winner in self.people and not isinstance(event, Share)
+        if game.question != before.question:
+            self._done.clear()
+        if not isinstance(event, Share):
+            self._note_for_seat(event)
+        for number, seat in enumerate(self.seats):
+            seat.drawn |= set(game.hand(number)) - set(before.hand(number))
+        self._tell(*tell(before, event, game, shares=self._unshared))
+        if self.waiting == "over":
+            self._tell(*self.score.result)
+
+    def _note_for_seat(self, event: Move | Slip) -> None:
+        seat = self.seats[event.seat]
+        seat.ultima_ready &= isinstance(event, Move) and self.game.question in ("suit", "dos", "ultima")
+        if isinstance(event, Move) and event.action <= DRAW:
+            if seat.hinted:
+                self._hinted.add((len(self.games) - 1, len(self.game.history)))
+            seat.hinted = False
+            if event.action < CARDS or event.action == DRAW:
+                seat.drawn.clear()

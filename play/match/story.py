@@ -1,0 +1,159 @@
+"""What happened in a move, and why, in no language yet. It reads the engine's log, so it repeats no rule."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+from ...envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, SOTA, ULTIMA, rank_of
+from ...envs.core.engine import PENALTY_CARDS
+from ...envs.core.log import KINDS
+from ...envs.game import Game, position_of
+from ...envs.moves import RecordEntry, Share, Slip
+from ...envs.records import retrace
+from ...support.checks import InputError
+
+_KEYS = {"skipped": "is_skipped", "reverses": "turns_round", "misses_turn": "misses_turn", "gets_away": "gets_away"}
+_WORDS = {ULTIMA: "says_ultima", SAY_DOS: "says_dos", CALL_OUT: "calls_out"}
+_PENALTIES = {"dos_penalty": "pays_for_dos", "ultima_penalty": "pays_for_silence"}
+_DRAWING = ("gets", "no_card", "reshuffle", "fits")
+
+
+@dataclass(frozen=True)
+class Line:
+    """One sentence: a key of the words files, and what fills it in."""
+
+    key: str
+    seat: int | None = None
+    cards: tuple[int, ...] = ()
+    suit: int | None = None
+    count: int = 0
+    text: str = ""
+    secret: bool = False
+    """Only that seat may be told."""
+
+
+class Refusal(InputError):
+    """Something that a person may not do now. Nothing has changed, and `line` says why."""
+
+    def __init__(self, line: Line) -> None:
+        super().__init__(line.key)
+        self.line = line
+
+
+def opening(game: Game) -> Line:
+    return Line("opens", game.mano, (game.top,))
+
+
+def ending(game: Game) -> Line:
+    """How a game that is over came out."""
+    if game.winner is not None:
+        return Line("wins", game.winner, count=rank_of(game.top))
+    return Line("nobody_can_play" if len(game.history) < game.rules.max_steps else "cut_off")
+
+
+def retold(game: Game) -> Iterator[tuple[Game, list[Line]]]:
+    """A game at its deal and after each event, with what there is to tell of it. The game is one object."""
+    positions = retrace(game)
+    before = next(positions).copy()
+    yield before, [opening(before)]
+    shares = any(isinstance(event, Share) for event in game.history[-1:])
+    for event, after in zip(game.history, positions, strict=True):
+        cause = [Line("says_dos", event.seat), Line("is_caught")] if isinstance(event, Slip) else []
+        yield after, cause + tell(before, event, after, shares)
+        before = after.copy()
+
+
+class _Logged(NamedTuple):
+    kind: str
+    seat: int
+    value: int
+
+
+def tell(before: Game, event: RecordEntry, after: Game, shares: bool = False) -> list[Line]:
+    """All that an event led to, in the order in which it happened. `before` is a copy of the game without it.
+
+    `shares` says that a winner chooses who drinks for the winning card, so that the usual share is not told.
+    """
+    if isinstance(event, Share):
+        given = [Line("is_given", seat, count=count) for seat, count in enumerate(event.counts) if count]
+        return given or [Line("spares", after.winner)]
+    events = position_of(after).events[position_of(before).length :]
+    logged = [_Logged(KINDS[kind], *rest) for kind, *rest in events.tolist()]
+    lines: list[Line] = []
+    for place, each in enumerate(logged):
+        if each.kind not in _DRAWING:
+            drawing = list(takewhile(lambda later: later.kind in _DRAWING, logged[place + 1 :]))
+            lines += [*_line_for(each, [later.kind for later in drawing], before, after), *_cards_drawn(drawing)]
+    return [line for line in lines if not (shares and line.key == "usual_share")]
+
+
+def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game) -> Iterator[Line]:
+    """The sentence for one event, if it needs one. `drawing` has the kinds of the draws that it caused."""
+    kind, seat, value = logged
+    short = "_short" if "no_card" in drawing else ""
+    if kind == "play":
+        key = "stacks" if before.debt else "plays_drawn" if before.question == "drawn_card" else "plays"
+        yield Line(key, seat, (value,))
+    elif kind == "name_suit":
+        yield Line("names", seat, suit=value - NAME_SUIT)
+    elif kind == "draw" and drawing:
+        key = "draws_one" if "fits" in drawing else "must_draw" if short else "draws_two"
+        yield Line(key, seat, suit=before.suit, count=drawing.count("gets"))
+    elif kind == "speak" and (value in _WORDS or before.question == "ultima"):
+        yield Line(_WORDS.get(value, "forgets"), seat)
+    elif kind in _PENALTIES:
+        yield Line(_PENALTIES[kind] + short, seat, count=PENALTY_CARDS)
+    elif kind in ("owes", "takes_debt"):
+        yield Line(kind + short, seat, count=value)
+    elif kind == "goes_on":
+        yield Line("goes_on" if after.hand(seat) else "rey_is_last", seat)
+    elif kind == "wins":
+        yield ending(after)
+        yield Line("losers_drink", seat)
+        yield Line("usual_share", seat, count=rank_of(value))
+    elif kind == "cut_off":
+        yield ending(after)
+    elif kind in _KEYS:
+        yield Line(_KEYS[kind], None if kind == "reverses" else seat)
+
+
+def _cards_drawn(drawing: Sequence[_Logged]) -> Iterator[Line]:
+    drawn = 0
+    for (kind, seat), run in groupby(drawing, lambda each: (each.kind, each.seat)):
+        cards = tuple(sorted(each.value for each in run))
+        if kind == "gets":
+            drawn += len(cards)
+            yield Line("gets", seat, cards, secret=True)
+        elif kind == "reshuffle":
+            yield Line("reshuffle")
+        elif kind == "no_card":
+            yield Line("gets_only" if drawn else "runs_dry", seat, count=drawn)
+
+
+def question_to(game: Game) -> Line:
+    """What the seat to act is asked, when that is to play a card or to draw."""
+    choice = "draw" if game.legal_actions() == [DRAW] else "play"
+    key = "drawn" if game.question == "drawn_card" else f"debt_{choice}" if game.debt else choice
+    if key == "play" and rank_of(game.top) in ([SOTA] if game.rules.dos_on_dos else [SOTA, DOS]):
+        key = "play_suit"
+    return Line(f"ask_{key}", cards=(game.top,), suit=game.suit, count=game.debt)
+
+
+def why_not(game: Game, seat: int, action: int) -> Line:
+    """Why the engine does not let a seat take an action now."""
+    if game.over or game.seat != seat:
+        return Line("why_game_over" if game.over else "why_not_your_turn")
+    if game.question == "suit":
+        return Line("why_name_a_suit")
+    if game.question == "drawn_card":
+        return Line("why_drawn_card", cards=tuple(game.legal_actions()))
+    if game.question not in ("turn", "after_rey") or not 0 <= action <= DRAW or CARDS <= action < DRAW:
+        return Line("why_not_now")
+    if action == DRAW:
+        return Line("why_must_play")
+    if action not in game.hand(seat):
+        return Line("why_not_held")
+    if game.debt:
+        return Line("why_debt", count=game.debt)
+    return Line("why_dos" if rank_of(action) == DOS else "why_no_match", cards=(game.top,), suit=game.suit)

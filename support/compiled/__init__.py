@@ -1,0 +1,1 @@
+"""Tools for code that numba compiles: the decorators, their cache on disk, bit sets and vector rows."""

@@ -1,0 +1,1 @@
+"""Loading and calling a user's own functions and classes."""
