@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
@@ -108,8 +108,26 @@ class AgentSource:
         return SearchAgent(self.name, player, self.deals, seed, self.told.load(0) if self.told else None)
 
 
+class Bot(Protocol):
+    """An object with `act(observation, action_mask)`, which may also take `history`."""
+
+    @property
+    def act(self) -> Callable[..., object]: ...
+
+
+class SB3Model(Protocol):
+    """A Stable-Baselines3 model, described here so that naming it does not import torch."""
+
+    @property
+    def predict(self) -> Callable[..., object]: ...
+
+
+AgentLike = str | os.PathLike[str] | Agent | AgentSource | Bot | SB3Model | Callable[..., object]
+"""All that `load_agent` accepts. A function, a class and a torch module are the callables."""
+
+
 def load_agent(
-    agent: Any,
+    agent: AgentLike,
     seed: int | None = None,
     *,
     greedy: bool | None = None,
@@ -128,6 +146,8 @@ def load_agent(
     greedy = None if greedy is None else flag("greedy", greedy)
     if isinstance(agent, str | os.PathLike):
         loaded = read_agent(agent, greedy, [] if network is None else [own_class("network", network)]).load(seed)
+    elif isinstance(agent, AgentSource):
+        return load_agent(agent.load(seed), greedy=greedy, network=network)
     elif callable(agent) or hasattr(agent, "act") or _is_sb3_model(agent):
         loaded = agent if isinstance(agent, Agent) else _adapted(_name_of(agent), agent, None, greedy)
         loaded = _check_greedy(greedy, loaded if seed is None else loaded.fork(seed))
@@ -271,7 +291,7 @@ def _checkpoint_path(agent: str | os.PathLike[str], folder: Path) -> Path:
     )
 
 
-def as_agent(agent: Any) -> Agent:
+def as_agent(agent: AgentLike) -> Agent:
     """An agent from whatever a caller has: one already, something to load, a function, or an object with `act`."""
     if isinstance(agent, Agent):
         return agent
