@@ -37,7 +37,7 @@ from .runs.recorder import Recorder
 from .runs.reporting import Reports
 from .runs.run import Run
 from .runs.state import Saver, read_state
-from .sb3.base import Model
+from .sb3.base import SB3Model
 from .sb3.callbacks import Callbacks, as_callbacks
 from .settings import Settings
 
@@ -88,7 +88,7 @@ def _run_process(
         saved = ranks.broadcast("resuming", lambda: read_state(folder, settings, algorithm_name) if folder else None)
         device = start.usable_device(settings.device, ranks)
 
-        def make(settings: Settings, network: nn.Module) -> Model:
+        def make(settings: Settings, network: nn.Module) -> SB3Model:
             placed = settings.model_copy(update={"device": str(device)})
             return construct(algorithm, settings.algorithm_kwargs, placed, network.to(device))
 
@@ -152,7 +152,7 @@ def _how_to_resume(path: Path, inputs: Inputs, callbacks: Callbacks) -> str:
     return f"Carry on with --resume {quoted(path)}{inputs.flags}"
 
 
-def _suggest_processes(model: Model) -> None:
+def _suggest_processes(model: SB3Model) -> None:
     settings, cores = model.settings, thread_count(None)
     has_own_code = type(model) is not SelfPlayPPO or not is_stateless(model.network)
     if has_own_code and settings.processes == 1 and settings.threads is None and cores > 1:
@@ -172,7 +172,7 @@ def _reuse_freed_memory() -> None:
 
 
 @contextlib.contextmanager
-def _stop_on_signals(model: Model) -> Iterator[None]:
+def _stop_on_signals(model: SB3Model) -> Iterator[None]:
     """A signal ends the run once the update in hand is done and saved. A second Ctrl-C or SIGTERM does not wait.
 
     Among several processes a second SIGTERM does wait, since both a scheduler and torchrun may pass one on.

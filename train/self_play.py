@@ -13,13 +13,13 @@ from .rollouts.batches import Minibatch, MinibatchIndices, Rollout
 from .rollouts.streams import Stream, stream
 from .rollouts.worker import RolloutWorker
 from .runs.run import Run
-from .sb3.base import Model
+from .sb3.base import SB3Model
 
 
-class SelfPlay(Model):
+class SelfPlay(SB3Model):
     """One network plays the learner's seats at many tables, and learns from each rollout.
 
-    `Model` holds the state that this loop works on, as SB3 expects it.
+    `SB3Model` holds the state that this loop works on, as SB3 expects it.
     """
 
     def learn(self, run: Run, *unused: object, **also_unused: object) -> "SelfPlay":  # type: ignore[override]

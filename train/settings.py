@@ -38,7 +38,7 @@ MIXED_RULES = tuple(name for name in vars(Rules()) if name != "max_steps")
 _Default = _DefaultWidth = _DefaultWorkers = float  # SB3 zips from versions 1.1 and 1.2 name these
 
 
-def _text(name: str, value: Any) -> str:
+def _text(name: str, value: object) -> str:
     if isinstance(value, os.PathLike):
         # A path that reads like a built-in name must still mean the folder.
         value = os.fspath(value) if len(Path(value).parts) > 1 or name == "out" else f"./{os.fspath(value)}"
@@ -228,7 +228,7 @@ class Settings(_RuleSettings):
         """The share of the budget that so many decisions, in so many seconds, have used."""
         return steps / self.steps if self.steps else seconds / 60 / (self.minutes or DEFAULT_MINUTES)
 
-    def changed(self, changes: Mapping[str, Any]) -> Self:
+    def changed(self, changes: Mapping[str, object]) -> Self:
         """These settings with some replaced by name. A new budget replaces the old, of either kind.
 
         A name such as "algorithm_kwargs.magnet" sets one argument, and keeps the others.
@@ -246,7 +246,7 @@ class Settings(_RuleSettings):
         replaced = {"minutes", "steps"} if named.keys() & {"minutes", "steps"} else set()
         return type(self)(**{name: getattr(self, name) for name in self.model_fields_set - replaced} | named)
 
-    def chosen(self) -> dict[str, Any]:
+    def chosen(self) -> dict[str, object]:
         """The settings that were given, as against left at their defaults, in the form that `changed` takes."""
         given = {name: value for name, value in self if name in self.model_fields_set}
         for setting in ARGUMENTS:

@@ -154,7 +154,7 @@ CURRENT_RANKS = contextvars.ContextVar[Ranks]("ranks")
 """Set while a model is made, since a subclass's `__init__` passes only the settings and the network on."""
 
 
-def _wait(collective: Callable[..., Any], *arguments: object) -> None:
+def _wait(collective: Callable[..., dist.Work], *arguments: object) -> None:
     """Polls before it sleeps, as MPI does: a core that has gone idle wakes late, most of all on a virtual machine."""
     try:
         work, until = collective(*arguments), time.perf_counter() + _SECONDS_TO_POLL

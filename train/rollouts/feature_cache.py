@@ -29,7 +29,7 @@ class FeatureCache:
 
     def forward_and_keep(self, network: WithFeatures, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The network's logits and values for the next decisions."""
-        features = network.compute_features(*inputs)  # type: ignore[operator]
+        self._network, features = network, network.compute_features(*inputs)  # type: ignore[operator]
         tables, suits, moves, rows, _ = (tensor.cpu().numpy() for tensor in features)
         start, end, first = self.count, self.count + len(tables), self._first_moves[self.count]
         if first + len(moves) > len(self._moves):
@@ -38,13 +38,14 @@ class FeatureCache:
         self._first_moves[start + 1 : end + 1], self.count = first + np.bincount(rows).cumsum(), end
         return SharedSuits.forward(network, *features)
 
-    def forward_with_grad(self, network: WithFeatures, numbers: np.ndarray, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def forward_with_grad(self, numbers: np.ndarray, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Its logits and values now, for the decisions with these numbers and masks."""
         cells = np.flatnonzero(masks.cpu().numpy())
         rows = cells // ACTIONS
         moves = self._moves.take(_move_numbers(self._first_moves[numbers], rows), 0)
         features = Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells)
-        logits, values = SharedSuits.forward(network, *(torch.from_numpy(part).to(masks.device) for part in features))
+        tensors = (torch.from_numpy(part).to(masks.device) for part in features)
+        logits, values = SharedSuits.forward(self._network, *tensors)
         return logits.float(), values.float()
 
 

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -139,7 +139,7 @@ class Workers:
         shifted = ((steps, tables - self._first_table) for steps, tables in located)
         return [steps * self.tables + tables for steps, tables in shifted if 0 <= tables[0] < self.tables]
 
-    def _forward_with_grad(self, network: Any, local_indices: np.ndarray) -> Minibatch:
+    def _forward_with_grad(self, network: nn.Module, local_indices: np.ndarray) -> Minibatch:
         """Some of one worker's decisions, with what the network makes of them now."""
         buffer, device = self.buffer, next(network.parameters()).device
         steps, tables = np.divmod(local_indices, self.tables)
@@ -151,7 +151,7 @@ class Workers:
         observations, masks, actions = map(take, (buffer.observations, buffer.action_masks, buffer.actions))
         histories = None if buffer.histories is None else take(buffer.histories)
         if worker.cache.count:
-            logits, values = worker.cache.forward_with_grad(network, worker.cache_index.ravel()[local_indices], masks)
+            logits, values = worker.cache.forward_with_grad(worker.cache_index.ravel()[local_indices], masks)
         else:
             logits, values = run_network(network, observations, masks, histories)
         log_probs, entropy = _log_probs_and_entropy(logits, masks, actions)

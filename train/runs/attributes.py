@@ -12,7 +12,7 @@ import inspect
 import io
 import logging
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import cloudpickle
@@ -25,7 +25,7 @@ from ...agents.base import Agent
 from ...agents.networks.checkpoint import Tensors
 from ...support.checks import InputError
 from ..rollouts.batches import Rollout
-from ..sb3.base import Model
+from ..sb3.base import SB3Model
 
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "deque": collections.deque}
 _PLAIN = bool | int | float | str | None
@@ -47,19 +47,19 @@ Outline = tuple[str, Any]
 class Attributes:
     """Takes values apart and puts them together. Each has a path, such as "self.moments['mean']"."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: SB3Model) -> None:
         self._model = model
         self._made: set[str] = set()
         self._constants: dict[str, bytes | None] = {}
         self._is_noting = False
 
-    def note(self, values: dict[str, Any]) -> None:
+    def note(self, values: Mapping[str, object]) -> None:
         """Look at what `__init__` has made, since an object can be restored only into one that it makes again."""
         self._is_noting = True
         self.take_apart(values, {})
         self._is_noting = False
 
-    def take_apart(self, values: dict[str, Any], tensors: Tensors) -> dict[str, Outline]:
+    def take_apart(self, values: Mapping[str, object], tensors: Tensors) -> dict[str, Outline]:
         """Add copies of the values' tensors to `tensors`, and return the rest."""
         model = self._model
         trainers = model, model.settings, model.policy, model.policy.optimizer, model.network, model.logger

@@ -7,7 +7,8 @@ import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel, ValidationError
 
 from ...agents.limits import OwnNetwork
 from ...agents.loading import AGENT_FILE, SNAPSHOTS
@@ -24,7 +25,7 @@ from ...support.files import (
 )
 from ...support.locks import LOCK, locked
 from ..settings import Settings
-from .inputs import Inputs
+from .inputs import Inputs, OwnAlgorithm
 from .migrations import upgraded_metrics
 from .own_classes import source_files
 
@@ -37,6 +38,19 @@ _PARTIAL = ".*.partial"
 _MAY_CHANGE = ("minutes", "steps", "processes", "threads", "device", "out", "eval_every", "eval_games")
 
 Rows = list[dict[str, float]]
+
+
+class InputsRecord(BaseModel):
+    """inputs.json: the hashes of the files that a run started with."""
+
+    format_version: int
+    working_folder: str
+    agents: dict[str, str]
+    code: dict[str, list[str]]
+    derived_settings: list[str] = []
+    """Those whose values came from the user's class or from `init`."""
+    code_on_resuming: list[dict[str, list[str]]] = []
+    """An entry for each resume before which the classes' files had changed."""
 
 
 class RunFolder:
@@ -90,29 +104,30 @@ class RunFolder:
                 )
         return asked.changed({"out": self.path})
 
-    def recorded_inputs(self) -> dict[str, Any] | None:
-        """The working folder and the hashes that the run started with. Runs of version 1.0 have none."""
+    def recorded_inputs(self) -> InputsRecord | None:
+        """Runs of version 1.0 have none."""
         if not self.inputs.exists():
             return None
         record = parse_json(read_text(self.inputs), self.inputs)
         check_version(record.get("format_version"), INPUTS_VERSION, self.inputs)
-        if [type(record.get(key)) for key in ("working_folder", "agents", "code")] != [str, dict, dict]:
-            raise InputError(f"{self.inputs} is damaged. Without it, the run resumes with its opponents unchecked.")
-        return record
+        try:
+            return InputsRecord(**record)
+        except ValidationError:
+            raise InputError(f"{self.inputs} is damaged. Delete it to resume with the opponents unchecked.") from None
 
-    def resumed_inputs(self, settings: Settings, networks: Sequence[OwnNetwork], algorithm: Any) -> Inputs:
+    def resumed_inputs(self, settings: Settings, networks: Sequence[OwnNetwork], algorithm: OwnAlgorithm) -> Inputs:
         """The files that the run started with: from its working folder then, or else from today's."""
         recorded, with_init = self.recorded_inputs(), not self.has_state()
         if recorded is None:
             return Inputs.read(settings, networks, algorithm, with_init=with_init)
         reasons = []
-        for folder in filter(Path.is_dir, (Path(recorded["working_folder"]), Path())):
+        for folder in filter(Path.is_dir, (Path(recorded.working_folder), Path())):
             try:
                 inputs = Inputs.read(settings, networks, algorithm, folder, with_init)
             except InputError as error:
                 reasons.append(str(error))
                 continue
-            changed = [name for name, digest in inputs.agent_hashes.items() if recorded["agents"].get(name) != digest]
+            changed = [name for name, digest in inputs.agent_hashes.items() if recorded.agents.get(name) != digest]
             if not changed:
                 return inputs
             reasons.append(f"The file of {changed[0]} has changed since the run started.")
@@ -120,11 +135,8 @@ class RunFolder:
             f"{reasons[0]} Put it back as it was, or start a new run with `chupate train --init {quoted(self.path)}`."
         )
 
-    def begin(self, settings: Settings, inputs: Inputs, classes: dict[str, str], derived: Sequence[str]) -> None:
-        """Write down what the run is. The caller holds the lock.
-
-        `classes` names any of the user's, and `derived` the settings whose values came from a class or from `init`.
-        """
+    def begin(self, settings: Settings, inputs: Inputs, classes: dict[str, str], derived: list[str]) -> None:
+        """Write down what the run is. `classes` names any of the user's. The caller holds the lock."""
         for leftover in self.path.rglob(_PARTIAL):
             leftover.unlink()
         write_file(self.settings, settings.as_toml(classes))
@@ -133,21 +145,22 @@ class RunFolder:
             if copy.exists() and copy.read_bytes() != content:  # it has been edited since: keep both
                 copy = copy.with_suffix(f".{hashlib.sha256(content).hexdigest()[:8]}.py")
             write_file(copy, content)
-        first = {"format_version": INPUTS_VERSION, "working_folder": str(inputs.working_folder)}
-        record: dict[str, Any] = self.recorded_inputs() or first | {
-            "agents": inputs.agent_hashes,
-            "code": inputs.code_hashes,
-            "derived_settings": list(derived),
-        }
-        earlier = record.get("code_on_resuming", [record["code"]])[-1]
+        record = self.recorded_inputs() or InputsRecord(
+            format_version=INPUTS_VERSION,
+            working_folder=str(inputs.working_folder),
+            agents=inputs.agent_hashes,
+            code=inputs.code_hashes,
+            derived_settings=derived,
+        )
+        earlier = [record.code, *record.code_on_resuming][-1]
         if any(earlier.get(flag, hashes) != hashes for flag, hashes in inputs.code_hashes.items()):
             # Allowed, since the change may mend what stopped the run.
             warnings.warn(
                 f"Your class's file has changed since this run last trained. {self.inputs} has both hashes.",
                 stacklevel=5,
             )
-            record["code_on_resuming"] = [*record.get("code_on_resuming", []), inputs.code_hashes]
-        write_file(self.inputs, json.dumps(record, indent=1) + "\n")
+            record.code_on_resuming.append(inputs.code_hashes)
+        write_file(self.inputs, json.dumps(record.model_dump(exclude_defaults=True), indent=1) + "\n")
 
     def require_unused(self) -> None:
         if self.path.is_file():

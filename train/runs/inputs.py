@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from ...agents.limits import OwnNetwork
 from ...agents.loading import AgentSource, read_agent
@@ -13,7 +13,9 @@ from ...support.checks import InputError, quoted
 from ...support.user_code.references import UserCode
 from ..settings import Settings
 
-Reader = Callable[[Any], AgentSource]
+Reader = Callable[[str], AgentSource]
+OwnAlgorithm = type | UserCode | None
+"""A user's subclass, the code that holds one, or None for PPO."""
 
 
 def reader(networks: Sequence[OwnNetwork], folder: Path = Path()) -> Reader:
@@ -30,8 +32,7 @@ class Inputs:
     init: AgentSource | None
     networks: tuple[OwnNetwork, ...]
     """The learner's class, if it is the user's, and then any others that opponents are built with."""
-    algorithm: Any
-    """A subclass of SelfPlayPPO, the code that holds one, or None."""
+    algorithm: OwnAlgorithm
     working_folder: Path
     """Where relative names were looked up."""
 
@@ -40,7 +41,7 @@ class Inputs:
         cls,
         settings: Settings,
         networks: Sequence[OwnNetwork] = (),
-        algorithm: Any = None,
+        algorithm: OwnAlgorithm = None,
         folder: Path = Path(),
         with_init: bool = True,
         read: Reader | None = None,
@@ -60,7 +61,7 @@ class Inputs:
 
     @property
     def _code(self) -> list[tuple[str, UserCode]]:
-        named = [*(("--network", each) for each in self.networks), ("--algorithm", self.algorithm)]
+        named = [*(("--network", network) for network in self.networks), ("--algorithm", self.algorithm)]
         return [(flag, code) for flag, code in named if isinstance(code, UserCode)]
 
     @property

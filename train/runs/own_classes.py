@@ -2,9 +2,8 @@
 
 import inspect
 import linecache
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 from ...support.user_code.arguments import with_defaults
 from ...support.user_code.references import UserCode
@@ -16,19 +15,21 @@ POSITIONAL = {"algorithm_kwargs": 2, "network_kwargs": 0}
 _LIBRARIES = ("chupate", "torch", "stable_baselines3", "sb3_contrib", "abc", "builtins", "typing")
 
 
-def with_class_defaults(settings: Settings, network: Any, algorithm: Any) -> Settings:
+def with_class_defaults(
+    settings: Settings, network: Callable[..., object], algorithm: Callable[..., object]
+) -> Settings:
     """The settings, with the defaults of the classes' arguments written out."""
     name = "algorithm_kwargs"
-    found = {name: with_defaults(name, algorithm, settings.algorithm_kwargs, POSITIONAL[name])}
+    arguments = {name: with_defaults(name, algorithm, settings.algorithm_kwargs, POSITIONAL[name])}
     if not settings.init:  # there, the checkpoint's arguments come before the defaults
         width = {"width": settings.width} if "width" in parameters_of(network) else {}
-        found["network_kwargs"] = with_defaults("network_kwargs", network, width | settings.network_kwargs)
+        arguments["network_kwargs"] = with_defaults("network_kwargs", network, width | settings.network_kwargs)
         if "width" not in settings.network_kwargs:
-            found["network_kwargs"].pop("width", None)  # it has a setting of its own
-    return settings.changed(found)
+            arguments["network_kwargs"].pop("width", None)  # it has a setting of its own
+    return settings.changed(arguments)
 
 
-def source_files(classes: Iterable[Any]) -> list[tuple[str, bytes]]:
+def source_files(classes: Iterable[object]) -> list[tuple[str, bytes]]:
     """The names and contents of the files, or notebook cells, that define some classes and their own parents."""
     files = []
     for given in filter(None, classes):
@@ -38,16 +39,16 @@ def source_files(classes: Iterable[Any]) -> list[tuple[str, bytes]]:
                 files.append((given.file.path.name, given.file.content))
             continue
         kind = given.load() if isinstance(given, UserCode) else getattr(given, "func", given)  # a partial's
-        for each in getattr(kind, "__mro__", [kind]):
-            if str(getattr(each, "__module__", "")).partition(".")[0] not in _LIBRARIES:
-                files += _defining_files(each)
+        for parent in getattr(kind, "__mro__", [kind]):
+            if str(getattr(parent, "__module__", "")).partition(".")[0] not in _LIBRARIES:
+                files += _defining_files(parent)
     return files
 
 
-def _defining_files(kind: Any) -> list[tuple[str, bytes]]:
+def _defining_files(kind: object) -> list[tuple[str, bytes]]:
     """They are found by the functions' code, since `inspect` cannot find a class in a notebook."""
-    functions = [inspect.unwrap(each) for each in (kind, *vars(kind).values()) if inspect.isfunction(each)]
-    paths = {each.__code__.co_filename for each in functions if inspect.isfunction(each)}
+    functions = [inspect.unwrap(member) for member in (kind, *vars(kind).values()) if inspect.isfunction(member)]
+    paths = {function.__code__.co_filename for function in functions if inspect.isfunction(function)}
     files = []
     for path in sorted(paths or {getattr(inspect.getmodule(kind), "__file__", None) or ""}):
         linecache.checkcache(path)

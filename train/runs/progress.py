@@ -4,7 +4,6 @@ import html
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 from ..settings import Settings
 
@@ -19,7 +18,7 @@ def notebook_progress(settings: Settings) -> Progress | None:
     ipython = sys.modules.get("IPython")  # a kernel has imported it, and we do not depend on it
     if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
         return None
-    handle: Any = None
+    handle = None
     shown_at = -float("inf")
 
     def show(share: float, row: dict[str, float]) -> None:

@@ -1,7 +1,6 @@
 """What rank 0 does between rollouts: the clock, evaluations, metrics, snapshots and progress."""
 
 import time
-from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
@@ -16,7 +15,7 @@ from ...support.cores import thread_count
 from ...support.files import write_file
 from ...support.seeds import seed_from
 from ..rollouts.streams import Stream, stream
-from ..sb3.base import Model
+from ..sb3.base import SB3Model
 from ..settings import Settings
 from .folder import EXPLOITABILITIES, RunFolder
 from .generators import generators_kept
@@ -34,7 +33,7 @@ SLOW_GAP, SLOW_GROWTH = 1_000_000, 4  # on 10 cards exploitability takes seconds
 class Recorder:
     def __init__(
         self,
-        model: Model,
+        model: SB3Model,
         folder: RunFolder,
         saver: Saver,
         reports: Reports,
@@ -156,5 +155,5 @@ def _is_due(settings: Settings, last: float, steps: int) -> bool:
     return steps - last >= min(max(last / 10, shortest), EVALUATION_GAP[1])
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return value.item() if isinstance(value, np.generic | np.ndarray | Tensor) and value.shape == () else value

@@ -6,7 +6,7 @@ from ...agents.networks.checkpoint import is_finite
 from ...agents.networks.running import is_stateless
 from ...support.checks import InputError
 from ..rollouts.opponents import Opponents
-from ..sb3.base import Model
+from ..sb3.base import SB3Model
 from ..sb3.callbacks import Callbacks
 from .generators import refuse_shared_draws
 from .recorder import Recorder
@@ -17,7 +17,7 @@ class Run:
     """Only rank 0 has a `recorder`, which evaluates and writes the folder."""
 
     def __init__(
-        self, model: Model, opponents: Opponents, callbacks: Callbacks, saver: Saver, recorder: Recorder | None
+        self, model: SB3Model, opponents: Opponents, callbacks: Callbacks, saver: Saver, recorder: Recorder | None
     ) -> None:
         self.opponents, self.callbacks = opponents, callbacks
         self._model, self._saver, self._recorder = model, saver, recorder
@@ -67,7 +67,7 @@ class Run:
             self._recorder.save(states)
 
 
-def _keep_in_sync(model: Model) -> None:
+def _keep_in_sync(model: SB3Model) -> None:
     """Take the buffers of rank 0's network, such as BatchNorm's statistics, and compare the ranks' weights."""
     ranks, buffers = model.workers.ranks, list(model.network.buffers())
     if ranks.count == 1:

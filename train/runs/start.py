@@ -6,13 +6,12 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import cloudpickle
 import torch
 from torch import nn
 
-from ...agents.limits import MAX_WEIGHTS_BYTES
+from ...agents.limits import MAX_WEIGHTS_BYTES, NetworkClass
 from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network
 from ...agents.networks.checkpoint import (
     CUSTOM,
@@ -35,7 +34,7 @@ from ...support.user_code.references import FILE_MODULE, UserCode
 from ...support.user_code.signatures import parameters_of
 from ..distributed.ranks import Ranks
 from ..sb3.assignments import SETTING_OF
-from ..sb3.base import Model
+from ..sb3.base import SB3Model
 from ..settings import DEFAULT_WIDTH, Settings
 from .folder import RunFolder
 from .generators import generators_kept
@@ -54,16 +53,21 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
             raise InputError(f"--network {code} has no effect: the first is trained, and no opponent is of this class.")
     if own and settings.architecture:
         raise InputError(f"architecture={settings.architecture} and --network both name the network. Give one of them.")
-    if saved:
-        stated: Any = saved.facts.get("architecture")
-        kind = [*own, network_class(stated, own, saved.path)][0]
-        network, architecture = new_network(kind, stated_arguments(stated, kind, saved.path))
-        if architecture["name"] != stated["name"]:
-            how = "with its own --network" if stated["name"] == CUSTOM else "without --network"
-            raise InputError(f"The run in {saved.path.parent} trains another network. Resume it {how}.")
-        load_weights(network, saved.under("network/"), saved.path)
-        return Learner(network, kind, architecture)
+    return _resumed_network(saved, own) if saved else _fresh_network(settings, inputs, own)
 
+
+def _resumed_network(saved: SavedState, own: list[NetworkClass]) -> Learner:
+    stated = saved.facts.architecture
+    kind = [*own, network_class(stated, own, saved.path)][0]
+    network, architecture = new_network(kind, stated_arguments(stated, kind, saved.path))
+    if architecture["name"] != stated["name"]:
+        how = "with its own --network" if stated["name"] == CUSTOM else "without --network"
+        raise InputError(f"The run in {saved.path.parent} trains another network. Resume it {how}.")
+    load_weights(network, saved.under("network/"), saved.path)
+    return Learner(network, kind, architecture)
+
+
+def _fresh_network(settings: Settings, inputs: Inputs, own: list[NetworkClass]) -> Learner:
     width, named = settings.chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
     if inputs.init and (file := inputs.init.file):
         weights, about = unpack_tensors(file, "checkpoint")
@@ -91,12 +95,12 @@ def require_same_network(folder: RunFolder, inputs: Inputs) -> None:
         _loaded(FileCopy.read(folder.agent, MAX_WEIGHTS_BYTES), as_class(inputs.networks[0]))
 
 
-def _loaded(checkpoint: FileCopy, kind: Any) -> nn.Module:
+def _loaded(checkpoint: FileCopy, kind: NetworkClass) -> nn.Module:
     weights, about = unpack_tensors(checkpoint, "checkpoint")
     return build_network(about.get("architecture"), weights, [kind], checkpoint.path)
 
 
-def require_trainable(model: Model, learner: Learner) -> None:
+def require_trainable(model: SB3Model, learner: Learner) -> None:
     """Refuse now what would otherwise fail in mid-run, or after the whole budget."""
     if torch.is_autocast_enabled(model.device.type):
         raise InputError("Autocast around train() would reach the optimiser too. Put it inside the network's forward.")
@@ -128,7 +132,9 @@ def refuse_idle_settings(settings: Settings) -> None:
         )
 
 
-def derived_settings(model: Model, learner: Learner, make: Callable[[Settings, nn.Module], Model]) -> dict[str, Any]:
+def derived_settings(
+    model: SB3Model, learner: Learner, make: Callable[[Settings, nn.Module], SB3Model]
+) -> dict[str, object]:
     """The true values of the settings that `init` or the algorithm has decided. One that was given is refused."""
     settings, used = model.settings, _assigned_settings(model)
     derived = {name: value for name, value in used.items() if value != getattr(settings, name)}
@@ -148,7 +154,7 @@ def derived_settings(model: Model, learner: Learner, make: Callable[[Settings, n
     return derived
 
 
-def _assigned_settings(model: Model) -> dict[str, Any]:
+def _assigned_settings(model: SB3Model) -> dict[str, object]:
     """The settings whose attributes have been assigned. A schedule counts as its first value."""
     values = {SETTING_OF[name]: getattr(model, name) for name in model.assigned if name in SETTING_OF}
     return {name: value(1.0) if callable(value) else value for name, value in values.items()}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import torch
+from pydantic import BaseModel, JsonValue, NonNegativeFloat, NonNegativeInt
 from torch import nn
 
 from ...agents.limits import NetworkClass
@@ -20,16 +21,16 @@ from ...agents.networks.checkpoint import (
     weights_of,
 )
 from ...envs.rules import Rules
-from ...support.checks import InputError, number, quoted, whole
+from ...support.checks import InputError, quoted
 from ...support.files import FileCopy, write_file
 from ..sb3.assignments import SCHEDULE
-from ..sb3.base import Model
+from ..sb3.base import SB3Model
 from ..sb3.callbacks import Callbacks
 from ..settings import Settings
 from .attributes import Attributes, Outline
 from .folder import Rows, RunFolder
 from .generators import generator_states, set_generator_states
-from .migrations import FACTS_THAT_OLD_STATES_LACK, upgraded_metrics
+from .migrations import upgraded_metrics
 
 MAX_STATE_BYTES = 16 * 10**9
 _KIND = "training state"
@@ -50,7 +51,7 @@ class OwnState(NamedTuple):
     tensors: Tensors
     outlines: dict[str, Outline]
     """By an attribute's name, or by a callback's, which ends in brackets."""
-    assigned: dict[str, Any]
+    assigned: dict[str, JsonValue]
 
 
 class ProcessState(NamedTuple):
@@ -61,21 +62,42 @@ class ProcessState(NamedTuple):
     steering_callbacks: set[str]
 
 
+class Facts(BaseModel):
+    """The metadata of a saved state. A field with a default is one that older states lack."""
+
+    architecture: dict[str, JsonValue]
+    algorithm: str | None = None
+    """The name of the user's class, if any."""
+    optimizer: str = "adam"
+    steps: NonNegativeInt
+    rollouts: NonNegativeInt
+    n_updates: NonNegativeInt = 0
+    seconds: NonNegativeFloat
+    deal: NonNegativeInt
+    metrics: list[dict[str, int | float]]
+    updates: list[dict[str, int | float]] = []
+    assigned: dict[str, JsonValue] = {}
+    callbacks: list[str] = []
+    """Those that have steered the run."""
+    own: dict[str, Outline] = {}
+    """Of rank 0's `OwnState`."""
+    others: list[dict[str, Outline]] = []
+    """The same for each other rank."""
+
+
 @dataclass(frozen=True)
 class SavedState:
     path: Path
     tensors: Tensors
-    facts: dict[str, Any]
+    facts: Facts
 
     @property
     def way_out(self) -> str:
-        architecture = self.facts.get("architecture")
-        own = " --network FILE.py:CLASS" * (isinstance(architecture, dict) and "class" in architecture)
-        return f"`chupate train --init {quoted(self.path.parent)}{own}` starts a new run from its weights."
+        return _way_out(self.path, "class" in self.facts.architecture)
 
     def of_rank(self, rank: int) -> tuple[Tensors, dict[str, Outline]]:
         """A process's own tensors and outlines. A new one starts as a copy of rank 0, with its own generators."""
-        outlines = [self.facts["own"], *self.facts["others"]]
+        outlines = [self.facts.own, *self.facts.others]
         if rank < len(outlines):
             return self.under(_prefix(rank)), outlines[rank]
         return {name: part for name, part in self.tensors.items() if not name.startswith(_generator(None))}, outlines[0]
@@ -83,15 +105,21 @@ class SavedState:
     def under(self, prefix: str) -> Tensors:
         return {name.removeprefix(prefix): part for name, part in self.tensors.items() if name.startswith(prefix)}
 
-    @contextlib.contextmanager
-    def explaining_misfits(self) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
-            raise InputError(
-                f"{self.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
-                f"{self.way_out} ({error})"
-            ) from None
+
+def _way_out(state: Path, has_own_network: bool) -> str:
+    flag = " --network FILE.py:CLASS" * has_own_network
+    return f"`chupate train --init {quoted(state.parent)}{flag}` starts a new run from its weights."
+
+
+@contextlib.contextmanager
+def _explaining_misfits(state: Path, way_out: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(
+            f"{state} does not fit this run: it is damaged, or the settings or the code have changed since. "
+            f"{way_out} ({error})"
+        ) from None
 
 
 def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> SavedState | None:
@@ -99,8 +127,9 @@ def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> 
     if not folder.has_state():
         return None
     tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_STATE_BYTES), _KIND)
-    saved = SavedState(folder.state, tensors, FACTS_THAT_OLD_STATES_LACK | facts)
-    steps, seconds = (number(f"{saved.path}: {name}", saved.facts.get(name), 0, 1e15) for name in ("steps", "seconds"))
+    with _explaining_misfits(folder.state, _way_out(folder.state, False)):
+        saved = SavedState(folder.state, tensors, Facts.model_validate(facts))
+    steps, seconds = saved.facts.steps, saved.facts.seconds
     before = Settings.from_toml(folder.settings)
     # A new budget that is spent already would change nothing but the record of the run.
     if (settings.minutes, settings.steps) != (before.minutes, before.steps) and settings.spent(steps, seconds) >= 1:
@@ -108,7 +137,7 @@ def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> 
             f"{folder.path} has had {steps:,.0f} decisions in {seconds / 60:.1f} minutes already. "
             "On resuming, minutes or steps is the new total, so give a larger one."
         )
-    if (name := saved.facts["algorithm"]) != algorithm:
+    if (name := saved.facts.algorithm) != algorithm:
         how = f"with --algorithm FILE.py:{name}" if name else "without --algorithm"
         raise InputError(f"This run trains {name or 'SelfPlayPPO'}. Resume it {how}. {saved.way_out}")
     return saved
@@ -118,8 +147,12 @@ def _prefix(rank: int) -> str:
     return f"rank/{rank}/" if rank else ""
 
 
+def _is_callback(name: str) -> bool:
+    return name.endswith(")")
+
+
 def _path(name: str) -> str:
-    return name if name.endswith(")") else f"self.{name}"
+    return name if _is_callback(name) else f"self.{name}"
 
 
 def _generator(device: torch.device | None) -> str:
@@ -138,7 +171,7 @@ class Saver:
     `algorithm` is the name of the user's class, if any.
     """
 
-    def __init__(self, model: Model, learner: Learner, algorithm: str | None, callbacks: Callbacks) -> None:
+    def __init__(self, model: SB3Model, learner: Learner, algorithm: str | None, callbacks: Callbacks) -> None:
         self._model, self._learner, self.algorithm, self._callbacks = model, learner, algorithm, callbacks
         self._attributes = Attributes(model)
         self._attributes.note(self._own_values())
@@ -151,7 +184,7 @@ class Saver:
         self.updates: Rows = []
         """Those of the updates that have been kept."""
 
-    def _own_values(self) -> dict[str, Any]:
+    def _own_values(self) -> dict[str, object]:
         steering = {
             name: callback for name, callback in self._callbacks.by_name.items() if name in self._callbacks.steering
         }
@@ -159,7 +192,9 @@ class Saver:
 
     def checkpoint(self) -> bytes:
         settings = self._model.settings.as_dict()
-        facts = self._facts() | {
+        facts = {
+            "algorithm": self.algorithm,
+            "steps": self._model.num_timesteps,
             "rules": {name: settings[name] for name in vars(Rules())},
             "settings": settings,
             "seed": settings["seed"],
@@ -167,10 +202,6 @@ class Saver:
             "greedy": settings["greedy"],
         }
         return pack_checkpoint(self._model.agent_network(), self._learner.kind, self._learner.architecture, facts)
-
-    def _facts(self) -> dict[str, Any]:
-        steps = self._model.num_timesteps
-        return {"architecture": self._learner.architecture, "algorithm": self.algorithm, "steps": steps}
 
     def own_state(self) -> OwnState:
         tensors = {_generator(device): state for device, state in generator_states(self._model.device).items()}
@@ -199,96 +230,83 @@ class Saver:
             tensors |= {f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(moment) for name, moment in kept.items()}
         for rank, state in enumerate(states):
             tensors |= state.games | {_prefix(rank) + name: part for name, part in state.own.tensors.items()}
-        facts = self._facts() | {
-            "optimizer": model.settings.optimizer,
-            "rollouts": model.rollouts,
-            "n_updates": vars(model)["_n_updates"],
-            "seconds": model.seconds,
-            "deal": next(iter(model.workers)).deal,
-            "metrics": self.rows,
-            "updates": self.updates,
-            "assigned": states[0].own.assigned,
-            "callbacks": sorted({name for state in states for name in state.steering_callbacks}),
-            "own": states[0].own.outlines,
-            "others": [state.own.outlines for state in states[1:]],
-        }
+        facts = Facts.model_construct(
+            architecture=self._learner.architecture,
+            algorithm=self.algorithm,
+            optimizer=model.settings.optimizer,
+            steps=model.num_timesteps,
+            rollouts=model.rollouts,
+            n_updates=vars(model)["_n_updates"],
+            seconds=model.seconds,
+            deal=next(iter(model.workers)).deal,
+            metrics=self.rows,
+            updates=self.updates,
+            assigned=states[0].own.assigned,
+            callbacks=sorted({name for state in states for name in state.steering_callbacks}),
+            own=states[0].own.outlines,
+            others=[state.own.outlines for state in states[1:]],
+        )
         if self._saved_at != (model.rollouts, len(self.rows)):  # a finished run may be opened without its callbacks
-            write_file(folder.state, pack_tensors(tensors, _KIND, facts))
+            write_file(folder.state, pack_tensors(tensors, _KIND, dict(facts)))
         write_file(folder.agent, self.checkpoint())
 
     def restore(self, saved: SavedState) -> None:
         model, facts = self._model, saved.facts
-        with saved.explaining_misfits():
-            model.num_timesteps = whole("steps", facts["steps"], 0, 10**15)
-            model.rollouts = whole("rollouts", facts["rollouts"], 0, 10**15)
-            vars(model)["_n_updates"] = whole("n_updates", facts["n_updates"], 0, 10**15)
-            model.seconds = number("seconds", facts["seconds"], 0, 1e12)
-            unmovable = self._bound_to_their_tables(saved)
-            missing = set(facts["callbacks"]) - self._callbacks.by_name.keys()
-        if unmovable:
-            before = 1 + len(facts["others"])
-            raise InputError(
-                f"{unmovable[0]} depends on a process's share of the tables. Resume with processes={before}."
-            )
-        if missing and model.progress < 1:
+        model.num_timesteps, model.rollouts, model.seconds = facts.steps, facts.rollouts, facts.seconds
+        vars(model)["_n_updates"] = facts.n_updates
+        self.rows, self.updates = upgraded_metrics(facts.metrics), facts.updates
+        if (before := 1 + len(facts.others)) != model.settings.processes and (bound := self._per_process_state(saved)):
+            raise InputError(f"{bound[0]} depends on a process's share of the tables. Resume with processes={before}.")
+        if (missing := set(facts.callbacks) - self._callbacks.by_name.keys()) and model.progress < 1:
             raise InputError(
                 f"The callback {min(missing)} has changed how this run trains, so the run needs it to carry on: "
                 f"train(resume={str(saved.path.parent)!r}, callbacks=...). {saved.way_out}"
             )
-        with saved.explaining_misfits():
-            load_weights(
-                model.network, saved.under("network/"), saved.path
-            )  # a subclass's __init__ may have edited them
+        with _explaining_misfits(saved.path, saved.way_out):
+            load_weights(model.network, saved.under("network/"), saved.path)  # an __init__ may have edited them
             self._restore_optimizer(saved)
             for worker in model.workers:
-                worker.restore(
-                    whole("deal", facts["deal"], 0, 10**15), saved.tensors[f"{_WORKER}/{worker.index}"].numpy()
-                )
-            for name, value in facts["assigned"].items():
-                if value != SCHEDULE or model.assigned.get(name) != SCHEDULE:
-                    setattr(model, name, functools.partial(_lost_schedule, name) if value == SCHEDULE else value)
-            tensors, outlines = saved.of_rank(model.process_index)
-            for name, outline in outlines.items():
-                if outline[0] != "skipped" and not name.endswith(")"):
-                    setattr(
-                        model, name, self._attributes.restored(outline, _path(name), tensors, vars(model).get(name))
-                    )
-            now = generator_states(model.device)  # a run that moves to another device has no state for that
-            set_generator_states({device: tensors.get(_generator(device), state) for device, state in now.items()})
-            self.rows, self.updates = upgraded_metrics(_numbers(facts["metrics"])), _numbers(facts["updates"])
+                worker.restore(facts.deal, saved.tensors[f"{_WORKER}/{worker.index}"].numpy())
+            self._restore_own_state(saved)
         self._resumed, self._saved_at = saved, (model.rollouts, len(self.rows))
+
+    def _restore_own_state(self, saved: SavedState) -> None:
+        model = self._model
+        for name, value in saved.facts.assigned.items():
+            if value != SCHEDULE or model.assigned.get(name) != SCHEDULE:
+                setattr(model, name, functools.partial(_lost_schedule, name) if value == SCHEDULE else value)
+        tensors, outlines = saved.of_rank(model.process_index)
+        for name, outline in outlines.items():
+            if outline[0] != "skipped" and not _is_callback(name):
+                setattr(model, name, self._attributes.restored(outline, _path(name), tensors, vars(model).get(name)))
+        now = generator_states(model.device)  # a run that moves to another device has no state for that
+        set_generator_states({device: tensors.get(_generator(device), state) for device, state in now.items()})
 
     def restore_callbacks(self) -> None:
         """Called once they have started, since many make their state only then."""
         callbacks, saved = self._callbacks.by_name, self._resumed
         self._attributes.note(callbacks)
         if saved:
-            self._callbacks.steering |= callbacks.keys() & saved.facts["callbacks"]
+            self._callbacks.steering |= callbacks.keys() & saved.facts.callbacks
             tensors, outlines = saved.of_rank(self._model.process_index)
-            with saved.explaining_misfits():
+            with _explaining_misfits(saved.path, saved.way_out):
                 for name in callbacks.keys() & outlines.keys():
                     self._attributes.restored(outlines[name], name, tensors, callbacks[name])
         self._resumed = None
 
-    def _bound_to_their_tables(self, saved: SavedState) -> list[str]:
-        """The paths of a user's state that could not move to this run's number of processes, if that is a new one."""
-        if 1 + len(saved.facts["others"]) == self._model.settings.processes:
-            return []
-        bound = [
-            name for name, part in self.own_state().tensors.items() if part.shape != saved.tensors.get(name, part).shape
-        ]
-        for rank, outlines in enumerate(saved.facts["others"], 1):
-            bound += [
-                _path(name) for name, outline in saved.facts["own"].items() if outline != outlines.get(name, outline)
-            ]
-            own = {
-                name: part for name, part in saved.under(_prefix(rank)).items() if not name.startswith(_generator(None))
-            }
-            bound += [name for name, part in own.items() if not part.equal(saved.tensors.get(name, part))]
-        return bound
+    def _per_process_state(self, saved: SavedState) -> list[str]:
+        """The paths of a user's state whose shape follows the number of processes, or whose value follows the rank."""
+        fresh, stored, first = self.own_state().tensors, saved.tensors, saved.facts.own
+        paths = [name for name, part in fresh.items() if part.shape != stored.get(name, part).shape]
+        for rank, outlines in enumerate(saved.facts.others, 1):
+            paths += [_path(name) for name, outline in first.items() if outline != outlines.get(name, outline)]
+            for name, part in saved.under(_prefix(rank)).items():
+                if not name.startswith(_generator(None)) and not part.equal(stored.get(name, part)):
+                    paths.append(name)
+        return paths
 
     def _restore_optimizer(self, saved: SavedState) -> None:
-        if saved.facts["optimizer"] != self._model.settings.optimizer:
+        if saved.facts.optimizer != self._model.settings.optimizer:
             raise InputError("It was saved by another optimiser.")
         optimizer = self._model.policy.optimizer
         state = optimizer.state_dict()
@@ -298,7 +316,3 @@ class Saver:
                     raise InputError("The optimiser does not fit the network.")
                 state["state"][index] = moments
         optimizer.load_state_dict(state)
-
-
-def _numbers(rows: Rows) -> Rows:
-    return [{name: value + 0 for name, value in row.items()} for row in rows]  # anything else raises TypeError

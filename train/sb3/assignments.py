@@ -33,12 +33,12 @@ SETTING_OF = (
 
 def checked_assignment(model: Any, name: str, value: Any) -> Any:
     """The value to keep for `model.name = value`."""
-    old: Any = getattr(model, name, None)
+    old = getattr(model, name, None)
     if name in _FIXED and value is not old:
         raise InputError(f"{name} cannot be changed once a run has started. These can: {', '.join(ASSIGNABLE)}.")
     if name in ("rollouts", "seconds", "assigned") and not isinstance(value, type(old) | int):
         raise InputError(f"The trainer uses self.{name} itself. Give your attribute another name.")
-    if name == "settings" and value.changed({"steps": 1}) != old.changed({"steps": 1}):
+    if name == "settings" and value.changed({"steps": 1}) != model.settings.changed({"steps": 1}):
         raise InputError("Only the budget in model.settings can change. Assign to the model, as in model.gamma.")
     if name in _SB3_NAMES:
         raise InputError(f"model.{name} would change nothing. Assign model.{_SB3_NAMES[name]}, or use another name.")
@@ -51,7 +51,7 @@ def checked_assignment(model: Any, name: str, value: Any) -> Any:
     return value
 
 
-def class_body_assignments(algorithm: type) -> dict[str, Any]:
+def class_body_assignments(algorithm: type) -> dict[str, object]:
     """Those of `class Mine(SelfPlayPPO): gamma = 0.9`. One that names a setting which the model lacks is refused."""
     values = {name: getattr(algorithm, name) for name in dir(algorithm)}
     values = {name: value for name, value in values.items() if not isinstance(value, property)}

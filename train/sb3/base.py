@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
-import torch
+from pydantic import JsonValue
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from ...agents.base import Agent
 from ...agents.networks.running import has_critic, is_stateless, reads_history
@@ -31,7 +32,7 @@ from .vec_env import SingleSeatVecEnv
 Vote = TypeVar("Vote")
 
 
-class Model(BaseAlgorithm):
+class SB3Model(BaseAlgorithm):
     """What `SelfPlay` holds, apart from its loop."""
 
     policy: NetworkPolicy
@@ -61,7 +62,7 @@ class Model(BaseAlgorithm):
         self.seconds = 0.0
         self.stopping = False
         """Set this to save and end the run after the update in hand, as Ctrl-C does."""
-        self.assigned: dict[str, Any] = {}
+        self.assigned: dict[str, JsonValue] = {}
         """What a subclass or a callback has given each of SB3's attributes, in the order of the last assignments."""
         self.assignment_count = 0
         self._has_critic = has_critic(network)
@@ -90,7 +91,7 @@ class Model(BaseAlgorithm):
         if name not in ("stopping", "settings", "verbose"):  # these change no update
             vars(self)["assignment_count"] += 1
 
-    def added_attributes(self) -> dict[str, Any]:
+    def added_attributes(self) -> dict[str, object]:
         """The attributes that a subclass or a callback has added, less those that it excludes from saving."""
         left_out = {*self._built_in_attributes, *self._excluded_save_params()}
         return {name: value for name, value in vars(self).items() if name not in left_out}
@@ -151,10 +152,10 @@ class Model(BaseAlgorithm):
                 setattr(self, name, value)
         return list(votes)
 
-    def _update_learning_rate(self, optimizers: Any) -> None:
+    def _update_learning_rate(self, optimizers: list[Optimizer] | Optimizer) -> None:
         """A group of weights that a subclass added with its own rate keeps that rate's ratio to the network's."""
         self._vote("the learning rate", None)  # and whatever else has been assigned since the rollout
-        optimizer: torch.optim.Optimizer = self.policy.optimizer
+        optimizer = self.policy.optimizer
         for group in optimizer.param_groups[1:]:
             group.setdefault("lr_ratio", group["lr"] / optimizer.defaults["lr"])
         super()._update_learning_rate(optimizers)

@@ -11,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList, Conve
 
 from ..distributed.ranks import weights_checksum
 from ..rollouts.feature_cache import checksum, inputs_checksum
-from .base import Model
+from .base import SB3Model
 
 
 def as_callbacks(given: Any) -> list[BaseCallback]:
@@ -30,7 +30,7 @@ def _name(callback: BaseCallback) -> str:
 
 
 class Callbacks:
-    def __init__(self, model: Model, callbacks: Iterable[BaseCallback]) -> None:
+    def __init__(self, model: SB3Model, callbacks: Iterable[BaseCallback]) -> None:
         self._model = model
         self.by_name: dict[str, BaseCallback] = {}
         """As "Name()", with a number in the brackets for a second of one name."""
@@ -41,7 +41,7 @@ class Callbacks:
         self.steering: set[str] = set()
         """Those that have assigned to the model, or edited its rollout, weights or optimiser."""
 
-    def _call(self, hook: str, *arguments: object) -> list[Any]:
+    def _call(self, hook: str, *arguments: object) -> list[object]:
         answers = []
         for name, callback in self.by_name.items():
             before = None if name in self.steering else self._fingerprint(thorough=hook != "on_step")
@@ -94,10 +94,10 @@ class Callbacks:
         self._call("on_rollout_end")
 
 
-def _step_locals(model: Model, step: int) -> dict[str, Any]:
+def _step_locals(model: SB3Model, step: int) -> dict[str, Any]:
     """One step of the rollout, as the `locals` that callbacks read. Results are those of the `learner_seat`."""
     buffer, seat = model.rollout_buffer, model.settings.learner_seat
-    infos: list[dict[str, Any]] = [{} for _ in range(buffer.n_envs)]
+    infos: list[dict[str, object]] = [{} for _ in range(buffer.n_envs)]
     returns, lengths = map(np.concatenate, zip(*(worker.episodes[step] for worker in model.workers), strict=True))
     ended = np.flatnonzero(buffer.dones[step])
     for table, winner, total, length in zip(ended, buffer.winners[step, ended], returns, lengths, strict=True):

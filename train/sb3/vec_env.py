@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import iterate
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from ...envs.adapters.aec import deal_options
 from ...envs.adapters.vector import VECTOR_FIXED, SingleSeatVectorEnv
@@ -15,7 +16,7 @@ from ...support.attributes import fixed
 from ...support.checks import InputError, brief, whole
 
 _SHARED = ("opponents", "render_mode")  # assigned here, they belong to the environment underneath
-_NOT_ENDED = {"TimeLimit.truncated": False, "illegal_action": False, "is_success": False}
+_NOT_ENDED: dict[str, object] = {"TimeLimit.truncated": False, "illegal_action": False, "is_success": False}
 
 
 @fixed(VECTOR_FIXED, stored=["num_envs"])
@@ -29,7 +30,7 @@ class SingleSeatVecEnv(VecEnv):
         options: The keywords of `gymnasium.make_vec("chupate/ChupateDos-v0")`. Train with `scaled=True`.
     """
 
-    _attributes: Mapping[str, Mapping[int, Any]] = {}  # by name and table; never changed in place
+    _attributes: Mapping[str, Mapping[int, object]] = {}  # by name and table; never changed in place
 
     def __init__(self, num_envs: int, **options: Any) -> None:
         self._env = SingleSeatVectorEnv(num_envs, **options)
@@ -49,7 +50,7 @@ class SingleSeatVecEnv(VecEnv):
         if options is None or isinstance(options, dict):
             super().set_options(deal_options(self._env.rules, options))
         elif len(options) == self.num_envs:
-            super().set_options([deal_options(self._env.rules, each) for each in options])
+            super().set_options([deal_options(self._env.rules, one) for one in options])
         else:
             raise InputError(f"options={brief(options)} must be one dictionary, or a list of {self.num_envs}.")
 
@@ -59,8 +60,8 @@ class SingleSeatVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         alike: dict[str, list[int]] = {}
-        for table, its in enumerate(options):
-            alike.setdefault(repr(its), []).append(table)
+        for table, deal in enumerate(options):
+            alike.setdefault(repr(deal), []).append(table)
         observations = self._deal(list(range(self.num_envs)), seed, options[0] if len(alike) == 1 else None)
         for tables in alike.values():
             if len(alike) > 1 and options[tables[0]]:
@@ -71,13 +72,13 @@ class SingleSeatVecEnv(VecEnv):
         """Keep `actions`, (num_envs,), for `step_wait`."""
         self._actions = actions
 
-    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, object]]]:
         """Take the actions. Returns the observations, rewards, dones and infos; a finished game is replaced at once."""
         observations, rewards, terminated, truncated, info = self._env.step(self._actions)
         done = terminated | truncated
         self._returns += rewards
         self._lengths += 1
-        infos: list[dict[str, Any]] = [_NOT_ENDED.copy() for _ in range(self.num_envs)]
+        infos: list[dict[str, object]] = [_NOT_ENDED.copy() for _ in range(self.num_envs)]
         for table in np.flatnonzero(done).tolist():
             self.reset_infos[table] = {"action_mask": info["action_mask"][table].copy()}
             infos[table] = {
@@ -101,7 +102,7 @@ class SingleSeatVecEnv(VecEnv):
             raise InputError(f"Pictures need render_mode='rgb_array', not {self.render_mode!r}.")
         return self.env_method("render")
 
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Call a method of the one-seat environment at some tables, with `args` and `kwargs`. Returns each answer."""
         tables = self._get_indices(indices)
         match method_name:
@@ -123,13 +124,13 @@ class SingleSeatVecEnv(VecEnv):
         self._require_all(tables, method_name)
         return [method(*args, **kwargs)] * len(tables)
 
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """An attribute's value at some tables. The spaces are those of one table."""
         own = self._attributes.get(attr_name, {})
         name = f"single_{attr_name}" if attr_name in ("observation_space", "action_space") else attr_name
         return [own[table] if table in own else getattr(self._env, name) for table in self._get_indices(indices)]
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         """Give an attribute of your own a `value` at some tables, or the `opponents` or `render_mode` of all."""
         tables = self._get_indices(indices)
         if attr_name in (*VECTOR_FIXED, "observation_space", "action_space"):
@@ -141,7 +142,7 @@ class SingleSeatVecEnv(VecEnv):
             values = {**self._attributes.get(attr_name, {}), **dict.fromkeys(tables, value)}
             self._attributes = {**self._attributes, attr_name: values}
 
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """False for each table, whatever the `wrapper_class`: they have no Gymnasium wrappers."""
         return [False for _ in self._get_indices(indices)]
 
@@ -149,7 +150,7 @@ class SingleSeatVecEnv(VecEnv):
         """There is nothing to release."""
         self._env.close()
 
-    def _get_indices(self, indices: Any) -> list[int]:
+    def _get_indices(self, indices: VecEnvIndices) -> list[int]:
         count = self.num_envs
         if indices is None:
             return list(range(count))
@@ -162,8 +163,8 @@ class SingleSeatVecEnv(VecEnv):
 
     def _reset_tables(self, tables: list[int], *, seed: int | None = None, options: Any = None) -> list[Any]:
         observations = self._deal(tables, [seed] * self.num_envs, options)
-        each = list(iterate(self._env.observation_space, observations))
-        return [(each[table], self.reset_infos[table]) for table in tables]
+        rows = list(iterate(self._env.observation_space, observations))
+        return [(rows[table], self.reset_infos[table]) for table in tables]
 
     def _deal(self, tables: list[int], seed: Any, options: dict[str, Any] | None) -> np.ndarray:
         mask = np.zeros(self.num_envs, bool)

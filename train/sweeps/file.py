@@ -7,28 +7,28 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from ...arena.evaluation import MAX_GAMES
 from ...envs.rules import SMALL_DECKS
-from ...support.checks import InputError, brief, count, one_of, suggest
+from ...support.checks import InputError, brief, count, suggest
 from ...support.files import check_version, expand_home, read_toml
 from ...support.seeds import MAX_SEED
 from ...support.user_code.arguments import takes
 from ...support.user_code.references import UserCode, read_class
 from ...support.user_code.signatures import parameters_of
+from ...support.validation import Count, Model, checked_by
 from ..runs.own_classes import POSITIONAL, with_class_defaults
-from ..settings import Settings
+from ..settings import Name, Settings
 
 FORMAT_VERSION = 1
 MAX_RUNS = 10_000
-METRICS = ("win_rate", "exploitability")
-_KEYS = ("format_version", "seeds", "metric", "opponent", "games", "eval_seed", "settings", "grid", "variants")
 _CLASSES = ("network", "algorithm")
 _BUDGET = {"minutes", "steps"}
 _SET_BY_THE_SWEEP = {
@@ -38,6 +38,59 @@ _SET_BY_THE_SWEEP = {
 }
 
 Table = dict[str, Any]
+
+
+def _table(title: str, table: object) -> Table:
+    """Some settings. Each argument of a class gets an entry of its own, as in "algorithm_kwargs.magnet"."""
+    if not isinstance(table, Mapping) or not all(isinstance(name, str) for name in table):
+        raise InputError(f"{title} must be a table of settings: [{title}].")
+    flat: Table = {}
+    for name, value in table.items():
+        if name in _SET_BY_THE_SWEEP:
+            raise InputError(f"The sweep sets {name} itself. {_SET_BY_THE_SWEEP[name]}")
+        if name in SweepFile.model_fields:
+            raise InputError(f"{name} belongs at the top of the file, and not under [{title}].")
+        is_arguments = _plain(name) in POSITIONAL and isinstance(value, Mapping)
+        flat |= {f"{name}.{key}": argument for key, argument in value.items()} if is_arguments else {name: value}
+    return flat
+
+
+def _listed(name: str, values: object) -> list[object]:
+    values = values.tolist() if isinstance(values, np.ndarray) else values
+    if not isinstance(values, list | tuple | range) or not values:
+        raise InputError(f"{name}={brief(values)} must be a list of one value or more.")
+    return list(values)
+
+
+def _seeds(name: str, values: object) -> list[int]:
+    seeds = [count("a seed", seed, 0, MAX_SEED) for seed in _listed(name, values)]
+    if len(set(seeds)) < len(seeds):
+        raise InputError("A seed is listed twice. The same run would be counted twice.")
+    return seeds
+
+
+def _grid(title: str, table: object) -> Table:
+    return {name: _listed(name, values) for name, values in _table(title, table).items()}
+
+
+def _named_tables(title: str, tables: object) -> dict[str, Table]:
+    if not isinstance(tables, Mapping) or not all(re.fullmatch(r"\w[\w -]*", str(name)) for name in tables):
+        raise InputError("Give each variant a table, named in letters, digits and dashes: [variants.NAME].")
+    return {str(name): _table(f"{title}.{name}", table) for name, table in tables.items()}
+
+
+class SweepFile(Model):
+    """A sweep as it is written."""
+
+    format_version: int = FORMAT_VERSION
+    seeds: Annotated[list[int], checked_by(_seeds)] = Field([1, 2, 3])
+    metric: Literal["win_rate", "exploitability"] = "win_rate"
+    opponent: Name = "heuristic"
+    games: Count = Field(40_000, ge=1, le=MAX_GAMES)
+    eval_seed: Count = Field(0, ge=0, le=MAX_SEED)
+    settings: Annotated[Table, checked_by(_table)] = Field({})
+    grid: Annotated[Table, checked_by(_grid)] = Field({})
+    variants: Annotated[dict[str, Table], checked_by(_named_tables)] = Field({})
 
 
 @dataclass(frozen=True)
@@ -50,7 +103,7 @@ class Variant:
     algorithm: UserCode | None
 
     @functools.cached_property
-    def classes(self) -> dict[str, Any]:
+    def classes(self) -> dict[str, Callable[..., object]]:
         """By the setting that holds its arguments. The built-in ones would import torch, so they have stand-ins."""
         return {
             "network_kwargs": self.networks[0].load() if self.networks else _default_network,
@@ -62,7 +115,7 @@ class Variant:
         return with_class_defaults(settings, *self.classes.values())
 
     def follows(self, name: str) -> bool:
-        """A shared or swept entry passes by a variant that sets it itself, or whose class takes no such argument."""
+        """Whether a shared or swept entry applies: not if the variant sets it, or its class lacks that argument."""
         setting, _, key = _plain(name).partition(".")
         is_taken = not key or setting not in POSITIONAL or takes(self.classes[setting], key, POSITIONAL[setting])
         is_taken &= name != "width" or "width" in parameters_of(self.classes["network_kwargs"])
@@ -71,7 +124,7 @@ class Variant:
 
 
 def _default_network(width: int | None = None) -> None: ...
-def _default_algorithm(settings: Settings, network: Any) -> None: ...
+def _default_algorithm(settings: Settings, network: object) -> None: ...
 
 
 class Point(NamedTuple):
@@ -95,17 +148,17 @@ class Sweep:
     eval_seed: int
 
 
-def read_sweep(study: Any, networks: Sequence[UserCode] = (), algorithm: UserCode | None = None) -> Sweep:
+def read_sweep(study: object, networks: Sequence[UserCode] = (), algorithm: UserCode | None = None) -> Sweep:
     """From a file or a dictionary. The classes are for the variants that name none. All are loaded, to be checked."""
     if isinstance(study, Mapping):
-        return _parsed(None, study, tuple(networks), algorithm)
+        return _parsed(None, dict(study), tuple(networks), algorithm)
     if not isinstance(study, str | os.PathLike):
         raise InputError(f"A sweep is a TOML file, or a dictionary of the same, and not {brief(study)}.")
     path = expand_home(study)
-    found = read_toml(path)
-    check_version(found.get("format_version", 1), FORMAT_VERSION, path)
+    written = read_toml(path)
+    check_version(written.get("format_version", 1), FORMAT_VERSION, path)
     try:
-        return _parsed(path, found, tuple(networks), algorithm)
+        return _parsed(path, written, tuple(networks), algorithm)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -117,76 +170,38 @@ def folder_name(label: str) -> str:
     return name if safe == name else f"{safe}-{hashlib.sha256(label.encode()).hexdigest()[:6]}"
 
 
-def _parsed(path: Path | None, found: Any, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> Sweep:
-    found = {_plain(key): value for key, value in found.items()}
-    for key in found:
-        if key in (*vars(Settings()), *_CLASSES) and key not in _SET_BY_THE_SWEEP:
-            raise InputError(f"{key} is a setting, so it belongs under [settings], [grid] or a variant.")
-        one_of("key", key, _KEYS)
-    shared = _table("settings", found.get("settings", {}))
-    grid = {name: _listed(name, values) for name, values in _table("grid", found.get("grid", {})).items()}
-    for name in grid:
+def _parsed(path: Path | None, written: Table, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> Sweep:
+    written = {_plain(key): value for key, value in written.items()}
+    for key in written.keys() & {*Settings.model_fields, *_CLASSES} - _SET_BY_THE_SWEEP.keys():
+        raise InputError(f"{key} is a setting, so it belongs under [settings], [grid] or a variant.")
+    file = SweepFile(**written)
+    for name in file.grid:
         if name in _CLASSES:
             raise InputError(f"To compare several of {name}, give each its own table: [variants.NAME].")
-        if _plain(name) in map(_plain, shared):
+        if _plain(name) in map(_plain, file.settings):
             raise InputError(f"{name} is under both [settings] and [grid]. Keep one.")
-    classes = {name: shared.pop(name) for name in _CLASSES if name in shared}
-    variants = _variants(found.get("variants", {}), classes, networks, algorithm)
-    seeds = [count("a seed", seed, 0, MAX_SEED) for seed in _listed("seeds", found.get("seeds", [1, 2, 3]))]
-    if len(set(seeds)) < len(seeds):
-        raise InputError("A seed is listed twice. The same run would be counted twice.")
-    points = _points(variants, shared, grid, len(seeds))
-
-    metric = one_of("metric", found.get("metric", METRICS[0]), METRICS)
-    decks = {each.settings.first_rules().deck for each in points.values()}
-    if metric == "exploitability" and decks - SMALL_DECKS.keys():
+    shared = {name: value for name, value in file.settings.items() if name not in _CLASSES}
+    points = _points(_variants(file, networks, algorithm), shared, file.grid, len(file.seeds))
+    decks = {point.settings.first_rules().deck for point in points.values()}
+    if file.metric == "exploitability" and decks - SMALL_DECKS.keys():
         raise InputError("Exploitability is measured only on the small decks. Set deck = 8 or deck = 10.")
-    opponent = found.get("opponent", "heuristic")
-    if not isinstance(opponent, str) or not opponent:
-        raise InputError(f"opponent={brief(opponent)} must be one agent's name.")
-    games = count("games", found.get("games", 40_000), 1, MAX_GAMES)
-    eval_seed = count("eval_seed", found.get("eval_seed", 0), 0, MAX_SEED)
-    return Sweep(path, points, seeds, metric, opponent, games, eval_seed)
+    return Sweep(path, points, file.seeds, file.metric, file.opponent, file.games, file.eval_seed)
 
 
-def _table(title: str, table: Any) -> Table:
-    """Some settings. Each argument of a class gets an entry of its own, as in "algorithm_kwargs.magnet"."""
-    if not isinstance(table, Mapping) or not all(isinstance(name, str) for name in table):
-        raise InputError(f"{title} must be a table of settings: [{title}].")
-    flat: Table = {}
-    for name, value in table.items():
-        if name in _SET_BY_THE_SWEEP:
-            raise InputError(f"The sweep sets {name} itself. {_SET_BY_THE_SWEEP[name]}")
-        if name in _KEYS:
-            raise InputError(f"{name} belongs at the top of the file, and not under [{title}].")
-        is_arguments = _plain(name) in POSITIONAL and isinstance(value, Mapping)
-        flat |= {f"{name}.{key}": each for key, each in value.items()} if is_arguments else {name: value}
-    return flat
-
-
-def _listed(name: str, values: Any) -> Sequence[Any]:
-    values = values.tolist() if isinstance(values, np.ndarray) else values
-    if not isinstance(values, list | tuple | range) or not values:
-        raise InputError(f"{name}={brief(values)} must be a list of one value or more.")
-    return values
-
-
-def _variants(tables: Any, classes: Table, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> list[Variant]:
-    if not isinstance(tables, Mapping) or not all(re.fullmatch(r"\w[\w -]*", str(name)) for name in tables):
-        raise InputError("Give each variant a table, named in letters, digits and dashes: [variants.NAME].")
+def _variants(file: SweepFile, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> list[Variant]:
     variants = []
-    for name, table in (tables or {"": {}}).items():
-        own = classes | _table(f"variants.{name}", table)
+    for name, table in (file.variants or {"": {}}).items():
+        own = {option: file.settings[option] for option in _CLASSES if option in file.settings} | table
         code = {option: _code(option, own.pop(option)) for option in _CLASSES if option in own}
-        its_networks = (code["network"], *networks[1:]) if "network" in code else networks
-        variants.append(Variant(str(name), own, its_networks, code.get("algorithm", algorithm)))
+        own_networks = (code["network"], *networks[1:]) if "network" in code else networks
+        variants.append(Variant(name, own, own_networks, code.get("algorithm", algorithm)))
     for flag, given in (("--network", networks and networks[0]), ("--algorithm", algorithm)):
-        if given and not any(given in (*each.networks, each.algorithm) for each in variants):
+        if given and not any(given in (*variant.networks, variant.algorithm) for variant in variants):
             raise InputError(f"{flag} {given} has no effect, since the sweep names its own for every run.")
     return variants
 
 
-def _code(option: str, reference: Any) -> UserCode:
+def _code(option: str, reference: object) -> UserCode:
     if not isinstance(reference, str):
         raise InputError(f"{option}={brief(reference)} must be text, as in 'file.py:Class': other processes load it.")
     return read_class(option, reference)
@@ -221,17 +236,18 @@ def _points(variants: list[Variant], shared: Table, grid: Table, seeds: int) -> 
 def _refuse_idle(name: str, variants: list[Variant]) -> None:
     setting, _, key = _plain(name).partition(".")
     if key and setting in POSITIONAL:
-        known = [each for its in variants for each in list(parameters_of(its.classes[setting]))[POSITIONAL[setting] :]]
+        parameters = (list(parameters_of(variant.classes[setting])) for variant in variants)
+        known = [name for names in parameters for name in names[POSITIONAL[setting] :]]
         if key not in known:
             raise InputError(f"No class of this sweep takes {name}. {suggest(key, known)}".strip())
     raise InputError(f"{name} has no effect, since every variant sets it itself or has a class that does not take it.")
 
 
-def _plain(name: Any) -> str:
+def _plain(name: object) -> str:
     return str(name).replace("-", "_")
 
 
-def _cell(settings: Settings, name: str) -> Any:
+def _cell(settings: Settings, name: str) -> object:
     """A setting as it was understood, so that "1M" is a number. A list of one value is that value."""
     setting, _, key = _plain(name).partition(".")
     value = getattr(settings, setting).get(key) if key else getattr(settings, setting)
@@ -240,7 +256,7 @@ def _cell(settings: Settings, name: str) -> Any:
     return _shown(value) if isinstance(value, tuple | list | dict) else value
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, str | os.PathLike | np.generic):
         return str(value)
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)

@@ -18,9 +18,9 @@ from ...support.files import csv_text, expand_home, parse_json, read_text, write
 from ...support.formats import as_json
 from ...support.jobs import Failure, Job, run_jobs, without_the_callers_script
 from ...support.locks import locked
-from ..runs.folder import Rows, RunFolder
+from ..runs.folder import InputsRecord, Rows, RunFolder
 from ..runs.inputs import Inputs, reader
-from ..runs.migrations import inputs_of_old_run, with_defaults_of
+from ..runs.migrations import with_defaults_of
 from ..settings import Settings
 from .file import Sweep, Variant, folder_name, read_sweep
 from .summary import EXACT, Row, draw_curves, summarise
@@ -158,14 +158,16 @@ def _require_same(run: Run, variant: Variant) -> None:
     if not folder.settings.exists():
         return
     agents, changed = run.inputs.agent_hashes, []
-    recorded = folder.recorded_inputs() or inputs_of_old_run(run.stored(), agents)
-    if not recorded["agents"].items() <= agents.items():
+    recorded = folder.recorded_inputs() or InputsRecord(  # version 1.0 kept these hashes in the run's result
+        format_version=1, working_folder="", agents=run.stored().get("teachers", agents), code={}
+    )
+    if not recorded.agents.items() <= agents.items():
         changed.append("the file of init or of an opponent")
-    if recorded["code"] != run.inputs.code_hashes or "code_on_resuming" in recorded:
+    if recorded.code != run.inputs.code_hashes or recorded.code_on_resuming:
         changed.append("--network, --algorithm or the file of one")
     else:
         saved = vars(variant.completed(Settings.from_toml(folder.settings)))
-        derived = set(recorded.get("derived_settings", ())) - run.settings.model_fields_set
+        derived = set(recorded.derived_settings) - run.settings.model_fields_set
         changed += [name for name, value in run.settings if value != saved[name] and name not in derived]
     if changed:
         raise InputError(f"{run.folder} was trained with other settings: {changed[0]} has changed. Use another --out.")
