@@ -14,8 +14,9 @@ from chupate.envs.core.observation import LAYOUT
 from chupate.train import Settings
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-SMALLER = {"train": "--steps 3000 --tables 64 --eval-games 10", "exploit": "--steps 3000 --games 100"}
-SMALLER |= {
+SMALLER = {
+    "train": "--steps 3000 --tables 64 --eval-games 10",
+    "exploit": "--games 4",
     "rate": "--games 4",
     "eval": "--games 100",
     "compare": "--games 100",
@@ -33,10 +34,12 @@ def commands(page):
         if words[:1] == ["chupate"]:
             smaller = "--matches 8" if "--matches" in line else SMALLER.get(words[1], "")
             if any(word.startswith("search") for word in words):
-                smaller = "--games 4" if words[1] in ("eval", "compare", "exploit") else smaller
+                smaller = "--games 4"
+            if words[1] == "exploit" and "train" in words:
+                smaller = "--steps 3000 --games 100"
             if {"--resume", "--config", "--tables"} & set(words):
                 smaller = smaller.replace("--tables 64", "")
-            if {"exact", "--name"} & set(words):
+            if "--name" in words or {"exploit", "--deck"} <= set(words):
                 smaller = ""
             yield [*words[1:], *smaller.replace("3000", "9000" if "--resume" in line else "3000").split()]
 
@@ -48,7 +51,7 @@ def shrunk(text):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_and_links_work(page, chupate, short_run, monkeypatch):
+def test_a_pages_examples_work(page, chupate, short_run, monkeypatch):
     shutil.copytree(short_run, "runs/mine")
     for folder in ("examples", "checkpoints"):
         shutil.copytree(ROOT / folder, folder)
@@ -64,8 +67,19 @@ def test_a_pages_examples_and_links_work(page, chupate, short_run, monkeypatch):
     for words in commands(page):
         outcome = chupate(*words)
         assert outcome.status == 0, (words, outcome.err)
-    for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
-        assert (page.parent / link).exists(), link
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)", page.read_text("utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), (file, anchor)
 
 
 @pytest.mark.parametrize(
