@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+import lazy_loader
+
 from ..envs.seating.answers import AgentError
-from ..support.lazy import lazy_exports
 from .base import Agent
 from .composing import mixture, with_search
 from .loading import load_agent
@@ -14,4 +15,5 @@ if TYPE_CHECKING:
 
 __all__ = ["Agent", "AgentError", "Network", "load_agent", "mixture", "save_agent", "with_search"]
 
-__getattr__ = lazy_exports(__name__, Network=".networks", save_agent=".saving")
+# These need torch, which takes seconds to import.
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"networks": ["Network"], "saving": ["save_agent"]})

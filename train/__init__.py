@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ..support.lazy import lazy_exports
+import lazy_loader
+
 from .settings import Settings
 from .training import train
 
@@ -13,4 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = ["SelfPlayPPO", "Settings", "SingleSeatVecEnv", "sweep", "train"]
 
-__getattr__ = lazy_exports(__name__, SelfPlayPPO=".ppo", SingleSeatVecEnv=".sb3.vec_env", sweep=".sweeps.running")
+# These need torch, which takes seconds to import.
+__getattr__, _, _ = lazy_loader.attach(
+    __name__, submod_attrs={"ppo": ["SelfPlayPPO"], "sb3.vec_env": ["SingleSeatVecEnv"], "sweeps.running": ["sweep"]}
+)
