@@ -4,17 +4,16 @@ import contextlib
 import functools
 import hashlib
 import inspect
-import os
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
 import numba
 import numpy as np
+import platformdirs
 import safetensors.numpy
 from numba.core.registry import cpu_target
 
@@ -30,7 +29,7 @@ class CacheWarning(UserWarning):
 
 
 def cached_arrays(name: str, doing: str, compute: Callable[[], Arrays]) -> Arrays:
-    """What `compute` returns, from the disk if it is there. The user is told what it is `doing` otherwise."""
+    """What `compute` returns, from the disk if it is there. Otherwise the message `doing` is printed first."""
     name = f"{name}-{fingerprint(compute)}.arrays"
     if content := load(name):
         return safetensors.numpy.load(content)
@@ -41,7 +40,7 @@ def cached_arrays(name: str, doing: str, compute: Callable[[], Arrays]) -> Array
 
 
 def load(name: str) -> bytes | None:
-    """What was stored under a name, if it is still whole. Read-only folders before the one in use count too."""
+    """What was stored under a name, if it is undamaged. Read-only folders before the one in use are searched too."""
     for folder in _folders():
         with contextlib.suppress(OSError), (folder / name).open("rb") as file:
             digest = file.read(_DIGEST)
@@ -74,21 +73,22 @@ def folder_in_use() -> Path | None:
 
 @functools.cache
 def _folders() -> list[Path]:
-    """Each kind of processor, and each version of numba, has a folder of its own in each place."""
+    """The cache folders, by preference. Their name depends on the processor and on the libraries' versions."""
     kind = cpu_target.target_context.codegen().magic_tuple(), numba.__version__, np.__version__, sys.version_info[:2]
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
-    chosen = [Path(numba.config.CACHE_DIR).absolute()] if numba.config.CACHE_DIR else []
-    places = *chosen, Path(__file__).with_name("__pycache__"), Path(home, "chupate")
+    places = [Path(numba.config.CACHE_DIR).absolute()] if numba.config.CACHE_DIR else []
+    places.append(Path(__file__).with_name("__pycache__"))
+    with contextlib.suppress(RuntimeError):  # there is no home folder
+        places.append(platformdirs.user_cache_path("chupate", appauthor=False))
     return [place / f"kernels-{fingerprint(kind)}" for place in places if place.is_absolute()]
 
 
-def fingerprint(*values: Any) -> str:
+def fingerprint(*values: object) -> str:
     """A hash of some values, and of all the code and constants of this project that they reach, in any file.
 
     Comments, the text of docstrings, line numbers and unrelated code do not enter it.
     """
     digest = hashlib.sha256()
-    numbers: dict[Any, int] = {}  # of the functions and classes met so far
+    numbers: dict[FunctionType | type, int] = {}  # of the functions and classes met so far
     waiting = list(values)
     while waiting:
         value = waiting.pop()
@@ -96,14 +96,14 @@ def fingerprint(*values: Any) -> str:
             value = f"again {numbers[value]}"
         elif isinstance(value, FunctionType | type):
             numbers[value] = len(numbers)
-        label, parts = _taken_apart(value)
+        label, parts = _label_and_parts(value)
         digest.update(f"{label} {len(parts)}\n".encode())
         waiting += parts
     return digest.hexdigest()[:16]
 
 
-def _taken_apart(value: Any) -> tuple[str, list[Any]]:
-    """A text that is the same in every process, and the other values on which this one depends."""
+def _label_and_parts(value: object) -> tuple[str, list[object]]:
+    """A label that is the same in every process, and the other values on which this one depends."""
     if isinstance(value, tuple | list):
         return "sequence", list(value)
     if isinstance(value, set | frozenset | dict):
@@ -127,17 +127,17 @@ def _taken_apart(value: Any) -> tuple[str, list[Any]]:
     return name, []
 
 
-def _used_by(function: FunctionType) -> list[Any]:
+def _used_by(function: FunctionType) -> list[object]:
     code = function.__code__
     names = _names_in(code)
     used = [function.__globals__[name] for name in names if name in function.__globals__]
-    modules = [vars(each) for each in used if isinstance(each, ModuleType) and each.__name__.startswith(_PACKAGE)]
+    modules = [vars(value) for value in used if isinstance(value, ModuleType) and value.__name__.startswith(_PACKAGE)]
     used += [module[name] for module in modules for name in names if name in module]
     used += [cell.cell_contents for cell in function.__closure__ or ()]
-    constants = tuple(None if each is function.__doc__ else each for each in code.co_consts)
+    constants = tuple(None if constant is function.__doc__ else constant for constant in code.co_consts)
     return [code.replace(co_consts=constants), function.__defaults__, function.__kwdefaults__, *used]
 
 
 def _names_in(code: CodeType) -> list[str]:
-    inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in _names_in(each))
+    inner = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names_in(constant))
     return [*code.co_names, *inner]

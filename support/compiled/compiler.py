@@ -7,25 +7,29 @@ engine would go through LLVM again for every function above it.
 import functools
 import gc
 import pickle
-from types import SimpleNamespace
-from typing import Any
+from types import FunctionType, SimpleNamespace
 
+from llvmlite.binding import ModuleRef
 from numba.core import codegen, compiler, serialize, typed_passes, untyped_passes
+from numba.core.base import BaseContext
+from numba.core.codegen import CodeLibrary, JITCPUCodegen
+from numba.core.compiler_machinery import PassManager
 
-# For expressions on whole arrays, and for comprehensions. Kernels have plain loops.
+ObjectCode = tuple[str, str, tuple[bytes, bytes]]  # a library, as numba serializes it
+# These passes serve array expressions and comprehensions, and kernels have plain loops.
 _NEEDLESS = typed_passes.NopythonRewrites, untyped_passes.InlineClosureLikes
 
 
 class Entry(codegen.JITCodeLibrary):
     """The machine code of a function, with a copy of the parts that it calls."""
 
-    def __init__(self, generator: Any, name: str) -> None:
+    def __init__(self, generator: JITCPUCodegen, name: str) -> None:
         super().__init__(generator, name)
         self.enable_object_caching()
-        self.needs: list[Any] = []
+        self.needs: list[ObjectCode] = []
         """The machine code of the shared functions that it calls, each after those that it calls in turn."""
 
-    def add_linking_library(self, library: Any) -> None:
+    def add_linking_library(self, library: CodeLibrary) -> None:
         needs = [*self.needs, *getattr(library, "needs", ())]
         if isinstance(library, Shared):
             needs.append(library.serialize_using_object_code())
@@ -33,8 +37,8 @@ class Entry(codegen.JITCodeLibrary):
             super().add_linking_library(library)
         self.needs = list(dict.fromkeys(needs))
 
-    def _optimize_functions(self, module: Any) -> None:
-        """numba also sets up the passes for each function that is only declared."""
+    def _optimize_functions(self, module: ModuleRef) -> None:
+        """As numba's, but it skips the functions that are only declared."""
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if not function.is_declaration:
@@ -47,7 +51,7 @@ class Shared(Entry):
 
 
 class Part(Entry):
-    """It is optimised, and turned into machine code, only as a part of its callers."""
+    """A function that is optimised, and turned into machine code, only as a part of its callers."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -56,8 +60,8 @@ class Part(Entry):
         self._finalized = True
 
     @property
-    def codegen(self) -> Any:
-        """numba goes on to write an address into the machine code, and there is none."""
+    def codegen(self) -> JITCPUCodegen | SimpleNamespace:
+        """A stub once finalized: numba then writes an address into the machine code, and a part has none."""
         return SimpleNamespace(set_env=lambda name, environment: None) if self._finalized else self._codegen
 
 
@@ -66,12 +70,12 @@ def compiler_of(kind: type[Entry]) -> type:
     """What numba takes as `pipeline_class`."""
 
     class Compiler(compiler.Compiler):
-        def define_pipelines(self) -> list[Any]:
+        def define_pipelines(self) -> list[PassManager]:
             (pipeline,) = super().define_pipelines()
-            pipeline.passes = [(each, about) for each, about in pipeline.passes if each not in _NEEDLESS]
+            pipeline.passes = [(step, about) for step, about in pipeline.passes if step not in _NEEDLESS]
             return [pipeline]
 
-        def compile_extra(self, function: Any) -> Any:
+        def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
             self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
             collecting = gc.isenabled()
             gc.disable()  # compiling makes millions of objects, and each collection goes through all of torch's too
@@ -84,12 +88,12 @@ def compiler_of(kind: type[Entry]) -> type:
     return Compiler
 
 
-def as_bytes(compiled: Any) -> bytes:
+def as_bytes(compiled: compiler.CompileResult) -> bytes:
     """An entry, with the shared functions that it needs, so that it depends on no other file."""
     return serialize.dumps((compiled.library.needs, compiled._reduce()))
 
 
-def from_bytes(content: bytes, context: Any) -> Any:
+def from_bytes(content: bytes, context: BaseContext) -> compiler.CompileResult:
     needs, entry = pickle.loads(content)
     for code in needs:
         _load(context.codegen(), code)
@@ -99,5 +103,5 @@ def from_bytes(content: bytes, context: Any) -> Any:
 
 
 @functools.cache
-def _load(generator: Any, code: Any) -> Any:
+def _load(generator: JITCPUCodegen, code: ObjectCode) -> CodeLibrary:
     return generator.unserialize_library(code)

@@ -7,32 +7,40 @@ import functools
 import sys
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numba.core import caching
+from numba.core.base import BaseContext
+from numba.core.compiler import CompileResult
+from numba.core.dispatcher import Dispatcher
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from . import cache
 from .compiler import Entry, Part, Shared, as_bytes, compiler_of, from_bytes
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
+Intrinsic = tuple[Signature, Callable[[BaseContext, ir.IRBuilder, Signature, Sequence[ir.Value]], ir.Value]] | None
+"""What numba asks of an intrinsic: its signature and its code generator, or None if the arguments' types are wrong."""
 
 _OPTIONS = {"no_cfunc_wrapper": True, "error_model": "numpy"}
 _INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
-_NOTICES: dict[str, tuple[str, float]] = {}
-_SMALL = "a few small kernels", 2
+_NOTICES: dict[str, tuple[str, float]] = {}  # from `announce`, by module
+_DEFAULT_NOTICE = "a few small kernels", 2
 
 
-def record(fields: list[Any], align: bool = False) -> np.dtype:
+def record(fields: Sequence[tuple[object, ...]], align: bool = False) -> np.dtype:
     """A structured type whose fields read as attributes, in compiled code and in plain Python alike."""
-    return np.dtype((np.record, np.dtype(fields, align=align)))
+    return np.dtype((np.record, np.dtype(list(fields), align=align)))
 
 
 def announce(module: str, what: str, seconds: float) -> None:
-    """Name the kernels of a module or package, for users who wait. `seconds` are for them all, on a Zen 4 core."""
+    """Describe a module's or package's kernels for the notice on first use, with their compile time on a Zen 4 core."""
     _NOTICES[module] = what, seconds
 
 
@@ -45,10 +53,10 @@ def jit_entry(function: Function) -> Function:
     return kernel
 
 
-def _as_if_compiled(function: Any) -> Any:
+def _as_if_compiled(function: Callable[..., object]) -> Any:
     """Compiled code lets integers wrap round, and returns Python's scalars and not NumPy's."""
 
-    def plain(value: Any) -> Any:
+    def plain(value: object) -> object:
         if isinstance(value, tuple):
             return tuple(map(plain, value))
         return value.item() if isinstance(value, np.generic) else value
@@ -71,37 +79,38 @@ def jit_inline(function: Function) -> Function:
     return numba.njit(function, forceinline=True, pipeline_class=compiler_of(Part), **_INTERNAL)
 
 
-def jit_intrinsic(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+def jit_intrinsic(plain: Callable[..., object]) -> Callable[[Callable[..., Intrinsic]], Any]:
     """Declare a numba intrinsic, which emits LLVM instructions. `plain` does the same when compiling is off."""
     return lambda typer: plain if numba.config.DISABLE_JIT else intrinsic(prefer_literal=True)(typer)
 
 
 class _KernelCache(caching.NullCache):
-    """A file for each kernel and signature. numba's own cache misses an edit in another file, and trusts a cut one."""
+    """A file for each kernel and signature. numba's cache misses edits in other files, and trusts truncated ones."""
 
-    def __init__(self, kernel: Any) -> None:
+    def __init__(self, kernel: Dispatcher) -> None:
         self._kernel = kernel
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: Sequence[types.Type], context: BaseContext) -> CompileResult | None:
         context.refresh()
         if content := cache.load(self._name(signature)):
             return from_bytes(content, context)
         module = self._kernel.__module__
-        _say_why_it_pauses(*_NOTICES.get(module) or _NOTICES.get(module.rpartition(".")[0], _SMALL))
+        _print_notice(*_NOTICES.get(module) or _NOTICES.get(module.rpartition(".")[0], _DEFAULT_NOTICE))
         return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: Sequence[types.Type], compiled: CompileResult) -> None:
         if not compiled.library.has_dynamic_globals:  # which are addresses in this process
             cache.store(self._name(signature), as_bytes(compiled))
 
-    def _name(self, signature: Any) -> str:
-        arguments = [(str(each), getattr(each, "instance_class", None)) for each in signature]
-        return f"{self._kernel.__name__.lstrip('_')}-{cache.fingerprint(self._kernel, arguments, as_bytes)}.kernel"
+    def _name(self, signature: Sequence[types.Type]) -> str:
+        arguments = [(str(kind), getattr(kind, "instance_class", None)) for kind in signature]
+        name = self._kernel.py_func.__name__.lstrip("_")
+        return f"{name}-{cache.fingerprint(self._kernel, arguments, as_bytes)}.kernel"
 
 
 @functools.cache
-def _say_why_it_pauses(what: str, seconds: float) -> None:
-    advice = "" if _say_why_it_pauses.cache_info().currsize else " `chupate compile` does all of it ahead of time."
+def _print_notice(what: str, seconds: float) -> None:
+    advice = "" if _print_notice.cache_info().currsize else " `chupate compile` does all of it ahead of time."
     print(f"Compiling {what}, on first use only: up to about {seconds * _slowness():.0f} s.{advice}", file=sys.stderr)
 
 

@@ -1,89 +1,102 @@
-"""Short rows as vectors, and whole records. Left to itself numba goes value by value, at a quarter of the speed.
+"""SIMD operations on short rows, and on whole records. numba's own loops over them run at a quarter of the speed.
 
 A row is a contiguous array of one-byte values or, where stated, of float32. `length` must be a constant, and `places`
-is a set, as in bits.py.
+is a set of indices, as in bits.py.
 """
 
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite.ir import FloatType, FunctionType, IntType, IRBuilder, Value, VectorType, VoidType
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, typing
+from numba.core.base import BaseContext
 
-from .jit import jit_intrinsic
+from .jit import Intrinsic, jit_intrinsic
 
 WHOLE = 2**20
 EVERYWHERE = -1
 _WIDTHS = (16, 8, 1)  # LLVM aborts on some odd widths for some processors, so a row is cut into these
 _CACHE_LINE = 64
-_BYTE, _BIT, _WORD, _FLOAT = ir.IntType(8), ir.IntType(1), ir.IntType(64), ir.FloatType()
+_BYTE, _BIT, _WORD, _FLOAT = IntType(8), IntType(1), IntType(64), FloatType()
+
+Values = Sequence[Value]
 
 
 class _Piece:
-    """Emits the instructions for one stretch of a row."""
+    """Emits the instructions for one vector of a row: `width` values, from `start`."""
 
-    def __init__(self, builder: Any, start: int, width: int, floats: bool) -> None:
+    def __init__(self, builder: IRBuilder, start: int, width: int, floats: bool) -> None:
         self.builder, self.start, self.width = builder, _WORD(start), width
-        self.kind = ir.VectorType(_FLOAT if floats else _BYTE, width)
+        self.kind = VectorType(_FLOAT if floats else _BYTE, width)
         self.add, self._narrow = (builder.fadd, builder.fptrunc) if floats else (builder.add, builder.trunc)
 
-    def _address(self, row: Any) -> Any:
+    def _address(self, row: Value) -> Value:
         return self.builder.bitcast(self.builder.gep(row, [self.start]), self.kind.as_pointer())
 
-    def load(self, row: Any) -> Any:
+    def load(self, row: Value) -> Value:
         return self.builder.load(self._address(row), align=1)
 
-    def store(self, row: Any, vector: Any) -> None:
+    def store(self, row: Value, vector: Value) -> None:
         self.builder.store(vector, self._address(row), align=1)
 
-    def repeated(self, number: Any) -> Any:
+    def repeated(self, number: Value) -> Value:
         first = self.builder.insert_element(self.kind(None), self._narrow(number, self.kind.element), _WORD(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), self.width)(None))
+        return self.builder.shuffle_vector(first, first, VectorType(IntType(32), self.width)(None))
 
-    def only_at(self, places: Any, vector: Any) -> Any:
-        bits = self.builder.trunc(self.builder.lshr(places, self.start), ir.IntType(self.width))
-        return self.builder.select(self.builder.bitcast(bits, ir.VectorType(_BIT, self.width)), vector, self.kind(None))
+    def only_at(self, places: Value, vector: Value) -> Value:
+        bits = self.builder.trunc(self.builder.lshr(places, self.start), IntType(self.width))
+        return self.builder.select(self.builder.bitcast(bits, VectorType(_BIT, self.width)), vector, self.kind(None))
 
-    def as_places(self, flags: Any) -> Any:
-        bits = self.builder.bitcast(flags, ir.IntType(self.width))
+    def as_places(self, flags: Value) -> Value:
+        bits = self.builder.bitcast(flags, IntType(self.width))
         return self.builder.shl(self.builder.zext(bits, _WORD), self.start)
 
 
-def _sum(builder: Any, vectors: list[Any]) -> Any:
+def _sum(builder: IRBuilder, vectors: list[Value]) -> Value:
     """The total of some vectors of one width. The order is fixed, so every processor gets the same."""
     vector = functools.reduce(builder.fadd, vectors)
     while width := vector.type.count // 2:
-        halves = (ir.VectorType(ir.IntType(32), width)(list(range(start, start + width))) for start in (0, width))
+        halves = (VectorType(IntType(32), width)(list(range(start, start + width))) for start in (0, width))
         vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))
     return builder.extract_element(vector, _WORD(0))
 
 
-def _piecewise(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
-    """What numba wants of an intrinsic. `emit` gets each piece, with rows as addresses and numbers in 64 bits."""
-    first, *_, length = arguments
-    if not isinstance(length, types.IntegerLiteral):
-        return None
+def _row_operation(result: types.Type, plain: Callable[..., object]) -> Callable[[Callable[..., Value]], Any]:
+    """Make an intrinsic of a function that emits the code for one piece. `plain` does the same when compiling is off.
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given = [
-            context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, types.Array)
-            else context.cast(builder, value, kind, types.float64 if isinstance(kind, types.Float) else types.int64)
-            for kind, value in zip(signature.args[:-1], values[:-1], strict=True)
-        ]
-        start, answers = 0, []
-        for width in _WIDTHS:
-            while start + width <= length.literal_value:
-                answers.append(emit(_Piece(builder, start, width, first.dtype == types.float32), *given))
-                start += width
-        if result is types.none:
-            return context.get_dummy_value()
-        return _sum(builder, answers) if result is types.float32 else functools.reduce(builder.or_, answers)
+    The function gets the piece and then the caller's arguments, with rows as addresses and numbers in 64 bits.
+    """
 
-    return result(*arguments), generate
+    def decorate(emit: Callable[..., Value]) -> object:
+        def generate(context: BaseContext, builder: IRBuilder, signature: typing.Signature, values: Values) -> Value:
+            arguments = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else context.cast(builder, value, kind, types.float64 if isinstance(kind, types.Float) else types.int64)
+                for kind, value in zip(signature.args, values, strict=True)
+            ]
+            row, *_, length = signature.args
+            start, answers = 0, []
+            for width in _WIDTHS:
+                while start + width <= length.literal_value:
+                    answers.append(emit(_Piece(builder, start, width, row.dtype == types.float32), *arguments))
+                    start += width
+            if result is types.none:
+                return context.get_dummy_value()
+            return _sum(builder, answers) if result is types.float32 else functools.reduce(builder.or_, answers)
+
+        def typer(_: typing.Context, *kinds: types.Type) -> Intrinsic:
+            return (result(*kinds), generate) if isinstance(kinds[-1], types.IntegerLiteral) else None
+
+        # Not functools.wraps: the cache would follow it to `emit`, and miss an edit here.
+        typer.__name__, vars(typer)["__signature__"] = emit.__name__, inspect.signature(emit)
+        return jit_intrinsic(plain)(typer)
+
+    return decorate
 
 
 def _flags(places: int, length: int) -> np.ndarray:
@@ -94,98 +107,70 @@ def _assign(row: np.ndarray, values: np.ndarray) -> None:
     row[: len(values)] = values
 
 
-@jit_intrinsic(lambda row, least, length: int((row[:length] >= least) @ (1 << np.arange(length))))
-def at_least(typing_context: Any, row: Any, least: Any, length: Any) -> Any:
+@_row_operation(types.int64, lambda row, least, length: int((row[:length] >= least) @ (1 << np.arange(length))))
+def at_least(piece: _Piece, row: Value, least: Value, length: Value) -> Value:
     """The places that hold `least` or more."""
-
-    def emit(piece: _Piece, row: Any, least: Any) -> Any:
-        return piece.as_places(piece.builder.icmp_unsigned(">=", piece.load(row), piece.repeated(least)))
-
-    return _piecewise(types.int64, (row, least, length), emit)
+    return piece.as_places(piece.builder.icmp_unsigned(">=", piece.load(row), piece.repeated(least)))
 
 
-@jit_intrinsic(lambda row, places, amount, length: _assign(row, row[:length] + amount * _flags(places, length)))
-def add_at(typing_context: Any, row: Any, places: Any, amount: Any, length: Any) -> Any:
+@_row_operation(types.none, lambda row, places, amount, n: _assign(row, row[:n] + amount * _flags(places, n)))
+def add_at(piece: _Piece, row: Value, places: Value, amount: Value, length: Value) -> None:
     """Add an amount, which may be negative, at some places. A row of floats takes a float."""
-
-    def emit(piece: _Piece, row: Any, places: Any, amount: Any) -> None:
-        piece.store(row, piece.add(piece.load(row), piece.only_at(places, piece.repeated(amount))))
-
-    return _piecewise(types.none, (row, places, amount, length), emit)
+    piece.store(row, piece.add(piece.load(row), piece.only_at(places, piece.repeated(amount))))
 
 
-@jit_intrinsic(lambda row, places, source, length: _assign(row, source[:length] * _flags(places, length)))
-def copy_at(typing_context: Any, row: Any, places: Any, source: Any, length: Any) -> Any:
-    """Make a row hold what another does at some places, and zero elsewhere."""
-
-    def emit(piece: _Piece, row: Any, places: Any, source: Any) -> None:
-        piece.store(row, piece.only_at(places, piece.load(source)))
-
-    return _piecewise(types.none, (row, places, source, length), emit)
+@_row_operation(types.none, lambda row, places, source, length: _assign(row, source[:length] * _flags(places, length)))
+def copy_at(piece: _Piece, row: Value, places: Value, source: Value, length: Value) -> None:
+    """Set a row to `source` at some places, and to zero elsewhere."""
+    piece.store(row, piece.only_at(places, piece.load(source)))
 
 
-@jit_intrinsic(lambda row, places, length: row[:length] @ _flags(places, length))
-def total_at(typing_context: Any, row: Any, places: Any, length: Any) -> Any:
+@_row_operation(types.float32, lambda row, places, length: row[:length] @ _flags(places, length))
+def total_at(piece: _Piece, row: Value, places: Value, length: Value) -> Value:
     """The sum of a row of floats at some places. `length` must be a multiple of 16."""
-
-    def emit(piece: _Piece, row: Any, places: Any) -> Any:
-        return piece.only_at(places, piece.load(row))
-
-    return _piecewise(types.float32, (row, places, length), emit)
+    return piece.only_at(places, piece.load(row))
 
 
-@jit_intrinsic(lambda row, source, length: _assign(row, 1 / source[:length]))
-def invert(typing_context: Any, row: Any, source: Any, length: Any) -> Any:
-    """Make a row of floats hold one over what another does."""
-
-    def emit(piece: _Piece, row: Any, source: Any) -> None:
-        piece.store(row, piece.builder.fdiv(piece.kind(1.0), piece.load(source)))
-
-    return _piecewise(types.none, (row, source, length), emit)
+@_row_operation(types.none, lambda row, source, length: _assign(row, 1 / source[:length]))
+def invert(piece: _Piece, row: Value, source: Value, length: Value) -> None:
+    """Set a row of floats to `1 / source`."""
+    piece.store(row, piece.builder.fdiv(piece.kind(1.0), piece.load(source)))
 
 
-@jit_intrinsic(lambda row, factors, length: _assign(row, row[:length] * factors[:length]))
-def multiply(typing_context: Any, row: Any, factors: Any, length: Any) -> Any:
+@_row_operation(types.none, lambda row, factors, length: _assign(row, row[:length] * factors[:length]))
+def multiply(piece: _Piece, row: Value, factors: Value, length: Value) -> None:
     """Multiply a row of floats by another."""
-
-    def emit(piece: _Piece, row: Any, factors: Any) -> None:
-        piece.store(row, piece.builder.fmul(piece.load(row), piece.load(factors)))
-
-    return _piecewise(types.none, (row, factors, length), emit)
+    piece.store(row, piece.builder.fmul(piece.load(row), piece.load(factors)))
 
 
-@jit_intrinsic(lambda row, own, other, others, length: _assign(row, own * row[:length] + others * other[:length]))
-def blend(typing_context: Any, row: Any, own: Any, other: Any, others: Any, length: Any) -> Any:
-    """Make a row of floats hold `own` times itself, plus `others` times another. Both factors must be floats."""
-
-    def emit(piece: _Piece, row: Any, own: Any, other: Any, others: Any) -> None:
-        parts = (piece.builder.fmul(piece.load(each), piece.repeated(by)) for each, by in ((row, own), (other, others)))
-        piece.store(row, piece.add(*parts))
-
-    return _piecewise(types.none, (row, own, other, others, length), emit)
+@_row_operation(types.none, lambda row, a, other, b, length: _assign(row, a * row[:length] + b * other[:length]))
+def blend(piece: _Piece, row: Value, a: Value, other: Value, b: Value, length: Value) -> None:
+    """Set a row of floats to `a * row + b * other`. Both factors must be floats."""
+    terms = (piece.builder.fmul(piece.load(term), piece.repeated(factor)) for term, factor in ((row, a), (other, b)))
+    piece.store(row, piece.add(*terms))
 
 
 @jit_intrinsic(lambda row, layout: row.view(layout)[0])
-def as_record(typing_context: Any, row: Any, layout: Any) -> Any:
+def as_record(_: typing.Context, row: types.Array, layout: types.DType) -> Intrinsic:
     """A row of bytes, read and written by field. numba takes a third of a second to compile an array's `view`."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: BaseContext, builder: IRBuilder, signature: typing.Signature, values: Values) -> Value:
         address = context.make_array(row)(context, builder, values[0]).data
         return builder.bitcast(address, context.get_value_type(layout.dtype))
 
     return (layout.dtype(row, layout), generate) if row.layout == "C" else None
 
 
-def _copy_fields(record: Any, source: Any) -> None:
-    for name in source.dtype.names:
+def _copy_fields(record: np.void, source: np.void) -> None:
+    for name in source.dtype.names or ():
         record[name] = source[name]
 
 
 @jit_intrinsic(_copy_fields)
-def copy_record(typing_context: Any, record: Any, source: Any) -> Any:
-    """As an assignment, which LLVM would take apart byte by byte: for a table, that takes it seconds."""
+def copy_record(_: typing.Context, record: types.Record, source: types.Record) -> Intrinsic:
+    """Copy a whole record. LLVM would split an assignment into bytes, which takes seconds to compile for a table."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: BaseContext, builder: IRBuilder, signature: typing.Signature, values: Values) -> Value:
         cgutils.raw_memmove(builder, *values, _WORD(record.size), 1)
         return context.get_dummy_value()
 
@@ -193,12 +178,12 @@ def copy_record(typing_context: Any, record: Any, source: Any) -> Any:
 
 
 @jit_intrinsic(lambda record, length: None)
-def prefetch(typing_context: Any, record: Any, length: Any) -> Any:
+def prefetch(_: typing.Context, record: types.Record, length: types.IntegerLiteral) -> Intrinsic:
     """Start bringing a record's first `length` bytes, or all with WHOLE, into the cache, without waiting for them."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flag, address = ir.IntType(32), builder.bitcast(values[0], _BYTE.as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    def generate(context: BaseContext, builder: IRBuilder, signature: typing.Signature, values: Values) -> Value:
+        flag, address = IntType(32), builder.bitcast(values[0], _BYTE.as_pointer())
+        kind = FunctionType(VoidType(), [address.type, flag, flag, flag])
         fetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         for offset in range(0, min(record.size, length.literal_value), _CACHE_LINE):
             builder.call(fetch, [builder.gep(address, [_WORD(offset)]), flag(0), flag(3), flag(1)])  # read, keep, data

@@ -96,6 +96,14 @@ def test_it_runs_where_no_cache_can_be_written(run):
     assert run(**nowhere) == (21, True)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no password database")
+def test_it_runs_for_a_user_without_a_home(python, monkeypatch):
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    no_such_user = "import pwd; pwd.getpwuid = {}.__getitem__"
+    python("-c", f"{no_such_user}; from chupate.support.compiled.cache import folder_in_use; assert folder_in_use()")
+
+
 def test_arrays_are_kept_until_their_file_is_damaged(monkeypatch):
     monkeypatch.setattr("chupate.support.compiled.cache._folders", lambda: [Path()])
     monkeypatch.setattr("chupate.support.compiled.cache.folder_in_use", Path)
