@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
-            stream.reconfigure(errors="replace")  # a narrow encoding costs an accent, not the result
+            stream.reconfigure(errors="replace")  # lose an accent that the encoding lacks, and not the whole result
     name, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
         print(_HELP)
@@ -53,12 +53,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"chupate: Unknown command {name!r}. {advice}", file=sys.stderr)
         return 2
     try:
-        from .errors import explained
+        from .errors import run_and_explain
         from .progress import divert_output
 
-        status = explained(name, lambda: importlib.import_module(f".{name}", __name__).main(rest))
+        status = run_and_explain(name, lambda: importlib.import_module(f".{name}", __name__).main(rest))
         if sys.stdout:
-            sys.stdout.flush()  # a reader that has left is met here, and not as Python exits
+            sys.stdout.flush()  # so that a closed pipe raises here, and not as Python exits
         if arguments is None:
             atexit.register(divert_output)  # runs first, so what a bot prints at exit stays out of the result
         return status

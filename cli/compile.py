@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numba
 
@@ -50,7 +51,7 @@ def main(arguments: Sequence[str]) -> None:
     print(f"Every kernel is ready, after {time.monotonic() - started:.0f} s. They are kept in {folder}")
 
 
-def _quietly(use: Callable[[], None]) -> None:
+def _quietly(use: Callable[[], object]) -> None:
     with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("error", CacheWarning)
         use()
@@ -83,18 +84,6 @@ def _tables() -> None:
     evaluate("heuristic", "random", games=2)
 
 
-def _montecarlo() -> None:
-    evaluate("montecarlo-1", "random", games=2)
-
-
-def _networks() -> None:
-    evaluate("sample:ppo", "ppo-memory", games=2)
-
-
-def _search() -> None:
-    evaluate("search-4@ppo-memory", "random", games=2, seed=0)
-
-
 def _small_decks() -> None:
     rules = Rules(deck=8)
     tree.build(rules)  # even if the tree is kept from before
@@ -102,11 +91,11 @@ def _small_decks() -> None:
     exploitability("cfr-1", rules)
 
 
-PARTS = {  # those that others build on come first
+PARTS: dict[str, Callable[[], object]] = {  # those that others build on come first
     "the game": _game,
     "tables": _tables,
-    "networks": _networks,
-    "the search": _search,
+    "networks": partial(evaluate, "sample:ppo", "ppo-memory", games=2),
+    "the search": partial(evaluate, "search-4@ppo-memory", "random", games=2, seed=0),
     "small decks": _small_decks,
-    "montecarlo": _montecarlo,
+    "montecarlo": partial(evaluate, "montecarlo-1", "random", games=2),
 }

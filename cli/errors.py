@@ -1,4 +1,4 @@
-"""Telling a user's mistake in a sentence."""
+"""Reporting a user's mistake in a sentence, without a traceback."""
 
 import sys
 import tempfile
@@ -12,8 +12,8 @@ from ..support.memory import memory_message
 from ..support.user_code.references import passed_through_a_file
 
 
-def explained(command: str, run: Callable[[], int | None]) -> int:
-    """Run a command. A mistake of the user's, or a refusal by the system, ends in a sentence and not a traceback."""
+def run_and_explain(command: str, run: Callable[[], int | None]) -> int:
+    """Run a command. Returns its exit status. A user's mistake or an OSError is printed, and a bug is raised."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"Warning: {printable(str(message))}", file=sys.stderr)
@@ -25,27 +25,27 @@ def explained(command: str, run: Callable[[], int | None]) -> int:
     except BrokenPipeError:
         raise
     except Exception as error:
-        message = memory_message(error) or _sentence(error)
+        message = memory_message(error) or _message_for(error)
         if message is None:
             raise
     print(f"chupate {command}:", "\n".join(map(printable, str(message).splitlines())), file=sys.stderr)
     return 1
 
 
-def _sentence(error: Exception) -> str | None:
+def _message_for(error: Exception) -> str | None:
     if isinstance(error, InputError):
-        return f"{error}{_keep_record(getattr(error, 'record', None))}"
+        return f"{error}{_save_record(getattr(error, 'record', None))}"
     if isinstance(error, OSError) and not passed_through_a_file(error):  # a user's own code gets its traceback
         return f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
     return None
 
 
-def _keep_record(record: str | None) -> str:
+def _save_record(record: str | None) -> str:
     if record is None:
         return ""
     try:
         path = Path(tempfile.mkdtemp(prefix="chupate-"), "game.json")
         write_file(path, record)
-    except OSError:  # a full disk must not hide the error that was being told
+    except OSError:  # a full disk must not hide the original error
         return ""
     return f"\n\nSee how it came to this: chupate replay {quoted(path)}"

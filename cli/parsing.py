@@ -20,7 +20,7 @@ def parse(options: type[Options], command: str, arguments: Sequence[str], no_fla
     registry = ConstructorRegistry()
 
     def count(word: str) -> int:
-        flags = [each for each in typed[: typed.index(word)] if each.startswith("--")]
+        flags = [earlier for earlier in typed[: typed.index(word)] if earlier.startswith("--")]
         try:
             return read_count(flags[-1], word)
         except InputError as error:  # tyro would drop a ValueError's reason when the flag takes several values
@@ -42,5 +42,5 @@ def parse(options: type[Options], command: str, arguments: Sequence[str], no_fla
 
 
 def given(arguments: Sequence[str]) -> set[str]:
-    """The options that were typed, as against left at their defaults."""
+    """The names of the options that were typed."""
     return {word[2:].partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")}

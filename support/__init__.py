@@ -1,1 +1,1 @@
-"""What knows nothing of the game: input checks, files, jobs and tools for compiled code. None of it is public."""
+"""Helpers that know nothing of the game: input checks, files, jobs and tools for compiled code. None is public."""

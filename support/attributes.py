@@ -1,4 +1,4 @@
-"""Refusing an assignment that could not take effect. A `__setattr__` would slow every other one."""
+"""Read-only attributes. They are descriptors, since a `__setattr__` would slow every other assignment."""
 
 from collections.abc import Callable, Collection
 from typing import TypeVar
@@ -25,10 +25,10 @@ class _Fixed:
 def fixed(names: Collection[str], stored: Collection[str]) -> Callable[[Class], Class]:
     """A class decorator. The `stored` attributes can be assigned once, by `__init__`, and the other `names` never."""
 
-    def decorate(kind: Class) -> Class:
-        for name in {*names, *stored} - vars(kind).keys():
+    def decorate(cls: Class) -> Class:
+        for name in {*names, *stored} - vars(cls).keys():
             guard = _Fixed(name, name in stored)
-            setattr(kind, name, guard if name in stored else property(None, guard.__set__, doc=_Fixed.__doc__))
-        return kind
+            setattr(cls, name, guard if name in stored else property(None, guard.__set__, doc=_Fixed.__doc__))
+        return cls
 
     return decorate

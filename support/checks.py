@@ -1,7 +1,6 @@
 """Refusing bad input, in words that name the value, the reason and the way out."""
 
 import difflib
-import math
 import numbers
 import re
 import reprlib
@@ -9,7 +8,6 @@ import shlex
 import sys
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +15,7 @@ _UNITS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9}
 _COUNT = re.compile(r"([+-]?\d[\d.,' ]{0,60}?)([eE][+-]?\d{1,2})? ?([kKMG]?)", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d*[.,]\d{3}")
-_MISGROUPED = re.compile(r"[+-]?[1-9]\d*[.,](00|\d{3,}0)")  # 10,00 and 10,0000 are slips, and not ways to write ten
+_MISGROUPED = re.compile(r"[+-]?[1-9]\d*[.,](00|\d{3,}0)")  # 10,00 and 10,0000 are typos, and not ways to write ten
 
 
 class InputError(ValueError):
@@ -25,7 +23,7 @@ class InputError(ValueError):
 
 
 class WrittenFloat(float):
-    """A float from a file, with its text: as a count, 100.000 may not mean what 100.0 does."""
+    """A float from a file that keeps its text, so that `count` can refuse an ambiguous 100.000."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -42,7 +40,7 @@ def brief(value: object) -> str:
 
 
 def printable(text: str) -> str:
-    """Somebody's text without the control characters that a terminal would obey."""
+    """Text with spaces in place of the control characters that a terminal would obey."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
@@ -51,13 +49,13 @@ def quoted(path: object) -> str:
     return f'"{path}"' if sys.platform == "win32" else shlex.quote(str(path))
 
 
-def whole(name: str, value: Any, low: int, high: int) -> int:
+def whole(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
         raise InputError(f"{name}={brief(value)} must be a whole number from {low:,} to {high:,}.")
     return int(value)
 
 
-def count(name: str, value: Any, low: int, high: int) -> int:
+def count(name: str, value: object, low: int, high: int) -> int:
     """A whole number in a range, given as an integer, as a float such as 1e6, or as text that `read_count` takes."""
     if isinstance(value, str | WrittenFloat):
         value = read_count(name, value if isinstance(value, str) else value.text)
@@ -69,8 +67,8 @@ def read_count(name: str, text: str) -> int:
 
     20.000 and 20,000 are refused, since each is twenty in some countries and twenty thousand in others.
     """
-    if found := _COUNT.fullmatch(" ".join(text.split()).replace("_", "")):
-        digits, exponent, unit = found.groups("")
+    if match := _COUNT.fullmatch(" ".join(text.split()).replace("_", "")):
+        digits, exponent, unit = match.groups("")
         grouped = re.sub("[.,' ]", "", digits)
         if _AMBIGUOUS.fullmatch(digits) and not exponent:
             decimal = digits.replace(",", ".").rstrip("0").rstrip(".")
@@ -78,23 +76,22 @@ def read_count(name: str, text: str) -> int:
                 f"{name}={text} is ambiguous: its {'point' if '.' in digits else 'comma'} may mark thousands or "
                 f"decimals. Write {grouped}{unit}" + (f", or {decimal}{unit}." if unit or "." not in decimal else ".")
             )
-        is_slip = _MISGROUPED.fullmatch(digits) and not exponent
+        is_typo = _MISGROUPED.fullmatch(digits) and not exponent
         digits = grouped if _GROUPED.fullmatch(digits) and not exponent else digits.replace(",", ".")
-        if re.fullmatch(r"[+-]?\d+(\.\d*)?", digits) and not is_slip:
+        if re.fullmatch(r"[+-]?\d+(\.\d*)?", digits) and not is_typo:
             exact = Fraction(digits + exponent) * _UNITS[unit]
             if exact.denominator == 1:
                 return int(exact)
     raise InputError(f"{name}={brief(text)} must be a whole number, written as in 20000, 20_000, 2e4, 20k or 5M.")
 
 
-def number(name: str, value: Any, low: float, high: float) -> float:
-    real: Any = value if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
-    if not low <= real <= high:
+def number(name: str, value: object, low: float, high: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value < low or not value <= high:  # or NaN
         raise InputError(f"{name}={brief(value)} must be a number from {low:g} to {high:g}.")
-    return float(real)
+    return float(value)
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name}={brief(value)} must be true or false.")
     return bool(value)
@@ -107,7 +104,7 @@ def suggest(word: object, known: Iterable[str]) -> str:
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}." if known else ""
 
 
-def one_of(what: str, word: Any, known: Iterable[str]) -> str:
+def one_of(what: str, word: object, known: Iterable[str]) -> str:
     known = list(known)
     if not isinstance(word, str) or word not in known:
         raise InputError(f"Unknown {what} {brief(word)}. {suggest(word, known)}")

@@ -20,15 +20,17 @@ from typing import Any, Self
 from .checks import InputError, WrittenFloat, brief
 
 MAX_TEXT_BYTES = 4_000_000
-# A dot or a bracket may open a table, for which tomllib takes a kilobyte. A key costs the square of its dots.
+# These bound tomllib's memory: a kilobyte for each dot or bracket that opens a table, and the square of a key's dots.
 MAX_TOML_MARKS, MAX_KEY_DOTS = 200_000, 15
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_DOTS + 1}}}""")
-_REPLACE_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2)  # seconds: enough for a virus scanner or an indexer to let go
+_REPLACE_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0)  # seconds: enough for a virus scanner or an indexer to let go
+
+Document = dict[str, Any]  # parsed TOML or JSON, not checked yet
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
-    """A path with a leading ~ replaced by the home folder. Python never does that unasked, nor a shell in --out=~/x."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
+    """A path with a leading ~ replaced by the home folder, which a shell does not do in --out=~/x."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises if there is no home)
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,13 @@ def read_text(path: Path) -> str:
 
 def decode_text(data: bytes) -> str:
     """A text file, however an editor saved it: UTF-8 or UTF-16 by its BOM, else UTF-8, else Windows-1252."""
-    from bs4 import UnicodeDammit  # slow to import
+    from bs4 import UnicodeDammit  # slow to import. charset-normalizer rejects some short Windows-1252 texts
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup if data else ""  # or it logs a fault
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup if data else ""  # b"" logs a warning
     return io.StringIO(text, newline=None).read()
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> Document:
     """A TOML file's values. Its floats keep their text, for `checks.count`."""
     text = read_text(path)
     if not text.strip():
@@ -72,7 +74,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(text, path)
 
 
-def parse_toml(text: str, source: object) -> dict[str, Any]:
+def parse_toml(text: str, source: object) -> Document:
     if sum(map(text.count, ".[{")) > MAX_TOML_MARKS:
         raise InputError(f"{source} is too large: the limit is {MAX_TOML_MARKS:,} dots and opening brackets.")
     if deep := _DEEP_KEY.search(text):
@@ -84,9 +86,9 @@ def parse_toml(text: str, source: object) -> dict[str, Any]:
 
 
 def _toml_advice(text: str, error: str) -> str:
-    """The line that was refused, and the way out where its mistake is a common one."""
-    place = re.search(r"at line (\d+)", error)
-    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    """The line that TOML refused, and how to fix it if the mistake is a common one."""
+    position = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(position[1]) - 1] if position else text.rstrip().rpartition("\n")[2]
     mistakes = {
         r"\\": "Write a Windows path in 'single quotes', or with forward slashes.",
         "\xa0": "It holds a non-breaking space, as pasted text often does.",
@@ -95,29 +97,30 @@ def _toml_advice(text: str, error: str) -> str:
         r"=\s*\d+([,' ]\d|\.\d+[.,]\d)": "Write a number as in 100_000 or 0.5, and a list as in [2, 4].",
         r"=[\s\[]*(?i:true|false|yes|no|on|off)\b": "A switch is true or false, in small letters.",
     }
-    advice = (way_out for mistake, way_out in mistakes.items() if re.search(mistake, line[:1000]))
+    advice = (fix for mistake, fix in mistakes.items() if re.search(mistake, line[:1000]))
     return " ".join([f" The line is {brief(line.strip())}.", *advice])
 
 
-def parse_json(text: str, source: object) -> dict[str, Any]:
+def parse_json(text: str, source: object) -> Document:
     try:
-        found = json.loads(text)
+        document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid JSON: {error}.") from None
-    if not isinstance(found, dict):
+    if not isinstance(document, dict):
         raise InputError(f"{source} must hold one JSON object.")
-    return found
+    return document
 
 
-def check_version(found: object, newest: int, source: object) -> None:
-    if type(found) is not int or found < 1:
+def check_version(version: object, newest: int, source: object) -> None:
+    if type(version) is not int or version < 1:
         raise InputError(f"{source} does not state a valid format version.")
-    if found > newest:
+    if version > newest:
         raise InputError(f"{source} has a newer format than version {newest}, which this reads. Upgrade chupate-dos.")
 
 
 def write_file(path: Path, content: str | bytes) -> None:
-    """Write all of a file or none of it: whatever was there stays until its successor is whole."""
+    """Write a file atomically: the old one stays until the new one is complete."""
+    # boltons' atomic_save leaves its temporary file behind on a full disk, and cannot wait for Windows.
     path = expand_home(path)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -136,7 +139,7 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 def _replace(new: Path, old: Path) -> None:
     """Windows refuses to replace a file while another program has it open."""
-    for pause in (*_REPLACE_PAUSES, 0):
+    for pause in _REPLACE_PAUSES:
         try:
             new.replace(old)
             return
@@ -157,16 +160,16 @@ def unused_folder(parent: str) -> Path:
     return path
 
 
-def csv_text(rows: Iterable[Mapping[str, Any]]) -> str:
+def csv_text(rows: Iterable[Mapping[str, object]]) -> str:
     """Rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-
-    def cell(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r")) else value
-
     rows = list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(cell, columns))
-    writer.writerows([cell(row.get(column, "")) for column in columns] for row in rows)
+    writer.writerow(map(_escape_formula, columns))
+    writer.writerows([_escape_formula(row.get(column, "")) for column in columns] for row in rows)
     return text.getvalue()
+
+
+def _escape_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell

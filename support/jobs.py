@@ -1,4 +1,4 @@
-"""The one seam between work and where it runs: local processes, or Ray tasks that share no disk with the caller."""
+"""Running jobs in local processes, or as Ray tasks that share no disk with the caller."""
 
 import collections
 import contextlib
@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from .checks import InputError
 from .cores import thread_count
@@ -29,19 +29,20 @@ from .user_code.references import describe
 ATTEMPTS = 3
 _PR_SET_PDEATHSIG = 1
 
-Files = dict[str, bytes]
+Files = dict[str, bytes]  # by their paths in a folder
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Job:
-    """A call of `function(*arguments)`. All that it needs travels in its arguments."""
+class Job(Generic[Result]):
+    """A call of `function(*arguments)`. It is pickled, so all that it needs must be in its arguments."""
 
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
+    function: Callable[..., Result]
+    arguments: tuple[object, ...]
     folder: Path | None = None
-    """A folder that it reads and writes, passed as `folder=`. Its files travel too, there and back."""
+    """A folder that it reads and writes, passed as `folder=`. On Ray, its files are copied there and back."""
     name: str = "this job"
-    """What its Failure calls it if the worker dies."""
+    """For the message, if its worker dies."""
     cores: int = 1
 
 
@@ -50,34 +51,36 @@ class Failure(NamedTuple):
 
     reason: str
     record: str | None = None
-    """The `record` of the exception, if it has one."""
+    """The game in which an agent failed, from the exception's `record`."""
     traceback: str | None = None
-    """That of an exception which may be a bug."""
+    """Only for an exception that may be a bug."""
 
 
 class Death(NamedTuple):
-    """What is left of a job whose worker has gone."""
+    """What a pool gives in place of a result, if the worker died."""
 
     how: str
-    blames_memory: bool
+    may_be_memory: bool = False
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = None) -> Iterator[tuple[int, Any]]:
+def run_jobs(
+    jobs: Sequence[Job[Result]], workers: int | None = None, ray: str | None = None
+) -> Iterator[tuple[int, Result | Failure]]:
     """Yield each job's index with its result or Failure, as they finish. A job whose worker dies is tried again.
 
     At most `workers` run at once: by default all that fit, on this machine or on the cluster at the address `ray`.
     """
-    most = len(jobs) if ray and workers is None else thread_count(workers, "workers")
+    at_once = len(jobs) if ray and workers is None else thread_count(workers, "workers")
     if not jobs:
         return
     if workers is None and not ray:
-        most = max(most // max(job.cores for job in jobs), 1)
+        at_once = max(at_once // max(job.cores for job in jobs), 1)
     waiting = collections.deque(range(len(jobs)))
     deaths = [0] * len(jobs)
     pool = _Ray(ray) if ray else Processes()
     try:
         while waiting or pool.running:
-            while waiting and len(pool.running) < most:
+            while waiting and len(pool.running) < at_once:
                 index = waiting.popleft()
                 pool.start(index, jobs[index])
             index, outcome = pool.finished()
@@ -86,7 +89,7 @@ def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = 
                 if deaths[index] < ATTEMPTS:
                     waiting.appendleft(index)
                     continue
-                advice = f" Memory may have run out. {MEMORY_ADVICE}" * outcome.blames_memory
+                advice = f" Memory may have run out. {MEMORY_ADVICE}" * outcome.may_be_memory
                 outcome = Failure(f"The worker for {jobs[index].name} {outcome.how}, in {ATTEMPTS} attempts.{advice}")
             yield index, outcome
     finally:
@@ -95,7 +98,7 @@ def run_jobs(jobs: Sequence[Job], workers: int | None = None, ray: str | None = 
 
 @contextlib.contextmanager
 def without_the_callers_script() -> Iterator[None]:
-    """A spawned worker first runs the main script again, which would start the same work again. Meanwhile none does."""
+    """Stop the workers that start in this block from running `__main__` again, so that a script needs no guard."""
     script = sys.modules["__main__"]
     sys.modules["__main__"] = types.ModuleType("__main__")
     try:
@@ -104,7 +107,7 @@ def without_the_callers_script() -> Iterator[None]:
         sys.modules["__main__"] = script
 
 
-def _run(job: Job) -> Any:
+def _run(job: Job[Result]) -> Result | Failure:
     try:
         return job.function(*job.arguments, **({"folder": job.folder} if job.folder else {}))
     except Exception as error:
@@ -116,25 +119,27 @@ def _run(job: Job) -> Any:
         os._exit(1)
 
 
-def _serve(line: Connection) -> None:
-    """A worker: it answers each job that comes down the line, and ends with its caller."""
+def _serve(pipe: Connection) -> None:
+    """A worker's loop: run each job from the pipe, and send back its outcome. It ends when its parent does."""
 
-    def follow_caller() -> None:
+    def exit_with_parent() -> None:
         cast(BaseProcess, multiprocessing.parent_process()).join()
         os._exit(1)
 
-    threading.Thread(target=follow_caller, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     if sys.platform == "linux":  # that thread cannot run while a job holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # what a job prints must not mix with the caller's result
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            line.send(_run(line.recv()))
+            pipe.send(_run(pipe.recv()))
 
 
 class Processes:
-    """Local workers, each with a line of its own, so that one's death leaves the others alone."""
+    """A pool of local workers, each with its own pipe, so that one's death leaves the others running."""
+
+    # In loky one death fails every job. In pebble a worker that exits with status 0 leaves its job waiting for ever.
 
     def __init__(self) -> None:
         self.running: dict[Connection, int] = {}
@@ -143,10 +148,10 @@ class Processes:
     def start(self, index: int, job: Job) -> None:
         def send(message: bytes) -> None:
             with contextlib.suppress(OSError):  # the worker has died, which `finished` will find
-                line.send_bytes(message)
+                pipe.send_bytes(message)
 
-        line = next((each for each in self._workers if each not in self.running), None) or self._new_worker()
-        self.running[line] = index
+        pipe = next((pipe for pipe in self._workers if pipe not in self.running), None) or self._new_worker()
+        self.running[pipe] = index
         threading.Thread(target=send, args=[pickle.dumps(job)], daemon=True).start()  # a new worker is slow to read
 
     def _new_worker(self) -> Connection:
@@ -159,28 +164,28 @@ class Processes:
         return ours
 
     def finished(self) -> tuple[int, Any]:
-        line = cast(Connection, wait(self.running)[0])
-        index = self.running.pop(line)
+        """Wait for a job. Returns its index with its result, Failure or Death."""
+        pipe = cast(Connection, wait(self.running)[0])
+        index = self.running.pop(pipe)
         with contextlib.suppress(EOFError, OSError):
-            return index, line.recv()
-        worker = self._workers.pop(line)
+            return index, pipe.recv()
+        worker = self._workers.pop(pipe)
         worker.join()
         status = worker.exitcode or 0
         if status >= 0:
-            return index, Death(f"exited with status {status}", False)
+            return index, Death(f"exited with status {status}")
         return index, Death(f"was ended by signal {-status} ({signal.strsignal(-status)})", -status == signal.SIGKILL)
 
     def close(self) -> None:
         workers = list(self._workers.values())  # another thread may be waiting in `finished`
         for worker in workers:
-            worker.kill()  # it could not be asked while a job holds the GIL
+            worker.kill()  # a signal handler could not run while a job holds the GIL
         for worker in workers:
             worker.join()
 
 
-def _pack(folder: Path | None) -> Files:
-    found = folder.rglob("[!.]*") if folder else []
-    return {path.relative_to(folder or "").as_posix(): path.read_bytes() for path in found if path.is_file()}
+def _pack(folder: Path) -> Files:
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
 def _unpack(files: Files, folder: Path) -> None:
@@ -188,7 +193,7 @@ def _unpack(files: Files, folder: Path) -> None:
         write_file(folder / name, content)
 
 
-def _run_on_ray(job: Job, files: Files) -> tuple[Any, Files]:
+def _run_on_ray(job: Job[Result], files: Files) -> tuple[Result | Failure, Files]:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         _unpack(files, Path("run"))
         return _run(replace(job, folder=job.folder and Path("run"))), _pack(Path("run"))
@@ -204,7 +209,7 @@ def _require_listener(address: str) -> None:
 
 
 class _Ray:
-    """Tasks on a cluster. Ray must not retry them: it would do so for ever with one that runs out of memory."""
+    """Tasks on a cluster. Ray's own retries are off, since they never end for a task that runs out of memory."""
 
     def __init__(self, address: str) -> None:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -220,14 +225,14 @@ class _Ray:
             ray.init(address, logging_level="error", log_to_driver=False, **local)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise InputError(f"Cannot reach Ray at {address}: {error}") from None
-        self.running: dict[Any, tuple[int, Job]] = {}
+        self.running: dict[ray.ObjectRef, tuple[int, Job]] = {}
         self._ray = ray
         self._task = ray.remote(max_retries=0)(_run_on_ray)
 
     def start(self, index: int, job: Job) -> None:
         largest = max(node["Resources"].get("CPU", 0) for node in self._ray.nodes()) if job.cores > 1 else 1
         task = self._task.options(num_cpus=min(job.cores, max(largest, 1)))  # Ray would wait for ever for more
-        self.running[task.remote(job, _pack(job.folder))] = index, job
+        self.running[task.remote(job, _pack(job.folder) if job.folder else {})] = index, job
 
     def finished(self) -> tuple[int, Any]:
         (task,), _ = self._ray.wait(list(self.running))
@@ -236,9 +241,9 @@ class _Ray:
         try:
             outcome, files = self._ray.get(task)
         except errors.OutOfMemoryError:
-            return index, Death("was killed by Ray", True)
+            return index, Death("was killed by Ray", may_be_memory=True)
         except (errors.WorkerCrashedError, errors.NodeDiedError):
-            return index, Death("died on Ray, whose logs have its status", False)
+            return index, Death("died on Ray, whose logs have its status")
         except errors.RayError as error:
             return index, Failure(str(error))
         if job.folder:

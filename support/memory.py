@@ -9,7 +9,7 @@ _TORCH = re.compile(r"DefaultCPUAllocator|out of memory|bad_alloc|bad allocation
 
 
 def memory_message(error: BaseException | None) -> str | None:
-    """A sentence with advice, if the error or one that led to it is a want of memory."""
+    """A sentence with advice, if the error or one that led to it means that memory ran out."""
     seen = set()
     while error is not None and id(error) not in seen:
         if (

@@ -1,4 +1,4 @@
-"""Seeds. Those that we make have 53 bits, so that any JSON reader holds them exactly. A secret one has 128."""
+"""Seeds. Generated ones have 53 bits, so that any JSON reader holds them exactly. Secret ones have 128."""
 
 import hmac
 import secrets
@@ -27,19 +27,19 @@ def seed_or_secret(seed: int | None) -> int:
 
 
 def keyed_seeds(seed: int, count: int, *spawn_key: int) -> np.ndarray:
-    """As `child_seeds`, by a keyed hash: no child tells anything of a secret `seed`, or of another child."""
+    """As `child_seeds`, by a keyed hash: a child reveals neither a secret `seed` nor another child."""
     digests = (hmac.digest(b"%d" % seed, repr((*spawn_key, index)).encode(), "sha256") for index in range(count))
     return np.array([int.from_bytes(digest) % 2**53 for digest in digests])
 
 
 def child_seeds(seed: int, count: int, *spawn_key: int) -> np.ndarray:
-    """So many independent seeds from one. Each spawn key gives others. Whoever knows one can work the others out."""
+    """`count` independent seeds from one, different for each spawn key. They are not secret: one reveals the rest."""
     words = np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(count, np.uint64)
     return (words >> np.uint64(11)).astype(np.int64)
 
 
 def uniforms_of(seeds: np.ndarray, branches: np.ndarray) -> np.ndarray:
-    """A number in [0, 1) for each pair of whole numbers, as if drawn at random: the finaliser of SplitMix64."""
+    """Hash each pair of a seed and a branch to a uniform number in [0, 1), with the finaliser of SplitMix64."""
     mixed = seeds.astype(np.uint64) ^ (branches.astype(np.uint64) + np.uint64(1)) * np.uint64(0xD1B54A32D192ED03)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)

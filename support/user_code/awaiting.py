@@ -5,41 +5,44 @@ import functools
 import inspect
 import os
 import threading
-from typing import Any
+from collections.abc import Awaitable
+from concurrent.futures import Future
+from typing import TypeVar
 
 from ..checks import InputError
 
 _starting = threading.Lock()
 _THREAD = "chupate-event-loop"
 
+Result = TypeVar("Result")
 
-def awaited(value: Any) -> Any:
-    """What an awaitable gives, or any other value as it is.
 
-    All run on one event loop, on a thread of its own: a client is bound to its loop, and a notebook's is busy.
+def awaited(value: Awaitable[Result] | Result) -> Result:
+    """Await a value if it is awaitable, and return the result.
+
+    One event loop on its own thread runs them all, since an HTTP client is bound to one loop and a notebook's is busy.
     """
     if not inspect.isawaitable(value):
         return value
     if threading.current_thread().name == _THREAD:
         raise InputError("An asynchronous bot cannot call another through act. Await the other's function.")
 
-    async def outcome() -> tuple[Any, BaseException | None]:
+    async def relay() -> None:
         try:
-            return await value, None
-        except BaseException as error:  # SystemExit would end the loop
-            return None, error
+            outcome.set_result(await value)
+        except BaseException as error:  # a bot's SystemExit would end the loop, as it ends anyio's blocking portal
+            outcome.set_exception(error)
 
+    outcome: Future[Result] = Future()
     with _starting:
         loop = _loop_of(os.getpid())
-    result, error = asyncio.run_coroutine_threadsafe(outcome(), loop).result()
-    if error:
-        raise error
-    return result
+    asyncio.run_coroutine_threadsafe(relay(), loop).result()
+    return outcome.result()
 
 
 @functools.cache
-def _loop_of(process: int) -> asyncio.AbstractEventLoop:
-    """A forked process needs its own, since no thread comes with it."""
+def _loop_of(pid: int) -> asyncio.AbstractEventLoop:
+    """A loop for each process, since a thread does not survive a fork."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
     return loop

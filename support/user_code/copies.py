@@ -2,7 +2,7 @@
 
 import copy
 import random
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -15,12 +15,15 @@ _GENERATORS = {
     random.Random: random.Random,
 }
 
+Original = TypeVar("Original")
 
-class Copier:
+
+class Copier(Generic[Original]):
     """Deep copies of one object. They share its torch parameters, and each has random generators of its own."""
 
-    def __init__(self, original: Any) -> None:
-        self._original, memo = original, dict[int, Any]()
+    def __init__(self, original: Original) -> None:
+        self._original = original
+        memo: dict[int, Any] = {}
         try:
             copy.deepcopy(original, memo)
         except Exception as error:
@@ -28,14 +31,14 @@ class Copier:
                 f"A {type(original).__name__} keeps state, so each game needs a copy of it, and it cannot be "
                 f"copied ({error}). Give its class in place of the object, or define __deepcopy__."
             ) from error
-        parts = memo.get(id(memo), [])  # all that deepcopy went through
+        parts = memo.get(id(memo), [])  # deepcopy lists there every object that it has copied
         self._weights = [part for part in parts if type(part).__module__ == "torch.nn.parameter"]
         self._generators = [part for part in parts if type(part) in _GENERATORS]
         self._sums = self._weight_sums()
 
-    def copy(self, seeds: np.random.Generator) -> Any:
+    def copy(self, seeds: np.random.Generator) -> Original:
         memo = {id(weight): weight for weight in self._weights}
-        memo |= {id(each): _GENERATORS[type(each)](seed_from(seeds) % 2**32) for each in self._generators}
+        memo |= {id(old): _GENERATORS[type(old)](seed_from(seeds) % 2**32) for old in self._generators}
         return copy.deepcopy(self._original, memo)
 
     def require_unchanged(self) -> None:

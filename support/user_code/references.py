@@ -1,6 +1,7 @@
 """A user's function or class, named as `file.py:name` or `module:name`, with the modules that lie beside it."""
 
 import hashlib
+import inspect
 import re
 import sys
 import traceback
@@ -12,20 +13,22 @@ from typing import Any, Self
 
 from ..checks import InputError, brief, suggest
 from ..files import MAX_TEXT_BYTES, FileCopy, expand_home
-from .imports import ImportScope, compiled, imported_by, read_modules
+from .imports import ImportScope, compile_file, imported_by, read_modules
 
 _REFERENCE = re.compile(r"(.+\.py|[^\W\d][\w.]*):([^\W\d]\w*)", re.IGNORECASE)
-FILE_MODULE = "user_file_"  # how the name of a module that was run from a path begins
+FILE_MODULE = "user_file_"  # the prefix of the name of a module that was run from a path
 _PACKAGE = Path(__file__).parents[2]
-# The frames that only pass a call on to the user's code.
-_OURS = {_PACKAGE / folder for folder in ("support", "support/user_code", "agents", "agents/adapters")}
+# Folders whose code only passes a call on to the user's.
+_ADAPTERS = {_PACKAGE / folder for folder in ("support", "support/user_code", "agents", "agents/adapters")}
 
 
 def describe(error: BaseException) -> str:
-    """An exception in somebody's code, with the place where it was raised."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent not in _OURS]
-    known = frames and not frames[-1].filename.startswith("<frozen")
-    return f"{type(error).__name__}: {error}" + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if known else "")
+    """An exception from a user's code, with the file and line that raised it."""
+    stack = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in stack if Path(frame.filename).parent not in _ADAPTERS]
+    has_file = frames and not frames[-1].filename.startswith("<frozen")
+    location = f" ({frames[-1].filename}, line {frames[-1].lineno})" if has_file else ""
+    return f"{type(error).__name__}: {error}{location}"
 
 
 def passed_through_a_file(error: BaseException) -> bool:
@@ -51,9 +54,9 @@ class UserCode:
     @classmethod
     def read(cls, reference: str, folder: Path = Path()) -> Self | None:
         """None if the text is no reference. Nothing is run yet."""
-        if not (found := _REFERENCE.fullmatch(reference)):
+        if not (match := _REFERENCE.fullmatch(reference)):
             return None
-        module, name = found.groups()
+        module, name = match.groups()
         if not _is_path(module):
             beside = read_modules([module], folder.resolve())
             return cls(module, name, beside.get(module), folder.resolve(), beside)
@@ -88,27 +91,24 @@ class UserCode:
                 raise
             except (Exception, SystemExit) as error:
                 raise InputError(f"Cannot load {self}. {describe(error)}") from error
-        public = [each for each in vars(module) if not each.startswith("_")]
+        public = [name for name in vars(module) if not name.startswith("_")]
         raise InputError(f"{self.module} has nothing named {brief(self.name)}. {suggest(self.name, public)}")
 
     def _run(self, file: FileCopy) -> types.ModuleType:
         # A name of its own, so that a file called random.py or agents.py replaces no real module.
-        module = types.ModuleType(
-            f"{FILE_MODULE}{hashlib.sha256(bytes(self.folder / file.path.name)).hexdigest()[:12]}"
+        name = FILE_MODULE + hashlib.sha256(bytes(self.folder / file.path.name)).hexdigest()[:12]
+        loading = (
+            frame for frame, _ in traceback.walk_stack(inspect.currentframe()) if frame.f_code.co_name == "<module>"
         )
-        module.__file__ = str(file.path)
-        if any(frame.f_globals.get("__name__") == module.__name__ for frame in _top_levels_running()):
+        if any(frame.f_globals.get("__name__") == name for frame in loading):
             raise InputError(
                 f"{self.module} names itself as {self}, so loading it would never end. "
                 'Put that call under `if __name__ == "__main__":`.'
             )
-        sys.modules[module.__name__] = module
-        exec(compiled(file), vars(module))
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = str(file.path)
+        exec(compile_file(file), vars(module))
         return module
-
-
-def _top_levels_running() -> list[types.FrameType]:
-    return [frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>"]
 
 
 def _is_path(module: str) -> bool:

@@ -7,7 +7,7 @@ AFTERWARDS = """
 import sys
 
 from chupate.cli import compile, main
-from chupate.support import cache
+from chupate.support.compiled import cache
 
 for use in compile.PARTS.values():
     use()

@@ -10,7 +10,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from paths import ROOT
 
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+PROJECT = PYPROJECT["project"]
 TARGETS = "train", "test", "bench", "examples"
 BOUNDS = {each.name: each.specifier for each in map(Requirement, PROJECT["dependencies"])}
 
@@ -27,6 +28,13 @@ def test_the_citation_and_the_command_give_the_packages_version(chupate):
     citation = (ROOT / "CITATION.cff").read_text("utf-8").splitlines()
     assert f'version: "{PROJECT["version"]}"' in citation
     assert chupate("--version") == (0, f"chupate {metadata.version(PROJECT['name'])}\n", "")
+
+
+def test_a_wheel_gets_every_folder_of_source():
+    setuptools = PYPROJECT["tool"]["setuptools"]
+    files = [file for folder in setuptools["package-dir"].values() for file in (ROOT / folder).rglob("*.py")]
+    packages = {".".join(("chupate", *file.parent.relative_to(ROOT).parts)) for file in files}
+    assert packages | {"chupate.checkpoints"} == set(setuptools["packages"])
 
 
 def test_every_dependency_is_pinned_within_its_bounds():

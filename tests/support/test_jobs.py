@@ -66,6 +66,12 @@ def test_only_a_worker_that_was_killed_is_put_down_to_memory(monkeypatch):
     assert outcomes[2] == 4
 
 
+def test_a_worker_that_exits_with_status_0_fails_its_job(monkeypatch):
+    monkeypatch.setattr("chupate.support.jobs.ATTEMPTS", 1)
+    ((_, failure),) = run_jobs([Job(os._exit, (0,))], 1)
+    assert "exited with status 0" in failure.reason
+
+
 class RayWithoutMemory:
     """Stands in for a cluster whose memory monitor kills every task. Ray retries those without end, if at all."""
 
