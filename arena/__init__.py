@@ -1,6 +1,5 @@
-"""Who is better, and how sure that is."""
+"""Who is better, and how sure that is. Each file holds one question and its result. Start at `evaluation.py`."""
 
-from . import display  # noqa: F401 (tells each result how to show itself)
 from .comparison import compare
 from .evaluation import evaluate
 from .exact import exploitability

@@ -1,64 +1,139 @@
 """Whether one agent does better than another against a third, judged deal by deal."""
 
-import os
-from collections.abc import Callable
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Unpack
 
 import numpy as np
 
+from ..agents.loading import AgentLike
 from ..envs.rules import Rules
-from .evaluation import evaluate_each
-from .results import Comparison, Result
-from .runner.playing import Playing
+from ..support.formats import Block, Grid
+from . import reports
+from .evaluation import Opponents, Result, evaluate_each, schedule_for
+from .reports import Fields, Report, estimate, pick, with_interval
+from .runner.identity import distinct
+from .runner.options import Keywords, Options
 from .stats import Interval, Moments
 
 _GLASSES_AT_STAKE = 5  # about how far one game's drinks reward lies from the mean
 
 
 def compare(
-    a: Any,
-    b: Any,
-    against: Any = "heuristic",
+    a: AgentLike,
+    b: AgentLike,
+    against: Opponents = "heuristic",
     rules: Rules | None = None,
     games: int = 20_000,
     seed: int = 0,
     *,
-    threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
-    processes: bool = False,
-    ray: str | None = None,
-    concurrency: int | None = None,
-    on_illegal: str = "raise",
-    resume: str | os.PathLike[str] | None = None,
     fixed_order: bool = False,
-) -> Comparison:
+    **keywords: Unpack[Keywords],
+) -> "Comparison":
     """Evaluate two agents against the same opponents on the same deals, and give A minus B with a paired interval.
 
     Args:
         a, b: The two agents, in any form that `evaluate` takes.
         against: One agent for all the other seats, or a list with one for each.
-        rules: The table. By default two players, or one more than a list of opponents holds.
         games: How many each of the two plays, rounded up to whole deals. At most 10 million.
-        seed: Governs the deals and the agents' own chance.
-        threads, processes, ray, concurrency, on_illegal, resume, fixed_order: As for `evaluate`.
+        rules, seed, fixed_order: As for `evaluate`, which also lists the errors.
+        threads, processes, ray, concurrency, on_illegal, resume: As for `evaluate`.
         progress: As for `evaluate`. It counts the games of both.
-
-    Raises:
-        AgentError: An agent raised, or picked an illegal action.
-        InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume, fixed_order)
-    return paired(*evaluate_each([a, b], against, rules, games, seed, playing, progress, per_deal=True))
+    schedule = schedule_for(against, rules, games, seed, fixed_order=fixed_order, per_deal=True)
+    return paired(*evaluate_each([a, b], against, schedule, Options(keywords), keep=0, per_deal=True))
 
 
-def paired(a: Result, b: Result) -> Comparison:
+def paired(a: Result, b: Result) -> "Comparison":
     """Two evaluations on the same deals, each with `per_deal`, compared deal by deal."""
     assert a.per_deal and b.per_deal
+    wins = Moments.of(a.per_deal.wins[:, 0] - b.per_deal.wins[:, 0])
+    drinks = Moments.of(a.per_deal.drinks_reward[:, 0] - b.per_deal.drinks_reward[:, 0])
+    low, high = wins.difference_interval(1 / a.rules.players)
+    drinks_ci95 = drinks.difference_interval(_GLASSES_AT_STAKE / a.rules.players)
+    return Comparison(wins.mean, (max(low, -1.0), min(high, 1.0)), drinks.mean, drinks_ci95, a, b)
 
-    def difference(ours: np.ndarray, theirs: np.ndarray, at_stake: float) -> tuple[float, Interval]:
-        by_deal = Moments.of(ours[:, 0] - theirs[:, 0])
-        return by_deal.mean, by_deal.difference_interval(at_stake / a.rules.players)
 
-    wins, (low, high) = difference(a.per_deal.wins, b.per_deal.wins, 1)
-    drinks = difference(a.per_deal.drinks_reward, b.per_deal.drinks_reward, _GLASSES_AT_STAKE)
-    return Comparison(wins, (max(low, -1.0), min(high, 1.0)), *drinks, a, b)
+@dataclass(frozen=True)
+class Comparison(Report):
+    """What `compare` returns. Each difference is A's figure minus B's, and is followed by its 95% interval."""
+
+    difference: float
+    """In the win rate, from -1 to 1."""
+    ci95: Interval
+    drinks_difference: float
+    """In the `drinks` reward, in glasses a game."""
+    drinks_ci95: Interval
+    a: Result
+    """A's own evaluation, with `per_deal`."""
+    b: Result
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of A and B, numbered if they are the same."""
+        return distinct([self.a.standings[0].name, self.b.standings[0].name])
+
+    @property
+    def against(self) -> list[str]:
+        return [opponent.name for opponent in self.a.standings[1:]]
+
+    @property
+    def verdict(self) -> str:
+        """Which of the two does better, in wins and then in the drinks reward."""
+        (a, b), (low, high) = self.labels, self.ci95
+        if self.a.cut_off == self.b.cut_off == self.a.games:
+            return reports.ALL_CUT_OFF
+        if self.a.per_deal and self.b.per_deal and all(map(np.array_equal, self.a.per_deal, self.b.per_deal)):
+            return f"No difference shows: {a} and {b} had the same wins and drinks on every deal."
+        if low <= 0 <= high:
+            wins = (
+                f"No real difference shows in wins: {a} is between {100 * abs(low):.2f} points behind {b} "
+                f"and {100 * high:.2f} ahead. More games would narrow that."
+            )
+        else:
+            better, worse = (a, b) if low > 0 else (b, a)
+            wins = (
+                f"The difference is real: {better} wins more than {worse}, by {100 * abs(self.difference):.2f} "
+                "points, and the 95% interval leaves out zero."
+            )
+        if self.drinks_ci95[0] <= 0 <= self.drinks_ci95[1]:
+            return f"{wins} In the drinks reward, no real difference shows."
+        better = a if self.drinks_difference > 0 else b
+        return f"{wins} In the drinks reward, {better} is better by {abs(self.drinks_difference):.3f} glasses a game."
+
+    def as_dict(self) -> Fields:
+        figures = pick(self, "difference", "ci95", "drinks_difference", "drinks_ci95", "verdict")
+        figures |= pick(self.a, "games", "rules", "seed", "on_illegal", "fixed_order") | pick(self, "against")
+        for side, result in (("a", self.a), ("b", self.b)):
+            figures[side] = asdict(result.standings[0]) | {"cut_off": result.cut_off}
+        return figures | reports.provenance(self.a.sha256 | self.b.sha256)
+
+    def rows(self) -> list[Fields]:
+        row: Fields = {"a": self.labels[0], "b": self.labels[1], "against": ", ".join(self.against)}
+        row |= with_interval("difference", self.difference, self.ci95)
+        row |= with_interval("drinks_difference", self.drinks_difference, self.drinks_ci95)
+        answers: Fields = {}
+        for side, result in (("a", self.a), ("b", self.b)):
+            agent = result.standings[0]
+            row |= with_interval(f"{side}_win_rate", agent.win_rate, agent.ci95)
+            row |= with_interval(f"{side}_drinks_reward", agent.drinks_reward, agent.drinks_reward_ci95)
+            row |= {f"{side}_cut_off": result.cut_off, f"{side}_sha256": result.sha256.get(agent.name)}
+            answers |= {f"{side}_{name}": getattr(agent, name) for name in ("illegal", "decisions", "identity")}
+        return [row | pick(self.a, "games", "seed") | asdict(self.a.rules) | reports.version_columns() | answers]
+
+    def blocks(self) -> list[Block]:
+        both, (a, b) = (self.a.standings[0], self.b.standings[0]), self.labels
+        wins = [reports.percent(agent.win_rate, agent.ci95) for agent in both]
+        drinks = [estimate(agent.drinks_reward, agent.drinks_reward_ci95, "+.3f") for agent in both]
+        rows = [
+            ["Games won", *wins, f"{reports.points(self.difference, self.ci95)} points"],
+            ["Drinks reward", *drinks, estimate(self.drinks_difference, self.drinks_ci95, "+.3f")],
+        ]
+        if heading := reports.ILLEGAL_HEADINGS.get(self.a.on_illegal):
+            rows.append([heading, *(reports.out_of(agent.illegal, agent.decisions) for agent in both), ""])
+        note = f"The difference is {a} minus {b}. Intervals are 95%."
+        if self.a.cut_off or self.b.cut_off:
+            rows.append(["Games cut off", f"{self.a.cut_off:,}", f"{self.b.cut_off:,}", ""])
+            note += " Nobody wins a cut-off game, so an agent can also fall behind by finishing fewer."
+        games = f"{self.a.games:,} games each against {', '.join(self.against)}, on the same deals"
+        heading = f"{reports.table_in_words(self.a.rules)}: {games}, seed {self.a.seed}."
+        return [heading, note, Grid(["", a, b, "Difference"], rows), self.verdict]

@@ -1,39 +1,50 @@
-"""Who is better at one table, and how sure that is."""
+"""Who is better at one table, and how sure that is. `evaluate` takes three steps:
+
+1. `load_agents` turns names, files and functions into agents.
+2. `play_deals` plays every deal once with the agent in each seat, and yields the games in chunks.
+3. `_summarize` averages each deal's games, and takes means and intervals over the deals, which are independent.
+"""
+
+from __future__ import annotations
 
 import collections
-import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+import contextlib
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.loading import as_agent, read_agent
+from ..agents.loading import AgentLike
 from ..envs.core.engine import GLASS
-from ..envs.core.state import NOBODY
 from ..envs.game import Game
 from ..envs.match import match_winners
 from ..envs.rules import Rules, checked_rules
 from ..support.checks import InputError, count, flag
+from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
-from .results import DealOutcomes, Result, Standing
-from .runner.chunk import Chunk
-from .runner.duplicate import play_deals
-from .runner.identity import distinct, identity_of, is_identified, played_hashes, warn_of_other_rules, ways_of_playing
-from .runner.playing import Playing
-from .runner.resuming import WorkLog, check_unchanged
-from .stats import Moments
+from . import reports
+from .reports import Fields, Report, estimate, percent, pick, with_interval
+from .runner.duplicate import Schedule, play_deals
+from .runner.games import PlayedGames
+from .runner.identity import distinct, identity_of, load_agents, played_hashes
+from .runner.options import Keywords, Options
+from .runner.resuming import WorkLog
+from .stats import Interval, Moments
 from .style import HABITS
 
 MAX_GAMES = 10**10
 MAX_GAMES_WITH_OUTCOMES = 10**7  # when each deal's outcomes are held in memory
 MAX_KEPT = 1000
 
+Opponents = AgentLike | Sequence[AgentLike]
+
 
 def evaluate(
-    agent: Any,
-    opponents: Any,
+    agent: AgentLike,
+    opponents: Opponents,
     rules: Rules | None = None,
     games: int = 20_000,
     seed: int = 0,
@@ -41,14 +52,8 @@ def evaluate(
     matches: int | None = None,
     keep: int = 0,
     per_deal: bool = False,
-    threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
-    processes: bool = False,
-    ray: str | None = None,
-    concurrency: int | None = None,
-    on_illegal: str = "raise",
-    resume: str | os.PathLike[str] | None = None,
     fixed_order: bool = False,
+    **keywords: Unpack[Keywords],
 ) -> Result:
     """Play duplicate deals, each with `agent` in every seat, and give the win rates with their intervals.
 
@@ -62,191 +67,342 @@ def evaluate(
         matches: Play this many whole matches in place of `games`, rounded up to a multiple of the players.
         keep: How many of the first games to return in `Result.kept`, up to 1,000.
         per_deal: Return each deal's outcomes in `Result.per_deal`, for up to 10 million games.
+        fixed_order: Keep a list of opponents in its order round the table, after `agent`. The deal still rotates.
+
+    Keyword Args:
         threads: The most cores to use. By default all. It changes no figure.
         progress: Called now and then with the games done and the games in all.
-        processes: Allow processes in place of threads. They are used for a slow agent, whose Python would keep threads
-            waiting, and change no figure. Give agents by name, and guard a script with `if __name__ == "__main__":`.
+        processes: With True, a slow agent plays in processes, where Python's lock cannot hold it up. It changes no
+            figure. Give agents by name, and guard a script with `if __name__ == "__main__":`.
         ray: Play on the Ray cluster at this address, with agents given by name. It changes no figure.
         concurrency: For a bot that waits: keep up to this many calls in flight, each from another deal, up to 1,024.
             Every number gives the same figures. Without one the deals are the same, but the agents' chance is not.
-        on_illegal: Whether an illegal answer is to "raise", give way to a "random" legal move, or "forfeit" the game.
+        on_illegal: An illegal answer is to "raise", the default, give way to a "random" move, or "forfeit" the game.
         resume: A folder in which finished games are kept as they go. The same call carries on from there.
-        fixed_order: Keep a list of opponents in its order round the table, after `agent`. The deal still rotates.
 
     Raises:
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume, fixed_order)
-    keep = count("keep", keep, 0, MAX_KEPT)
-    (result,) = evaluate_each(
-        [agent], opponents, rules, games, seed, playing, progress, matches=matches, keep=keep, per_deal=per_deal
-    )
-    return result
+    schedule = schedule_for(opponents, rules, games, seed, matches, fixed_order, flag("per_deal", per_deal))
+    return evaluate_each([agent], opponents, schedule, Options(keywords), count("keep", keep, 0, MAX_KEPT), per_deal)[0]
 
 
-def evaluate_each(
-    candidates: Sequence[Any],
-    opponents: Any,
+def schedule_for(
+    opponents: Opponents,
     rules: Rules | None,
     games: int,
     seed: int,
-    playing: Playing,
-    progress: Callable[[int, int], None] | None,
-    *,
     matches: int | None = None,
-    keep: int = 0,
-    per_deal: bool,
-) -> list[Result]:
-    """What `evaluate` gives for each candidate, on the same deals. All are loaded before any of them plays."""
-    mixed = isinstance(opponents, list | tuple)
-    rules = Rules(players=len(opponents) + 1 if mixed else 2) if rules is None else checked_rules(rules)
-    players = rules.players
-    seed = seed_or_fresh(seed)
-    if mixed and len(opponents) != players - 1:
-        raise InputError(f"A table of {players} needs one agent for each seat, and {len(opponents) + 1} were given.")
-    most = MAX_GAMES_WITH_OUTCOMES if flag("per_deal", per_deal) else MAX_GAMES
+    fixed_order: bool = False,
+    per_deal: bool = False,
+) -> Schedule:
+    """The games that these arguments of `evaluate` ask for."""
+    listed = len(opponents) + 1 if isinstance(opponents, Sequence) and not isinstance(opponents, str) else None
+    rules = Rules(players=listed or 2) if rules is None else checked_rules(rules)
+    players, most = rules.players, MAX_GAMES_WITH_OUTCOMES if per_deal else MAX_GAMES
+    if listed not in (None, players):
+        raise InputError(f"A table of {players} needs one agent for each seat, and {listed} were given.")
     if matches is None:
-        deals = -(-count("games", games, 1, most) // players)
+        deals = math.ceil(count("games", games, 1, most) / players)
     else:
-        deals = -(-count("matches", matches, 1, most // players) // players) * players
-    given = [*candidates, *(opponents if mixed else [opponents])]
-    compared = len(candidates) > 1
-    loaded = load_for(given, rules, playing, games=deals * players, matches=matches, seed=seed, compared=compared)
-    lineup = range(players) if mixed else [0] + [1] * (players - 1)
-
-    results: dict[int, Result] = {}
-
-    def report(done: int) -> None:
-        if progress:
-            progress(len(results) * deals * players + done, len(candidates) * deals * players)
-
-    # Quick agents go first, so that a fault in one of them does not wait for a slow one's games.
-    for place in sorted(range(len(candidates)), key=lambda place: loaded[place].contract.slow):
-        agents, log = [loaded[place], *loaded[len(candidates) :]], WorkLog(playing.folder, f"games-{place}")
-        in_matches = matches is not None
-        chunks = play_deals(agents, lineup, rules, deals, seed, playing, matches=in_matches, log=log, progress=report)
-        result = _sum_up(chunks, agents, rules, seed, in_matches, keep, per_deal)
-        results[place] = replace(result, on_illegal=playing.on_illegal, fixed_order=playing.fixed_order)
-    return [results[place] for place in range(len(candidates))]
+        deals = math.ceil(count("matches", matches, 1, most // players) / players) * players
+    lineup = range(players) if listed else [0] + [1] * (players - 1)
+    return Schedule(rules, lineup, deals, seed_or_fresh(seed), matches, flag("fixed_order", fixed_order))
 
 
-def load_for(given: Sequence[Any], rules: Rules, playing: Playing, **options: Any) -> list[Agent]:
-    """Load the agents that are to play. Work that `playing` resumes must be of the same agents, rules and `options`."""
-    # Every file is read before any agent is built, which can take seconds.
-    read = [read_agent(each) if isinstance(each, str | os.PathLike) else each for each in given]
-    playing.require_names(read)
-    agents = [as_agent(each) for each in read]
-    warn_of_other_rules(agents, rules)
-    if playing.folder:
-        about = {"agents": [agent.name for agent in agents], "sha256": played_hashes(agents), "rules": asdict(rules)}
-        labelled = dict(zip(distinct([agent.name for agent in agents]), agents, strict=True))
-        about["identities"] = {label: identity_of(agent) for label, agent in labelled.items()}
-        unidentified = [label for label, agent in labelled.items() if not is_identified(agent)]
-        check_unchanged(playing.folder, about | ways_of_playing(agents) | options | playing.about, unidentified)
-    return agents
-
-
-def _sum_up(
-    chunks: Iterable[Chunk],
-    agents: Sequence[Agent],
-    rules: Rules,
-    seed: int,
-    matches: bool,
+def evaluate_each(
+    candidates: Sequence[AgentLike],
+    opponents: Opponents,
+    schedule: Schedule,
+    options: Options,
     keep: int,
     per_deal: bool,
+) -> list[Result]:
+    """Evaluate each candidate on the same deals. All are loaded before any of them plays."""
+    others = opponents if isinstance(opponents, Sequence) and not isinstance(opponents, str) else [opponents]
+    about = pick(schedule, "games", "matches", "seed", "fixed_order")
+    loaded = load_agents([*candidates, *others], schedule.rules, options, **about, compared=len(candidates) > 1)
+    results: dict[int, Result] = {}
+
+    def progress(done: int) -> None:
+        options.progress(len(results) * schedule.games + done, len(candidates) * schedule.games)
+
+    # Quick agents go first, so that an error in one of them does not wait for a slow one's games.
+    for index in sorted(range(len(candidates)), key=lambda index: loaded[index].contract.slow):
+        agents, log = [loaded[index], *loaded[len(candidates) :]], WorkLog(options.folder, f"games-{index}")
+        with contextlib.closing(play_deals(agents, schedule, options, log, progress)) as chunks:
+            results[index] = _summarize(chunks, agents, schedule, options.on_illegal, keep, per_deal)
+    return [results[index] for index in range(len(candidates))]
+
+
+def _summarize(
+    chunks: Iterable[PlayedGames], agents: list[Agent], schedule: Schedule, on_illegal: str, keep: int, per_deal: bool
 ) -> Result:
-    sums: list[dict[Any, Moments]] = [collections.defaultdict(Moments) for _ in agents]
-    habits, done, cut_off = np.zeros((len(agents), len(HABITS), 2), np.int64), 0, 0
-    illegal = np.zeros((len(agents), 2), np.int64)
-    hashes = played_hashes(agents)
+    players, hashes = schedule.rules.players, played_hashes(agents)
+    moments: list[dict[str, Moments]] = [collections.defaultdict(Moments) for _ in agents]
+    habits, illegal = np.zeros((len(agents), len(HABITS), 2), np.int64), np.zeros((len(agents), 2), np.int64)
+    games = cut_off = 0
     kept: list[tuple[Game, list[str]]] = []
-    outcomes: list[DealOutcomes] = []
-    for chunk in chunks:
-        measures = [_measure(chunk, place, matches) for place in range(len(agents))]
-        for its, measured in zip(sums, measures, strict=True):
-            for measure, units in measured.items():
-                its[measure] += Moments.of(units)
+    outcomes = []
+    for played in chunks:
+        samples = [_samples(played, agent, bool(schedule.matches)) for agent in range(len(agents))]
+        for totals, sample in zip(moments, samples, strict=True):
+            for name, values in sample.items():
+                totals[name] += Moments.of(values)
         if per_deal:
-            outcomes.append(_outcomes(chunk, measures))
-        habits += chunk.habits
-        illegal += chunk.illegal
-        kept += [chunk.game(index) for index in range(min(keep - len(kept), len(chunk.deals)))]
-        done, cut_off = done + len(chunk.deals), cut_off + chunk.cut_off
-    standings = [
-        _standing(each, its, habits[place], illegal[place], rules.players)
-        for place, (each, its) in enumerate(zip(agents, sums, strict=True))
-    ]
-    joined = DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if per_deal else None
+            columns = (np.stack([sample[name] for sample in samples], 1) for name in ("wins", "glasses", "drinks"))
+            outcomes.append((played.seeds[::players], *columns, played.cut_off.reshape(-1, players).mean(1)))
+        kept += [played.replay(game) for game in range(min(keep - len(kept), len(played.seeds)))]
+        habits, illegal = habits + played.habits, illegal + played.illegal
+        games, cut_off = games + len(played.seeds), cut_off + int(played.cut_off.sum())
+    standings = [_standing(players, *parts) for parts in zip(agents, moments, habits, illegal, strict=True)]
     return Result(
-        rules, seed, done, done // rules.players if matches else None, cut_off, standings, kept, hashes, joined
+        schedule.rules,
+        schedule.seed,
+        games,
+        games // players if schedule.matches else None,
+        cut_off,
+        standings,
+        kept,
+        hashes,
+        DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if per_deal else None,
+        on_illegal,
+        schedule.fixed_order,
     )
 
 
-def _measure(chunk: Chunk, agent: int, matches: bool) -> dict[Any, np.ndarray]:
-    """One value of each measure for each independent unit: a deal, or the deals that some matches share."""
-    players = chunk.rules.players
-    won, glasses = chunk.won, chunk.half_glasses / GLASS
-    drinks_rewards = (glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses
-    measures: dict[Any, np.ndarray] = {
-        "wins": chunk.per_deal(agent, won),
-        "rewards": chunk.per_deal(agent, chunk.rewards),
-        "glasses": chunk.per_deal(agent, glasses),
-        "drinks": chunk.per_deal(agent, drinks_rewards),
-        **{seat: chunk.per_deal(agent, won & (np.arange(players) == seat)) * players for seat in range(players)},
-    }
+def _samples(played: PlayedGames, agent: int, matches: bool) -> dict[str, np.ndarray]:
+    """For each figure of a `Standing`, an agent's independent samples: one for each deal, or each group of matches."""
+    players, won, glasses = played.rules.players, played.won, played.half_glasses / GLASS
+    drinks = (glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses
+    by_game = {"wins": won, "rewards": played.rewards, "glasses": glasses, "drinks": drinks}
+    samples = {name: played.per_deal(agent, values) for name, values in by_game.items()}
+    for seat in range(players):
+        samples[f"seat {seat}"] = played.per_deal(agent, won & (np.arange(players) == seat)) * players
     if matches:
-        measures["matches"] = _match_shares(chunk, agent)
-    return measures
+        samples["matches"] = _match_shares(played, agent)
+    return samples
 
 
-def _outcomes(chunk: Chunk, measures: Sequence[dict[Any, np.ndarray]]) -> DealOutcomes:
-    players = chunk.rules.players
-    wins, glasses, drinks = (np.stack([each[name] for each in measures], 1) for name in ("wins", "glasses", "drinks"))
-    cut_off = (chunk.winners == NOBODY).reshape(-1, players).mean(1)
-    return DealOutcomes(chunk.deals[::players], wins, glasses, drinks, cut_off)
+def _match_shares(played: PlayedGames, agent: int) -> np.ndarray:
+    """The share of each group of matches that an agent won.
 
-
-def _match_shares(chunk: Chunk, agent: int) -> np.ndarray:
-    """So many deals, each played so many ways, make as many matches, in which every chair holds every hand once."""
-    players = chunk.rules.players
+    With N players, a group is N deals in N rotations each. Those make N matches, in which each chair holds every hand.
+    """
+    players = played.rules.players
     match, deal, chair = np.ogrid[:players, :players, :players]
     turn = (match - deal) % players  # the mano moves up one chair each game
 
     def by_chair(values: np.ndarray) -> np.ndarray:
         return values.reshape(-1, players, players, players)[:, deal, turn, (chair + turn) % players].sum(2)
 
-    winners, chairs = (
-        match_winners(by_chair(chunk.won), by_chair(chunk.half_glasses)),
-        by_chair(chunk.seating == agent) > 0,
-    )
+    winners = match_winners(by_chair(played.won), by_chair(played.half_glasses))
+    chairs = by_chair(played.seating == agent) > 0
     return (winners / winners.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
 
 
 def _standing(
-    agent: Agent, sums: dict[Any, Moments], habits: np.ndarray, illegal: np.ndarray, players: int
+    players: int, agent: Agent, moments: dict[str, Moments], habits: np.ndarray, illegal: np.ndarray
 ) -> Standing:
-    matches = sums.get("matches")
-    glasses = sums["glasses"].interval()
+    matches, glasses = moments.get("matches"), moments["glasses"].interval()
+    seats = [moments[f"seat {seat}"] for seat in range(players)]
+    counts = zip(HABITS, habits.tolist(), strict=True)
     return Standing(
         agent.name,
-        identity=identity_of(agent),
-        win_rate=sums["wins"].mean,
-        ci95=sums["wins"].rate_interval(),
-        glasses=sums["glasses"].mean,
+        win_rate=moments["wins"].mean,
+        ci95=moments["wins"].rate_interval(),
+        glasses=moments["glasses"].mean,
         glasses_ci95=glasses and (max(glasses[0], 0.0), glasses[1]),
-        drinks_reward=sums["drinks"].mean,
-        drinks_reward_ci95=sums["drinks"].interval(),
-        by_position=[sums[seat].mean for seat in range(players)],
-        by_position_ci95=[sums[seat].rate_interval() for seat in range(players)],
+        drinks_reward=moments["drinks"].mean,
+        drinks_reward_ci95=moments["drinks"].interval(),
+        by_position=[seat.mean for seat in seats],
+        by_position_ci95=[seat.rate_interval() for seat in seats],
         match_rate=matches.mean if matches else None,
         match_ci95=matches.rate_interval() if matches else None,
-        style={
-            habit: {"times": int(times), "chances": int(chances)}
-            for habit, (times, chances) in zip(HABITS, habits, strict=True)
-        },
+        style={habit: {"times": times, "chances": chances} for habit, (times, chances) in counts},
         illegal=int(illegal[0]),
         decisions=int(illegal[1]),
-        reward=sums["rewards"].mean,
-        reward_ci95=sums["rewards"].interval_within(-1 / (players - 1), 1.0),
+        reward=moments["rewards"].mean,
+        reward_ci95=moments["rewards"].rate_interval(least=-1 / (players - 1)),
+        identity=identity_of(agent),
     )
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One agent's results. Where it fills several seats, they are those of one such seat, on average.
+
+    Each `ci95` is the 95% interval of the field above it, as (low, high). One deal gives none for glasses or drinks.
+    """
+
+    name: str
+    win_rate: float
+    """The share of games won, from 0 to 1. A game that is cut off is won by nobody."""
+    ci95: Interval
+    glasses: float
+    """Whole glasses a game."""
+    glasses_ci95: Interval | None
+    drinks_reward: float
+    """The mean of the other seats' glasses less its own, a game."""
+    drinks_reward_ci95: Interval | None
+    by_position: list[float]
+    """The win rate as the mano, as the seat after it, and so on."""
+    by_position_ci95: list[Interval]
+    match_rate: float | None
+    """The share of matches won, when matches were played."""
+    match_ci95: Interval | None
+    style: dict[str, dict[str, int]]
+    """For each habit, its `times` and its `chances`."""
+    illegal: int
+    """How many of its answers were illegal, in all its seats."""
+    decisions: int
+    """How many answers it gave. Forced moves are not counted."""
+    reward: float
+    """The mean `win` reward. With two players that is the share of games won less the share lost."""
+    reward_ci95: Interval
+    identity: str | None
+    """What the agent declared itself to be, such as a language model's name."""
+
+
+class DealOutcomes(NamedTuple):
+    """A row for each deal. A figure is the mean over the deal's games, and agents are in the order of `standings`."""
+
+    seeds: np.ndarray
+    """(deals,): `Game(rules, seed)` deals it again."""
+    wins: np.ndarray
+    """(deals, agents): the share of its games that one seat of the agent won."""
+    glasses: np.ndarray
+    """(deals, agents): the glasses that one seat drank."""
+    drinks_reward: np.ndarray
+    """(deals, agents): one seat's `drinks` reward."""
+    cut_off: np.ndarray
+    """(deals,): the share of its games that had no winner."""
+
+
+@dataclass(frozen=True)
+class Result(Report):
+    """What `evaluate` returns. `win_rate`, `ci95`, `reward` and `reward_ci95` are those of the first `Standing`."""
+
+    rules: Rules
+    seed: int
+    games: int
+    """The games played, those cut off included."""
+    matches: int | None
+    cut_off: int
+    """The games with no winner: they reached `rules.max_steps`, or on a small deck nobody could play."""
+    standings: list[Standing]
+    """One for each agent, in the order given."""
+    kept: list[tuple[Game, list[str]]]
+    """The first games, if any were asked for, each with the name in every seat."""
+    sha256: dict[str, str]
+    """The hash of each agent's file as it played, by the agent's name, and of the user's other code, by its path."""
+    per_deal: DealOutcomes | None = field(repr=False, compare=False)
+    on_illegal: str
+    fixed_order: bool
+
+    @property
+    def win_rate(self) -> float:
+        return self.standings[0].win_rate
+
+    @property
+    def ci95(self) -> Interval:
+        return self.standings[0].ci95
+
+    @property
+    def reward(self) -> float:
+        return self.standings[0].reward
+
+    @property
+    def reward_ci95(self) -> Interval:
+        return self.standings[0].reward_ci95
+
+    @property
+    def par(self) -> float:
+        """Each seat's win rate among equals, if every game has a winner."""
+        return 1 / self.rules.players
+
+    @property
+    def even_share(self) -> float:
+        """Each seat's win rate among equals in these games: par, lowered by the share that was cut off."""
+        return self.par * (1 - self.cut_off / self.games)
+
+    @property
+    def labels(self) -> list[str]:
+        """The agents' names, with any that repeat numbered, as in "ppo (1)" and "ppo (2)"."""
+        return distinct([standing.name for standing in self.standings])
+
+    @property
+    def verdict(self) -> str:
+        """Whether the first agent's difference from an even share is real."""
+        if self.cut_off == self.games:
+            return reports.ALL_CUT_OFF
+        first = self.standings[0]
+        name, rate, (low, high), even = self.labels[0], first.win_rate, first.ci95, self.even_share
+        if first.match_rate is not None and first.match_ci95:
+            name, rate, (low, high), even = f"in matches, {name}", first.match_rate, first.match_ci95, self.par
+        mark = "par" if even > self.par - 0.0005 else f"an even share of the finished games ({even:.1%})"
+        if low <= even <= high:
+            return (
+                f"No real difference shows: {name} is between {100 * (even - low):.1f} points below {mark} "
+                f"and {100 * (high - even):.1f} above. More games would narrow that."
+            )
+        side = "above" if low > even else "below"
+        return (
+            f"The difference is real: {name} is {100 * abs(rate - even):.1f} points {side} {mark}, "
+            f"and the whole 95% interval is {side} it."
+        )
+
+    def as_dict(self) -> Fields:
+        figures = pick(self, "games", "win_rate", "ci95", "reward", "reward_ci95", "par", "even_share", "verdict")
+        figures |= pick(self, "cut_off", "matches", "rules", "seed", "on_illegal", "fixed_order")
+        return figures | {"agents": list(map(asdict, self.standings))} | reports.provenance(self.sha256)
+
+    def rows(self) -> list[Fields]:
+        rows = []
+        for label, agent in zip(self.labels, self.standings, strict=True):
+            row = {"agent": label} | with_interval("win_rate", agent.win_rate, agent.ci95)
+            row |= pick(self, "par", "games", "cut_off", "matches", "seed") | asdict(self.rules)
+            row |= with_interval("glasses", agent.glasses, agent.glasses_ci95)
+            row |= with_interval("drinks_reward", agent.drinks_reward, agent.drinks_reward_ci95)
+            row |= with_interval("match_rate", agent.match_rate, agent.match_ci95)
+            for seat, rate in enumerate(agent.by_position):
+                row |= with_interval(f"position_{seat}", rate, agent.by_position_ci95[seat])
+            row |= {f"{habit}_{key}": counts[key] for habit, counts in agent.style.items() for key in counts}
+            row |= {"sha256": self.sha256.get(label, self.sha256.get(agent.name))} | reports.version_columns()
+            row |= pick(self, "even_share", "on_illegal") | with_interval("reward", agent.reward, agent.reward_ci95)
+            rows.append(row | pick(self, "fixed_order") | pick(agent, "illegal", "decisions", "identity"))
+        return rows
+
+    def blocks(self) -> list[Block]:
+        def share(times: int, chances: int) -> str:
+            return f"{times / chances:.1%} of {chances:,}" if chances else "no opportunity"
+
+        columns = list(map(self._column, self.standings))
+        figures = [[heading, *(column[heading] for column in columns)] for heading in columns[0]]
+        seen = [habit for habit in HABITS if any(agent.style[habit]["chances"] for agent in self.standings)]
+        habits = [[HABITS[habit], *(share(**agent.style[habit]) for agent in self.standings)] for habit in seen]
+        matches = f" in {self.matches:,} matches" if self.matches else ""
+        games = f"{self.games:,} games{matches}, {self.cut_off:,} cut off{', in a fixed order' * self.fixed_order}"
+        return [
+            f"{reports.table_in_words(self.rules)}: {games}, seed {self.seed}.",
+            f"{reports.par_in_words(self.par, self.even_share)} Figures are for one seat, with 95% intervals.",
+            Grid(["", *self.labels], figures),
+            *([Grid(["Habit (share of opportunities)", *self.labels], habits)] if habits else []),
+            self.verdict,
+        ]
+
+    def _column(self, agent: Standing) -> dict[str, str]:
+        """One agent's cells in the table, by the heading of their row."""
+        cells = {"Games won": percent(agent.win_rate, agent.ci95)}
+        for seat, rate in enumerate(agent.by_position):
+            heading = f"  {seat} seat{'s' * (seat > 1)} after the mano" if seat else "  as the mano"
+            cells[heading] = percent(rate, agent.by_position_ci95[seat])
+        if agent.match_rate is not None:
+            cells["Matches won"] = percent(agent.match_rate, agent.match_ci95)
+        cells["Win reward"] = estimate(agent.reward, agent.reward_ci95, "+.3f")
+        cells["Glasses a game"] = estimate(agent.glasses, agent.glasses_ci95, ".2f")
+        cells["Drinks reward"] = estimate(agent.drinks_reward, agent.drinks_reward_ci95, ".2f")
+        if self.on_illegal != "raise":
+            cells[reports.ILLEGAL_HEADINGS[self.on_illegal]] = reports.out_of(agent.illegal, agent.decisions)
+        return cells

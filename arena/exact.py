@@ -1,34 +1,37 @@
 """Exact exploitability, on the small decks."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..agents.base import Agent
 from ..agents.builtin.responses import BestResponse
-from ..agents.loading import as_agent
+from ..agents.loading import AgentLike, as_agent
 from ..agents.mixtures import Mixture
 from ..agents.policies import AgentPolicy, UsesChance
 from ..envs.rules import Rules
 from ..envs.trees.tree import States, Tree, solvable, tree_of
 from ..support.compiled.jit import jit_entry
+from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
-from .results import ExactTournament, Exploitability
-from .runner.identity import warn_of_other_rules
-from .runner.scheduling import one_torch_thread
+from .reports import Fields, Report, pick, provenance, table_in_words
+from .runner.executor import one_torch_thread
+from .runner.identity import played_hashes, warn_of_other_rules
+from .runner.options import Progress
 
 _STATES_PER_CALL = 1024
-_REPEATS, _FIRST_MOVE_REPEATS = 1, 9  # checks that a choice is fixed. First moves are few, and weigh the most
+_REPEATS, _FIRST_MOVE_REPEATS = 1, 9  # how often a state is asked again, to catch an agent that uses chance
 
 Members = list[tuple[AgentPolicy, float]]
-"""The policies of which an agent draws one for a game, each with its chance."""
+"""A mixture's policies, each with its weight. Any other agent is a mixture of one."""
 
 
 def exploitability(
-    agent: Any, rules: Rules, *, seed: int = 0, progress: Callable[[int, int], None] | None = None
-) -> Exploitability:
+    agent: AgentLike, rules: Rules, *, seed: int = 0, progress: Progress | None = None
+) -> "Exploitability":
     """An agent's exact exploitability on a small deck.
 
     Args:
@@ -39,9 +42,9 @@ def exploitability(
         progress: Called with the information states that are done, and their number.
     """
     solvable(rules)
-    player = as_agent(agent)
+    player, seed = as_agent(agent), seed_or_fresh(seed)
     warn_of_other_rules([player], rules)
-    members, tree = _members(player, seed_or_fresh(seed)), tree_of(rules)
+    members, tree = _members(player, seed), tree_of(rules)
     done, total = 0, len(members) * sum(len(states.keys) for states in tree.seats)
 
     def count(states: int) -> None:
@@ -54,14 +57,75 @@ def exploitability(
     choices = [np.zeros(len(states.keys), np.int8) for states in tree.seats]
     mano, other = (_respond(tree.seats[seat], tree.values(seat, reaches[1 - seat]), choices[seat]) for seat in range(2))
     response = BestResponse(f"best response to {player.name}", rules, np.concatenate(choices))
-    return Exploitability(player.name, rules, (mano, other), _has_fixed_choices(members), response)
+    fixed_choices = _has_fixed_choices(members)
+    return Exploitability(player.name, rules, (mano, other), fixed_choices, response, seed, played_hashes([player]))
+
+
+@dataclass(frozen=True)
+class Exploitability(Report):
+    """What a best response with perfect recall earns against an agent, in the `win` reward: from -1 to 1 a game."""
+
+    agent: str
+    rules: Rules
+    by_seat: tuple[float, float]
+    """What the best response earns as the mano, and as the other seat."""
+    fixed_choices: bool
+    """Whether the agent offered no probabilities, and was measured as the choice that it repeated in each state."""
+    best_response: Agent = field(repr=False, compare=False)
+    """An agent that earns that. It plays either seat, under these rules alone."""
+    seed: int = field(compare=False)
+    sha256: dict[str, str] = field(compare=False)
+
+    @property
+    def value(self) -> float:
+        """The mean over the two seats, which is half of NashConv. It is 0 for a Nash equilibrium."""
+        return sum(self.by_seat) / 2
+
+    def as_dict(self) -> Fields:
+        figures = {"exploitability": self.value} | pick(self, "agent", "rules", "by_seat", "fixed_choices", "seed")
+        return figures | provenance(self.sha256)
+
+    def blocks(self) -> list[Block]:
+        rows = [["As the mano", f"{self.by_seat[0]:+.6f}"], ["As the other seat", f"{self.by_seat[1]:+.6f}"]]
+        return [
+            f"The exploitability of {self.agent} ({table_in_words(self.rules)}) is {self.value:.6f}.",
+            Grid(["A best response", "Mean reward"], rows),
+            "The agent offers no probabilities, so this measures the choice that it repeated in each state."
+            if self.fixed_choices
+            else "That is exact, from the agent's own probabilities.",
+        ]
+
+
+@dataclass(frozen=True)
+class ExactTournament(Report):
+    """What `tournament` returns with `exact=True`. Agents are in the order given."""
+
+    names: list[str]
+    rules: Rules
+    payoffs: np.ndarray
+    """(agents, agents): the row's mean `win` reward against the column, over both seats."""
+    fixed_choices: list[bool]
+    """For each agent, as in `Exploitability`."""
+
+    def blocks(self) -> list[Block]:
+        rows = [
+            [f"{number}. {name}", *(f"{payoff:+.4f}" for payoff in self.payoffs[number - 1])]
+            for number, name in enumerate(self.names, 1)
+        ]
+        fixed = ", ".join(itertools.compress(self.names, self.fixed_choices))
+        caveat = f"With no probabilities, these are measured by the choice that they repeated in each state: {fixed}."
+        return [
+            f"{table_in_words(self.rules)}: each row's exact mean reward against the column's agent.",
+            Grid(["Agent", *(str(index + 1) for index in range(len(rows)))], rows),
+            *([caveat] if fixed else []),
+        ]
 
 
 def exact_tournament(agents: Sequence[Agent], rules: Rules, seed: int) -> ExactTournament:
     members = [_members(agent, seed) for agent in agents]
-    manos, others = map(np.array, zip(*(_reaches(its, rules) for its in members), strict=True))
+    manos, others = map(np.array, zip(*(_reaches(policies, rules) for policies in members), strict=True))
     as_mano = manos @ (tree_of(rules).payoffs @ others.T)
-    fixed_choices = [_has_fixed_choices(its) for its in members]
+    fixed_choices = [_has_fixed_choices(policies) for policies in members]
     return ExactTournament([agent.name for agent in agents], rules, (as_mano - as_mano.T) / 2, fixed_choices)
 
 
@@ -94,8 +158,8 @@ def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Call
         reached = level[reach[states.parents[level]] > 0]
         count(len(level) - len(reached))
         for start in range(0, len(reached), _STATES_PER_CALL):
-            some = reached[start : start + _STATES_PER_CALL]
-            observations, masks, histories = tree.views(rules, seat, some, policy.history_form)
+            batch = reached[start : start + _STATES_PER_CALL]
+            observations, masks, histories = tree.views(rules, seat, batch, policy.history_form)
             probabilities, cells = policy(observations, masks, histories), np.flatnonzero(masks)
             repeats = 0 if policy.is_known else _REPEATS if depth else _FIRST_MOVE_REPEATS
             if any((policy(observations, masks, histories) != probabilities).any() for _ in range(repeats)):
@@ -104,9 +168,9 @@ def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Call
                     "Give it action_probabilities(observations, action_masks), or play games instead, as "
                     "`chupate exploit --method search` does."
                 )
-            before = reach[states.parents[some]][cells // masks.shape[1]]
-            reach[states.sequences_of(some)] = before * probabilities.take(cells)
-            count(len(some))
+            before = reach[states.parents[batch]][cells // masks.shape[1]]
+            reach[states.sequences_of(batch)] = before * probabilities.take(cells)
+            count(len(batch))
     return reach
 
 

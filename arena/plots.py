@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from ..support.checks import printable
 from ..support.files import write_file
 from .reports import table_in_words
-from .results import Tournament
+from .round_robin import Tournament
 
 
 class Curve(NamedTuple):
@@ -76,10 +76,10 @@ def _over_training(axes: Axes) -> None:
     axes.grid(alpha=0.3)
 
 
-def plot_tournament(played: Tournament, path: Path) -> None:
+def plot_tournament(result: Tournament, path: Path) -> None:
     """The ratings beside the cross table, and below them the ratings of any snapshots over training."""
-    count, runs = len(played.names), played.over_training
-    lines_of_labels = [literal(label).splitlines() for label in played.labels]
+    count, runs = len(result.names), result.over_training
+    lines_of_labels = [literal(label).splitlines() for label in result.labels]
     height = 1.9 + 0.2 * count * max(2.25, *map(len, lines_of_labels))
     width = 6 + 0.6 * count + 0.08 * max(len(line) for lines in lines_of_labels for line in lines)
     figure = Figure(figsize=(width, height + 3.5 * bool(runs)), layout="constrained")
@@ -88,39 +88,39 @@ def plot_tournament(played: Tournament, path: Path) -> None:
         width_ratios=[4, 1 + 0.6 * count],
         height_ratios=[height, *[3.5] * bool(runs)],
     )
-    cut_off = f"\n{played.cut_off:,} of all {played.total_games:,} were cut off, and nobody wins those"
-    figure.suptitle(f"{table_in_words(played.rules)}: {played.games:,} games a pairing{cut_off * bool(played.cut_off)}")
-    margins = abs(played.ratings_ci95 - played.ratings[:, None]).T
-    _draw_ratings(axes["ratings"], played, margins)
-    _draw_cross_table(axes["table"], played)
+    cut_off = f"\n{result.cut_off:,} of all {result.total_games:,} were cut off, and nobody wins those"
+    figure.suptitle(f"{table_in_words(result.rules)}: {result.games:,} games a pairing{cut_off * bool(result.cut_off)}")
+    margins = abs(result.ratings_ci95 - result.ratings[:, None]).T
+    _draw_ratings(axes["ratings"], result, margins)
+    _draw_cross_table(axes["table"], result)
     if runs:
         lines = []
         for points in runs.values():
-            steps, places = np.array(points).T
-            lines.append(axes["runs"].errorbar(steps, played.ratings[places], margins[:, places], marker="o"))
+            steps, indices = np.array(points).T
+            lines.append(axes["runs"].errorbar(steps, result.ratings[indices], margins[:, indices], marker="o"))
         axes["runs"].legend(lines, map(literal, runs), loc="lower right")
         axes["runs"].set_ylabel("Rating")
         _over_training(axes["runs"])
     save(figure, path)
 
 
-def _draw_ratings(axes: Axes, played: Tournament, margins: np.ndarray) -> None:
-    order, rows = played.ranking, range(len(played.names))
-    axes.errorbar(played.ratings[order], rows, xerr=margins[:, order], fmt="o", markersize=4, capsize=4)
-    for row, place in enumerate(order):
-        point = played.ratings[place], row
+def _draw_ratings(axes: Axes, result: Tournament, margins: np.ndarray) -> None:
+    order, rows = result.ranking, range(len(result.names))
+    axes.errorbar(result.ratings[order], rows, xerr=margins[:, order], fmt="o", markersize=4, capsize=4)
+    for row, index in enumerate(order):
+        point = result.ratings[index], row
         axes.annotate(f"{point[0]:+.0f}", point, (0, 6), textcoords="offset points", ha="center", fontsize=8)
-    labels = played.labels
-    axes.set_yticks(rows, [f"{row + 1}. {literal(labels[place])}" for row, place in enumerate(order)])
+    labels = result.labels
+    axes.set_yticks(rows, [f"{row + 1}. {literal(labels[index])}" for row, index in enumerate(order)])
     axes.set(ylim=(len(order) - 0.5, -0.5), xlabel="Rating on the Elo scale, with 95% interval")
     axes.margins(x=0.1)
     axes.grid(alpha=0.3)
 
 
-def _draw_cross_table(axes: Axes, played: Tournament) -> None:
-    order = played.ranking
-    rates = played.win_rates[np.ix_(order, order)]
-    margins = rates - played.even_shares[np.ix_(order, order)]
+def _draw_cross_table(axes: Axes, result: Tournament) -> None:
+    order = result.ranking
+    rates = result.win_rates[np.ix_(order, order)]
+    margins = rates - result.even_shares[np.ix_(order, order)]
     reach = 1.6 * max(np.nanmax(abs(margins)), 0.01)  # pale enough for black figures
     axes.imshow(margins, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto")
     for (row, column), rate in np.ndenumerate(rates):

@@ -1,69 +1,45 @@
 """All pairs of some agents, on the same deals, and the ratings that follow."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+import contextlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from ..agents.base import Agent
-from ..agents.loading import SNAPSHOTS, snapshots
+from ..agents.loading import SNAPSHOTS, AgentLike
 from ..envs.rules import Rules, checked_rules
-from ..envs.seating.answers import AgentError
 from ..envs.trees.tree import solvable
-from ..support.checks import InputError, brief, count, flag
-from ..support.files import expand_home
-from ..support.jobs import Failure, Job, run_jobs
+from ..support.checks import InputError, brief, flag
+from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
-from .evaluation import MAX_GAMES, load_for
-from .exact import exact_tournament
-from .results import Tournament, pairings
-from .runner.duplicate import play_deals
-from .runner.identity import distinct, identity_of, load_in_worker, played_hashes
-from .runner.playing import Playing
+from . import reports
+from .evaluation import schedule_for
+from .exact import ExactTournament, exact_tournament
+from .reports import Fields, Report, pick, with_interval
+from .runner.duplicate import Schedule, play_deals
+from .runner.executor import Executor, Task
+from .runner.identity import distinct, identity_of, load_agents, played_hashes
+from .runner.options import Keywords, Options
 from .runner.resuming import WorkLog
 from .stats import Moments, rate_with_intervals
 
 GAMES = 10_000
 MAX_AGENTS, MAX_EXACT_AGENTS = 64, 1000
-MAX_SNAPSHOTS = 10
 BLOCKS = 200  # the bootstrap resamples blocks of deals
 
 
-def entrants(names: Sequence[str]) -> list[str]:
-    """A snapshots folder, or a run folder given alone, stands for up to MAX_SNAPSHOTS of its snapshots."""
-    found = []
-    for name in names:
-        path = expand_home(name)
-        if path.is_dir() and (path.name == SNAPSHOTS or len(names) == 1):
-            taken = snapshots(path.parent if path.name == SNAPSHOTS else path)
-            if len(taken) < 1 + (len(names) == 1):
-                raise InputError(
-                    f"{name} holds too few snapshots. Train for longer, or with a smaller --snapshot-every."
-                )
-            evenly = np.linspace(0, len(taken) - 1, min(len(taken), MAX_SNAPSHOTS)).round().astype(int)
-            found += [str(taken[place][1]) for place in evenly]
-        else:
-            found.append(name)
-    return found
-
-
 def tournament(
-    agents: Sequence[Any],
+    agents: Sequence[AgentLike],
     rules: Rules | None = None,
     games: int | None = None,
     seed: int = 0,
     *,
-    threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
-    processes: bool = False,
-    ray: str | None = None,
-    concurrency: int | None = None,
-    on_illegal: str = "raise",
-    resume: str | os.PathLike[str] | None = None,
     exact: bool = False,
-) -> Any:
+    **keywords: Unpack[Keywords],
+) -> "Tournament | ExactTournament":
     """Play all pairs of some agents on the same deals. Returns a `Tournament`: win rates, payoffs and ratings.
 
     Args:
@@ -72,121 +48,213 @@ def tournament(
         games: For each pair, rounded up to whole deals. Beyond two players, that many with each of the two alone.
             By default 10,000.
         seed: Governs the deals, the agents' own chance and the bootstrap.
+        exact: On a small deck, play no games, and return only `names`, `rules`, `payoffs` and `fixed_choices`, from
+            the game's tree. It takes up to 1,000 agents, of the kinds that `exploitability` takes.
         progress: Called with the pairings done and the pairings in all.
         processes, ray: Play each pairing in a process of its own, or on a Ray cluster. Give the agents by name.
         threads, concurrency, on_illegal, resume: As for `evaluate`.
-        exact: On a small deck, play no games, and return only `names`, `rules`, `payoffs` and `fixed_choices`, from
-            the game's tree. It takes up to 1,000 agents, of the kinds that `exploitability` takes.
     """
-    playing = Playing(threads, processes, ray, concurrency, on_illegal, resume)
-    rules = Rules() if rules is None else checked_rules(rules)
+    options, rules = Options(keywords), Rules() if rules is None else checked_rules(rules)
     fewest, most = (1, MAX_EXACT_AGENTS) if flag("exact", exact) else (2, MAX_AGENTS)
     if not isinstance(agents, list | tuple) or not fewest <= len(agents) <= most:
         raise InputError(f"A tournament takes a list of {fewest} to {most} agents, not {brief(agents)}.")
     if exact:
-        if games is not None or progress or playing != Playing():
+        if games is not None or vars(options) != vars(Options({})):
             raise InputError("exact=True plays no games. Give only the agents, the rules and perhaps a seed.")
         solvable(rules)
-        return exact_tournament(load_for(agents, rules, playing), rules, seed_or_fresh(seed))
-    players, seed = rules.players, seed_or_fresh(seed)
-    deals = -(-count("games", GAMES if games is None else games, 1, MAX_GAMES) // players)
-    loaded = load_for(agents, rules, playing, games=deals * players, seed=seed)
-    names, hashes = [agent.name for agent in loaded], played_hashes(loaded)
+        return exact_tournament(load_agents(agents, rules, options), rules, seed_or_fresh(seed))
 
-    size, blocks = len(names), min(BLOCKS, deals)
-    pairs = pairings(size, players)
-    results: dict[int, _Pairing] = {}
-    for index, result in _play_pairs(loaded, pairs, playing, (rules, deals, seed)):
-        results[index] = result
-        if progress:
-            progress(len(results), len(pairs))
+    schedule = schedule_for(agents[1], rules, GAMES if games is None else games, seed)  # the same for every pair
+    loaded = load_agents(agents, rules, options, **pick(schedule, "games", "seed", "fixed_order"))
+    names, hashes, size = [agent.name for agent in loaded], played_hashes(loaded), len(loaded)
+    labels, pairs, executor = distinct(names), pairings(size, rules.players), Executor(options, worth_processes=True)
+    tasks = [
+        _Pairing(
+            name=f"{labels[one]} against {labels[other]}",
+            agents=[loaded[one], loaded[other]],
+            folder=options.folder and options.folder / f"{one}-{other}",
+            schedule=schedule,
+            options=Options({"threads": 1, "on_illegal": options.on_illegal}) if executor.uses_workers else options,
+        )
+        for one, other in pairs
+    ]
+    done = itertools.count(1)
+    outcomes = list(executor.map(_play_pairing, tasks, lambda *_: options.progress(next(done), len(tasks))))
 
-    illegal = np.zeros((size, 2), np.int64)
+    wins = np.zeros((min(BLOCKS, schedule.deals), size, size))
+    illegal, cut_off = np.zeros((size, 2), np.int64), np.zeros((size, size), np.int64)
+    rates, rates_ci95 = np.full((size, size), np.nan), np.full((size, size, 2), np.nan)
     payoffs, payoffs_ci95 = np.zeros((size, size)), np.zeros((size, size, 2))
-    wins, cut_off = np.zeros((blocks, size, size)), np.zeros((size, size), np.int64)
-    rates, intervals = np.full((size, size), np.nan), np.full((size, size, 2), np.nan)
-    for index, pair in enumerate(pairs):
-        for side, (one, other) in enumerate([pair, pair[::-1]]):
-            wins[:, one, other] += results[index].wins[side]
-            illegal[one] += results[index].illegal[side]
-            if side == 0 or players == 2:
-                shares, cut_off[one, other] = results[index].shares[side], results[index].cut_off
-                rates[one, other], intervals[one, other] = shares.mean, shares.rate_interval()
-                rewards = results[index].rewards[side]
-                payoffs[one, other] = rewards.mean
-                payoffs_ci95[one, other] = rewards.interval_within(-1 / (players - 1), 1.0)
-    ratings, ratings_ci95 = rate_with_intervals(wins, seed)
+    for pair, outcome in zip(pairs, outcomes, strict=True):
+        for side, cell in enumerate([pair, pair[::-1]]):
+            wins[:, *cell] += outcome.wins_by_block[side]
+            illegal[cell[0]] += outcome.illegal[side]
+            if side == 0 or rules.players == 2:  # a cell is that of the agent who sits alone
+                won, rewards, cut_off[cell] = outcome.wins[side], outcome.rewards[side], outcome.cut_off
+                rates[cell], rates_ci95[cell] = won.mean, won.rate_interval()
+                payoffs[cell], payoffs_ci95[cell] = rewards.mean, rewards.rate_interval(least=-1 / (rules.players - 1))
     return Tournament(
         names,
         rules,
-        games=deals * players,
-        seed=seed,
-        win_rates=rates,
-        win_rates_ci95=intervals,
-        ratings=ratings,
-        ratings_ci95=ratings_ci95,
-        sha256=hashes,
-        identities=[identity_of(agent) for agent in loaded],
+        schedule.games,
+        schedule.seed,
+        rates,
+        rates_ci95,
+        *rate_with_intervals(wins, schedule.seed),
+        payoffs,
+        payoffs_ci95,
         cut_off_by_pairing=cut_off,
-        on_illegal=on_illegal,
         illegal=illegal[:, 0],
         decisions=illegal[:, 1],
-        payoffs=payoffs,
-        payoffs_ci95=payoffs_ci95,
+        on_illegal=options.on_illegal,
+        identities=[identity_of(agent) for agent in loaded],
+        sha256=hashes,
     )
 
 
-class _Pairing(NamedTuple):
-    """The results of one seat of the lone agent, and then of one seat of the other."""
+def pairings(agents: int, players: int) -> list[tuple[int, int]]:
+    """Each pairing's lone agent, and the one that fills the other seats."""
+    return list((itertools.permutations if players > 2 else itertools.combinations)(range(agents), 2))
 
-    wins: np.ndarray
-    """(2, blocks): the wins in each block of deals."""
-    shares: list[Moments]
-    """Of the share of each deal's games that it won."""
+
+@dataclass(frozen=True, kw_only=True)
+class _Pairing(Task):
+    schedule: Schedule
+    options: Options
+
+
+class _Outcome(NamedTuple):
+    """A pairing's totals: for one seat of the lone agent, and then for one seat of the other."""
+
+    wins_by_block: np.ndarray
+    wins: list[Moments]
     rewards: list[Moments]
-    """Of its mean `win` reward in each deal."""
-    cut_off: int
     illegal: np.ndarray
-    """As in a `Chunk`."""
+    cut_off: int
 
 
-def _play_pairs(
-    agents: Sequence[Agent], pairs: Sequence[tuple[int, int]], playing: Playing, terms: tuple[Rules, int, int]
-) -> Iterator[tuple[int, _Pairing]]:
-    """Each pairing's index and results, as they finish. `terms` are the rules, the deals and the seed."""
-    folders = [playing.folder and playing.folder / f"{one}-{other}" for one, other in pairs]
-    if not playing.processes and not playing.ray:
-        for index, pair in enumerate(pairs):
-            yield index, _play_pair([agents[place] for place in pair], playing, *terms, folder=folders[index])
-        return
-    on_one_core = Playing(threads=1, on_illegal=playing.on_illegal)
-    sources = [(agent.loaded_from, identity_of(agent)) for agent in agents]
-    jobs = [
-        Job(_play_pair, ([sources[place] for place in pair], on_one_core, *terms), folder)
-        for pair, folder in zip(pairs, folders, strict=True)
-    ]
-    for index, result in run_jobs(jobs, playing.threads, playing.ray):
-        if isinstance(result, Failure):
-            labels = distinct([agent.name for agent in agents])
-            pair_in_words = " against ".join(labels[place] for place in pairs[index])
-            raise AgentError(f"{pair_in_words}: {result.reason}", record=result.record)
-        yield index, result
+def _play_pairing(task: _Pairing) -> _Outcome:
+    blocks = min(BLOCKS, task.schedule.deals)
+    by_block, illegal, cut_off = np.zeros((2, blocks)), np.zeros((2, 2), np.int64), 0
+    wins, rewards = [Moments(), Moments()], [Moments(), Moments()]
+    with contextlib.closing(play_deals(task.agents, task.schedule, task.options, WorkLog(task.folder))) as chunks:
+        for played in chunks:
+            illegal, cut_off = illegal + played.illegal, cut_off + int(played.cut_off.sum())
+            for side in range(2):
+                shares = played.per_deal(side, played.won)
+                deals = wins[side].count + np.arange(len(shares))
+                np.add.at(by_block[side], deals % blocks, shares * played.rules.players)
+                wins[side] += Moments.of(shares)
+                rewards[side] += Moments.of(played.per_deal(side, played.rewards))
+    return _Outcome(by_block, wins, rewards, illegal, cut_off)
 
 
-def _play_pair(
-    pair: Sequence[Any], playing: Playing, rules: Rules, deals: int, seed: int, folder: Path | None = None
-) -> _Pairing:
-    agents = [agent if isinstance(agent, Agent) else load_in_worker(*agent) for agent in pair]
-    players, blocks = rules.players, min(BLOCKS, deals)
-    wins, moments, illegal = np.zeros((2, blocks)), [Moments(), Moments()], np.zeros((2, 2), np.int64)
-    rewards = [Moments(), Moments()]
-    cut_off = done = 0
-    for chunk in play_deals(agents, [0] + [1] * (players - 1), rules, deals, seed, playing, log=WorkLog(folder)):
-        illegal += chunk.illegal
-        for side in range(2):
-            shares = chunk.per_deal(side, chunk.won)
-            np.add.at(wins[side], (done + np.arange(len(shares))) % blocks, shares * players)
-            moments[side] += Moments.of(shares)
-            rewards[side] += Moments.of(chunk.per_deal(side, chunk.rewards))
-        cut_off, done = cut_off + chunk.cut_off, done + len(shares)
-    return _Pairing(wins, moments, rewards, cut_off, illegal)
+@dataclass(frozen=True)
+class Tournament(Report):
+    """What `tournament` returns. Agents are in the order given, and a row's agent sits alone among the column's.
+
+    Each `ci95` has the 95% intervals of the field above it, along a last axis of (low, high).
+    """
+
+    names: list[str]
+    rules: Rules
+    games: int
+    """The games of each pairing."""
+    seed: int
+    win_rates: np.ndarray
+    """(agents, agents): the row's share of its games against the column. NaN on the diagonal."""
+    win_rates_ci95: np.ndarray
+    ratings: np.ndarray
+    """(agents,): Bradley-Terry ratings on the Elo scale, with mean zero. Cut-off games play no part in them."""
+    ratings_ci95: np.ndarray
+    payoffs: np.ndarray
+    """(agents, agents): the row's mean `win` reward against the column. It is 0 on the diagonal."""
+    payoffs_ci95: np.ndarray
+    cut_off_by_pairing: np.ndarray
+    """(agents, agents): how many games ended with no winner."""
+    illegal: np.ndarray
+    """(agents,): how many of each one's `decisions` were illegal."""
+    decisions: np.ndarray
+    on_illegal: str
+    identities: list[str | None]
+    sha256: dict[str, str]
+
+    @property
+    def total_games(self) -> int:
+        return self.games * len(pairings(len(self.names), self.rules.players))
+
+    @property
+    def cut_off(self) -> int:
+        """How many of all the games ended with no winner."""
+        return sum(int(self.cut_off_by_pairing[pair]) for pair in pairings(len(self.names), self.rules.players))
+
+    @property
+    def even_shares(self) -> np.ndarray:
+        """(agents, agents): the win rate of equals in each pairing, which its cut-off games lower from par."""
+        shares = (1 - self.cut_off_by_pairing / self.games) / self.rules.players
+        return np.where(np.isnan(self.win_rates), np.nan, shares)
+
+    @property
+    def ranking(self) -> list[int]:
+        """The agents' indices, best first."""
+        return np.argsort(-self.ratings, kind="stable").tolist()
+
+    @property
+    def over_training(self) -> dict[str, list[tuple[int, int]]]:
+        """For each run with several snapshots here: their steps, and their indices among the agents."""
+        runs: dict[str, list[tuple[int, int]]] = {}
+        for index, path in enumerate(map(Path, self.names)):
+            if path.parent.name == SNAPSHOTS and path.stem.isdecimal():
+                runs.setdefault(str(path.parent.parent), []).append((int(path.stem), index))
+        return {run: sorted(points) for run, points in runs.items() if len(points) > 1}
+
+    @property
+    def labels(self) -> list[str]:
+        """The names, with those of snapshots shortened, and no two alike."""
+        labels, runs = list(self.names), self.over_training
+        for run, points in runs.items():
+            millions = {steps: f"{steps / 1e6:.3g}M" for steps, _ in points}
+            are_distinct = len(set(millions.values())) == len(millions)
+            for steps, index in points:
+                at = millions[steps] if are_distinct else f"{steps:,}"
+                labels[index] = f"{(len(runs) == 1 and Path(run).name) or run} at {at}"
+        return distinct(labels)
+
+    def as_dict(self) -> Fields:
+        figures = {"agents": self.names} | pick(self, "labels", "rules", "games", "seed", "total_games", "cut_off")
+        figures |= pick(self, "on_illegal", "identities", "win_rates", "win_rates_ci95", "ratings", "ratings_ci95")
+        figures |= pick(self, "cut_off_by_pairing", "illegal", "decisions", "payoffs", "payoffs_ci95", "even_shares")
+        return figures | reports.provenance(self.sha256)
+
+    def rows(self) -> list[Fields]:
+        names, even_shares = distinct(self.names), self.even_shares
+        return [
+            {"agent": names[one], "opponent": names[other]}
+            | with_interval("win_rate", self.win_rates[one, other], self.win_rates_ci95[one, other])
+            | with_interval("rating", self.ratings[one], self.ratings_ci95[one])
+            | {"games": self.games, "seed": self.seed, **asdict(self.rules)}
+            | {"cut_off": self.cut_off_by_pairing[one, other], "even_share": even_shares[one, other]}
+            for one, other in itertools.permutations(self.ranking, 2)
+        ]
+
+    def blocks(self) -> list[Block]:
+        order, labels = self.ranking, self.labels
+        notes = [f"{reports.table_in_words(self.rules)}: {self.games:,} games a pairing, seed {self.seed}."]
+        if self.cut_off:
+            finished = self.total_games - self.cut_off
+            advice = f"The ratings rest on the other {finished:,}." if finished else "Raise --max-steps."
+            notes.append(f"{self.cut_off:,} of all {self.total_games:,} games were cut off. {advice}")
+        if heading := reports.ILLEGAL_HEADINGS.get(self.on_illegal):
+            counts = zip(labels, map(reports.out_of, self.illegal, self.decisions), strict=True)
+            notes.append(f"{heading}: {'; '.join(f'{label}, {rate}' for label, rate in counts)}.")
+        par = reports.par_in_words(1 / self.rules.players, np.nanmin(self.even_shares), np.nanmax(self.even_shares))
+        notes.append(f"Each row's rating, and its win rate (%) against the column's agent. {par}")
+
+        headings, rows = ["Agent", "Elo (95% interval)", *(str(rank + 1) for rank in range(len(order)))], []
+        for rank, one in enumerate(order, 1):
+            rating = reports.estimate(self.ratings[one], self.ratings_ci95[one], "+.0f")
+            rates = ["" if one == other else f"{100 * self.win_rates[one, other]:.1f}" for other in order]
+            rows.append([f"{rank}. {labels[one]}", rating, *rates])
+        ratings = Grid(headings[:2], [row[:2] for row in rows])
+        cross_table = Grid(["", *headings[2:]], [[f"{rank}.", *row[2:]] for rank, row in enumerate(rows, 1)])
+        return [*notes, Grid(headings, rows, if_too_wide=(ratings, cross_table))]

@@ -16,7 +16,7 @@ _GAIN_SKEW, _FEW_GAMES = 1.4, 10  # chosen by resampling rated games, as in benc
 
 @dataclass(frozen=True)
 class Moments:
-    """Enough of a sample of independent units to give its mean and interval, in constant memory."""
+    """The count, sum and sum of squares of independent samples: enough for their mean and its interval."""
 
     count: int = 0
     total: float = 0.0
@@ -35,29 +35,25 @@ class Moments:
         return self.total / self.count
 
     def interval(self) -> Interval | None:
-        """Student's 95% interval for the mean. One unit gives none."""
+        """Student's 95% interval for the mean. One sample gives none."""
         if self.count < 2:
             return None
         variance = max(self.squares - self.total * self.mean, 0) / (self.count - 1)
         margin = float(special.stdtrit(self.count - 1, 0.975)) * math.sqrt(variance / self.count)
         return self.mean - margin, self.mean + margin
 
-    def rate_interval(self) -> Interval:
-        """The 95% interval for a mean of shares between 0 and 1.
+    def rate_interval(self, least: float = 0.0) -> Interval:
+        """The 95% interval for a mean of values between `least` and 1.
 
-        One imagined unit of each extreme is added, so that a sample with no spread still admits doubt.
+        A pseudo-observation of each extreme is added, so that a sample with no spread still gets some width.
         """
-        return self.interval_within(0.0, 1.0)
-
-    def interval_within(self, least: float, most: float) -> Interval:
-        """As `rate_interval`, for values between any two extremes."""
-        low, high = self._interval_with(least, most)
-        return max(low, least), min(high, most)
+        low, high = self._interval_with(least, 1.0)
+        return max(low, least), min(high, 1.0)
 
     def difference_interval(self, step: float) -> Interval:
         """The 95% interval for a mean of paired differences, each of which one game moves by about `step`.
 
-        One imagined unit in favour of each side is added, so that a sample with no spread still admits doubt.
+        A pseudo-observation in favour of each side is added, as in `rate_interval`.
         """
         return self._interval_with(-step, step)
 
@@ -66,39 +62,39 @@ class Moments:
 
         Rare blunders make up much of a loss, and a sample that misses them looks both better and surer than it is. So
         the lower margin is longer, by a share that fades as the skew of a mean does, and more in a few games. Two
-        imagined units keep a sample with no spread in doubt.
+        pseudo-observations are added, as in `rate_interval`.
         """
         low, high = self._interval_with(self.mean - _GAIN_SPREAD, self.mean + _GAIN_SPREAD)
         return low - (self.mean - low) * (_GAIN_SKEW / math.sqrt(games) + _FEW_GAMES / games), high
 
-    def _interval_with(self, *imagined: float) -> Interval:
-        low, high = (self + Moments.of(list(imagined))).interval() or imagined
+    def _interval_with(self, *pseudo_observations: float) -> Interval:
+        low, high = (self + Moments.of(list(pseudo_observations))).interval() or pseudo_observations
         return min(low, self.mean), max(high, self.mean)
 
 
 def by_cluster(values: Sequence[float], clusters: Sequence[Hashable]) -> np.ndarray:
-    """One independent unit for each cluster of values, of any size. The units give the values' mean and its error."""
-    places: dict[Hashable, int] = {}
-    units = [places.setdefault(cluster, len(places)) for cluster in clusters]
+    """One sample for each cluster of values, of any size. They have the values' mean, and its cluster-robust error."""
+    indices: dict[Hashable, int] = {}
+    members = [indices.setdefault(cluster, len(indices)) for cluster in clusters]
     mean = np.mean(values)
-    return mean + np.bincount(units, np.subtract(values, mean)) * len(places) / len(values)
+    return mean + np.bincount(members, np.subtract(values, mean)) * len(indices) / len(values)
 
 
 def best_weight(precise: np.ndarray, noisy: np.ndarray) -> float:
-    """For two samples of one mean, unit by unit: the weight of the second in the mix that varies least."""
+    """For two paired samples of one mean: the weight of the second in the mix that varies least."""
     gaps = noisy - precise
     return float(np.clip(-np.cov(precise, gaps, bias=True)[0, 1] / max(gaps.var(), 1e-12), 0, 1))
 
 
-def bradley_terry(wins: np.ndarray, imagined: float | np.ndarray = 0.5) -> np.ndarray:
+def bradley_terry(wins: np.ndarray, prior: float | np.ndarray = 0.5) -> np.ndarray:
     """Ratings on the Elo scale, with mean zero, from `wins[..., i, j]`: how often i beat j.
 
-    Each pair gets half an imagined win each way, so that an agent that never wins has a finite rating.
+    Each pair gets a prior of half a win each way, so that an agent that never wins has a finite rating.
     """
     agents = wins.shape[-1]
-    wins = wins + imagined * (1 - np.eye(agents))
+    wins = wins + prior * (1 - np.eye(agents))
     games, strengths = wins + wins.swapaxes(-1, -2), np.zeros(wins.shape[:-1])
-    for _ in range(200):  # Newton's method, damped far from the top
+    for _ in range(200):  # Newton's method, damped far from the optimum
         chances = special.expit(strengths[..., :, None] - strengths[..., None, :])
         weights = games * chances * (1 - chances)
         curvature = np.eye(agents) * weights.sum(-1, keepdims=True) - weights + 1
@@ -114,6 +110,6 @@ def rate_with_intervals(blocks: np.ndarray, seed: int, resamples: int = 1000) ->
     """Ratings and their 95% bootstrap intervals, from one table of wins for each independent block of deals."""
     count, random = len(blocks), np.random.default_rng(seed)
     wins = np.tensordot(random.multinomial(count, np.full(count, 1 / count), resamples), blocks, 1)
-    # The imagined wins vary too, or an agent that never wins would get an interval with no width.
+    # The prior varies too, or an agent that never wins would get an interval with no width.
     resampled = bradley_terry(wins, random.gamma(0.5, size=wins.shape) + 1e-4)
     return bradley_terry(blocks.sum(0)), np.percentile(resampled, [2.5, 97.5], axis=0).T

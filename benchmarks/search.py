@@ -17,12 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from chupate.agents import load_agent, save_agent
-from chupate.agents.loading import as_agent, read_agent
+from chupate.agents.loading import read_agent
 from chupate.agents.networks.running import torch_threads
 from chupate.arena import evaluate, rate, review
 from chupate.arena.reports import percent, points
-from chupate.arena.runner.duplicate import play_deals
-from chupate.arena.runner.playing import Playing
 from chupate.arena.stats import Moments
 from chupate.envs import Game, Rules
 from chupate.envs.records import retrace
@@ -62,11 +60,12 @@ def play_round(agent: str, opponent: str, players: int, seed: int) -> dict:
     """The agent's share of each deal's games, ppo's on the same deals, and the agent's CPU time."""
 
     def shares(name: str) -> list[float]:
-        agents = [as_agent(searching_response(read_agent(opponent)) if name == "probe" else name), load_agent(opponent)]
-        (chunk,) = play_deals(
-            agents, [0] + [1] * (players - 1), Rules(players), ROUND // players, seed, Playing(threads=1)
+        player = searching_response(read_agent(opponent)) if name == "probe" else name
+        return (
+            evaluate(player, opponent, Rules(players), ROUND, seed, per_deal=True, threads=1)
+            .per_deal.wins[:, 0]
+            .tolist()
         )
-        return chunk.per_deal(0, chunk.won).tolist()
 
     start = time.process_time()
     return {"agent": shares(agent), "seconds": time.process_time() - start, "ppo": shares("ppo")}

@@ -1,12 +1,14 @@
-"""How commands take agents: by name, with --network for a checkpoint of one's own class. And how they play them."""
+"""The flags that name agents, and those that say how their games are played."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import tyro
 
 from ..agents.loading import AgentSource, read_agent
+from ..arena.evaluation import Opponents
+from ..arena.runner.options import Keywords, OnIllegal
 from ..envs.rules import Rules
 from ..support.checks import InputError
 from ..support.user_code.references import read_class
@@ -35,14 +37,14 @@ class ArenaOptions(Output):
     """Play on the Ray cluster at this address. It changes no figure."""
     concurrency: int | None = None
     """For a bot that waits, such as a language model: keep this many of its calls in flight."""
-    on_illegal: Literal["raise", "random", "forfeit"] = "raise"
+    on_illegal: OnIllegal = "raise"
     """Whether an illegal answer stops the command, is replaced by a random legal move, or loses the game."""
 
     @property
-    def playing(self) -> dict[str, Any]:
-        """The keyword arguments that these flags stand for, as `evaluate` takes them."""
-        where = {"threads": self.threads, "processes": self.ray is None and self.concurrency is None, "ray": self.ray}
-        return where | {"seed": self.seed, "concurrency": self.concurrency, "on_illegal": self.on_illegal}
+    def keywords(self) -> Keywords:
+        """These flags as `evaluate` takes them. A command may always start processes."""
+        where = Keywords(threads=self.threads, processes=self.ray is None and self.concurrency is None, ray=self.ray)
+        return where | {"concurrency": self.concurrency, "on_illegal": self.on_illegal}
 
 
 def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSource]:
@@ -59,9 +61,7 @@ def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSour
     return [sources[name] for name in names]
 
 
-def seated_against(
-    others: list[AgentSource], rules: Rules, arguments: Sequence[str]
-) -> tuple[AgentSource | list[AgentSource], Rules]:
+def seated_against(others: list[AgentSource], rules: Rules, arguments: Sequence[str]) -> tuple[Opponents, Rules]:
     """The opponents and rules for `evaluate`. One opponent fills the table, and several set its size."""
     if not others:
         raise InputError("Name an opponent, such as heuristic.")

@@ -33,5 +33,5 @@ def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "compare", arguments)
     a, b, *others = read_agents([options.a, options.b, *options.against], options.network)
     against, rules = seated_against(others, options.rules, arguments)
-    play = partial(compare, a, b, against, rules, options.games, fixed_order=options.fixed_order, **options.playing)
-    save_and_show(play, "games", options, ["comparison.json", "comparison.csv"], resumes=True)
+    play = partial(compare, a, b, against, rules, options.games, options.seed, fixed_order=options.fixed_order)
+    save_and_show(partial(play, **options.keywords), "games", options, ["comparison.json", "comparison.csv"])

@@ -35,7 +35,7 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
         nonlocal line
         line = f"{min(share, 1):4.0%}  {note}"
 
-    def tell() -> None:
+    def print_lines() -> None:
         """On a thread of its own, since slow work may have nothing to report for a long while."""
         pause = FIRST_PLAIN_SECONDS
         while not finished.wait(pause):
@@ -43,30 +43,33 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
             with contextlib.suppress(OSError):  # a reader that has left, or a full log, must not end the work
                 print(line, file=sys.stderr, flush=True)
 
-    teller = threading.Thread(target=tell, daemon=True)
-    teller.start()
+    printer = threading.Thread(target=print_lines, daemon=True)
+    printer.start()
     try:
         yield show
     finally:
         finished.set()
-        teller.join()
+        printer.join()
 
 
 @contextlib.contextmanager
-def asides() -> Iterator[None]:
-    """Meanwhile, what users' bots print goes to standard error, and standard output is left for the result.
+def stdout_to_stderr() -> Iterator[None]:
+    """Send what users' bots print to standard error, which leaves standard output for the result.
 
     That includes what a C library or a child process writes to file descriptor 1.
     """
     with contextlib.ExitStack() as undo:
         with contextlib.suppress(OSError):  # one of the two is closed
-            usual = os.dup(1)
-            undo.callback(os.close, usual)
+            original = os.dup(1)
+            undo.callback(os.close, original)
             divert_output()
-            undo.callback(os.dup2, usual, 1)
+            undo.callback(os.dup2, original, 1)
             undo.callback(_flush_output)
         with contextlib.redirect_stdout(sys.stderr):
             yield
+
+
+asides = stdout_to_stderr  # as cli/train.py still calls it
 
 
 def divert_output() -> None:
@@ -85,6 +88,6 @@ def _flush_output() -> None:
 
 
 @contextlib.contextmanager
-def counting(things: str) -> Iterator[Callable[[int, int], None]]:
-    with progress_bar() as show, asides():
-        yield lambda done, total: show(done / total, f"{done:,} of {total:,} {things}")
+def counting(unit: str) -> Iterator[Callable[[int, int], None]]:
+    with progress_bar() as show, stdout_to_stderr():
+        yield lambda done, total: show(done / total, f"{done:,} of {total:,} {unit}")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
@@ -10,7 +10,6 @@ import tyro
 
 from ..agents.loading import AGENT_FILE, BUILT_IN
 from ..arena.rating import DEFAULT_GAMES, JUDGE, rate
-from ..envs.rules import Rules
 from ..support.checks import InputError
 from ..support.files import expand_home
 from .agent_options import ArenaOptions, read_agents
@@ -43,16 +42,14 @@ def main(arguments: Sequence[str]) -> None:
         if _holds_games(options.agent):
             raise InputError(f"{options.agent} is no agent. To rate saved games, add --name and a player's name.")
         agent, judge = read_agents([options.agent, options.judge], options.network)
-        work = partial(rate, agent, options.rules, options.games, judge=judge, **options.playing)
-        save_and_show(work, "games", options, [*_FILES, "games"], resumes=True)
+        work = partial(rate, agent, options.rules, options.games, options.seed, judge=judge, **options.keywords)
+        save_and_show(work, "games", options, [*_FILES, "games"])
         return
-    for flag in sorted(
-        given(arguments) & {"games", "concurrency", "on_illegal", *(field.name for field in fields(Rules))}
-    ):
-        raise InputError(f"--{flag.replace('_', '-')} is for games yet to be played, so it goes without --name.")
+    if flags := given(arguments) & {"games", "concurrency", "on_illegal", *vars(options.rules)}:
+        raise InputError(f"--{min(flags).replace('_', '-')} is for games yet to be played, so it goes without --name.")
     (judge,) = read_agents([options.judge], options.network)
-    work = partial(rate, options.agent, name=options.name, judge=judge, **options.playing)
-    save_and_show(work, "games", options, _FILES, resumes=True)
+    work = partial(rate, options.agent, seed=options.seed, name=options.name, judge=judge, **options.keywords)
+    save_and_show(work, "games", options, _FILES)
 
 
 def _holds_games(name: str) -> bool:

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import tyro
 
-from ..arena.display import review_blocks
 from ..arena.reports import provenance
-from ..arena.results import Decision, Review
 from ..arena.reviewing import REVIEWER, review
 from ..arena.runner.identity import input_hashes
 from ..envs.history import History
@@ -18,7 +15,7 @@ from ..support.files import read_text
 from .agent_options import Networks, read_agents
 from .parsing import parse
 from .printing import print_result
-from .progress import asides
+from .progress import stdout_to_stderr
 
 
 @dataclass(frozen=True)
@@ -51,24 +48,11 @@ def main(arguments: Sequence[str]) -> None:
         history = History.load(options.file)
         who = f"Seat {history.seat}"
     (source,) = read_agents([options.agent], options.network)
-    with asides():
-        found = review(history, options.seat, agent=source, seed=options.seed)
+    with stdout_to_stderr():
+        result = review(history, options.seat, agent=source, seed=options.seed)
     heading = f"{who}, reviewed by {source.name}. The chances are of winning, from what that seat knew."
-    blocks = review_blocks(found, heading)
-    if not found.advice and not (now := history.imagine(0)).over:
+    blocks = [heading, *result.blocks()[1:]]
+    if not result.advice and not (now := history.imagine(0)).over:
         blocks.append(f"Seat {now.seat} is to act, so there is no move to advise on.")
     about = {"agent": source.name, "seed": options.seed} | provenance(input_hashes([source.name], [source]))
-    print_result("json" if options.json else "text", blocks, _report(found) | about)
-
-
-def _report(found: Review) -> dict[str, Any]:
-    def entry(decision: Decision) -> dict[str, Any]:
-        names = ("number", "action", "best", "chance", "cost", "mistake", "values", "errors")
-        return {name: getattr(decision, name) for name in names}
-
-    return {
-        "seat": found.seat,
-        "decisions": [entry(each) for each in found.decisions],
-        "total": found.total,
-        "advice": found.advice and entry(found.advice),
-    }
+    print_result("json" if options.json else "text", blocks, result.as_dict() | about)

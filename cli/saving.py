@@ -1,4 +1,4 @@
-"""Working out a result, saving it under --out, and printing it."""
+"""Computing a result, saving it under --out, and printing it."""
 
 import contextlib
 import shutil
@@ -6,19 +6,19 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
-from ..arena.reports import report_of, rows_of
+from ..arena.evaluation import Result
+from ..arena.rating import Rating
+from ..arena.reports import Report
+from ..arena.round_robin import Tournament
 from ..envs.records import save_record
 from ..envs.seating.answers import AgentError
 from ..support.checks import InputError, printable
 from ..support.files import csv_text, unused_folder, write_file
-from ..support.formats import Block, as_json, blocks_of
+from ..support.formats import as_json
 from ..support.locks import LOCK, locked
 from .printing import Format, print_result
 from .progress import counting
-
-Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,83 +40,52 @@ class Output:
 
 
 def save_and_show(
-    find: Callable[..., Found],
-    things: str,
-    output: Output,
-    names: Sequence[str],
-    blocks: Callable[[Found], list[Block]] = blocks_of,
-    report: Callable[[Found], dict[str, Any]] = report_of,
-    otherwise_under: str | None = None,
-    resumes: bool = False,
+    compute: Callable[..., Report], unit: str, output: Output, files: Sequence[str], default_parent: str | None = None
 ) -> None:
-    """Work out a result, save it, and print it, even if it cannot be saved.
+    """Compute a result, save it as `files`, and print it, even if it cannot be saved.
 
-    Args:
-        find: Returns the result. Its argument `progress` is to be called with the `things` done, and their number.
-        output: Without its `out`, the result is saved in a new folder in `otherwise_under`, or not at all.
-        names: The files to save.
-        blocks, report: The result as text, and as JSON.
-        resumes: Whether `find` takes `resume`: a folder under `out`, which holds its work until the result is saved.
+    `compute` gets the keywords `progress`, which counts in `unit`, and `resume`, as `evaluate` takes them. Without
+    --out, the result is saved in a new folder in `default_parent`, or not at all.
     """
     style, out = output.style, output.out
-    unfinished = out / f"{Path(names[0]).stem}-unfinished" if out and resumes else None
-    with _claimed(out, names):
+    unfinished = out and out / f"{Path(files[0]).stem}-unfinished"
+    with _reserved(out, files) if out else contextlib.nullcontext(), _removed_on_success(unfinished):
+        with counting(unit) as progress:
+            result = compute(progress=progress, resume=unfinished)
         try:
-            with counting(things) as progress:
-                found = find(progress=progress, **{"resume": unfinished} if unfinished else {})
-            try:
-                out = out or (unused_folder(otherwise_under) if otherwise_under else None)
-                if out:
-                    save(found, out, names, report)
-            except OSError:
-                print_result(style, blocks(found), report(found))  # perhaps the only copy there will be
-                raise
-        except BaseException as error:
-            is_refusal = isinstance(error, InputError) and not isinstance(error, AgentError)  # it would come again
-            if unfinished and not is_refusal and any(unfinished.rglob("*.log")):
-                print(
-                    f"Finished work is kept in {printable(str(unfinished))}. The same command carries on.",
-                    file=sys.stderr,
-                )
+            if out := out or (unused_folder(default_parent) if default_parent else None):
+                save(result, out, files)
+        except OSError:
+            print_result(style, result.blocks(), result.as_dict())  # perhaps the only copy there will be
             raise
-        if unfinished:
-            shutil.rmtree(unfinished, ignore_errors=True)
-    print_result(style, blocks(found), report(found))
+    print_result(style, result.blocks(), result.as_dict())
     if out:
-        print_saved(style, out, names)
+        print_saved(style, out, files)
 
 
-def save(found: Any, out: Path, names: Sequence[str], report: Callable[[Any], dict[str, Any]] = report_of) -> None:
-    """Write a result's files, each by its suffix. A name with none is the folder of the games that were kept.
-
-    It writes all or none, since a part would have the same command refused.
-    """
+def save(result: Report, out: Path, files: Sequence[str]) -> None:
+    """Write all of a result's files or none, since some of them would have the same command refused."""
     with contextlib.ExitStack() as undo:
-        for path in (out / name for name in names):
+        for path in (out / name for name in files):
             if not path.exists():
                 undo.callback(_remove, path)
             if path.suffix == ".json":
-                write_file(path, as_json(report(found)))
+                write_file(path, as_json(result.as_dict()))
             elif path.suffix == ".csv":
-                write_file(path, csv_text(rows_of(found)))
-            elif path.suffix == ".png":
+                write_file(path, csv_text(result.rows()))
+            elif isinstance(result, Tournament):
                 from ..arena.plots import plot_tournament  # matplotlib is slow to import
 
-                plot_tournament(found, path)
-            else:
-                for number, (game, players) in enumerate(found.kept, 1):
+                plot_tournament(result, path)
+            elif isinstance(result, Result | Rating):
+                for number, (game, players) in enumerate(result.kept, 1):
                     save_record(game, path / f"{number:04d}.json", players)
         undo.pop_all()
 
 
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def print_saved(style: str, out: Path, names: Sequence[str]) -> None:
-    """Say which of these files are in `out`. That stays out of what a program or a document is to take in."""
-    note = f"Saved in {out}: {', '.join(name for name in names if (out / name).exists())}."
+def print_saved(style: str, out: Path, files: Sequence[str]) -> None:
+    """Say which of these files are in `out`. Beside a document, that goes to standard error."""
+    note = f"Saved in {out}: {', '.join(name for name in files if (out / name).exists())}."
     if style == "text":
         print_result(style, [note])
     elif style != "json":
@@ -124,26 +93,41 @@ def print_saved(style: str, out: Path, names: Sequence[str]) -> None:
 
 
 @contextlib.contextmanager
-def _claimed(folder: Path | None, names: Sequence[str]) -> Iterator[None]:
-    """Reserve the names of results until they are saved, so that they can be written and will replace nothing."""
-    if folder is None:
+def _removed_on_success(unfinished: Path | None) -> Iterator[None]:
+    try:
         yield
-        return
+    except BaseException as error:
+        would_recur = isinstance(error, InputError) and not isinstance(error, AgentError)
+        if unfinished and not would_recur and any(unfinished.rglob("*.log")):
+            print(printable(f"Finished work is kept in {unfinished}. The same command carries on."), file=sys.stderr)
+        raise
+    if unfinished:
+        _remove(unfinished)
+
+
+@contextlib.contextmanager
+def _reserved(folder: Path, files: Sequence[str]) -> Iterator[None]:
+    """Lock the names of a result's files until they are saved, so that they can be written and will replace nothing."""
+
+    def require_unused() -> None:
+        for path in (folder / name for name in files):
+            if path.exists():
+                raise InputError(f"{path} exists, and results are never overwritten. Move it, or change --out.")
+
     if folder.is_file():
         raise InputError(f"{folder} is a file, and --out takes a folder.")
-    _require_unused(folder, names)  # before a lock file is left among finished results
-    # A lock for each name, since two commands may share one. Not a run's own: a run in training may take results.
-    locks = dict.fromkeys(f"{LOCK}-{Path(name).stem}" for name in names)
+    require_unused()  # before a lock file is left among finished results
+    # Not the folder's own lock: another command, or a run that is training, may write other files there.
+    locks = dict.fromkeys(f"{LOCK}-{Path(name).stem}" for name in files)
     with contextlib.ExitStack() as held:
         for lock in locks:
             held.enter_context(locked(folder, lock))
-        _require_unused(folder, names)
+        require_unused()
         yield
     for lock in locks:
         _remove(folder / lock)  # safe only now, when the results themselves keep others out
 
 
-def _require_unused(folder: Path, names: Sequence[str]) -> None:
-    for name in names:
-        if (folder / name).exists():
-            raise InputError(f"{folder / name} exists, and results are never overwritten. Move it, or change --out.")
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -73,8 +73,8 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
         par: lambda row: f"{row['even_share']:.1%}",
         "Seeds": lambda row: str(row["seeds"]),
     }
-    ways = {f"Exploitability, {way}": partial(_exact, name=name) for name, way in EXPLOITABILITIES.items()}
-    columns |= ways
+    exact_columns = {f"Exploitability, {way}": partial(_exact, name=name) for name, way in EXPLOITABILITIES.items()}
+    columns |= exact_columns
 
     def grid(rows: list[Row], *titles: str) -> list[Block]:
         cells = [[columns[title](row) for title in ("Setting", *titles)] for row in rows]
@@ -90,7 +90,7 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
             f"{against} Intervals are 95%, over seeds and deals.",
             paired,
             *grid(summary, "Mean win rate", "Difference (points)", par, "Seeds"),
-            *grid([row for row in summary if "exploitability" in row], *ways),
+            *grid([row for row in summary if "exploitability" in row], *exact_columns),
         ]
     return [
         "Exact exploitability of each run's agent: lower is better. Intervals are 95%, over seeds.",
@@ -101,13 +101,13 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
     ]
 
 
-def _behind_best(row: Row, written: Callable[[float, Interval | None], str]) -> str:
+def _behind_best(row: Row, in_words: Callable[[float, Interval | None], str]) -> str:
     if not row["shared_seeds"]:
         return "no shared seed" if row["seeds"] else ""
     if row["best"] == row["setting"]:
         return "best"
     shared = f", on {row['shared_seeds']} of its seeds" if row["shared_seeds"] < row["seeds"] else ""
-    return written(*_figure(row, "difference")) + shared
+    return in_words(*_figure(row, "difference")) + shared
 
 
 def _exact(row: Row, name: str) -> str:

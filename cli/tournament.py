@@ -6,16 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import tyro
 
-from ..arena.display import tournament_blocks
-from ..arena.round_robin import entrants, tournament
+from ..agents.loading import SNAPSHOTS, snapshots
+from ..arena.round_robin import GAMES, tournament
+from ..support.checks import InputError
 from ..support.cores import thread_count
+from ..support.files import expand_home
 from .agent_options import ArenaOptions, read_agents
 from .parsing import given, parse
-from .printing import table_fits
 from .saving import save_and_show
 
+MAX_SNAPSHOTS = 10
 _FILES = "tournament.json", "tournament.csv", "tournament.png"
 
 
@@ -25,7 +28,7 @@ class Options(ArenaOptions):
 
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]
     """Any agents. A run folder alone, or RUN/snapshots among others, stands for ten of its snapshots."""
-    games: int = 10_000
+    games: int = GAMES
     """Games for each pairing."""
     out: Path | None = None
     """The folder for the JSON, the CSV and the picture. By default, a new one under runs/tournaments/."""
@@ -35,7 +38,21 @@ def main(arguments: Sequence[str]) -> None:
     options = parse(Options, "tournament", arguments)
     if "workers" in given(arguments):  # so that a wrong count is refused by the name that was typed
         thread_count(options.threads, "workers")
-    sources = read_agents(entrants(options.agents), options.network)
-    play = partial(tournament, sources, options.rules, options.games, **options.playing)
-    blocks = partial(tournament_blocks, fits=lambda grid: options.style != "text" or table_fits(grid))
-    save_and_show(play, "pairings", options, _FILES, blocks, otherwise_under="runs/tournaments", resumes=True)
+    sources = read_agents(_with_snapshots(options.agents), options.network)
+    play = partial(tournament, sources, options.rules, options.games, options.seed, **options.keywords)
+    save_and_show(play, "pairings", options, _FILES, default_parent="runs/tournaments")
+
+
+def _with_snapshots(names: Sequence[str]) -> list[str]:
+    """A snapshots folder, or a run folder given alone, stands for up to MAX_SNAPSHOTS of its snapshots."""
+    agents = []
+    for name, path in zip(names, map(expand_home, names), strict=True):
+        if not (path.is_dir() and (path.name == SNAPSHOTS or len(names) == 1)):
+            agents.append(name)
+            continue
+        taken = snapshots(path.parent if path.name == SNAPSHOTS else path)
+        if len(taken) < (2 if len(names) == 1 else 1):
+            raise InputError(f"{name} holds too few snapshots. Train for longer, or with a smaller --snapshot-every.")
+        evenly = np.linspace(0, len(taken) - 1, min(len(taken), MAX_SNAPSHOTS)).round().astype(int)
+        agents += [str(taken[index][1]) for index in evenly]
+    return agents

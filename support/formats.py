@@ -1,11 +1,13 @@
-"""Writing a report as JSON, Markdown, LaTeX or HTML. Its text is escaped, so that none is read as markup."""
+"""Writing a report as JSON, Markdown, LaTeX or HTML. Its text is escaped, so that none is read as markup.
 
-import functools
+Neither tabulate nor rich escapes Markdown, and tabulate leaves LaTeX's [, *, | and -- as they are.
+"""
+
 import html
 import json
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from .checks import printable
 
@@ -15,23 +17,12 @@ class Grid(NamedTuple):
 
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
+    if_too_wide: Sequence["Grid"] = ()
+    """Smaller tables to print in its place on a narrow terminal."""
 
 
 Block = str | Grid
 """A paragraph or a table."""
-
-
-@functools.singledispatch
-def blocks_of(result: object) -> list[Block]:
-    """A result as paragraphs and tables. Whatever shows a kind of result registers it here."""
-    return [repr(result)]
-
-
-class Displayed:
-    """A result that a notebook shows as its blocks."""
-
-    def _repr_html_(self) -> str:
-        return as_html(blocks_of(self))
 
 
 _LATEX = str.maketrans(
@@ -49,7 +40,7 @@ _LATEX = str.maketrans(
 )
 
 
-def as_json(report: dict[str, Any]) -> str:
+def as_json(report: Mapping[str, object]) -> str:
     return json.dumps(report, indent=1) + "\n"
 
 

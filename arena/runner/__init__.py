@@ -1,1 +1,1 @@
-"""Playing an evaluation's games: the deals, where they are played, and resuming."""
+"""Playing an evaluation's games. `duplicate` cuts them into tasks, `executor` runs those, and `player` plays one."""

@@ -1,145 +1,146 @@
-"""Duplicate deals: each is played once for every way of turning the agents round the table."""
+"""Duplicate deals: each deal is played once for each rotation of the agents round the table, so luck cancels out.
+
+The games are dealt and added up in chunks of a fixed size. A chunk is one task, or several if an agent is slow.
+So every figure depends on the seed alone, and not on where the tasks ran.
+"""
 
 import contextlib
 import itertools
+import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...agents.base import Agent
-from ...agents.loading import AgentSource
 from ...envs.rules import Rules
-from ...support.cores import thread_count
-from ...support.jobs import Job
 from ...support.seeds import child_seeds
-from .chunk import Chunk, joined
-from .identity import identity_of, load_in_worker
-from .pieces import Piece, PiecePlayer
-from .playing import Playing
+from .executor import TICK, Executor
+from .games import PlayedGames, concatenate
+from .options import Options
+from .player import GamePlayer, GameTask, uses_mps
 from .resuming import WorkLog
-from .scheduling import TICK, DaemonPool, in_order, on_threads, on_workers, one_torch_thread
 
-GAMES_PER_CHUNK = 2048  # fixed, so that the number of threads changes nothing
-GAMES_PER_SLOW_PIECE = 32  # fixed too: some seconds of a search
-_PATIENCE = 1.0  # seconds for which a stop waits for users' calls in flight
+GAMES_PER_CHUNK = 2048
+GAMES_PER_SLOW_TASK = 32  # some seconds of a search
+_STOP_TIMEOUT = 1.0  # seconds, since a user's bot may hang
 _DEALS, _SEATING, _AGENTS = range(3)  # branches of the seed
 
 
-class _Tally:
-    """Counts the finished games of all threads, and reports them on the caller's."""
+@dataclass(frozen=True)
+class Schedule:
+    """Which games to play."""
 
-    def __init__(self, progress: Callable[[int], None] | None) -> None:
-        self._progress, self._finished, self._lock = progress, 0, threading.Lock()
-        self._caller, self._reported = threading.current_thread(), time.monotonic()
+    rules: Rules
+    lineup: Sequence[int]
+    """The index of the agent in each chair."""
+    deals: int
+    seed: int
+    matches: int | None = None
+    """The matches that were asked for, if any. The order round the table then changes only between matches."""
+    fixed_order: bool = False
+    """Whether the order round the table is that of `lineup`. Otherwise it is shuffled for each deal."""
 
-    def add(self, games: int = 0, at_once: bool = False) -> None:
-        with self._lock:
-            self._finished += games
-        is_due = at_once or time.monotonic() - self._reported > TICK
-        if self._progress and is_due and threading.current_thread() is self._caller:
-            self._reported = time.monotonic()
-            self._progress(self._finished)
+    @property
+    def games(self) -> int:
+        return self.deals * self.rules.players
+
+    @property
+    def chunk_size(self) -> int:
+        """The games in a full chunk, which holds whole matches."""
+        return GAMES_PER_CHUNK - GAMES_PER_CHUNK % self.rules.players**2
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each chunk: the (games,) seeds of its deals, and the (games, players) index of the agent in each seat."""
+        players = self.rules.players
+        deals_per_order = players if self.matches else 1
+        for chunk, start in enumerate(range(0, self.games, self.chunk_size)):
+            deals = min(self.chunk_size, self.games - start) // players
+            orders = np.tile(self.lineup, (deals // deals_per_order, 1))
+            if not self.fixed_order:
+                random = np.random.default_rng(int(child_seeds(self.seed, 1, _SEATING, chunk)[0]))
+                orders[:, 1:] = random.permuted(orders[:, 1:], axis=1)
+            rotations = [np.roll(orders.repeat(deals_per_order, 0), turn, 1) for turn in range(players)]
+            seeds = child_seeds(self.seed, deals, _DEALS, chunk).repeat(players)
+            yield seeds, np.stack(rotations, 1).reshape(-1, players)
 
 
 def play_deals(
     agents: Sequence[Agent],
-    lineup: Sequence[int],
-    rules: Rules,
-    deals: int,
-    seed: int,
-    playing: Playing,
-    *,
-    matches: bool = False,
-    log: WorkLog | None = None,
-    progress: Callable[[int], None] | None = None,
-) -> Iterator[Chunk]:
-    """Play so many deals, chunk by chunk and in order. `lineup` names an agent for each chair.
+    schedule: Schedule,
+    options: Options,
+    log: WorkLog,
+    progress: Callable[[int], object] = lambda games: None,
+) -> Generator[PlayedGames]:
+    """Play a schedule, and yield its chunks in order. Closing the generator stops the games.
 
-    Unless it is fixed, the order round the table is drawn afresh for each deal, or with `matches` for each match's
-    worth of deals. The deals and the chunks depend on the seed alone, and not on the agents or on where the games are
-    played. `log` keeps the games as they go, and `progress` is called now and then with the number that have finished.
+    `log` keeps the games as they go, for a resume. `progress` is called now and then with the number finished.
     """
-    players, log, tally = rules.players, log or WorkLog(), _Tally(progress)
-    per_chunk = GAMES_PER_CHUNK // players**2 * players  # whole matches
+    players, counter = schedule.rules.players, _GameCounter(progress)
     is_slow = any(agent.contract.slow for agent in agents)
-    per_piece = GAMES_PER_SLOW_PIECE // players * players if is_slow else GAMES_PER_CHUNK
-    if playing.concurrency:
-        per_piece = players  # one deal, whose games must not be in flight together
+    task_size = GAMES_PER_SLOW_TASK // players * players if is_slow else GAMES_PER_CHUNK
+    if options.concurrency:
+        task_size = players  # one deal, since its games reveal each other's hands and must not be in flight together
+    is_thread_safe = all(agent.contract.thread_safe and not uses_mps(agent) for agent in agents)
+    executor = Executor(
+        options,
+        worth_processes=is_slow and schedule.games > 2 * GAMES_PER_SLOW_TASK and options.cores > 1,
+        threads=options.concurrency or (options.cores if is_thread_safe else 1),
+        stop_timeout=None if all(agent.contract.trusted for agent in agents) else _STOP_TIMEOUT,
+        tick=counter.add,
+    )
 
-    def sizes() -> Iterator[int]:
-        return (min(per_chunk, deals - start) for start in range(0, deals, per_chunk))
+    def tasks() -> Iterator[GameTask]:
+        for chunk, (seeds, seating) in enumerate(schedule.chunks()):
+            for start in range(0, len(seeds), task_size):
+                branch = (chunk,) if task_size == GAMES_PER_CHUNK else (chunk, start)
+                yield GameTask(
+                    name=" against ".join(agent.name for agent in agents),
+                    agents=agents,
+                    agent_seeds=child_seeds(schedule.seed, len(agents), _AGENTS, *branch).tolist(),
+                    rules=schedule.rules,
+                    seeds=seeds[start : start + task_size],
+                    seating=seating[start : start + task_size],
+                    on_illegal=options.on_illegal,
+                    key=f"{chunk}.{start}",
+                    logged=log.get(f"{chunk}.{start}"),
+                )
 
-    def pieces() -> Iterator[Piece]:
-        for index, size in enumerate(sizes()):
-            shuffle = None if playing.fixed_order else int(child_seeds(seed, 1, _SEATING, index)[0])
-            seating = _seating(lineup, size, players if matches else 1, shuffle)
-            games = child_seeds(seed, size, _DEALS, index).repeat(players)
-            for start in range(0, len(games), per_piece):
-                part, key = slice(start, start + per_piece), f"{index}.{start}"
-                seeds = child_seeds(seed, len(agents), _AGENTS, index, *[start] * (per_piece < GAMES_PER_CHUNK))
-                yield Piece(key, games[part], seating[part], seeds.tolist(), log.get(key))
+    def keep(task: GameTask, played: PlayedGames) -> None:
+        log.put(task.key, played.answers)
+        counter.add(len(task.seeds))
 
-    player = PiecePlayer(agents, rules, playing, log, tally.add)
-    worth_processes = is_slow and deals * players > 2 * GAMES_PER_SLOW_PIECE and thread_count(playing.threads) > 1
-    in_workers = playing.ray or (playing.processes and worth_processes)  # processes start slowly
-    with (
-        contextlib.closing(log),
-        contextlib.closing((_in_workers if in_workers else _here)(player, pieces(), tally)) as played,
-    ):
-        ordered = in_order(played)
-        for size in sizes():
-            yield joined(list(itertools.islice(ordered, -(-size * players // per_piece))))
-            tally.add(at_once=True)
-
-
-def _here(player: PiecePlayer, pieces: Iterator[Piece], tally: _Tally) -> Generator[tuple[int, Chunk], None, None]:
-    """Each piece's number and games, as they finish."""
-
-    def play(piece: Piece) -> Chunk:
-        return player.play(piece)[0]
-
-    cores, concurrency = thread_count(player.playing.threads), player.playing.concurrency
-    is_thread_safe = all(agent.contract.thread_safe for agent in player.agents) and not any(player.on_mps)
-    at_once = concurrency or (cores if is_thread_safe else 1)
-    patience = None if all(agent.contract.trusted for agent in player.agents) else _PATIENCE
-    with one_torch_thread(), ThreadPoolExecutor(cores) as helpers, DaemonPool(at_once, patience) as pool:
-        player.helpers = helpers if cores > 1 else None
-        try:
-            yield from (
-                on_threads(play, pieces, pool, at_once, tally.add) if at_once > 1 else enumerate(map(play, pieces))
-            )
-        finally:
-            player.stopped = True  # after an error or Ctrl-C
+    with contextlib.closing(log), ThreadPoolExecutor(options.cores) as helpers:
+        if executor.uses_workers:
+            results = executor.map(_play_in_worker, tasks(), keep)
+        else:
+            pool = helpers if options.cores > 1 else None
+            player = GamePlayer(log, counter.add, executor.stopping, pool, bool(options.concurrency))
+            results = executor.map(player.play, tasks())
+        with contextlib.closing(results):
+            while parts := list(itertools.islice(results, math.ceil(schedule.chunk_size / task_size))):
+                yield concatenate(parts)
+                counter.add(report_now=True)
 
 
-def _in_workers(
-    player: PiecePlayer, pieces: Iterator[Piece], tally: _Tally
-) -> Generator[tuple[int, Chunk], None, None]:
-    """As `_here`, in processes or on Ray. Each loads the agents from what they were loaded from here."""
-    sources, playing = [(agent.loaded_from, identity_of(agent)) for agent in player.agents], player.playing
-    name = " against ".join(agent.name for agent in player.agents)
-    jobs = (Job(_play_job, (sources, player.rules, playing, piece), name=name) for piece in pieces)
-    for number, (key, chunk, answers) in on_workers(jobs, playing.threads, playing.ray):
-        player.log.put(key, answers)
-        tally.add(len(chunk.deals))
-        yield number, chunk
+def _play_in_worker(task: GameTask) -> PlayedGames:
+    return GamePlayer().play(task)
 
 
-def _play_job(
-    sources: Sequence[tuple[AgentSource, str | None]], rules: Rules, playing: Playing, piece: Piece
-) -> tuple[str, Chunk, bytes]:
-    player = PiecePlayer([load_in_worker(*source) for source in sources], rules, playing)
-    with one_torch_thread():
-        return piece.key, *player.play(piece)
+class _GameCounter:
+    """Counts the games that any thread finishes, and reports them on the caller's thread only."""
 
+    def __init__(self, progress: Callable[[int], object]) -> None:
+        self._progress, self._finished, self._lock = progress, 0, threading.Lock()
+        self._caller, self._reported = threading.current_thread(), time.monotonic()
 
-def _seating(lineup: Sequence[int], deals: int, deals_per_order: int, seed: int | None) -> np.ndarray:
-    players = len(lineup)
-    orders = np.tile(lineup, (-(-deals // deals_per_order), 1))
-    if seed is not None:
-        orders[:, 1:] = np.random.default_rng(seed).permuted(orders[:, 1:], axis=1)
-    orders = orders.repeat(deals_per_order, 0)[:deals]
-    return np.stack([np.roll(orders, turn, 1) for turn in range(players)], 1).reshape(-1, players)
+    def add(self, games: int = 0, report_now: bool = False) -> None:
+        with self._lock:
+            self._finished += games
+        is_due = report_now or time.monotonic() - self._reported > TICK
+        if is_due and threading.current_thread() is self._caller:
+            self._reported = time.monotonic()
+            self._progress(self._finished)

@@ -1,23 +1,27 @@
-"""Keeping finished work in a folder as it goes, so that the same call can carry on."""
+"""Resuming: the agents' answers are logged as they come, and the same call later replays them."""
 
 import base64
 import contextlib
 import json
 import threading
+import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+
+from ...envs.seating.contract import Contract
 from ...support.checks import InputError, brief
 from ...support.files import check_version, parse_json, read_text, write_file
 from ...support.formats import as_json
 
 FORMAT_VERSION = 2
+_SAVE_EVERY = 0.5  # seconds of a bot's answers
 
 
-def check_unchanged(folder: Path, about: dict[str, Any], unidentified: Sequence[str] = ()) -> None:
-    """Note all that the figures depend on. Refuse work that was done otherwise, or by an `unidentified` agent."""
+def check_unchanged(folder: Path, about: Mapping[str, object], unidentified: Sequence[str] = ()) -> None:
+    """Record all that the figures depend on. Refuse to resume if it has changed, or if an agent is `unidentified`."""
     path, now = folder / "about.json", json.loads(as_json(about))
     if not any(folder.rglob("*.log")):
         write_file(path, as_json({"format_version": FORMAT_VERSION} | now))
@@ -38,10 +42,10 @@ def check_unchanged(folder: Path, about: dict[str, Any], unidentified: Sequence[
         )
 
 
-def _first_change(then: dict[str, Any], now: dict[str, Any], within: str = "") -> str | None:
+def _first_change(then: dict[str, object], now: dict[str, object], within: str = "") -> str | None:
     for key in then | now:
         old, new = then.get(key), now.get(key)
-        if old == new or (key not in then and not new):  # or an option that a later version added, and that is off
+        if old == new or (key not in then and not new):  # an option that is newer than the folder may be off
             continue
         if within == "identities":
             return f"the identity of {key} was {old!r}, not {new!r}"
@@ -53,12 +57,7 @@ def _first_change(then: dict[str, Any], now: dict[str, Any], within: str = "") -
 
 
 class WorkLog:
-    """Bytes by key, in a file that only grows, a line for each. A line that a kill has cut costs only itself.
-
-    Args:
-        folder: Where the file lies. With None, nothing is kept.
-        name: Tells it from the folder's other logs.
-    """
+    """Bytes by key, appended to `folder/name.log`. A damaged line is skipped. With no folder, nothing is kept."""
 
     def __init__(self, folder: Path | None = None, name: str = "games") -> None:
         self._path = folder and folder / f"{name}.log"
@@ -84,5 +83,39 @@ class WorkLog:
             raise OSError(error.errno, f"Cannot write {path}: {error.strerror}.") from None
 
     def close(self) -> None:
-        """Keep nothing more. A call that was left behind may answer when another agent has the folder."""
+        """Write nothing more. A hung call may return later, when another evaluation has the folder."""
         self._path = None
+
+
+class Answers:
+    """All that the agents answer in one task, in order. Logged answers are replayed without calling the agents."""
+
+    def __init__(self, log: WorkLog, key: str, logged: bytes | None) -> None:
+        self._log, self._key = log, key
+        self.was_finished = bool(logged and logged[0])
+        self._logged = np.frombuffer(logged or b"", np.int8)[1:]
+        self._given: list[np.ndarray] = []
+        self._unsaved_seconds = 0.0
+
+    def next(self, contract: Contract, rows: int, ask: Callable[[], np.ndarray]) -> np.ndarray:
+        """The answers to the next call. In an unfinished task, an agent with state is asked again, to rebuild it."""
+        known, self._logged = self._logged[:rows], self._logged[rows:]
+        is_stateless = not (contract.seeded or contract.remembers)
+        if len(known) == rows and (self.was_finished or is_stateless):
+            self._given.append(known)
+            return known.astype(np.int64)
+        start, actions = time.monotonic(), ask()
+        self._given.append(actions.astype(np.int8))
+        if not np.array_equal(actions, known):  # the games have gone another way, so the rest of the log is useless
+            self._logged = self._logged[:0]
+        self._unsaved_seconds += (time.monotonic() - start) * is_stateless
+        if self._unsaved_seconds > _SAVE_EVERY:
+            self.save(finished=False)
+        return actions
+
+    def save(self, finished: bool) -> bytes:
+        """Log the answers so far, after a byte that says whether the task is finished. Returns what was logged."""
+        self._unsaved_seconds = 0.0
+        content = b"".join([bytes([finished]), *(actions.tobytes() for actions in self._given)])
+        self._log.put(self._key, content)
+        return content

@@ -51,7 +51,7 @@ def model(monkeypatch):
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         monkeypatch.setenv("OPENAI_MODEL", "ours")
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.setattr("chupate.arena.runner.pieces._WORTH_KEEPING", 0)
+        monkeypatch.setattr("chupate.arena.runner.resuming._SAVE_EVERY", 0)
         yield model
         server.shutdown()
 

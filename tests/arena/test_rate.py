@@ -10,7 +10,7 @@ from paths import STORED
 from table import card, finished_game
 
 from chupate.agents import load_agent
-from chupate.arena import evaluate, rate, rating
+from chupate.arena import evaluate, judging, rate
 from chupate.arena.stats import Moments, best_weight, by_cluster
 from chupate.envs import Game, InputError, Rules, load_record, save_record
 from chupate.envs.records import ForfeitedGame, Record
@@ -77,7 +77,7 @@ def test_a_search_does_not_judge_itself_on_its_own_guesses(monkeypatch):
 
 
 def test_a_seed_gives_one_rating_on_any_number_of_cores(monkeypatch):
-    monkeypatch.setattr("chupate.arena.rating._PIECES_WORTH_PROCESSES", 0)
+    monkeypatch.setattr("chupate.arena.judging._TASKS_WORTH_PROCESSES", 0)
     told = []
     alone = rate("heuristic", games=20, judge=QUICK, threads=1, progress=lambda *done: told.append(done))
     assert rate("heuristic", games=20, judge=QUICK, threads=3) == alone
@@ -189,8 +189,8 @@ def test_a_rating_that_was_stopped_carries_on_and_judges_nothing_twice(monkeypat
         rate("random", **options, resume="kept", progress=stop_once_some_are_judged)
     with pytest.raises(InputError, match="judge was 'search-v1-8'"):
         rate("random", **options | {"judge": "search-v1-9"}, resume="kept")
-    judged, judge_piece = [], rating._judge_piece
-    monkeypatch.setattr(rating, "_judge_piece", lambda *given: judged.extend(given[-1]) or judge_piece(*given))
+    judged, judge = [], judging._judge
+    monkeypatch.setattr(judging, "_judge", lambda task: judged.extend(task.games) or judge(task))
     assert rate("random", **options, resume="kept") == whole
     assert judged == [16, 17, 18, 19]
 
@@ -198,7 +198,7 @@ def test_a_rating_that_was_stopped_carries_on_and_judges_nothing_twice(monkeypat
 def test_games_that_await_their_judge_are_not_given_up_for_saved_ones():
     kept = evaluate("random", "ppo", games=2, keep=2, resume="kept").kept
     with pytest.raises(InputError, match="holds unfinished work"):
-        rate(kept, "random", judge=QUICK, resume="kept")
+        rate(kept, name="random", judge=QUICK, resume="kept")
 
 
 def test_a_persons_folder_may_mix_tables_and_hold_other_things():
@@ -226,7 +226,7 @@ def test_a_name_in_several_seats_is_rated_for_one_of_them():
 
 def test_few_games_without_a_difference_still_leave_doubt():
     kept = evaluate("ppo", "heuristic", games=4, keep=4).kept
-    found = rate(kept, "ppo")
+    found = rate(kept, name="ppo")
     assert found.ci95[0] < found.gain == 0 < found.ci95[1]
 
 
@@ -255,7 +255,8 @@ def test_a_mistake_in_python_is_named():
         (lambda: rate([record]), "name='Ana'"),
         (lambda: rate([record], Rules(3), name="Ana"), "played already"),
         (lambda: rate([record.game], name="Ana"), "what load_record returns"),
-        (lambda: rate("random", "heuristic"), "no name and no opponent"),
+        (lambda: rate("random", "heuristic"), "give no opponent"),
+        (lambda: rate("random", name="heuristic"), "no name and no opponent"),
         (lambda: rate("random", judge=load_agent("random")), "given by a name"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -270,7 +270,7 @@ def calls_made():
     ],
 )
 def test_the_same_command_carries_on_to_the_figures_of_an_uninterrupted_one(chupate, monkeypatch, command, fault):
-    monkeypatch.setattr("chupate.arena.runner.pieces._WORTH_KEEPING", 0)
+    monkeypatch.setattr("chupate.arena.runner.resuming._SAVE_EVERY", 0)
     Path("bot.py").write_text(FRAGILE)
     Path("fault").write_text("0")
     words = [*command.split(), "--games", "60", "--json", "--out"]
@@ -332,7 +332,7 @@ def test_quick_agents_games_are_kept_too_and_give_their_records_again():
 
 
 def test_an_exception_is_raised_while_another_call_hangs_and_the_late_answer_is_not_kept(monkeypatch):
-    monkeypatch.setattr("chupate.arena.runner.pieces._WORTH_KEEPING", 0)
+    monkeypatch.setattr("chupate.arena.runner.resuming._SAVE_EVERY", 0)
     threads, release, both_there = [], threading.Event(), threading.Barrier(2)
 
     def bot(observation, action_mask):

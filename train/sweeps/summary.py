@@ -10,6 +10,7 @@ import numpy as np
 from ...arena.plots import Curve, plot_curves
 from ...arena.reports import with_interval
 from ...arena.stats import Interval, Moments
+from ...envs.rules import Rules
 from ..runs.folder import EXPLOITABILITIES, Rows
 from .file import Sweep
 
@@ -28,7 +29,7 @@ def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
     leagues = {label: league(sweep, label) for label in finished}
     rows = []
     for label, own in finished.items():
-        rivals = [each for each in scores if leagues[each] == leagues[label]]
+        rivals = [rival for rival in scores if leagues[rival] == leagues[label]]
         best = (max if sweep.metric == "win_rate" else min)(rivals, key=scores.__getitem__, default=None)
         pairs = [(run, finished[best][seed]) for seed, run in own.items() if best and seed in finished[best]]
         row = {"setting": label, **_mean("win_rate", [*own.values()])}
@@ -43,7 +44,7 @@ def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
     return rows
 
 
-def league(sweep: Sweep, label: str) -> Any:
+def league(sweep: Sweep, label: str) -> int | Rules:
     """What settings must share to be compared: par depends on the players, and exploitability on all the rules."""
     rules = sweep.points[label].settings.first_rules()
     return rules.players if sweep.metric == "win_rate" else rules
@@ -84,9 +85,9 @@ def draw_curves(sweep: Sweep, metrics: dict[str, list[Rows]], path: Path) -> Non
     rates = {label: _band(runs, "eval/win_rate") for label, runs in metrics.items()}
     name = "eval/exploitability"
     exact = {label: _band(runs, name) for label, runs in metrics.items() if name in runs[0][-1]}
-    every = [sweep.points[label].settings for label in metrics]
-    pars = [1 / settings.first_rules().players for settings in every]
-    opponents = " or ".join(dict.fromkeys(settings.eval_opponent for settings in every))
+    all_settings = [sweep.points[label].settings for label in metrics]
+    pars = [1 / settings.first_rules().players for settings in all_settings]
+    opponents = " or ".join(dict.fromkeys(settings.eval_opponent for settings in all_settings))
     plot_curves(rates, pars, "Mean over seeds, with the 95% interval", path, exact, opponents)
 
 
@@ -94,11 +95,11 @@ def _band(runs: list[Rows], metric: str) -> Curve:
     """Several seeds' curves, read at the points of the shortest."""
     curves = [np.array([_point(row, metric) for row in rows if metric in row]).T for rows in runs]
     steps = min(curves, key=lambda curve: curve[0, -1])[0]
-    values, margins = (np.array([np.interp(steps, its[0], its[line]) for its in curves]).T for line in (1, 2))
+    values, margins = (np.array([np.interp(steps, curve[0], curve[line]) for curve in curves]).T for line in (1, 2))
     means = values.mean(1)
     points = zip(values.tolist(), margins.tolist(), strict=True)
     intervals = [_over_seeds(*point, same_deals=False)[1] for point in points]
-    lows, highs = np.clip([each or (mean, mean) for each, mean in zip(intervals, means, strict=True)], 0, 1).T
+    lows, highs = np.clip([ends or (mean, mean) for ends, mean in zip(intervals, means, strict=True)], 0, 1).T
     return Curve(steps.tolist(), means.tolist(), lows.tolist(), highs.tolist())
 
 

@@ -1,0 +1,196 @@
+"""The games that `rate` rates, and judging their moves with a search."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import warnings
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..agents.loading import AgentSource, load_agent
+from ..envs.game import Game
+from ..envs.history import History
+from ..envs.records import ForfeitedGame, Record, load_record
+from ..support.checks import InputError, brief, suggest
+from ..support.files import expand_home
+from ..support.seeds import child_seeds
+from .reviewing import choices_of
+from .runner.executor import Executor, Task, one_torch_thread
+from .runner.options import Options
+from .runner.resuming import WorkLog
+
+_GAMES_PER_TASK = 16  # fixed, so that the number of cores changes nothing
+_TASKS_WORTH_PROCESSES = 6
+_JUDGE_SEED = 100  # a branch of the seed that no agent's comes from
+_NO_NAME = "To rate an agent, give no name and no opponent: it plays against ppo."
+# The opponents that a judge can model. Only these are loaded, so no name in a record can open a file.
+_SCRIPTED, _NETWORKS = ("random", "heuristic"), ("ppo-v1", "ppo-sober-v1", "ppo-memory-v1")
+_AGENT_IN_A_MATCH = re.compile(r"^[^(]* \((.*)\)$")  # "Toro (ppo)"
+
+SavedGame = str | os.PathLike[str] | tuple[Game, list[str]]
+
+
+class RatedMove(NamedTuple):
+    """A move that the baseline would not have made."""
+
+    game: int
+    """Its game's index in `Rating.by_game`."""
+    number: int
+    """Its place among all that game's moves, from 1, as `chupate replay` numbers them."""
+    action: int | None
+    """The action taken, or None for an illegal answer that forfeited the game."""
+    baseline: int
+    """The baseline's action."""
+    gain: float
+    """The chance of winning after the action taken, less that after the baseline's, as the judge estimates them."""
+
+
+class _Choice(NamedTuple):
+    """A move to judge. `models` is the `opponent_models` of its seat."""
+
+    game: int
+    models: tuple[str | None, ...]
+    number: int
+    history: History
+    action: int | None
+
+
+class RatedGame(NamedTuple):
+    game: Game
+    names: list[str]
+    seats: list[int]
+    """Those of the player who is rated."""
+    hinted: tuple[int, ...]
+    """The numbers of the moves that had a hint."""
+    label: str
+
+    @property
+    def par(self) -> float:
+        return 0 if self.game.over and self.game.winner is None else 1 / self.game.rules.players
+
+    @property
+    def winner(self) -> int | None:
+        """After a forfeit, as in `evaluate`: the other seat with the fewest cards, or of those the next to play."""
+        game, players = self.game, len(self.names)
+        others = [(game.seat + ahead * game.direction) % players for ahead in range(1, players)]
+        return game.winner if game.over else min(others, key=lambda seat: len(game.hand(seat)))
+
+    def opponents(self, seat: int) -> tuple[str, ...]:
+        return (*self.names[seat + 1 :], *self.names[:seat])
+
+
+def versioned(agent: str) -> str:
+    return f"{agent}-v1" if f"{agent}-v1" in _NETWORKS else agent
+
+
+def opponent_models(opponents: Sequence[str], judge: AgentSource) -> tuple[str | None, ...]:
+    """The agent that the judge models each name as, or None. It has room for one network besides its own."""
+    if judge.told:
+        return (judge.told.name,) * len(opponents)
+    own = versioned(judge.target)
+    agents = [versioned(name if name == own else _AGENT_IN_A_MATCH.sub(r"\1", name)) for name in opponents]
+    other = [network for network in _NETWORKS if network in agents and network != own][:1]
+    return tuple(judge.target if agent == own else agent if agent in (*_SCRIPTED, *other) else None for agent in agents)
+
+
+def saved_games(name: str, saved: object) -> list[RatedGame]:
+    """The finished games of a player, from one `SavedGame` or several."""
+    records, games = list(_records(saved)), []
+    for label, record in records:
+        game, names = record
+        seats = [seat for seat, player in enumerate(names) if player == name]
+        if seats and record.may_be_forfeited:
+            raise InputError(
+                f"{label} is unfinished, and too old a record to say whether it was forfeited. Add "
+                '"forfeited": true to it if --on-illegal forfeit ended it, and otherwise "forfeited": false.'
+            )
+        if seats and (game.over or isinstance(game, ForfeitedGame)):
+            games.append(RatedGame(game, names, seats, record.hinted, label))
+    if not games:
+        names = sorted({player for _, record in records if record.game.over for player in record.names})
+        advice = suggest(name, names) or "Records come from `chupate play` and `chupate eval --records`."
+        raise InputError(f"No finished game here has a player named {brief(name)}. {advice}")
+    if unfinished := sum(name in record.names for _, record in records) - len(games):
+        warnings.warn(f"Unfinished games of {name} are left out: {unfinished:,}.", stacklevel=3)
+    return games
+
+
+def _records(saved: object) -> Iterator[tuple[str, Record]]:
+    """Each saved game, with its label. A folder's files that are not records are skipped, with a warning."""
+    items = saved if isinstance(saved, Iterable) and not isinstance(saved, Record | str) else [saved]
+    for number, item in enumerate(items, 1):
+        if isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], Game):  # as in `Result.kept`
+            yield f"game {number}", item if isinstance(item, Record) else Record(*item)
+        elif not isinstance(item, str | os.PathLike):
+            raise InputError(f"A saved game is a path, or what load_record returns, and not {brief(item)}. {_NO_NAME}")
+        elif not expand_home(item).exists():
+            raise InputError(f"There is no file {item}. {_NO_NAME}")
+        elif not expand_home(item).is_dir():
+            yield os.fspath(item), load_record(item)
+        else:
+            for path in sorted(expand_home(item).glob("*.json")):
+                try:
+                    yield str(path), load_record(path)
+                except InputError as error:
+                    warnings.warn(f"{error} It is left out.", stacklevel=4)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Judging(Task):
+    judge: AgentSource
+    seed: int
+    games: range
+    choices: list[_Choice]
+
+
+def judge_games(
+    games: Sequence[RatedGame], judge: AgentSource, seed: int, options: Options, log: WorkLog
+) -> Generator[tuple[int, list[RatedMove]]]:
+    """For each game in order: its number of choices, and the moves that the baseline would not have made."""
+    groups = {}  # by their key in the log, which is a hash of the games
+    for start in range(0, len(games), _GAMES_PER_TASK):
+        group = games[start : start + _GAMES_PER_TASK]
+        facts = [(game.rules, game.seed, game.order, game.mano, game.history, *rest) for game, *rest, _ in group]
+        groups[hashlib.sha256(repr((start, facts)).encode()).hexdigest()] = range(start, start + len(group))
+    to_judge = [indices for key, indices in groups.items() if log.get(key) is None]
+
+    def task(indices: range) -> _Judging:
+        choices = [choice for index in indices for choice in _choices(index, games[index], judge)]
+        judge_seed = int(child_seeds(seed, 1, _JUDGE_SEED)[0])
+        return _Judging(name=f"The judge {judge.name}", judge=judge, seed=judge_seed, games=indices, choices=choices)
+
+    threads = options.cores if judge.load().contract.thread_safe else 1
+    executor = Executor(options, options.cores > 1 and len(to_judge) > _TASKS_WORTH_PROCESSES, threads)
+    with contextlib.closing(executor.map(_judge, map(task, to_judge))) as results:
+        for key in groups:
+            log.put(key, judged := log.get(key) or next(results))
+            yield from ((choices, [RatedMove(*move) for move in moves]) for choices, moves in json.loads(judged))
+
+
+def _choices(index: int, rated: RatedGame, judge: AgentSource) -> Iterator[_Choice]:
+    """The player's choices that had no hint. A game that is not over was forfeited by the seat to act."""
+    for seat in rated.seats:
+        game, models = rated.game, opponent_models(rated.opponents(seat), judge)
+        yield from (_Choice(index, models, *own) for own in choices_of(game, seat) if own.number not in rated.hinted)
+        if not game.over and game.seat == seat:
+            yield _Choice(index, models, len(game.history) + 1, game.seen_by(seat), None)
+
+
+def _judge(task: _Judging) -> bytes:
+    """What `judge_games` yields for these games, as JSON."""
+    moves: dict[int, list[RatedMove]] = {game: [] for game in task.games}
+    for models in dict.fromkeys(choice.models for choice in task.choices):
+        search: Any = task.judge.load(task.seed)  # a SearchAgent, whose module imports torch
+        if not task.judge.told:
+            (own,) = search.inner_agents
+            search.model_seats([own if name == task.judge.target else name and load_agent(name, 0) for name in models])
+        choices = [choice for choice in task.choices if choice.models == models]
+        with one_torch_thread():
+            values = search.advantages([choice.history for choice in choices], [choice.action for choice in choices])
+        for choice, (baseline, gain) in zip(choices, values, strict=True):
+            if baseline != choice.action:
+                moves[choice.game].append(RatedMove(choice.game, choice.number, choice.action, baseline, gain))
+    return json.dumps([(sum(choice.game == game for choice in task.choices), moves[game]) for game in moves]).encode()

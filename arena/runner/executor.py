@@ -1,0 +1,157 @@
+"""One ordered `map` over tasks, which run on this thread, on several, in worker processes or on Ray."""
+
+import contextlib
+import itertools
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from ...agents.base import Agent
+from ...agents.loading import AgentSource
+from ...envs.seating.answers import AgentError
+from ...support.checks import InputError
+from ...support.jobs import Failure, Job, run_jobs
+from .identity import identity_of
+from .options import Options
+
+TICK = 0.5  # seconds
+_JOBS_AT_ONCE = 512  # bounds the memory that jobs and their results take
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A unit of work. A subclass adds its inputs, which must be picklable."""
+
+    name: str
+    """What an error from a worker calls it."""
+    agents: Sequence[Agent] = ()
+    """These are not pickled: a worker loads them again from their sources."""
+    folder: Path | None = None
+    """Where it reads and writes files. They are copied to a Ray worker and back."""
+
+
+T = TypeVar("T", bound=Task)
+R = TypeVar("R")
+
+
+@dataclass
+class Executor:
+    """Runs tasks on Ray or in processes if the options say so, and otherwise in this process. It serves one `map`."""
+
+    options: Options
+    worth_processes: bool
+    """Whether there is enough work to repay starting processes."""
+    threads: int = 1
+    """How many tasks may run at once in this process. With 1, they run on the caller's thread."""
+    stop_timeout: float | None = None
+    """The seconds that a stop waits for running threads, before it leaves them behind."""
+    tick: Callable[[], None] = lambda: None
+    """Called on the caller's thread, every TICK seconds, while it waits for other threads."""
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set when the threads are to stop: after an error, Ctrl-C or `close`. A long task should watch it."""
+
+    @property
+    def uses_workers(self) -> bool:
+        return bool(self.options.ray or (self.options.processes and self.worth_processes))
+
+    def map(
+        self, work: Callable[[T], R], tasks: Iterable[T], on_done: Callable[[T, R], object] | None = None
+    ) -> Generator[R]:
+        """Yield `work(task)` for each task, in order. Tasks start only as results are asked for.
+
+        Closing the generator stops the work. `on_done` gets each task and its result at once, in any order.
+        """
+        if self.uses_workers:
+            finished = self._in_workers(work, enumerate(tasks))
+        elif self.threads > 1:
+            finished = self._on_threads(work, enumerate(tasks))
+        else:
+            finished = ((index, task, work(task)) for index, task in enumerate(tasks))
+        ready: dict[int, R] = {}
+        due = 0
+        with one_torch_thread(), contextlib.closing(finished):
+            for index, task, result in finished:
+                if on_done:
+                    on_done(task, result)
+                ready[index] = result
+                while due in ready:
+                    yield ready.pop(due)
+                    due += 1
+
+    def _on_threads(self, work: Callable[[T], R], tasks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T, R]]:
+        # Not ThreadPoolExecutor: Python waits for its threads at exit, so a bot that hangs would block Ctrl-C.
+        waiting: queue.SimpleQueue[tuple[int, T] | None] = queue.SimpleQueue()
+        finished: queue.SimpleQueue[tuple[int, T, R] | BaseException] = queue.SimpleQueue()
+
+        def serve() -> None:
+            for index, task in iter(waiting.get, None):
+                try:
+                    finished.put(InterruptedError() if self.stopping.is_set() else (index, task, work(task)))
+                except BaseException as error:
+                    finished.put(error)
+
+        def submit(count: int) -> int:
+            items = list(itertools.islice(tasks, count))
+            for item in items:
+                waiting.put(item)
+            return len(items)
+
+        pending = submit(self.threads + 1)  # one task waits, so that no thread has to
+        threads = [threading.Thread(target=serve, daemon=True) for _ in range(min(self.threads, pending))]
+        try:
+            for thread in threads:
+                thread.start()
+            while pending:
+                self.tick()
+                try:
+                    outcome = finished.get(timeout=TICK)
+                except queue.Empty:
+                    continue
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                pending += submit(1) - 1
+                yield outcome
+        finally:
+            self.stopping.set()
+            for _ in threads:
+                waiting.put(None)
+            deadline = self.stop_timeout and time.monotonic() + self.stop_timeout
+            for thread in filter(threading.Thread.is_alive, threads):
+                thread.join(deadline and deadline - time.monotonic())
+
+    def _in_workers(self, work: Callable[[T], R], tasks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T, R]]:
+        def job(task: T) -> Job:
+            sources = [(agent.loaded_from, identity_of(agent)) for agent in task.agents]
+            return Job(_run_in_worker, (work, replace(task, agents=()), sources), task.folder)
+
+        while batch := list(itertools.islice(tasks, _JOBS_AT_ONCE)):
+            for position, result in run_jobs([job(task) for _, task in batch], self.options.threads, self.options.ray):
+                index, task = batch[position]
+                if isinstance(result, Failure):
+                    raise AgentError(f"{task.name}: {result.reason}", record=result.record)
+                yield index, task, result
+
+
+def _run_in_worker(
+    work: Callable[[T], R], task: T, sources: Sequence[tuple[AgentSource, str | None]], folder: Path | None = None
+) -> R:
+    agents = [source.load() for source, _ in sources]
+    for agent, (source, here) in zip(agents, sources, strict=True):
+        if (there := identity_of(agent)) != here:  # a machine of a cluster has its own environment variables
+            raise InputError(f"{source.name} is {there!r} in a worker, and {here!r} here. Give both one environment.")
+    with one_torch_thread():
+        return work(replace(task, agents=agents, folder=folder))
+
+
+def one_torch_thread() -> contextlib.AbstractContextManager[None]:
+    """Limit torch to one thread, if an agent has imported it. Its sums then have a fixed order."""
+    if "torch" not in sys.modules:
+        return contextlib.nullcontext()
+    from ...agents.networks.running import torch_threads
+
+    return torch_threads(1)

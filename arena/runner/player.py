@@ -1,0 +1,180 @@
+"""Playing the games of one task side by side: at each step, every agent gets a batch of the tables where it acts."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...agents.adapters.plain import PlainAgent
+from ...agents.base import Agent
+from ...agents.builtin.montecarlo import MonteCarloAgent
+from ...agents.mixtures import Mixture
+from ...envs.core.observation import LAYOUT
+from ...envs.core.state import NOBODY
+from ...envs.records import record_text
+from ...envs.render.text import render
+from ...envs.rules import Rules
+from ...envs.seating.answers import ILLEGAL, AgentError
+from ...envs.seating.seated import SeatedAgent, finish_games
+from ...envs.tables import Batch, Tables
+from ...support.user_code.copies import Copier
+from ..style import HABITS, count_habits
+from .executor import Task
+from .games import PlayedGames
+from .identity import networks_in
+from .resuming import Answers, WorkLog
+
+
+@dataclass(frozen=True, kw_only=True)
+class GameTask(Task):
+    """Some whole deals to play. `seeds` and `seating` are as in `PlayedGames`."""
+
+    agent_seeds: list[int]
+    rules: Rules
+    seeds: np.ndarray
+    seating: np.ndarray
+    on_illegal: str
+    key: str
+    """Its name in a `WorkLog`."""
+    logged: bytes | None
+    """What an interrupted call left there."""
+
+
+@dataclass
+class GamePlayer:
+    """Plays tasks, on any number of threads at once."""
+
+    log: WorkLog = field(default_factory=WorkLog)
+    on_finished: Callable[[int], None] = lambda games: None
+    """Called at each step with the number of games that it ended."""
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Once it is set, no agent is called again."""
+    helpers: ThreadPoolExecutor | None = None
+    """Threads for the playouts of `montecarlo`."""
+    concurrent: bool = False
+    """Whether the user asked for `concurrency`. Agents that are not thread-safe then meet several threads."""
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _mps_thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+
+    def play(self, task: GameTask) -> PlayedGames:
+        pairs = zip(task.agents, task.agent_seeds, strict=True)
+        seated = [self._seat(agent, seed, lenient=task.on_illegal != "raise") for agent, seed in pairs]
+        on_mps = [self.concurrent and uses_mps(agent) for agent in task.agents]
+        answers, count = Answers(self.log, task.key, task.logged), len(task.seeds)
+        played = PlayedGames(
+            task.rules,
+            [agent.name for agent in task.agents],
+            task.seeds,
+            task.seating,
+            winners=np.full(count, NOBODY),
+            half_glasses=np.zeros((count, task.rules.players), np.int64),
+            forfeits=np.full(count, NOBODY),
+            illegal=np.zeros((len(seated), 2), np.int64),
+            habits=np.zeros((len(seated), len(HABITS), 2), np.int64),
+            steps=[],
+        )
+        tables, games = Tables(task.rules, count, seed=0), np.arange(count)  # `games` holds those still in play
+        batch = tables.reset(task.seeds)
+
+        def ask(index: int, rows: np.ndarray) -> np.ndarray:
+            """One agent's actions, or ILLEGAL, for some rows of the batch."""
+            if self.stopping.is_set():
+                raise InterruptedError
+            agent, observations, masks = seated[index], batch.observations[rows], batch.action_masks[rows]
+            act = functools.partial(agent.act, observations, masks, tables, games[rows])
+            call = (lambda: self._mps_thread.submit(act).result()) if on_mps[index] else act
+            lock = contextlib.nullcontext() if _may_overlap(agent.agent) else self._lock
+            with _showing_position(played, games[rows]), lock:
+                chosen = answers.next(agent.contract, len(rows), call)
+            legal = chosen != ILLEGAL
+            played.illegal[index] += len(rows) - legal.sum(), len(rows)
+            kept = slice(None) if legal.all() else legal  # a slice copies nothing
+            count_habits(observations[kept], masks[kept], chosen[kept], played.habits[index])
+            return chosen
+
+        while len(games):
+            played.winners[games], played.half_glasses[games] = batch.winners, batch.half_glasses
+            going = batch.seats != NOBODY
+            if any(agent.contract.remembers for agent in seated) and not answers.was_finished:
+                for ended in games[~going, None]:  # one at a time, so that an error names its game
+                    with _showing_position(played, ended):
+                        finish_games(seated, tables, ended, task.seating[ended])
+
+            actions = np.zeros(len(games), np.int8)
+            to_act = np.where(going, task.seating[games, batch.seats], NOBODY)
+            for index, agent in enumerate(seated):
+                for rows in _calls(agent, to_act == index, games % task.rules.players):
+                    actions[rows] = ask(index, rows)
+            for row in np.flatnonzero(actions == ILLEGAL).tolist():
+                if task.on_illegal == "forfeit":
+                    played.forfeits[games[row]], going[row] = batch.seats[row], False
+                    played.winners[games[row]] = _winner_by_forfeit(batch, row, task.rules.players)
+                else:
+                    random = np.random.default_rng([task.seeds[games[row]], batch.seats[row], len(played.steps)])
+                    actions[row] = random.choice(np.flatnonzero(batch.action_masks[row]))
+
+            self.on_finished(len(games) - int(going.sum()))
+            games = games[going]
+            played.steps.append((games, actions[going]))
+            batch = tables.step(actions[going], games)
+        played.answers = answers.save(finished=True)
+        return played
+
+    def _seat(self, agent: Agent, seed: int, lenient: bool) -> SeatedAgent:
+        seated = SeatedAgent(_with_own_streams(agent, seed) if self.concurrent else agent, lenient).reseed(seed)
+        if type(seated.agent) is MonteCarloAgent:  # smaller tasks would change its moves, so it splits each call
+            seated.agent.threads = self.helpers
+        return seated
+
+
+def uses_mps(agent: Agent) -> bool:
+    """Whether it has a network on Apple's GPU, which only one thread may use."""
+    return any(next(part.network.parameters()).device.type == "mps" for part in networks_in(agent))
+
+
+def _with_own_streams(agent: Agent, seed: int) -> Agent:
+    """Copy a user's object. Its forks share one random generator, which threads would draw from in no fixed order."""
+    if isinstance(agent, Mixture):
+        return agent.with_members(lambda member: _with_own_streams(member, seed))
+    if isinstance(agent, PlainAgent) and agent.contract.seeded and not agent.contract.remembers:
+        return agent.for_one_seat(lambda player: Copier(player).copy(np.random.default_rng(seed)))
+    return agent
+
+
+def _may_overlap(agent: Agent) -> bool:
+    """Whether two calls may run at once. `concurrency` allows that for a user's bot, but not for a user's network."""
+    if isinstance(agent, Mixture):
+        return all(map(_may_overlap, agent.members))
+    return agent.contract.thread_safe or isinstance(agent, PlainAgent)
+
+
+def _calls(agent: SeatedAgent, to_act: np.ndarray, rotations: np.ndarray) -> list[np.ndarray]:
+    """The rows of each call to an agent in one step.
+
+    The games of one deal reveal each other's hands, so a user's agent gets a separate call for each rotation.
+    """
+    if agent.contract.trusted:
+        return [np.flatnonzero(to_act)]
+    return [np.flatnonzero(to_act & (rotations == rotation)) for rotation in np.unique(rotations[to_act])]
+
+
+def _winner_by_forfeit(batch: Batch, row: int, players: int) -> int:
+    """The other seat with the fewest cards, and among equals the one that plays next."""
+    view = batch.observations[row].view(LAYOUT)[0]
+    ahead = 1 + view["hand_sizes"][1:players].argmin()
+    return (batch.seats[row] + (-ahead if view["reversed"] else ahead)) % players
+
+
+@contextlib.contextmanager
+def _showing_position(played: PlayedGames, games: np.ndarray) -> Iterator[None]:
+    """If an agent fails in one of these games, add the position and the record to its error."""
+    try:
+        yield
+    except AgentError as error:
+        game, names = played.replay(games[error.row])
+        error.args, error.record = (f"{error}\n\n{render(game, None)}",), record_text(game, names)
+        raise
