@@ -6,8 +6,8 @@ import lazy_loader
 
 from ..envs.seating.answers import AgentError
 from .base import Agent
-from .composing import mixture, with_search
-from .loading import load_agent
+from .loading import load_agent, with_search
+from .mixtures import mixture
 
 if TYPE_CHECKING:
     from .networks import Network

@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..envs.core.observation import OBSERVATION_SIZE
 from ..envs.history import History
 from ..envs.observations.decoding import as_history_arrays, as_masks, as_observations
-from ..envs.seating.contract import Contract, call_with
+from ..envs.seating.contract import Contract, Histories, HistoryForm, call_with
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
 
@@ -33,12 +34,16 @@ class Agent(abc.ABC):
 
     forks = True
     """Whether `fork` gives an independent agent, which may play on another thread."""
-    identity: Any = None
+    identity: object = None
     """Text that says what the agent is, where no file does. It is saved with results, and checked on a resume."""
+    loaded_from: Any = None
+    """The `AgentSource` that it was loaded from, with the bytes of its files, or None."""
+    inner_agents: Sequence["Agent"] = ()
+    """The agents that this one plays through, such as the network under a search."""
+    _history_form: HistoryForm = "objects"  # for a built-in agent whose `_choose` has the parameter `histories`
     _built_in = False
-    _source: Any = None
 
-    def __init_subclass__(cls, built_in: bool = False, **options: Any) -> None:
+    def __init_subclass__(cls, built_in: bool = False, **options: object) -> None:
         """Our own classes say `built_in=True`. A subclass of one does not inherit that."""
         super().__init_subclass__(**options)
         cls._built_in = built_in
@@ -53,25 +58,11 @@ class Agent(abc.ABC):
     @functools.cached_property
     def contract(self) -> Contract:
         """How the agent is called: what it needs, whether it keeps state, and how far it is trusted."""
-        return self._settle()
-
-    def _settle(self) -> Contract:
-        written = self._choose if type(self).act_batch is Agent.act_batch else self.act_batch
-        return replace(Contract.of(self, written), thread_safe=self.forks, trusted=self.forks and self._built_in)
-
-    @property
-    def loaded_from(self) -> Any:
-        """The `AgentSource` that it was loaded from, with the bytes of its files, or None."""
-        return self._source
-
-    @loaded_from.setter
-    def loaded_from(self, source: Any) -> None:
-        self._source = source
-
-    @property
-    def inner_agents(self) -> Sequence["Agent"]:
-        """The agents that this one plays through, such as the network under a search."""
-        return ()
+        contract = Contract.of(self, self._choose if type(self).act_batch is Agent.act_batch else self.act_batch)
+        if self._built_in and contract.history:
+            form = self._history_form
+            contract = replace(contract, history=form, history_optional=False, probabilities_history=form)
+        return replace(contract, thread_safe=self.forks, trusted=self.forks and self._built_in)
 
     def reseed(self, seed: int | None) -> None:
         """Start the agent's random stream again from `seed`, or with None from a fresh one."""
@@ -87,7 +78,7 @@ class Agent(abc.ABC):
         """For an agent with `reset()`: an instance to play one seat of one game. `copy_of` makes a deep copy."""
         return copy_of(self)
 
-    def act(self, observation: np.ndarray, action_mask: np.ndarray, history: Any = None) -> int:
+    def act(self, observation: np.ndarray, action_mask: np.ndarray, history: History | np.ndarray | None = None) -> int:
         """A legal action, from 0 to 56, for one seat.
 
         Args:
@@ -95,12 +86,11 @@ class Agent(abc.ABC):
             action_mask: (57,): true or 1 for each legal action, of which there must be one at least.
             history: The seat's `History`, for an agent that reads it. A network also takes its array.
         """
-        histories = [history] if history is not None and self.contract.history else None
-        return int(
-            call_with(self.act_batch, np.asarray(observation)[None], np.asarray(action_mask)[None], histories)[0]
-        )
+        histories: Any = [history] if history is not None and self.contract.history else None
+        rows = np.asarray(observation)[None], np.asarray(action_mask)[None]
+        return int(call_with(self.act_batch, *rows, histories)[0])
 
-    def act_batch(self, observations: np.ndarray, action_masks: np.ndarray, histories: Any = None) -> np.ndarray:
+    def act_batch(self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories = None) -> np.ndarray:
         """A legal action for each row, as (rows,) int64.
 
         Args:
@@ -108,28 +98,31 @@ class Agent(abc.ABC):
             action_masks: (rows, 57): true or 1 for each legal action, of which every row needs one at least.
             histories: A `History` for each row, for an agent that reads them. A network also takes their arrays.
         """
+        if np.shape(observations) == (0, OBSERVATION_SIZE):
+            return np.zeros(0, np.int64)
+        return call_with(self._choose, *self._checked(observations, action_masks, histories))
+
+    def _checked(
+        self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories = None
+    ) -> tuple[np.ndarray, np.ndarray, Any]:
+        """The arguments of `act_batch` as `_choose` gets them, with the histories in the form of its contract."""
         rows = as_observations(observations)
         masks = as_masks(action_masks, len(rows))
-        if not len(rows):
-            return np.zeros(0, np.int64)
-        return call_with(self._choose, rows, masks, self._checked_histories(histories, len(rows)))
-
-    def _checked_histories(self, histories: Any, count: int) -> Any:
         if not self.contract.history or (histories is None and self.contract.history_optional):
-            return None
+            return rows, masks, None
         if histories is None:
             raise InputError(
                 f"The agent {self.name} reads the history. Pass history=game.seen_by(seat), or histories=."
             )
-        if not isinstance(histories, Sized) or len(histories) != count:
-            raise InputError(f"histories={brief(histories)} must hold one history for each of {count} observations.")
+        if not isinstance(histories, Sized) or len(histories) != len(rows):
+            raise InputError(f"histories={brief(histories)} must hold a history for each of {len(rows)} observations.")
         if self.contract.history == "arrays":
-            return as_history_arrays(histories)
-        if not all(isinstance(each, History) for each in histories):  # type: ignore[attr-defined]
+            return rows, masks, as_history_arrays(histories)
+        if not all(isinstance(history, History) for history in histories):
             raise InputError(
                 f"The agent {self.name} takes History objects, from game.seen_by(seat) or info['history']."
             )
-        return list(histories)  # type: ignore[call-overload]
+        return rows, masks, list(histories)
 
     @abc.abstractmethod
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -12,16 +12,16 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from ..envs.game import Game
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
-from ..support.user_code.references import UserCode, read_class
-from .adapters.plain import PlainAgent
+from ..support.user_code.references import UserCode, describe, read_class
+from .adapters.plain import PlainAgent, Scope
 from .adapters.sb3_files import read_modules_named, read_statistics
 from .base import Agent
 from .builtin.montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .builtin.scripted import HeuristicAgent, RandomAgent
 from .limits import MAX_WEIGHTS_BYTES, NetworkClass, OwnNetwork
-from .mixtures import Mixture
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
@@ -71,28 +71,22 @@ class AgentSource:
     deals: int | None = None
     """For a search, the deals that it guesses."""
     told: "AgentSource | None" = None
-    """For a search, the agent that it knows to be in every other seat."""
+    """For a search, its opponent model: the agent that it knows to be in every other seat."""
     modules: UserCode | None = None
     """For an SB3 model, the modules of the working folder that its pickles name."""
 
     def load(self, seed: int | None = None) -> Agent:
         """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
-        agent = _check_greedy(None if self.deals else self.greedy, self._build(seed))  # a search is greedy anyway
+        agent = self._build(seed) if self.deals else _with_greedy(self._build(seed), self.greedy)
         agent.loaded_from = self
         return agent
 
     def _build(self, seed: int | None) -> Agent:
         if self.code:
             scope = self.code.scope()
-            return _adapted(self.name, self.code.load(scope), seed, self.greedy, scope.entered)
+            return _adapt(self.name, self.code.load(scope), seed, self.greedy, scope.entered)
         if self.file is None:
-            if budget := _MONTECARLO.fullmatch(self.target):
-                return MonteCarloAgent(self.name, seed, int(budget[1] or DEFAULT_DEALS))
-            if budget := _CFR.fullmatch(self.target):
-                from .builtin.cfr import CFRAgent
-
-                return CFRAgent(self.name, seed, int(budget[1] or CFR_ITERATIONS))
-            return (RandomAgent if self.target == "random" else HeuristicAgent)(self.name, seed)
+            return _built_in(self.name, self.target, seed)
         if self.kind == "sb3":
             from .adapters.sb3 import load_sb3
 
@@ -100,6 +94,7 @@ class AgentSource:
                 return load_sb3(self.name, self.file, self.statistics, seed, self.greedy is not False)
         from .networks.agent import NetworkAgent
 
+        # Every file of weights becomes an agent here, whether it plays alone or under a search.
         player = NetworkAgent.from_checkpoint(self.name, self.file, self.networks, seed, self.greedy)
         if self.deals is None:
             return player
@@ -147,60 +142,95 @@ def load_agent(
     if isinstance(agent, str | os.PathLike):
         loaded = read_agent(agent, greedy, [] if network is None else [own_class("network", network)]).load(seed)
     elif isinstance(agent, AgentSource):
-        return load_agent(agent.load(seed), greedy=greedy, network=network)
-    elif callable(agent) or hasattr(agent, "act") or _is_sb3_model(agent):
-        loaded = agent if isinstance(agent, Agent) else _adapted(_name_of(agent), agent, None, greedy)
-        loaded = _check_greedy(greedy, loaded if seed is None else loaded.fork(seed))
-        if greedy is not None and getattr(loaded, "greedy", greedy) != greedy:
-            loaded = copy.copy(loaded)
-            loaded.greedy = greedy  # type: ignore[attr-defined]
-            loaded.name = _PREFIXES[greedy] + loaded.name.removeprefix(_PREFIXES[not greedy])
+        loaded = _with_greedy(agent.load(seed), greedy)
+    elif isinstance(agent, Agent):
+        loaded = _with_greedy(agent if seed is None else agent.fork(seed), greedy)
     else:
-        raise InputError(f"load_agent takes a name or a path, a module, a function or an object, not {brief(agent)}.")
+        name = str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__)))
+        loaded = _with_greedy(_adapt(name, agent, seed, greedy), greedy)
     if network is not None and not (isinstance(agent, str | os.PathLike) and _has_own_class(loaded)):
         raise InputError(f"network= is for a checkpoint of your own class, and {loaded.name} is not one. Leave it out.")
     return loaded
 
 
-def _check_greedy(greedy: bool | None, agent: Agent) -> Agent:
-    if greedy is not None and not hasattr(agent, "greedy"):
+def with_search(agent: AgentLike, deals: int = SEARCH_DEALS, seed: int | None = None) -> Agent:
+    """The search, with an agent's network under it. A bare module's value is not trusted: playouts go to the end.
+
+    Args:
+        agent: A torch module, or an agent that plays with one, loaded or by name.
+        deals: The most guessed deals on which an action is played out, up to 20,000.
+        seed: Governs the guesses.
+    """
+    from .networks.agent import network_agent_in  # these import torch
+    from .search import SearchAgent
+
+    deals, player = whole("deals", deals, 1, MAX_SEARCH_DEALS), network_agent_in(load_agent(agent), "with_search")
+    search = SearchAgent(f"search-{deals}@{player.name}", player, deals, seed)
+    if player.loaded_from:
+        search.loaded_from = replace(player.loaded_from, name=search.name, deals=deals)
+    return search
+
+
+def _with_greedy(agent: Any, greedy: bool | None) -> Agent:
+    """The agent, or a renamed copy of it if it does not yet play as `greedy` says."""
+    if greedy is None or getattr(agent, "greedy", None) == greedy:
+        return agent
+    if not hasattr(agent, "greedy"):
         raise InputError(f"{agent.name}: greedy=, greedy: and sample: are for a network, and this is not one.")
-    return agent
+    changed = copy.copy(agent)
+    changed.greedy, changed.name = greedy, _PREFIXES[greedy] + agent.name.removeprefix(_PREFIXES[not greedy])
+    return changed
 
 
 def _has_own_class(agent: Agent) -> bool:
-    facts = (getattr(each, "facts", {}) for each in (agent, *agent.inner_agents))
-    return any("class" in each.get("architecture", ()) for each in facts)
+    return any("class" in getattr(part, "facts", {}).get("architecture", ()) for part in (agent, *agent.inner_agents))
 
 
-def _is_sb3_model(player: Any) -> bool:
-    sb3 = sys.modules.get("stable_baselines3.common.base_class")
-    return sb3 is not None and isinstance(player, sb3.BaseAlgorithm)
+def _built_in(name: str, target: str, seed: int | None) -> Agent:
+    if budget := _MONTECARLO.fullmatch(target):
+        return MonteCarloAgent(name, seed, int(budget[1] or DEFAULT_DEALS))
+    if budget := _CFR.fullmatch(target):
+        from .builtin.cfr import CFRAgent  # SciPy's sparse matrices are slow to import
+
+        return CFRAgent(name, seed, int(budget[1] or CFR_ITERATIONS))
+    return (RandomAgent if target == "random" else HeuristicAgent)(name, seed)
 
 
-def _name_of(player: Any) -> str:
-    return str(getattr(player, "name", getattr(player, "__name__", type(player).__name__)))
-
-
-def _adapted(
-    name: str, player: Any, seed: int | None, greedy: bool | None, in_scope: Callable[[], Any] = contextlib.nullcontext
+def _adapt(
+    name: str, player: Any, seed: int | None, greedy: bool | None, scope: Scope = contextlib.nullcontext
 ) -> Agent:
-    """Whatever a user has made, as an agent."""
-    if isinstance(player, Mixture):  # its members stay where a seat can draw them
+    """Whatever a user has made, in memory or in a file of code, as an agent."""
+    if isinstance(player, Agent) and hasattr(player, "with_members"):  # a mixture's members are seated in its place
         mixed = player.with_members(
-            lambda one: one if one.contract.trusted else PlainAgent(one.name, one, None, in_scope), name
+            lambda member: member if member.contract.trusted else PlainAgent(member.name, member, None, scope), name
         )
         return mixed if seed is None else mixed.fork(seed)
-    if _is_sb3_model(player) and not hasattr(player, "act"):
+    sb3, torch = sys.modules.get("stable_baselines3.common.base_class"), sys.modules.get("torch")
+    if sb3 and isinstance(player, sb3.BaseAlgorithm) and not hasattr(player, "act"):
         from .adapters.sb3 import sb3_agent
 
         return sb3_agent(name, player, seed, greedy is not False)
-    torch = sys.modules.get("torch")
     if torch and isinstance(player, torch.nn.Module) and not hasattr(player, "act"):
-        from .adapters.modules import module_agent
+        return _adapt_module(name, player, seed, greedy is not False, scope)
+    return PlainAgent(name, player, seed, scope)
 
-        return module_agent(name, player, seed, greedy is not False, in_scope)
-    return PlainAgent(name, player, seed, in_scope)
+
+def _adapt_module(name: str, module: Any, seed: int | None, greedy: bool, scope: Scope) -> Agent:
+    """A torch module as an agent. One trial call shows whether it has the `forward` of a network."""
+    from .networks.agent import NetworkAgent
+    from .networks.running import forked_rng
+
+    game = Game(seed=0)
+    seen = game.observe(0)
+    try:
+        with scope(), forked_rng():
+            NetworkAgent(name, module).assess(seen["observation"], seen["action_mask"], game.seen_by(0))
+    except Exception as error:
+        raise InputError(
+            f"{name} cannot play. A network's forward takes uint8 observations (rows, 829) and boolean masks (rows, "
+            f"57), and gives logits (rows, 57) and values (rows,). Any other needs `act`. It raised {describe(error)}"
+        ) from error
+    return NetworkAgent(name, module, seed, greedy)
 
 
 def own_class(option: str, given: Any) -> Any:
@@ -223,9 +253,9 @@ def read_agent(
     """
     name = target = os.fspath(agent)
     if isinstance(agent, str):
-        for plays_greedily, prefix in _PREFIXES.items():
+        for is_greedy, prefix in _PREFIXES.items():
             if name.startswith(prefix) and not _is_in_a_module_called_greedy(name, folder):
-                greedy, agent = plays_greedily, name.removeprefix(prefix)
+                greedy, agent = is_greedy, name.removeprefix(prefix)
         target = agent.removeprefix("sb3:")
         if agent in ("random", "heuristic") or _MONTECARLO.fullmatch(agent) or _CFR.fullmatch(agent):
             return AgentSource(name, "built-in", target, greedy)
@@ -253,16 +283,16 @@ def _is_in_a_module_called_greedy(name: str, folder: Path) -> bool:
 def _read_search(
     name: str, parts: re.Match[str], greedy: bool | None, networks: Sequence[OwnNetwork], folder: Path
 ) -> AgentSource:
-    """`search-N@NETWORK`. The mark is no colon, since `search:name` is a function in a module called search."""
+    """`search-N@NETWORK`. It takes no colon, since `search:name` is a function in a module called search."""
     deals = whole("search's deals", int(parts["deals"] or SEARCH_DEALS), 1, MAX_SEARCH_DEALS)
     if greedy is False:
         raise InputError(f"{name}: a search takes its best action, and has no policy to sample from.")
-    under = read_agent("ppo-v1" if parts["network"] is None else parts["network"], None, networks, folder)
-    if under.kind != "checkpoint" or under.deals or under.greedy is False:
+    network = read_agent("ppo-v1" if parts["network"] is None else parts["network"], None, networks, folder)
+    if network.kind != "checkpoint" or network.deals or network.greedy is False:
         raise InputError(
             f"{name}: after the @ comes a shipped network, a checkpoint or a run folder, as in search@ppo."
         )
-    return replace(under, name=name, deals=deals)
+    return replace(network, name=name, deals=deals)
 
 
 def _checkpoint_path(agent: str | os.PathLike[str], folder: Path) -> Path:
@@ -291,18 +321,10 @@ def _checkpoint_path(agent: str | os.PathLike[str], folder: Path) -> Path:
     )
 
 
-def as_agent(agent: AgentLike) -> Agent:
-    """An agent from whatever a caller has: one already, something to load, a function, or an object with `act`."""
-    if isinstance(agent, Agent):
-        return agent
-    if isinstance(agent, str | os.PathLike):
-        return load_agent(agent)
-    if isinstance(agent, AgentSource):
-        return agent.load()
-    return _adapted(_name_of(agent), agent, None, None)
+as_agent = load_agent
 
 
 def snapshots(run: Path) -> list[tuple[int, Path]]:
     """A run folder's snapshots, each with the decisions that it was trained on, oldest first."""
-    found = (run / SNAPSHOTS).glob("*.safetensors")
-    return sorted((int(path.stem), path) for path in found if path.stem.isdecimal())
+    paths = (run / SNAPSHOTS).glob("*.safetensors")
+    return sorted((int(path.stem), path) for path in paths if path.stem.isdecimal())

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from torch import nn
@@ -10,18 +9,18 @@ from torch import nn
 from ..envs.rules import Rules
 from ..support.checks import InputError, flag
 from ..support.files import expand_home, write_file
+from ..support.user_code.arguments import Arguments
 from ..support.user_code.references import describe
-from .loading import AGENT_FILE, SNAPSHOTS, as_agent
+from .loading import AGENT_FILE, SNAPSHOTS, AgentLike, load_agent
 from .networks.agent import network_agent_in
 from .networks.checkpoint import build_network, describe_network, pack_checkpoint, weights_of
-from .networks.probe import forked_generators, probe
-from .networks.running import unwrapped
+from .networks.running import forked_generators, probe, unwrapped
 
 
 def save_agent(
-    agent: Any, path: str | os.PathLike[str], network_kwargs: dict[str, Any] | None = None, *, overwrite: bool = False
+    agent: AgentLike, path: str | os.PathLike[str], network_kwargs: Arguments | None = None, *, overwrite: bool = False
 ) -> None:
-    """Write a checkpoint that every command loads. It tells of training only if the weights are still a checkpoint's.
+    """Write a checkpoint that every command loads. Its training metadata is kept only if the weights are unchanged.
 
     Args:
         agent: A torch module, or an agent that plays with one. One that samples loads as one that samples.
@@ -29,7 +28,7 @@ def save_agent(
         network_kwargs: For a class of your own, the arguments that it was made with. They must be plain data.
         overwrite: Whether a file that is there may be replaced. One that belongs to a run never is.
     """
-    player, path = network_agent_in(as_agent(agent), "save_agent"), expand_home(path)
+    player, path = network_agent_in(load_agent(agent), "save_agent"), expand_home(path)
     if path.suffix != ".safetensors":
         raise InputError(f"{path} must end in .safetensors, as in student.safetensors.")
     if _belongs_to_a_run(path.resolve()):
@@ -47,7 +46,7 @@ def save_agent(
     try:
         with forked_generators(player.network):
             rebuilt = build_network(architecture, weights, [kind], path).to(next(player.network.parameters()).device)
-        is_alike = np.allclose(_outputs(rebuilt), _outputs(player.network), 1e-3, 1e-3)
+        is_alike = np.allclose(_outputs(rebuilt), _outputs(player.network), rtol=1e-3, atol=1e-3)
         fault = None if is_alike else "It would play differently."
     except Exception as error:
         fault = str(error) if isinstance(error, InputError) else describe(error)
@@ -56,8 +55,8 @@ def save_agent(
             f"A checkpoint could not build this {kind.__name__} again. {fault} Pass the arguments that it was made "
             "with as network_kwargs, and keep all its state in its state_dict."
         )
-    of_training = player.facts if player.unsaved_sha256() is None else {}
-    facts = {**of_training, "value_unit": player.value_unit, "greedy": player.greedy}
+    training_facts = player.facts if player.unsaved_sha256() is None else {}
+    facts = {**training_facts, "value_unit": player.value_unit, "greedy": player.greedy}
     write_file(path, pack_checkpoint(player.network, kind, architecture, facts))
 
 

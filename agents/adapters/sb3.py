@@ -18,6 +18,7 @@ from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import json_to_data
+from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
@@ -25,12 +26,13 @@ from torch import Tensor, nn
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.observations.scaling import as_bytes, is_scaled, scale
-from ...envs.seating.contract import Contract
 from ...support.checks import InputError
 from ...support.files import FileCopy
 from ..base import Agent
 from ..networks.agent import NetworkAgent
 from ..networks.running import forked_rng, pick, reads_history
+
+_ALGORITHMS: tuple[type[BaseAlgorithm], ...] = (RecurrentPPO, MaskablePPO, DQN, QRDQN, ARS)
 
 
 class SB3Network(nn.Module):
@@ -41,15 +43,12 @@ class SB3Network(nn.Module):
         statistics: The VecNormalize that it was trained under. A model in training has its own.
     """
 
-    scaled = False  # older pickles lack these
-    statistics: VecNormalize | None = None
-
     def __init__(self, model: BaseAlgorithm, statistics: VecNormalize | None = None) -> None:
         super().__init__()
         self.policy: Any = model.policy
         self.statistics = statistics or model.get_vec_normalize_env()
         # The space cannot tell scaled=True from a user's own division, but the observations kept in the model can.
-        seen: Any = model._last_original_obs if self.statistics else model._last_obs
+        seen = model._last_original_obs if self.statistics else model._last_obs
         if seen is None:
             self.scaled = bool(np.max(getattr(_flat(model.observation_space), "high", np.inf)) <= 1)
         elif _is_unchanged(seen):
@@ -60,13 +59,13 @@ class SB3Network(nn.Module):
                 "with scaled=True, or write a bot that changes them and calls model.predict, and load file.py:bot."
             )
 
-    def inputs(self, observations: np.ndarray, histories: np.ndarray | None = None) -> Any:
+    def inputs(self, observations: np.ndarray, histories: np.ndarray | None = None) -> PyTorchObs:
         """What the policy takes, from uint8 observations (rows, 829) and any history arrays."""
         inputs: Any = scale(as_bytes(observations)) if self.scaled else observations
         inputs = inputs if histories is None else {"observation": inputs, "history": histories}
         return obs_as_tensor(self.statistics.normalize_obs(inputs) if self.statistics else inputs, self.policy.device)
 
-    def outputs(self, inputs: Any, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def outputs(self, inputs: PyTorchObs, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (rows, 57), which the caller masks, and values. A policy with no distribution gives its scores."""
         policy = self.policy
         if hasattr(policy, "get_distribution"):
@@ -88,47 +87,35 @@ class SB3HistoryNetwork(SB3Network):
         return self.outputs(self.inputs(observations.cpu().numpy(), histories.cpu().numpy()), action_masks)
 
 
-class RecurrentAgent(Agent):
+class RecurrentAgent(Agent, built_in=True):
     """A RecurrentPPO model, choosing among the legal actions. It holds the LSTM's state for one seat of one game."""
 
     forks = False
 
     def __init__(self, name: str, network: SB3Network, seed: int | None, greedy: bool, sees_forced: bool) -> None:
         super().__init__(name, seed)
-        self._network, self._greedy, self._sees_forced = network, greedy, sees_forced
+        self._network, self.greedy, self._sees_forced = network, greedy, sees_forced
+        self._history_form = "arrays" if reads_history(network) else None
         self.reset()
-
-    def _settle(self) -> Contract:
-        return super()._settle().reading("arrays" if reads_history(self._network) else None)
-
-    @property
-    def greedy(self) -> bool:
-        """Whether it plays its likeliest action."""
-        return self._greedy
-
-    @greedy.setter
-    def greedy(self, greedy: bool) -> None:
-        self._greedy = greedy
 
     def reset(self) -> None:
         """Begin a new game."""
         policy = self._network.policy
         self._state = (torch.zeros(policy.lstm_hidden_state_shape, device=policy.device),) * 2
 
-    def for_one_seat(self, copy_of: Any) -> Self:
+    def for_one_seat(self, copy_of: object) -> Self:
         return copy.copy(self)
 
-    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None = None) -> np.ndarray:
         if len(masks) > 1:
             raise InputError(f"The agent {self.name} remembers one game, so it takes one observation at a time.")
         if masks.sum() == 1 and not self._sees_forced:
             return masks.argmax(1)
         with torch.no_grad():
             inputs = self._network.inputs(observations, histories)
-            policy, self._state = self._network.policy.get_distribution(
-                inputs, self._state, self._state[0].new_zeros(1)
-            )
-        return pick(policy.distribution.logits.cpu().numpy(), masks, self._greedy, self._random)
+            starts = self._state[0].new_zeros(1)
+            policy, self._state = self._network.policy.get_distribution(inputs, self._state, starts)
+        return pick(policy.distribution.logits.cpu().numpy(), masks, self.greedy, self._random)
 
 
 def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int | None, greedy: bool) -> Agent:
@@ -136,11 +123,9 @@ def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int |
     try:
         model = _load_model(file.content)
     except Exception as error:
-        raise InputError(
-            f"{file.path} is not an SB3 model over discrete actions that can be loaded: {error}"
-        ) from error
+        raise InputError(f"{file.path} cannot be loaded as an SB3 model over discrete actions: {error}") from error
     agent = sb3_agent(name, model, seed, greedy, file.path, statistics)
-    return agent.noted_as_saved() if isinstance(agent, NetworkAgent) else agent
+    return agent.mark_saved() if isinstance(agent, NetworkAgent) else agent
 
 
 def sb3_agent(
@@ -157,8 +142,8 @@ def sb3_agent(
         raise InputError(f"{name}: a {type(model).__name__} takes its best action, and has no policy to sample from.")
 
     # A callback of our own trainer saves one of our networks, which needs no adapter.
-    if any(each.__module__.startswith("chupate.") for each in type(model.policy).__mro__):
-        unit = getattr(vars(model).get("settings"), "value_unit", 1.0)
+    if any(base.__module__.startswith("chupate.") for base in type(model.policy).__mro__):
+        unit = getattr(vars(model).get("settings", model), "value_unit", 1.0)  # zips up to 1.2 hold the settings
         return NetworkAgent(name, model.policy.get_submodule("network").eval(), seed, greedy, unit)
 
     wrapper = _load_statistics(statistics, model) if statistics else model.get_vec_normalize_env()
@@ -179,10 +164,10 @@ def sb3_agent(
     return RecurrentAgent(name, network, seed, greedy, sees_forced=not model.ep_success_buffer)
 
 
-def _load_model(content: bytes) -> Any:
+def _load_model(content: bytes) -> BaseAlgorithm:
     """A zip does not name its algorithm, so it is loaded by one that has its kind of policy. PPO stands for A2C too."""
 
-    def on_the_cpu(storage: bytes) -> Any:
+    def on_the_cpu(storage: bytes) -> object:
         return torch.load(io.BytesIO(storage), map_location="cpu", weights_only=False)
 
     # SB3 pickles `policy_kwargs` with its tensors on their device, and torch has no public way to move those.
@@ -193,11 +178,10 @@ def _load_model(content: bytes) -> Any:
         needed = json_to_data(json.dumps({key: data[key] for key in ("policy_class", "policy_kwargs")}))
         if len(needed) < 2:
             raise InputError("its policy names a class or function that its module no longer has.")
-        policy = needed["policy_class"]
-        kinds: tuple[Any, ...] = (RecurrentPPO, MaskablePPO, DQN, QRDQN, ARS)
-        kind = next((each for each in kinds if issubclass(policy, tuple(each.policy_aliases.values()))), PPO)
+        fitting = (kind for kind in _ALGORITHMS if issubclass(needed["policy_class"], (*kind.policy_aliases.values(),)))
+        algorithm = next(fitting, PPO)
         # Left alone, SB3 would seed every global stream with the saved seed, and make room for a replay buffer.
-        return kind.load(io.BytesIO(content), device="cpu", custom_objects={"seed": None, "buffer_size": 1})
+        return algorithm.load(io.BytesIO(content), device="cpu", custom_objects={"seed": None, "buffer_size": 1})
 
 
 def _load_statistics(file: FileCopy, model: BaseAlgorithm) -> VecNormalize:
@@ -218,7 +202,7 @@ def _flat(seen: Any) -> Any:
     return seen["observation"] if isinstance(seen, Mapping) else seen
 
 
-def _is_unchanged(observations: Any) -> bool:
+def _is_unchanged(observations: object) -> bool:
     """Whether these are observations as one of our environments gave them, scaled or not."""
     try:
         return observations is not None and as_bytes(_flat(observations)) is not None

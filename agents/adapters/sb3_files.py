@@ -28,15 +28,15 @@ def read_statistics(model: FileCopy) -> FileCopy | None:
     if checkpoint := re.fullmatch(r"(.*)_(\d+_steps)", stem):  # as CheckpointCallback names them
         names.append(f"{checkpoint[1]}_vecnormalize_{checkpoint[2]}.pkl")
     names += [f"{stem}/vecnormalize.pkl", *(f"{word}.pkl" for word in words), f"{stem}.pkl"]
-    found = next((path for name in names if (path := model.path.parent / name).is_file()), None)
-    return FileCopy.read(found, MAX_WEIGHTS_BYTES) if found else None
+    paths = (model.path.parent / name for name in names)
+    return next((FileCopy.read(path, MAX_WEIGHTS_BYTES) for path in paths if path.is_file()), None)
 
 
 def read_modules_named(model: FileCopy, folder: Path) -> UserCode | None:
     """The modules in a folder that a model's pickles name, such as that of its features extractor."""
     words = set()
     for value in _attributes(model).values():
-        with contextlib.suppress(KeyError, TypeError, ValueError):  # it is no pickle
+        with contextlib.suppress(KeyError, TypeError, ValueError):  # not every value is a pickle
             words |= {word for _, word, _ in pickletools.genops(base64.b64decode(value[":serialized:"]))}
     modules = read_modules((word for word in words if isinstance(word, str) and _MODULE.fullmatch(word)), folder)
     return UserCode("", "", None, folder, modules) if modules else None

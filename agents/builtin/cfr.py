@@ -2,16 +2,15 @@
 
 import functools
 import threading
-from typing import Any
 
 import numpy as np
 
 from ...envs.core.log import PLAY, SPEAK
 from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ...envs.core.walk import keys_of
-from ...envs.observations.decoding import as_history_arrays, as_masks, as_observations
+from ...envs.observations.decoding import as_history_arrays
 from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
-from ...envs.seating.contract import Contract
+from ...envs.seating.contract import Histories
 from ...envs.trees.tree import LONGEST_GAME, States, Tree, tree_of
 from ...support.checks import InputError, whole
 from ...support.compiled.cache import Arrays, cached_arrays
@@ -30,19 +29,18 @@ class CFRAgent(Agent, built_in=True):
         iterations: Of CFR+. Each updates both seats.
     """
 
+    _history_form = "objects" if UNSEEN_SWITCHES else "arrays"
+
     def __init__(self, name: str, seed: int | None, iterations: int) -> None:
         super().__init__(name, seed)
         self.iterations = whole("cfr's iterations", iterations, 1, MAX_ITERATIONS)
 
-    def _settle(self) -> Contract:
-        return super()._settle().reading("objects" if UNSEEN_SWITCHES else "arrays")
-
-    def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray, histories: Any) -> np.ndarray:
+    def action_probabilities(
+        self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories
+    ) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
-        rows = as_observations(observations)
-        masks = as_masks(action_masks, len(rows))
-        histories = self._checked_histories(histories, len(rows))
-        arrays = as_history_arrays(histories) if UNSEEN_SWITCHES else histories
+        rows, masks, seen = self._checked(observations, action_masks, histories)
+        arrays = as_history_arrays(seen) if UNSEEN_SWITCHES else seen
         views = rows.view(LAYOUT)[:, 0]
         probabilities = masks.astype(float)
         if not np.isin(views["deck_48"], list(SMALL_DECKS)).all():
@@ -50,12 +48,13 @@ class CFRAgent(Agent, built_in=True):
         steps = ((arrays[:, :, 0] >= PLAY) & (arrays[:, :, 0] <= SPEAK)).sum(1)
         options = {"deck": views["deck_48"], "max_steps": np.minimum(steps + views["steps_left"], LONGEST_GAME)}
         options |= {name: views[name] > 0 for name in SWITCHES if name not in UNSEEN_SWITCHES}
-        options |= {name: np.array([getattr(each.rules, name) for each in histories]) for name in UNSEEN_SWITCHES}
+        options |= {name: np.array([getattr(history.rules, name) for history in seen]) for name in UNSEEN_SWITCHES}
+        # Rows may come from tables with different rules, and each set of rules has its own solution.
         numbered = np.ravel_multi_index(list(options.values()), (256, 256, *[2] * len(SWITCHES)))
-        _, examples, kinds = np.unique(numbered, return_index=True, return_inverse=True)
-        for kind, example in enumerate(examples):
+        _, examples, groups = np.unique(numbered, return_index=True, return_inverse=True)
+        for group, example in enumerate(examples):
             rules = Rules.from_options({name: values[example] for name, values in options.items()})
-            chosen = np.flatnonzero((kinds == kind) & (masks.sum(1) > 1))
+            chosen = np.flatnonzero((groups == group) & (masks.sum(1) > 1))
             if len(chosen):
                 probabilities[chosen] = self._look_up(rules, masks[chosen], keys_of(arrays[chosen]))
         return probabilities
@@ -72,7 +71,7 @@ class CFRAgent(Agent, built_in=True):
         weights = solved["policy"].take(places, mode="clip").astype(float) * masks
         return weights / weights.sum(1, keepdims=True)
 
-    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any) -> np.ndarray:  # type: ignore[override]
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Histories) -> np.ndarray:  # type: ignore[override]
         totals = self.action_probabilities(observations, masks, histories).cumsum(1)
         return (totals > self._random.random((len(masks), 1)) * totals[:, -1:]).argmax(1)
 
@@ -101,20 +100,20 @@ def solve(tree: Tree, iterations: int) -> list[np.ndarray]:
 
     regrets, policies, reaches, totals = zeros(), zeros(), zeros(), zeros()
     for seat, states in enumerate(tree.seats):
-        _play_in_proportion(states, regrets[seat], policies[seat], reaches[seat])
+        _match_regrets(states, regrets[seat], policies[seat], reaches[seat])
     for iteration in range(1, iterations + 1):
         for seat, states in enumerate(tree.seats):
             _add_regrets(states, policies[seat], tree.values(seat, reaches[1 - seat]), regrets[seat])
-            _play_in_proportion(states, regrets[seat], policies[seat], reaches[seat])
+            _match_regrets(states, regrets[seat], policies[seat], reaches[seat])
             totals[seat] += iteration * reaches[seat]
     for seat, states in enumerate(tree.seats):
-        _play_in_proportion(states, totals[seat], policies[seat], reaches[seat])
+        _match_regrets(states, totals[seat], policies[seat], reaches[seat])
     return policies
 
 
 @jit_entry
-def _play_in_proportion(states: States, weights: np.ndarray, policy: np.ndarray, reach: np.ndarray) -> None:
-    """Write the policy that follows the weights, evenly where they are all 0, and its chance of each sequence."""
+def _match_regrets(states: States, weights: np.ndarray, policy: np.ndarray, reach: np.ndarray) -> None:
+    """Write the policy in proportion to the weights, uniform where all are 0, and its reach of each sequence."""
     policy[0] = reach[0] = 1
     for state in range(len(states.parents)):
         first, end, total = states.bounds[state], states.bounds[state + 1], 0.0

@@ -1,7 +1,6 @@
 """A search baseline: guess the hidden cards many times, and play each legal action out."""
 
 from concurrent.futures import Executor
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ...envs.core.chance import any_of, seed_stream
 from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ...envs.core.sampler import SLOTS, deal_slots, find_slots, table_from_view
 from ...envs.core.state import NOBODY, OVER, TABLE, Table, empty_tables
-from ...envs.seating.contract import Contract
+from ...envs.history import History
 from ...support.checks import InputError, whole
 from ...support.compiled.bits import integer, lowest, nth, size
 from ...support.compiled.jit import announce, jit_entry, jit_inline
@@ -29,17 +28,16 @@ class MonteCarloAgent(Agent, built_in=True):
     """Takes the action that wins most often when the heuristic plays every seat from there on."""
 
     threads: Executor | None = None
-    """Shares the rows of a call out. That changes no move, as each row has its own seed."""
+    """Threads among which to divide the rows of a call. That changes no move, as each row has its own seed."""
+    _history_form = "objects" if UNSEEN_SWITCHES else None
 
     def __init__(self, name: str, seed: int | None = None, deals: int = DEFAULT_DEALS) -> None:
         super().__init__(name, seed)
         self.deals = whole("montecarlo's deals", deals, 1, MAX_DEALS)
 
-    def _settle(self) -> Contract:
-        contract = super()._settle()
-        return contract.reading("objects" if UNSEEN_SWITCHES else None) if self._built_in else contract
-
-    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any = None) -> np.ndarray:
+    def _choose(
+        self, observations: np.ndarray, masks: np.ndarray, histories: list[History] | None = None
+    ) -> np.ndarray:
         seeds = self._random.integers(2**63, size=len(masks))
         actions = np.empty(len(masks), np.int64)
         rows = max(1, _DEALS_PER_CALL // self.deals)
@@ -49,7 +47,7 @@ class MonteCarloAgent(Agent, built_in=True):
             count = len(masks[part])
             tables = np.zeros(count, TABLE)
             if histories is not None:
-                tables = empty_tables([each.rules for each in histories[part]], count)
+                tables = empty_tables([history.rules for history in histories[part]], count)
             actions[part] = _search(tables, observations[part], masks[part], seeds[part], self.deals)
 
         list((self.threads.map if self.threads else map)(search, range(0, len(masks), rows)))

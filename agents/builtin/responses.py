@@ -1,7 +1,6 @@
 """A best response on a small deck, as an agent."""
 
 import functools
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ...envs.core.walk import keys_of
 from ...envs.rules import SWITCHES, Rules
-from ...envs.seating.contract import Contract
+from ...envs.seating.contract import Histories
 from ...envs.trees.tree import tree_of
 from ...support.checks import InputError
 from ..base import Agent
@@ -26,18 +25,19 @@ class BestResponse(Agent, built_in=True):
         choices: For each of the mano's states and then the other seat's, the place of its action among the legal ones.
     """
 
+    _history_form = "arrays"
+
     def __init__(self, name: str, rules: Rules, choices: np.ndarray) -> None:
         super().__init__(name, 0)
         self._rules, self._choices = rules, choices
 
-    def _settle(self) -> Contract:
-        return super()._settle().reading("arrays")
-
-    def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray, histories: Any) -> np.ndarray:
+    def action_probabilities(
+        self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories
+    ) -> np.ndarray:
         """(rows, 57): 1 for the action that it takes. The arguments are those of `act_batch`."""
         return np.eye(ACTIONS)[self.act_batch(observations, action_masks, histories)]
 
-    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: Any) -> np.ndarray:  # type: ignore[override]
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray) -> np.ndarray:  # type: ignore[override]
         keys, order = _sorted_keys(self._rules)
         views, asked = observations.view(LAYOUT)[:, 0], keys_of(histories)
         states, is_forced = np.searchsorted(keys, asked).clip(max=len(keys) - 1), masks.sum(1) == 1

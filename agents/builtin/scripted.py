@@ -1,4 +1,4 @@
-"""The two yardsticks. Every published figure is measured against them, so their play never changes."""
+"""The two baselines. Every published figure is measured against them, so their play never changes."""
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from ...envs.core.chance import uniform_actions
 from ...envs.core.engine import rank_of, seat_after, suit_of
 from ...envs.core.observation import LAYOUT
 from ...envs.core.state import Table
-from ...envs.observations.decoding import as_masks, as_observations
 from ...support.compiled.bits import lowest, size
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal
 from ...support.compiled.rows import add_at, as_record
@@ -36,8 +35,7 @@ class RandomAgent(Agent, built_in=True):
 
     def action_probabilities(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
-        rows = as_observations(observations)
-        candidates = self._candidates(rows, as_masks(action_masks, len(rows)))
+        candidates = self._candidates(*self._checked(observations, action_masks)[:2])
         return candidates / candidates.sum(1, keepdims=True)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:

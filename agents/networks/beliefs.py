@@ -5,8 +5,6 @@ What one seat cannot hold is likelier to be elsewhere, so the weights are balanc
 card's chances over all the places add up to about one.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ...envs.core.cards import CARDS, cards_in
@@ -14,8 +12,6 @@ from ...envs.core.observation import View
 from ...support.compiled.bits import size
 from ...support.compiled.jit import jit_inline, record
 from ...support.compiled.rows import EVERYWHERE, add_at, at_least, copy_at, invert, multiply, total_at
-
-Belief = Any  # one element of an array of BELIEF
 
 BELIEF = record(
     [
@@ -47,7 +43,7 @@ def start_claims(view: View, unseen: int, weights: np.ndarray, claims: np.ndarra
 
 @jit_inline
 def balance(view: View, players: int, unseen: int, weights: np.ndarray, claims: np.ndarray) -> None:
-    """Set the cards' weights. `claims` is room to work in."""
+    """Set the cards' weights. `claims` is scratch space."""
     weights.fill(1)
     for _ in range(ROUNDS):
         start_claims(view, unseen, weights, claims)
@@ -58,7 +54,7 @@ def balance(view: View, players: int, unseen: int, weights: np.ndarray, claims: 
 
 
 @jit_inline
-def believe(view: View, row: int, weights: np.ndarray, belief: Belief) -> None:
+def believe(view: View, row: int, weights: np.ndarray, belief: np.record) -> None:
     """Work out the belief about one row of seats. Row 0 stands for a seat that is absent."""
     belief.holds = min(view.hand_sizes[row], CARDS) if row else 0
     belief.chance.fill(0)
@@ -70,7 +66,7 @@ def believe(view: View, row: int, weights: np.ndarray, belief: Belief) -> None:
 
 
 @jit_inline
-def chance_of_any(belief: Belief, cards: int) -> float:
+def chance_of_any(belief: np.record, cards: int) -> float:
     """That the hand holds at least one card of a set."""
     none, taken = 1.0, 0.0
     for age in range(belief.holds - 1, -1, -1):
@@ -83,6 +79,6 @@ def chance_of_any(belief: Belief, cards: int) -> float:
 
 
 @jit_inline
-def expected(belief: Belief, cards: int) -> float:
+def expected(belief: np.record, cards: int) -> float:
     """How many cards of a set the hand holds, on average."""
     return total_at(belief.chance, cards, CARDS)

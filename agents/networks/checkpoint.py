@@ -24,8 +24,7 @@ from ...support.user_code.references import UserCode, describe
 from ...support.user_code.signatures import parameters_of
 from ..limits import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
 from . import ARCHITECTURES
-from .probe import PROBE_TABLES, forked_generators, probe
-from .running import forked_rng, is_stateless, unwrapped
+from .running import forked_generators, forked_rng, is_stateless, probe, unwrapped
 
 FORMAT_VERSION = 1
 CUSTOM = "custom"  # the architecture of a user's own class
@@ -33,24 +32,25 @@ _KEY = "chupate"  # one key, since safetensors writes several in no fixed order
 _SETTING = "network_kwargs"
 _JSON = ".json"  # ends the name of the bytes that hold a module's extra state
 _CONTAINERS = {"list": list, "tuple": tuple, "dict": dict}
-_NUDGE = 1e-4  # of a weight: more than processors differ by, and enough to move bfloat16's rounding
+_PERTURBATION = 1e-4  # of a weight: more than processors differ by, and enough to move bfloat16's rounding
+_PROBE_TABLES = {"two players": Rules(), "four players": Rules(4, deck=48, speech=True)}
 
 Tensors = dict[str, torch.Tensor]
+Facts = dict[str, Any]
+"""JSON: a file's metadata, or a part of it such as its "architecture"."""
 
 
-def pack_tensors(tensors: Mapping[str, torch.Tensor], kind: str, facts: Mapping[str, Any]) -> bytes:
-    about = {"format": kind, "format_version": FORMAT_VERSION, "observation_version": OBSERVATION_VERSION, **facts}
+def pack_tensors(tensors: Mapping[str, torch.Tensor], kind: str, facts: Facts) -> bytes:
+    metadata = {"format": kind, "format_version": FORMAT_VERSION, "observation_version": OBSERVATION_VERSION, **facts}
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    return safetensors.torch.save(copies, {_KEY: json.dumps(about)})
+    return safetensors.torch.save(copies, {_KEY: json.dumps(metadata)})
 
 
-def pack_checkpoint(
-    network: nn.Module, kind: NetworkClass, architecture: dict[str, Any], facts: Mapping[str, Any]
-) -> bytes:
+def pack_checkpoint(network: nn.Module, kind: NetworkClass, architecture: Facts, facts: Facts) -> bytes:
     """A network's checkpoint. `kind` is the class or function that builds it from its `architecture`.
 
     For a user's class it also holds "outputs", which loading checks. They come from a network built as loading builds
-    it, so they owe nothing to this one's device or to autocast, and this one is never called.
+    it, so they do not depend on this one's device or on autocast, and this one is never called.
     """
     weights = weights_of(network)
     if architecture["name"] == CUSTOM:
@@ -63,22 +63,22 @@ def pack_checkpoint(
     return pack_tensors(weights, "checkpoint", {**facts, "architecture": architecture})
 
 
-def _expected_outputs(network: nn.Module, weights: Tensors) -> dict[str, list[dict[str, Any]]]:
-    """For each table, the logits and the values. The tolerance of each is measured, by nudging the weights."""
+def _expected_outputs(network: nn.Module, weights: Tensors) -> Facts:
+    """For each table, the logits and the values. The tolerance of each is measured, by perturbing the weights."""
     before, expected = copy.deepcopy(weights_of(network)), {}
-    nudged = {
-        name: tensor * (1 + max(_NUDGE, torch.finfo(tensor.dtype).eps) * torch.randn_like(tensor))
+    perturbed = {
+        name: tensor * (1 + max(_PERTURBATION, torch.finfo(tensor.dtype).eps) * torch.randn_like(tensor))
         for name, tensor in weights.items()
         if tensor.is_floating_point()
     }
-    for table, rules in PROBE_TABLES.items():
+    for table, rules in _PROBE_TABLES.items():
         with contextlib.suppress(Exception):  # a class may be made for other tables
-            near, exact = (_outputs_with(network, tried, rules) for tried in (weights | nudged, weights))
+            near, exact = (_outputs_with(network, tried, rules) for tried in (weights | perturbed, weights))
             expected[table] = [
                 {"numbers": part.tolist(), "tolerance": float(5 * norm(part - moved) + 1e-3 * norm(part) + 1e-5)}
                 for part, moved in zip(exact, near, strict=True)
             ]
-    _load_state(network, before)  # a function may give out the very module that is in training
+    _load_state(network, before)  # a function may have returned the very module that is in training
     return expected
 
 
@@ -87,11 +87,11 @@ def _outputs_with(network: nn.Module, weights: Tensors, rules: Rules) -> tuple[n
     return probe(network, rules)
 
 
-def _require_same_outputs(network: nn.Module, weights: Tensors, architecture: dict[str, Any], source: Path) -> None:
+def _require_same_outputs(network: nn.Module, weights: Tensors, architecture: Facts, source: Path) -> None:
     try:
         with forked_generators(network):
             for table, expected in architecture.get("outputs", {}).items():
-                for part, saved in zip(_outputs_with(network, weights, PROBE_TABLES[table]), expected, strict=True):
+                for part, saved in zip(_outputs_with(network, weights, _PROBE_TABLES[table]), expected, strict=True):
                     if not norm(part - saved["numbers"]) <= saved["tolerance"]:
                         raise InputError("It gives other logits or values.")
                 _load_state(network, weights)  # forward may have moved a buffer
@@ -104,7 +104,7 @@ def _require_same_outputs(network: nn.Module, weights: Tensors, architecture: di
         ) from None
 
 
-def unpack_tensors(file: FileCopy, kind: str) -> tuple[Tensors, dict[str, Any]]:
+def unpack_tensors(file: FileCopy, kind: str) -> tuple[Tensors, Facts]:
     """The tensors and the metadata of one of our files. A cut or foreign one is refused as such."""
     path, content = file.path, file.content
     try:
@@ -115,13 +115,13 @@ def unpack_tensors(file: FileCopy, kind: str) -> tuple[Tensors, dict[str, Any]]:
         raise InputError(f"{path} is not a safetensors file, so it is not a Chúpate Dos {kind}.") from None
     # safetensors gives the metadata of files on disk alone. It is in the header, which has just been checked.
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    about = parse_json((header.get("__metadata__") or {}).get(_KEY, "{}"), f"The metadata of {path}")
-    if about.get("format") != kind:
+    metadata = parse_json((header.get("__metadata__") or {}).get(_KEY, "{}"), f"The metadata of {path}")
+    if metadata.get("format") != kind:
         raise InputError(f"{path} is a safetensors file, but not a Chúpate Dos {kind}.")
-    check_version(about.get("format_version"), FORMAT_VERSION, path)
-    if about.get("observation_version") != OBSERVATION_VERSION:
+    check_version(metadata.get("format_version"), FORMAT_VERSION, path)
+    if metadata.get("observation_version") != OBSERVATION_VERSION:
         raise InputError(f"{path} was trained on another layout of the observation. Upgrade chupate-dos.")
-    return tensors, about
+    return tensors, metadata
 
 
 def weights_of(network: nn.Module) -> Tensors:
@@ -131,19 +131,19 @@ def weights_of(network: nn.Module) -> Tensors:
         if isinstance(value, torch.Tensor):
             weights[_uncompiled(name)] = value
         else:
-            outline = json.dumps(_outline(value, _uncompiled(name), weights)).encode()
-            weights[_uncompiled(name) + _JSON] = torch.frombuffer(bytearray(outline), dtype=torch.uint8)
+            encoded = json.dumps(_encode_extra(value, _uncompiled(name), weights)).encode()
+            weights[_uncompiled(name) + _JSON] = torch.frombuffer(bytearray(encoded), dtype=torch.uint8)
     return weights
 
 
-def _outline(value: Any, name: str, tensors: Tensors) -> Any:
+def _encode_extra(value: object, name: str, tensors: Tensors) -> list[object]:
     """What `get_extra_state` returned, as JSON. Its tensors are added to `tensors`."""
     if isinstance(value, torch.Tensor):
         tensors[name] = value
         return ["tensor", name]
-    if type(value) in _CONTAINERS.values():
+    if isinstance(value, list | tuple | dict) and type(value) in _CONTAINERS.values():
         parts = value.items() if isinstance(value, dict) else value
-        return [type(value).__name__, [_outline(part, f"{name}/{at}", tensors) for at, part in enumerate(parts)]]
+        return [type(value).__name__, [_encode_extra(part, f"{name}/{i}", tensors) for i, part in enumerate(parts)]]
     if not isinstance(value, int | float | str | None):
         raise InputError(
             f"A checkpoint cannot hold the {type(value).__name__} in {name.partition('/')[0]}. Let get_extra_state "
@@ -152,11 +152,11 @@ def _outline(value: Any, name: str, tensors: Tensors) -> Any:
     return ["plain", value]
 
 
-def _from_outline(outline: Any, tensors: Tensors) -> Any:
-    """The inverse of `_outline`, which takes its tensors out of `tensors`."""
-    kind, held = outline
+def _decode_extra(encoded: list[Any], tensors: Tensors) -> object:
+    """The inverse of `_encode_extra`, which takes its tensors out of `tensors`."""
+    kind, held = encoded
     if kind in _CONTAINERS:
-        return _CONTAINERS[kind](_from_outline(part, tensors) for part in held)
+        return _CONTAINERS[kind](_decode_extra(part, tensors) for part in held)
     return tensors.pop(held).clone() if kind == "tensor" else held
 
 
@@ -166,20 +166,20 @@ def _uncompiled(name: str) -> str:
 
 def describe_network(
     network: nn.Module, arguments: Arguments | None = None, made_by: NetworkClass | None = None
-) -> dict[str, Any]:
+) -> Facts:
     """The "architecture" that a checkpoint records, and that `build_network` builds the module again from.
 
     `arguments` are those that its class was given, or else the function that it was `made_by`. Defaults are added.
     """
     kind = type(unwrapped(network))
-    for name, ours in ARCHITECTURES.items():
-        if kind is ours:
+    for name, built_in in ARCHITECTURES.items():
+        if kind is built_in:
             return {"name": name, "width": network.width}
     recorded = with_defaults(_SETTING, made_by or kind, plain_arguments(_SETTING, arguments or {}))
     return {"name": CUSTOM, "class": kind.__qualname__, "arguments": recorded}
 
 
-def new_network(kind: NetworkClass, arguments: Arguments) -> tuple[nn.Module, dict[str, Any]]:
+def new_network(kind: NetworkClass, arguments: Arguments) -> tuple[nn.Module, Facts]:
     """A network, and its architecture."""
     if isinstance(kind, nn.Module) or not callable(kind):
         raise InputError(f"network takes a class of torch module, and not {brief(kind)}.")
@@ -191,7 +191,7 @@ def new_network(kind: NetworkClass, arguments: Arguments) -> tuple[nn.Module, di
     return network, describe_network(network, arguments, kind)
 
 
-def stated_arguments(architecture: dict[str, Any], kind: NetworkClass, source: Path) -> Arguments:
+def stated_arguments(architecture: Facts, kind: NetworkClass, source: Path) -> Arguments:
     """Those of an architecture's arguments that a class takes."""
     stated = plain_arguments(f"{source}: arguments", architecture.get("arguments", {}))
     if "width" in architecture and "width" in parameters_of(kind):
@@ -221,9 +221,9 @@ def build_network(architecture: Any, weights: Tensors, own: Sequence[OwnNetwork]
 
 
 def load_initial_weights(
-    network: nn.Module, weights: Tensors, architecture: dict[str, Any], overrides: Arguments, source: Path
+    network: nn.Module, weights: Tensors, architecture: Facts, overrides: Arguments, source: Path
 ) -> None:
-    """For `init`. Another class, further weights or `overrides` of the arguments are changes made on purpose."""
+    """For `init`. The outputs are checked, unless the class, the set of weights or the arguments have changed."""
     load_weights(network, weights, source, may_add=True)
     stated = architecture.get("arguments", {})
     is_same_class = type(unwrapped(network)).__name__ == str(architecture.get("class")).rpartition(".")[2]
@@ -231,25 +231,27 @@ def load_initial_weights(
         _require_same_outputs(network, weights, architecture, source)
 
 
-def network_class(architecture: Any, own: Sequence[OwnNetwork], source: Path) -> NetworkClass:
+def network_class(architecture: Facts | None, own: Sequence[OwnNetwork], source: Path) -> NetworkClass:
     if not isinstance(architecture, dict) or architecture.get("name") not in (*ARCHITECTURES, CUSTOM):
         raise InputError(f"{source} has the unknown architecture {brief(architecture)}. Upgrade chupate-dos.")
     if architecture["name"] != CUSTOM:
         return ARCHITECTURES[architecture["name"]]
-    return as_class(_among(own, architecture, source))
+    return as_class(_matching_class(own, architecture, source))
 
 
 def own_class_for(file: FileCopy | None, own: Sequence[OwnNetwork]) -> OwnNetwork | None:
     """Which of the user's classes an agent is built with, if any. Only a checkpoint's source holds some."""
     architecture = unpack_tensors(file, "checkpoint")[1].get("architecture") if file and own else None
-    is_custom = isinstance(architecture, dict) and architecture.get("name") == CUSTOM
-    return _among(own, architecture, file.path) if is_custom else None  # type: ignore[arg-type, union-attr]
+    if file and isinstance(architecture, dict) and architecture.get("name") == CUSTOM:
+        return _matching_class(own, architecture, file.path)
+    return None
 
 
-def _among(own: Sequence[OwnNetwork], architecture: dict[str, Any], source: Path) -> OwnNetwork:
+def _matching_class(own: Sequence[OwnNetwork], architecture: Facts, source: Path) -> OwnNetwork:
     name = str(architecture.get("class")).rpartition(".")[2]
     # One class alone may have been renamed since. Several are told apart by their names.
-    fitting = [each for each in own if len(own) == 1 or class_name(each) == name]
+    names = [kind.name if isinstance(kind, UserCode) else getattr(kind, "__name__", "") for kind in own]
+    fitting = [kind for kind, known_as in zip(own, names, strict=True) if len(own) == 1 or known_as == name]
     if len(fitting) != 1:
         raise InputError(
             f"{source} holds a network of the class {brief(name)}, and a checkpoint never imports code. "
@@ -259,7 +261,7 @@ def _among(own: Sequence[OwnNetwork], architecture: dict[str, Any], source: Path
 
 
 def load_weights(network: nn.Module, weights: Tensors, source: Path, may_add: bool = False) -> None:
-    """Every weight must find its place. With `may_add`, the network may have others, which stay as they are."""
+    """The network must have all these weights. With `may_add` it may have others, which stay as they are."""
     try:
         if unplaced := _load_state(network, weights, strict=not may_add):
             raise RuntimeError(f"It has no {unplaced[0]}.")
@@ -271,11 +273,11 @@ def load_weights(network: nn.Module, weights: Tensors, source: Path, may_add: bo
 
 
 def _load_state(network: nn.Module, weights: Tensors, strict: bool = True) -> list[str]:
-    """The inverse of `weights_of`. Returns the names that found no place."""
-    state = dict(weights)
+    """The inverse of `weights_of`. Returns the names that the network lacks."""
+    state: dict[str, Any] = dict(weights)
     for name in weights:
         if name.endswith(f"_extra_state{_JSON}"):
-            state[name.removesuffix(_JSON)] = _from_outline(json.loads(state.pop(name).numpy().tobytes()), state)
+            state[name.removesuffix(_JSON)] = _decode_extra(json.loads(state.pop(name).numpy().tobytes()), state)
     places = {_uncompiled(name): name for name in network.state_dict()}
     placed = {places.get(_uncompiled(name), name): value for name, value in state.items()}
     return network.load_state_dict(placed, strict=strict).unexpected_keys
@@ -283,10 +285,6 @@ def _load_state(network: nn.Module, weights: Tensors, strict: bool = True) -> li
 
 def as_class(own: Any) -> Any:
     return own.load() if isinstance(own, UserCode) else own
-
-
-def class_name(own: Any) -> str:
-    return own.name if isinstance(own, UserCode) else getattr(own, "__name__", "")
 
 
 def is_finite(network: nn.Module) -> bool:

@@ -14,9 +14,9 @@ from .memory_filter import TABLE_SHAPE, chances_and_gradient, features
 from .shared_suits import WithFeatures, outside_torch
 from .shared_suits_features import Features
 
-# A log-likelihood is this many times its weight, since it has further to go than a layer's at one learning rate.
-_SCALE, _MOST = 16.0, 6.0
-_ONE_ROW_IN = 4  # of a minibatch teaches the filter, which needs far less data than the policy
+# A log-likelihood is its weight times _SCALE, so that it learns faster than the layers, and is clamped to ±_LIMIT.
+_SCALE, _LIMIT = 16.0, 6.0
+_SUBSAMPLING = 4  # the filter learns from one row in so many, since it needs far less data than the policy
 
 
 class MemoryNetwork(WithFeatures):
@@ -58,7 +58,7 @@ class MemoryNetwork(WithFeatures):
 
         It takes a sample of the `observations` and `histories`.
         """
-        sample = slice(None, None, _ONE_ROW_IN)
+        sample = slice(None, None, _SUBSAMPLING)
         held = hands[sample].cpu().numpy()
         chances, gradient = self._filter(observations[sample], histories[sample], held)
         sizes, is_held = held[:, 1:].sum(2, keepdims=True), held[:, 1:] > 0
@@ -76,7 +76,7 @@ class MemoryNetwork(WithFeatures):
 
     def _likelihoods(self) -> np.ndarray:
         logs = self.evidence.detach().float().cpu() * _SCALE
-        return logs.clamp_(-_MOST, _MOST).exp_().view(TABLE_SHAPE).numpy()
+        return logs.clamp_(-_LIMIT, _LIMIT).exp_().view(TABLE_SHAPE).numpy()
 
 
 def _checked(histories: Tensor, count: int) -> np.ndarray:

@@ -11,8 +11,6 @@ The likelihoods are a table. Checkpoints depend on its rows and columns, and on 
     column, a card:    | kind 6 | was playable | of the suit before | of the suit after | of the rank played |
 """
 
-from typing import Any
-
 import numpy as np
 
 from ...envs.core import log as kinds
@@ -24,7 +22,7 @@ from ...envs.rules import MAX_PLAYERS
 from ...support.compiled.bits import integer
 from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
 from ...support.compiled.rows import EVERYWHERE, add_at, as_record, at_least, blend, copy_at, invert, multiply, total_at
-from .beliefs import ROUNDS, Belief, start_claims
+from .beliefs import ROUNDS, start_claims
 from .shared_suits_features import POSITION, Features, describe, empty_features, survey
 
 announce(__name__, "the memory's filter", 8)
@@ -54,6 +52,7 @@ _FILTER = record(
         ("factors", "f4", CARDS),
         ("shares", "f4", CARDS),
         ("choices", "i8"),
+        ("players", "i8"),
     ]
 )
 
@@ -62,9 +61,9 @@ def features(
     observations: np.ndarray, masks: np.ndarray, histories: np.ndarray, likelihoods: np.ndarray
 ) -> Features[np.ndarray]:
     """The features of shared_suits_features.py, with the filter's chances. The arguments must have been checked."""
-    found, nothing = empty_features(masks), np.zeros((0, MAX_PLAYERS, CARDS), np.float32)
-    _run(observations, histories, likelihoods, _room(), found, nothing, nothing, likelihoods[:0])
-    return found
+    batch, nothing = empty_features(masks), np.zeros((0, MAX_PLAYERS, CARDS), np.float32)
+    _filter(observations, histories, likelihoods, _scratch(), batch, nothing, nothing, likelihoods[:0])
+    return batch
 
 
 def chances_and_gradient(
@@ -72,52 +71,53 @@ def chances_and_gradient(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each card's chance of being in each other hand, in the shape of the true `hands`, and how to improve the table.
 
-    That is a semi-gradient of the summed log loss, with respect to the logarithms of the likelihoods. Each entry is
-    charged the errors in the cards that it multiplied, times the share of the hand that is as old as the choice.
+    That is a semi-gradient of the summed log loss, with respect to the logarithms of the likelihoods. Each entry gets
+    the errors in the cards that it multiplied, times the share of the hand that is as old as the choice.
     """
     chances, gradient = np.zeros(hands.shape, np.float32), np.zeros_like(likelihoods)
     no_features = empty_features(np.zeros((0, 0), bool))
-    _run(observations, histories, likelihoods, _room(), no_features, chances, hands.astype(np.float32), gradient)
+    _filter(observations, histories, likelihoods, _scratch(), no_features, chances, hands.astype(np.float32), gradient)
     return chances, gradient
 
 
-def _room() -> tuple[np.ndarray, ...]:
+def _scratch() -> tuple[np.ndarray, ...]:
     return np.empty(1, POSITION), np.empty(1, _FILTER), np.empty(ARRAY_ROWS, _CHOICE)
 
 
 @jit_entry
-def _run(
+def _filter(
     observations: np.ndarray,
     histories: np.ndarray,
     likelihoods: np.ndarray,
-    room: tuple[np.ndarray, ...],
-    found: Features,
+    scratch: tuple[np.ndarray, ...],
+    batch: Features,
     chances: np.ndarray,
     hands: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    """Fill in `found`, or else `chances` and `gradient`. One entry serves both, so that the filter compiles once."""
-    at, state, choices = room[0][0], room[1][0], room[2]
+    """Fill in `batch`, or else `chances` and `gradient`. One entry serves both, so that the filter compiles once."""
+    at, state, choices = scratch[0][0], scratch[1][0], scratch[2]
     move = integer(0)
     for row in range(len(observations)):
         view = as_record(observations[row], LAYOUT)
         survey(view, at)
-        _read(view, at.players, histories[row], likelihoods, state, choices)
+        state.players = at.players
+        _read_events(view, histories[row], likelihoods, state, choices)
         _balance(view, at, state)
         if len(chances):
             for other in range(1, at.players):
                 _believe(view, at, state, other, at.next)
                 copy_at(chances[row, other], at.unseen, at.next.chance, CARDS)
-            _charge_errors(view, at.players, state, choices, chances[row], hands[row], gradient)
+            _add_gradient(view, state, choices, chances[row], hands[row], gradient)
         else:
             _believe(view, at, state, integer(1), at.next)
             _believe(view, at, state, at.second_row, at.second)
             _believe(view, at, state, at.previous_row, at.previous)
-            move = describe(view, at, found, row, move)
+            move = describe(view, at, batch, row, move)
 
 
 @jit_inline
-def _other_way(view: View, players: int, seat: int) -> int:
+def _seat_to_row(view: View, players: int, seat: int) -> int:
     """From a seat in a history's array to its row in the observation, or back."""
     return players - seat if view.reversed and seat else seat
 
@@ -131,13 +131,15 @@ def _normalise(row: np.ndarray) -> None:
 
 
 @jit_internal
-def _read(view: View, players: int, events: np.ndarray, likelihoods: np.ndarray, state: Any, choices: Any) -> None:
-    first = _begin(view, players, events, state)
+def _read_events(
+    view: View, events: np.ndarray, likelihoods: np.ndarray, state: np.record, choices: np.ndarray
+) -> None:
+    players, first = state.players, _start_filter(view, events, state)
     # Until a card is played in a history whose start is omitted, the top is not known, and choices are not read.
     own, top, suit, playable, in_debt, lacks, drew_it = 0, -1, -1, 0, False, 0, False
-    for at in range(first, len(events)):
-        kind, seat = events[at, 0], min(integer(events[at, 1]), players - 1)
-        action, count = integer(events[at, 2]) - 1, integer(events[at, 3])
+    for now in range(first, len(events)):
+        kind, seat = events[now, 0], min(integer(events[now, 1]), players - 1)
+        action, count = integer(events[now, 2]) - 1, integer(events[now, 3])
         card = 1 << action if 0 <= action < CARDS else 0
         if kind in (kinds.PLAY, kinds.DRAWS) and top >= 0:
             playable = DOSES if in_debt else playable_on(top, suit, view.dos_on_dos > 0)
@@ -147,9 +149,9 @@ def _read(view: View, players: int, events: np.ndarray, likelihoods: np.ndarray,
         if kind == kinds.PLAY and card:
             if reads and not drew_it:
                 move = _STACKS if in_debt else 2 * _KIND_OF[action] + (suit_of(action) != suit)
-                choice = _note(state, choices, players, seat, move, left - 1)
-                _relate(choice, playable, suit, suit_of(action), ASES << rank_of(action) - 1)
-                _weigh(state, choice, likelihoods)
+                choice = _add_choice(state, choices, seat, move, left - 1)
+                _set_columns(choice, playable, suit, suit_of(action), ASES << rank_of(action) - 1)
+                _apply_likelihoods(state, choice, likelihoods)
             if not drew_it:
                 _remove(state, seat, action)
             # After a Sota the suit stays as it was, for the naming to be compared with.
@@ -158,18 +160,18 @@ def _read(view: View, players: int, events: np.ndarray, likelihoods: np.ndarray,
         elif kind in (kinds.NAME, kinds.SUIT):
             named = action - NAME_SUIT & 3
             if reads and kind == kinds.NAME:
-                choice = _note(state, choices, players, seat, _NAMES + (named != suit), left)
-                _relate(choice, playable, suit, named, integer(0))
-                _weigh(state, choice, likelihoods)
+                choice = _add_choice(state, choices, seat, _NAMES + (named != suit), left)
+                _set_columns(choice, playable, suit, named, integer(0))
+                _apply_likelihoods(state, choice, likelihoods)
             suit = named
         elif kind == kinds.DRAWS and in_debt and reads:
-            choice = _note(state, choices, players, seat, integer(_TAKES_DEBT), left)
-            _relate(choice, playable, suit, suit, integer(0))
-            _weigh(state, choice, likelihoods)
+            choice = _add_choice(state, choices, seat, integer(_TAKES_DEBT), left)
+            _set_columns(choice, playable, suit, suit, integer(0))
+            _apply_likelihoods(state, choice, likelihoods)
         elif kind == kinds.DRAWS:
             lacks = playable if reads else 0
         elif kind in (kinds.DEALT, kinds.GETS):
-            own, drew_it = own | card, at + 1 < len(events) and events[at + 1, 0] == kinds.FITS
+            own, drew_it = own | card, now + 1 < len(events) and events[now + 1, 0] == kinds.FITS
             _draw(state, seat, 0 if drew_it else count, lacks)
             lacks = 0
         elif kind == kinds.START and card:
@@ -184,11 +186,11 @@ def _read(view: View, players: int, events: np.ndarray, likelihoods: np.ndarray,
 
 
 @jit_inline
-def _begin(view: View, players: int, events: np.ndarray, state: Any) -> int:
+def _start_filter(view: View, events: np.ndarray, state: np.record) -> int:
     """Give each seat the cards that it held before the first event, and return that event's row."""
-    state.hidden, state.choices, first = deck_of(view), 0, len(events)
+    state.hidden, state.choices, players, first = deck_of(view), 0, state.players, len(events)
     for seat in range(players):
-        state.holds[seat] = view.hand_sizes[_other_way(view, players, seat)]
+        state.holds[seat] = view.hand_sizes[_seat_to_row(view, players, seat)]
     while first and events[first - 1, 0] > kinds.OMITTED:
         first -= 1
         kind, seat = events[first, 0], min(integer(events[first, 1]), players - 1)
@@ -200,7 +202,7 @@ def _begin(view: View, players: int, events: np.ndarray, state: Any) -> int:
 
 
 @jit_internal
-def _draw(state: Any, seat: int, count: int, lacks: int) -> None:
+def _draw(state: np.record, seat: int, count: int, lacks: int) -> None:
     """Add slots. Neither the first of them nor the older ones can be any card of `lacks`."""
     before = state.holds[seat]
     state.holds[seat] = after = min(before + max(count, 0), CARDS)
@@ -214,8 +216,8 @@ def _draw(state: Any, seat: int, count: int, lacks: int) -> None:
 
 
 @jit_inline
-def _note(state: Any, choices: Any, players: int, seat: int, move: int, left: int) -> Any:
-    shortest = 3
+def _add_choice(state: np.record, choices: np.ndarray, seat: int, move: int, left: int) -> np.record:
+    shortest, players = 3, state.players
     for other in range(players):
         shortest = min(shortest, state.holds[other] if other != seat else 3)
     choice = choices[state.choices]
@@ -225,7 +227,7 @@ def _note(state: Any, choices: Any, players: int, seat: int, move: int, left: in
 
 
 @jit_inline
-def _relate(choice: Any, playable: int, before: int, after: int, same_rank: int) -> None:
+def _set_columns(choice: np.record, playable: int, before: int, after: int, same_rank: int) -> None:
     copy_at(choice.columns, EVERYWHERE, _FIRST_COLUMNS, CARDS)
     add_at(choice.columns, playable, 8, CARDS)
     add_at(choice.columns, OROS << 12 * before, 4, CARDS)
@@ -234,7 +236,7 @@ def _relate(choice: Any, playable: int, before: int, after: int, same_rank: int)
 
 
 @jit_internal
-def _weigh(state: Any, choice: Any, likelihoods: np.ndarray) -> None:
+def _apply_likelihoods(state: np.record, choice: np.record, likelihoods: np.ndarray) -> None:
     of_the_choice = likelihoods[choice.row]
     for card in range(CARDS):
         state.factors[card] = of_the_choice[choice.columns[card]]
@@ -245,7 +247,7 @@ def _weigh(state: Any, choice: Any, likelihoods: np.ndarray) -> None:
 
 
 @jit_internal
-def _remove(state: Any, seat: int, card: int) -> None:
+def _remove(state: np.record, seat: int, card: int) -> None:
     """Each slot that is left is itself if the card came from a newer one, and otherwise the next."""
     slots, holds, total, older = state.slots[seat], state.holds[seat], _TINY, np.float32(0)
     state.holds[seat] = max(holds - 1, 0)
@@ -265,10 +267,10 @@ def _remove(state: Any, seat: int, card: int) -> None:
 
 
 @jit_internal
-def _balance(view: View, at: Any, state: Any) -> None:
+def _balance(view: View, at: np.record, state: np.record) -> None:
     """Cut the slots down to the deductions, and set `at.weights` so that each card's chances add up to about one."""
     for row in range(1, at.players):
-        seat, holds = _other_way(view, at.players, row), min(integer(view.hand_sizes[row]), CARDS)
+        seat, holds = _seat_to_row(view, at.players, row), min(integer(view.hand_sizes[row]), CARDS)
         _draw(state, seat, holds - state.holds[seat], integer(0))  # none, unless the history is of another moment
         state.holds[seat] = holds
         for age in range(holds):
@@ -295,9 +297,9 @@ def _share(slot: np.ndarray, weights: np.ndarray, product: np.ndarray) -> float:
 
 
 @jit_internal
-def _believe(view: View, at: Any, state: Any, row: int, belief: Belief) -> None:
+def _believe(view: View, at: np.record, state: np.record, row: int, belief: np.record) -> None:
     """As `believe` in beliefs.py."""
-    seat = _other_way(view, at.players, row)
+    seat = _seat_to_row(view, at.players, row)
     belief.holds = state.holds[seat] if row else 0
     belief.chance.fill(0)
     for age in range(belief.holds):
@@ -307,11 +309,11 @@ def _believe(view: View, at: Any, state: Any, row: int, belief: Belief) -> None:
 
 
 @jit_inline
-def _charge_errors(
-    view: View, players: int, state: Any, choices: Any, chances: np.ndarray, hands: np.ndarray, gradient: np.ndarray
+def _add_gradient(
+    view: View, state: np.record, choices: np.ndarray, chances: np.ndarray, hands: np.ndarray, gradient: np.ndarray
 ) -> None:
     for number in range(state.choices):
         choice = choices[number]
-        row, share = _other_way(view, players, choice.seat), choice.dilution / state.dilution[choice.seat]
+        row, share = _seat_to_row(view, state.players, choice.seat), choice.dilution / state.dilution[choice.seat]
         for card in range(CARDS):
             gradient[choice.row, choice.columns[card]] += share * (chances[row, card] - hands[row, card])

@@ -3,16 +3,18 @@
 import contextlib
 import functools
 import math
+import random
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
+from ...envs.rules import Rules
 from ...envs.seating.contract import history_parameter
+from ...envs.tables import Tables
 from ...support.checks import InputError
 from ...support.compiled.jit import jit_entry
 from ...support.user_code.signatures import signature_of
@@ -31,6 +33,19 @@ def forked_rng() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def forked_generators(network: nn.Module) -> Iterator[None]:
+    """Leave every global generator that a user's class might draw from as it was, its device's too."""
+    device = next(network.parameters()).device
+    with forked_rng(), torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+        numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
+        try:
+            yield
+        finally:
+            np.random.set_state(numpy_state)  # noqa: NPY002
+            random.setstate(python_state)
+
+
 def unwrapped(network: nn.Module) -> nn.Module:
     """The module itself, if `torch.compile` has wrapped it."""
     return getattr(network, "_orig_mod", network)
@@ -43,11 +58,10 @@ def is_stateless(network: nn.Module) -> bool:
 
 
 def has_critic(network: nn.Module) -> bool:
-    """Whether it has `critic(states, values)`, as against an ordinary layer or method that has the same name."""
+    """Whether it has `critic(states, values)`, and not an ordinary layer or method that has the same name."""
     critic = getattr(network, "critic", None)
     if not callable(critic) or type(critic).__module__.startswith("torch."):
         return False
-    is_module = isinstance(critic, nn.Module)
     signature = signature_of(critic.forward if isinstance(critic, nn.Module) else critic)
 
     def takes(count: int) -> bool:
@@ -55,7 +69,7 @@ def has_critic(network: nn.Module) -> bool:
             return bool(signature.bind(*range(count)))
         return False
 
-    return takes(2) and not (is_module and takes(1))
+    return takes(2) and not (isinstance(critic, nn.Module) and takes(1))
 
 
 def has_batch_norm(network: nn.Module) -> bool:
@@ -63,8 +77,8 @@ def has_batch_norm(network: nn.Module) -> bool:
     return any(isinstance(module, base) for module in network.modules())
 
 
-def run_critic(network: Any, states: Tensor, values: Tensor) -> Tensor:
-    informed = network.critic(states, values)
+def run_critic(network: nn.Module, states: Tensor, values: Tensor) -> Tensor:
+    informed = network.critic(states, values)  # type: ignore[operator]
     if getattr(informed, "shape", None) not in (values.shape, (*values.shape, 1)):
         raise InputError("critic(states, values) must return values of shape (rows,).")
     return informed.view(-1).float()
@@ -75,7 +89,7 @@ def reads_history(network: nn.Module) -> bool:
 
 
 @functools.cache
-def _history_name(forward: Callable[..., Any]) -> str | None:
+def _history_name(forward: Callable[..., object]) -> str | None:
     parameter = history_parameter(forward)
     return parameter.name if parameter else None
 
@@ -108,17 +122,41 @@ def infer(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Logits and values as arrays, without gradients."""
     device = next(network.parameters()).device
+    arrays = (observations, masks) if histories is None else (observations, masks, histories)
     logits, values = np.empty(masks.shape, np.float32), np.empty(len(masks), np.float32)
     with torch.no_grad():  # not inference mode, whose tensors a network could not keep for training
         for start in range(0, len(masks), _ROWS_PER_PASS):
             part = slice(start, start + _ROWS_PER_PASS)
-            inputs = (
-                torch.from_numpy(array[part]).to(device)
-                for array in (observations, masks, histories)
-                if array is not None
-            )
+            inputs = (torch.from_numpy(array[part]).to(device) for array in arrays)
             logits[part], values[part] = (output.float().cpu().numpy() for output in run(network, *inputs))
     return logits, values
+
+
+def infer_in_eval_mode(
+    network: nn.Module, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `infer`, for a network that may be in training. Each of its modules is left in the mode that it had."""
+    training = [module for module in network.modules() if module.training]
+    try:
+        return infer(network.eval() if training else network, observations, masks, histories)
+    finally:
+        for module in training:
+            module.training = True
+
+
+def probe(network: nn.Module, rules: Rules, rows: int = 64, steps: int = 9) -> tuple[np.ndarray, np.ndarray]:
+    """The legal actions' logits and the values, at `rows` tables after some `steps` of play.
+
+    Stored checkpoints hold these outputs, so the positions must never change.
+    """
+    tables = Tables(rules, rows, seed=0)
+    batch = tables.reset()
+    for _ in range(steps):
+        batch = tables.step(batch.action_masks.argmax(1))
+    seen = batch.observations, batch.action_masks.copy(), tables.history_arrays() if reads_history(network) else None
+    with torch.autocast(next(network.parameters()).device.type, enabled=False):
+        logits, values = infer_in_eval_mode(unwrapped(network), *seen)
+    return np.nan_to_num(logits[batch.action_masks], posinf=0, neginf=0), np.nan_to_num(values, posinf=0, neginf=0)
 
 
 @jit_entry
@@ -144,16 +182,16 @@ def sample(logits: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> tuple
     return actions, log_probs
 
 
-def pick(logits: np.ndarray, masks: np.ndarray, greedy: bool, random: np.random.Generator) -> np.ndarray:
-    """Each row's likeliest legal action, or else one sampled with `random`."""
+def pick(logits: np.ndarray, masks: np.ndarray, greedy: bool, rng: np.random.Generator) -> np.ndarray:
+    """Each row's likeliest legal action, or else one sampled with `rng`."""
     if greedy:
         return np.where(masks, np.nan_to_num(logits, copy=False), -np.inf).argmax(1)
-    return sample(logits, masks, random.random(len(masks)))[0]
+    return sample(logits, masks, rng.random(len(masks)))[0]
 
 
 @contextlib.contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """Limit the threads inside each torch operation for a while. Matrices this small gain more from threads above."""
+    """Limit the threads inside each torch operation for a while. Matrices this small gain more from parallel tables."""
     usual = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

@@ -4,7 +4,7 @@ import copy
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,14 +16,14 @@ from ...support.checks import InputError, whole
 from ..limits import MAX_WIDTH, MIN_WIDTH
 from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+Method = TypeVar("Method", bound=Callable[..., object])
 
 
 def outside_torch(method: Method) -> Method:
     """Keep `torch.compile` out of a method. As a decorator, `torch.compiler.disable` would cost a slow import."""
 
     @functools.wraps(method)
-    def call(*arguments: Any, **named: Any) -> Any:
+    def call(*arguments: object, **named: object) -> object:
         return (torch.compiler.disable(method) if torch.compiler.is_dynamo_compiling() else method)(*arguments, **named)
 
     return call  # type: ignore[return-value]
@@ -88,8 +88,8 @@ class WithFeatures(SharedSuits):
         rows = as_observations(observations.cpu().numpy())
         return rows, as_masks(action_masks.cpu().numpy(), len(rows))
 
-    def _as_tensors(self, found: Features[np.ndarray]) -> Features[Tensor]:
-        return Features(*(torch.from_numpy(array).to(self.value.weight.device) for array in found))
+    def _as_tensors(self, arrays: Features[np.ndarray]) -> Features[Tensor]:
+        return Features(*(torch.from_numpy(array).to(self.value.weight.device) for array in arrays))
 
 
 class Network(WithFeatures):

@@ -5,7 +5,7 @@ can hand the turn to are described in detail. Checkpoints depend on these column
 architecture beside this one.
 """
 
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -91,7 +91,7 @@ TABLE_FEATURES, SUIT_FEATURES, MOVE_FEATURES = map(len, COLUMNS.values())
 OWN_MOVE_FEATURES = MOVE_FEATURES - SUIT_FEATURES
 PLAIN = DECK_48 & ~(DOSES | SIETES | SOTAS | CABALLOS | REYES)
 
-# What the three kinds of row share, worked out once for each observation.
+# What the three kinds of row share, worked out once for each observation. The kernels call it `at`.
 POSITION = record(
     [
         ("players", "i8"),
@@ -130,7 +130,7 @@ class Features(NamedTuple, Generic[Array]):
 
 
 def empty_features(masks: np.ndarray) -> Features[np.ndarray]:
-    """Room for the features of these masks, with `rows` and `cells` filled in."""
+    """Uninitialised arrays for the features of these masks, with `rows` and `cells` filled in."""
     count, cells = len(masks), np.flatnonzero(masks)
     return Features(
         np.empty((count, TABLE_FEATURES), np.float32),
@@ -143,13 +143,13 @@ def empty_features(masks: np.ndarray) -> Features[np.ndarray]:
 
 def features(observations: np.ndarray, masks: np.ndarray) -> Features[np.ndarray]:
     """The features of checked observations and masks."""
-    found = empty_features(masks)
-    _describe_all(observations, np.zeros(1, POSITION), found)
-    return found
+    batch = empty_features(masks)
+    _describe_all(observations, np.zeros(1, POSITION), batch)
+    return batch
 
 
 @jit_entry
-def _describe_all(observations: np.ndarray, positions: np.ndarray, found: Features) -> None:
+def _describe_all(observations: np.ndarray, positions: np.ndarray, batch: Features) -> None:
     at = positions[0]
     move = integer(0)
     for row in range(len(observations)):
@@ -159,19 +159,19 @@ def _describe_all(observations: np.ndarray, positions: np.ndarray, found: Featur
         believe(view, integer(1), at.weights, at.next)
         believe(view, at.second_row, at.weights, at.second)
         believe(view, at.previous_row, at.weights, at.previous)
-        move = describe(view, at, found, row, move)
+        move = describe(view, at, batch, row, move)
 
 
 @jit_inline
-def describe(view: View, at: Any, found: Features, row: int, move: int) -> int:
+def describe(view: View, at: np.record, batch: Features, row: int, move: int) -> int:
     """Fill in one observation's features, whose moves start at `move`. Returns where the next one's start."""
-    _describe_table(view, at, found.tables[row])
+    _describe_table(view, at, batch.tables[row])
     for suit in range(4):
-        _describe_suit(view, at, suit, found.suits[row, suit])
-    while move < len(found.rows) and found.rows[move] == row:
-        suit = _describe_move(view, at, found.cells[move] - row * ACTIONS, found.moves[move])
+        _describe_suit(view, at, suit, batch.suits[row, suit])
+    while move < len(batch.rows) and batch.rows[move] == row:
+        suit = _describe_move(view, at, batch.cells[move] - row * ACTIONS, batch.moves[move])
         for column in range(SUIT_FEATURES):
-            found.moves[move, OWN_MOVE_FEATURES + column] = found.suits[row, suit, column]
+            batch.moves[move, OWN_MOVE_FEATURES + column] = batch.suits[row, suit, column]
         move += 1
     return move
 
@@ -190,14 +190,11 @@ def _inverse(count: int) -> float:
 
 
 @jit_inline
-def survey(view: View, at: Any) -> None:
+def survey(view: View, at: np.record) -> None:
     """Fill in a POSITION, all but its beliefs."""
     at.players = min(max(view.players, 2), MAX_PLAYERS)
-    at.hand, at.suit, at.suspected = (
-        cards_in(view.hand),
-        lowest(at_least(view.suit, 1, 4) or 1),
-        cards_in(view.could_hold[0]),
-    )
+    at.hand, at.suspected = cards_in(view.hand), cards_in(view.could_hold[0])
+    at.suit = lowest(at_least(view.suit, 1, 4) or 1)
     at.unseen = deck_of(view) & ~(at.hand | cards_in(view.discards) | cards_in(view.top))
     at.repeaters = REYES | CABALLOS if at.players == 2 else REYES
     at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
@@ -215,7 +212,7 @@ def _answered_by(hand: int) -> int:
 
 
 @jit_internal
-def _describe_table(view: View, at: Any, out: np.ndarray) -> None:
+def _describe_table(view: View, at: np.record, out: np.ndarray) -> None:
     own, shortest, total, danger, offender = size(at.hand), CARDS, 0, 0.0, 0
     for row in range(1, at.players):
         holds = integer(view.hand_sizes[row])
@@ -257,7 +254,7 @@ def _fresh(counter: int) -> float:
 
 
 @jit_internal
-def _describe_suit(view: View, at: Any, suit: int, out: np.ndarray) -> None:
+def _describe_suit(view: View, at: np.record, suit: int, out: np.ndarray) -> None:
     cards, first = OROS << 12 * suit, 12 * suit - 1
     own, unseen, elsewhere, ranks = at.hand & cards, at.unseen & cards, at.hand & ~cards, 0
     for other in range(4):
@@ -301,7 +298,7 @@ def _suspected_cards(view: View, suit: int) -> int:
 
 
 @jit_inline
-def _run(at: Any, rest: int, follows: int, dos_on_dos: bool) -> int:
+def _run_length(at: np.record, rest: int, follows: int, dos_on_dos: bool) -> int:
     """Roughly how many more cards the seat can shed in this turn, given those that may follow."""
     reached, followed = rest & follows, 0
     while reached & at.repeaters & ~followed:
@@ -312,7 +309,7 @@ def _run(at: Any, rest: int, follows: int, dos_on_dos: bool) -> int:
 
 
 @jit_internal
-def _describe_move(view: View, at: Any, action: int, out: np.ndarray) -> int:
+def _describe_move(view: View, at: np.record, action: int, out: np.ndarray) -> int:
     """Describe the position that an action leaves. Returns its active suit."""
     is_card, is_naming, dos_on_dos = action < CARDS, NAME_SUIT <= action < DRAW, view.dos_on_dos > 0
     top = action if is_card else lowest(cards_in(view.top) or 1)
@@ -320,7 +317,7 @@ def _describe_move(view: View, at: Any, action: int, out: np.ndarray) -> int:
     rank, rest = rank_of(action) if is_card else 0, at.hand & ~(1 << action)
     follows, same_rank = playable_on(top, suit, dos_on_dos), ASES << rank_of(top) - 1
     keeps = is_card and at.repeaters >> action & 1 == 1
-    run = _run(at, rest, follows, dos_on_dos) if keeps else 0
+    run = _run_length(at, rest, follows, dos_on_dos) if keeps else 0
 
     replier = at.next
     if at.players > 2 and rank in (CABALLO, SIETE):

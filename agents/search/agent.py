@@ -9,52 +9,62 @@ from typing import Any
 import numpy as np
 
 from ...envs.history import History, log_of
-from ...envs.seating.contract import HistoryForm
+from ...envs.rules import Rules
+from ...envs.seating.answers import AgentError
+from ...envs.seating.contract import Histories, Result
+from ...envs.tables import Tables
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..base import Agent
+from ..builtin.scripted import HeuristicAgent, RandomAgent
 from ..networks.agent import NetworkAgent
-from .plan import Plan, learned_to_win
-from .queries import NETWORK, TARGET, Answer, Asking, Query, Result
-from .targets import COMPILED, Target
+from ..policies import AgentPolicy
+from .plan import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, learned_to_win
+from .queries import Answer, Query, Routine
 from .values import Estimate, advantage, choose, estimate
 
-_SIDE_BY_SIDE = 24  # searches. More would take memory, and make the network no faster
+_CONCURRENT_SEARCHES = 24  # more would take memory, and make the network no faster
+_COMPILED: dict[type, int] = {HeuristicAgent: HEURISTIC, RandomAgent: RANDOM}
+_OPPONENT_EPSILON = 0.003  # keeps some weight on the guesses when none explains a known opponent's choice
+_TRIAL_GAMES, _TRIAL_STEPS, _SAMPLES = 32, 40, 4
+_TINY = np.float32(1e-20)
 
 
 class SearchAgent(Agent, built_in=True):
-    """Guesses the hidden cards from the other seats' choices, and plays each action on with a network.
+    """Guesses the hidden cards from the other seats' choices, and plays each action out with a network.
 
     It sees the history and nothing else. Its chance comes from its seed and the history, so it answers one history in
     one way, whatever it was asked before or is asked at the same time.
 
     Args:
         name, seed: As for any `Agent`.
-        player: The network, which proposes actions, plays them on, and is one model of the other seats.
-        deals: The most guessed deals on which an action is played on.
-        target: The agent in every other seat, if the search is to be told.
+        player: The network, which proposes actions, plays them out, and is one model of the other seats.
+        deals: The most guessed deals on which an action is played out.
+        opponent: The agent in every other seat, if that is known.
     """
 
     slow = True
-    """Evaluation shares its games out in small pieces."""
 
     def __init__(
-        self, name: str, player: NetworkAgent, deals: int, seed: int | None = None, target: Agent | None = None
+        self, name: str, player: NetworkAgent, deals: int, seed: int | None = None, opponent: Agent | None = None
     ) -> None:
-        self._network_agent, self._target = player, Target(target) if target else None
-        forms: dict[int, HistoryForm] = {NETWORK: "arrays"} if player.contract.history else {}
-        trusted = learned_to_win(player.facts)
-        plan = Plan(deals, trusts_values=trusted, trained_on=player.trained_on, history_forms=forms)
-        self._plan = self._target.told_to(plan) if self._target else plan
-        self.forks = player.forks and (target is None or target.contract.thread_safe)
         super().__init__(name, seed)
+        self._player, self.inner_agents = player, [player]
+        self._opponent: OpponentModel | None = None
+        forms = {NETWORK: player.contract.history} if player.contract.history else {}
+        self._plan = Plan(deals, learned_to_win(player.facts), player.trained_on, forms)
+        if opponent:
+            self._set_opponent(opponent)
+            known = _COMPILED.get(type(opponent), OPPONENT)
+            self._plan = replace(self._plan, prior=tuple(float(model == known) for model in range(MODELS)))
+        self.forks = player.forks and (opponent is None or opponent.contract.thread_safe)
 
-    @property
-    def inner_agents(self) -> Sequence[Agent]:
-        return [self._network_agent]
+    def _set_opponent(self, agent: Agent) -> None:
+        self._opponent = OpponentModel(agent)
+        forms = {OPPONENT: form} if (form := self._opponent.policy.history_form) else {}
+        self._plan = replace(self._plan, epsilon=_OPPONENT_EPSILON, history_forms={**self._plan.history_forms, **forms})
 
     def reseed(self, seed: int | None) -> None:
-        """Start the agent's random stream again from `seed`, or with None from a fresh one."""
         super().reseed(seed)
         self._seed = seed_from(self._random)
 
@@ -64,13 +74,12 @@ class SearchAgent(Agent, built_in=True):
         They may be `random`, `heuristic`, its own network (`inner_agents[0]`), and one other agent.
         """
         known = tuple(
-            None if agent is None else NETWORK if agent is self._network_agent else COMPILED.get(type(agent), TARGET)
+            None if agent is None else NETWORK if agent is self._player else _COMPILED.get(type(agent), OPPONENT)
             for agent in opponents
         )
-        if target := dict(zip(known, opponents, strict=True)).get(TARGET):
-            self._target = Target(target)
-            self._plan = replace(self._target.told_to(self._plan), prior=self._plan.prior)
-        # The network learned its values against itself, so against any other agent a playout goes on to the end.
+        if opponent := dict(zip(known, opponents, strict=True)).get(OPPONENT):
+            self._set_opponent(opponent)
+        # The network learned its values against itself, so against any other agent a playout runs to the end.
         trusted = self._plan.trusts_values and set(known) <= {NETWORK, None}
         self._plan = replace(self._plan, known=known, trusts_values=trusted)
 
@@ -96,34 +105,35 @@ class SearchAgent(Agent, built_in=True):
         return actions
 
     def _run(
-        self, routine: Callable[..., Asking[Result]], histories: Sequence[History], *more: Sequence[Any]
+        self, routine: Callable[..., Routine[Result]], histories: Sequence[History], *more: Sequence[object]
     ) -> list[Result]:
         """Run a routine on each history, and its item of `more`. They share calls of the models, and nothing else."""
         for history in histories:
             if not isinstance(history, History):
                 raise InputError(f"{self.name} needs a History, such as game.seen_by(seat), not {brief(history)}.")
-        samples = max((self._target.samples_at(each.rules) for each in histories), default=1) if self._target else 1
+        opponent = self._opponent
+        samples = max((opponent.samples_at(history.rules) for history in histories), default=1) if opponent else 1
         results: list[Any] = [None] * len(histories)
-        each = zip(histories, *more, strict=True)
-        unstarted = enumerate(routine(history, self._plan, self._stream(history), *rest) for history, *rest in each)
-        waiting: dict[int, tuple[Asking[Result], Query]] = {}
+        tasks = zip(histories, *more, strict=True)
+        unstarted = enumerate(routine(history, self._plan, self._stream(history), *rest) for history, *rest in tasks)
+        waiting: dict[int, tuple[Routine[Result], Query]] = {}
 
-        def resume(place: int, search: Asking[Result], answer: Any) -> None:
+        def resume(index: int, search: Routine[Result], answer: Any) -> None:
             try:
-                waiting[place] = search, search.send(answer)
+                waiting[index] = search, search.send(answer)
             except StopIteration as end:
-                results[place] = end.value
+                results[index] = end.value
 
         while True:
-            while len(waiting) < _SIDE_BY_SIDE and (started := next(unstarted, None)):
+            while len(waiting) < _CONCURRENT_SEARCHES and (started := next(unstarted, None)):
                 resume(*started, None)
             if not waiting:
                 return results
-            for model in (NETWORK, TARGET):
-                asking = [(place, *waiting.pop(place)) for place in list(waiting) if waiting[place][1].model == model]
+            for model in (NETWORK, OPPONENT):
+                asking = [(index, *waiting.pop(index)) for index in list(waiting) if waiting[index][1].model == model]
                 answers = self._answer(model, [query for _, _, query in asking], samples) if asking else []
-                for (place, search, _), answer in zip(asking, answers, strict=True):
-                    resume(place, search, answer)
+                for (index, search, _), answer in zip(asking, answers, strict=True):
+                    resume(index, search, answer)
 
     def _stream(self, history: History) -> np.random.Generator:
         digest = hashlib.blake2b(log_of(history).tobytes(), digest_size=8).digest()
@@ -136,12 +146,52 @@ class SearchAgent(Agent, built_in=True):
         histories: Any = None
         if parts:
             histories = np.concatenate(parts) if isinstance(parts[0], np.ndarray) else [*itertools.chain(*parts)]
-        if self._target and model == TARGET:
-            logits = self._target.logits(observations, masks, histories, samples, seed_from(self._random))
+        if self._opponent and model == OPPONENT:
+            logits = self._opponent.logits(observations, masks, histories, samples, seed_from(self._random))
             values = np.zeros(len(masks), np.float32)
         else:
-            logits, values = self._network_agent.outputs(observations, masks, histories)
+            logits, values = self._player.outputs(observations, masks, histories)
             if not np.isfinite(values).all():
                 raise InputError(f"The network under {self.name} gave a value that is not finite.")
         edges = [0, *itertools.accumulate(len(query.masks) for query in queries)]
-        return [Answer(logits[start:end], values[start:end]) for start, end in itertools.pairwise(edges)]
+        return [(logits[start:end], values[start:end]) for start, end in itertools.pairwise(edges)]
+
+
+class OpponentModel:
+    """A stateless agent's policy: its `action_probabilities` if it has them, and otherwise samples of its actions."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self.policy = agent, AgentPolicy(agent)
+        self._samples: dict[Rules, int] = {}
+
+    def samples_at(self, rules: Rules) -> int:
+        """How often to ask it about each position: once, unless it answers some ordinary ones in two ways."""
+        if not self.policy.is_known and rules not in self._samples:
+            self._samples[rules] = _SAMPLES if self._is_stochastic(rules) else 1
+        return self._samples.get(rules, 1)
+
+    def logits(
+        self, observations: np.ndarray, masks: np.ndarray, histories: Histories, samples: int, seed: int
+    ) -> np.ndarray:
+        """(rows, 57) float32, whose softmax over the legal actions is the agent's policy."""
+        policy = self.policy if self.policy.is_known else AgentPolicy(self._agent.fork(seed))
+        answers = [_ask(policy, observations, masks, histories) for _ in range(samples)]
+        return np.log(np.sum(answers, 0, np.float32) + _TINY)
+
+    def _is_stochastic(self, rules: Rules) -> bool:
+        tables, policy = Tables(rules, _TRIAL_GAMES, seed=0), AgentPolicy(self._agent.fork(0))
+        batch, form = tables.reset(), policy.history_form
+        for _ in range(_TRIAL_STEPS):
+            histories = tables.history_arrays() if form == "arrays" else tables.histories() if form else None
+            first, second = (_ask(policy, batch.observations, batch.action_masks, histories) for _ in range(2))
+            if not np.array_equal(first, second):
+                return True
+            batch = tables.step(first.argmax(1))
+        return False
+
+
+def _ask(policy: AgentPolicy, observations: np.ndarray, masks: np.ndarray, histories: Histories) -> np.ndarray:
+    try:
+        return policy(observations.copy(), masks, histories)
+    except AgentError as error:  # its row is of no real game, so it must not be shown as one
+        raise InputError(f"In a game that the search had guessed: {error}") from error

@@ -1,6 +1,6 @@
-"""Playing actions on, on guessed deals, with a model in every seat."""
+"""Playing actions out on guessed deals, with a model in every seat."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,33 +16,20 @@ from ...support.compiled.bits import integer, lowest, size
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
 from ...support.compiled.rows import copy_record
 from ..builtin.scripted import heuristic_choices
-from .plan import Plan
+from .plan import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan
 from .posterior import Posterior
-from .queries import (
-    HASH_FACTOR,
-    HEURISTIC,
-    MODELS,
-    NETWORK,
-    RANDOM,
-    TARGET,
-    Asking,
-    distinct,
-    histories_in,
-    likeliest,
-    probability,
-    query,
-)
+from .queries import HASH_FACTOR, Routine, distinct, histories_in, likeliest, probability, query
 
 _STARTING, _DONE = MODELS, MODELS + 1
 _NEARLY_WON = 0.9  # such a playout goes on past the horizon, so that a sure win is seen to be one
-_LOG_ROOM = 1024  # events of a playout, for models that read histories. A longer one counts as cut off
+_MAX_EVENTS = 1024  # events of a playout, for models that read histories. A longer one counts as cut off
 _LONGEST_RUN = 3 * CARDS  # actions of one seat in a row without a draw: each card, and two words about it
-_FRACTION_STEPS = 2**24  # of a random fraction
+_UNIFORM_STEPS = 2**24  # of a uniform random number
 _NO_LOGITS, _NO_VALUES, _NO_ROWS = np.zeros((0, 0), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int64)
 
 _PLAYOUT = record(
     [
-        ("path", "i8"),  # a hash of the actions so far. With a seat's hand, they settle what it observes
+        ("path", "i8"),  # a hash of the actions so far. With a seat's hand, they determine what it observes
         ("first", "i8"),  # the action that is being valued
         ("waits_for", "i8"),  # a model, _STARTING or _DONE
         ("decisions", "i8"),  # the searcher's, after the first
@@ -64,20 +51,20 @@ class Outcomes(NamedTuple):
     """Whether the playout came to its end, and nobody won."""
 
 
-def play_on(
+def play_out(
     history: History,
     posterior: Posterior,
     picks: np.ndarray,
     actions: np.ndarray,
     plan: Plan,
     random: np.random.Generator,
-) -> Asking[Outcomes]:
+) -> Routine[Outcomes]:
     """Play each of `actions` on each guess in `picks`. All the actions get the same stock and the same models."""
     rules, seat = history.rules, history.seat
     events = log_of(history)
     deals = undealt(rules, len(picks))
     deals["stream"] = random.integers(2**63, size=len(picks))
-    logs = np.empty((len(picks), len(events) + _LOG_ROOM if plan.history_forms else 0, 3), np.uint8)
+    logs = np.empty((len(picks), len(events) + _MAX_EVENTS if plan.history_forms else 0, 3), np.uint8)
     replay(deals, events, posterior.cards[picks], logs)
     count = len(picks) * len(actions)
     logs = logs.repeat(len(actions), 0)
@@ -131,8 +118,8 @@ def _sure_wins(stack: np.ndarray, untried: np.ndarray) -> int:
 
 
 @jit_inline
-def _fraction(table: Table) -> float:
-    return below(table, integer(_FRACTION_STEPS)) / _FRACTION_STEPS
+def _uniform(table: Table) -> float:
+    return below(table, integer(_UNIFORM_STEPS)) / _UNIFORM_STEPS
 
 
 @jit_entry
@@ -142,28 +129,28 @@ def _start(
     for deal in range(len(deals)):
         table, first = deals[deal], deal * len(actions)
         for seat in range(table.players):
-            model, left = integer(NETWORK), _fraction(table)
+            model, left = integer(NETWORK), _uniform(table)
             for other in range(MODELS):
                 if left >= 0 and beliefs[deal, seat, other] > 0:
                     model, left = other, left - beliefs[deal, seat, other]
             playouts[first].models[seat] = model
-        for place in range(len(actions)):
-            playout = playouts[first + place]
-            copy_record(tables[first + place], table)
+        for index in range(len(actions)):
+            playout = playouts[first + index]
+            copy_record(tables[first + index], table)
             copy_record(playout, playouts[first])
-            playout.first = actions[place]
+            playout.first = actions[index]
             playout.logged = logged
 
 
 @jit_inline
 def _turn_stock_over(table: Table) -> None:
-    for place in range(table.stock_size // 2):
-        other = table.stock_size - 1 - place
-        table.stock[place], table.stock[other] = table.stock[other], table.stock[place]
+    for index in range(table.stock_size // 2):
+        other = table.stock_size - 1 - index
+        table.stock[index], table.stock[other] = table.stock[other], table.stock[index]
 
 
 @jit_internal
-def _play(table: Table, playout: Any, log: Log, seat: int, action: int) -> None:
+def _play(table: Table, playout: np.record, log: Log, seat: int, action: int) -> None:
     """Take an action, and go on until the game ends or a model must be asked."""
     log.counts[WRITTEN] = playout.logged
     while True:
@@ -175,9 +162,8 @@ def _play(table: Table, playout: Any, log: Log, seat: int, action: int) -> None:
         engine.shared_step(table, action, log)
         if from_below:
             _turn_stock_over(table)
-        playout.path = (
-            playout.path ^ playout.path >> 29 ^ (action << 8 | table.question << 4 | table.seat)
-        ) * HASH_FACTOR
+        step = action << 8 | table.question << 4 | table.seat
+        playout.path = (playout.path ^ playout.path >> 29 ^ step) * HASH_FACTOR
         if table.question == OVER or 0 < len(log.events) < log.counts[WRITTEN]:
             playout.waits_for, playout.cut_off = _DONE, table.winner == NOBODY
             playout.chance = 1.0 * (table.winner == seat)
@@ -193,9 +179,9 @@ def _play(table: Table, playout: Any, log: Log, seat: int, action: int) -> None:
 
 
 @jit_inline
-def _sampled(table: Table, logits: np.ndarray) -> int:
+def _sample(table: Table, logits: np.ndarray) -> int:
     legal = untried = engine.legal(table)
-    action, left = likeliest(logits, legal), _fraction(table)
+    action, left = likeliest(logits, legal), _uniform(table)
     while untried and left >= 0:
         action = lowest(untried)
         left -= probability(logits, legal, action, 1.0)
@@ -218,32 +204,32 @@ def _advance(
 ) -> None:
     """Carry on the playouts that waited for a model. `inverse` gives each one's row of its answer."""
     no_cards, counts = np.zeros(0, np.uint8), np.zeros(2, np.int64)
-    for place in range(len(rows)):
-        table, playout = tables[rows[place]], playouts[rows[place]]
+    for index in range(len(rows)):
+        table, playout = tables[rows[index]], playouts[rows[index]]
         action = playout.first
-        if model == TARGET:
-            action = _sampled(table, logits[inverse[place]])
+        if model == OPPONENT:
+            action = _sample(table, logits[inverse[index]])
         elif model == NETWORK:
-            action = likeliest(logits[inverse[place]], engine.legal(table))
+            action = likeliest(logits[inverse[index]], engine.legal(table))
         if model == NETWORK and table.seat == seat and horizon:
-            chance = min(max((values[inverse[place]] * (table.players - 1) + 1) / table.players, 0.0), 1.0)
+            chance = min(max((values[inverse[index]] * (table.players - 1) + 1) / table.players, 0.0), 1.0)
             playout.decisions += 1
             if playout.decisions >= horizon and chance < _NEARLY_WON:
                 playout.chance, playout.waits_for = chance, _DONE
                 continue
-        _play(table, playout, Log(logs[rows[place]], no_cards, counts), seat, action)
+        _play(table, playout, Log(logs[rows[index]], no_cards, counts), seat, action)
 
 
 @jit_entry
 def _waiting(tables: np.ndarray, playouts: np.ndarray) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
     """The model that more playouts wait for, those playouts, a key to what each one observes, and its hand."""
-    lead, count, found = 0, 0, np.empty((3, len(tables)), np.int64)
+    lead, count, columns = 0, 0, np.empty((3, len(tables)), np.int64)
     for row in range(len(tables)):
-        lead += integer(playouts[row].waits_for == TARGET) - integer(playouts[row].waits_for == NETWORK)
-    model = TARGET if lead > 0 else NETWORK
+        lead += integer(playouts[row].waits_for == OPPONENT) - integer(playouts[row].waits_for == NETWORK)
+    model = OPPONENT if lead > 0 else NETWORK
     for row in range(len(tables)):
         if playouts[row].waits_for == model:
             hand = tables[row].hands[tables[row].seat]
-            found[0, count], found[1, count], found[2, count] = row, playouts[row].path ^ hand, hand
+            columns[0, count], columns[1, count], columns[2, count] = row, playouts[row].path ^ hand, hand
             count += 1
-    return model, found[0, :count], found[1, :count], found[2, :count]
+    return model, columns[0, :count], columns[1, :count], columns[2, :count]

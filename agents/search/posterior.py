@@ -1,4 +1,4 @@
-"""Reading the table: weighting guessed deals by how well they explain the other seats' choices.
+"""The posterior over hidden cards: weighting guessed deals by how well they explain the other seats' choices.
 
 Each guess first gets the likelihood that it would have if every seat chose at random, which needs no network. The
 choices are then read newest first, and each replaces its factor by that of a mixture of models. Light guesses are
@@ -16,30 +16,19 @@ from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
 from ...envs.core.replay import is_private, redo, replay, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
 from ...envs.history import History, log_of
-from ...envs.seating.contract import HistoryForm
+from ...envs.seating.contract import Histories, HistoryForm
 from ...support.compiled.bits import integer, size
 from ...support.compiled.jit import jit_entry
 from ...support.compiled.rows import copy_record
 from ...support.seeds import seed_from
 from ..builtin.scripted import heuristic_choices
-from .plan import Plan
-from .queries import (
-    HEURISTIC,
-    MODELS,
-    NETWORK,
-    RANDOM,
-    TARGET,
-    Asking,
-    Histories,
-    distinct,
-    histories_in,
-    probability,
-    query,
-)
+from .plan import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan
+from .queries import Routine, distinct, histories_in, probability, query
 
-_MOST_ACTIONS = 48  # of the other seats. Older ones count as the rules' evidence alone
-_MOST_CARDS = 400_000  # in all the guesses. A very long history gets fewer, so that it takes no longer
-_FEWEST = 10.0  # effective guesses, below which no more choices are read
+_MAX_ACTIONS = 48  # of the other seats. Older ones only rule cards out
+_MAX_CARDS = 400_000  # in all the guesses. A very long history gets fewer, so that it takes no longer
+_MIN_SAMPLE_SIZE = 10.0  # the effective sample size below which no more choices are read
+_INVERSE_TEMPERATURE = 3.5  # of the network as a model of past choices. In playouts it is greedy
 
 
 class Posterior(NamedTuple):
@@ -53,16 +42,18 @@ class Posterior(NamedTuple):
     """(guesses, players, MODELS): given the guess, the probability that each seat plays by each model."""
 
 
-def read_table(history: History, plan: Plan, random: np.random.Generator) -> Asking[Posterior]:
+def read_table(history: History, plan: Plan, random: np.random.Generator) -> Routine[Posterior]:
     """Guess the hidden cards of `history`, and weight the guesses."""
     rules = history.rules
     events = log_of(history)
-    cards = guess_along_one_chain(undealt(rules), events, seed_from(random), plan.guesses, _MOST_CARDS)
+    guesses = 5 * plan.deals + 64  # from which the deals to play out are drawn
+    most_queries = plan.deals + 16  # the hands with which a model is asked about one past choice
+    cards = guess_along_one_chain(undealt(rules), events, seed_from(random), guesses, _MAX_CARDS)
     is_action = (events[:, KIND] >= kinds.PLAY) & (events[:, KIND] <= kinds.SPEAK)
-    moments = np.flatnonzero(is_action & (events[:, SEAT] != history.seat))[-_MOST_ACTIONS:].copy()
+    moments = np.flatnonzero(is_action & (events[:, SEAT] != history.seat))[-_MAX_ACTIONS:].copy()
     tables = undealt(rules, len(moments) + 1)
     hands, choices, next_hands = _retrace(tables, events, cards, moments)
-    weights, oldest = _weights_at_random(choices, 4 * _FEWEST)
+    weights, oldest = _weights_if_random(choices, 4 * _MIN_SAMPLE_SIZE)
     priors = np.tile(np.array(plan.prior, np.float32), (rules.players, 1))
     for seat, known in enumerate((NETWORK, *plan.known), history.seat):
         if known is not None:
@@ -70,37 +61,37 @@ def read_table(history: History, plan: Plan, random: np.random.Generator) -> Ask
     beliefs = np.tile(priors, (len(cards), 1, 1))
 
     for moment in range(len(moments) - 1, oldest - 1, -1):
-        if weights @ weights * _FEWEST > 1:
+        if weights @ weights * _MIN_SAMPLE_SIZE > 1:
             break
         seat = int(events[moments[moment], SEAT])
-        model, sharpness = (TARGET, 1.0) if priors[seat, TARGET] else (NETWORK, plan.sharpness)
+        model, sharpness = (OPPONENT, 1.0) if priors[seat, OPPONENT] else (NETWORK, _INVERSE_TEMPERATURE)
         keys = np.arange(len(cards)) if model in plan.history_forms else hands[moment]
-        rows, first, inverse = _thin(keys, choices[moment], weights, plan.queries, random.random())
+        rows, first, inverse = _thin(keys, choices[moment], weights, most_queries, random.random())
         if not len(rows):
             continue
-        at, asked = moments[moment], rows[first]
+        event, asked = moments[moment], rows[first]
         logits = np.zeros((len(asked), 0), np.float32)
         if priors[seat, model]:
-            histories = _histories(history, cards[asked], at, plan.history_forms.get(model))
+            histories = _histories(history, cards[asked], event, plan.history_forms.get(model))
             logits, _ = yield query(model, tables, np.full(len(asked), moment), hands[moment, asked], histories)
-        action = int(events[at, VALUE])
+        action = int(events[event, VALUE])
         likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, sharpness)
-        _update(weights, beliefs, seat, rows, inverse, likelihoods, plan.slips)
+        _bayes_update(weights, beliefs, seat, rows, inverse, (1 - plan.epsilon) * likelihoods + plan.epsilon)
 
     kept = np.flatnonzero(weights)
     kept = kept[np.argsort(next_hands[kept], kind="stable")]
     return Posterior(cards[kept], weights[kept] / weights.sum(), beliefs[kept])
 
 
-def _histories(history: History, cards: np.ndarray, at: int, form: HistoryForm) -> Histories:
+def _histories(history: History, cards: np.ndarray, event: int, form: HistoryForm) -> Histories:
     """Under each guess, the history of the seat that acted at an event."""
     if form is None:
         return None
-    events = log_of(history)
-    rows = np.arange(len(cards))
-    logs = np.empty((len(cards), at, 3), np.uint8)
-    replay(undealt(history.rules, len(cards)), events[:at], cards, logs)
-    return histories_in(logs, rows, np.full_like(rows, at), np.full_like(rows, events[at, SEAT]), history.rules, form)
+    events, rows = log_of(history), np.arange(len(cards))
+    logs = np.empty((len(cards), event, 3), np.uint8)
+    replay(undealt(history.rules, len(cards)), events[:event], cards, logs)
+    lengths, seats = np.full_like(rows, event), np.full_like(rows, events[event, SEAT])
+    return histories_in(logs, rows, lengths, seats, history.rules, form)
 
 
 @jit_entry
@@ -115,16 +106,16 @@ def _retrace(
     hands, choices = np.zeros((len(moments), count), np.int64), np.ones((len(moments), count), np.uint8)
     held, slot, moment = np.zeros((table.players, count), np.int64), 0, 0
     set_up(table, events, log)
-    for at in range(len(events)):
-        kind, seat = events[at, KIND], integer(events[at, SEAT])
-        if moment < len(moments) and at == moments[moment]:
-            then = tables[moment]
-            copy_record(then, table)
-            for row in range(0 if then.question == DRAWN_CARD else count):
-                then.hands[seat] = hands[moment, row] = held[seat, row]
-                choices[moment, row] = size(engine.legal(then))
+    for event in range(len(events)):
+        kind, seat = events[event, KIND], integer(events[event, SEAT])
+        if moment < len(moments) and event == moments[moment]:
+            past = tables[moment]
+            copy_record(past, table)
+            for row in range(0 if past.question == DRAWN_CARD else count):
+                past.hands[seat] = hands[moment, row] = held[seat, row]
+                choices[moment, row] = size(engine.legal(past))
             moment += 1
-        if at == log.counts[WRITTEN]:
+        if event == log.counts[WRITTEN]:
             redo(table, events, log)
         if is_private(kind):
             for row in range(0 if kind == kinds.SET_ASIDE else count):
@@ -132,12 +123,12 @@ def _retrace(
             slot += 1
         elif kind == kinds.PLAY:
             for row in range(count):
-                held[seat, row] &= ~(1 << integer(events[at, VALUE]))
+                held[seat, row] &= ~(1 << integer(events[event, VALUE]))
     return hands, choices, held[engine.seat_after(table, table.seat)]
 
 
 @jit_entry
-def _weights_at_random(choices: np.ndarray, fewest: float) -> tuple[np.ndarray, int]:
+def _weights_if_random(choices: np.ndarray, fewest: float) -> tuple[np.ndarray, int]:
     """The guesses' weights if all choices were random, and the oldest moment that they take in.
 
     They go back in time while the effective number of guesses is `fewest` at least.
@@ -162,14 +153,14 @@ def _thin(
 
     The guesses of a key that weighs under 1 / most are dropped or raised to that weight, so as to keep its mean.
     """
-    rows, found, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    rows, kept_keys, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
     for row in range(len(keys)):
-        rows[count], found[count] = row, keys[row]
+        rows[count], kept_keys[count] = row, keys[row]
         count += choices[row] > 1 and weights[row] > 0
-    first, inverse = distinct(found[:count])
+    first, inverse = distinct(kept_keys[:count])
     shares, kept = np.zeros(len(first)), 0
-    for place in range(count):
-        shares[inverse[place]] += weights[rows[place]] * most
+    for index in range(count):
+        shares[inverse[index]] += weights[rows[index]] * most
     for key in range(len(first)):
         shares[key] = min(shares[key], 1.0)
         uniform += shares[key]
@@ -177,12 +168,12 @@ def _thin(
             uniform -= 1
         else:
             shares[key] = 0
-    for place in range(count):
-        row, share = rows[place], shares[inverse[place]]
+    for index in range(count):
+        row, share = rows[index], shares[inverse[index]]
         weights[row] = weights[row] / share if share else 0.0
-        rows[kept], found[kept] = row, keys[row]
+        rows[kept], kept_keys[kept] = row, keys[row]
         kept += share > 0
-    first, inverse = distinct(found[:kept])
+    first, inverse = distinct(kept_keys[:kept])
     return rows[:kept], first, inverse
 
 
@@ -203,20 +194,14 @@ def _likelihoods(
 
 
 @jit_entry
-def _update(
-    weights: np.ndarray,
-    beliefs: np.ndarray,
-    seat: int,
-    rows: np.ndarray,
-    inverse: np.ndarray,
-    ratios: np.ndarray,
-    slips: float,
+def _bayes_update(
+    weights: np.ndarray, beliefs: np.ndarray, seat: int, rows: np.ndarray, inverse: np.ndarray, ratios: np.ndarray
 ) -> None:
-    """Bayes' rule for one choice of a seat, which any model makes at random with the probability `slips`."""
-    for place in range(len(rows)):
-        row, evidence = rows[place], 0.0
+    """Bayes' rule for one choice of a seat, under the guesses in `rows`. `inverse` gives each one's row of `ratios`."""
+    for index in range(len(rows)):
+        row, evidence = rows[index], 0.0
         for model in range(MODELS):
-            beliefs[row, seat, model] *= (1 - slips) * ratios[inverse[place], model] + slips
+            beliefs[row, seat, model] *= ratios[inverse[index], model]
             evidence += beliefs[row, seat, model]
         for model in range(MODELS):
             beliefs[row, seat, model] /= evidence

@@ -1,8 +1,8 @@
-"""The models of a seat, and how a search asks one what it would do."""
+"""How a search asks a model what a seat would do."""
 
 import math
 from collections.abc import Generator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,25 +10,21 @@ from ...envs.core import engine
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
 from ...envs.core.replay import write_rows
-from ...envs.history import HISTORY_SHAPE, History, history_in
+from ...envs.history import HISTORY_SHAPE, history_in
 from ...envs.rules import Rules
-from ...envs.seating.contract import HistoryForm
+from ...envs.seating.contract import Histories, HistoryForm, Result
 from ...support.compiled.bits import integer, lowest
 from ...support.compiled.jit import jit_entry, jit_inline
 from ...support.compiled.rows import add_at, as_record
 
-# The first two answer queries: the searcher's own network, and an agent that it was told about. The rest are compiled.
-NETWORK, TARGET, HEURISTIC, RANDOM, MODELS = range(5)
-HASH_FACTOR = 0x2545F4914F6CDD1D  # a multiplier for hashing
-
-Histories = list[History] | np.ndarray | None
+HASH_FACTOR = 0x2545F4914F6CDD1D
 
 
 class Query(NamedTuple):
     """Some distinct decisions, for one model."""
 
     model: int
-    """NETWORK or TARGET."""
+    """NETWORK or OPPONENT."""
     observations: np.ndarray
     """(rows, 829) uint8."""
     masks: np.ndarray
@@ -37,24 +33,16 @@ class Query(NamedTuple):
     """One for each row, in the form that the model takes."""
 
 
-class Answer(NamedTuple):
-    """What a model makes of a query."""
-
-    logits: np.ndarray
-    """(rows, 57) float32."""
-    values: np.ndarray
-    """(rows,) float32: the `win` reward that the network expects."""
-
-
-Result = TypeVar("Result")
-Asking = Generator[Query, Answer, Result]
+Answer = tuple[np.ndarray, np.ndarray]
+"""Logits (rows, 57), and values (rows,): the `win` reward that the network expects. Both are float32."""
+Routine = Generator[Query, Answer, Result]
 """A computation that yields queries, is sent their answers, and returns a result."""
 
 
 def query(model: int, tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, histories: Histories) -> Query:
     """What the seat to act sees at each of `tables[rows]`, when it holds the matching one of `hands`."""
     observations, masks = np.zeros((len(rows), OBSERVATION_SIZE), np.uint8), np.zeros((len(rows), ACTIONS), bool)
-    _show(tables, rows, hands, observations, masks)
+    _observe_rows(tables, rows, hands, observations, masks)
     return Query(model, observations, masks, histories)
 
 
@@ -66,20 +54,22 @@ def histories_in(
         arrays = np.zeros((len(rows), *HISTORY_SHAPE), np.uint8)
         _write_arrays(logs, rows, lengths, seats, rules.players, arrays)
         return arrays
-    each = zip(rows.tolist(), lengths.tolist(), seats.tolist(), strict=True)
-    return [history_in(logs[row, :length], rules, seat) for row, length, seat in each]
+    parts = zip(rows.tolist(), lengths.tolist(), seats.tolist(), strict=True)
+    return [history_in(logs[row, :length], rules, seat) for row, length, seat in parts]
 
 
 @jit_entry
 def _write_arrays(
     logs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, seats: np.ndarray, players: int, arrays: np.ndarray
 ) -> None:
-    for place in range(len(rows)):
-        write_rows(logs[rows[place], : lengths[place]], seats[place], players, arrays[place])
+    for index in range(len(rows)):
+        write_rows(logs[rows[index], : lengths[index]], seats[index], players, arrays[index])
 
 
 @jit_entry
-def _show(tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> None:
+def _observe_rows(
+    tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, observations: np.ndarray, masks: np.ndarray
+) -> None:
     for row in range(len(rows)):
         table = tables[rows[row]]
         table.hands[table.seat] = hands[row]
@@ -90,14 +80,15 @@ def _show(tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, observations:
 @jit_entry
 def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As `np.unique` with its index and its inverse, by hashing."""
-    room = 64
-    while room < 2 * len(keys):
-        room *= 2
-    cells, first, inverse, count = np.full(room, -1), np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    capacity = 64
+    while capacity < 2 * len(keys):
+        capacity *= 2
+    cells, count = np.full(capacity, -1), 0
+    first, inverse = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
     for row in range(len(keys)):
-        cell = (keys[row] ^ keys[row] >> 24) * HASH_FACTOR >> 40 & room - 1
+        cell = (keys[row] ^ keys[row] >> 24) * HASH_FACTOR >> 40 & capacity - 1
         while cells[cell] >= 0 and keys[first[cells[cell]]] != keys[row]:
-            cell = cell + 1 & room - 1
+            cell = cell + 1 & capacity - 1
         if cells[cell] < 0:
             cells[cell], first[count] = count, row
             count += 1

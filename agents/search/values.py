@@ -9,17 +9,17 @@ from ...envs.game import position_of
 from ...envs.history import History
 from ...support.checks import InputError
 from ...support.compiled.bits import listed
-from .plan import Plan
-from .playouts import Outcomes, play_on, sure_wins
+from .plan import NETWORK, Plan
+from .playouts import Outcomes, play_out, sure_wins
 from .posterior import Posterior, read_table
-from .queries import NETWORK, Asking, Query
+from .queries import Query, Routine
 
 _DEALS_AT_ONCE = 512  # bounds the memory
-_LOWEST_LOG_ODDS = -9.0  # of an action that is played on, against the network's favourite
+_LOWEST_LOG_ODDS = -9.0  # of an action that is played out, against the network's favourite
 _TIE = 1e-4  # log-odds so close differ by rounding alone, which depends on what else is in the batch
 _FIRST_ROUND, _SMALLEST_ROUND = 32, 8  # deals. Each later round doubles the total
 # The policy is a prior: a unit of log-odds is worth this much chance of winning, and more while the deals are few.
-_PULL, _FADING_PULL = 0.001, 0.5
+_PRIOR_WEIGHT, _FADING_PRIOR_WEIGHT = 0.001, 0.5
 # An action stays in while it would clearly lead if its estimate were so many standard errors higher.
 _STANDARD_ERRORS, _NEGLIGIBLE = 1.5, 0.002
 
@@ -34,29 +34,28 @@ class Estimate:
     """For each legal action, the standard error of its distance from the best."""
 
 
-def estimate(history: History, plan: Plan, random: np.random.Generator) -> Asking[Estimate]:
+def estimate(history: History, plan: Plan, random: np.random.Generator) -> Routine[Estimate]:
     """Play every legal action on all the deals."""
     position = _position(history)
     actions = np.array(listed(position.legal))
-    picks, (chances, _) = yield from _play_on_all_deals(history, actions, plan, random)
+    picks, (chances, _) = yield from _play_all_deals(history, actions, plan, random)
     is_sure = np.isin(actions, listed(sure_wins(position.tables)))
     chances[:, is_sure] = 1
 
     means = chances.mean(0)
     order = np.lexsort((~is_sure, -means))
     gaps = chances - means - (chances - means)[:, order[:1]]
-    # A guess that was drawn several times is one piece of evidence. One imagined deal keeps a few from seeming sure.
+    # A guess that was drawn several times is one piece of evidence. The + 1 keeps a few deals from seeming sure.
     by_guess = np.add.reduceat(gaps, np.flatnonzero(np.diff(picks, prepend=-1)))
     errors = np.sqrt(np.maximum((by_guess**2).sum(0), (gaps**2).sum(0)) + 1) / len(picks)
     errors[order[0]] = 0
-    return Estimate(
-        *(dict(zip(actions[order].tolist(), each[order].tolist(), strict=True)) for each in (means, errors))
-    )
+    ranked = actions[order].tolist()
+    return Estimate(*(dict(zip(ranked, column[order].tolist(), strict=True)) for column in (means, errors)))
 
 
 def advantage(
     history: History, plan: Plan, random: np.random.Generator, action: int | None
-) -> Asking[tuple[int, float]]:
+) -> Routine[tuple[int, float]]:
     """The network's own action, and by how much `action` raises the chance of winning above it. None is a forfeit.
 
     No maximum is taken, so the noise of the playouts adds no bias. A game that is cut off is worth an even share.
@@ -64,15 +63,15 @@ def advantage(
     actions, log_odds = yield from _log_odds(history, _position(history), plan)
     if action is not None and log_odds[actions == action] > -_TIE:
         return action, 0.0
-    usual = int(actions[log_odds.argmax()])
-    played = np.array([usual] if action is None else [action, usual])
-    _, outcomes = yield from _play_on_all_deals(history, played, plan, random)
+    own = int(actions[log_odds.argmax()])
+    played = np.array([own] if action is None else [action, own])
+    _, outcomes = yield from _play_all_deals(history, played, plan, random)
     shares = (outcomes.chances + outcomes.cut_off / history.rules.players).mean(0)
-    return usual, float((0 if action is None else shares[0]) - shares[-1])
+    return own, float((0 if action is None else shares[0]) - shares[-1])
 
 
-def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[int]:
-    """The best action. It plays on only those that the network takes seriously, and each only while it may be best."""
+def choose(history: History, plan: Plan, random: np.random.Generator) -> Routine[int]:
+    """The best action. It plays out only those that the network takes seriously, and each only while it may be best."""
     position = _position(history)
     if sure := sure_wins(position.tables):
         return listed(sure)[0]
@@ -83,41 +82,41 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Asking[
         return int(actions[0])
 
     posterior = yield from read_table(history, plan, random)
-    shares, count, budget = np.zeros((0, len(actions))), min(_FIRST_ROUND, plan.deals), plan.playouts
+    shares, count = np.zeros((0, len(actions))), min(_FIRST_ROUND, plan.deals)
+    budget = 5 * plan.deals // 2  # playouts of all actions together. The first round is played whatever it costs
     while True:
         budget -= count * len(actions)
-        outcomes = yield from play_on(history, posterior, _resample(posterior, count, random), actions, plan, random)
+        outcomes = yield from play_out(history, posterior, _resample(posterior, count, random), actions, plan, random)
         # As in the `win` reward, a game that is cut off is worth an even share.
         shares = np.concatenate([shares, outcomes.chances + outcomes.cut_off / history.rules.players])
-        scores = shares + (_PULL + _FADING_PULL / len(shares)) * log_odds
+        scores = shares + (_PRIOR_WEIGHT + _FADING_PRIOR_WEIGHT / len(shares)) * log_odds
         leader = scores.mean(0).argmax()
         gaps = scores - scores[:, leader, None]
-        hopeful = gaps.mean(0) + _STANDARD_ERRORS * gaps.std(0) / np.sqrt(len(gaps)) > _NEGLIGIBLE
-        hopeful[leader] = True
-        count = min(len(shares), _DEALS_AT_ONCE, plan.deals - len(shares), budget // int(hopeful.sum()))
-        if hopeful.sum() == 1 or count < _SMALLEST_ROUND:
+        contenders = gaps.mean(0) + _STANDARD_ERRORS * gaps.std(0) / np.sqrt(len(gaps)) > _NEGLIGIBLE
+        contenders[leader] = True
+        count = min(len(shares), _DEALS_AT_ONCE, plan.deals - len(shares), budget // int(contenders.sum()))
+        if contenders.sum() == 1 or count < _SMALLEST_ROUND:
             return int(actions[leader])
-        actions, log_odds, shares = actions[hopeful], log_odds[hopeful], shares[:, hopeful]
+        actions, log_odds, shares = actions[contenders], log_odds[contenders], shares[:, contenders]
 
 
-def _log_odds(history: History, position: Position, plan: Plan) -> Asking[tuple[np.ndarray, np.ndarray]]:
+def _log_odds(history: History, position: Position, plan: Plan) -> Routine[tuple[np.ndarray, np.ndarray]]:
     """The legal actions, and the network's log-odds of each against its favourite."""
     observation, mask = (array[None] for array in position.observe(history.seat).values())
-    logits, _ = yield Query(
-        NETWORK, observation, mask.view(bool), history.array()[None] if NETWORK in plan.history_forms else None
-    )
+    histories = history.array()[None] if NETWORK in plan.history_forms else None
+    logits, _ = yield Query(NETWORK, observation, mask.view(bool), histories)
     actions = np.flatnonzero(mask)
     return actions, logits[0, actions].astype(float) - logits[0, actions].max()
 
 
-def _play_on_all_deals(
+def _play_all_deals(
     history: History, actions: np.ndarray, plan: Plan, random: np.random.Generator
-) -> Asking[tuple[np.ndarray, Outcomes]]:
+) -> Routine[tuple[np.ndarray, Outcomes]]:
     """The guesses that were drawn, and how each action fares on each."""
     posterior = yield from read_table(history, plan, random)
     picks, parts = _resample(posterior, plan.deals, random), []
     for start in range(0, plan.deals, _DEALS_AT_ONCE):
-        parts.append((yield from play_on(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))
+        parts.append((yield from play_out(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))
     return picks, Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -131,6 +130,6 @@ def _position(history: History) -> Position:
 
 
 def _resample(posterior: Posterior, count: int, random: np.random.Generator) -> np.ndarray:
-    """So many guesses by their weights, in rising order. Evenly spaced draws add less noise than independent ones."""
+    """`count` guesses, in rising order, by systematic resampling. It adds less noise than independent draws."""
     edges = np.cumsum(posterior.weights)
     return np.searchsorted(edges[:-1], (np.arange(count) + random.random()) / count * edges[-1], "right")

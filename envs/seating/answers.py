@@ -2,7 +2,6 @@
 
 import contextlib
 import numbers
-from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -27,22 +26,22 @@ class AgentError(InputError):
 
 
 class IllegalActionError(AgentError):
-    """Some answers were no legal actions. `actions` has one for each row, with ILLEGAL for those."""
+    """Some answers were illegal. `actions` has one for each row, with ILLEGAL for those."""
 
     actions: np.ndarray
 
 
 def checked_actions(name: str, actions: Any, masks: np.ndarray) -> np.ndarray:
     """An agent's answers to (rows, 57) boolean masks, each an action's number or its name, as (rows,) int64."""
-    if not isinstance(actions, Sized) or getattr(actions, "ndim", 1) == 0:
+    if not hasattr(actions, "__len__") or getattr(actions, "ndim", 1) == 0:
         raise AgentError(f"The agent {name} returned {brief(actions)} for a batch. Return one action for each row.")
     if len(actions) != len(masks):
         raise AgentError(f"The agent {name} gave {len(actions)} actions for {len(masks)} observations.")
-    whole = isinstance(actions, np.ndarray) and actions.ndim == 1 and actions.dtype.kind in "iu"
-    answers: Any = actions
-    if whole and ((answers >= 0) & (answers < masks.shape[1])).all() and masks[np.arange(len(masks)), answers].all():
-        return answers.astype(np.int64)
-    answers, legal_sets = list(map(_numbered, answers)), (masks @ (1 << np.arange(masks.shape[1]))).tolist()
+    if isinstance(actions, np.ndarray) and actions.ndim == 1 and actions.dtype.kind in "iu":
+        in_range = ((actions >= 0) & (actions < masks.shape[1])).all()
+        if in_range and masks[np.arange(len(masks)), actions].all():
+            return actions.astype(np.int64)
+    answers, legal_sets = list(map(_numbered, actions)), (masks @ (1 << np.arange(masks.shape[1]))).tolist()
     pairs = zip(answers, legal_sets, strict=True)
     checked = np.array([answer if is_legal(answer, legal) else ILLEGAL for answer, legal in pairs], np.int64)
     if ILLEGAL in checked:
@@ -60,7 +59,7 @@ def _numbered(answer: Any) -> Any:
     return answer
 
 
-def _fault(action: Any, legal: int) -> str:
+def _fault(action: object, legal: int) -> str:
     if isinstance(action, str | numbers.Integral) and not isinstance(action, bool):
         return f"broke the rules. {refusal(action, legal)}"  # type: ignore[arg-type]
     way_out = "Is a return statement missing?" if action is None else "Return one number, as int(action)."

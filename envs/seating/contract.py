@@ -1,16 +1,19 @@
-"""How an agent is to be called. It is settled once, and whatever plays games goes by it.
-
-It stands here, and not in `agents`, because the one-seat environments call agents too.
-"""
+"""How an agent is to be called. It is here, and not in `agents`, because the one-seat environments call agents too."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self, TypeVar
+
+import numpy as np
 
 from ...support.user_code.signatures import parameters_of
+from ..history import History
 
 HistoryForm = Literal["objects", "arrays"] | None
+Histories = Sequence[History] | np.ndarray | None
+"""A `History` for each row, or their arrays (rows, 128, 4), or None for an agent that reads none."""
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Contract:
     probabilities_history: HistoryForm = None
     """The form in which that method takes the histories."""
     slow: bool = False
-    """Its games are shared out in small pieces."""
+    """Its games are divided among the workers in small batches."""
     thread_safe: bool = False
     """Its forks may play on several threads at once."""
     trusted: bool = False
@@ -39,33 +42,31 @@ class Contract:
     """It has `members` and their `weights`, and each of its seats draws one of them for each game."""
 
     @classmethod
-    def of(cls, player: Any, method: Callable[..., Any]) -> Self:
+    def of(cls, player: object, method: Callable[..., object]) -> Self:
         """What a player's signatures and attributes say. `method` is the one that chooses its actions."""
-        parameter, offers = history_parameter(method), _offers_probabilities(player)
+        parameter, probabilities = history_parameter(method), _probabilities_method(player)
         return cls(
             history="objects" if parameter else None,
             history_optional=parameter is not None and parameter.default is None,
             remembers=remembers(player),
             seeded=hasattr(player, "reseed"),
-            probabilities=offers,
-            probabilities_history="objects" if offers and history_parameter(player.action_probabilities) else None,
+            probabilities=callable(probabilities),
+            probabilities_history="objects" if history_parameter(probabilities) else None,
             slow=getattr(player, "slow", False) is True,
         )
 
-    def reading(self, form: HistoryForm) -> Self:
-        """The same for an agent whose every method needs the histories in this form, or with None never does."""
-        return replace(self, history=form, history_optional=False, probabilities_history=form)
 
-
-def history_parameter(function: Callable[..., Any] | None) -> inspect.Parameter | None:
-    """The parameter by which a function asks for the history. One with a default other than None is its own affair."""
+def history_parameter(function: Callable[..., object] | None) -> inspect.Parameter | None:
+    """The parameter by which a function asks for the history. It is ignored if it has a default other than None."""
     parameters = parameters_of(function)
-    found = parameters.get("histories") or parameters.get("history")
-    return found if found and (found.default is None or found.default is found.empty) else None
+    history = parameters.get("histories") or parameters.get("history")
+    return history if history and (history.default is None or history.default is history.empty) else None
 
 
-def call_with(function: Callable[..., Any], observations: Any, masks: Any, histories: Any) -> Any:
-    """Call a function that may name the history as its third argument. None is for one that does not."""
+def call_with(
+    function: Callable[..., Result], observations: np.ndarray, masks: np.ndarray, histories: Histories | History
+) -> Result:
+    """Call a function on observations and masks, and on the histories too if there are any and it asks for them."""
     parameter = None if histories is None else history_parameter(function)
     if parameter is None:
         return function(observations, masks)
@@ -74,19 +75,19 @@ def call_with(function: Callable[..., Any], observations: Any, masks: Any, histo
     return function(observations, masks, **{parameter.name: histories})
 
 
-def remembers(player: Any) -> bool:
+def remembers(player: object) -> bool:
     """Whether it has a `reset()` that needs no arguments."""
     reset = getattr(player, "reset", None)
     return callable(reset) and not any(
-        each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        for each in parameters_of(reset).values()
+        argument.default is argument.empty and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
+        for argument in parameters_of(reset).values()
     )
 
 
-def _offers_probabilities(player: Any) -> bool:
-    """A subclass that changes how an agent plays does not inherit its probabilities."""
+def _probabilities_method(player: object) -> Callable[..., object] | None:
+    """Its `action_probabilities`, unless they are inherited by a subclass that changes how it plays."""
     for owner in (player, *type(player).__mro__):
         names = getattr(owner, "__dict__", {}).keys()
         if names & {"action_probabilities", "act", "act_batch", "_choose"}:
-            return "action_probabilities" in names and callable(player.action_probabilities)
-    return False
+            return getattr(player, "action_probabilities", None) if "action_probabilities" in names else None
+    return None

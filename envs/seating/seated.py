@@ -1,8 +1,6 @@
 """Asking an agent for its moves. Whatever plays games does it here, so memory and checks are the same everywhere."""
 
-import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from ..game import Game
 from ..history import History, at_decisions, continues
 from ..tables import Tables, seats_and_games
 from .answers import AgentError, IllegalActionError, checked_actions
-from .contract import Contract, call_with
+from .contract import Contract, Histories, call_with
 
 ONLY_TABLE = np.zeros(1, np.int64)
 """The table's number when the source is one `Game`."""
@@ -22,39 +20,22 @@ ONLY_TABLE = np.zeros(1, np.int64)
 Source = Tables | Game
 
 
-@dataclass
-class _Seat:
-    """The instance in one seat of one game, and what it has been shown."""
-
-    instance: Any
-    history: History | None = None
-    shown: int = 0
-
-
 class SeatedAgent:
     """An agent at some tables.
 
     Args:
-        agent: Anything with `act_batch`.
+        agent: An `Agent`, a type that this layer cannot import.
         lenient: Whether an illegal answer is passed on as ILLEGAL, in place of raising.
     """
 
-    lenient = False
-
     def __init__(self, agent: Any, lenient: bool = False) -> None:
         self.agent, self.lenient = agent, lenient
-        self._seats: dict[tuple[int, int], _Seat] = {}
+        self.contract: Contract = getattr(agent, "contract", None) or Contract.of(agent, agent.act_batch)
+        self._members = [SeatedAgent(member, lenient) for member in agent.members] if self.contract.mixes else []
+        # For an agent with `reset()`, by table and seat: its instance, the last history shown, and its decisions in it.
+        self._seats: dict[tuple[int, int], tuple[Any, History | None, int]] = {}
         self._seed, self._random = 0, np.random.default_rng(0)
         self._copier: Copier | None = None
-
-    @functools.cached_property
-    def contract(self) -> Contract:
-        settled = getattr(self.agent, "contract", None)
-        return settled if isinstance(settled, Contract) else Contract.of(self.agent, self.agent.act_batch)
-
-    @functools.cached_property
-    def _members(self) -> list["SeatedAgent"]:
-        return [SeatedAgent(member, self.lenient) for member in self.agent.members] if self.contract.mixes else []
 
     def reseed(self, seed: int) -> "SeatedAgent":
         """Take all chance from `seed`. The agent is forked, so that others who share it are not disturbed."""
@@ -74,46 +55,46 @@ class SeatedAgent:
         if self.contract.mixes:
             return self._act_as_members(observations, masks, source, tables)
         if self.contract.remembers:
-            answers = self._show_each(tables, _histories(source, tables))
+            answers = self._ask_instances(tables, _histories(source, tables))
         else:
-            histories: Any = None
+            histories: Histories = None
             if self.contract.history == "arrays" and isinstance(source, Tables):
                 histories = source.history_arrays(at=tables)
             elif self.contract.history:
                 histories = _histories(source, tables)
             shown = (observations, masks) if self.contract.trusted else (observations.copy(), masks.copy())
-            answers = self._excused(call_with, self.agent.act_batch, *shown, histories)
+            answers = self._catch_illegal(call_with, self.agent.act_batch, *shown, histories)
         name = getattr(self.agent, "name", type(self.agent).__name__)
-        return self._excused(checked_actions, name, answers, masks > 0)
+        return self._catch_illegal(checked_actions, name, answers, masks > 0)
 
     def act_in(self, game: Game) -> int:
         """The agent's action for the seat to act in the one game that it has been seated for."""
         if self.contract.mixes:
-            return self._members[self._drawn(np.array([game.seat]), np.array([self._seed]))[0]].act_in(game)
+            return self._members[self._member_indices(np.array([game.seat]), np.array([self._seed]))[0]].act_in(game)
         seen = game.observe(game.seat)
         return int(self.act(seen["observation"][None], seen["action_mask"][None] > 0, game, ONLY_TABLE)[0])
 
     def finish(self, source: Source, tables: np.ndarray, seat: int) -> None:
-        """The games at these tables have ended. The instances in that seat see their last forced moves, and go."""
+        """The games at these tables have ended. The instances in that seat see their last forced moves."""
         if not self.contract.remembers or not len(tables):
             return
         if self.contract.mixes:
-            drawn = self._drawn(np.full(len(tables), seat), _seats_and_games(source, tables, ended=True)[1])
+            drawn = self._member_indices(np.full(len(tables), seat), _seats_and_games(source, tables, ended=True)[1])
             for index, member in enumerate(self._members):
                 member.finish(source, tables[drawn == index], seat)
             return
-        self._show_each(tables, _histories(source, tables, seat))
+        self._ask_instances(tables, _histories(source, tables, seat))
         for table in tables.tolist():
             del self._seats[table, seat]
 
-    def _drawn(self, seats: np.ndarray, games: np.ndarray) -> np.ndarray:
-        """The member in each of some seats. It follows from the game's own number, so nothing need be remembered."""
+    def _member_indices(self, seats: np.ndarray, games: np.ndarray) -> np.ndarray:
+        """The member in each of some seats. It is a hash of the game's seed, so it need not be stored."""
         return np.searchsorted(np.cumsum(self.agent.weights)[:-1], uniforms_of(games, seats), side="right")
 
     def _act_as_members(
         self, observations: np.ndarray, masks: np.ndarray, source: Source, tables: np.ndarray
     ) -> np.ndarray:
-        drawn, actions = self._drawn(*_seats_and_games(source, tables)), np.zeros(len(tables), np.int64)
+        drawn, actions = self._member_indices(*_seats_and_games(source, tables)), np.zeros(len(tables), np.int64)
         for index in np.unique(drawn):
             rows = np.flatnonzero(drawn == index)
             try:
@@ -123,7 +104,7 @@ class SeatedAgent:
                 raise
         return actions
 
-    def _excused(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _catch_illegal(self, function: Callable[..., Any], *arguments: object) -> Any:
         try:
             return function(*arguments)
         except IllegalActionError as error:
@@ -131,7 +112,7 @@ class SeatedAgent:
                 raise
             return error.actions
 
-    def _show_each(self, tables: np.ndarray, histories: Sequence[History]) -> list[Any]:
+    def _ask_instances(self, tables: np.ndarray, histories: Sequence[History]) -> list[object]:
         answers = []
         for row, (table, history) in enumerate(zip(tables.tolist(), histories, strict=True)):
             try:
@@ -143,30 +124,30 @@ class SeatedAgent:
             self._copier.require_unchanged()
         return answers
 
-    def _catch_up(self, key: tuple[int, int], history: History) -> Any:
+    def _catch_up(self, key: tuple[int, int], history: History) -> object:
         """Show a seat's instance each move that it has not seen, as the AEC loop would, and return its last answer."""
-        seat = self._seats.get(key)
-        if seat is None or not continues(history, seat.history):
-            seat = self._seats[key] = _Seat(self._new_instance())
-        observations, masks = history.decisions(seat.shown)
-        moments = at_decisions(history)[seat.shown :] if self.contract.history else None
+        instance, earlier, shown = self._seats.pop(key, (None, None, 0))
+        if not continues(history, earlier):
+            instance, shown = self._new_instance(), 0
+        observations, masks = history.decisions(shown)
+        histories = at_decisions(history)[shown:] if self.contract.history else None
         answer = None
-        for at in range(len(masks)):
-            rows = observations[at : at + 1].copy(), masks[at : at + 1].copy()
-            answer = self._excused(call_with, seat.instance.act_batch, *rows, moments and [moments[at]])[0]
-        seat.history, seat.shown = history, seat.shown + len(masks)
+        for row in range(len(masks)):
+            seen = observations[row : row + 1].copy(), masks[row : row + 1].copy(), histories and [histories[row]]
+            answer = self._catch_illegal(call_with, instance.act_batch, *seen)[0]
+        self._seats[key] = instance, history, shown + len(masks)
         return answer
 
     def _new_instance(self) -> Any:
         own_way = getattr(self.agent, "for_one_seat", None)
-        instance = own_way(self._copy) if own_way else self._copy(self.agent)
+        instance: Any = own_way(self._copy) if own_way else self._copy(self.agent)
         seed = seed_from(self._random)
         if hasattr(instance, "reseed"):
             instance.reseed(seed)
         instance.reset()
         return instance
 
-    def _copy(self, original: Any) -> Any:
+    def _copy(self, original: object) -> object:
         self._copier = self._copier or Copier(original)
         return self._copier.copy(self._random)
 
@@ -174,8 +155,9 @@ class SeatedAgent:
 def finish_games(agents: Sequence[SeatedAgent | None], source: Source, tables: np.ndarray, seating: np.ndarray) -> None:
     """The games at these tables have ended. `seating` is (tables, players): the index of the agent in each seat."""
     for index, agent in enumerate(agents):
-        for seat in range(seating.shape[1]) if agent and agent.contract.remembers else ():
-            agent.finish(source, tables[seating[:, seat] == index], seat)  # type: ignore[union-attr]
+        if agent and agent.contract.remembers:
+            for seat in range(seating.shape[1]):
+                agent.finish(source, tables[seating[:, seat] == index], seat)
 
 
 def _seats_and_games(source: Source, tables: np.ndarray, ended: bool = False) -> tuple[np.ndarray, np.ndarray]:

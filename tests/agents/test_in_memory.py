@@ -63,9 +63,9 @@ def test_a_module_in_a_file_is_a_network_too():
     assert (wins("mine.py:network"), wins("sample:mine.py:network")) == (wins("ppo"), wins("sample:ppo"))
 
 
-def test_a_module_that_gives_an_action_is_still_a_bot_and_one_that_gives_neither_is_refused():
+def test_a_module_with_act_is_a_bot_and_one_with_another_forward_is_refused():
     class Bot(torch.nn.Module):
-        def forward(self, observation, action_mask):
+        def act(self, observation, action_mask):
             return int(action_mask.argmax())
 
     assert wins(Bot()) == wins(lambda _, mask: mask.argmax())
