@@ -10,7 +10,7 @@ from timing import summary
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules
-from chupate.play.match.tipsy import Tipsy
+from chupate.play.match.seats import ScriptedSpeech
 
 CHUPATE = [sys.executable, "-m", "chupate.cli"]
 FIRST_STEP = """
@@ -48,7 +48,7 @@ def show(label: str, command: list[str], rounds: int = 1) -> None:
 
 
 def bot_answers() -> list[float]:
-    bot, times = Tipsy(load_agent("ppo"), seed=0), []
+    bot, times = ScriptedSpeech(load_agent("ppo"), seed=0), []
     for seed in range(50):
         game = Game(Rules(4, speech=True), seed)
         while not game.over:

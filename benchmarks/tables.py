@@ -74,21 +74,21 @@ class Table:
 
     async def move(self) -> None:
         view = self.views[self.views[0]["asked"][0]]
-        playable = [each["card"] for each in view["hand"] if not each["why_not"]]
-        deed = {"do": "act", "action": SPEECH.get(view["waiting"], (playable or [52])[0])}
+        playable = [held["card"] for held in view["hand"] if not held["why_not"]]
+        command = {"do": "act", "action": SPEECH.get(view["waiting"], (playable or [52])[0])}
         if view["waiting"] in ("share", "next_game"):
-            deed = {"do": view["waiting"], "counts": view["usual_share"]}
+            command = {"do": view["waiting"], "counts": view["usual_share"]}
         sent = time.perf_counter()
-        answer = await self.ask("POST", f"matches/{view['id']}", deed | {"version": view["version"]})
+        answer = await self.ask("POST", f"matches/{view['id']}", command | {"version": view["version"]})
         times = await self._all_hear(answer["version"])
         self.delays += [heard - sent for seat, heard in enumerate(times) if seat != view["seat"]]
 
     async def stall_a_screen(self) -> None:
         """It reads nothing, and is sent more than the system's buffers hold."""
-        deaf = socket.socket()
-        deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
-        deaf.connect(("127.0.0.1", self.port))
-        self.stalled = await self.send("GET", f"matches/{self.views[0]['id']}/events", sock=deaf, limit=1024)
+        unread = socket.socket()
+        unread.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        unread.connect(("127.0.0.1", self.port))
+        self.stalled = await self.send("GET", f"matches/{self.views[0]['id']}/events", sock=unread, limit=1024)
         for _ in range(FLOOD):
             reader, writer = await self.send("GET", f"matches/{self.views[1]['id']}/events")
             await reader.readline()
@@ -122,8 +122,8 @@ class Table:
 
 def memory(process: int) -> str:
     status = Path(f"/proc/{process}/status")
-    found = re.search(r"VmRSS:\s*(\d+)", status.read_text()) if status.exists() else None
-    return f"{int(found[1]) / 1000:,.0f} MB" if found else "unknown"
+    size = re.search(r"VmRSS:\s*(\d+)", status.read_text()) if status.exists() else None
+    return f"{int(size[1]) / 1000:,.0f} MB" if size else "unknown"
 
 
 def summary(delays: list[float]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, fields, make_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tyro.conf import FlagCreatePairsOff
 
@@ -16,14 +16,12 @@ from ..agents.loading import load_agent
 from ..arena.reviewing import REVIEWER
 from ..envs.game import Game
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
-from ..play.match.advice import reviewed
-from ..play.match.folder import DataFolder
+from ..play.match.advice import Adviser, review_game
 from ..play.match.language import Language
 from ..play.match.match import Match
-from ..play.match.seats import HOST, NAMES
-from ..play.match.talk import MAX_NAME, as_name
-from ..play.match.tipsy import Tipsy
-from ..play.web.offer import BY_STRENGTH
+from ..play.match.seats import HOST, MAX_NAME, NAMES, ScriptedSpeech, clean_name
+from ..play.match.storage import DataFolder
+from ..play.web.view import BY_STRENGTH, page_config
 from ..support.checks import InputError
 from ..support.seeds import seed_or_secret
 from .agent_options import Networks, read_agents
@@ -32,10 +30,10 @@ from .parsing import given, parse
 
 def _table_options() -> Any:
     """A flag for each field of Rules, with the defaults of a party."""
-    kinds = {each.name: FlagCreatePairsOff[bool] if each.type is bool else each.type for each in fields(Rules)}
+    kinds = {rule.name: FlagCreatePairsOff[bool] if rule.type is bool else rule.type for rule in fields(Rules)}
     kinds |= {"deck": int | None, "speech": bool}
     defaults = vars(Rules()) | {"players": 4, "deck": None, "speech": True}
-    helps = {each.name: dict(each.metadata) for each in fields(Rules)}
+    helps = {rule.name: dict(rule.metadata) for rule in fields(Rules)}
     helps["deck"] = {"help": f"{helps['deck']['help']} By default 40, or 48 for eight players."}
     made = [(name, kind, field(default=defaults[name], metadata=helps[name])) for name, kind in kinds.items()]
     return make_dataclass("TableOptions", made, frozen=True)
@@ -79,7 +77,7 @@ def main(arguments: Sequence[str]) -> None:
     seed, lineup = None if options.seed is None else seed_or_secret(options.seed), options.opponents or ("ppo",)
     if len(lineup) >= rules.players and not options.web:
         raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")
-    if options.name is not None and not 0 < len(as_name(options.name)) <= MAX_NAME:
+    if options.name is not None and not 0 < len(clean_name(options.name)) <= MAX_NAME:
         raise InputError(f"--name must have 1 to {MAX_NAME} characters.")
     (_in_browser if options.web else _in_terminal)(options, rules, lineup, seed)
 
@@ -87,13 +85,13 @@ def main(arguments: Sequence[str]) -> None:
 def _in_terminal(options: Options, rules: Rules, lineup: Sequence[str], seed: int | None) -> None:
     opponents = [source.load() for source in read_agents(lineup, options.network)]
     for agent in opponents:
-        _try_out(agent, rules.deck)
-    adviser = load_agent(REVIEWER, seed=0)
+        _warm_up(agent, rules.deck)
+    adviser = cast(Adviser, load_agent(REVIEWER, seed=0))
     from ..agents.networks.running import torch_threads
     from ..play.terminal import Terminal
 
     folder = DataFolder(options.data)
-    with contextlib.suppress(OSError):  # a folder that cannot be written stops no match here
+    with contextlib.suppress(OSError):  # the terminal can play without a writable folder
         folder.migrate()
     with torch_threads(1):  # one row at a time gains nothing from more
         match = Match(rules, opponents, seed, options.name or NAMES[HOST])
@@ -102,7 +100,6 @@ def _in_terminal(options: Options, rules: Rules, lineup: Sequence[str], seed: in
 
 def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int | None) -> None:
     from ..play.web import serving
-    from ..play.web.guard import is_loopback
 
     sources, folder = read_agents(options.opponents or BY_STRENGTH, options.network), DataFolder(options.data)
     with serving.listen(options.host, options.port) as listener:
@@ -110,39 +107,41 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
             folder.prepare()
         except OSError as error:
             raise InputError(f"Cannot write {error.filename}: {error.strerror}. Choose another --data.") from None
-        key = None if is_loopback(options.host) else secrets.token_urlsafe(16)
+        key = None if serving.is_loopback(options.host) else secrets.token_urlsafe(16)
         host, port = listener.getsockname()[:2]
         first, *others = serving.addresses(host, port, key)
-        print(f"The table is at {first}  (Ctrl-C closes it)", *(f"and at {each}" for each in others), sep="\n")
+        print(f"The table is at {first}  (Ctrl-C closes it)", *(f"and at {other}" for other in others), sep="\n")
         print(f"Games are kept in {folder.path}, and live matches, which are private, in {folder.matches}", flush=True)
 
-        agents = {each.name: each.load() for each in sources}
-        adviser = load_agent(REVIEWER, seed=0)
+        agents = {source.name: source.load() for source in sources}
+        adviser = cast(Adviser, load_agent(REVIEWER, seed=0))
         from ..agents.networks.running import torch_threads
+        from ..play.web.lobby import Lobby
         from ..play.web.routes import make_app
 
         with torch_threads(1):
             for name in options.opponents:  # a bot that cannot play at all is an error now, and not in a match
-                _try_out(agents[name], rules.deck)
+                _warm_up(agents[name], rules.deck)
             ready: Future[None] = Future()
             built_in = [] if options.opponents else [agents[name] for name in (*lineup, *agents)]
             threading.Thread(target=_compile, args=[built_in, adviser, ready.set_result], daemon=True).start()
-            form = rules, lineup, options.language, seed
-            app = make_app(agents, adviser, *form, options.host, folder.path, options.name, key, ready)
+            config = page_config(agents, rules, lineup, options.language, options.name)
+            app = make_app(Lobby(agents, folder), adviser, config, seed, options.host, key, ready)
             serving.open_browser(first)
-            serving.Server(app).serve_until_interrupted(listener)
+            with contextlib.suppress(KeyboardInterrupt):
+                serving.Server(app).run([listener])
 
 
-def _try_out(agent: Agent, deck: int) -> None:
-    """Compiling, and a bot that cannot play at all, belong before the match."""
+def _warm_up(agent: Agent, deck: int) -> None:
+    """Have an agent move before the match, so that it compiles now, or fails now if it cannot play."""
     game = Game(Rules(deck=deck) if deck in SMALL_DECKS else None, seed=0)
-    game.step(Tipsy(agent, seed=0).act(game))
+    game.step(ScriptedSpeech(agent, seed=0).act(game))
     while deck in SMALL_DECKS and not game.over:
-        game.step(Tipsy(agent, seed=0).act(game))
+        game.step(ScriptedSpeech(agent, seed=0).act(game))
 
 
-def _compile(bots: Sequence[Agent], adviser: Agent, can_play: Callable[[None], None]) -> None:
-    """While the form is read. numba compiles one thing at a time, so the search comes after all that a match needs."""
+def _compile(bots: Sequence[Agent], adviser: Adviser, can_play: Callable[[None], None]) -> None:
+    """Compile while the form is read. numba compiles one thing at a time, so what a match needs comes first."""
     try:
         Game(seed=0).penalise_slip(0)
         game = Game.position(["1o 3o", "5o 7o 1e"], top="6o")
@@ -151,9 +150,9 @@ def _compile(bots: Sequence[Agent], adviser: Agent, can_play: Callable[[None], N
         game.share_glasses([0, 0])
         history = game.seen_by(0)
         for bot in bots[:1]:
-            _try_out(bot, 40)
+            _warm_up(bot, 40)
     finally:
         can_play(None)
     for bot in bots[1:]:
-        _try_out(bot, 40)
-    reviewed(history, adviser)
+        _warm_up(bot, 40)
+    review_game(history, adviser)

@@ -22,16 +22,16 @@ _FRAME_MS, _LETTER_MS, _LAST_FRAME_MS = 700, 15, 5000  # a frame stays for longe
 
 
 def animation(game: Game, seat: int, names: Sequence[str], language: str) -> bytes:
-    """A GIF of the game as one seat saw it: a frame for the deal, and one for each move that there is news of."""
+    """A GIF of the game as one seat saw it: a frame for the deal, and one for each move that has a line."""
     if len(game.history) > MAX_MOVES:
         raise InputError(
             f"This game has {len(game.history):,} moves, and an animation may have {MAX_MOVES}. "
             "Leave --gif out to read it as text."
         )
-    moments = list(_moments(game, seat, _short_and_distinct(names), language))
-    palette = _palette(draw_table(*moments[-1]))
-    frames = (draw_table(*moment).quantize(palette=palette, dither=Image.Dither.NONE) for moment in moments)
-    durations = [round(_FRAME_MS + _LETTER_MS * len(captions.story), -1) for _, captions in moments[:-1]]
+    contents = list(_frame_contents(game, seat, _short_and_distinct(names), language))
+    palette = _palette(draw_table(*contents[-1]))
+    frames = (draw_table(*content).quantize(palette=palette, dither=Image.Dither.NONE) for content in contents)
+    durations = [round(_FRAME_MS + _LETTER_MS * len(captions.story), -1) for _, captions in contents[:-1]]
     file = io.BytesIO()
     next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=[*durations, _LAST_FRAME_MS], loop=0)
     return file.getvalue()
@@ -42,7 +42,7 @@ def _short_and_distinct(names: Sequence[str]) -> list[str]:
     return short if len(set(short)) == len(short) else [f"{name} [{seat}]" for seat, name in enumerate(short)]
 
 
-def _moments(game: Game, seat: int, names: Sequence[str], language: str) -> Iterator[tuple[Scene, Captions]]:
+def _frame_contents(game: Game, seat: int, names: Sequence[str], language: str) -> Iterator[tuple[Scene, Captions]]:
     labels = words(language)["page"] | words(language)["labels"]
 
     def say(lines: Sequence[Line]) -> str:

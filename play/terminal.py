@@ -4,66 +4,50 @@ import contextlib
 import re
 import sys
 import time
-from typing import Any
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..agents.base import Agent
 from ..arena.display import COSTLIEST
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
-from ..envs.game import Game
 from ..envs.render.scene import Scene
 from ..envs.render.text import glasses
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
-from .match.advice import hint, reviewed
-from .match.folder import DataFolder, new_id
-from .match.language import cards_in_words, move_in_words, percent, sentence, words
+from .match.advice import Adviser, review_game
+from .match.language import LANGUAGES, cards_in_words, move_in_words, percent, sentence, words
 from .match.match import Match
-from .match.seats import HOST
+from .match.seats import HOST, clean_text
+from .match.storage import DataFolder, new_match_id
 from .match.story import Line, Refusal
-from .match.talk import as_read
 
-PAUSE = 0.6  # seconds before a bot's move, for the eye
+PAUSE = 0.6  # seconds before a bot's move, so that a person can follow it
 MAX_INPUT = 1000
 _COLOURS = ("yellow", "red", "cyan", "green")
 _WITH_ULTIMA = re.compile(r"(?<!\w)¡?(u|[uú]ltima)(?!\w)!?")
-# Both languages' commands work in either.
+# Every language's commands work in any other.
 _COMMANDS = {
     word: command
-    for command, spellings in {
-        "quit": "q quit exit salir",
-        "help": "? help ayuda",
-        "rules": "rules reglas",
-        "hint": "h hint p pista",
-        "save": "save guardar",
-        "say": "say di",
-        "draw": "d draw take r robar roba",
-        "yes": "y yes s si sí",
-        "no": "n no",
-    }.items()
+    for language in LANGUAGES
+    for command, spellings in words(language)["commands"].items()
     for word in spellings.split()
 }
 
 
 class Terminal:
-    """Plays one person's `match` in a `language`, and keeps each finished game in `folder`.
+    """Plays one person's `match` in a `language`, with hints by an `adviser`, and keeps finished games in `folder`."""
 
-    The `adviser` gives the hints: a search, or a network to put under one.
-    """
-
-    def __init__(self, match: Match, adviser: Agent, language: str, folder: DataFolder | None = None) -> None:
+    def __init__(self, match: Match, adviser: Adviser, language: str, folder: DataFolder) -> None:
         self._adviser = adviser
         self._language = language
-        self._folder = folder or DataFolder()
+        self._folder = folder
         self._console = Console(highlight=False, markup=False, emoji=False)
         self._texts = words(language)["terminal"]
         self._labels = words(language)["labels"]
-        self._reviewed: Game | None = None
-        self._on_leaving = contextlib.ExitStack()
+        self._on_exit = contextlib.ExitStack()
         self._begin(match)
 
     def play(self) -> None:
@@ -72,33 +56,30 @@ class Terminal:
         self._print(self._labels["points"])
         self._print(self._texts["kept"].format(folder=self._folder.path))
         self._help()
-        try:
+        with self._on_exit, contextlib.suppress(EOFError, KeyboardInterrupt):
             while True:
-                self._catch_up()
+                self._print_new_lines()
                 if self._match.game.over:
                     self._keep()
                 if self._match.waiting == "bot":
                     time.sleep(PAUSE * (self._console.is_terminal and sys.stdin.isatty()))
                     self._match.advance()
                 elif self._match.waiting == "ultima":
-                    self._match.act(SILENT)  # here, "in time" means with the card
+                    self._match.act(SILENT)  # in a terminal it must be typed together with the card
                 else:
                     self._show()
                     self._ask()
-        except (EOFError, KeyboardInterrupt):
-            self._print(f"\n{self._texts['bye']}")
-        finally:
-            self._on_leaving.close()
+        self._print(f"\n{self._texts['bye']}")
 
     def _begin(self, match: Match) -> None:
         self._match = match
-        self._id = new_id()
-        self._heard = 0
+        self._id = new_match_id()
+        self._lines_printed = 0
 
     def _keep(self) -> None:
         try:
-            self._folder.keep_game(self._id, self._match)
-        except OSError as error:  # no reason to lose the match
+            self._folder.save_game(self._id, self._match)
+        except OSError as error:  # the match goes on
             self._print(f"{error.strerror} {self._texts['not_kept']}")
 
     def _print(self, text: str | Text, style: str | None = None) -> None:
@@ -107,9 +88,9 @@ class Terminal:
     def _say(self, line: Line, style: str | None = None) -> None:
         self._print(sentence(line, self._language, self._match.names, HOST), style)
 
-    def _catch_up(self) -> None:
-        news = [line for number, line in self._match.heard_by(HOST) if number >= self._heard]
-        self._heard = self._match.told
+    def _print_new_lines(self) -> None:
+        news = [line for number, line in self._match.lines_for(HOST) if number >= self._lines_printed]
+        self._lines_printed = self._match.line_count
         for line in news:
             if line.key == "new_game":
                 self._print("")
@@ -125,7 +106,7 @@ class Terminal:
 
     def _show(self) -> None:
         match, waiting = self._match, self._match.waiting
-        if waiting in ("next_game", "over") and self._reviewed is not match.game:
+        if waiting in ("next_game", "over"):
             self._review()
         if waiting in ("card", "next_game", "over"):
             self._show_table()
@@ -142,7 +123,7 @@ class Terminal:
 
     def _show_table(self) -> None:
         match, scene, labels = self._match, self._scene, self._labels
-        columns: dict[str, list[Any]] = {
+        columns: dict[str, Sequence[int | str]] = {
             "seat": [labels["you"], *(f"{seat.name} ({printable(seat.agent.name)})" for seat in match.seats[1:])],
             "cards": scene.hand_sizes,
             "wins": match.score.wins,
@@ -180,18 +161,18 @@ class Terminal:
         """Read lines until one changes the game."""
         match, position = self._match, (self._match.game, len(self._match.game.history))
         while match is self._match and position == (match.game, len(match.game.history)):
-            typed = as_read(input("> ")[:MAX_INPUT])
+            typed = clean_text(input("> ")[:MAX_INPUT])
             if not sys.stdin.isatty():
                 self._print(typed)
             try:
-                self._obey(typed)
+                self._run_command(typed)
             except Refusal as refusal:
                 self._say(refusal.line)
             except InputError:
                 self._print(self._texts["unknown"])
-            self._catch_up()
+            self._print_new_lines()
 
-    def _obey(self, typed: str) -> None:
+    def _run_command(self, typed: str) -> None:
         first, _, rest = typed.partition(" ")
         command = _COMMANDS.get(typed.lower(), "") if typed else "enter"
         if _COMMANDS.get(first.lower()) == "say":
@@ -248,33 +229,32 @@ class Terminal:
         return move_in_words(action, scene, self._match.names, self._language)
 
     def _hint(self) -> None:
-        values = hint(self._match.history_for_hint(), self._adviser)
+        values = self._adviser.action_values(self._match.history_for_hint())
         self._match.note_hint()
         self._print(self._texts["chances"])
         for action, chance in values.items():
             self._print(f"  {percent(chance):>4}  {self._move_in_words(action, self._scene)}")
 
     def _review(self) -> None:
-        self._reviewed = self._match.game
-        found = reviewed(self._reviewed.seen_by(HOST), self._adviser)
+        review = review_game(self._match.game.seen_by(HOST), self._adviser)
         self._print("")
-        for slip in found.slips:
+        for slip in review.slips:
             self._say(slip)
-        if not found.mistakes:
-            return self._print(self._texts["review_otherwise_clean" if found.slips else "review_clean"])
-        points = round(100 * sum(each.decision.cost for each in found.mistakes))
-        counts = {"mistakes": len(found.mistakes), "choices": len(found.choices)}
+        if not review.mistakes:
+            return self._print(self._texts["review_otherwise_clean" if review.slips else "review_clean"])
+        points = round(100 * sum(decision.cost for decision, _ in review.mistakes))
+        counts = {"mistakes": len(review.mistakes), "choices": len(review.choices)}
         self._print(self._texts["review_total"].format(points=points, **counts))
-        for mistake, then in found.mistakes[:COSTLIEST]:
-            told = self._texts["review_move"].format(
-                top=cards_in_words([then.top], self._language),
-                hand=cards_in_words(then.hands[HOST], self._language),
-                action=self._move_in_words(mistake.action, then),
+        for mistake, scene in review.mistakes[:COSTLIEST]:
+            text = self._texts["review_move"].format(
+                top=cards_in_words([scene.top], self._language),
+                hand=cards_in_words(scene.hands[HOST], self._language),
+                action=self._move_in_words(mistake.action, scene),
                 chance=percent(mistake.chance),
-                best=self._move_in_words(mistake.best, then),
+                best=self._move_in_words(mistake.best, scene),
                 best_chance=percent(mistake.values[mistake.best]),
             )
-            self._print(f"  {told}")
+            self._print(f"  {text}")
 
     def _save(self) -> None:
         try:
@@ -283,9 +263,9 @@ class Terminal:
                 file, record = folder / f"game-{index + 1}.json", self._match.record(index)
                 if game.over:
                     write_file(file, record)
-                else:  # the record shows every hand
-                    self._on_leaving.callback(write_file, file, record)
-        except OSError as error:  # no reason to lose the match
+                else:  # not yet, since the record shows every hand
+                    self._on_exit.callback(write_file, file, record)
+        except OSError as error:  # the match goes on
             self._print(str(error))
         else:
             self._print(self._texts["saved"].format(folder=folder))

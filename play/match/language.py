@@ -2,7 +2,7 @@
 
 import functools
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import Any, Literal, get_args
 
@@ -13,6 +13,7 @@ from .story import Line
 
 Language = Literal["en", "es"]
 LANGUAGES = get_args(Language)
+Json = bool | float | str | Sequence["Json"] | Mapping[str, "Json"] | None
 
 
 @functools.cache
@@ -29,7 +30,7 @@ def cards_in_words(cards: Sequence[int], language: str) -> str:
 
 
 def move_in_words(action: int, scene: Scene, names: Sequence[str], language: str) -> str:
-    """A move as it stands in a hint or a review. Under a debt, to draw is to take it."""
+    """A move's name in a hint or a review. Under a debt, drawing is called taking the debt."""
     moves = words(language)["moves"]
     if action < NAME_SUIT:
         return moves["card"].format(cards=cards_in_words([action], language))

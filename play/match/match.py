@@ -1,7 +1,7 @@
 """A match between one to eight people and bots. The terminal and the browser show it, and decide nothing themselves.
 
-It has no clock and no chance but its seed, so the same calls always lead to the same match. A call that is refused
-changes nothing.
+It has no clock, and all its randomness comes from its seed, so the same calls always lead to the same match. A call
+that is refused changes nothing.
 """
 
 import collections
@@ -17,11 +17,8 @@ from ...envs.rules import Rules
 from ...support.checks import InputError, whole
 from ...support.compiled.bits import listed
 from ...support.seeds import MAX_SEED, child_seeds, keyed_seeds, seed_or_secret
-from .score import Score
-from .seats import HOST, NAMES, Seat, seat_person
-from .story import Line, Refusal, opening, question_to, tell, why_not
-from .talk import MAX_TALK, as_read, says
-from .tipsy import Tipsy
+from .seats import HOST, MAX_NAME, MAX_TALK, NAMES, ScriptedSpeech, Seat, clean_name, clean_text, has_word
+from .story import Line, Refusal, Score, opening, question_to, tell, why_not
 
 MAX_LINES = 200
 _DEALS, _BOTS, _ORDERS = range(3)  # branches of the seed
@@ -34,7 +31,7 @@ class Match:
 
     Args:
         opponents: The agents of the other seats, in turn.
-        seed: By default a secret one, with which no record of a game and no bot's seed tells another.
+        seed: By default a secret one: then no game's record and no bot's seed reveals another deal.
         name: The host's.
         friends: The seats that are kept for people. Play starts once each is taken, or given to its agent.
         hints: Whether there are any. By default, only for a person who plays alone.
@@ -61,16 +58,15 @@ class Match:
         ]
         self.games: list[Game] = []
         self.lines: collections.deque[Line] = collections.deque(maxlen=MAX_LINES)
-        """The latest of what there is to tell, with every person's secrets: read it through `heard_by`."""
-        self.told = 0
-        """How many lines there have been."""
+        """The end of the log, with every person's secret lines: read it through `lines_for`."""
+        self.line_count = 0
         self._slips: list[int] = []  # who has said "dos" in the talk, and may yet be caught
-        self._done: set[int] = set()  # who lets the present offence pass, or is ready for the next game
-        self._unshared = False  # whether a person has won, and has yet to share the glasses
+        self._answered: set[int] = set()  # who has let the current offence pass, or is ready for the next game
+        self._share_pending = False  # whether a person has won, and has yet to share the glasses
         self._hinted: set[tuple[int, int]] = set()  # a game's index, and a move's number in it
-        self._by_bots: set[tuple[int, int]] = set()  # a game's index, and a seat in which a bot made a move
+        self._bot_seats: set[tuple[int, int]] = set()  # a game's index, and a seat where a bot moved
         self._deal()
-        seat_person(name, self.seats[HOST], self.seats)
+        self._take_seat(name, HOST)
         self._announce()
 
     # The table
@@ -100,7 +96,7 @@ class Match:
             return "friends"
         if self._slips:
             return "call_out"
-        if self._unshared:
+        if self._share_pending:
             return "share"
         if self.game.over:
             return "over" if len(self.games) == self.rules.players else "next_game"
@@ -113,7 +109,7 @@ class Match:
 
     @property
     def position(self) -> tuple[int, int, str, int, bool]:
-        """Changes whenever the table moves on. Mere talk leaves it, as does one of several people's answers."""
+        """Changes whenever the table moves on, but not with mere talk, nor until all who are asked have answered."""
         return len(self.games), len(self.game.history), self.waiting, self.offender, bool(self._slips)
 
     @property
@@ -129,10 +125,10 @@ class Match:
             seats = onwards[: onwards.index(game.turn)]
         else:
             seats = [game.turn] if waiting in (*_OWN_MOVE, "share") else []
-        return [seat for seat in self.people if seat in seats and seat not in self._done]
+        return [seat for seat in self.people if seat in seats and seat not in self._answered]
 
     def waiting_for(self, seat: int) -> str:
-        """`waiting` as one seat has it: "others" while only other people are asked."""
+        """`waiting` from one seat's side: "others" while only other people are asked."""
         return self.waiting if seat in self.asked or self.waiting in ("friends", "bot", "over") else "others"
 
     def prompt(self, seat: int = HOST) -> Line:
@@ -141,7 +137,7 @@ class Match:
         if waiting == "friends":
             return Line("ask_friends", count=len(self.empty))
         if self.waiting_for(seat) == "others":
-            asked = ", ".join(self.names[each] for each in self.asked)
+            asked = ", ".join(self.names[person] for person in self.asked)
             return Line("ask_bot" if waiting in _OWN_MOVE else f"others_{waiting}", game.turn, text=asked)
         if waiting == "call_out":
             return Line("ask_call_out_dos" if self._slips else f"ask_{game.question}", self.offender)
@@ -161,9 +157,9 @@ class Match:
             self.rules.speech and waiting in ("card", "suit") and len(self.game.hand(seat)) == 1 + (waiting == "card")
         )
 
-    def heard_by(self, seat: int) -> list[tuple[int, Line]]:
+    def lines_for(self, seat: int) -> list[tuple[int, Line]]:
         """The latest lines that a seat may read, each with its number."""
-        numbered = enumerate(self.lines, self.told - len(self.lines))
+        numbered = enumerate(self.lines, self.line_count - len(self.lines))
         return [(number, line) for number, line in numbered if not line.secret or line.seat == seat]
 
     def history_for_hint(self, seat: int = HOST) -> History:
@@ -176,12 +172,12 @@ class Match:
 
     @property
     def score(self) -> Score:
-        return Score(self.games, self._unshared)
+        return Score(self.games, self._share_pending)
 
     def record(self, index: int) -> str:
         """A game as JSON. A seat in which a bot made any move is named with its agent, so no person is rated on it."""
         names = [
-            seat.name if seat.taken and (index, number) not in self._by_bots else f"{seat.name} ({seat.agent.name})"
+            seat.name if seat.taken and (index, number) not in self._bot_seats else f"{seat.name} ({seat.agent.name})"
             for number, seat in enumerate(self.seats)
         ]
         return record_text(self.games[index], names, sorted(move for game, move in self._hinted if game == index))
@@ -190,8 +186,8 @@ class Match:
 
     def sit(self, name: str, seat: int) -> None:
         """A friend takes an empty seat."""
-        seat_person(name, self.seats[seat], self.seats)
-        self._tell(Line("sits", seat))
+        self._take_seat(name, seat)
+        self._log(Line("sits", seat))
         self._announce()
 
     def let_bot_play(self, bot: bool, seat: int) -> None:
@@ -201,10 +197,10 @@ class Match:
             raise Refusal(Line("why_not_now"))
         chair.bot = bot
         if self.waiting != "over":
-            self._tell(Line("is_back" if not bot else "stands_in" if chair.taken else "sits", seat))
+            self._log(Line("is_back" if not bot else "stands_in" if chair.taken else "sits", seat))
         if starting:
             self._announce()
-        self._settle()
+        self._auto_advance()
 
     def act(self, action: int, seat: int = HOST) -> None:
         """A person's action. "¡Última!" may also be said just before the card that calls for it."""
@@ -212,7 +208,7 @@ class Match:
         if waiting == "call_out" and action == CALL_OUT:
             self._call_out(seat)
         elif waiting == "call_out" and action == SILENT:
-            self._done.add(seat)
+            self._answered.add(seat)
         elif action == ULTIMA and self.may_say_ultima_early(seat):
             self.seats[seat].ultima_ready = True
         elif action == CALL_OUT or (action == ULTIMA and waiting != "ultima"):
@@ -220,40 +216,40 @@ class Match:
         elif reason := self.why_not(action, seat):
             raise Refusal(reason)
         else:
-            self._happen(Move(seat, action))
-        self._settle()
+            self._apply(Move(seat, action))
+        self._auto_advance()
 
     def talk(self, text: str, seat: int = HOST) -> None:
         """Table talk. A "dos" in it is for the other people to catch. Where there are none, a bot always does."""
-        text = as_read(text)
+        text = clean_text(text)
         if not 0 < len(text) <= MAX_TALK:
             raise Refusal(Line("why_talk", count=MAX_TALK))
-        self._tell(Line("talks", seat, text=text))
-        if says("[uú]ltima", text) and (self.waiting_for(seat) == "ultima" or self.may_say_ultima_early(seat)):
+        self._log(Line("talks", seat, text=text))
+        if has_word("[uú]ltima", text) and (self.waiting_for(seat) == "ultima" or self.may_say_ultima_early(seat)):
             self.act(ULTIMA, seat)
         playing = seat in self.people and not self.empty and not self.game.over
-        if says("dos", text) and self.rules.speech and playing and seat not in self._slips:
-            self._tell(Line("says_dos", seat))
+        if has_word("dos", text) and self.rules.speech and playing and seat not in self._slips:
+            self._log(Line("says_dos", seat))
             if not self._slips:
-                self._done.clear()
+                self._answered.clear()
             if self.people == [seat]:
                 self._catch_slip(seat, by=(seat + self.game.direction) % len(self.seats))
             else:
                 self._slips.append(seat)
-            self._settle()
+            self._auto_advance()
 
     def share(self, counts: Sequence[int], seat: int = HOST) -> None:
         self._require("share", seat)
         try:
-            self._happen(Share(tuple(counts)))
+            self._apply(Share(tuple(counts)))
         except InputError:
             raise Refusal(Line("why_share", count=rank_of(self.game.top))) from None
 
     def next_game(self, seat: int = HOST) -> None:
         """A person is ready for it. It is dealt once they all are."""
         self._require("next_game", seat)
-        self._done.add(seat)
-        self._settle()
+        self._answered.add(seat)
+        self._auto_advance()
 
     def note_hint(self, seat: int = HOST) -> None:
         """The record will say that this person's next move had a hint."""
@@ -262,22 +258,22 @@ class Match:
     # What the bots and the clock do
 
     def advance(self) -> None:
-        """Let the bots act, until there is something to tell."""
+        """Let the bots act, until the log has a new line."""
         for bot in self.bots_to_act():
             self.bot_acts(bot.act(self.game))
 
-    def bots_to_act(self) -> Iterator[Tipsy]:
-        """The steps of `advance`, for a caller whose bots think elsewhere. Pass each one's action to `bot_acts`."""
+    def bots_to_act(self) -> Iterator[ScriptedSpeech]:
+        """The steps of `advance`, for a caller that runs bots on threads. Pass each action to `bot_acts`."""
         self._require("bot", HOST)
-        told = self.told
-        while self.waiting == "bot" and self.told == told:
+        line_count = self.line_count
+        while self.waiting == "bot" and self.line_count == line_count:
             yield self._bots[self.game.seat]
 
     def bot_acts(self, action: int) -> None:
         """The action of the bot whose turn it is."""
-        self._by_bots.add((len(self.games) - 1, self.game.seat))
-        self._happen(Move(self.game.seat, action))
-        self._settle()
+        self._bot_seats.add((len(self.games) - 1, self.game.seat))
+        self._apply(Move(self.game.seat, action))
+        self._auto_advance()
 
     def time_is_up(self) -> None:
         """Whoever is asked for "¡Última!" or about an offence says nothing."""
@@ -288,79 +284,92 @@ class Match:
         if self.waiting_for(seat) != waiting:
             raise Refusal(Line("why_not_now"))
 
+    def _take_seat(self, name: str, seat: int) -> None:
+        """Seat a person under a name that no other person has. A bot of that name is renamed."""
+        name = clean_name(name)
+        if not 0 < len(name) <= MAX_NAME:
+            raise Refusal(Line("why_name", count=MAX_NAME))
+        namesakes = [other for other in self.seats if other.name.casefold() == name.casefold()]
+        if any(other.taken for other in namesakes):
+            raise Refusal(Line("why_name_taken"))
+        for bot in namesakes:
+            bot.name += " II"
+        self.seats[seat].name = name
+        self.seats[seat].taken = True
+
     def _deal(self) -> None:
         number, players = len(self.games), self.rules.players
-        carried = self.score.half_glasses if self.games else [0] * players
+        drunk = self.score.half_glasses if self.games else [0] * players
         derive, order = child_seeds, None
-        if self.seed > MAX_SEED:  # the whole deck follows from the secret, since a game's 53 bits could be searched
+        if self.seed > MAX_SEED:  # shuffle with the secret itself: a game's own 53-bit seed could be brute-forced
             derive, deck = keyed_seeds, listed(DECKS[self.rules.deck])
             order = [deck[place] for place in derive(self.seed, len(deck), _ORDERS, number).argsort()]
         seeds = derive(self.seed, players, _BOTS, number).tolist()
-        self._bots = [Tipsy(self.seats[seat].agent, seeds[seat - 1], carried[seat]) for seat in range(players)]
+        self._bots = [ScriptedSpeech(self.seats[seat].agent, seeds[seat - 1], drunk[seat]) for seat in range(players)]
         self.games.append(Game(self.rules, int(derive(self.seed, 1, _DEALS, number)[0]), order, mano=number))
-        self._done.clear()
+        self._answered.clear()
         for seat in self.seats:
             seat.ultima_ready = seat.hinted = False
             seat.drawn.clear()
 
     def _announce(self) -> None:
-        """No card is shown while a seat is empty."""
+        """Log the start of a game, unless a seat is empty: until then no card is shown."""
         if not self.empty:
-            self._tell(Line("new_game", count=len(self.games)), opening(self.game))
+            self._log(Line("new_game", count=len(self.games)), opening(self.game))
 
-    def _tell(self, *lines: Line) -> None:
-        heard = [line for line in lines if not line.secret or self.seats[line.seat or 0].taken]
-        self.lines.extend(heard)
-        self.told += len(heard)
+    def _log(self, *lines: Line) -> None:
+        kept = [line for line in lines if not line.secret or self.seats[line.seat or 0].taken]
+        self.lines.extend(kept)
+        self.line_count += len(kept)
 
     def _call_out(self, seat: int) -> None:
         if self._slips:
-            self._done.clear()
+            self._answered.clear()
             return self._catch_slip(self._slips.pop(0), by=seat)
-        while self.game.seat != seat:  # those whom the rules ask first were not as quick
-            self._happen(Move(self.game.seat, SILENT))
-        self._happen(Move(seat, CALL_OUT))
+        while self.game.seat != seat:  # the seats that the rules ask first stay silent
+            self._apply(Move(self.game.seat, SILENT))
+        self._apply(Move(seat, CALL_OUT))
 
     def _catch_slip(self, offender: int, by: int) -> None:
-        self._tell(Line("calls_out", by))
-        self._happen(Slip(offender))
+        self._log(Line("calls_out", by))
+        self._apply(Slip(offender))
 
-    def _settle(self) -> None:
-        """Do all that needs no more from anybody."""
+    def _auto_advance(self) -> None:
+        """Make every step that needs no further input."""
         game, waiting = self.game, self.waiting
         if waiting == "card" and game.question == "dos":
-            self._happen(Move(game.seat, SILENT))  # a person slips only by talking
+            self._apply(Move(game.seat, SILENT))  # a person slips only by talking
         elif waiting == "ultima" and self.seats[game.seat].ultima_ready:
-            self._happen(Move(game.seat, ULTIMA))
+            self._apply(Move(game.seat, ULTIMA))
         elif self.asked or not self.people or waiting not in ("call_out", "share", "next_game"):
             return
         elif self._slips:
-            self._tell(Line("gets_away", self._slips.pop(0)))
-            self._done.clear()
+            self._log(Line("gets_away", self._slips.pop(0)))
+            self._answered.clear()
         elif waiting == "call_out":
-            self._happen(Move(game.seat, SILENT))
+            self._apply(Move(game.seat, SILENT))
         elif waiting == "share":  # the winner's seat has gone to a bot
-            self._happen(Share(tuple(self.score.usual_share)))
+            self._apply(Share(tuple(self.score.usual_share)))
         else:
             self._deal()
             self._announce()
-        self._settle()
+        self._auto_advance()
 
-    def _happen(self, event: RecordEntry) -> None:
+    def _apply(self, event: RecordEntry) -> None:
         game, before = self.game, self.game.copy()
         apply(game, event)
-        self._unshared = game.winner in self.people and not isinstance(event, Share)
+        self._share_pending = game.winner in self.people and not isinstance(event, Share)
         if game.question != before.question:
-            self._done.clear()
+            self._answered.clear()
         if not isinstance(event, Share):
-            self._note_for_seat(event)
+            self._update_seat(event)
         for number, seat in enumerate(self.seats):
             seat.drawn |= set(game.hand(number)) - set(before.hand(number))
-        self._tell(*tell(before, event, game, shares=self._unshared))
+        self._log(*tell(before, event, game, shares=self._share_pending))
         if self.waiting == "over":
-            self._tell(*self.score.result)
+            self._log(*self.score.result)
 
-    def _note_for_seat(self, event: Move | Slip) -> None:
+    def _update_seat(self, event: Move | Slip) -> None:
         seat = self.seats[event.seat]
         seat.ultima_ready &= isinstance(event, Move) and self.game.question in ("suit", "dos", "ultima")
         if isinstance(event, Move) and event.action <= DRAW:

@@ -1,14 +1,17 @@
-"""What happened in a move, and why, in no language yet. It reads the engine's log, so it repeats no rule."""
+"""What happened and why, as lines that language.py puts into words. It reads the engine's log, and repeats no rule."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
+import numpy as np
+
 from ...envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, SOTA, ULTIMA, rank_of
 from ...envs.core.engine import PENALTY_CARDS
 from ...envs.core.log import KINDS
 from ...envs.game import Game, position_of
+from ...envs.match import match_winners
 from ...envs.moves import RecordEntry, Share, Slip
 from ...envs.records import retrace
 from ...support.checks import InputError
@@ -52,8 +55,38 @@ def ending(game: Game) -> Line:
     return Line("nobody_can_play" if len(game.history) < game.rules.max_steps else "cut_off")
 
 
+class Score:
+    """A match's standing after these `games`. The last winning card's glasses do not count while `share_pending`."""
+
+    def __init__(self, games: Sequence[Game], share_pending: bool) -> None:
+        self._game = games[-1]
+        players = self._game.rules.players
+        spared = self._game.copy()
+        if share_pending:
+            spared.share_glasses([0] * players)
+        self.usual_share: list[int] = np.subtract(self._game.half_glasses, spared.half_glasses).tolist()
+        """The engine's default share of the glasses that a person has yet to give out. Otherwise zeros."""
+        self.wins = [sum(game.winner == seat for game in games) for seat in range(players)]
+        self.half_glasses: list[int] = np.sum([game.half_glasses for game in (*games[:-1], spared)], 0).tolist()
+        self.winners: list[int] = []
+        """The seats that take the match, once it is over."""
+        if len(games) == players and self._game.over and not share_pending:
+            self.winners = np.flatnonzero(match_winners(np.array(self.wins), np.array(self.half_glasses))).tolist()
+
+    @property
+    def result(self) -> list[Line]:
+        """Who won the match and why, or else who won the last game. It is empty while a game goes on."""
+        if len(self.winners) > 1:
+            return [*(Line("shares_match", seat) for seat in self.winners), Line("by_nothing")]
+        if self.winners:
+            (seat,) = self.winners
+            reason = "by_wins" if self.wins.count(self.wins[seat]) == 1 else "by_glasses"
+            return [Line("takes_match", seat), Line(reason, seat, count=self.half_glasses[seat])]
+        return [ending(self._game)] if self._game.over else []
+
+
 def retold(game: Game) -> Iterator[tuple[Game, list[Line]]]:
-    """A game at its deal and after each event, with what there is to tell of it. The game is one object."""
+    """A game at its deal and after each event, with the lines that tell it. The same Game object moves on."""
     positions = retrace(game)
     before = next(positions).copy()
     yield before, [opening(before)]
@@ -64,7 +97,7 @@ def retold(game: Game) -> Iterator[tuple[Game, list[Line]]]:
         before = after.copy()
 
 
-class _Logged(NamedTuple):
+class _LogEntry(NamedTuple):
     kind: str
     seat: int
     value: int
@@ -79,16 +112,16 @@ def tell(before: Game, event: RecordEntry, after: Game, shares: bool = False) ->
         given = [Line("is_given", seat, count=count) for seat, count in enumerate(event.counts) if count]
         return given or [Line("spares", after.winner)]
     events = position_of(after).events[position_of(before).length :]
-    logged = [_Logged(KINDS[kind], *rest) for kind, *rest in events.tolist()]
+    logged = [_LogEntry(KINDS[kind], *rest) for kind, *rest in events.tolist()]
     lines: list[Line] = []
-    for place, each in enumerate(logged):
-        if each.kind not in _DRAWING:
+    for place, entry in enumerate(logged):
+        if entry.kind not in _DRAWING:
             drawing = list(takewhile(lambda later: later.kind in _DRAWING, logged[place + 1 :]))
-            lines += [*_line_for(each, [later.kind for later in drawing], before, after), *_cards_drawn(drawing)]
+            lines += [*_line_for(entry, [later.kind for later in drawing], before, after), *_cards_drawn(drawing)]
     return [line for line in lines if not (shares and line.key == "usual_share")]
 
 
-def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game) -> Iterator[Line]:
+def _line_for(logged: _LogEntry, drawing: Sequence[str], before: Game, after: Game) -> Iterator[Line]:
     """The sentence for one event, if it needs one. `drawing` has the kinds of the draws that it caused."""
     kind, seat, value = logged
     short = "_short" if "no_card" in drawing else ""
@@ -118,10 +151,10 @@ def _line_for(logged: _Logged, drawing: Sequence[str], before: Game, after: Game
         yield Line(_KEYS[kind], None if kind == "reverses" else seat)
 
 
-def _cards_drawn(drawing: Sequence[_Logged]) -> Iterator[Line]:
+def _cards_drawn(drawing: Sequence[_LogEntry]) -> Iterator[Line]:
     drawn = 0
-    for (kind, seat), run in groupby(drawing, lambda each: (each.kind, each.seat)):
-        cards = tuple(sorted(each.value for each in run))
+    for (kind, seat), run in groupby(drawing, lambda entry: (entry.kind, entry.seat)):
+        cards = tuple(sorted(entry.value for entry in run))
         if kind == "gets":
             drawn += len(cards)
             yield Line("gets", seat, cards, secret=True)

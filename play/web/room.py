@@ -1,6 +1,7 @@
-"""A match on the server. Each deed is on disk before anybody hears of it, and each screen gets its seat's view.
+"""A match on the server. Each event is on disk before any page hears of it, and each page gets its own seat's view.
 
-A match changes only on the event loop. Agents think off it, and files are written off it.
+A match changes only on the event loop. Agents run, and files are written, on other threads.
+The detail of an HTTPException is a key of [errors] in the words files.
 """
 
 import asyncio
@@ -8,47 +9,51 @@ import collections
 import contextlib
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Literal
+
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
 
 from ...agents.base import Agent
 from ...support.checks import InputError, printable
 from ...support.files import write_file
-from ..match.folder import DataFolder
-from ..match.saved import Deed, SavedMatch
-from .clock import Clock, Pace
-from .view import view
+from ..match.advice import GameReview
+from ..match.language import Json
+from ..match.storage import DataFolder, MatchEvent, SavedMatch
+from .view import table_view
 
-MAX_SCREENS = 4  # for each seat
+MAX_PAGES = 4  # for each seat
 MAX_BYTES = 2_000_000  # of a saved match, of which talk may fill half
 TALK_LINES, TALK_SECONDS = 10, 10
 PING_SECONDS = 2
 
-Thought = TypeVar("Thought")
-# Users' bots share one thread: none is safe to call twice at once, and each changes sys.path as it runs.
-_FOR_OUR_AGENTS, _FOR_USERS_AGENTS = ThreadPoolExecutor(16), ThreadPoolExecutor(1)
+Pace = Literal["slow", "normal", "fast", "instant", "paused"]
+# Seconds before a bot moves, and seconds that people have to speak. Both include the page's animation.
+BOT_SECONDS = {"slow": 2.4, "normal": 1.33, "fast": 0.48, "instant": 0.0}
+SPEECH_SECONDS = {"slow": 8.6, "normal": 4.4, "fast": 3.2, "instant": 3.0}
+
+# Users' bots share one thread: their code may not be thread-safe, and each changes sys.path as it runs.
+AGENT_THREADS, _USER_AGENT_THREAD = ThreadPoolExecutor(16), ThreadPoolExecutor(1)
 
 
-def think(agent: Agent, work: Callable[..., Thought], *arguments: Any) -> "asyncio.Future[Thought]":
-    """Run `work`, which calls `agent` and changes no match, while the event loop answers other requests."""
-    threads = _FOR_OUR_AGENTS if agent.contract.trusted else _FOR_USERS_AGENTS
-    return asyncio.get_running_loop().run_in_executor(threads, work, *arguments)
+class Command(BaseModel, extra="forbid", strict=True):
+    """What a page asks. "act" takes the `action`, "talk" the `text`, "share" the `counts`, "give_to_bot" the `seat`."""
 
-
-class Trouble(Exception):
-    """A request that cannot be met: its HTTP status, and the key of its explanation among the words' troubles."""
-
-    def __init__(self, status: int, key: str) -> None:
-        super().__init__(key)
-        self.status = status
-        self.key = key
+    version: int
+    """Of the table that the person saw. It makes a stale or repeated request harmless."""
+    do: Literal["act", "advance", "talk", "share", "next_game", "give_to_bot", "come_back"]
+    action: int = -1
+    text: str = ""
+    counts: list[int] = []
+    seat: int = -1
 
 
 @dataclass(eq=False)
-class _Screen:
-    """An open page. Nothing queues up for it: when it can take more, it gets the table as it then is."""
+class _Page:
+    """An open page. Views are not queued for it: when it is ready for one, it gets the current table."""
 
     seat: int
     pace: Pace
@@ -61,223 +66,237 @@ class Room:
     def __init__(self, match_id: str, saved: SavedMatch, agents: Mapping[str, Agent], folder: DataFolder) -> None:
         self.id = match_id
         self.saved = saved
-        self.touched = time.monotonic()
+        self.last_used = time.monotonic()
         self.closed = False
-        self.reviews: dict[tuple[int, int], asyncio.Future[Any]] = {}
-        """By the seat and the game's number. Each is made once."""
+        self.reviews: dict[tuple[int, int], asyncio.Future[GameReview]] = {}  # by the seat and the game's number
         self._agents = agents
         self._folder = folder
-        self._turn = asyncio.Lock()  # held through a command, so that the game stands still while a bot thinks
-        self._saving = asyncio.Lock()  # held while the match is ahead of its file
-        self._screens: list[_Screen] = []
-        self._clock = Clock(self._time_is_up)
-        self._talked = [collections.deque[float](maxlen=TALK_LINES) for _ in saved.secrets]
-        self._trouble: str | None = None  # why the clock has stopped
-        self._bytes = 0
-        self._restore()
+        self._command_lock = asyncio.Lock()  # so that the game stands still while a bot thinks
+        self._save_lock = asyncio.Lock()  # held while the match is ahead of its file
+        self._pages: list[_Page] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_setting: tuple[int, float | None] | None = None
+        self._tasks: set[asyncio.Task[None]] = set()  # the event loop does not keep its tasks alive
+        self._talk_times = [collections.deque[float](maxlen=TALK_LINES) for _ in saved.secrets]
+        self._failure: str | None = None  # why the clock has stopped
+        self._file_size = 0
+        self._replay()
 
     @property
     def in_use(self) -> bool:
-        return bool(self._screens) or self._turn.locked()
+        return bool(self._pages) or self._command_lock.locked()
 
     @property
     def may_save(self) -> bool:
-        """Whether finished games' records are given out. In version 1 a game's seed tells the later deals."""
+        """Whether finished games' records are given out. In version 1 a game's seed reveals the later deals."""
         return self.saved.version > 1 or self.match.waiting == "over"
 
-    async def settled(self) -> None:
-        """Wait until all that `match` holds is on disk. It stays so until the caller next waits."""
-        async with self._saving:
+    async def wait_until_saved(self) -> None:
+        """Wait until all that `match` holds is on disk. That stays true until the caller's next await."""
+        async with self._save_lock:
             pass
 
-    async def view(self, seat: int, language: str, since: int = 0) -> dict[str, Any]:
-        await self.settled()
+    async def view(self, seat: int, language: str, since: int = 0) -> dict[str, Json]:
+        await self.wait_until_saved()
         invites = self.match.empty and seat in self.match.people
-        return view(self.match, seat, language, since) | {
+        timer = self._timer if self.match.waiting != "bot" else None
+        return table_view(self.match, seat, language, since) | {
             "id": f"{self.id}.{self.saved.secrets[seat]}",
             "version": self.version,
             "invitation": f"{self.id}.{self.saved.invitation}" if invites else None,
             "away": self._away(),
-            "clock": self._clock.seconds_to_speak(),
-            "trouble": self._trouble,
+            "clock": max(round(timer.when() - asyncio.get_running_loop().time(), 2), 0) if timer else None,
+            "failure": self._failure,
             "may_save": self.may_save,
         }
 
-    async def watch(self, seat: int, language: str, pace: Pace) -> AsyncIterator[dict[str, Any] | None]:
-        """A seat's view now and after each change, with None whenever nothing has changed for a while.
+    async def watch(self, seat: int, language: str, pace: Pace) -> AsyncIterator[Json]:
+        """A seat's view now and after each change, and None as a ping while nothing changes.
 
-        A view's lines start with the last of the one before, so that the page can tell that it has missed none.
+        Each view repeats the last line of the one before, so that the page can tell whether it has missed any.
         """
         since = 0
-        screen = _Screen(seat, pace)
-        self._screens.append(screen)
-        for oldest in [each for each in self._screens if each.seat == seat][:-MAX_SCREENS]:
-            self._screens.remove(oldest)  # and not the newest, since a phone leaves dead connections behind
+        page = _Page(seat, pace)
+        self._pages.append(page)
+        for oldest in [other for other in self._pages if other.seat == seat][:-MAX_PAGES]:
+            self._pages.remove(oldest)  # rather than refuse the newest, since a phone leaves dead connections behind
         try:
-            self._changed()
-            while screen in self._screens and not self.closed:
-                if screen.stale.is_set():
-                    screen.stale.clear()
-                    shown = await self.view(seat, language, since)
-                    since = max((line["number"] for line in shown["lines"]), default=0)
-                    yield shown
-                else:
-                    yield None
+            self._notify()
+            while page in self._pages and not self.closed:
+                view = None
+                if page.stale.is_set():
+                    page.stale.clear()
+                    view = await self.view(seat, language, since)
+                    since = max((number for number, _ in self.match.lines_for(seat)), default=0)
+                yield view
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(PING_SECONDS):
-                        await screen.stale.wait()
+                        await page.stale.wait()
         finally:
-            if screen in self._screens:
-                self._screens.remove(screen)
-            self._changed()
+            if page in self._pages:
+                self._pages.remove(page)
+            self._notify()
 
-    def require(self, seat: int, version: int, talking: bool = False) -> None:
-        """Refuse what was sent twice, or answers a position that has passed. Other people's talk changes neither."""
-        if not max(self._answered[seat], 0 if talking else self._moved) <= version <= self.version:
-            raise Trouble(409, "moved_on")
+    def check_version(self, seat: int, version: int, talking: bool = False) -> None:
+        """Refuse what was sent twice, or answers a position that has passed. Other people's talk counts as neither."""
+        if not max(self._answered_at[seat], 0 if talking else self._moved_at) <= version <= self.version:
+            raise HTTPException(409, "moved_on")
 
-    async def open(self) -> None:
-        """Write a new match's file."""
-        async with self._saving:
-            await self._save(with_record=False)
+    async def handle(self, seat: int, command: Command) -> None:
+        """Carry out a person's command, or refuse it and change nothing."""
+        async with self._command_lock:
+            if command.do == "give_to_bot":
+                if self.match.people[:1] != [seat] or command.seat not in {*self.match.empty, *self._away()} - {seat}:
+                    raise HTTPException(403, "not_yours")
+                return await self._commit(MatchEvent(command.seat, "let_bot_play", True))
+            if command.do == "come_back":
+                return await self._commit(MatchEvent(seat, "let_bot_play", False))
+            self.check_version(seat, command.version, talking=command.do == "talk")
+            if command.do == "advance":  # without waiting for the clock
+                return await self._let_bots_act()
+            if command.do == "talk":
+                self._limit_talk(seat)
+            values: dict[str, int | str | list[int]]
+            values = {"act": command.action, "talk": command.text, "share": command.counts}
+            await self._commit(MatchEvent(seat, command.do, values.get(command.do)))
 
-    async def do(self, deed: Deed, version: int) -> None:
-        """A person's deed, done on seeing that version of the table."""
-        async with self._turn:
-            self.require(deed.seat, version, deed.word == "talk")
-            if deed.word == "talk":
-                self._limit_talk(deed.seat)
-            await self._commit(deed)
-
-    async def advance(self, seat: int, version: int) -> None:
-        """Let the bots act without waiting for the clock."""
-        async with self._turn:
-            self.require(seat, version)
-            await self._let_bots_act()
+    async def note_hint(self, seat: int, version: int) -> None:
+        async with self._command_lock:
+            self.check_version(seat, version)
+            await self._commit(MatchEvent(seat, "hint"))
 
     async def join(self, name: str) -> int:
         """Give a friend the first empty seat."""
-        async with self._turn:
+        async with self._command_lock:
             if not self.match.empty:
-                raise Trouble(409, "no_seat")
+                raise HTTPException(409, "no_seat")
             seat = self.match.empty[0]
-            await self._commit(Deed(seat, "sit", name))
+            await self._commit(MatchEvent(seat, "sit", name))
             return seat
 
-    async def give_to_bot(self, seat: int, asker: int) -> None:
-        """The host gives a seat to its bot, if nobody is in it."""
-        async with self._turn:
-            if self.match.people[:1] != [asker] or seat == asker or seat not in self.match.empty + self._away():
-                raise Trouble(403, "not_yours")
-            await self._commit(Deed(seat, "let_bot_play", True))
-
-    async def come_back(self, seat: int) -> None:
-        """A person takes their seat back from its bot."""
-        async with self._turn:
-            await self._commit(Deed(seat, "let_bot_play", False))
-
     async def leave(self, seat: int) -> None:
-        """A person leaves their seat to its bot. The last to go takes the match's file along, and not its records."""
-        async with self._turn:
+        """A person leaves their seat to its bot. When the last one goes, the match's file is deleted."""
+        async with self._command_lock:
             if self.match.people == [seat]:
                 self._folder.match_file(self.id).unlink(missing_ok=True)
                 self.close()
             elif seat in self.match.people:
-                await self._commit(Deed(seat, "let_bot_play", True))
+                await self._commit(MatchEvent(seat, "let_bot_play", True))
 
     def close(self) -> None:
         """Stop the clock and end every stream. From now on nothing is written."""
         self.closed = True
-        self._changed()
+        self._notify()
 
-    def _away(self) -> list[int]:
-        return [seat for seat in self.match.people if all(screen.seat != seat for screen in self._screens)]
+    async def save(self, with_record: bool = False) -> None:
+        """Write the match's file. The record goes first: after a kill between the two, the move is just made again."""
+        content = self.saved.model_dump_json().encode()
 
-    def _limit_talk(self, seat: int) -> None:
-        times = self._talked[seat]
-        if self._bytes > MAX_BYTES / 2:
-            raise Trouble(429, "talked_enough")
-        if len(times) == TALK_LINES and time.monotonic() - times[0] < TALK_SECONDS:
-            raise Trouble(429, "talks_too_fast")
-        times.append(time.monotonic())
-
-    def _restore(self) -> None:
-        self.match = self.saved.set_up(self._agents)
-        self.version = 0
-        """How many deeds there have been, apart from hints, which no other seat hears of."""
-        self._moved = 0  # the version with which the present position came about
-        self._answered = [0] * len(self.match.seats)  # the version that each seat's last deed led to
-        for deed in self.saved.deeds:
-            if deed.word == "bot_acts":
-                next(self.match.bots_to_act()).recall(self.match.game)
-            self._apply(deed)
-
-    def _apply(self, deed: Deed) -> None:
-        before = self.match.position
-        deed.do(self.match)
-        self.version += deed.word != "hint"
-        if self.match.position != before:
-            self._moved = self.version
-        if deed.word in ("act", "talk", "next_game"):
-            self._answered[deed.seat] = self.version
-
-    async def _commit(self, deed: Deed) -> None:
-        if self.closed or self._bytes > MAX_BYTES:
-            raise Trouble(404, "lost") if self.closed else Trouble(429, "too_long")
-        async with self._saving:
-            before = self.match.position
-            self._apply(deed)
-            self.saved.deeds.append(deed)
-            try:
-                await self._save(with_record=self.match.game.over and self.match.position[:2] != before[:2])
-            except Trouble:
-                self.saved.deeds.pop()
-                self._restore()
-                raise
-        if deed.word != "hint":
-            self._trouble = None
-            self._changed()
-
-    async def _save(self, with_record: bool) -> None:
         def write() -> None:
-            if with_record:  # first, so that a kill between the two loses nothing: the move is made and recorded again
-                self._folder.keep_game(self.id, self.match)
+            if with_record:
+                self._folder.save_game(self.id, self.match)
             self._folder.prepare()
             write_file(self._folder.match_file(self.id), content)
 
-        content = self.saved.model_dump_json().encode()
         try:
             await asyncio.to_thread(write)
         except OSError as error:
             print(error, file=sys.stderr)
-            raise Trouble(507, "disk") from None
-        self._bytes = len(content)
+            raise HTTPException(507, "disk") from None
+        self._file_size = len(content)
+
+    def _away(self) -> list[int]:
+        return [seat for seat in self.match.people if all(page.seat != seat for page in self._pages)]
+
+    def _limit_talk(self, seat: int) -> None:
+        times = self._talk_times[seat]
+        if self._file_size > MAX_BYTES / 2:
+            raise HTTPException(429, "talked_enough")
+        if len(times) == TALK_LINES and time.monotonic() - times[0] < TALK_SECONDS:
+            raise HTTPException(429, "talks_too_fast")
+        times.append(time.monotonic())
+
+    def _replay(self) -> None:
+        self.match = self.saved.set_up(self._agents)
+        self.version = 0  # the number of events, apart from hints, which other seats must not notice
+        self._moved_at = 0  # the version at which the current position arose
+        self._answered_at = [0] * len(self.match.seats)  # the version after each seat's last command
+        for event in self.saved.events:
+            if event.kind == "bot_acts":
+                next(self.match.bots_to_act()).to_replay.append(self.match.game.copy())
+            self._apply(event)
+
+    def _apply(self, event: MatchEvent) -> None:
+        before = self.match.position
+        event.apply_to(self.match)
+        self.version += event.kind != "hint"
+        if self.match.position != before:
+            self._moved_at = self.version
+        if event.kind in ("act", "talk", "next_game"):
+            self._answered_at[event.seat] = self.version
+
+    async def _commit(self, event: MatchEvent) -> None:
+        """Apply an event, save it and tell the pages. If it cannot be saved, it is undone."""
+        if self.closed or self._file_size > MAX_BYTES:
+            raise HTTPException(404, "lost") if self.closed else HTTPException(429, "too_long")
+        async with self._save_lock:
+            before = self.match.position
+            self._apply(event)
+            self.saved.events.append(event)
+            try:
+                await self.save(with_record=self.match.game.over and self.match.position[:2] != before[:2])
+            except HTTPException:
+                self.saved.events.pop()
+                self._replay()
+                raise
+        if event.kind != "hint":
+            self._failure = None
+            self._notify()
 
     async def _let_bots_act(self) -> None:
         for bot in self.match.bots_to_act():
+            threads = AGENT_THREADS if bot.agent.contract.trusted else _USER_AGENT_THREAD
             try:
-                action = await think(bot.agent, bot.act, self.match.game)
+                action = await asyncio.wrap_future(threads.submit(bot.act, self.match.game))
             except InputError as error:  # its message may name cards in the bot's hand
                 print(printable(str(error)), file=sys.stderr)
-                raise Trouble(500, "bot_failed") from None
-            await self._commit(Deed(self.match.game.seat, "bot_acts", action))
+                raise HTTPException(500, "bot_failed") from None
+            await self._commit(MatchEvent(self.match.game.seat, "bot_acts", action))
 
-    async def _time_is_up(self, moved: int) -> None:
-        async with self._turn:
-            if moved != self._moved:
+    def _notify(self) -> None:
+        """Set the clock, and have a new view sent to every page."""
+        self.last_used = time.monotonic()
+        self._set_clock()
+        for page in self._pages:
+            page.stale.set()
+
+    def _set_clock(self) -> None:
+        """It goes at the slowest pace of the pages that are not paused, and restarts for a new position or pace."""
+        times = {"bot": BOT_SECONDS, "ultima": SPEECH_SECONDS, "call_out": SPEECH_SECONDS}.get(self.match.waiting, {})
+        paces = [] if self._failure or self.closed else [page.pace for page in self._pages]
+        seconds = max((times[pace] for pace in paces if pace in times), default=None)
+        if self._timer_setting == (self._moved_at, seconds):
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._timer_setting = None, (self._moved_at, seconds)
+        if seconds is not None:
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._start_timeout, self._moved_at)
+
+    def _start_timeout(self, moved_at: int) -> None:
+        task = asyncio.create_task(self._time_is_up(moved_at))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _time_is_up(self, moved_at: int) -> None:
+        async with self._command_lock:
+            if moved_at != self._moved_at:
                 return
             try:
                 if self.match.waiting == "bot":
                     await self._let_bots_act()
                 else:
-                    await self._commit(Deed(self.match.game.seat, "time_is_up"))
-            except Trouble as trouble:
-                self._trouble = trouble.key
-                self._changed()
-
-    def _changed(self) -> None:
-        self.touched = time.monotonic()
-        running = not self._trouble and not self.closed
-        self._clock.set(self._moved, self.match.waiting, [screen.pace for screen in self._screens if running])
-        for screen in self._screens:
-            screen.stale.set()
+                    await self._commit(MatchEvent(self.match.game.seat, "time_is_up"))
+            except HTTPException as error:
+                self._failure = error.detail
+                self._notify()

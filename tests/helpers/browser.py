@@ -13,11 +13,30 @@ from routes import listening, same_secret
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules
-from chupate.play.web import routes as web
+from chupate.play.match.storage import DataFolder
+from chupate.play.web.lobby import Lobby
+from chupate.play.web.routes import make_app
+from chupate.play.web.view import page_config
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 _OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 LONG_NAMES = ["runs/experiment-lr3e-4-seed1", "runs/experiment-lr3e-4-seed2"]
+PLAYABLE = "#hand [aria-disabled=false]"
+# Plays as fast as it is asked. It stops at a version of the table, or at the end of the match.
+PLAY_ON = """(stopAt) => {
+  const next = { card: "#hand [aria-disabled=false]", suit: "#suits button", ultima: "#ultima", call_out: "#call-out",
+                 share: "#share-out", next_game: "#next-game" };
+  let answered, since;
+  const timer = setInterval(() => {
+    const { waiting, version } = document.getElementById("table").dataset;
+    window.done = waiting === "over" || Number(version) >= stopAt;
+    if (window.done) return clearInterval(timer);
+    if (!next[waiting] || (version === answered && Date.now() - since < 600)) return;
+    [answered, since] = [version, Date.now()];
+    (document.querySelector(next[waiting]) ?? document.getElementById("draw")).click();
+  }, 20);
+  window.done = false;
+}"""
 
 
 @contextlib.contextmanager
@@ -46,8 +65,8 @@ class Server(contextlib.ExitStack):
         for name, agent in agents.items():
             agent.name = name
         agents |= {"cfr": load_agent("cfr"), "random": load_agent("random")}
-        form = Rules(4, speech=True), ["heuristic", "random"]
-        app = web.make_app(agents, load_agent("search-32", seed=0), *form, data=data)
+        config = page_config(agents, Rules(4, speech=True), ["heuristic", "random"])
+        app = make_app(Lobby(agents, DataFolder(data)), load_agent("search-32", seed=0), config)
         self._running = threading.Event()
         self._running.set()
 
@@ -79,12 +98,10 @@ class Server(contextlib.ExitStack):
             host = post("matches", **new)
         for name in friends:
             post(f"invitations/{host['invitation']}", name=name)
-        match = self.lobby.seat(host["id"])[0].match
+        match = self.lobby.find(host["id"])[0].match
         match.games[-1] = game
         match.record = lambda index: "{}"  # it follows from no seed
-        page.evaluate(
-            "([link, pace]) => { localStorage.pace = pace; location.hash = `seat=${link}` }", [host["id"], pace]
-        )
+        page.evaluate("([link, pace]) => { localStorage.pace = pace; location = `/#seat=${link}` }", [host["id"], pace])
         page.wait_for_selector(f"#table[data-match='{host['id']}']")
         return match
 
@@ -131,3 +148,20 @@ def say(page, text):
     page.fill("#talk-text", text)
     page.press("#talk-text", "Enter")
     page.wait_for_function("() => !document.getElementById('talk-text').value")
+
+
+def opened(page, address):
+    page.goto(address)
+    page.wait_for_selector("dialog[open], #table[data-waiting]")
+    return page
+
+
+def own_moves(match):
+    return [event.action for event in match.game.history if event.seat == 0]
+
+
+def play_on(pages, stop_at=10**6):
+    for page in pages:
+        page.evaluate(PLAY_ON, stop_at)
+    for page in pages:
+        page.wait_for_function("() => window.done", polling=100, timeout=300_000)

@@ -1,23 +1,34 @@
 """Playing through the page's routes, with no page."""
 
 import contextlib
+import functools
 import json
 import threading
 from unittest import mock
 
+import httpx2
 from fastapi.testclient import TestClient
 
 from chupate.agents import load_agent
 from chupate.envs import Rules
-from chupate.play.web import routes as web
+from chupate.play.match.storage import DataFolder
 from chupate.play.web import serving
+from chupate.play.web.lobby import Lobby
+from chupate.play.web.routes import make_app
+from chupate.play.web.view import page_config
 
 NEW = {"rules": {"players": 3, "speech": True}, "opponents": ["heuristic"]}
 
 
+@functools.cache
+def adviser():
+    return load_agent("search-8", seed=0)
+
+
 def app_of(host="127.0.0.1", key=None, seed=None, **agents):
     agents["heuristic"] = load_agent("heuristic")
-    return web.make_app(agents, load_agent("search-8", seed=0), Rules(4), ["heuristic"], seed=seed, host=host, key=key)
+    config = page_config(agents, Rules(4), ["heuristic"])
+    return make_app(Lobby(agents, DataFolder()), adviser(), config, seed, host, key)
 
 
 def client_of(*arguments, **options):
@@ -46,16 +57,24 @@ def watching(client, state, pace):
         yield filter(None, (json.loads(line.removeprefix("data: ")) for line in stream.iter_lines() if line))
 
 
+@contextlib.contextmanager
+def live_client(app):
+    """A client of a real server, which has the server's `lobby`."""
+    with listening(app) as address, httpx2.Client(base_url=address, timeout=60, trust_env=False) as client:
+        client.lobby = app.state.lobby
+        yield client
+
+
 def look(client, state):
     return client.get(f"/api/matches/{state['id']}").json()
 
 
-def send(client, state, **deed):
-    return client.post(f"/api/matches/{state['id']}", json={"version": state["version"], **deed})
+def send(client, state, **command):
+    return client.post(f"/api/matches/{state['id']}", json={"version": state["version"], **command})
 
 
-def next_deed(state):
-    playable = [each["card"] for each in state["hand"] if not each["why_not"]]
+def next_command(state):
+    playable = [held["card"] for held in state["hand"] if not held["why_not"]]
     actions = {"card": (playable or [52])[0], "suit": 48, "ultima": 53, "call_out": 56}
     if state["waiting"] in actions:
         return {"do": "act", "action": actions[state["waiting"]]}
@@ -64,14 +83,14 @@ def next_deed(state):
 
 def play_on(client, state, until):
     while state["waiting"] != until:
-        state = send(client, state, **next_deed(state)).json()
+        state = send(client, state, **next_command(state)).json()
     return state
 
 
 def play_together(client, states, until):
     while (state := look(client, states[0]))["waiting"] != until:
         state = look(client, states[(state["asked"] or [0])[0]])
-        assert send(client, state, **next_deed(state)).status_code == 200
+        assert send(client, state, **next_command(state)).status_code == 200
     return state
 
 

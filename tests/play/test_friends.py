@@ -10,36 +10,35 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
 import pytest
 import segno
-from routes import NEW, app_of, client_of, listening, look, next_deed, send, watching, with_friends
+from routes import NEW, app_of, client_of, live_client, look, next_command, send, watching, with_friends
 from table import card, deck
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules
 from chupate.envs.core.log import DEALT, GETS, RESHUFFLE
 from chupate.envs.game import position_of
-from chupate.play.web import clock, room, serving
+from chupate.play.match.storage import MatchSetup
+from chupate.play.web import room, serving
 
 SO_ATTACH_FILTER = 26  # which Python does not name
 
 
 @pytest.fixture
 def client():
-    return client_of()
+    with client_of() as client:  # which keeps one event loop for all its requests
+        yield client
 
 
 @pytest.fixture
 def live():
-    """A client of a real server, which it keeps as `lobby`."""
-    with listening(app := app_of()) as address, httpx2.Client(base_url=address, timeout=60, trust_env=False) as client:
-        client.lobby = app.state.lobby
+    with live_client(app_of()) as client:
         yield client
 
 
 def set_table(client, state, *hands, **options):
-    client.lobby.seat(state["id"])[0].match.games[-1] = Game.position(hands, "6o", speech=True, **options)
+    client.lobby.find(state["id"])[0].match.games[-1] = Game.position(hands, "6o", speech=True, **options)
 
 
 def test_friends_take_their_seats_and_no_card_is_shown_before_all_have(client):
@@ -64,7 +63,7 @@ def test_a_link_acts_for_its_own_seat_alone(client):
     assert client.post(f"/api/invitations/{host['id']}", json={"name": "Eva"}).status_code == 404
     ana, luis = with_friends(client, "Luis")
     assert ana["id"].partition(".")[2] not in json.dumps(luis)
-    assert "not your turn" in send(client, luis, **next_deed(ana)).json()["error"]
+    assert "not your turn" in send(client, luis, **next_command(ana)).json()["error"]
     assert send(client, luis, do="give_to_bot", seat=0).status_code == 403
     for wrong in (ana["id"][:-1], ana["id"].partition(".")[0], "ñ.ñ"):
         assert client.get(f"/api/matches/{wrong}").status_code == 404
@@ -74,7 +73,7 @@ def test_a_link_acts_for_its_own_seat_alone(client):
 def test_with_a_key_only_its_holder_starts_a_match():
     client = client_of("0.0.0.0", key="abc")
     assert [client.post(f"/api/matches?{key}", json=NEW).status_code for key in ("", "key=ñ")] == [403, 403]
-    assert [client.get(f"/api/offer?{key}").json()["may_start"] for key in ("", "key=abc")] == [False, True]
+    assert [client.get(f"/api/config?{key}").json()["may_start"] for key in ("", "key=abc")] == [False, True]
     host = client.post("/api/matches?key=abc", json=NEW | {"friends": [1]}).json()
     assert client.post(f"/api/invitations/{host['invitation']}", json={"name": "Luis"}).status_code == 200
 
@@ -84,12 +83,12 @@ def test_other_peoples_talk_spoils_no_move_and_talk_has_limits(client, monkeypat
     for _ in range(room.TALK_LINES):
         luis = send(client, luis, do="talk", text="hola").json()
     assert "too much talk" in send(client, luis, do="talk", text="hola").json()["error"]
-    ana = send(client, ana, **next_deed(ana)).json()
+    ana = send(client, ana, **next_command(ana)).json()
     monkeypatch.setattr(room, "MAX_BYTES", 1000)
     assert "no room for more talk" in send(client, ana, do="talk", text="hola").json()["error"]
     monkeypatch.setattr(room, "MAX_BYTES", 100)
     asked = look(client, luis if ana["asked"] == [1] else ana)
-    assert "too long" in send(client, asked, **next_deed(asked)).json()["error"]
+    assert "too long" in send(client, asked, **next_command(asked)).json()["error"]
 
 
 def test_two_presses_at_once_give_one_penalty(live):
@@ -103,7 +102,7 @@ def test_two_presses_at_once_give_one_penalty(live):
 
 
 def test_the_server_runs_the_clocks_and_the_bots_while_somebody_looks(live, monkeypatch):
-    monkeypatch.setitem(clock.SPEECH_SECONDS, "instant", 0.01)
+    monkeypatch.setitem(room.SPEECH_SECONDS, "instant", 0.01)
     ana, luis = with_friends(live, "Luis")
     set_table(live, ana, "1b 3b", "3o 4e", "1o 3e 5c", seat=1)
     with watching(live, ana, "paused") as views:
@@ -131,9 +130,9 @@ def test_the_host_gives_only_an_absent_friends_seat_to_a_bot_and_they_can_come_b
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems give such a connection up by themselves")
 def test_a_phone_that_leaves_the_network_is_soon_away(monkeypatch):
-    monkeypatch.setattr(serving, "DEAF_SECONDS", 0.2)
+    monkeypatch.setattr(serving, "STALL_SECONDS", 0.2)
     monkeypatch.setattr(room, "PING_SECONDS", 0.05)
-    with listening(app_of()) as address, httpx2.Client(base_url=address, timeout=60, trust_env=False) as client:
+    with live_client(app_of()) as client:
         ana, luis = with_friends(client, "Luis")
         with socket.create_connection(("127.0.0.1", client.base_url.port)) as phone:
             phone.sendall(f"GET /api/matches/{luis['id']}/events HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
@@ -146,9 +145,9 @@ def test_a_phone_that_leaves_the_network_is_soon_away(monkeypatch):
 
 def test_a_screen_that_reads_nothing_delays_nobody_and_a_seat_keeps_its_newest_screens():
     async def scene():
-        setup = {"rules": {"players": 2}, "opponents": ["heuristic"], "seed": 0, "name": "Ana", "hints": None}
-        table = await app_of().state.lobby.start(**setup, friends=[1])
-        stalled, *newer = (table.watch(0, "en", "paused") for _ in range(room.MAX_SCREENS + 1))
+        setup = MatchSetup(rules={"players": 2}, opponents=["heuristic"], friends=[1])
+        table = await app_of().state.lobby.start(setup, seed=0)
+        stalled, *newer = (table.watch(0, "en", "paused") for _ in range(room.MAX_PAGES + 1))
         await anext(stalled)
         await table.join("Luis")
         assert (await table.view(1, "en"))["waiting"] == "others"
@@ -162,13 +161,12 @@ def test_a_screen_that_reads_nothing_delays_nobody_and_a_seat_keeps_its_newest_s
 
 def test_a_bot_that_fails_stops_the_clock_and_gives_no_card_away(capsys):
     app = app_of(broken=load_agent(lambda observation, action_mask: 54))
-    with listening(app) as address, httpx2.Client(base_url=address, timeout=60, trust_env=False) as client:
-        client.lobby = app.state.lobby
+    with live_client(app) as client:
         state = client.post("/api/matches", json={"rules": {}, "opponents": ["broken"]}).json()
         set_table(client, state, "1b 3b", "3o 4o", seat=1)
         with watching(client, state, "instant") as views:
-            failed = next(view for view in views if view["trouble"])
-    assert (failed["trouble"], "4 de oros" in json.dumps(failed)) == ("bot_failed", False)
+            failed = next(view for view in views if view["failure"])
+    assert (failed["failure"], "4 de oros" in json.dumps(failed)) == ("bot_failed", False)
     assert "4 de oros" in capsys.readouterr().err
 
 
@@ -176,8 +174,8 @@ def order_of(game):
     """The shuffle that gives a game's deal and draws."""
     log, players = position_of(game).events.tolist(), game.rules.players
     assert RESHUFFLE not in [kind for kind, _, _ in log]
-    hands = [[value for kind, seat, value in log if (kind, seat) == (DEALT, each)] for each in range(players)]
-    dealt = [each for cards in zip(*hands, strict=True) for each in cards]
+    hands = [[value for kind, seat, value in log if (kind, seat) == (DEALT, player)] for player in range(players)]
+    dealt = [number for cards in zip(*hands, strict=True) for number in cards]
     used = [*dealt, log[len(dealt)][2], *(value for kind, _, value in log if kind == GETS)]
     return [*used, *sorted(set(deck(game.rules)) - set(used))]
 
@@ -190,7 +188,7 @@ def test_twin_games_that_differ_only_in_hidden_cards_send_a_seat_the_same_bytes(
         """Her stream, the answers to her requests, her hints and her review. The first game writes the script."""
         nonlocal match
         ana, luis = with_friends(client, "Luis", opponents=["scripted" if script else "heuristic"], hints=True)
-        match, sent = app.state.lobby.seat(ana["id"])[0].match, []
+        match, sent = app.state.lobby.find(ana["id"])[0].match, []
         match.games[0] = Game(rules, order=order)
         match.seats[2].agent.name = "bot"
         with client.stream("GET", f"/api/matches/{ana['id']}/events?pace=paused") as stream:
@@ -198,22 +196,22 @@ def test_twin_games_that_differ_only_in_hidden_cards_send_a_seat_the_same_bytes(
             sent.append(next(events))
             while not match.game.over:
                 state = look(client, luis if match.asked == [1] else ana)
-                deed = next_deed(state)
+                command = next_command(state)
                 if state["waiting"] in ("card", "suit") and script:
-                    deed["action"] = script[len(match.game.history)]
+                    command["action"] = script[len(match.game.history)]
                 if state["waiting"] == "card" and state["seat"] == 0:
                     sent.append(client.get(f"/api/matches/{ana['id']}/hint").text)
-                answer = send(client, state, **deed)
+                answer = send(client, state, **command)
                 sent += [answer.text] * (state["seat"] == 0)
                 sent.append(next(line for line in events if f'"version":{answer.json()["version"]},' in line))
         sent.append(client.get(f"/api/matches/{ana['id']}/games/1/review").text)
         return re.sub(r'"id":"[^"]+"', "", "\n".join(sent)), match.game
 
     match = None
-    with listening(app) as address, httpx2.Client(base_url=address, timeout=60, trust_env=False) as client:
+    with live_client(app) as client:
         _, played = sent_to_ana(order_of(Game(rules, seed=9)))
         script += [move.action for move in played.history]
         (first, one), (second, other) = (sent_to_ana(order_of(played.seen_by(0).imagine(seed))) for seed in (1, 2))
     assert all(set(one.hand(seat)) != set(other.hand(seat)) for seat in (1, 2) if seat != one.winner)
     assert first == second
-    assert first.count('"win_chance"') > 3
+    assert first.count('{"chances"') > 3

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 from paths import STORED
-from routes import NEW, client_of, look, next_deed, play_on, play_together, played_until, send, with_friends
+from routes import NEW, client_of, look, next_command, play_on, play_together, played_until, send, with_friends
 
 from chupate.agents import load_agent
 from chupate.envs import InputError, load_record
-from chupate.play.match import folder
+from chupate.play.match import storage
 
 
 def file_of(state):
@@ -35,7 +35,7 @@ def test_a_match_that_is_restarted_again_and_again_ends_as_an_unbroken_one_does(
         if state["version"] % 9 == 0:
             client = server()
             assert look(client, state) == state
-        state = send(client, state, **next_deed(state)).json()
+        state = send(client, state, **next_command(state)).json()
     assert without_id(state) == without_id(unbroken)
     records = sorted(path.read_text("utf-8") for path in Path("data").glob("*.json"))
     assert (len(records), records[::2]) == (4, records[1::2])
@@ -43,9 +43,9 @@ def test_a_match_that_is_restarted_again_and_again_ends_as_an_unbroken_one_does(
 
 def test_a_move_that_is_sent_again_after_a_restart_is_made_once():
     before = client_of().post("/api/matches", json=NEW).json()
-    for deed in ({"do": "talk", "text": "hola"}, next_deed(before)):
-        after = send(client_of(), before, **deed).json()
-        assert send(client_of(), before, **deed).status_code == 409
+    for command in ({"do": "talk", "text": "hola"}, next_command(before)):
+        after = send(client_of(), before, **command).json()
+        assert send(client_of(), before, **command).status_code == 409
         before = look(client_of(), before)
         assert before == after
 
@@ -58,11 +58,11 @@ def test_a_full_disk_is_said_plainly_and_the_move_can_be_made_later(monkeypatch,
     state = client.post("/api/matches", json=NEW).json()
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        for answer in (send(client, state, **next_deed(state)), client.post("/api/matches", json=NEW)):
+        for answer in (send(client, state, **next_command(state)), client.post("/api/matches", json=NEW)):
             assert (answer.status_code, "disk may be full" in answer.json()["error"]) == (507, True)
     assert "No space left on device" in capsys.readouterr().err
     assert look(client, state) == look(client_of(), state) == state
-    assert send(client, state, **next_deed(state)).status_code == 200
+    assert send(client, state, **next_command(state)).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,7 @@ def test_a_full_disk_is_said_plainly_and_the_move_can_be_made_later(monkeypatch,
         lambda text: text.replace('"version":2', '"version":3'),
         lambda text: text.replace('"deeds":[]', '"deeds":[[0,"act",54]]'),
         lambda text: text.replace('"deeds":[]', '"deeds":[[0,"talk",5]]'),
+        lambda text: text.replace('"secrets"', '"passwords"'),
         lambda text: text.replace('"deeds":[]', '"deeds":[[0,"dance",null]]'),
     ],
 )
@@ -134,7 +135,7 @@ def rating_of_a_match(client, name, hints):
         if state["waiting"] in ("card", "suit") and hints:
             assert client.get(f"/api/matches/{state['id']}/hint").status_code == 200
             hints -= 1
-        state = send(client, state, **next_deed(state)).json()
+        state = send(client, state, **next_command(state)).json()
     return client.get(f"/api/matches/{state['id']}/rating").json()
 
 
@@ -153,14 +154,14 @@ def test_the_rating_names_the_opponents_that_its_judge_cannot_model():
 
 
 def test_the_folder_has_a_limit(monkeypatch):
-    monkeypatch.setattr(folder, "MAX_FILES", 1)
+    monkeypatch.setattr(storage, "MAX_FILES", 1)
     assert [client_of().post("/api/matches", json=NEW).status_code for _ in range(2)] == [200, 507]
 
 
 def test_by_default_games_go_to_the_platforms_folder_for_user_data(monkeypatch):
     monkeypatch.delenv("CHUPATE_DATA")
-    assert folder.DataFolder().path.name == "chupate"
-    assert folder.DataFolder().path.is_absolute()
+    assert storage.DataFolder().path.name == "chupate"
+    assert storage.DataFolder().path.is_absolute()
 
 
 def test_a_folder_that_cannot_be_written_is_refused_at_once(refused):
@@ -178,8 +179,8 @@ def test_the_stored_match_goes_on():
         ("Luis", 0, "2½"),
         ("Gato", 0, "7½"),
     ]
-    assert (ana["game"], [each["card"] for each in luis["hand"]]) == (2, [5, 14, 15, 17, 33])
-    assert send(client, luis, **next_deed(luis)).status_code == 200
+    assert (ana["game"], [held["card"] for held in luis["hand"]]) == (2, [5, 14, 15, 17, 33])
+    assert send(client, luis, **next_command(luis)).status_code == 200
 
 
 def test_the_stored_match_with_a_secret_seed_goes_on():
@@ -187,8 +188,8 @@ def test_the_stored_match_with_a_secret_seed_goes_on():
     shutil.copy(STORED / "match-v2.json", "data-matches/1.json")
     secrets, client = json.loads((STORED / "match-v2.json").read_text("utf-8"))["secrets"], client_of()
     luis = look(client, {"id": f"1.{secrets[1]}"})
-    assert (luis["game"], [each["card"] for each in luis["hand"]]) == (2, [17, 24, 29, 45, 46])
-    assert send(client, luis, **next_deed(luis)).status_code == 200
+    assert (luis["game"], [held["card"] for held in luis["hand"]]) == (2, [17, 24, 29, 45, 46])
+    assert send(client, luis, **next_command(luis)).status_code == 200
 
 
 def test_the_stored_record_says_which_moves_had_a_hint():

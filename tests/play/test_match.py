@@ -14,12 +14,11 @@ from table import any_rules, card, cards, finished_game, play, random_game, seed
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules, load_record, save_record
 from chupate.envs.match import match_winners
-from chupate.play.match.advice import hint, reviewed
+from chupate.play.match.advice import review_game
 from chupate.play.match.language import move_in_words, sentence, words
 from chupate.play.match.match import Match
-from chupate.play.match.seats import NAMES
+from chupate.play.match.seats import NAMES, ScriptedSpeech
 from chupate.play.match.story import Line, Refusal, tell
-from chupate.play.match.tipsy import Tipsy
 
 
 def match_at(hands, top, speech=True, friends=(), **options):
@@ -32,7 +31,7 @@ def match_at(hands, top, speech=True, friends=(), **options):
 
 
 def told(match, seat=0):
-    return " ".join(sentence(line, "en", NAMES, seat) for _, line in match.heard_by(seat))
+    return " ".join(sentence(line, "en", NAMES, seat) for _, line in match.lines_for(seat))
 
 
 def test_most_wins_takes_a_match_then_fewest_glasses_and_else_it_is_shared():
@@ -122,7 +121,7 @@ def test_a_winning_person_shares_the_glasses_before_they_count():
 @pytest.mark.parametrize(("moves", "lapse"), [("2o", "saydos"), ("2o silent", "silent")])
 def test_bots_lapse_now_and_then_and_more_as_they_drink(moves, lapse):
     game = play(Game.position(["2o 4e", "1c"], "6o", speech=True), moves)
-    bots = (Tipsy(load_agent("heuristic"), 0, had) for had in (0, 40))
+    bots = (ScriptedSpeech(load_agent("heuristic"), 0, had) for had in (0, 40))
     sober, drunk = (np.mean([bot.act(game) == card(lapse) for _ in range(2000)]) for bot in bots)
     assert 0.03 < sober < 0.2 < drunk < 0.6
 
@@ -225,8 +224,8 @@ def test_the_matchs_result_is_explained(first, second, result):
 
 def test_a_hint_values_every_move_and_a_winning_one_is_certain():
     adviser = load_agent("search-32", seed=0)
-    assert hint(match_at(["5o", "1c 3c", "1b", "4b"], "6o").history_for_hint(), adviser) == {card("5o"): 1.0}
-    values = hint(match_at(["1o 3o 4o 5o 12o 6c", "1c 3c"], "6o").history_for_hint(), adviser)
+    assert adviser.action_values(match_at(["5o", "1c 3c", "1b", "4b"], "6o").history_for_hint()) == {card("5o"): 1.0}
+    values = adviser.action_values(match_at(["1o 3o 4o 5o 12o 6c", "1c 3c"], "6o").history_for_hint())
     assert sorted(values) == cards("1o 3o 4o 5o 12o 6c")
     assert next(iter(values.values())) == max(values.values()) < 1
 
@@ -306,19 +305,21 @@ def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupat
 
 def test_a_persons_review_leaves_out_the_silence_that_was_chosen_for_them():
     game = play(Game.position(["2o 3o 4e", "1c 5b"], "6o", speech=True), "2o silent")
-    assert [each.decision.action for each in reviewed(game.seen_by(0), load_agent("search-32")).choices] == [card("2o")]
+    assert [decision.action for decision, _ in review_game(game.seen_by(0), load_agent("search-32")).choices] == [
+        card("2o")
+    ]
 
 
 def test_a_review_tells_of_a_slip_that_threw_a_sure_win_away():
     match = match_at(["5o", "1o"], "6o")
     match.talk("dos"), match.advance()
-    (slip,) = reviewed(match.game.seen_by(0), load_agent("search-32")).slips
+    (slip,) = review_game(match.game.seen_by(0), load_agent("search-32")).slips
     assert "when your chance of winning was 100%" in sentence(slip, "en", NAMES)
 
 
 def test_a_review_says_whose_offence_was_let_pass():
     game = play(Game.position(["1c 5b", "2o 3o 4e"], "6o", speech=True, seat=1), "2o saydos silent")
-    ((decision, scene),) = reviewed(game.seen_by(0), load_agent("search-32")).choices
+    ((decision, scene),) = review_game(game.seen_by(0), load_agent("search-32")).choices
     assert move_in_words(decision.action, scene, NAMES, "en") == "let Toro get away with “Dos”"
     assert move_in_words(card("callout"), scene, NAMES, "es") == "cantar el «dos» de Toro"
 
@@ -427,8 +428,8 @@ def test_whatever_people_do_a_match_asks_somebody_and_a_refusal_changes_nothing(
         assert match.asked
         seat = int(random.choice([*match.asked * 3, *friends]))
         actions = [*match.game.legal_actions() * 2, *cards("ultima silent callout")]
-        deed = random.choice([0] * 6 + [1, 2, 3, 4])
-        before = match.position, match.told, match.asked
+        command = random.choice([0] * 6 + [1, 2, 3, 4])
+        before = match.position, match.line_count, match.asked
         try:
             [
                 partial(match.act, int(random.choice(actions))),
@@ -436,6 +437,6 @@ def test_whatever_people_do_a_match_asks_somebody_and_a_refusal_changes_nothing(
                 partial(match.let_bot_play, seat > 0 and not match.seats[seat].bot),
                 partial(match.share, match.score.usual_share),
                 match.next_game,
-            ][deed](seat)
+            ][command](seat)
         except Refusal:
-            assert (match.position, match.told, match.asked) == before
+            assert (match.position, match.line_count, match.asked) == before

@@ -20,7 +20,7 @@ OLD_MATCH = (STORED / "match-v1.json").read_bytes()
 
 
 def hand(state):
-    return [each["card"] for each in state["hand"]]
+    return [held["card"] for held in state["hand"]]
 
 
 def test_a_fresh_match_cannot_be_followed_through_the_children_of_its_seed():
@@ -78,10 +78,10 @@ def test_a_table_with_friends_refuses_a_typed_seed(seed):
 
 def test_the_servers_seed_is_told_to_no_visitor_and_deals_only_the_first_match_alone():
     client = client_of(seed=987654321)
-    assert "987654321" not in client.get("/api/offer").text
+    assert "987654321" not in client.get("/api/config").text
     assert client.post("/api/matches", json=NEW | {"name": ""}).status_code == 422
     started = [client.post("/api/matches", json=NEW | new).json() for new in ({"friends": [1]}, {"seed": "0"}, {}, {})]
-    friends, typed, first, second = (client.app.state.lobby.seat(state["id"])[0].match.seed for state in started)
+    friends, typed, first, second = (client.app.state.lobby.find(state["id"])[0].match.seed for state in started)
     assert (typed, first, min(friends, second) >= 2**63) == (0, 987654321, True)
 
 
@@ -103,7 +103,7 @@ def test_the_folder_of_records_holds_no_secret():
     client = client_of()
     states = with_friends(client, "Luis")
     play_together(client, states, "next_game")
-    saved = client.app.state.lobby.seat(states[0]["id"])[0].saved
+    saved = client.app.state.lobby.find(states[0]["id"])[0].saved
     (published,) = (file.read_text("utf-8") for file in Path("data").rglob("*") if file.is_file())
     assert not [secret for secret in (str(saved.seed), saved.invitation, *saved.secrets) if secret in published]
     assert sys.platform == "win32" or Path("data-matches").stat().st_mode & 0o077 == 0

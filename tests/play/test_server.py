@@ -13,19 +13,19 @@ import ifaddr
 import pytest
 from packaging.requirements import Requirement
 from paths import ROOT
-from routes import NEW, client_of, next_deed, played_until, send
+from routes import NEW, app_of, client_of, live_client, next_command, played_until, send
 
 from chupate.agents import load_agent
 from chupate.envs import Rules, action_name, load_record
 from chupate.envs.records import retrace
-from chupate.play.web import routes as web
-from chupate.play.web import serving
-from chupate.play.web.offer import label, offer
+from chupate.play.web import lobby, routes, serving
+from chupate.play.web.view import page_config, short_label
 
 
 @pytest.fixture
 def client():
-    return client_of()
+    with client_of() as client:  # which keeps one event loop for all its requests
+        yield client
 
 
 def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
@@ -36,7 +36,10 @@ def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
         if state["waiting"] == "card":
             assert client.get(f"{address}/games/{state['game']}").status_code == 409
             hints[len(responses) - 1] = client.get(f"{address}/hint").json()
-        responses.append(send(client, state, **next_deed(state)))
+        responses.append(send(client, state, **next_command(state)))
+
+    assert hints
+    assert all(hint["chances"] for hint in hints.values())
 
     # What the person has seen by each position of each game, from the records.
     positions = {}
@@ -55,16 +58,16 @@ def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
         state["lines"] = [line for line in state["lines"] if line["number"] >= max(starts, default=0)]
         named = set(re.findall(r"\w+ de (?:oros|copas|espadas|bastos)", str(state)))
         assert named <= set(map(action_name, seen))
-        assert [each["card"] for each in state["hand"]] == hand
-        assert {action for action, _ in hints.get(place, {}).get("choices", [])} <= {*hand, 52}
+        assert [held["card"] for held in state["hand"]] == hand
+        assert {action for action, _ in hints.get(place, {}).get("chances", [])} <= {*hand, 52}
         assert ("987654321" in response.text) == (state["waiting"] == "over")
         # Any new field must be looked at here, before it can carry a card as a number.
         assert " ".join(state) == (
             "rules game finished seat people empty asked hints waiting prompt top suit direction debt stock turn hand "
             "suits why_not_draw may_say_ultima ultima_ready usual_share seats winners result lines seed id version "
-            "invitation away clock trouble may_save"
+            "invitation away clock failure may_save"
         )
-        assert {" ".join(each) for each in state["seats"] + state["lines"]} == {
+        assert {" ".join(part) for part in state["seats"] + state["lines"]} == {
             "name agent holds wins glasses missed",
             "number key seat count text",
         }
@@ -72,8 +75,8 @@ def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
 
 def test_a_stale_or_doubled_move_is_refused(client):
     state = client.post("/api/matches", json=NEW).json()
-    after = send(client, state, **next_deed(state)).json()
-    assert send(client, state, **next_deed(state)).status_code == 409
+    after = send(client, state, **next_command(state)).json()
+    assert send(client, state, **next_command(state)).status_code == 409
     assert client.get(f"/api/matches/{state['id']}").json() == after
 
 
@@ -113,9 +116,9 @@ def test_a_review_has_each_choice_as_the_person_saw_it(client):
     assert client.get(f"{address}/hint?version=1").status_code == 409
     while state["waiting"] != "next_game":
         if state["waiting"] != "bot":
-            hand, holds = [each["card"] for each in state["hand"]], [each["holds"] for each in state["seats"]]
-            seen.append([next_deed(state).get("action"), state["top"], state["debt"], hand, holds])
-        state = send(client, state, **next_deed(state)).json()
+            hand, holds = [held["card"] for held in state["hand"]], [seat["holds"] for seat in state["seats"]]
+            seen.append([next_command(state).get("action"), state["top"], state["debt"], hand, holds])
+        state = send(client, state, **next_command(state)).json()
     review = client.get(f"{address}/games/1/review").json()
     assert review["choices"]
     assert review["won"] == (state["seats"][0]["wins"] == 1)
@@ -133,7 +136,7 @@ def test_a_match_on_a_small_deck(client, deck):
 
 def test_opponents_are_offered_easiest_first_under_labels_that_differ():
     names = ["runs/mine", "search-50", "ppo-v1", "random", "ppo-sober-v1"]
-    assert offer(names, Rules(), names, None)["agents"] == [
+    assert page_config(names, Rules(), names)["agents"] == [
         "random",
         "ppo-sober-v1",
         "ppo-v1",
@@ -146,11 +149,11 @@ def test_opponents_are_offered_easiest_first_under_labels_that_differ():
         for seed in (1, 2, 12)
         for file in ("", "/agent.safetensors")
     ]
-    assert len({label(name, runs) for name in runs}) == len(runs)
+    assert len({short_label(name, runs) for name in runs}) == len(runs)
 
 
 @pytest.mark.parametrize(
-    "deed",
+    "command",
     [
         {"do": "act", "action": 54},
         {"do": "act", "action": -5},
@@ -163,9 +166,9 @@ def test_opponents_are_offered_easiest_first_under_labels_that_differ():
         {"do": "record"},
     ],
 )
-def test_an_illegal_move_is_explained_and_changes_nothing(client, deed):
+def test_an_illegal_move_is_explained_and_changes_nothing(client, command):
     state = client.post("/api/matches", json=NEW).json()
-    answer = send(client, state, **deed)
+    answer = send(client, state, **command)
     assert (answer.status_code, answer.json()["error"][-1]) == (422, ".")
     assert client.get(f"/api/matches/{state['id']}").json() == state
 
@@ -205,18 +208,19 @@ def test_open_to_a_network_it_answers_to_addresses_but_not_to_strange_names():
 def test_bodies_and_open_matches_have_limits(client, monkeypatch):
     assert client.post("/api/matches", content="x" * 5000).status_code == 413
     assert client.post("/api/matches", content=iter([b"x"])).status_code == 411
-    monkeypatch.setattr(web, "MAX_MATCHES", 2)
+    monkeypatch.setattr(lobby, "MAX_MATCHES", 2)
     client = client_of()
     assert [client.post("/api/matches", json=NEW).status_code for _ in range(3)] == [200, 200, 429]
-    monkeypatch.setattr(web, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(lobby, "IDLE_SECONDS", 0)
     client = client_of()
     states = [client.post("/api/matches", json=NEW).json() for _ in range(3)]
     assert client.get(f"/api/matches/{states[0]['id']}").json() == states[0]  # from its file
 
 
-def test_the_page_may_load_nothing_from_elsewhere(client):
-    assert "default-src 'self'" in client.get("/").headers["content-security-policy"]
-    assert client.get("/docs").status_code == 404
+def test_the_page_may_load_nothing_from_elsewhere():
+    with live_client(app_of()) as client:
+        assert "default-src 'self'" in client.get("/").headers["content-security-policy"]
+        assert client.get("/docs").status_code == 404
 
 
 def test_open_to_a_network_it_prints_an_address_that_others_can_reach(monkeypatch):
@@ -262,16 +266,16 @@ def test_the_pages_files_have_their_types_whatever_the_system_says(monkeypatch):
     for suffix in types:
         monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
     client = client_of()
-    for file in Path(web.__file__).with_name("static").iterdir():
+    for file in Path(routes.__file__).with_name("static").iterdir():
         assert client.get(f"/{file.name}").headers["content-type"].split(";")[0] == types[file.suffix]
     assert client.get("/").headers["content-type"].startswith("text/html")
 
 
 def test_an_install_made_of_links_serves_the_page(tmp_path, monkeypatch):
     (tmp_path / "static").mkdir()
-    for file in Path(web.__file__).with_name("static").iterdir():
+    for file in Path(routes.__file__).with_name("static").iterdir():
         (tmp_path / "static" / file.name).symlink_to(file)
     (tmp_path / "private.txt").write_text("not part of the page")
-    monkeypatch.setattr(web, "__file__", str(tmp_path / "web.py"))
+    monkeypatch.setattr(routes, "__file__", str(tmp_path / "web.py"))
     client = client_of()
     assert [client.get(path).status_code for path in ("/", "/app.js", "/%2e%2e/private.txt")] == [200, 200, 404]

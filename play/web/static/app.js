@@ -1,4 +1,4 @@
-// The flow of a match: what the person does goes to the server, and each view that it sends is shown.
+// The flow of a match: send the person's commands to the server, and show the views that it sends back.
 
 import { CALL_OUT, DRAW, SILENT, ULTIMA } from "./cards.js";
 import { adoptChoices, fillSetup, options, readRules, readSetup, refreshSetup, showRules, showSetup, warnOfLosses } from "./dialogs.js";
@@ -6,34 +6,34 @@ import { refreshJoin, renderWaiting, showJoin } from "./friends.js";
 import { ignoreLatePresses } from "./gestures.js";
 import { firstSeat, invitation, keepSeat, key, latestSeat } from "./links.js";
 import { animate, runClock } from "./motion.js";
-import { $, remembered, speak, word, words } from "./page.js";
+import { $, remembered, applyLanguage, word, words } from "./page.js";
 import { showResults } from "./results.js";
 import { showReview } from "./review.js";
-import { insist, pause, request, stopWatching, watch } from "./server.js";
+import { requestWithRetry, pause, request, stopWatching, watch } from "./server.js";
 import { clearHint, focusNextStep, makeSuitPicker, render, renderHint, renderLines } from "./table.js";
 
 const FLIGHT_MS = { slow: 600, normal: 380, fast: 180, instant: 0 }; // the server's clock allows for these
 const TIMED = ["ultima", "call_out"];
 const SLOW_HINT_MS = 5000, SLOW_START_MS = 1500;
 
-const offer = await insist("GET", "offer", { query: { key } });
+const config = await requestWithRetry("GET", "config", { query: { key } });
 const languagePickers = [...document.querySelectorAll("#language, [name=language]")];
-const languageKey = `language for ${offer.language}`; // so that a new --language outranks an old choice
+const languageKey = `language for ${config.language}`; // so that a new --language wins over a remembered choice
 let state;
 let ownLink; // of the seat that this tab has, or has asked for
 let position = 0; // counts the times that the table has moved
 let posting = false;
-let exchanges = Promise.resolve(), views = Promise.resolve();
+let requests = Promise.resolve(), views = Promise.resolve();
 
 const path = (...parts) => ["matches", state.id, ...parts].join("/");
 const dialogIsOpen = () => Boolean(document.querySelector("dialog[open]"));
 
-/** Run one exchange after those before it, so that each sees the position that the last one left. */
-function inTurn(work) {
-  exchanges = exchanges.then(work).catch(recover);
+/** Queue a request behind the earlier ones, so that it sees the position that they led to. */
+function enqueue(work) {
+  requests = requests.then(work).catch(recover);
 }
 
-function tell(text) {
+function showNotice(text) {
   (document.querySelector("dialog[open] .error") ?? $("notice")).textContent = text;
 }
 
@@ -42,16 +42,16 @@ async function recover(error) {
     const another = error.status === 404 && ownLink && latestSeat() !== ownLink && latestSeat();
     state = undefined;
     stopWatching();
-    if (another) return inTurn(() => resume(another)); // another tab has dealt
+    if (another) return enqueue(() => resume(another)); // another tab has started a new match
     $("table").hidden = $("side").hidden = true;
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     showSetup(); // the link is kept: it works again once the server has the right folder and bots
   }
   if (error.status === 409 && state) await look().catch(() => {});
-  tell(!error.status ? word("offline") : error.status === 409 && error.wasCut ? word("was_cut") : error.message);
+  showNotice(!error.status ? word("offline") : error.status === 409 && error.wasCut ? word("was_cut") : error.message);
 }
 
-/** Take a seat, from its first view. */
+/** Take a seat, given its first view. */
 async function enter(view, invitedBy) {
   keepSeat((ownLink = view.id), invitedBy);
   await (views = views.then(() => draw(view, true)));
@@ -60,17 +60,17 @@ async function enter(view, invitedBy) {
   connect();
 }
 
-const resume = async (link) => enter(await insist("GET", `matches/${(ownLink = link)}`));
-const look = async (afresh) => state && show(await insist("GET", path()), afresh);
+const resume = async (link) => enter(await requestWithRetry("GET", `matches/${(ownLink = link)}`));
+const look = async (afresh) => state && show(await requestWithRetry("GET", path()), afresh);
 
-/** Tell the server how this page looks at the table. Its clock stands still while nobody does. */
+/** Open the stream of views at this page's pace. The server's clock stops while every page is hidden or paused. */
 function connect() {
   if (!state || document.hidden) return stopWatching();
   const reconnect = () => pause().then(() => look()).then(connect, recover);
   watch(path("events"), { pace: dialogIsOpen() ? "paused" : $("pace").value }, show, reconnect);
 }
 
-/** Show a view once those before it have been, unless it is out of date. `afresh` tells the whole story again. */
+/** Show a view once those before it have been, unless it is out of date. `afresh` redraws the whole log. */
 function show(next, afresh = false) {
   views = views.then(() => next.id === state?.id && next.version >= state.version && draw(next, afresh)).catch(reportError);
   return views;
@@ -78,84 +78,84 @@ function show(next, afresh = false) {
 
 async function draw(next, afresh) {
   const last = state?.lines.at(-1)?.number ?? -1;
-  afresh ||= next.lines[0]?.number > last + 1; // more has happened than a view tells of
-  const news = next.lines.filter((line) => afresh || line.number > last);
-  const moved = afresh || next.waiting !== state.waiting || news.some((line) => line.key !== "talks");
+  afresh ||= next.lines[0]?.number > last + 1; // some lines were missed
+  const newLines = next.lines.filter((line) => afresh || line.number > last);
+  const moved = afresh || next.waiting !== state.waiting || newLines.some((line) => line.key !== "talks");
   if (moved && TIMED.includes(state?.waiting) && !posting) ignoreLatePresses();
-  if (!afresh && !dialogIsOpen()) await animate(news, next, FLIGHT_MS[$("pace").value]);
+  if (!afresh && !dialogIsOpen()) await animate(newLines, next, FLIGHT_MS[$("pace").value]);
   if (next.id !== state?.id) adoptChoices(next);
-  const troubleIsNews = next.trouble !== state?.trouble;
+  const failureChanged = next.failure !== state?.failure;
   state = next;
   if (moved) {
     position++;
     clearHint();
   }
-  if (moved || troubleIsNews) $("notice").textContent = words.troubles[state.trouble] ?? "";
+  if (moved || failureChanged) $("notice").textContent = words.errors[state.failure] ?? "";
   warnOfLosses(state);
-  renderWaiting(state, offer.local);
-  render(state, offer.labels);
-  renderLines(news, afresh);
+  renderWaiting(state, config.local);
+  render(state, config.labels);
+  renderLines(newLines, afresh);
   runClock(TIMED.includes(state.waiting) && state.clock, moved);
   if (moved) focusNextStep(state);
 }
 
-async function post(deed) {
-  posting = deed.do !== "talk";
+async function post(command) {
+  posting = command.do !== "talk";
   try {
-    await show(await insist("POST", path(), { body: { version: state.version, ...deed } }));
+    await show(await requestWithRetry("POST", path(), { body: { version: state.version, ...command } }));
   } finally {
     posting = false;
   }
 }
 
 /** A move counts only in the position where it was made. */
-function send(deed, stillHolds = (seen) => seen === position) {
+function send(command, stillHolds = (seen) => seen === position) {
   const seen = position;
-  inTurn(() => state && stillHolds(seen) && post(deed));
+  enqueue(() => state && stillHolds(seen) && post(command));
 }
 
 function act(action, whyNot) {
-  if (whyNot) tell(whyNot);
+  if (whyNot) showNotice(whyNot);
   else send({ do: "act", action });
 }
 
-/** It is for the position that the moves under way lead to. Nothing waits for it, and it is dropped if it comes late. */
+/** Ask for a hint once the queued moves are made. It blocks no later move, and is dropped if the table has moved on. */
 function hint() {
-  inTurn(() => {
-    if (!["card", "suit"].includes(state.waiting)) return tell(reason("why_no_hint"));
+  enqueue(() => {
+    if (!["card", "suit"].includes(state.waiting)) return showNotice(reason("why_no_hint"));
     const asked = position, current = () => asked === position;
-    const explain = setTimeout(() => current() && tell(word("compiling")), SLOW_HINT_MS);
-    tell(word("thinking"));
-    insist("GET", path("hint"), { query: { version: state.version }, slow: true })
+    const explain = setTimeout(() => current() && showNotice(word("compiling")), SLOW_HINT_MS);
+    showNotice(word("thinking"));
+    requestWithRetry("GET", path("hint"), { query: { version: state.version }, slow: true })
       .finally(() => clearTimeout(explain))
       .then(
         (answer) => current() && renderHint(answer),
-        (error) => current() && (error.status === 409 ? tell("") : recover(error)),
+        (error) => current() && (error.status === 409 ? showNotice("") : recover(error)),
       );
   });
 }
 
 function review(game) {
-  showReview(game, state, insist("GET", path("games", game, "review"), { slow: true }));
+  showReview(game, state, requestWithRetry("GET", path("games", game, "review"), { slow: true }));
 }
 
 function start() {
   const body = readSetup();
   if (!body) return;
-  inTurn(async () => {
+  enqueue(async () => {
     if (!$("setup").open) return; // pressed twice
-    const old = state, explain = setTimeout(() => tell(word("starting")), SLOW_START_MS);
+    const old = state, explain = setTimeout(() => showNotice(word("starting")), SLOW_START_MS);
     const fresh = await request("POST", "matches", { body, query: { key }, slow: true }).finally(() => clearTimeout(explain));
-    offer.has_seed &&= body.friends.length > 0 || body.seed !== null; // or this match has taken it
+    config.has_seed &&= body.friends.length > 0 || body.seed !== null; // otherwise this match has used --seed up
     await enter(fresh);
     scrollTo(0, 0);
-    if (old) await insist("DELETE", `matches/${old.id}`);
+    if (old) await requestWithRetry("DELETE", `matches/${old.id}`);
   });
 }
 
 function join() {
   const name = $("join-name").value;
-  inTurn(async () => {
+  enqueue(async () => {
     if (!$("join").open) return; // pressed twice
     await enter(await request("POST", `invitations/${invitation}`, { body: { name }, slow: true }), invitation);
     remembered("name", name);
@@ -164,7 +164,7 @@ function join() {
 
 function talk() {
   const typed = $("talk-text").value;
-  inTurn(async () => {
+  enqueue(async () => {
     if (!state || !typed.trim() || $("talk-text").value !== typed) return;
     // A refusal of the second try means that the first arrived.
     await post({ do: "talk", text: typed.trim() }).catch((error) => (error.status === 409 && error.wasCut) || Promise.reject(error));
@@ -174,11 +174,11 @@ function talk() {
 
 function setLanguage(chosen) {
   for (const picker of languagePickers) picker.value = chosen;
-  speak(chosen, offer.words[chosen]);
+  applyLanguage(chosen, config.words[chosen]);
   refreshSetup();
   refreshJoin();
   stopWatching();
-  if (state) inTurn(() => look(true).then(connect));
+  if (state) enqueue(() => look(true).then(connect));
 }
 
 function onKey(event) {
@@ -188,7 +188,7 @@ function onKey(event) {
   const row = [...$(state.waiting === "suit" ? "suits" : "hand").querySelectorAll("button:not([hidden])")];
   const way = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   const control = [...document.querySelectorAll("[aria-keyshortcuts]")].find(
-    (each) => each.ariaKeyShortcuts === event.key.toUpperCase() && !each.closest("[hidden]"),
+    (element) => element.ariaKeyShortcuts === event.key.toUpperCase() && !element.closest("[hidden]"),
   );
   if (way) row.at((row.indexOf(document.activeElement) + way) % row.length)?.focus();
   else if (control) control.matches("input") ? control.focus() : control.click();
@@ -210,13 +210,13 @@ $("draw").onclick = $("stock").onclick = () => act(DRAW, state.why_not_draw);
 $("ultima").onclick = () => {
   // It may be pressed while the card that calls for it is still in the air.
   if (state.may_say_ultima) send({ do: "act", action: ULTIMA }, () => state.may_say_ultima);
-  else tell(reason("why_not_ultima"));
+  else showNotice(reason("why_not_ultima"));
 };
 $("call-out").onclick = () => act(CALL_OUT);
 $("let-pass").onclick = () => act(SILENT);
 $("hint").onclick = hint;
 $("open-review").onclick = () => review(state.game);
-$("open-results").onclick = () => showResults(state.seats[state.seat].name, (route) => insist("GET", path(route), { slow: true }));
+$("open-results").onclick = () => showResults(state.seats[state.seat].name, (route) => requestWithRetry("GET", path(route), { slow: true }));
 $("records").onclick = ({ target }) => target.dataset.game && review(target.dataset.game);
 $("next-game").onclick = () => send({ do: "next_game" }, () => state.waiting === "next_game");
 $("spare").onclick = () => send({ do: "share", counts: state.seats.map(() => 0) });
@@ -245,22 +245,22 @@ $("pace").onchange = () => (remembered("pace", $("pace").value), connect());
 document.onkeydown = onKey;
 document.onvisibilitychange = connect;
 window.onstorage = ({ key, newValue }) => {
-  if (key === "match" && newValue && !state && !invitation) inTurn(() => resume(newValue));
+  if (key === "match" && newValue && !state && !invitation) enqueue(() => resume(newValue));
   if (key === "pace") ($("pace").value = newValue), connect();
 };
 
 for (const picker of languagePickers) {
-  picker.replaceChildren(...options(Object.keys(offer.words), (each) => offer.words[each].name));
+  picker.replaceChildren(...options(Object.keys(config.words), (code) => config.words[code].name));
   picker.onchange = () => setLanguage(remembered(languageKey, picker.value) ?? picker.value);
 }
 $("no-server").remove();
 $("pace").value = remembered("pace") ?? "normal";
-$("talk-text").maxLength = offer.max_talk;
-$("join-name").maxLength = offer.max_name;
-document.body.classList.toggle("guest", !offer.may_start);
+$("talk-text").maxLength = config.max_talk;
+$("join-name").maxLength = config.max_name;
+document.body.classList.toggle("guest", !config.may_start);
 makeSuitPicker();
-fillSetup(offer);
-setLanguage(remembered(languageKey) ?? offer.language ?? (navigator.language.startsWith("es") ? "es" : "en"));
-if (invitation) inTurn(async () => showJoin(await insist("GET", `invitations/${invitation}`)));
-else if (firstSeat) inTurn(() => resume(firstSeat));
+fillSetup(config);
+setLanguage(remembered(languageKey) ?? config.language ?? (navigator.language.startsWith("es") ? "es" : "en"));
+if (invitation) enqueue(async () => showJoin(await requestWithRetry("GET", `invitations/${invitation}`)));
+else if (firstSeat) enqueue(() => resume(firstSeat));
 else showSetup();

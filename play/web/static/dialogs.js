@@ -1,35 +1,35 @@
 // Two dialogs: setting a match up, and the rules.
 
 import { cardFace } from "./cards.js";
-import { $, cardPicture, drawn, make, remembered, word, words } from "./page.js";
+import { $, cardPicture, svgElement, make, remembered, word, words } from "./page.js";
 
 const USUAL_DECK = 40, FRIEND = "";
 const fields = $("setup-form").elements;
-let offer;
-let wanted; // the rules as chosen. A table that cannot have one of them overrides it only for as long as it must.
+let config;
+let wanted; // the rules as chosen. readRules() overrides those that the table cannot have, and leaves these as they are.
 let wantsHints; // undefined until it is chosen
 let match; // the one that dealing would end
-const switches = () => Object.keys(offer.rules).filter((name) => typeof offer.rules[name] === "boolean");
+const switches = () => Object.keys(config.rules).filter((name) => typeof config.rules[name] === "boolean");
 const seatPickers = () => [...$("opponents").querySelectorAll("select")];
 const chosenSeats = () => seatPickers().slice(0, readRules().players - 1).map(({ value }) => value);
 
 export const options = (values, label = String) => values.map((value) => make("option", { value }, label(value)));
 
-export function fillSetup(offered) {
-  offer = offered;
-  $("fan").replaceChildren(...[9, 22, 25, 47].map((card) => drawn(cardFace(card), "card")));
-  fields.players.replaceChildren(...options(offer.names.map((_, seat) => seat + 1).slice(1)));
-  fields.deck.replaceChildren(...options(offer.decks.map(({ cards }) => cards)));
-  Object.assign(fields.person, { value: offer.name ?? remembered("name") ?? "", maxLength: offer.max_name });
+export function fillSetup(fromServer) {
+  config = fromServer;
+  $("fan").replaceChildren(...[9, 22, 25, 47].map((card) => svgElement(cardFace(card), "card")));
+  fields.players.replaceChildren(...options(config.names.map((_, seat) => seat + 1).slice(1)));
+  fields.deck.replaceChildren(...options(config.decks.map(({ cards }) => cards)));
+  Object.assign(fields.person, { value: config.name ?? remembered("name") ?? "", maxLength: config.max_name });
   for (const name of switches()) {
     const text = make("span");
     text.dataset.word = name;
     $("hints").before(make("label", {}, make("input", { type: "checkbox", name }), " ", text));
   }
-  const picker = () => make("select", {}, ...options([FRIEND, ...offer.agents]));
-  $("opponents").replaceChildren(...offer.names.slice(1).map((name) => make("label", {}, make("span", {}, name), picker())));
-  $("opponents").style.setProperty("--longest", `${Math.max(...offer.agents.map(({ length }) => length))}ch`);
-  choose(offer.rules, offer.opponents);
+  const picker = () => make("select", {}, ...options([FRIEND, ...config.agents]));
+  $("opponents").replaceChildren(...config.names.slice(1).map((name) => make("label", {}, make("span", {}, name), picker())));
+  $("opponents").style.setProperty("--longest", `${Math.max(...config.agents.map(({ length }) => length))}ch`);
+  choose(config.rules, config.opponents);
   $("setup-form").oninput = () => ($("setup-error").textContent = "");
   $("setup-form").onchange = ({ target }) => {
     if (target === fields.hints) wantsHints = target.checked;
@@ -39,27 +39,27 @@ export function fillSetup(offered) {
 }
 
 function choose(rules, opponents) {
-  const { refuses } = offer.decks.find(({ cards }) => cards === rules.deck); // so these were not chosen to be off
+  const { refuses } = config.decks.find(({ cards }) => cards === rules.deck); // the deck turned these off, and not the person
   wanted = { ...rules, ...Object.fromEntries(refuses.map((name) => [name, wanted?.[name] ?? true])) };
   seatPickers().forEach((picker, place) => (picker.value = opponents[place % opponents.length]));
 }
 
 /** The rules that a match would have: those wanted, with a deck that seats the players, and the switches that it allows. */
 export function readRules() {
-  const fitting = offer.decks.filter(({ seats }) => seats >= wanted.players);
+  const fitting = config.decks.filter(({ seats }) => seats >= wanted.players);
   const deck = fitting.find(({ cards }) => cards === wanted.deck) ?? fitting[0];
   return { ...wanted, deck: deck.cards, ...Object.fromEntries(deck.refuses.map((name) => [name, false])) };
 }
 
 /** Bring the form into line with the choices, in the page's language. */
 export function refreshSetup() {
-  const rules = readRules(), { refuses } = offer.decks.find(({ cards }) => cards === rules.deck);
+  const rules = readRules(), { refuses } = config.decks.find(({ cards }) => cards === rules.deck);
   fields.players.value = rules.players;
   fields.deck.value = rules.deck;
-  offer.decks.forEach(({ cards, seats }, place) => {
+  config.decks.forEach(({ cards, seats }, place) => {
     Object.assign(fields.deck.options[place], { text: word(seats > 2 ? "deck_of" : "deck_for_two", { cards }), disabled: seats < rules.players });
   });
-  const onlyOne = offer.decks.filter(({ seats }) => seats >= rules.players).length === 1;
+  const onlyOne = config.decks.filter(({ seats }) => seats >= rules.players).length === 1;
   const note = onlyOne ? "deck_too_small" : wanted.deck < USUAL_DECK ? "deck_small" : rules.deck > USUAL_DECK && "deck_48";
   $("deck-note").textContent = note ? word(note, rules) : "";
   for (const name of switches()) Object.assign(fields[name], { checked: rules[name], disabled: refuses.includes(name) });
@@ -69,21 +69,21 @@ export function refreshSetup() {
   });
   const withFriends = chosenSeats().includes(FRIEND);
   fields.hints.checked = wantsHints ?? !withFriends;
-  fields.seed.placeholder = withFriends ? word("seed_secret") : offer.has_seed ? word("seed_from_flag") : "";
+  fields.seed.placeholder = withFriends ? word("seed_secret") : config.has_seed ? word("seed_from_flag") : "";
   $("start").textContent = word(withFriends ? "invite" : "start");
-  const described = (name) => [make("dt", {}, name), make("dd", {}, words.agents[offer.kinds[name]])];
-  $("agents").replaceChildren(...offer.agents.flatMap(described));
+  const described = (name) => [make("dt", {}, name), make("dd", {}, words.agents[config.families[name]])];
+  $("agents").replaceChildren(...config.agents.flatMap(described));
   warnOfLosses();
 }
 
-/** Say what dealing would lose of the match, which another tab may have moved on. */
+/** Warn that dealing ends or leaves the current match. Another tab may have changed it. */
 export function warnOfLosses(state = match) {
   match = state;
   const ends = match && match.waiting !== "over" && match.people.includes(match.seat);
   $("losses").textContent = ends ? word(match.people.length > 1 ? "leaves_friends" : "leaves_match") : "";
 }
 
-/** Make the form say what the match on the table has, wherever it was started. */
+/** Copy the current match's set-up into the form, even if another tab started it. */
 export function adoptChoices(state) {
   choose(state.rules, state.seats.filter((_, seat) => seat !== state.seat).map(({ agent }) => agent ?? FRIEND));
   fields.seed.value = ""; // the same seed would deal the same cards
@@ -93,7 +93,7 @@ export function adoptChoices(state) {
 export function showSetup(state) {
   match = state;
   refreshSetup();
-  $("setup-error").textContent = offer.may_start ? "" : words.troubles.needs_key;
+  $("setup-error").textContent = config.may_start ? "" : words.errors.needs_key;
   $("close-setup").hidden = !state;
   if (!$("setup").open) $("setup").showModal();
   $("setup-fields").scrollTop = 0;
@@ -104,14 +104,14 @@ export function readSetup() {
   const seed = fields.seed.value.trim(), rules = readRules();
   const name = fields.person.value.trim(), seats = chosenSeats();
   const friends = seats.flatMap((chosen, place) => (chosen === FRIEND ? [place + 1] : []));
-  const opponents = seats.map((chosen, place) => chosen || offer.opponents[place % offer.opponents.length]); // a friend's stands in
+  const opponents = seats.map((chosen, place) => chosen || config.opponents[place % config.opponents.length]); // a friend's seat needs a stand-in
   const faults = {
     name_needed: friends.length && !name,
-    bad_seed: seed && !(/^\d+$/.test(seed) && BigInt(seed) <= BigInt(offer.max_seed)),
-    cfr_needs_small: rules.deck >= USUAL_DECK && opponents.some((name) => offer.kinds[name] === "cfr"),
+    bad_seed: seed && !(/^\d+$/.test(seed) && BigInt(seed) <= BigInt(config.max_seed)),
+    cfr_needs_small: rules.deck >= USUAL_DECK && opponents.some((name) => config.families[name] === "cfr"),
   };
   const fault = Object.keys(faults).find((key) => faults[key]);
-  $("setup-error").textContent = fault ? word(fault, { most: offer.max_seed }) : "";
+  $("setup-error").textContent = fault ? word(fault, { most: config.max_seed }) : "";
   ({ name_needed: fields.person, bad_seed: fields.seed })[fault]?.focus();
   if (fault) return null;
   remembered("name", name);

@@ -15,7 +15,7 @@ export function showJoin(table) {
 
 export function refreshJoin() {
   if (invitedTo) $("join-who").textContent = word("join_who", { names: invitedTo.people.join(", ") });
-  if (invitedTo?.empty === 0) $("join-error").textContent = words.troubles.no_seat;
+  if (invitedTo?.empty === 0) $("join-error").textContent = words.errors.no_seat;
 }
 
 /** A button with which the host gives a seat to its bot. */

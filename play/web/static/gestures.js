@@ -1,5 +1,5 @@
 // One gesture makes one move. The first half of a double click changes what lies under the second, and a held key
-// repeats, so both are stopped before any control hears of them.
+// repeats, so both are stopped before they reach any control.
 
 const DOUBLE_MS = 500, DOUBLE_PX = 40;
 const MAY_REPEAT = /^(Arrow|Tab|Page)/;
@@ -11,7 +11,7 @@ function swallow(event) {
   event.stopImmediatePropagation();
 }
 
-/** Phones count no clicks in `detail`, so time and place are compared too. Keys click with a `detail` of 0. */
+/** Phones do not count clicks in `detail`, so compare time and place too. A key's click has a `detail` of 0. */
 function isSecondHalf({ detail, timeStamp, clientX, clientY }) {
   if (!pressed || !detail) return false;
   return detail > 1 || (timeStamp - pressed.time < DOUBLE_MS && Math.hypot(clientX - pressed.x, clientY - pressed.y) < DOUBLE_PX);

@@ -9,7 +9,7 @@ const given = inAddress.get("seat") ?? remembered(seatOf(inAddress.get("join")))
 const checked = (link) => link?.match(/^[\w.-]+/)?.[0];
 
 export const key = inAddress.get("key") ?? remembered("key") ?? "";
-/** One that this browser has yet to answer. Whoever opens it again is back in their seat. */
+/** An invitation that this browser has not accepted yet. Opening an accepted one leads back to its seat. */
 export const invitation = given ? undefined : checked(inAddress.get("join"));
 
 /** The seat that this browser took last. A new tab opens on it. */

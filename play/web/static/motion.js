@@ -1,7 +1,7 @@
 // Cards that fly, words that pop up and time that runs out, so that a move can be followed.
 
 import { cardBack, cardFace } from "./cards.js";
-import { $, drawn, make, word } from "./page.js";
+import { $, svgElement, make, word } from "./page.js";
 
 const PLAYS = ["plays", "plays_drawn", "stacks"];
 const DRAWS = ["draws_one", "draws_two", "takes_debt", "pays_for_silence", "pays_for_dos"];
@@ -18,7 +18,7 @@ function centred(element, box) {
 }
 
 async function fly(svg, from, to, duration, delay = 0) {
-  const card = centred(drawn(svg, "card flying"), to);
+  const card = centred(svgElement(svg, "card flying"), to);
   const x = from.left + from.width / 2 - (to.left + to.width / 2);
   const y = from.top + from.height / 2 - (to.top + to.height / 2);
   const frames = [{ transform: `translate(${x}px, ${y}px) rotate(-12deg) scale(0.7)` }, { transform: "none" }];
@@ -51,7 +51,7 @@ export function animate(lines, state, duration) {
   return Promise.all(flights);
 }
 
-/** Show the `seconds` that the server leaves for speaking, or with none no clock at all. */
+/** Count down the `seconds` that are left for speaking. Without any, hide the countdown. */
 export function runClock(seconds, isNew) {
   $("clock").getAnimations().forEach((animation) => animation.cancel());
   wholeTime = Math.max(isNew ? 0 : wholeTime, seconds);

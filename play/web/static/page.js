@@ -12,20 +12,20 @@ export function make(tag, properties = {}, ...children) {
 }
 
 /** A drawing from cards.js: the only markup that scripts put on the page. */
-export const drawn = (svg, className = "icon") => make("span", { className, innerHTML: svg });
+export const svgElement = (svg, className = "icon") => make("span", { className, innerHTML: svg });
 
 export let words = {};
 
 export const word = (key, values = {}) => (words.page[key] ?? words.labels[key]).replace(/\{(\w+)\}/g, (_, name) => values[name]);
 
 export const cardName = (card) => `${words.grammar.ranks[rankOf(card) - 1]} de ${SUITS[suitOf(card)]}`;
-export const cardPicture = (card) => Object.assign(drawn(cardFace(card), "card"), { role: "img", ariaLabel: cardName(card) });
+export const cardPicture = (card) => Object.assign(svgElement(cardFace(card), "card"), { role: "img", ariaLabel: cardName(card) });
 
 /** Only a certainty reads 100%. */
 export const percent = (share) => `${share < 1 ? Math.min(99, Math.round(100 * share)) : 100}%`;
 
-export function speak(language, itsWords) {
-  words = itsWords;
+export function applyLanguage(language, translations) {
+  words = translations;
   document.documentElement.lang = language;
   for (const element of document.querySelectorAll("[data-word]")) element.textContent = word(element.dataset.word);
   for (const element of document.querySelectorAll("[data-label]")) element.ariaLabel = word(element.dataset.label);

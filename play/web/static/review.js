@@ -1,23 +1,23 @@
 // The review of a finished game: the person's chance at each choice, and the moves that cost most.
 
 import { SUITS, suitIcon } from "./cards.js";
-import { $, cardPicture, drawn, make, percent, word } from "./page.js";
+import { $, cardPicture, svgElement, make, percent, word } from "./page.js";
 
 const WIDTH = 400, HEIGHT = 120, LEFT = 42, MARGIN = 10;
 let latest; // the review last asked for
 
 /** Open the dialog at once, and fill it when the server has been through the game. */
-export async function showReview(game, state, coming) {
-  latest = coming;
+export async function showReview(game, state, pending) {
+  latest = pending;
   $("review-title").textContent = word("review_title", { number: game });
   $("review-summary").textContent = word("reviewing");
   for (const id of ["chart", "mistakes", "review-error"]) $(id).replaceChildren();
   $("review").showModal();
   try {
-    const review = await coming;
-    if (coming === latest) fill(review, state);
+    const review = await pending;
+    if (pending === latest) fill(review, state);
   } catch (error) {
-    if (coming !== latest) return;
+    if (pending !== latest) return;
     $("review-summary").textContent = "";
     $("review-error").textContent = error.message;
   }
@@ -38,7 +38,7 @@ function shape(tag, attributes, ...children) {
   return element;
 }
 
-/** The chance after each move, and then the result. A costly move hangs from the chance that the best one had. */
+/** The chance after each move, and then the result. A line joins a costly move to the chance of the best one. */
 function chart({ choices, costliest, won }) {
   const chances = [...choices.map(({ chance }) => chance), Number(won)];
   const x = (place) => LEFT + MARGIN + (place * (WIDTH - LEFT - 2 * MARGIN)) / choices.length;
@@ -63,11 +63,11 @@ function chart({ choices, costliest, won }) {
     drop.onclick = () => ($(`choice-${place}`).open = true);
     return drop;
   });
-  const told = `${word("chart")} ${chances.map(percent).join(", ")}`;
-  return shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": told }, ...grid, line, ...dots, ...drops);
+  const description = `${word("chart")} ${chances.map(percent).join(", ")}`;
+  return shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": description }, ...grid, line, ...dots, ...drops);
 }
 
-/** A costly move, which opens on the position as the person saw it. */
+/** A costly move, which expands to show the position as the person saw it. */
 function mistake(choice, place, state) {
   const { move, best, top, suit, debt, hand, holds, words } = choice, chances = new Map(choice.chances);
   const valued = (element, action) => {
@@ -83,7 +83,7 @@ function mistake(choice, place, state) {
     best_chance: percent(choice.best_chance),
   });
   const facts = [
-    make("span", { className: "in-play" }, `${word("suit")}:`, drawn(suitIcon(suit)), SUITS[suit]),
+    make("span", { className: "in-play" }, `${word("suit")}:`, svgElement(suitIcon(suit)), SUITS[suit]),
     make("span", {}, `${word("debt")}: ${debt}. ${word("direction")}: ${word(choice.direction > 0 ? "right" : "left")}.`),
     make("span", {}, `${word("cards")}: ${state.seats.map(({ name }, seat) => `${name} ${holds[seat]}`).filter((_, seat) => seat !== state.seat).join(", ")}.`),
   ];

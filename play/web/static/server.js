@@ -2,8 +2,8 @@
 
 import { word } from "./page.js";
 
-const PATIENCE_MS = 300_000; // the first hint waits for the search to compile
-const SILENCE_MS = 5000, RETRY_MS = 1000;
+const SLOW_TIMEOUT_MS = 300_000; // the first hint waits for the search to compile
+const TIMEOUT_MS = 5000, RETRY_MS = 1000;
 let streams = [], watchdog;
 
 const address = (path, query) => `/api/${path}?${new URLSearchParams({ language: document.documentElement.lang, ...query })}`;
@@ -13,16 +13,16 @@ export const pause = () => new Promise((resume) => setTimeout(resume, RETRY_MS))
 /** The answer to a request. A failure has the server's `status`, or none if the server itself did not answer. */
 export async function request(method, path, { body, query, slow } = {}) {
   const sending = body && { headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const signal = AbortSignal.timeout(slow ? PATIENCE_MS : SILENCE_MS);
+  const signal = AbortSignal.timeout(slow ? SLOW_TIMEOUT_MS : TIMEOUT_MS);
   const response = await fetch(address(path, query), { method, signal, ...sending }).catch(() => {});
   const answer = await response?.json().catch(() => {}), status = response?.status;
   if (response?.ok && answer) return answer;
   if (answer?.error || status === 500) throw Object.assign(new Error(answer?.error ?? word("failed")), { status });
-  throw new Error("offline"); // or a proxy's page came
+  throw new Error("offline"); // no answer, or a proxy's error page
 }
 
-/** Ask until the server answers, and meanwhile say that it does not. A move that arrives twice is made once. */
-export async function insist(method, path, options) {
+/** Retry until the server answers, and show the offline notice meanwhile. A move that arrives twice is made once. */
+export async function requestWithRetry(method, path, options) {
   for (let wasCut = false; ; wasCut = true) {
     try {
       const answer = await request(method, path, options);
@@ -42,11 +42,11 @@ export function stopWatching(kept) {
   streams = kept ? [kept] : [];
 }
 
-/** Hear of each new view, until the stream is lost. An older stream ends once this one speaks, so the seat is never empty. */
+/** Call `onView` with each new view. Older streams close only at this one's first message, so the seat never looks away. */
 export function watch(path, query, onView, onLoss) {
   const stream = new EventSource(address(path, query));
   const lose = () => (stopWatching(), onLoss());
-  const expectMore = () => (clearTimeout(watchdog), (watchdog = setTimeout(() => (setOffline(true), lose()), SILENCE_MS)));
+  const expectMore = () => (clearTimeout(watchdog), (watchdog = setTimeout(() => (setOffline(true), lose()), TIMEOUT_MS)));
   streams.push(stream);
   stream.onerror = () => stream === streams.at(-1) && lose();
   stream.onmessage = ({ data }) => {
@@ -54,7 +54,7 @@ export function watch(path, query, onView, onLoss) {
     stopWatching(stream);
     expectMore();
     setOffline(false);
-    if (data !== "null") onView(JSON.parse(data)); // null only shows that the server is there
+    if (data !== "null") onView(JSON.parse(data)); // null is a ping
   };
   expectMore();
 }

@@ -3,11 +3,11 @@
 import { DRAW, NAME_SUIT, SUITS, cardBack, cardFace, directionIcon, glassIcon, rankOf, suitIcon } from "./cards.js";
 import { giveToBot, isHost } from "./friends.js";
 import { seatAddress } from "./links.js";
-import { $, cardName, drawn, make, percent, word, words } from "./page.js";
+import { $, cardName, svgElement, make, percent, word, words } from "./page.js";
 
 const MOST_BACKS = 8;
-// A card's height over its width, the least of its width that a neighbour leaves in sight, and the pixels between two.
-const TALL = 1.54, IN_SIGHT = 0.66, GAP = 8;
+// A card's height over its width, the share of its width that stays visible when cards overlap, and the gap in pixels.
+const ASPECT = 1.54, MIN_VISIBLE = 0.66, GAP = 8;
 const SMALLEST_CAPTION = 10.5; // pixels
 const UNCAPTIONED = ["gets", "talks"];
 let handShown, caption = [];
@@ -17,7 +17,7 @@ export function render(state, labels) {
   $("table").hidden = $("side").hidden = false;
   Object.assign($("table").dataset, { match: state.id, version: state.version, waiting: state.waiting });
   $("game-number").textContent = word("game", { number: state.game, games: state.seats.length });
-  $("own-glasses").replaceChildren(drawn(glassIcon()), state.seats[state.seat].glasses);
+  $("own-glasses").replaceChildren(svgElement(glassIcon()), state.seats[state.seat].glasses);
   $("own-glasses").title = word("glasses");
   renderSeats(state, labels);
   renderMiddle(state);
@@ -57,7 +57,7 @@ function chair(state, number, labels) {
       "span",
       { className: "counts" },
       make("b", { title: word("cards") }, make("i", { role: "img", ariaLabel: word("cards") }), String(seat.holds)),
-      make("span", { title: word("glasses") }, drawn(glassIcon()), seat.glasses),
+      make("span", { title: word("glasses") }, svgElement(glassIcon()), seat.glasses),
     ),
   );
   if (seat.missed) element.append(make("em", { title: word("missed"), role: "img", ariaLabel: `${word("missed")}: ${seat.missed}` }, `⏸ ${seat.missed}`));
@@ -70,9 +70,9 @@ function renderMiddle(state) {
   $("top").innerHTML = cardFace(state.top);
   $("top").ariaLabel = `${word("top")}: ${cardName(state.top)}`;
   $("top-name").textContent = cardName(state.top);
-  $("suit").lastChild.replaceChildren(drawn(suitIcon(state.suit)), SUITS[state.suit]);
+  $("suit").lastChild.replaceChildren(svgElement(suitIcon(state.suit)), SUITS[state.suit]);
   const way = word(state.direction > 0 ? "right" : "left");
-  $("direction").lastChild.replaceChildren(drawn(directionIcon(state.direction)), make("span", {}, way));
+  $("direction").lastChild.replaceChildren(svgElement(directionIcon(state.direction)), make("span", {}, way));
   $("debt").lastChild.textContent = state.debt ? `+${state.debt}` : "0";
   $("debt").classList.toggle("owed", state.debt > 0);
   const names = state.winners.map((seat) => state.seats[seat].name).join(", "); // a line for each would fill the felt
@@ -97,7 +97,7 @@ function renderActions(state) {
     "next-game": during("next_game"),
     "open-review": state.finished === state.game,
     again: during("over"),
-    retry: Boolean(state.trouble) && during("bot"),
+    retry: Boolean(state.failure) && during("bot"),
     "come-back": !seated && !during("over"),
   };
   for (const [id, visible] of Object.entries(shown)) $(id).hidden = !visible;
@@ -112,7 +112,7 @@ function renderActions(state) {
   $("ultima").classList.toggle("urgent", during("ultima"));
 }
 
-/** Somebody's talk must not replace a card while a finger is on it. */
+/** Redraw only if the hand has changed, so that somebody's talk cannot replace a card in the middle of a tap. */
 function renderHand(state) {
   const wanted = JSON.stringify([state.hand, state.waiting, document.documentElement.lang]);
   if (wanted === handShown) return;
@@ -139,10 +139,10 @@ function fitHand() {
   const [largest, between] = ["--largest", "--between"].map((name) => parseFloat(getComputedStyle($("hand")).getPropertyValue(name)));
   const layouts = [1, 2, 3, 4].map((rows) => {
     const columns = Math.ceil(children.length / rows) || 1;
-    const width = Math.min(largest, (clientHeight / rows - between) / TALL, clientWidth / (1 + (columns - 1) * IN_SIGHT));
+    const width = Math.min(largest, (clientHeight / rows - between) / ASPECT, clientWidth / (1 + (columns - 1) * MIN_VISIBLE));
     return { columns, width: Math.floor(width) };
   });
-  const { columns, width } = layouts.reduce((best, each) => (each.width > best.width ? each : best));
+  const { columns, width } = layouts.reduce((best, layout) => (layout.width > best.width ? layout : best));
   const step = Math.floor(Math.min(width + GAP, (clientWidth - width) / (columns - 1 || 1)));
   style.setProperty("--card", `${width}px`);
   style.gridTemplateColumns = `${`${step}px `.repeat(columns - 1)}${width}px`;
@@ -178,7 +178,7 @@ function renderShare(state) {
   $("share").hidden = !sharing;
 }
 
-/** Add lines to the story, or start it again. The felt repeats the latest. */
+/** Add lines to the log, or with `afresh` replace it. The caption on the felt repeats the latest. */
 export function renderLines(lines, afresh) {
   if (afresh) $("lines").replaceChildren();
   $("lines").append(...lines.map((line) => make("p", { className: line.key }, line.text)));
@@ -200,14 +200,14 @@ function fitCaption() {
 }
 new ResizeObserver(() => (fitSeats(), fitCaption())).observe($("felt"));
 
-/** Put each legal move's chance of winning on its card or button. The best comes first in `choices`. */
-export function renderHint({ choices, words }) {
-  for (const [action, chance] of choices) {
+/** Put each legal move's chance of winning on its card or button. The best comes first in `chances`. */
+export function renderHint({ chances, words }) {
+  for (const [action, chance] of chances) {
     const control = action === DRAW ? $("draw") : document.querySelector(`main [data-action="${action}"]`);
     control.dataset.chance = percent(chance);
   }
-  const [[best, chance], ...others] = choices;
-  const rest = others.map(([action, its]) => ` ${words[action]}: ${percent(its)}.`).join("");
+  const [[best, chance], ...others] = chances;
+  const rest = others.map(([action, value]) => ` ${words[action]}: ${percent(value)}.`).join("");
   $("notice").replaceChildren(word("best_move", { move: words[best], chance: percent(chance) }), make("span", { className: "unseen" }, rest));
 }
 
@@ -217,7 +217,7 @@ export function clearHint() {
 
 export function makeSuitPicker() {
   const buttons = SUITS.map((name, suit) => {
-    const button = make("button", { className: "suit", ariaKeyShortcuts: suit + 1 }, drawn(suitIcon(suit)), name);
+    const button = make("button", { className: "suit", ariaKeyShortcuts: suit + 1 }, svgElement(suitIcon(suit)), name);
     button.dataset.action = NAME_SUIT + suit;
     return button;
   });
