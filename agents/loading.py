@@ -171,15 +171,15 @@ def with_search(agent: AgentLike, deals: int = SEARCH_DEALS, seed: int | None = 
     return search
 
 
-def _with_greedy(agent: Any, greedy: bool | None) -> Agent:
+def _with_greedy(agent: Agent, greedy: bool | None) -> Agent:
     """The agent, or a renamed copy of it if it does not yet play as `greedy` says."""
     if greedy is None or getattr(agent, "greedy", None) == greedy:
         return agent
     if not hasattr(agent, "greedy"):
         raise InputError(f"{agent.name}: greedy=, greedy: and sample: are for a network, and this is not one.")
-    changed = copy.copy(agent)
-    changed.greedy, changed.name = greedy, _PREFIXES[greedy] + agent.name.removeprefix(_PREFIXES[not greedy])
-    return changed
+    agent = copy.copy(agent)
+    agent.greedy, agent.name = greedy, _PREFIXES[greedy] + agent.name.removeprefix(_PREFIXES[not greedy])
+    return agent
 
 
 def _has_own_class(agent: Agent) -> bool:
@@ -197,7 +197,7 @@ def _built_in(name: str, target: str, seed: int | None) -> Agent:
 
 
 def _adapt(
-    name: str, player: Any, seed: int | None, greedy: bool | None, scope: Scope = contextlib.nullcontext
+    name: str, player: object, seed: int | None, greedy: bool | None, scope: Scope = contextlib.nullcontext
 ) -> Agent:
     """Whatever a user has made, in memory or in a file of code, as an agent."""
     if isinstance(player, Agent) and hasattr(player, "with_members"):  # a mixture's members are seated in its place
@@ -228,7 +228,7 @@ def _adapt_module(name: str, module: Any, seed: int | None, greedy: bool, scope:
     except Exception as error:
         raise InputError(
             f"{name} cannot play. A network's forward takes uint8 observations (rows, 829) and boolean masks (rows, "
-            f"57), and gives logits (rows, 57) and values (rows,). Any other needs `act`. It raised {describe(error)}"
+            f"57), and gives logits (rows, 57) and values (rows,). Otherwise, define act. It raised {describe(error)}"
         ) from error
     return NetworkAgent(name, module, seed, greedy)
 

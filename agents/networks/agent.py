@@ -92,7 +92,7 @@ class NetworkAgent(Agent, built_in=True):
 
 
 def network_agent_in(agent: Agent, asked_by: str) -> NetworkAgent:
-    """An agent that plays with a network, unwrapped if it came from a user's file. Any other is refused."""
+    """An agent that plays with a network, unwrapped if it came from a user's file. Others are refused."""
     while not isinstance(agent, NetworkAgent):
         if agent.contract.slow or agent.contract.mixes or len(agent.inner_agents) != 1:
             raise InputError(f"{asked_by} takes a torch module, or an agent that plays with one, and not {agent.name}.")

@@ -283,7 +283,7 @@ def _load_state(network: nn.Module, weights: Tensors, strict: bool = True) -> li
     return network.load_state_dict(placed, strict=strict).unexpected_keys
 
 
-def as_class(own: Any) -> Any:
+def as_class(own: OwnNetwork) -> NetworkClass:
     return own.load() if isinstance(own, UserCode) else own
 
 

@@ -121,7 +121,7 @@ def _play_all_deals(
 
 
 def _position(history: History) -> Position:
-    """Any game that fits the history, for what the seat knows of the present."""
+    """One game that fits the history, for what the seat knows of the present."""
     game = history.imagine(0)
     if game.over or game.seat != history.seat:
         now = "the game is over" if game.over else f"seat {game.seat} is to act"

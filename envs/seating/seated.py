@@ -138,7 +138,7 @@ class SeatedAgent:
         self._seats[key] = instance, history, shown + len(masks)
         return answer
 
-    def _new_instance(self) -> Any:
+    def _new_instance(self) -> object:
         own_way = getattr(self.agent, "for_one_seat", None)
         instance: Any = own_way(self._copy) if own_way else self._copy(self.agent)
         seed = seed_from(self._random)
