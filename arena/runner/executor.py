@@ -62,7 +62,7 @@ class Executor:
     def map(
         self, work: Callable[[T], R], tasks: Iterable[T], on_done: Callable[[T, R], object] | None = None
     ) -> Generator[R]:
-        """Yield `work(task)` for each task, in order. Tasks start only as results are asked for.
+        """Yield `work(task)` for each task, in order. A task starts when a thread or worker is free, during a `next`.
 
         Closing the generator stops the work. `on_done` gets each task and its result at once, in any order.
         """
