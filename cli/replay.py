@@ -26,7 +26,7 @@ class Options:
     seat: int | None = None
     """Show only what this seat saw. By default the text shows every hand, and an animation seat 0's."""
     language: Language = "en"
-    """Of the telling."""
+    """The language of the text and the captions."""
     gif: Path | None = None
     """Write an animated GIF to this new file, in place of the text. The game may have up to 500 moves."""
 

@@ -9,18 +9,22 @@ from ..support.attributes import fixed
 from ..support.checks import InputError, brief, whole
 from ..support.compiled.bits import listed
 from ..support.seeds import seed_or_fresh
-from .core.cards import DECKS, action_name
+from .core.cards import DECKS, checked_order
 from .core.position import Position
 from .core.state import NOBODY
 from .histories.positions import Cards, set_up
 from .history import History, history_in
-from .moves import Move as Move  # the first release's pickles look for it here
 from .moves import RecordEntry, Share, Slip, carry_out, is_legal, moves_in, refusal, require_going
 from .render.scene import Scene
 from .render.text import render
 from .rules import RULE_NAMES, Rules, checked_rules, smallest_deck
 
 AnyGame = TypeVar("AnyGame", bound="Game")
+
+
+def _table_field(name: str, doc: str) -> Any:
+    """A read-only attribute of `Game`, from the field of that name in its table."""
+    return property(lambda game: game._position[name], doc=doc)  # noqa: SLF001 (it becomes a member of Game)
 
 
 @fixed(RULE_NAMES, stored=("rules", "seed", "order", "mano"))
@@ -34,16 +38,26 @@ class Game:
         mano: The seat that starts.
     """
 
+    rules: Rules
+    seed: int
+    order: tuple[int, ...] | None
+    turn: int = _table_field("turn", "Whose turn it is. This is `seat`, except while others may point out an offence.")
+    top: int = _table_field("top", "The top card's number.")
+    suit: int = _table_field("suit", "The active suit, from 0 to 3.")
+    direction: int = _table_field("direction", "1 while seats follow in rising order, and -1 once that is reversed.")
+    debt: int = _table_field("debt", "The cards that the seat to act must draw unless it stacks a Dos.")
+    stock_size: int = _table_field("stock_size", "The cards left in the draw pile.")
+
     _history: tuple[int, tuple[RecordEntry, ...]] = (0, ())  # how much of the log has been read, and what was in it
 
     def __init__(
         self, rules: Rules | None = None, seed: int | None = None, order: Sequence[int] | None = None, mano: int = 0
     ) -> None:
-        self.rules = Rules() if rules is None else checked_rules(rules)
-        self.seed = seed_or_fresh(seed)
-        self.order = None if order is None else self._checked_order(order)
+        rules, seed = Rules() if rules is None else checked_rules(rules), seed_or_fresh(seed)
+        order = None if order is None else checked_order(order, DECKS[rules.deck])
+        vars(self).update(rules=rules, seed=seed, order=order)  # quicker than going through each guard
         self.mano = self._checked_seat(mano, "mano")
-        self._position = Position.dealt(self.rules, self.seed, self.order, self.mano)
+        self._position = Position.dealt(rules, seed, order, self.mano)
 
     @classmethod
     def position(
@@ -59,7 +73,7 @@ class Game:
         seat: int = 0,
         set_aside: bool = False,
         seed: int = 0,
-        **options: Any,
+        **options: int | bool,
     ) -> Self:
         """A moment set up by hand. Each seat's history begins here, as if these hands had just been dealt.
 
@@ -78,13 +92,10 @@ class Game:
             seed: shuffles the cards that are not named, and governs reshuffles.
             options: any field of `Rules`.
         """
-        if (
-            isinstance(hands, str)
-            or not isinstance(hands, Sequence)
-            or options.get("players", len(hands)) != len(hands)
-        ):
+        players = len(hands) if isinstance(hands, Sequence) and not isinstance(hands, str) else None
+        if players is None or options.get("players", players) != players:
             raise InputError(f"hands={brief(hands)} must list one hand for each seat, such as ['2o 5c', '10b'].")
-        rules = Rules.from_options({"deck": smallest_deck(len(hands))} | options | {"players": len(hands)})
+        rules = Rules.from_options({"deck": smallest_deck(players)} | options | {"players": players})
         seed = seed_or_fresh(seed)
         position = set_up(rules, hands, top, stock, discards, debt, suit, direction, seat, set_aside, seed)
         return game_at(position, seed, cls)
@@ -95,39 +106,9 @@ class Game:
         return self._position.seat
 
     @property
-    def turn(self) -> int:
-        """Whose turn it is. This is `seat`, except while others may point out an offence."""
-        return self._position["turn"]
-
-    @property
     def question(self) -> str | None:
         """What the seat to act is asked, or None once the game is over."""
         return self._position.question
-
-    @property
-    def top(self) -> int:
-        """The top card's number."""
-        return self._position["top"]
-
-    @property
-    def suit(self) -> int:
-        """The active suit, from 0 to 3."""
-        return self._position["suit"]
-
-    @property
-    def direction(self) -> int:
-        """1 while seats follow in rising order, and -1 when a Siete has turned that round."""
-        return self._position["direction"]
-
-    @property
-    def debt(self) -> int:
-        """The cards that the seat to act must draw unless it stacks a Dos."""
-        return self._position["debt"]
-
-    @property
-    def stock_size(self) -> int:
-        """The cards left in the draw pile."""
-        return self._position["stock_size"]
 
     @property
     def over(self) -> bool:
@@ -233,23 +214,14 @@ class Game:
             return seat
         return whole(name, seat, 0, self.rules.players - 1)
 
-    def _checked_order(self, order: Sequence[int]) -> tuple[int, ...]:
-        deck = listed(DECKS[self.rules.deck])
-        if not isinstance(order, Sequence | np.ndarray) or len(order) != len(deck):
-            raise InputError(f"order={brief(order)} must list all {len(deck)} cards of the deck.")
-        cards = tuple(whole("a card of the order", card, 0, deck[-1]) for card in order)
-        if missing := set(deck) - set(cards):
-            raise InputError(f"order must hold each card of the deck once, and it lacks {action_name(min(missing))}.")
-        return cards
-
 
 def position_of(game: Game) -> Position:
-    """The project's own way under a game. Stepping the position moves the game on."""
+    """For use inside the project. Stepping the position steps the game."""
     return game._position  # noqa: SLF001 (a method would be public)
 
 
 def game_at(position: Position, seed: int, kind: type[AnyGame] = Game) -> AnyGame:  # type: ignore[assignment]
-    """The game on top of a position that follows from no seed."""
+    """A `Game` for a position that was not dealt from a seed."""
     game = object.__new__(kind)
     vars(game).update(rules=position.rules, seed=seed, order=None, mano=position.mano, _position=position)
     return game

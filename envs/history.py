@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from .core.guessing import any_guess, guess
 from .core.log import KIND, KINDS, PLAY, SEAT, SPEAK, VALUE
 from .core.observation import OBSERVATION_SIZE
 from .core.position import Position
-from .core.replay import ARRAY_COLUMNS, as_rows, log_from_bytes, replay, replay_views, seen_part
-from .core.replay import HISTORY_HIGHEST as HISTORY_HIGHEST
-from .core.replay import HISTORY_SHAPE as HISTORY_SHAPE
+from .core.replay import ARRAY_COLUMNS, HISTORY_SHAPE, as_rows, log_from_bytes, replay, replay_views, seen_part
 from .core.state import undealt
 from .histories.notation import parse
 from .histories.story import story
@@ -36,7 +34,7 @@ MAX_GUESSED_EVENTS = 10**9
 
 @dataclass(frozen=True, repr=False)
 class History:
-    """All that one seat has witnessed of a game. It never changes. Equal histories hash alike, and str() tells it.
+    """All that one seat has witnessed of a game. It never changes. Equal histories hash alike, and str() writes it out.
 
     Get one from `Game.seen_by`, `Tables.histories`, `History.parse` or `History.load`.
     """
@@ -111,7 +109,7 @@ class History:
 
         If the seat is to act, the last line is "Legal moves: " and their names, which `action_number` reads.
         """
-        game = self.imagine(0)  # all that the seat can see is the same in any of them
+        game = self.imagine(0)  # what the seat sees is the same in every imagined game
         return describe(game, self.seat, self.rules.max_steps - len(_actions(self)))
 
     def imagine(self, seed: int | None = None) -> "Game":
@@ -132,7 +130,7 @@ class History:
         return f"<History of seat {self.seat} of {self.rules.players}: {len(self.events)} events>"
 
     def _views(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Any guess at the hidden cards shows this seat the same, so one is replayed."""
+        """The seat's last `count` observations and masks. They are the same under any guess at the hidden cards."""
         observations = np.zeros((count, OBSERVATION_SIZE), np.uint8)
         masks = np.zeros((count, ACTIONS), bool)
         log = log_of(self)
@@ -149,22 +147,15 @@ class Guesses(Sequence["Game"]):
     """
 
     def __init__(self, history: History, seeds: np.ndarray) -> None:
-        self.history = history
-        """The history that they all fit."""
-        self._log = log_of(history)
+        self._rules, self._log = history.rules, log_of(history)
         if len(seeds) > (most := MAX_GUESSED_EVENTS // len(self._log)):
             raise InputError(f"This history is so long that count can be {most:,} at most.")
         tables = undealt(history.rules, len(seeds))
         cards = guess(tables, self._log, seeds)
         assert cards is not None
-        self._cards = cards
+        self._cards = cards  # (count, n): those dealt, seat by seat, and then those drawn
         self._seeds = seeds
         self._streams = tables["stream"].copy()
-
-    @property
-    def cards(self) -> np.ndarray:
-        """(count, n) uint8: in each game, the cards that were dealt, seat by seat, and then those drawn, in order."""
-        return self._cards.copy()
 
     def __len__(self) -> int:
         return len(self._seeds)
@@ -173,11 +164,11 @@ class Guesses(Sequence["Game"]):
     def __getitem__(self, index: int) -> "Game": ...
     @overload
     def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> Self: ...
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int | slice | Sequence[int] | np.ndarray) -> "Game | Self":
         from .game import game_at  # Game and History name each other
 
         if isinstance(index, int | np.integer):
-            position = Position.replayed(self.history.rules, self._log, self._cards[index], self._streams[index])
+            position = Position.replayed(self._rules, self._log, self._cards[index], self._streams[index])
             return game_at(position, int(self._seeds[index]))
         if self._seeds[index].ndim != 1:
             raise InputError("Guesses are picked by a whole number, a slice or an array of one dimension.")
@@ -187,14 +178,14 @@ class Guesses(Sequence["Game"]):
 
     def replayed(self) -> tuple[np.ndarray, np.ndarray]:
         """For `Tables.from_games`: all the games as tables, and their whole logs, (count, events, 3)."""
-        tables = undealt(self.history.rules, len(self))
+        tables = undealt(self._rules, len(self))
         tables["stream"] = self._streams
         logs = np.empty((len(self), *self._log.shape), np.uint8)
         replay(tables, self._log, np.ascontiguousarray(self._cards), logs)
         return tables, logs
 
 
-# The project's own ways into a history. As methods they would be public.
+# For use inside the project. As methods these would be public.
 
 
 def history_in(events: np.ndarray, rules: Rules, seat: int) -> History:

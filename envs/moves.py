@@ -36,6 +36,7 @@ class Share(NamedTuple):
 
 RecordEntry = Move | Slip | Share
 
+_PLAY, _SPEAK, _SLIP, _SHARE = map(int, (kinds.PLAY, kinds.SPEAK, kinds.SLIP, kinds.SHARE))
 _MOVES = [[Move(seat, action) for action in range(ACTIONS)] for seat in range(MAX_PLAYERS)]
 
 
@@ -56,13 +57,13 @@ def moves_in(events: np.ndarray) -> list[RecordEntry]:
     """What the seats did in a stretch of a log."""
     entries: list[RecordEntry] = []
     shares = []
-    first, last, slip, share = map(int, (kinds.PLAY, kinds.SPEAK, kinds.SLIP, kinds.SHARE))
-    for kind, seat, value in zip(*events.T.tolist(), strict=True):  # a list for each event would be slower
-        if first <= kind <= last:
+    flat = events.tobytes()  # quicker to read than the array
+    for kind, seat, value in zip(flat[::3], flat[1::3], flat[2::3], strict=True):
+        if _PLAY <= kind <= _SPEAK:
             entries.append(_MOVES[seat][value])
-        elif kind == slip:
+        elif kind == _SLIP:
             entries.append(Slip(seat))
-        elif kind == share:
+        elif kind == _SHARE:
             shares.append(value)
     return [*entries, Share(tuple(shares))] if shares else entries
 
@@ -101,9 +102,9 @@ def is_legal(action: int, legal: int) -> bool:
 
 
 def refusal(action: int, legal: int) -> str:
-    """Why an action is refused, and what would do."""
+    """The message for an illegal action, which lists the legal ones."""
     name = f" ({action_name(int(action))})" if is_legal(action, -1) else ""
-    choices = ", ".join(f"{each} ({action_name(each)})" for each in listed(legal))
+    choices = ", ".join(f"{choice} ({action_name(choice)})" for choice in listed(legal))
     return f"Action {brief(action)}{name} is not legal here. The legal actions are: {choices}."
 
 

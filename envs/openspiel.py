@@ -15,12 +15,12 @@ except ModuleNotFoundError as error:
 from ..support.checks import InputError, brief, whole
 from ..support.compiled.bits import listed
 from .core.cards import ACTIONS, CARDS, DECK_10, action_name
-from .core.engine import MAX_DEBT
+from .core.engine import MAX_DEBT, is_drinks
 from .core.observation import FIELDS, LAYOUT, OBSERVATION_SIZE
-from .core.rewards import is_drinks
+from .core.replay import HISTORY_HIGHEST, HISTORY_SHAPE
 from .core.state import ASK_DOS, LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT
 from .game import Game, position_of
-from .history import HISTORY_HIGHEST, HISTORY_SHAPE, History
+from .history import History
 from .observations.scaling import scale
 from .render.text import render
 from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
@@ -62,7 +62,7 @@ class ChupateDosGame(pyspiel.Game):
         self.drinks = is_drinks(options.pop("reward", "win"))
         self.rules = rules = Rules.from_options(options, also=["reward"])
         """The table's `Rules`."""
-        # An action costs a seat a debt and a penalty at most, and losing less than a glass for each card.
+        # A bound on glasses: a debt and a penalty for each action, and less than one for each card at the end.
         most = (MAX_DEBT + 1) * rules.max_steps + CARDS if self.drinks else 1
         info = pyspiel.GameInfo(
             num_distinct_actions=ACTIONS,
@@ -75,8 +75,8 @@ class ChupateDosGame(pyspiel.Game):
         )
         super().__init__(_GAME_TYPE, info, dict(params or {}))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.get_parameters(),)  # OpenSpiel's own way would lose `rules`
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.get_parameters(),)  # OpenSpiel's pickling would lose `rules`
 
     def new_initial_state(self) -> "ChupateDosState":
         """The state before the first card is dealt."""
@@ -94,7 +94,7 @@ class ChupateDosGame(pyspiel.Game):
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer | None":
         """The observer of one player's view: the information state with perfect recall, and else the observation.
 
-        For any other type there is none, which OpenSpiel expects to be told by None.
+        For any other type this returns None, as OpenSpiel expects.
         """
         if isinstance(iig_obs_type, dict):  # as OpenSpiel calls it when no type is asked for
             iig_obs_type, params = None, iig_obs_type
@@ -111,17 +111,12 @@ class ChupateDosState(pyspiel.State):
 
     def __init__(self, game: ChupateDosGame) -> None:
         super().__init__(game)
-        self._node = Node(game.rules)
+        self.node = Node(game.rules)
         self._drinks = game.drinks
-
-    @property
-    def node(self) -> Node:
-        """What lies under this state, hidden cards included."""
-        return self._node
 
     def current_player(self) -> int:
         """The seat to act, or OpenSpiel's number for chance or for the end."""
-        node = self._node
+        node = self.node
         if node.game is None or node.action is not None:
             return _CHANCE
         return _TERMINAL if node.game.over else node.game.seat
@@ -132,18 +127,17 @@ class ChupateDosState(pyspiel.State):
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         """Each card that can be dealt or drawn next, with its probability."""
-        return self._node.chances()
+        return self.node.chances()
 
     def returns(self) -> list[float]:
         """Each player's reward for the whole game, and zeros before its end."""
-        rewards = np.zeros(self._node.rules.players)
-        if self.is_terminal():
-            position_of(self._node.settled_game()).copy(with_past=False).pay(self._drinks, rewards)
-        return rewards.tolist()
+        if not self.is_terminal():
+            return [0.0] * self.node.rules.players
+        return position_of(self.node.settled_game()).copy(with_past=False).take_rewards(self._drinks)
 
     def seen_by(self, player: int) -> History:
         """A player's `History`. There is none at a chance node."""
-        return self._node.settled_game().seen_by(player)
+        return self.node.settled_game().seen_by(player)
 
     def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> "ChupateDosState":
         """A state that a player cannot tell from this one, as from `History.imagine`. Not at a chance node.
@@ -155,13 +149,13 @@ class ChupateDosState(pyspiel.State):
         return self.get_game().state_from(self.seen_by(player_id), int(probability_sampler() * 2**53))
 
     def __str__(self) -> str:
-        return _described(self._node, None, lambda game: render(game, None))
+        return _described(self.node, None, lambda game: render(game, None))
 
     def _legal_actions(self, player: int) -> list[int]:
-        return self._node.settled_game().legal_actions()
+        return self.node.settled_game().legal_actions()
 
     def _apply_action(self, action: int) -> None:
-        self._node = self._node.child(action)
+        self.node = self.node.child(action)
 
     def _action_to_string(self, player: int, action: int) -> str:
         return action_name(action)
@@ -220,7 +214,7 @@ def _small_columns() -> np.ndarray:
 
 
 def _described(node: Node, player: int | None, describe: Callable[[Game], str]) -> str:
-    """The text of a node's game, and at a chance node a line for what is under way. None sees every card."""
+    """The text of a node's game, and at a chance node a line for the draw. With no player, all cards show."""
     if node.game is not None and node.action is None:
         return describe(node.game)
     cards = ", ".join(map(action_name, node.cards if player is None else node.cards_seen_by(player)))

@@ -69,12 +69,12 @@ def save_record(game: Game, path: str | os.PathLike[str], names: Sequence[str] |
 
 def load_record(path: str | os.PathLike[str]) -> Record:
     """Replay the record at `path`. Every move is checked against the rules."""
-    found = parse_json(read_text(Path(path)), path)
-    if found.get("format") != FORMAT:
+    content = parse_json(read_text(Path(path)), path)
+    if content.get("format") != FORMAT:
         raise InputError(f"{path} is JSON, but not a record of a game of Chúpate Dos.")
-    check_version(found.get("version"), VERSION, path)
+    check_version(content.get("version"), VERSION, path)
     try:
-        return _replayed(found)
+        return _replayed(content)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -84,7 +84,7 @@ def apply(game: Game, event: RecordEntry) -> None:
 
 
 def retrace(game: Game) -> Iterator[Game]:
-    """A game at its deal, and then after each event of its history. It is one object, which moves on."""
+    """A game at its deal, and then after each event of its history. The same object is yielded each time."""
     past = position_of(game)
     if past.seeded:
         again = Game(game.rules, game.seed, game.order, game.mano)
@@ -98,34 +98,34 @@ def retrace(game: Game) -> Iterator[Game]:
         yield again
 
 
-def _replayed(found: dict[str, Any]) -> Record:
-    for key in found:
+def _replayed(content: dict[str, Any]) -> Record:
+    for key in content:
         one_of("key", key, _KEYS)
     for key, kind in (("rules", dict), ("events", list), ("seed", int), ("mano", int)):
-        if not isinstance(found.get(key), kind):
+        if not isinstance(content.get(key), kind):
             raise InputError(f"{key!r} is missing, or is not of the type {kind.__name__}.")
-    game_class = ForfeitedGame if flag("forfeited", found.get("forfeited", False)) else Game
-    game = game_class(Rules.from_options(found["rules"]), found["seed"], found.get("order"), found["mano"])
-    for place, written in enumerate(found["events"], 1):
+    game_class = ForfeitedGame if flag("forfeited", content.get("forfeited", False)) else Game
+    game = game_class(Rules.from_options(content["rules"]), content["seed"], content.get("order"), content["mano"])
+    for number, written in enumerate(content["events"], 1):
         try:
             apply(game, _read(written))
         except InputError as error:
-            raise InputError(f"event {place}: {error}") from None
-    record, hinted = Record(game, _checked_names(found.get("names"), game.rules.players)), found.get("hinted", [])
+            raise InputError(f"event {number}: {error}") from None
+    record, hinted = Record(game, _checked_names(content.get("names"), game.rules.players)), content.get("hinted", [])
     if not isinstance(hinted, list):
         raise InputError(f"hinted={brief(hinted)} must be a list of the numbers of moves.")
-    record.hinted = tuple(whole("a hinted move", number, 1, len(found["events"])) for number in hinted)
-    record.may_be_forfeited = not game.over and "forfeited" not in found
+    record.hinted = tuple(whole("a hinted move", number, 1, len(content["events"])) for number in hinted)
+    record.may_be_forfeited = not game.over and "forfeited" not in content
     return record
 
 
-def _written(event: RecordEntry) -> list[Any]:
+def _written(event: RecordEntry) -> list[object]:
     if isinstance(event, Share):
         return ["share", list(event.counts)]
     return [event.seat, "slip" if isinstance(event, Slip) else action_name(event.action)]
 
 
-def _read(written: Any) -> RecordEntry:
+def _read(written: object) -> RecordEntry:
     if not isinstance(written, list) or len(written) != 2:
         raise InputError(f'{brief(written)} must be [seat, action], [seat, "slip"] or ["share", counts].')
     who, what = written
@@ -135,7 +135,7 @@ def _read(written: Any) -> RecordEntry:
     return Slip(seat) if what == "slip" else Move(seat, action_number(what))
 
 
-def _checked_names(names: Any, players: int) -> list[str]:
+def _checked_names(names: Sequence[str] | None, players: int) -> list[str]:
     if names is None:
         return [f"player_{seat}" for seat in range(players)]
     if not isinstance(names, list | tuple) or [type(name) for name in names] != [str] * players:

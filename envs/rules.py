@@ -1,11 +1,10 @@
 """The options of a table."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from ..support.checks import InputError, brief, flag, suggest
-from ..support.options import check_options, counts, option
+from ..support.checks import InputError, brief, count, flag, suggest
 
 MAX_PLAYERS = 8
 HAND = 5
@@ -15,30 +14,41 @@ MAX_STEPS = 100_000
 
 
 def smallest_deck(players: int) -> int:
-    """Of the two whole decks."""
+    """40, or 48 if this many players need the 8s and 9s."""
     return 48 if players == MAX_PLAYERS else 40
 
 
-def _deck(name: str, cards: Any) -> int:
+def option(default: object, check: Callable[..., object], help: str) -> Any:
+    """A field of `Rules`. `check(name, value)` returns the value as a plain Python one, or raises InputError."""
+    return field(default=default, metadata={"check": check, "help": help})
+
+
+def _counts(low: int, high: int) -> Callable[[str, int], int]:
+    return lambda name, value: count(name, value, low, high)
+
+
+def _deck(name: str, cards: int) -> int:
     if isinstance(cards, float) or cards not in (40, 48, *SMALL_DECKS):
         raise InputError(f"{name}={brief(cards)} is not a Spanish deck. Use 40 or 48, or a small deck of 8 or 10.")
     return int(cards)
 
 
 # The table's record, the training settings, the flags and the browser's form are all derived from these fields.
+# It is not a pydantic model, since importing pydantic would slow the start of every worker process.
 @dataclass(frozen=True)
 class Rules:
     """The size of the table and its house rules."""
 
-    players: int = option(2, counts(2, MAX_PLAYERS), "Seats at the table: 2 to 7, or 8 with 48 cards.")
+    players: int = option(2, _counts(2, MAX_PLAYERS), "Seats at the table: 2 to 7, or 8 with 48 cards.")
     deck: int = option(40, _deck, "40 cards, or 48 with the plain 8s and 9s. 8 and 10 are small, solved games.")
     speech: bool = option(False, flag, 'Saying "Dos" and not saying "¡Última!" are punished.')
     dos_on_dos: bool = option(False, flag, "A Dos may also open a new debt on a Dos of another suit.")
     rey_can_finish: bool = option(False, flag, "A Rey as the last card wins.")
-    max_steps: int = option(1000, counts(1, MAX_STEPS), "A game with no winner is cut off after this many actions.")
+    max_steps: int = option(1000, _counts(1, MAX_STEPS), "A game with no winner is cut off after this many actions.")
 
     def __post_init__(self) -> None:
-        check_options(self)
+        for rule in fields(self):
+            object.__setattr__(self, rule.name, rule.metadata["check"](rule.name, getattr(self, rule.name)))
         if self.deck in SMALL_DECKS and (self.players > 2 or self.speech):
             asked = f"players={self.players}" if self.players > 2 else "speech"
             raise InputError(f"deck={self.deck} is a game for two players without speech. For {asked}, use 40 or 48.")
@@ -51,15 +61,15 @@ class Rules:
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any], also: Sequence[str] = ()) -> Self:
-        """Rules from keywords or a file. An unknown option is refused with the nearest of these or `also`."""
-        known = [field.name for field in fields(cls)]
+        """Rules from keywords or a file. For a misspelt name, a field or one of `also` is suggested."""
+        known = [rule.name for rule in fields(cls)]
         for name in options:
             if name not in known:
                 raise InputError(f"Unknown option {brief(name)}. {suggest(name, [*known, *also])}")
         return cls(**options)
 
 
-def checked_rules(rules: Any) -> Rules:
+def checked_rules(rules: object) -> Rules:
     if not isinstance(rules, Rules):
         raise InputError(f"rules={brief(rules)} must be a Rules, such as Rules(players=3).")
     return rules
@@ -70,6 +80,6 @@ def hand_size(rules: Rules) -> int:
     return SMALL_DECKS.get(rules.deck, HAND)
 
 
-RULE_NAMES = frozenset({"rules", *(field.name for field in fields(Rules))})
-SWITCHES = tuple(field.name for field in fields(Rules) if field.type is bool)
+RULE_NAMES = frozenset({"rules", *(rule.name for rule in fields(Rules))})
+SWITCHES = tuple(rule.name for rule in fields(Rules) if rule.type is bool)
 """The house rules that are either on or off."""

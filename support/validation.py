@@ -1,6 +1,6 @@
 """Settings and files are checked by pydantic. Here its errors become ours, which name the value and the way out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import numpy as np
@@ -35,10 +35,10 @@ Flag = Annotated[bool, checked_by(flag)]
 
 
 def listed(fewest: int = 0) -> BeforeValidator:
-    """For a tuple, which one value alone may stand for."""
+    """For a tuple field, which also takes a single value."""
 
-    def as_tuple(name: str, values: Any) -> tuple[Any, ...]:
-        values = values if isinstance(values, list | tuple | range) else [values]
+    def as_tuple(name: str, given: object) -> tuple[object, ...]:
+        values = given if isinstance(given, list | tuple | range) else [given]
         if not fewest <= len(values) <= MAX_LISTED:
             raise InputError(f"{name} takes {fewest} to {MAX_LISTED} values, not {len(values)}.")
         return tuple(values)
@@ -69,9 +69,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         return f"Unknown {name} {brief(value)}. {suggest(value, _choices(field.annotation))}"
     if error["type"] == "missing":
         return f"{name} is missing."
-    bounds: Mapping[str, Any] = {
-        key: getattr(m, key) for m in field.metadata for key in ("ge", "le") if hasattr(m, key)
-    }
+    bounds = {key: getattr(limit, key) for limit in field.metadata for key in ("ge", "le") if hasattr(limit, key)}
     if len(bounds) < 2:
         return f"{name}={brief(value)}: {error['msg']}."
     if type(bounds["le"]) is int and "float" not in repr(field.annotation):

@@ -12,35 +12,39 @@ from ...support.attributes import fixed
 from ...support.checks import InputError, brief, flag, one_of, whole
 from ...support.seeds import seed_from, seed_or_fresh
 from ..core.cards import ACTIONS
-from ..core.observation import STATE_HIGHEST, STATE_SIZE
-from ..core.rewards import is_drinks
+from ..core.engine import is_drinks
+from ..core.observation import STATE_HIGHEST
+from ..core.position import Position
 from ..game import Game, position_of
+from ..moves import is_legal, refusal
 from ..observations.scaling import scale
 from ..observations.spaces import history_box, observation_box
-from ..render.modes import RENDER_FPS, RENDER_MODES, checked_render_mode, show
+from ..render.modes import RENDER_FPS, RENDER_MODES, Frame, checked_render_mode, show
 from ..render.scene import Scene
 from ..rules import MAX_STEPS, RULE_NAMES, Rules
-from ..tables import show_states
+from ..tables import NOT_DEALT, states_of
 
-DEAL_OPTIONS = ("mano", "order")
+Info = dict[str, Any]
+Options = dict[str, Any]
 
 
-def deal_options(rules: Rules, options: Mapping[str, Any] | None, also: Sequence[str] = ()) -> dict[str, Any]:
-    """The "mano" and the "order" among a reset's `options`, checked against the `rules`. `also` may be there too."""
+def deal_options(rules: Rules, options: Options | None, also: Sequence[str] = ()) -> Options:
+    """The "mano" and the "order" among a reset's `options`, checked against the `rules`. `also` lists other keys."""
     if options is None:
         return {}
     if not isinstance(options, Mapping):
         raise InputError(f"options={brief(options)} must be a dictionary, such as {{'mano': 0}}.")
     for name in options:
-        one_of("reset option", name, [*DEAL_OPTIONS, *also])
-    given = {name: options[name] for name in DEAL_OPTIONS if options.get(name) is not None}
+        one_of("reset option", name, ["mano", "order", *also])
+    given = {name: options[name] for name in ("mano", "order") if options.get(name) is not None}
     game = Game(rules, 0, **given) if given else None
     return {name: getattr(game, name) for name in given}
 
 
-def _glasses_view(game: Game) -> np.ndarray:
-    """Every step looks at the glasses, and a view is far quicker to read than the game's property."""
-    return position_of(game).tables["half_glasses"][0]
+def new_game(rules: Rules, random: np.random.Generator, deal: Options) -> Game:
+    """The next game of a random stream, with the mano and the order that `deal` fixes."""
+    seed, mano = divmod(seed_from(random), rules.players)
+    return Game(rules, seed, deal.get("order"), deal.get("mano", mano))
 
 
 @fixed(RULE_NAMES | {"reward", "max_cycles"}, stored=("rules", "scaled", "history", "possible_agents"))
@@ -58,7 +62,7 @@ class ChupateDosEnv(AECEnv):
         options: Any field of `Rules`.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {
+    metadata: ClassVar[dict[str, object]] = {
         "name": "chupate_dos_v0",
         "render_modes": RENDER_MODES,
         "render_fps": RENDER_FPS,
@@ -73,9 +77,8 @@ class ChupateDosEnv(AECEnv):
         scaled: bool = False,
         max_cycles: int | None = None,
         history: bool = False,
-        **options: Any,
+        **options: int | bool,
     ) -> None:
-        super().__init__()
         rules = Rules.from_options(options, also=["reward", "render_mode", "scaled", "max_cycles", "history"])
         if max_cycles not in (None, -1):
             steps = whole("max_cycles", max_cycles, 1, 10**9) * rules.players
@@ -84,20 +87,16 @@ class ChupateDosEnv(AECEnv):
         self.rules = rules
         self.render_mode, self.scaled = checked_render_mode(render_mode), flag("scaled", scaled)
         self._drinks, self.history = is_drinks(reward), flag("history", history)
-        self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
+        self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.observation_spaces = {agent: self._new_observation_space() for agent in self.possible_agents}
-        self.action_spaces: dict[str, spaces.Discrete] = {each: spaces.Discrete(ACTIONS) for each in self._seats}
+        self.action_spaces: dict[str, spaces.Discrete] = {agent: spaces.Discrete(ACTIONS) for agent in self._seats}
         self.state_space = observation_box(self.rules, self.scaled, STATE_HIGHEST)
         self._random = np.random.default_rng()
         self._game: Game | None = None
-        self._earned = np.zeros(self.rules.players)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state
-        self._half_glasses: list[int] = []
-        if self._game:
-            self._glasses_view = _glasses_view(self._game)  # its copy is no view
+        self._position: Position | None = None  # the game's, which is quicker to use at every step
+        # The guards of `fixed` leave a key-sharing dictionary, on which Python reads every attribute slowly.
+        self.__dict__ = dict(vars(self))
 
     def _new_observation_space(self) -> spaces.Dict:
         space = spaces.Dict(
@@ -111,7 +110,7 @@ class ChupateDosEnv(AECEnv):
     def game(self) -> Game:
         """The game in progress. Read it freely, but act through `step`."""
         if self._game is None:
-            raise InputError("No cards have been dealt yet. Call reset() first.")
+            raise InputError(NOT_DEALT)
         return self._game
 
     def observation_space(self, agent: str) -> spaces.Dict:
@@ -122,23 +121,21 @@ class ChupateDosEnv(AECEnv):
         """An agent's 57 actions."""
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+    def reset(self, seed: int | None = None, options: Options | None = None) -> None:
         """Deal. A `seed` fixes this game and those after it. `options` may fix the "mano" and the deck's "order"."""
-        asked = deal_options(self.rules, options, also=["options"])  # PettingZoo's api_test passes this key
-        random = self._random if seed is None else np.random.default_rng(seed_or_fresh(seed))
-        deal, mano = divmod(seed_from(random), self.rules.players)
-        self._game = Game(self.rules, deal, asked.get("order"), asked.get("mano", mano))
-        self._random = random
-        self.agents = list(self.possible_agents)
-        self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
-        self.terminations = dict.fromkeys(self.agents, False)
-        self.truncations = dict.fromkeys(self.agents, False)
-        self.agent_selection = self.agents[self._game.seat]
+        deal = deal_options(self.rules, options, also=["options"])  # PettingZoo's api_test passes this key
+        if seed is not None:
+            self._random = np.random.default_rng(seed_or_fresh(seed))
+        self._game = new_game(self.rules, self._random, deal)
+        self._position = position_of(self._game)
+        self.agents = list(self._seats)
+        self.rewards, self.terminations = dict.fromkeys(self._seats, 0.0), dict.fromkeys(self._seats, False)
+        self._cumulative_rewards, self.truncations = self.rewards.copy(), self.terminations.copy()
+        self.agent_selection = self.agents[self._position.seat]
         self._skip_agent_selection = None
-        self._just_paid = False
-        self._glasses_view = _glasses_view(self._game)
-        self._give_infos()
+        self._rewarded = False
+        self._drunk = 0
+        self._set_infos([0] * len(self.agents))
         if self.render_mode == "human":
             self.render()
 
@@ -146,15 +143,15 @@ class ChupateDosEnv(AECEnv):
         """What an agent knows, and its legal actions. The mask is empty unless it is to act."""
         if agent not in self._seats:
             one_of("agent", agent, self._seats)
-        seen = self.game.observe(self._seats[agent])
+        position = self._position or position_of(self.game)
+        seen = position.observe(self._seats[agent])
         if self.history:
             seen["history"] = self.game.seen_by(self._seats[agent]).array()
         return seen | {"observation": scale(seen["observation"])} if self.scaled else seen
 
     def step(self, action: int | None) -> None:
         """Take the selected agent's action, or None once the game is over. An illegal one raises."""
-        game = self.game
-        position = position_of(game)  # its fields are quicker to read than the game's properties
+        position = self._position or position_of(self.game)
         if not position.legal:
             if not self.agents:
                 raise InputError("The game is over, and every agent has left. Call reset().")
@@ -165,41 +162,38 @@ class ChupateDosEnv(AECEnv):
 
         if self.agent_selection != (acting := self.possible_agents[position.seat]):
             raise InputError(f"{acting} is to act, and agent_selection cannot change that. Use reset's option 'mano'.")
-        game.step(action)  # type: ignore[arg-type]
-        self._cumulative_rewards[self.agent_selection] = 0.0
+        if action is None or not is_legal(action, position.legal):
+            raise InputError(refusal(action, position.legal))  # type: ignore[arg-type]
+        drunk = position.step(int(action))
+        self._cumulative_rewards[acting] = 0.0
         self.agent_selection = self.possible_agents[position.seat]
-        if self._just_paid:
-            self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._just_paid = (self._drinks or not position.legal) and position.pay(self._drinks, self._earned)
-        if self._just_paid:
-            self.rewards = dict(zip(self.agents, self._earned.tolist(), strict=True))
-            self._accumulate_rewards()
+        if self._rewarded:
+            self.rewards, self._rewarded = dict.fromkeys(self.agents, 0.0), False
+        if drunk != self._drunk or self.history:
+            self._drunk = drunk
+            self._set_infos(self.game.half_glasses)
+            if self._drinks or not position.legal:  # a win costs the losers glasses too
+                self.rewards = dict(zip(self.agents, position.take_rewards(self._drinks), strict=True))
+                self._rewarded = True
+                self._accumulate_rewards()
         if not position.legal:
-            self.terminations = dict.fromkeys(self.agents, game.winner is not None)
-            self.truncations = dict.fromkeys(self.agents, game.winner is None)
-        if self._glasses_view.tolist() != self._half_glasses or self.history:
-            self._give_infos()
+            won = self.game.winner is not None
+            self.terminations, self.truncations = dict.fromkeys(self.agents, won), dict.fromkeys(self.agents, not won)
         if self.render_mode == "human":
             self.render()
 
-    def earned(self, agent: str) -> float:
-        """An agent's reward since it last acted, which is what `last()` gives when it is selected."""
-        return self._cumulative_rewards[agent]
-
-    def _give_infos(self) -> None:
+    def _set_infos(self, halves: list[int]) -> None:
         # New dictionaries, since a caller may have kept the last ones.
-        self._half_glasses = halves = self._glasses_view.tolist()
-        self.infos = {agent: {"half_glasses": halves[seat]} for agent, seat in self._seats.items()}
-        for agent, seat in self._seats.items() if self.history else ():
-            self.infos[agent]["history"] = self.game.seen_by(seat)
+        self.infos: dict[str, Info] = {agent: {"half_glasses": halves[seat]} for agent, seat in self._seats.items()}
+        if self.history:
+            for agent, seat in self._seats.items():
+                self.infos[agent]["history"] = self.game.seen_by(seat)
 
     def state(self) -> np.ndarray:
         """For critics, (1213,): the observation of the seat to act, followed by every hand."""
-        states = np.zeros((1, STATE_SIZE), np.uint8)
-        show_states(position_of(self.game).tables, states)
-        return scale(states[0]) if self.scaled else states[0]
+        return states_of(position_of(self.game).tables, self.scaled)[0]
 
-    def render(self) -> Any:
+    def render(self) -> Frame:
         """The table as the agent to act sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""
         return show(lambda: Scene.of_game(self.game, self._seats[self.agent_selection]), self.render_mode)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...support.checks import InputError, brief, whole
+from ...support.compiled.bits import listed
 from ...support.compiled.jit import jit_inline
 from ...support.compiled.rows import at_least
 
@@ -50,14 +51,14 @@ def action_name(action: int) -> str:
     return _WORDS.get(action) or SUITS[action - NAME_SUIT]
 
 
-def _squeezed(text: str) -> str:
+def _normalised(text: str) -> str:
     """A name's letters and digits. Digits that were apart stay apart, since "1 2 de oros" is no Rey."""
     plain = re.sub(r"\b(de|of|el|la|the)\b", "", unicodedata.normalize("NFKD", text.casefold()))
     return re.sub(r"(?<![0-9]) | (?![0-9])", "", re.sub(r"[^a-z0-9]+", " ", plain))
 
 
 _RANK_WORDS = ("as", "dos", "tres", "cuatro", "cinco", "seis", "siete", "ocho", "nueve", "sota", "caballo", "rey")
-_BY_NAME = {_squeezed(action_name(action)): action for action in range(ACTIONS)} | {
+_BY_NAME = {_normalised(action_name(action)): action for action in range(ACTIONS)} | {
     f"{rank}{suit}": card
     for card in range(CARDS)
     for rank in (rank_of(card), _RANK_WORDS[rank_of(card) - 1])
@@ -69,7 +70,7 @@ _CARD_NAME = re.compile(rf"(?:\d+|{'|'.join(_RANK_WORDS)})\s+(?:(?:de|of)\s+)?[^
 
 def action_number(name: str) -> int:
     """The action that a name stands for: "Rey de copas", "rey copas" and "12c" are one card."""
-    action = _BY_NAME.get(_squeezed(name)) if isinstance(name, str) else None
+    action = _BY_NAME.get(_normalised(name)) if isinstance(name, str) else None
     if action is None:
         raise InputError(f"{brief(name)} is no card or action. Write it like 'Rey de copas', '12c', 'oros' or 'draw'.")
     return action
@@ -79,13 +80,24 @@ def card_numbers(cards: str | Sequence[int | str]) -> list[int]:
     """Cards from a list of numbers or names, or from one string such as "2o 5c" or "Rey de copas, 2 de oros"."""
     if not isinstance(cards, Sequence | np.ndarray):
         raise InputError(f"{brief(cards)} is no list of cards. Write it like '2o 12c' or '2 de oros, Rey de copas'.")
-    found = []
+    numbers = []
     for name in _CARD_NAME.findall(cards) if isinstance(cards, str) else cards:
-        card = _BY_NAME.get(_squeezed(name), CARDS) if isinstance(name, str) else whole("card", name, 0, CARDS - 1)
+        card = _BY_NAME.get(_normalised(name), CARDS) if isinstance(name, str) else whole("card", name, 0, CARDS - 1)
         if card >= CARDS:
             raise InputError(f"{brief(name)} is no card. Write it like 'Rey de copas' or '12c'.")
-        found.append(card)
-    return found
+        numbers.append(card)
+    return numbers
+
+
+def checked_order(order: Sequence[int] | np.ndarray, deck: int) -> tuple[int, ...]:
+    """An order in which to deal, which must hold each card of the set `deck` once."""
+    wanted = listed(deck)
+    if not isinstance(order, Sequence | np.ndarray) or len(order) != len(wanted):
+        raise InputError(f"order={brief(order)} must list all {len(wanted)} cards of the deck.")
+    cards = tuple(whole("a card of the order", card, 0, wanted[-1]) for card in order)
+    if missing := set(wanted) - set(cards):
+        raise InputError(f"order must hold each card of the deck once, and it lacks {action_name(min(missing))}.")
+    return cards
 
 
 @jit_inline

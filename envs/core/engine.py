@@ -5,53 +5,17 @@ What happens is noted in `log`, unless that is None: see log.py.
 
 import numpy as np
 
+from ...support.checks import one_of
 from ...support.compiled.bits import integer, lowest, size
 from ...support.compiled.jit import jit_inline, jit_internal, jit_shared
 from ..rules import HAND, SMALL_DECKS
-from . import cards
+from . import cards, state
 from . import log as kinds
-from .cards import (
-    ASES,
-    CABALLO,
-    CALL_OUT,
-    CARDS,
-    DECK_8,
-    DECK_10,
-    DOS,
-    DOSES,
-    DRAW,
-    NAME_SUIT,
-    NAMINGS,
-    OROS,
-    REY,
-    SAY_DOS,
-    SIETE,
-    SILENT,
-    SMALL_NAMINGS,
-    SOTA,
-    SOTAS,
-    ULTIMA,
-)
+from .cards import CABALLO, CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, REY, SAY_DOS, SIETE, SILENT, SOTA, ULTIMA
 from .chance import below
 from .deductions import fade, note_lacks, note_new_hand, note_shown, note_unknown_card, remember
-from .log import Log, note, raise_given_card, sort_cards_drawn
-from .state import (
-    AFTER_REY,
-    ASK_DOS,
-    ASK_ULTIMA,
-    DRAWN_CARD,
-    HEARD_DOS,
-    HEARD_SILENCE,
-    LEFT_SUIT,
-    NAMED_SUIT,
-    NOBODY,
-    OVER,
-    PLAYED_RANK,
-    PLAYED_SUIT,
-    TURN,
-    WHICH_SUIT,
-    Table,
-)
+from .log import Log, move_given_card_to_top, note, sort_cards_drawn
+from .state import AFTER_REY, ASK_DOS, ASK_ULTIMA, DRAWN_CARD, HEARD_DOS, HEARD_SILENCE, OVER, TURN, WHICH_SUIT, Table
 
 MAX_DEBT = 8
 PENALTY_CARDS = 2
@@ -64,7 +28,7 @@ suit_of, rank_of = jit_inline(cards.suit_of), jit_inline(cards.rank_of)
 @jit_inline
 def is_small(table: Table) -> bool:
     """Whether the table has one of the small decks, whose stock is never refilled."""
-    return table.deck <= DECK_10
+    return table.deck <= cards.DECK_10
 
 
 @jit_internal
@@ -91,7 +55,7 @@ def clear(table: Table, mano: int) -> None:
     table.steps = table.debt = table.discards = table.recycled = 0
     table.question = TURN
     table.direction = 1
-    table.winner = NOBODY
+    table.winner = state.NOBODY
     table.stuck_at = -1
     table.turn = table.seat = mano
     for seat in range(table.players):
@@ -102,7 +66,7 @@ def clear(table: Table, mano: int) -> None:
 def deal(table: Table, mano: int) -> None:
     """Start a game from a stock that holds the whole deck."""
     clear(table, mano)
-    hand = HAND if not is_small(table) else HAND_OF_8 if table.deck == DECK_8 else HAND_OF_10
+    hand = HAND if not is_small(table) else HAND_OF_8 if table.deck == cards.DECK_8 else HAND_OF_10
     for seat in range(table.players):
         note_new_hand(table, seat, hand)
     seat = mano
@@ -122,8 +86,8 @@ def seat_after(table: Table, seat: int) -> int:
 @jit_inline
 def playable_on(top: int, suit: int, dos_on_dos: bool) -> int:
     """The set of cards that may be played when no debt is pending."""
-    same_rank = ASES << rank_of(top) - 1
-    return SOTAS | OROS << 12 * suit | (same_rank if dos_on_dos else same_rank & ~DOSES)
+    same_rank = cards.ASES << rank_of(top) - 1
+    return cards.SOTAS | cards.OROS << 12 * suit | (same_rank if dos_on_dos else same_rank & ~cards.DOSES)
 
 
 @jit_inline
@@ -136,13 +100,13 @@ def legal(table: Table) -> int:
     """The set of actions open to the seat that acts."""
     question, hand = table.question, table.hands[table.seat]
     if question == TURN and table.debt:
-        return hand & DOSES | 1 << DRAW
+        return hand & cards.DOSES | 1 << DRAW
     if question in (TURN, AFTER_REY):
         return hand & playable(table) or 1 << DRAW
     if question == DRAWN_CARD:
         return 1 << table.drawn
     if question == WHICH_SUIT:
-        return SMALL_NAMINGS if is_small(table) else NAMINGS
+        return cards.SMALL_NAMINGS if is_small(table) else cards.NAMINGS
     if question == OVER:
         return 0
     return 1 << SILENT | 1 << (SAY_DOS if question == ASK_DOS else ULTIMA if question == ASK_ULTIMA else CALL_OUT)
@@ -157,7 +121,7 @@ def step(table: Table, action: int, log: Log | None) -> None:
     elif action < DRAW:
         note(log, kinds.NAME, table.seat, action)
         table.suit = action - NAME_SUIT
-        remember(table, table.turn, NAMED_SUIT + table.suit)
+        remember(table, table.turn, state.NAMED_SUIT + table.suit)
         ask_ultima(table, log)
     elif action > DRAW:
         note(log, kinds.SPEAK, table.seat, action)
@@ -168,12 +132,12 @@ def step(table: Table, action: int, log: Log | None) -> None:
         pass_turn(table, log)
     else:
         note(log, kinds.DRAWS, table.seat, action)
-        draw_for_want_of_a_card(table, log)
+        forced_draw(table, log)
     table.steps += 1
     if table.steps >= table.max_steps and table.question != OVER:
         note(log, kinds.CUT_OFF, table.turn)
         if table.question == DRAWN_CARD:
-            note_unknown_card(table, table.turn)  # it stays in the hand after all
+            note_unknown_card(table, table.turn)  # the drawn card will not be played
         table.question = OVER
 
 
@@ -199,12 +163,12 @@ def play_forced(table: Table, log: Log | None) -> None:
 def play_card(table: Table, card: int, log: Log | None) -> None:
     seat, rank = table.turn, rank_of(card)
     fade(table, seat)
-    remember(table, seat, PLAYED_SUIT + suit_of(card))
-    remember(table, seat, PLAYED_RANK + rank - 1)
+    remember(table, seat, state.PLAYED_SUIT + suit_of(card))
+    remember(table, seat, state.PLAYED_RANK + rank - 1)
     if table.question != DRAWN_CARD:  # a drawn card says nothing about the rest of the hand
         note_shown(table, seat, card)
         if not table.debt and (rank == SOTA or suit_of(card) != table.suit):
-            remember(table, seat, LEFT_SUIT + table.suit)
+            remember(table, seat, state.LEFT_SUIT + table.suit)
 
     table.hands[seat] &= ~(1 << card)
     table.recycled &= ~(1 << card)
@@ -257,11 +221,11 @@ def win(table: Table, log: Log | None) -> None:
     table.question, table.winner = OVER, table.turn
     note(log, kinds.WINS, table.turn, table.top)
     for seat in range(table.players):
-        table.half_glasses[seat] += size(table.hands[seat]) + usual_share(table, seat)
+        table.half_glasses[seat] += size(table.hands[seat]) + default_share(table, seat)
 
 
 @jit_inline
-def usual_share(table: Table, seat: int) -> int:
+def default_share(table: Table, seat: int) -> int:
     """A seat's part of the winning card's half-glasses, handed out one at a time from seat winner + 1."""
     if seat == table.winner:
         return 0
@@ -272,7 +236,7 @@ def usual_share(table: Table, seat: int) -> int:
 @jit_inline
 def share_as_chosen(table: Table, counts: np.ndarray, log: Log | None) -> None:
     for seat in range(table.players):
-        table.half_glasses[seat] += counts[seat] - usual_share(table, seat)
+        table.half_glasses[seat] += counts[seat] - default_share(table, seat)
         note(log, kinds.SHARE, seat, integer(counts[seat]))
 
 
@@ -303,7 +267,7 @@ def draw(table: Table, seat: int, log: Log | None) -> int:
         for other in range(table.players):
             note_lacks(table, other, table.discards)
         table.recycled, table.discards = table.discards, 0
-    raise_given_card(table, log)
+    move_given_card_to_top(table, log)
     drawn = 1 << top_of_stock(table)
     note(log, kinds.GETS, seat, lowest(drawn))
     table.hands[seat] |= drawn
@@ -320,7 +284,7 @@ def draw_unseen(table: Table, seat: int, count: int, log: Log | None) -> None:
 
 
 @jit_inline
-def draw_for_want_of_a_card(table: Table, log: Log | None) -> None:
+def forced_draw(table: Table, log: Log | None) -> None:
     seat, wanted = table.turn, playable(table)
     first = draw(table, seat, log)
     if first & ~wanted:
@@ -333,11 +297,11 @@ def draw_for_want_of_a_card(table: Table, log: Log | None) -> None:
     second = draw(table, seat, log)
     if second:
         note_unknown_card(table, seat)
-    if second & ~wanted:  # one that fits can only have come second
+    if second & ~wanted:  # a playable card can only have come second, so it keeps its place
         sort_cards_drawn(log)
     pass_turn(table, log)
     if not first and is_small(table):
-        if table.stuck_at == table.steps:  # as the other seat was, just now
+        if table.stuck_at == table.steps:  # the other seat was stuck on the step before
             note(log, kinds.CUT_OFF, table.turn)
             table.question = OVER
         table.stuck_at = table.steps + 1
@@ -408,4 +372,28 @@ def penalise_slip(table: Table, seat: int, log: Log | None) -> None:
         return
     table.missed[seat] += 1
     if table.question == ASK_ULTIMA:
-        ask_ultima(table, log)  # the penalty may have made the question moot
+        ask_ultima(table, log)  # ask again, since the hand may have grown
+
+
+# Rewards, which sum to zero over the table
+
+
+def is_drinks(reward: str) -> bool:
+    return one_of("reward", reward, ("win", "drinks")) == "drinks"
+
+
+@jit_internal
+def pay(table: Table, drinks: bool, rewards: np.ndarray) -> None:
+    """Into `rewards`, which is all zeros, write what each seat has earned since the last call."""
+    others = table.players - 1
+    if drinks:
+        total = 0
+        for seat in range(table.players):
+            total += table.half_glasses[seat] - table.rewarded[seat]
+        for seat in range(table.players if total else 0):
+            own = table.half_glasses[seat] - table.rewarded[seat]
+            rewards[seat] = ((total - own) / others - own) / GLASS
+            table.rewarded[seat] = table.half_glasses[seat]
+    elif table.winner != state.NOBODY:
+        for seat in range(table.players):
+            rewards[seat] = 1 if seat == table.winner else -1 / others

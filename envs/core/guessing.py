@@ -6,8 +6,6 @@ matching of its cards to its slots. We find one at random, and then mix it with 
 distribution is uniform.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ...support.compiled.bits import integer, lowest, size
@@ -27,9 +25,10 @@ announce(__name__, "the guessing of hidden cards", 3)
 
 SWEEPS = 2  # of the chain. docs/history.md gives the distance from uniform that this leaves.
 _FEWEST_GUESSES = 32
-_FEWEST_CYCLES, _LONGEST_CYCLE = 12, 400  # in a sweep; and moves in a cycle, beyond which it is undone
+_FEWEST_CYCLES = 12  # in a sweep
+_LONGEST_CYCLE = 400  # a cycle of more moves is undone
 
-_ASIDE = MAX_PLAYERS  # holds the cards that are set aside, as a seat would
+_ASIDE = MAX_PLAYERS  # an extra seat, which holds the cards that are set aside
 
 _CHAIN = record(
     [
@@ -108,7 +107,7 @@ def _read_backward(events: np.ndarray, ruled_out: np.ndarray, allowed: np.ndarra
 
 
 @jit_inline
-def _list_options(slots: Any, chain: Any) -> None:
+def _list_options(slots: np.record, chain: np.record) -> None:
     """List the slots that each card has in some perfect matching, given one: those on a cycle of exchanges with it."""
     for slot in range(slots.count):
         chain.reaches[slot] = 0
@@ -134,7 +133,7 @@ def _list_options(slots: Any, chain: Any) -> None:
 
 
 @jit_inline
-def _cycle(table: Table, chain: Any, hole: int) -> None:
+def _cycle(table: Table, chain: np.record, hole: int) -> None:
     """Lift a slot's card. It takes any slot that allows it, whose card does the same, until one takes the empty slot.
 
     The same walk backwards moves the same cards, and so is as likely. That keeps all the matchings equally likely.
@@ -151,7 +150,7 @@ def _cycle(table: Table, chain: Any, hole: int) -> None:
 
 @jit_internal
 def _read_stock(
-    events: np.ndarray, at: int, undrawn: int, allowed: np.ndarray, left_over: int, slots: Any
+    events: np.ndarray, at: int, undrawn: int, allowed: np.ndarray, left_over: int, slots: np.record
 ) -> tuple[int, int, int]:
     """List the slots of the stock of `undrawn` cards that begins at an event: first those drawn, and then the rest.
 
@@ -218,7 +217,7 @@ def _guess(
 def guess(tables: np.ndarray, events: np.ndarray, seeds: np.ndarray, sweeps: int = SWEEPS) -> np.ndarray | None:
     """(len(tables), slots) uint8: for each table, a card for each private event of a seat's log. None if none fit.
 
-    `events` must be the engine's own. Each table's stream starts from its seed. With no sweeps, any guess will do.
+    `events` must be the engine's own. Each table's stream starts from its seed. With no sweeps, it is not uniform.
     """
     guesses = np.empty((len(tables), _count_slots(events)), np.uint8)
     return guesses if _guess(tables, events, seeds, sweeps, False, guesses, np.zeros(1, _SCRATCH)) else None

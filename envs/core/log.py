@@ -1,4 +1,4 @@
-"""The event log, which the engine writes as it plays. It lies outside the table, and None in its place costs nothing.
+"""The event log, which the engine writes as it plays. With None for the log, nothing is written, at no cost.
 
 An event is three bytes:  | kind | seat | value |
 """
@@ -24,12 +24,11 @@ KINDS = (
     *("fits", "no_card", "reshuffle", "goes_on", "skipped", "reverses", "misses_turn"),
     *("slip", "dos_penalty", "ultima_penalty", "gets_away", "cut_off"),
 )
-# The value is an action; a card that may be hidden; a card or a suit's action; a count; and for the rest, zero.
 PADDING, OMITTED = map(integer, range(2))
-PLAY, NAME, DRAWS, SPEAK = map(integer, range(2, 6))
-DEALT, SET_ASIDE, GETS = map(integer, range(6, 9))
-DISCARDED, SUIT, START, WINS = map(integer, range(9, 13))
-OWES, TAKES_DEBT, SHARE = map(integer, range(13, 16))
+PLAY, NAME, DRAWS, SPEAK = map(integer, range(2, 6))  # the value is an action
+DEALT, SET_ASIDE, GETS = map(integer, range(6, 9))  # a card, or HIDDEN
+DISCARDED, SUIT, START, WINS = map(integer, range(9, 13))  # a card, or a suit's action
+OWES, TAKES_DEBT, SHARE = map(integer, range(13, 16))  # a count. The rest have zero
 FITS, NO_CARD, RESHUFFLE, GOES_ON, SKIPPED, REVERSES, MISSES_TURN = map(integer, range(16, 23))
 SLIP, DOS_PENALTY, ULTIMA_PENALTY, GETS_AWAY, CUT_OFF = map(integer, range(23, 28))
 
@@ -76,7 +75,7 @@ def next_given(log: Log) -> int:
 
 
 @jit_inline
-def raise_given_card(table: Table, log: Log | None) -> None:
+def move_given_card_to_top(table: Table, log: Log | None) -> None:
     """Bring the next given card, if there is one, to the top of the stock."""
     if log is not None:
         card, top = next_given(log), table.stock_size - 1

@@ -1,7 +1,5 @@
 """What a seat sees. The layout is fixed under "-v0", and docs/environment.md describes it."""
 
-from typing import Any
-
 import numpy as np
 
 from ...support.compiled.bits import size
@@ -16,7 +14,7 @@ from .state import DRAWN_CARD, LATELY, OVER, QUESTIONS, Table
 OBSERVATION_VERSION = 0
 MAX_BYTE, MAX_MISSED = 255, 7
 
-View = Any  # one element of an array of LAYOUT
+View = np.record  # one element of an array of LAYOUT
 
 # Name, shape and highest value. Rows of seats start at the observer, and follow the current direction.
 FIELDS: list[tuple[str, tuple[int, ...], int]] = [
@@ -48,7 +46,7 @@ OBSERVATION_SIZE = LAYOUT.itemsize
 DECK_BYTE = LAYOUT.fields["deck_48"][1]  # type: ignore[index]
 HIGHEST = np.concatenate([np.full(shape, high, np.uint8).ravel() for _, shape, high in FIELDS])
 UNSEEN_SWITCHES = tuple(name for name in SWITCHES if name not in LAYOUT.names)  # type: ignore[operator]
-"""House rules newer than this layout. If there are any, the agents that simulate games read them from the history."""
+"""House rules that this layout does not show. Agents that simulate games read these from the history."""
 
 # The state is the observation of the seat to act, then every hand in the same order of seats.
 STATE = record([("seen", LAYOUT), ("hands", "u1", (MAX_PLAYERS, CARDS))])
@@ -92,14 +90,4 @@ def observe(table: Table, observer: int, view: View) -> None:
         copy_at(view.could_hold[row], unseen, table.could_hold[seat], CARDS)
         if table.question == DRAWN_CARD and seat == table.turn:
             add_at(view.could_hold[row], unseen & playable(table), 1, CARDS)
-        seat = seat_after(table, seat)
-
-
-@jit_internal
-def show_all(table: Table, state: Any) -> None:
-    """Fill in a state that is all zeros."""
-    seat = table.seat
-    observe(table, seat, state.seen)
-    for row in range(table.players):
-        add_at(state.hands[row], table.hands[seat], 1, CARDS)
         seat = seat_after(table, seat)

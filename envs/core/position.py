@@ -1,8 +1,8 @@
-"""One table with its whole log: what lies under a `Game`, a written history, a record and a game tree."""
+"""One table with its whole log: the state behind a `Game`, a written history, a record and a game tree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,21 +13,21 @@ from ..rules import Rules
 from . import engine
 from .cards import ACTIONS
 from .chance import seed_stream
-from .log import KIND, OPENING_ROOM, SEAT, START, STEP_ROOM, WRITTEN, Log
+from .log import KIND, OPENING_ROOM, SEAT, SHARE, SLIP, START, STEP_ROOM, WRITTEN, Log
 from .observation import LAYOUT, OBSERVATION_SIZE, observe
-from .replay import note_opening, replay
-from .rewards import pay
+from .replay import note_opening, redo, replay
 from .state import OVER, QUESTIONS, tables_from_bytes, undealt
 
 announce(__name__, "the game", 6)
 
 NO_CARDS = np.zeros(0, np.uint8)
+_UINT8, _INT8 = np.dtype(np.uint8), np.dtype(np.int8)  # NumPy would look these up at every step
 _FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
 
 
 @dataclass(slots=True, eq=False)
 class Position:
-    """It checks nothing, and hides nothing. `draws` are the uint8 cards that a step is to draw, as in `Log.given`."""
+    """Its methods check no input, and show every card. `draws` are uint8 cards to draw, as in `Log.given`."""
 
     rules: Rules
     tables: np.ndarray
@@ -51,43 +51,43 @@ class Position:
         return cls(rules, tables, log, *_deal(tables, log, seed, stacked, mano), seeded=True)
 
     @classmethod
-    def at(cls, rules: Rules, tables: np.ndarray, events: np.ndarray) -> Self:
-        """A table that `events` have led to."""
-        room = STEP_ROOM + sum(tables["missed"][0].tolist())
-        return cls(rules, tables, events, len(events), *to_act(tables), room=room)
-
-    @classmethod
-    def replayed(cls, rules: Rules, events: np.ndarray, cards: np.ndarray, stream: Any = 0) -> Self:
+    def replayed(cls, rules: Rules, events: np.ndarray, cards: np.ndarray, stream: int = 0) -> Self:
         """Where a log leads with these cards as its hidden ones. `stream` shuffles the stock."""
         tables = undealt(rules)
         tables["stream"] = stream
         log = np.empty_like(events)
         replay(tables, events, np.array([cards], np.uint8), log[None])
-        return cls.at(rules, tables, log)
+        return cls(rules, tables, log, len(log), *to_act(tables), room=STEP_ROOM + sum(tables["missed"][0].tolist()))
 
     def copy(self, with_past: bool = True) -> Self:
-        """Without its past, it is for trying a step: its `events` are then those of that step alone."""
+        """A copy without its past is for trying a step out: its `events` are then those of that step alone."""
         tables = tables_from_bytes(self.tables.tobytes())
         log, length = (self.log.copy(), self.length) if with_past else (np.empty((self.room, 3), np.uint8), 0)
         return type(self)(self.rules, tables, log, length, self.legal, self.seat, self.seeded, self.room)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         log = self.log[: self.length]  # the rest is unwritten memory
         return type(self), (self.rules, self.tables, log, self.length, self.legal, self.seat, self.seeded, self.room)
 
-    def step(self, action: int, draws: np.ndarray = NO_CARDS) -> None:
+    def step(self, action: int, draws: np.ndarray = NO_CARDS) -> int:
+        """Returns the half-glasses that the whole table has drunk so far."""
         if self.length + self.room > len(self.log):
             self._make_room()
-        self.length, self.legal, self.seat = _step(self.tables, self.log, self.length, draws, action)
+        self.length, self.legal, self.seat, drunk = _step(self.tables, self.log, self.length, draws, action)
+        return drunk
 
     def slip(self, seat: int, draws: np.ndarray = NO_CARDS) -> None:
         self.room += 1  # the turn that it owes may be missed in any later step
-        self._make_room()
-        self.length, self.legal, self.seat = _slip(self.tables, self.log, self.length, draws, seat)
+        self._carry_out([(SLIP, seat, 0)], draws)
 
     def share(self, counts: Sequence[int]) -> None:
+        self._carry_out([(SHARE, seat, count) for seat, count in enumerate(counts)], NO_CARDS)
+
+    def _carry_out(self, events: list[tuple[int, int, int]], draws: np.ndarray) -> None:
+        """Write events at the end of the log, and play them as a replay would."""
         self._make_room()
-        self.length = _share(self.tables, self.log, self.length, np.array(counts, np.int64))
+        self.log[self.length : self.length + len(events)] = events
+        self.length, self.legal, self.seat = _redo(self.tables, self.log, self.length, draws)
 
     def _make_room(self) -> None:
         if self.length + self.room > len(self.log):
@@ -128,14 +128,16 @@ class Position:
         return listed(self.tables["hands"][0, seat])
 
     def observe(self, seat: int) -> dict[str, np.ndarray]:
-        observation = np.zeros(OBSERVATION_SIZE, np.uint8)
-        mask = np.zeros(ACTIONS, np.int8)
+        observation = np.zeros(OBSERVATION_SIZE, _UINT8)
+        mask = np.zeros(ACTIONS, _INT8)
         _observe(self.tables, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
-    def pay(self, drinks: bool, rewards: np.ndarray) -> bool:
-        """See rewards.py."""
-        return _pay(self.tables, drinks, rewards)
+    def take_rewards(self, drinks: bool) -> list[float]:
+        """What each seat has earned since the last call."""
+        rewards = np.zeros(self.rules.players)
+        _pay(self.tables, drinks, rewards)
+        return rewards.tolist()
 
 
 @jit_entry
@@ -157,24 +159,20 @@ def _deal(tables: np.ndarray, events: np.ndarray, seed: int, order: np.ndarray, 
 
 
 @jit_entry
-def _step(tables: np.ndarray, events: np.ndarray, length: int, draws: np.ndarray, action: int) -> tuple[int, int, int]:
-    log = Log(events, draws, np.array((length, 0)))
-    engine.shared_step(tables[0], action, log)
-    return log.counts[WRITTEN], engine.legal(tables[0]), tables[0].seat
+def _step(tables: np.ndarray, events: np.ndarray, length: int, draws: np.ndarray, action: int) -> tuple[int, ...]:
+    table, log = tables[0], Log(events, draws, np.array((length, 0)))
+    engine.shared_step(table, action, log)
+    drunk = 0
+    for seat in range(table.players):
+        drunk += table.half_glasses[seat]
+    return log.counts[WRITTEN], engine.legal(table), table.seat, drunk
 
 
 @jit_entry
-def _slip(tables: np.ndarray, events: np.ndarray, length: int, draws: np.ndarray, seat: int) -> tuple[int, int, int]:
+def _redo(tables: np.ndarray, events: np.ndarray, length: int, draws: np.ndarray) -> tuple[int, int, int]:
     log = Log(events, draws, np.array((length, 0)))
-    engine.penalise_slip(tables[0], seat, log)
+    redo(tables[0], events, log)
     return log.counts[WRITTEN], engine.legal(tables[0]), tables[0].seat
-
-
-@jit_entry
-def _share(tables: np.ndarray, events: np.ndarray, length: int, counts: np.ndarray) -> int:
-    log = Log(events, np.zeros(0, np.uint8), np.array((length, 0)))
-    engine.share_as_chosen(tables[0], counts, log)
-    return log.counts[WRITTEN]
 
 
 @jit_entry
@@ -185,5 +183,5 @@ def _observe(tables: np.ndarray, seat: int, observation: np.ndarray, mask: np.nd
 
 
 @jit_entry
-def _pay(tables: np.ndarray, drinks: bool, rewards: np.ndarray) -> bool:
-    return pay(tables[0], drinks, rewards)
+def _pay(tables: np.ndarray, drinks: bool, rewards: np.ndarray) -> None:
+    engine.pay(tables[0], drinks, rewards)

@@ -36,8 +36,8 @@ _USUAL_STEPS = Rules().max_steps
 
 
 @jit_inline
-def _add_slot(slots: Table, holder: int, allowed: int) -> int:
-    """Insert a slot behind the tighter ones, so that those choose first."""
+def _add_slot(slots: np.record, holder: int, allowed: int) -> int:
+    """Insert a slot behind those that allow fewer cards and so choose first."""
     place = slots.count
     while place and size(slots.allowed[place - 1]) > size(allowed):
         slots.allowed[place], slots.holder[place] = slots.allowed[place - 1], slots.holder[place - 1]
@@ -49,7 +49,7 @@ def _add_slot(slots: Table, holder: int, allowed: int) -> int:
 
 
 @jit_internal
-def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: Table) -> bool:
+def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: np.record) -> bool:
     """List what the observer knows about each hidden card. Returns whether the numbers add up."""
     hidden = table.deck & ~(table.hands[observer] | table.discards | 1 << table.top)
     slots.count, slots.hidden, slots.drawn = 0, hidden, -1
@@ -74,7 +74,7 @@ def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: Table
 
 
 @jit_internal
-def deal_slots(table: Table, slots: Table) -> bool:
+def deal_slots(table: Table, slots: np.record) -> bool:
     """Fill the slots at random. Returns False if no deal fits them, which a real game never causes."""
     if not match(table, slots):
         return False
@@ -93,7 +93,7 @@ def deal_slots(table: Table, slots: Table) -> bool:
 
 
 @jit_internal
-def match(table: Table, slots: Table) -> bool:
+def match(table: Table, slots: np.record) -> bool:
     """Give every slot a card at random, though not evenly. Returns False if that cannot be done."""
     free = slots.hidden
     for slot in range(slots.count):
@@ -105,7 +105,7 @@ def match(table: Table, slots: Table) -> bool:
 
 
 @jit_inline
-def _place_card(table: Table, slots: Table, new: int, free: int) -> int:
+def _place_card(table: Table, slots: np.record, new: int, free: int) -> int:
     """Give a slot a card, and return the free card that this used up, or -1.
 
     When every card that the slot allows is taken, the shortest chain of other slots that can make way does so.

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ...support.compiled.jit import record
 from ..rules import MAX_PLAYERS, SWITCHES, Rules, checked_rules
 from .cards import CARDS, DECKS
 
-Table = Any  # one element of an array of TABLE
+Table = np.record  # one element of an array of TABLE
 
 # What the seat to act is being asked.
 TURN, AFTER_REY, DRAWN_CARD, WHICH_SUIT, ASK_DOS, ASK_ULTIMA, HEARD_DOS, HEARD_SILENCE, OVER = range(9)
@@ -58,16 +57,16 @@ TABLE = record(
 def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
     """Undealt tables, with the rules shared out over them in turn."""
     kinds = np.zeros(len(rules), TABLE)
-    for table, its in zip(kinds, rules, strict=True):
-        for name, value in vars(checked_rules(its)).items():
+    for table, table_rules in zip(kinds, rules, strict=True):
+        for name, value in vars(checked_rules(table_rules)).items():
             table[name] = value
-        table["deck"] = DECKS[its.deck]
+        table["deck"] = DECKS[table_rules.deck]
     return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]
 
 
-def rules_at(tables: np.ndarray, places: np.ndarray) -> list[Any]:
-    """The `Rules` at some places of an array of tables, with None for a table that is all zeros."""
-    options = {field.name: tables[field.name][places] for field in fields(Rules)}
+def rules_at(tables: np.ndarray, indices: np.ndarray) -> list[Rules | None]:
+    """The `Rules` at these indices of an array of tables, with None for a table that is all zeros."""
+    options = {field.name: tables[field.name][indices] for field in fields(Rules)}
     options["deck"] = np.bitwise_count(options["deck"])
     kinds = list(zip(*(values.tolist() for values in options.values()), strict=True))
     rules = {kind: Rules(*kind) for kind in set(kinds) if any(kind)}

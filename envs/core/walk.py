@@ -4,8 +4,6 @@ A *sequence* is a seat's last choice: an information state and an action there. 
 A *path* holds the choices of a game as one number: three bits for each, oldest lowest, and then a 1.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ...support.compiled.bits import integer, nth, size
@@ -89,7 +87,7 @@ def _slot_of(key: np.uint64, states: np.ndarray, slots: np.ndarray) -> int:
 
 
 @jit_inline
-def _add_state(state: Any, key: np.uint64, deal: int, node: Any, table: Table, counts: np.ndarray) -> None:
+def _add_state(state: np.record, key: np.uint64, deal: int, node: np.record, table: Table, counts: np.ndarray) -> None:
     state.key, state.deal, state.path, state.first = key, deal, node.path, counts[SEQUENCES]
     state.parent, state.depth = node.sequences[table.seat], node.depths[table.seat]
     counts[STATES] += 1

@@ -1,6 +1,6 @@
-"""Following a game on the engine from what was seen of it, with stand-ins for the hidden cards.
+"""Following a game on the engine from what was seen of it, with placeholders for the hidden cards.
 
-The stand-ins are no deal: they only let the engine write the log, from which guessing.py then finds one.
+The placeholders need not be a possible deal. They let the engine write the log, and guessing.py then finds a deal.
 """
 
 from collections import Counter
@@ -16,7 +16,6 @@ from ..core.cards import CARDS, DRAW, SUITS, action_name
 from ..core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE
 from ..core.position import Position, to_act
 from ..core.replay import seen_part
-from ..core.state import NOBODY
 from ..moves import Move, RecordEntry, carry_out
 from ..rules import SMALL_DECKS
 
@@ -31,10 +30,7 @@ _ASKED = {
 
 
 class Follower:
-    """Exchanges the hidden cards of a position as needed, so that all that `seat` can see comes out as it is told.
-
-    The seat may be NOBODY. It refuses what is plainly against the rules.
-    """
+    """Plays moves as `seat` saw them, swapping hidden cards to make them possible. It refuses illegal ones."""
 
     def __init__(self, position: Position, seat: int) -> None:
         self.position = position
@@ -57,7 +53,7 @@ class Follower:
                 first = mine[:1] if entry.seat == self.seat else self._first_drawn(fits)
                 if first and first[0] not in self._next_cards():
                     raise InputError(f"The {action_name(first[0])} cannot be in the stock.")
-                self._stock_up(first)
+                self._move_to_stock(first)
 
         tried = _logged(position.copy(with_past=False), entry, first)  # to learn who draws, and from which stock
         draws = np.flatnonzero(tried[:, KIND] == GETS)
@@ -70,11 +66,11 @@ class Follower:
         given = [mine.pop(0) if seat == self.seat else HIDDEN for seat in tried[draws, SEAT]]
         given[: len(first)] = first
         early = int(np.count_nonzero(np.cumsum(tried[:, KIND] == RESHUFFLE)[draws] == 0))
-        self._stock_up(given[:early])
+        self._move_to_stock(given[:early])
         for place, card in enumerate(given):
             source = position.stock if place < early else [*position.discards, position["top"]]
             if card == HIDDEN and wanted:  # another seat must not get a card that this one is about to
-                given[place] = next((each for each in source if each not in given), HIDDEN)
+                given[place] = next((other for other in source if other not in given), HIDDEN)
 
         logged = _logged(position, entry, given)
         got = logged[(logged[:, KIND] == GETS) & (logged[:, SEAT] == self.seat), VALUE].tolist()
@@ -144,16 +140,15 @@ class Follower:
 
     def _hidden(self) -> list[int]:
         position = self.position
-        own = 0 if self.seat == NOBODY else position.tables["hands"][0, self.seat]
+        own = position.tables["hands"][0, self.seat]
         return listed(position["deck"] & ~(own | position["discards"] | 1 << position["top"]))
 
     def _playable(self) -> list[int]:
         return listed(_playable(self.position.tables))
 
-    def _stock_up(self, cards: Sequence[int]) -> None:
-        """Move some hidden cards into the stock."""
+    def _move_to_stock(self, cards: Sequence[int]) -> None:
         for card in cards:
-            spare = [each for each in self.position.stock if each not in cards]
+            spare = [other for other in self.position.stock if other not in cards]
             if spare and card in self._hidden() and card not in self.position.stock:
                 self._exchange(card, spare[0])
 

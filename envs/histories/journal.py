@@ -5,7 +5,7 @@ That is nearly free to keep, even through a long run of forced moves. A history 
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,34 +24,34 @@ DEALT, GIVEN = 1, 2  # how a game began. It is 0 before a table's first game
 OPENING = record(
     [
         ("stream", "u8"),
-        ("first", "i8"),  # the number of its first choice, among all those of its table
-        ("end", "i8"),  # and once it has ended, that of the next game's
+        ("first", "i8"),  # the number of its first choice, counted over all the games of its table
+        ("end", "i8"),  # once it has ended, the number after that of its last choice
         ("deck", "u1", CARDS),  # as it lay in the stock
         ("mano", "u1"),
         ("began", "u1"),
-        ("shows_first_move", "?"),  # even if it is forced
+        ("asks_first_move", "?"),  # whether the first move counts as a choice even if it is forced
     ],
     align=True,
 )
-CURRENT, ENDED = range(2)  # a table's two openings
-MADE, OLDEST = range(2)  # its cursors: the number of its next choice, and of the oldest that must be kept
+CURRENT, ENDED = range(2)  # a table keeps the opening of the game in play, and of the last that ended
+MADE, OLDEST = range(2)  # a table's cursors: the number of its next choice, and of the oldest that must be kept
 _EVENTS_AT_ONCE = 2**14
 _NO_ARRAYS = np.zeros((0, *HISTORY_SHAPE), np.uint8)
 
 
-class Notes(NamedTuple):
-    """The journals of some tables."""
+class Journals(NamedTuple):
+    """The journal of each table."""
 
     openings: np.ndarray
     """(tables, 2) of OPENING."""
     cursors: np.ndarray
     """(tables, 2) int64."""
     choices: np.ndarray
-    """(a power of two, tables) uint8. Choice n is in row n % rows: tables that move together write one stretch."""
+    """(a power of two, tables) uint8: a ring buffer for each table, with choice n in row n % rows."""
 
 
 class Starts(NamedTuple):
-    """The games at which the tables were GIVEN to begin, if any."""
+    """The games that were GIVEN to `Tables.from_games`, if any."""
 
     tables: np.ndarray = np.zeros(0, TABLE)
     events: np.ndarray = np.zeros((0, 3), np.uint8)
@@ -60,107 +60,97 @@ class Starts(NamedTuple):
     """(tables + 1,): where each log begins, and where the last ends."""
 
 
-class Witnesses(NamedTuple):
-    """Whose histories are wanted: for each of some places, a seat at that one of the tables."""
+class HistoryQuery(NamedTuple):
+    """Whose histories are wanted: row i asks for that of `seats[i]` at `tables[indices[i]]`."""
 
     tables: np.ndarray
-    which: int
-    """CURRENT or ENDED: which games the tables hold."""
-    places: np.ndarray
+    game: int
+    """CURRENT or ENDED: which game the tables hold."""
+    indices: np.ndarray
     seats: np.ndarray
 
 
-class _Pad(NamedTuple):
-    """Room in which to play games again."""
+class _Buffer(NamedTuple):
+    """Scratch space for replaying games."""
 
     tables: np.ndarray
     """(1,)."""
     events: np.ndarray
     """Logs, one after another. One of any length fits after the first _EVENTS_AT_ONCE rows."""
     ends: np.ndarray
-    """For each witness, where its log ends."""
+    """For each row of the query, where its log ends."""
 
 
-def blank_notes(count: int) -> Notes:
-    return Notes(np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64), np.zeros((16, count), np.uint8))
+def blank_journals(count: int) -> Journals:
+    return Journals(np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64), np.zeros((16, count), np.uint8))
 
 
-def starts_of_one_length(tables: np.ndarray, logs: np.ndarray) -> Starts:
-    return Starts(tables, logs.reshape(-1, 3), np.arange(len(logs) + 1) * logs.shape[1])
-
-
-def with_more_room(notes: Notes) -> Notes:
-    """In two copies of the rows, each choice is in its new place."""
-    return notes._replace(choices=np.concatenate([notes.choices, notes.choices]))
-
-
-def history_arrays(notes: Notes, starts: Starts, asked: Witnesses) -> np.ndarray:
-    """`History.array()` for each witness, or zeros where its table has no game."""
-    arrays = np.zeros((len(asked.places), *HISTORY_SHAPE), np.uint8)
-    _write(notes, starts, asked, 0, _pad_for(starts, asked), arrays)
+def history_arrays(journals: Journals, starts: Starts, query: HistoryQuery) -> np.ndarray:
+    """`History.array()` for each row of the query, or zeros where its table has no game."""
+    arrays = np.zeros((len(query.indices), *HISTORY_SHAPE), np.uint8)
+    _write(journals, starts, query, 0, _buffer_for(starts, query), arrays)
     return arrays
 
 
-def whole_logs(notes: Notes, starts: Starts, asked: Witnesses) -> Iterator[np.ndarray]:
-    """The log of each witness's table, which is empty if it has no game. Later ones overwrite earlier ones."""
-    pad = _pad_for(starts, asked)
+def whole_logs(journals: Journals, starts: Starts, query: HistoryQuery) -> Iterator[np.ndarray]:
+    """Each row's log, which is empty if its table has no game. Later ones overwrite earlier ones."""
+    buffer = _buffer_for(starts, query)
     done = 0
-    while done < len(asked.places):
-        first, done = done, _write(notes, starts, asked, done, pad, _NO_ARRAYS)
-        for start, end in itertools.pairwise([0, *pad.ends[first:done].tolist()]):
-            yield pad.events[start:end]
+    while done < len(query.indices):
+        first, done = done, _write(journals, starts, query, done, buffer, _NO_ARRAYS)
+        for start, end in itertools.pairwise([0, *buffer.ends[first:done].tolist()]):
+            yield buffer.events[start:end]
 
 
-def _pad_for(starts: Starts, asked: Witnesses) -> _Pad:
-    tables, _, places, _ = asked
-    # Each turn that a given game's seats owe is missed once, and was at least one event of its past.
+def _buffer_for(starts: Starts, query: HistoryQuery) -> _Buffer:
+    # A given game needs room for its past, and for the missed turns that it owes: at most one for each past event.
     longest_past = np.diff(starts.bounds).max(initial=0)
-    room = OPENING_ROOM + STEP_ROOM * tables["steps"][places].max(initial=0) + 2 * longest_past
-    return _Pad(np.zeros(1, TABLE), np.empty((room + _EVENTS_AT_ONCE, 3), np.uint8), np.empty_like(places))
+    room = OPENING_ROOM + STEP_ROOM * query.tables["steps"][query.indices].max(initial=0) + 2 * longest_past
+    return _Buffer(np.zeros(1, TABLE), np.empty((room + _EVENTS_AT_ONCE, 3), np.uint8), np.empty_like(query.indices))
 
 
 @jit_inline
-def next_opening(notes: Notes, place: int) -> Any:
+def next_opening(journals: Journals, index: int) -> np.record:
     """Begin the journal of a table's next game, right after the last one that ended."""
-    opening = notes.openings[place, CURRENT]
-    opening.first = notes.cursors[place, MADE] = notes.openings[place, ENDED].end
+    opening = journals.openings[index, CURRENT]
+    opening.first = journals.cursors[index, MADE] = journals.openings[index, ENDED].end
     return opening
 
 
 @jit_inline
-def note_deal(opening: Any, table: Table, shows_first_move: bool) -> None:
+def note_deal(opening: np.record, table: Table, asks_first_move: bool) -> None:
     """Call this right after the deal, which leaves the dealt cards in the stock's array."""
     copy_at(opening.deck, EVERYWHERE, table.stock, CARDS)
     opening.stream = table.stream
     opening.mano = table.turn
     opening.began = DEALT
-    opening.shows_first_move = shows_first_move
+    opening.asks_first_move = asks_first_move
 
 
 @jit_inline
-def note_choice(notes: Notes, place: int, action: int) -> int:
+def note_choice(journals: Journals, index: int, action: int) -> int:
     """Returns how many of the table's choices must be kept."""
-    made = notes.cursors[place, MADE]
-    notes.choices[made & len(notes.choices) - 1, place] = action
-    notes.cursors[place, MADE] = made + 1
-    return made + 1 - notes.cursors[place, OLDEST]
+    made = journals.cursors[index, MADE]
+    journals.choices[made & len(journals.choices) - 1, index] = action
+    journals.cursors[index, MADE] = made + 1
+    return made + 1 - journals.cursors[index, OLDEST]
 
 
 @jit_inline
-def note_end(notes: Notes, place: int) -> None:
-    copy_record(notes.openings[place, ENDED], notes.openings[place, CURRENT])
-    notes.openings[place, ENDED].end = notes.cursors[place, MADE]
-    notes.cursors[place, OLDEST] = notes.openings[place, ENDED].first
+def note_end(journals: Journals, index: int) -> None:
+    copy_record(journals.openings[index, ENDED], journals.openings[index, CURRENT])
+    journals.openings[index, ENDED].end = journals.cursors[index, MADE]
+    journals.cursors[index, OLDEST] = journals.openings[index, ENDED].first
 
 
 @jit_entry
-def note_ends(notes: Notes, places: np.ndarray) -> None:
-    for place in places:
-        note_end(notes, place)
+def note_ends(journals: Journals, indices: np.ndarray) -> None:
+    for index in indices:
+        note_end(journals, index)
 
 
 @jit_internal
-def _play_again(table: Table, steps: int, opening: Any, choices: np.ndarray, log: Log) -> None:
+def _replay(table: Table, steps: int, opening: np.record, choices: np.ndarray, log: Log) -> None:
     if opening.began == DEALT:
         copy_at(table.stock, EVERYWHERE, opening.deck, CARDS)
         table.stream = opening.stream
@@ -171,33 +161,35 @@ def _play_again(table: Table, steps: int, opening: Any, choices: np.ndarray, log
     while table.steps < steps:
         legal = engine.legal(table)
         action = lowest(legal)
-        if size(legal) > 1 or (opening.shows_first_move and not made):
+        if size(legal) > 1 or (opening.asks_first_move and not made):
             action = integer(choices[opening.first + made & len(choices) - 1])
             made += 1
         engine.shared_step(table, action, log)
 
 
 @jit_inline
-def _write_log(notes: Notes, starts: Starts, asked: Witnesses, place: int, table: Table, log: Log) -> None:
-    opening = notes.openings[place, asked.which]
-    copy_record(table, starts.tables[place] if opening.began == GIVEN else asked.tables[place])
+def _write_log(journals: Journals, starts: Starts, query: HistoryQuery, index: int, table: Table, log: Log) -> None:
+    opening = journals.openings[index, query.game]
+    copy_record(table, starts.tables[index] if opening.began == GIVEN else query.tables[index])
     if opening.began == GIVEN:
-        for at in range(starts.bounds[place], starts.bounds[place + 1]):
+        for at in range(starts.bounds[index], starts.bounds[index + 1]):
             note(log, starts.events[at, KIND], starts.events[at, SEAT], starts.events[at, VALUE])
-    _play_again(table, asked.tables[place].steps, opening, notes.choices[:, place], log)
+    _replay(table, query.tables[index].steps, opening, journals.choices[:, index], log)
 
 
 @jit_entry
-def _write(notes: Notes, starts: Starts, asked: Witnesses, row: int, pad: _Pad, arrays: np.ndarray) -> int:
-    """From a row of witnesses on, fill in `arrays`, or without any fill the pad with logs. Returns the next row."""
-    log = Log(pad.events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
-    while row < len(asked.places) and log.counts[WRITTEN] <= _EVENTS_AT_ONCE:
-        players = asked.tables[asked.places[row]].players
+def _write(
+    journals: Journals, starts: Starts, query: HistoryQuery, row: int, buffer: _Buffer, arrays: np.ndarray
+) -> int:
+    """From `row` on, fill in `arrays`, or if that is empty fill the buffer with logs. Returns the next row."""
+    log = Log(buffer.events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
+    while row < len(query.indices) and log.counts[WRITTEN] <= _EVENTS_AT_ONCE:
+        players = query.tables[query.indices[row]].players
         if players:
-            _write_log(notes, starts, asked, asked.places[row], pad.tables[0], log)
-        pad.ends[row] = log.counts[WRITTEN]
+            _write_log(journals, starts, query, query.indices[row], buffer.tables[0], log)
+        buffer.ends[row] = log.counts[WRITTEN]
         if len(arrays):
-            write_rows(pad.events[: pad.ends[row]], asked.seats[row], players, arrays[row])
+            write_rows(buffer.events[: buffer.ends[row]], query.seats[row], players, arrays[row])
             log.counts[WRITTEN] = 0
         row += 1
     return row

@@ -22,7 +22,7 @@ from .following import Follower
 from .positions import cards_left, set_up
 
 MAX_LINE, MAX_IDLE_LINES = 2000, 10_000
-_RULES = [each.name for each in fields(Rules)]
+_RULES = [rule.name for rule in fields(Rules)]
 _KEYS = [*_RULES, "seat", "hand", "top", "mano", "hand_sizes", "discards", "suit", "direction", "debt", "set_aside"]
 _FLAGS = dict.fromkeys(("yes", "true", "on", "si", "1"), True) | dict.fromkeys(("no", "false", "off", "0"), False)
 _SPEECH = ("dos", "ultima", "call_out_dos", "call_out_ultima")
@@ -64,7 +64,7 @@ class _Line:
 
 
 def parse(text: str) -> tuple[Position, int]:
-    """For `History.parse`: a position of which the writer saw just this, and the writer's seat."""
+    """For `History.parse`: a position that fits what the writer saw, and the writer's seat."""
     if not isinstance(text, str):
         raise InputError(f"{brief(text)} is no text. To read a file, use History.load.")
     settings: dict[str, Any] = {}
@@ -80,7 +80,7 @@ def _written_moves(text: str, settings: dict[str, Any]) -> Iterator[tuple[str, r
     moves = 0
     for number, written in enumerate(text.splitlines(), 1):
         where = f"line {number}, {brief(written.strip())}"
-        with _blaming(where):
+        with _errors_at(where):
             line = _plain(written)
             if move := _MOVE.fullmatch(line):
                 moves += 1
@@ -103,12 +103,12 @@ def _lines(
     waiting: list[_Line] = []
     try:
         for where, move in moves:
-            with _blaming(where):
+            with _errors_at(where):
                 _read_move(where, move, follower, waiting)
             while len(waiting) > 1:
                 yield waiting.pop(0), waiting[0].event
     except InputError:
-        # The last line may be impossible too. It is left out if it may have been waiting for this one.
+        # The line before may hold an earlier error, so check it too, unless the bad line might have completed it.
         if waiting and isinstance(last := waiting[0].event, Move) and last.action < DRAW:
             yield waiting[0], None
         raise
@@ -116,7 +116,7 @@ def _lines(
 
 
 @contextlib.contextmanager
-def _blaming(where: str) -> Iterator[None]:
+def _errors_at(where: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -128,7 +128,7 @@ def _plain(line: str) -> str:
     if len(line := line.partition("#")[0]) > MAX_LINE:
         raise InputError(f"A line may have {MAX_LINE:,} characters at most.")
     letters = unicodedata.normalize("NFKD", line.casefold().replace("\N{MINUS SIGN}", "-"))
-    kept = "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf", "Pi", "Pf"))
+    kept = "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf", "Pi", "Pf"))
     return " ".join(re.sub("[\"'¡!]", " ", kept).split()).rstrip(" .,;").lstrip("-*• ")
 
 
@@ -142,7 +142,7 @@ def _cards(text: str) -> list[int]:
     return card_numbers(re.sub(r"\b(and|y|the|el|la|a|una?)\b", " ", text))
 
 
-def _setting(key: str, text: str) -> Any:
+def _setting(key: str, text: str) -> int | str | list[int] | None:
     if key in SWITCHES:
         return _FLAGS[one_of("answer", text, _FLAGS)]
     if key == "suit":
@@ -179,7 +179,7 @@ def _opening(settings: dict[str, Any]) -> Follower:
     if stocked < 0:
         raise InputError(f"hand_sizes needs {-stocked} more cards than the deck has.")
     stocked -= whole("set_aside", settings.get("set_aside", 0), 0, stocked)
-    hands = [hand if each == seat else [hidden.pop() for _ in range(size)] for each, size in enumerate(sizes)]
+    hands = [hand if holder == seat else [hidden.pop() for _ in range(size)] for holder, size in enumerate(sizes)]
     moment = {key: settings[key] for key in ("debt", "suit", "direction") if key in settings}
     return Follower(set_up(rules, hands, top, hidden[:stocked], discards, seat=mano, set_aside=True, **moment), seat)
 
@@ -216,9 +216,10 @@ def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[
 
 
 def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]]) -> None:
-    """Carry the lines out, and blame the first that cannot be."""
+    """Carry the lines out. An error names the first impossible one."""
     position = follower.position
-    ends, places = [], [""]  # of each line's events, and of the lines, after that of no line
+    ends = []  # the log's length after each line
+    places = [""]  # where each line is in the text, from index 1
     failure = None
     left_over: list[int] = []
 
@@ -227,9 +228,9 @@ def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]
 
     try:
         for line, coming in lines:
-            with _blaming(places[-1]):
+            with _errors_at(places[-1]):
                 _fill_in_silences(follower, line.event, left_over)
-            with _blaming(line.where):
+            with _errors_at(line.where):
                 _follow_line(follower, line, coming)
             left_over = line.mine
             ends.append(position.length)
@@ -237,7 +238,7 @@ def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]
             if len(ends) >= 64 and len(ends).bit_count() == 1 and is_impossible(ends[-1]):
                 break  # checked at each doubling, so that a long text is not followed to its end first
         if left_over:
-            with _blaming(places[-1]):
+            with _errors_at(places[-1]):
                 _fill_in_silences(follower, Move(position["turn"], DRAW), left_over)
     except InputError as error:
         failure = error
@@ -252,7 +253,7 @@ def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]
 
 
 def _fill_in_silences(follower: Follower, coming: RecordEntry, mine: list[int]) -> None:
-    """Nobody writes down what was not said."""
+    """Play the "silent" actions that the writer left out before the `coming` entry."""
     position = follower.position
     while isinstance(coming, Move) and position.question in _SPEECH:
         if coming.seat == position.seat and position.legal >> coming.action & 1:

@@ -28,7 +28,7 @@ def set_up(
     set_aside: bool = False,
     seed: int = 0,
 ) -> Position:
-    """What lies under `Game.position`, whose arguments these are."""
+    """See `Game.position`, whose arguments these are."""
     seat = whole("seat", seat, 0, rules.players - 1)
     held = [card_numbers(hand) for hand in hands]
     upper = card_numbers(stock)

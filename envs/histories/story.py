@@ -23,7 +23,7 @@ _EFFECTS = {
     "gets_away": "{who} get{s} away with it.",
     "cut_off": "The game is cut off.",
 }
-_DEEDS = {
+_MOVES = {
     "play": "{who} play{s} {name}.",
     "name_suit": "{who} name{s} {name}.",
     "draw": "{who} draw{s} {drawn}.",
@@ -41,14 +41,14 @@ def story(rules: Rules, me: int, events: Sequence[Event]) -> str:
     lines = _settings(rules, me, events[:start])
     moves: list[list[Event]] = []
     for event in events[start:]:
-        if event.kind in ("speak", *_DEEDS):
+        if event.kind in ("speak", *_MOVES):
             moves.append([])
         if event.kind != "share":
             moves[-1].append(event)
-    for deed, *effects in moves:
-        lines += _move(me, deed, effects)
+    for move, *effects in moves:
+        lines += _move(me, move, effects)
     if shares := [str(event.count) for event in events if event.kind == "share"]:
-        lines.append(_said(me, moves[-1][0], "{who} share{s} {counts}.", counts=" ".join(shares)))
+        lines.append(_sentence(me, moves[-1][0], "{who} share{s} {counts}.", counts=" ".join(shares)))
     return "\n".join(lines)
 
 
@@ -60,7 +60,7 @@ def _some_cards(count: int) -> str:
     return f"{count} card{'s' * (count != 1)}"
 
 
-def _said(me: int, event: Event, form: str, **more: str) -> str:
+def _sentence(me: int, event: Event, form: str, **more: str) -> str:
     who, s, be = ("I", "", "am") if event.seat == me else (f"Seat {event.seat}", "s", "is")
     cards = _some_cards(event.count)
     return form.format(who=who, s=s, be=be, name=_names([event.action]), count=event.count, cards=cards, **more)
@@ -89,17 +89,16 @@ def _settings(rules: Rules, me: int, opening: Sequence[Event]) -> list[str]:
     return [f"{name}: {value}" for name, value in settings.items() if value]
 
 
-def _move(me: int, deed: Event, effects: Sequence[Event]) -> list[str]:
-    draws, kinds = deed.kind == "draw", {event.kind for event in effects}
+def _move(me: int, move: Event, effects: Sequence[Event]) -> list[str]:
+    draws, kinds = move.kind == "draw", {event.kind for event in effects}
     mine = _names(event.action for event in effects if event.kind == "gets")
-    count = sum(event.count for event in effects if event.kind == "gets" and event.seat == deed.seat)
+    count = sum(event.count for event in effects if event.kind == "gets" and event.seat == move.seat)
     fit = " that fits" if "fits" in kinds else " that does not fit" if count == 1 and "takes_debt" not in kinds else ""
-    line = _said(
-        me, deed, _DEEDS.get(deed.kind) or _DEEDS[_names([deed.action])], drawn=mine or _some_cards(count) + fit
+    line = _sentence(
+        me, move, _MOVES.get(move.kind) or _MOVES[_names([move.action])], drawn=mine or _some_cards(count) + fit
     )
-    untold = [
-        each for each in effects if each.kind != "fits" and (each.kind != "gets" or not (draws or each.seat == me))
-    ]
-    if comments := [comment for comment, _ in groupby(_said(me, event, _EFFECTS[event.kind]) for event in untold)]:
+    told = ("fits", "gets") if draws else ("fits",)
+    untold = [event for event in effects if event.kind not in told and (event.kind, event.seat) != ("gets", me)]
+    if comments := [comment for comment, _ in groupby(_sentence(me, event, _EFFECTS[event.kind]) for event in untold)]:
         line += f"  # {' '.join(comments)}"
     return [line, f"I get {mine}."] if mine and not draws else [line]

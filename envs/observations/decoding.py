@@ -119,7 +119,7 @@ def as_masks(action_masks: np.ndarray, count: int) -> np.ndarray:
 def as_history_arrays(histories: Any) -> np.ndarray:
     """History objects, or their arrays, as (rows, 128, 4) uint8."""
     if not isinstance(histories, np.ndarray):
-        histories = np.array([each.array() if hasattr(each, "array") else each for each in histories])
+        histories = np.array([row.array() if hasattr(row, "array") else row for row in histories])
     if histories.shape[1:] != HISTORY_SHAPE:
         raise InputError(f"A history is a History, or its array of shape {HISTORY_SHAPE}, not {histories.shape[1:]}.")
     kind = histories.dtype.kind

@@ -21,7 +21,7 @@ def scale(observations: np.ndarray) -> np.ndarray:
 
 
 def is_scaled(observations: np.ndarray) -> np.ndarray:
-    """For each row of (count, size), whether it is scaled. A table has at least two players, which gives it away."""
+    """For each row of (count, size), whether it is scaled. Unscaled, its number of players is at least 2."""
     return observations[:, _PLAYERS] <= 1
 
 

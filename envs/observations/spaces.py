@@ -1,7 +1,6 @@
 """The observation spaces that the environments share."""
 
 import inspect
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -27,12 +26,7 @@ def history_box() -> spaces.Box:
     return spaces.Box(np.zeros_like(HISTORY_HIGHEST), HISTORY_HIGHEST, dtype=np.uint8)
 
 
-def one_seat_space(rules: Rules, scaled: bool, history: bool) -> spaces.Box | spaces.Dict:
-    flat = observation_box(rules, scaled)
-    return spaces.Dict(observation=flat, history=history_box()) if history else flat
-
-
-def refuse_normalised(info: Any = None) -> Any:
+def refuse_normalised(info: dict[str, object] | None = None) -> dict[str, object] | None:
     """Called by an environment's reset: refuses SB3's VecNormalize on anything that is uint8. Returns the `info`.
 
     That wrapper keeps our space, and tells the environment nothing, so the call stack is the only sign of it.
@@ -50,8 +44,8 @@ def refuse_normalised(info: Any = None) -> Any:
     return info
 
 
-class CheckedOnArrival(dict[str, Any]):
-    """A reset's info in a worker of SubprocVecEnv. VecNormalize is in the process that receives it."""
+class CheckedOnArrival(dict[str, object]):
+    """A reset's info in a worker of SubprocVecEnv. Unpickling it runs the check in the process of VecNormalize."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return refuse_normalised, (dict(self),)

@@ -1,4 +1,4 @@
-"""The drawings of deck.svg as images, and the fonts."""
+"""The drawings of deck.svg, text and boxes as images. Each is made once and then pasted, for speed."""
 
 import functools
 import io
@@ -7,12 +7,17 @@ from xml.etree import ElementTree
 
 import matplotlib
 import resvg_py
-from PIL import Image, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from . import DECK
 
 SANS, BOLD, SERIF = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif-Bold"
 _FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
+OVERSAMPLING = 4  # Pillow does not smooth the edges of shapes, so they are drawn larger and then reduced
+_SHADOW = 8  # pixels that a shadow reaches
+
+Font = tuple[str, int]  # SANS, BOLD or SERIF, and a size in pixels
+Box = tuple[int, int, int, int]  # left, top, width and height
 
 
 @functools.cache
@@ -31,3 +36,75 @@ def drawing(name: str, width: int, color: str = "black") -> Image.Image:
     svg = ElementTree.tostring(deck, "unicode")
     png = resvg_py.svg_to_bytes(svg, width=width, skip_system_fonts=True, font_files=[str(_FONTS / f"{SERIF}.ttf")])
     return Image.open(io.BytesIO(png)).convert("RGBA")
+
+
+class Canvas:
+    def __init__(self, image: Image.Image) -> None:
+        self.image = image
+
+    def put(self, drawing: Image.Image, left: int, top: int) -> None:
+        self.image.paste(drawing, (left, top), drawing)
+
+    def box(self, box: Box, radius: int, fill: str, outline: str | None = None, line: int = 2) -> None:
+        """A rounded box. Its colours may be translucent."""
+        self.put(_rounded(*box[2:], radius, fill, outline, line), *box[:2])
+
+    def shadow(self, box: Box) -> None:
+        self.image.paste("black", (box[0] - _SHADOW, box[1] - _SHADOW + 2), _shadow(*box[2:]))
+
+    def text(self, text: str, x: int, y: int, face: Font, colour: str, centred: bool = False) -> None:
+        """One line, whose baseline is `y`. It starts at `x`, or has its centre there."""
+        mask, left, top = _lettering(text, face, "ms" if centred else "ls")
+        self.image.paste(colour, (x + left, y + top), mask)
+
+
+@functools.lru_cache(4096)
+def text_width(text: str, face: Font) -> int:
+    return round(font(*face).getlength(text))
+
+
+def shortened(text: str, face: Font, width: int) -> str:
+    """Text that is no wider than `width`. It loses its middle, since agents' names often differ only at the end."""
+    short, kept = text, min(len(text), width)
+    while text_width(short, face) > width:
+        kept -= 1
+        short = f"{text[: kept // 3]}…{text[len(text) - kept + kept // 3 :]}"
+    return short
+
+
+def wrapped(text: str, face: Font, width: int, most: int) -> list[str]:
+    """At most `most` lines no wider than `width`. An ellipsis stands for words that find no room."""
+    lines: list[str] = []
+    for word in text.split():
+        if lines and text_width(f"{lines[-1]} {word}…", face) <= width:
+            lines[-1] += f" {word}"
+        elif len(lines) < most:
+            lines.append(word)
+        else:
+            lines[-1] += "…"
+            break
+    return lines
+
+
+@functools.lru_cache(1024)
+def _lettering(text: str, face: Font, anchor: str) -> tuple[Image.Image, int, int]:
+    """The text's mask, and where its corner lies from the anchor."""
+    left, top, right, bottom = map(int, font(*face).getbbox(text, anchor=anchor))
+    mask = Image.new("L", (right - left, bottom - top))
+    ImageDraw.Draw(mask).text((-left, -top), text, 255, font(*face), anchor)
+    return mask, left, top
+
+
+@functools.lru_cache(256)
+def _rounded(width: int, height: int, radius: int, fill: str, outline: str | None, line: int) -> Image.Image:
+    image = Image.new("RGBA", (OVERSAMPLING * width, OVERSAMPLING * height))
+    corners = (0, 0, image.width - 1, image.height - 1)
+    ImageDraw.Draw(image).rounded_rectangle(corners, OVERSAMPLING * radius, fill, outline, OVERSAMPLING * line)
+    return image.reduce(OVERSAMPLING)
+
+
+@functools.cache
+def _shadow(width: int, height: int) -> Image.Image:
+    mask = Image.new("L", (width + 2 * _SHADOW, height + 2 * _SHADOW))
+    ImageDraw.Draw(mask).rounded_rectangle((_SHADOW, _SHADOW, _SHADOW + width, _SHADOW + height), 8, 130)
+    return mask.filter(ImageFilter.GaussianBlur(_SHADOW / 3))

@@ -29,7 +29,7 @@ _LABELS = {
     "missed": "Turns owed",
     "caught": "Caught you!",
 }
-_DEEDS = {
+_ACTIONS = {
     DRAW: "draws",
     ULTIMA: "says “¡Última!”",
     SAY_DOS: "says “Dos”",
@@ -55,10 +55,10 @@ def plain_captions(scene: Scene) -> Captions:
     if isinstance(move, Slip):
         told.append(f"{names[move.seat]} says “Dos” out of turn, and pays for it.")
     elif isinstance(move, Move):
-        deed = (
-            _DEEDS.get(move.action) or f"{'plays the' if move.action < CARDS else 'names'} {action_name(move.action)}"
+        verb = (
+            _ACTIONS.get(move.action) or f"{'plays the' if move.action < CARDS else 'names'} {action_name(move.action)}"
         )
-        told.append(f"{names[move.seat]} {deed}{'' if move.action == ULTIMA else '.'}")
+        told.append(f"{names[move.seat]} {verb}{'' if move.action == ULTIMA else '.'}")
     if scene.to_act is None:
         result = "Cut off, with no winner" if scene.winner is None else f"{names[scene.winner]} wins"
         return Captions(names, " ".join(told), result, _LABELS)

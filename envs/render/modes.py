@@ -1,19 +1,19 @@
 """What `render()` gives in each render mode."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from gymnasium import logger
 
 from ...support.checks import one_of
 from ..observations.decoding import decode
-from .scene import OF_THE_TABLE, Scene
+from .scene import TABLE_FIELDS, Scene
 from .text import scene_text
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
-_OF_EACH_SEAT = ("hand_sizes", "half_glasses", "missed_turns")
+
+Frame = str | np.ndarray | None
 
 
 def checked_render_mode(mode: str | None) -> str | None:
@@ -25,11 +25,13 @@ def scene_of_seat_0(observation: np.ndarray, action_mask: np.ndarray, cut_off: b
     """For tables that keep no `Game`: from that seat's observation and mask, which do not tell the last move."""
     seen = decode(observation)
     # Rows follow the direction of play. This turns a seat into its row, and a row into its seat.
-    order = [each * seen.direction % seen.players for each in range(seen.players)]
-    by_seat: dict[str, Any] = {name: [getattr(seen, name)[row] for row in order] for name in _OF_EACH_SEAT}
-    sizes = by_seat["hand_sizes"]
+    order = [seat * seen.direction % seen.players for seat in range(seen.players)]
+    sizes = [seen.hand_sizes[row] for row in order]
     return Scene(
-        **{name: getattr(seen, name) for name in OF_THE_TABLE} | by_seat,
+        **{name: getattr(seen, name) for name in TABLE_FIELDS},
+        hand_sizes=sizes,
+        half_glasses=[seen.half_glasses[row] for row in order],
+        missed_turns=[seen.missed_turns[row] for row in order],
         hands={0: seen.hand},
         turn=order[seen.turn],
         to_act=None if seen.to_act is None else order[seen.to_act],
@@ -38,7 +40,7 @@ def scene_of_seat_0(observation: np.ndarray, action_mask: np.ndarray, cut_off: b
     )
 
 
-def show(scene: Callable[[], Scene], mode: str | None) -> Any:
+def show(scene: Callable[[], Scene], mode: str | None) -> Frame:
     """A table: returned as text for "ansi", printed for "human", and drawn as (560, 800, 3) uint8 for "rgb_array".
 
     `scene` is not called without a mode, so that case only warns, even before the first deal.

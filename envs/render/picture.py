@@ -9,8 +9,7 @@ from PIL import Image
 
 from ..core.cards import CALL_OUT, SAY_DOS, SUITS, ULTIMA, action_name
 from ..moves import Move, Slip
-from .art import BOLD, SANS, SERIF, drawing
-from .canvas import Canvas, shortened, text_width, wrapped
+from .art import BOLD, SANS, SERIF, Canvas, drawing, shortened, text_width, wrapped
 from .captions import Captions, plain_captions
 from .scene import Scene
 from .text import glasses

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from ..moves import RecordEntry
 
-Game = Any  # games show themselves through this folder, so it cannot import their class
+Game = Any  # game.py imports this folder, so importing its class here would be a cycle
 
-OF_THE_TABLE = ("top", "suit", "direction", "debt", "stock_size", "question")
+TABLE_FIELDS = ("top", "suit", "direction", "debt", "stock_size", "question")
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Scene:
     @classmethod
     def of_game(cls, game: Game, seat: int | None) -> Self:
         """As one seat sees it, or with every hand for None."""
-        hands = [game.hand(each) for each in range(game.rules.players)]
+        hands = [game.hand(holder) for holder in range(game.rules.players)]
         return cls(
-            **{name: getattr(game, name) for name in (*OF_THE_TABLE, "half_glasses", "missed_turns", "turn")},
-            hands={each: hand for each, hand in enumerate(hands) if seat in (None, each)},
+            **{name: getattr(game, name) for name in (*TABLE_FIELDS, "half_glasses", "missed_turns", "turn")},
+            hands={holder: hand for holder, hand in enumerate(hands) if seat in (None, holder)},
             hand_sizes=list(map(len, hands)),
             to_act=None if game.over else game.seat,
             legal_actions=game.legal_actions() if seat in (None, game.seat) else [],

@@ -67,8 +67,8 @@ def rules_text(rules: Rules | None = None) -> str:
         "Caballo 11, Rey 12). Glasses do not decide who wins.",
         f"If nobody has won after {rules.max_steps:,} moves in all, the game ends with no winner.",
     ]
-    added = [each for each in fields(rules) if each.name in UNSEEN_SWITCHES and getattr(rules, each.name)]
-    return "\n".join([*lines, *(f"A house rule overrides the above: {each.metadata['help']}" for each in added)])
+    added = [rule for rule in fields(rules) if rule.name in UNSEEN_SWITCHES and getattr(rules, rule.name)]
+    return "\n".join([*lines, *(f"A house rule overrides the above: {rule.metadata['help']}" for rule in added)])
 
 
 def _last_rey(rules: Rules) -> str:
@@ -91,10 +91,10 @@ def describe(game: Game, seat: int, steps_left: int) -> str:
         f"Suit to follow: {SUITS[scene.suit]}",
         f"Discards, oldest first: {_names(game.discards)}",
         f"The stock has {_count(scene.stock_size, 'card')}.",
-        *(f"Seat {each} must miss {_count(owed, 'turn')}." for each, owed in enumerate(scene.missed_turns) if owed),
+        *(f"Seat {who} must miss {_count(owed, 'turn')}." for who, owed in enumerate(scene.missed_turns) if owed),
     ]
     if any(scene.half_glasses):
-        drunk = (f"seat {each}: {halves / 2:g}" for each, halves in enumerate(scene.half_glasses))
+        drunk = (f"seat {who}: {halves / 2:g}" for who, halves in enumerate(scene.half_glasses))
         lines.append(f"Glasses drunk by {', '.join(drunk)}")
     if scene.to_act is None:
         ending = {None: "Nobody has won.", seat: "You have won."}.get(scene.winner, f"Seat {scene.winner} has won.")

@@ -1,7 +1,7 @@
 """The other seats of a one-seat environment."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -11,61 +11,58 @@ from ..core.chance import uniform_actions
 from .seated import SeatedAgent, Source, finish_games
 
 
+class _Agent(Protocol):
+    @property
+    def act_batch(self) -> Callable[..., np.ndarray]: ...
+
+
+Opponent = _Agent | None
+"""An agent from `load_agent`, or None for random play."""
+
+
 class Opponents:
-    """The agents that play the other seats, and the chance that they use. They always get uint8 observations.
+    """Plays every seat but 0 at some tables. Each seat of each game draws one of the agents, which get uint8."""
 
-    Args:
-        agents: One agent, a list to draw from for each seat and game, or None for random play.
-    """
-
-    def __init__(self, agents: Any) -> None:
+    def __init__(self, agents: Opponent | Sequence[Opponent], tables: int, players: int) -> None:
         self._table_streams: dict[int, np.random.Generator] = {}
         self._random = np.random.default_rng()
-        self.seat(agents)
+        self._lineups = np.zeros((tables, players), np.int64)  # the index of the agent in each seat
+        self.replace(agents)
 
-    def seat(self, agents: Any) -> None:
-        """Take these agents in place of any others. The line-ups must then be drawn again."""
-        listed = list(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
+    def replace(self, agents: Opponent | Sequence[Opponent]) -> None:
+        """Seat these agents at all the tables."""
+        listed = tuple(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else (agents,)
         if not listed or not all(agent is None or hasattr(agent, "act_batch") for agent in listed):
             raise InputError(f"opponents={brief(agents)} must be an agent from load_agent(...), or a list of them.")
-        self._agents = [None if agent is None else SeatedAgent(agent) for agent in listed]
-        self.given = tuple(listed)
+        self.agents = listed
+        self._seated = [None if agent is None else SeatedAgent(agent) for agent in listed]
         self._seed_agents()
+        self.draw_lineups(np.arange(len(self._lineups)))
 
-    def reseed(self, random: np.random.Generator) -> None:
-        """Take all chance from this stream. Agents are forked, so that environments which share one stay apart."""
-        self._random, self._table_streams = random, {}
-        self._seed_agents()
-
-    def _seed_agents(self) -> None:
-        for agent in self._agents:
-            seed = seed_from(self._random)
-            if agent:
-                agent.reseed(seed)
-
-    def follow(self, random: np.random.Generator) -> None:
-        """`reseed`, if this is another stream than before: the environment was seeded, or was given one."""
+    def use_stream(self, random: np.random.Generator) -> None:
+        """Take all randomness from this generator. If it is a new one, the agents are forked and seeded from it."""
         if random is not self._random:
-            self.reseed(random)
+            self._random, self._table_streams = random, {}
+            self._seed_agents()
 
     def seed_tables(self, seeds: Mapping[int, int]) -> None:
-        """Give some tables, by number, streams of their own for their line-ups and for random play."""
+        """Give some tables, by index, generators of their own for their line-ups and for random play."""
         self._table_streams |= {table: np.random.default_rng(seed) for table, seed in seeds.items()}
 
-    def draw_lineups(self, tables: np.ndarray, players: int) -> np.ndarray:
-        """For a new game at each of these tables, the index of the agent in each seat: (len(tables), players)."""
-        lineups = self._random.integers(len(self._agents), size=(len(tables), players))
+    def draw_lineups(self, tables: np.ndarray) -> None:
+        """Draw an agent for each seat of these tables."""
+        agents, players = len(self.agents), self._lineups.shape[1]
+        self._lineups[tables] = self._random.integers(agents, size=(len(tables), players))
         for row, stream in self._own_streams(tables):
-            lineups[row] = stream.integers(len(self._agents), size=players)
-        return lineups
+            self._lineups[tables[row]] = stream.integers(agents, size=players)
 
     def act(
-        self, source: Source, tables: np.ndarray, agents: np.ndarray, observations: np.ndarray, masks: np.ndarray
+        self, source: Source, tables: np.ndarray, seats: np.ndarray | int, observations: np.ndarray, masks: np.ndarray
     ) -> np.ndarray:
-        """An action for each row, given its table in `source`, the index of its agent, its observation and its mask."""
-        actions = np.zeros(len(tables), np.int64)
-        for index, agent in enumerate(self._agents):
-            rows = np.flatnonzero(agents == index)
+        """An action for each row, given its table in `source`, its seat, its observation and its mask."""
+        actions, acting = np.zeros(len(tables), np.int64), self._lineups[tables, seats]
+        for index, agent in enumerate(self._seated):
+            rows = np.flatnonzero(acting == index)
             if not len(rows):
                 continue
             if agent is None:
@@ -77,9 +74,17 @@ class Opponents:
                 actions[rows] = agent.act(observations[rows], masks[rows], source, tables[rows])
         return actions
 
-    def finish(self, source: Source, tables: np.ndarray, lineups: np.ndarray) -> None:
-        """The games at these tables, which had these line-ups, have ended."""
-        finish_games(self._agents, source, tables, np.where(np.arange(lineups.shape[1]) > 0, lineups, -1))
+    def finish(self, source: Source, tables: np.ndarray) -> None:
+        """Tell the agents that the games at these tables have ended."""
+        lineups = self._lineups[tables]
+        lineups[:, 0] = -1  # the learner
+        finish_games(self._seated, source, tables, lineups)
+
+    def _seed_agents(self) -> None:
+        for agent in self._seated:
+            seed = seed_from(self._random)
+            if agent:
+                agent.reseed(seed)
 
     def _own_streams(self, tables: np.ndarray) -> list[tuple[int, np.random.Generator]]:
         own = self._table_streams

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Node:
     drawers: tuple[int, ...] = ()
     """The seat that gets each of the action's `cards`."""
 
-    def __deepcopy__(self, memo: Any) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self
 
     @property
@@ -84,7 +84,7 @@ class Node:
         return Node(self.rules, game_at(position, 0))
 
     def settled_game(self) -> Game:
-        """The game, at a node that is no chance node."""
+        """The game. A chance node has none."""
         if self.game is None or self.action is not None:
             raise InputError("This is a chance node, in the middle of the deal or of a draw. Apply its outcome first.")
         return self.game

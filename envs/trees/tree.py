@@ -3,7 +3,7 @@
 import functools
 import itertools
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,7 @@ from ..core.cards import ACTIONS, DECKS
 from ..core.observation import OBSERVATION_SIZE
 from ..core.replay import HISTORY_SHAPE
 from ..core.state import undealt
-from ..history import history_in
+from ..history import History, history_in
 from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
 from ..seating.contract import HistoryForm
 
@@ -65,7 +65,9 @@ class Tree:
         """For each sequence of a seat, what it earns in the games where that is its last, against the other's play."""
         return -(others_reach @ self.payoffs) if seat else self.payoffs @ others_reach
 
-    def views(self, rules: Rules, seat: int, states: np.ndarray, form: HistoryForm) -> tuple[Any, Any, Any]:
+    def views(
+        self, rules: Rules, seat: int, states: np.ndarray, form: HistoryForm
+    ) -> tuple[np.ndarray, np.ndarray, list[History] | np.ndarray | None]:
         """The observations, action masks and histories of one state or more, as an agent is given them."""
         count, own = len(states), self.seats[seat]
         observations, masks = np.zeros((count, OBSERVATION_SIZE), np.uint8), np.zeros((count, ACTIONS), bool)
@@ -81,7 +83,7 @@ class Tree:
 
 
 def solvable(rules: Rules) -> Rules:
-    """The rules of the tree that these have. Those of a whole deck are refused."""
+    """These rules with `max_steps` capped, so that equal trees share a cache. A full deck is refused."""
     if checked_rules(rules).deck not in SMALL_DECKS:
         raise InputError(f"deck={rules.deck} is far too large to solve exactly. Use a small deck, of 8 or 10 cards.")
     return replace(rules, max_steps=min(rules.max_steps, LONGEST_GAME))
@@ -95,10 +97,10 @@ def tree_of(rules: Rules) -> Tree:
 @functools.lru_cache(maxsize=2)
 def _tree_of(rules: Rules) -> Tree:
     doing = f"Walking every game of {rules.deck} cards"
-    found = cached_arrays("tree", doing, lambda: build(rules))
-    mano, other = (States(*(found[f"{name}_{seat}"] for name in States._fields)) for seat in range(2))
-    cells = found["payoffs"] / len(found["orders"]), found["columns"], found["rows"]
-    return Tree((mano, other), sparse.csr_array(cells, (mano.sequences, other.sequences)), found["orders"])
+    arrays = cached_arrays("tree", doing, lambda: build(rules))
+    mano, other = (States(*(arrays[f"{name}_{seat}"] for name in States._fields)) for seat in range(2))
+    cells = arrays["payoffs"] / len(arrays["orders"]), arrays["columns"], arrays["rows"]
+    return Tree((mano, other), sparse.csr_array(cells, (mano.sequences, other.sequences)), arrays["orders"])
 
 
 def build(rules: Rules) -> Arrays:
@@ -115,13 +117,13 @@ def build(rules: Rules) -> Arrays:
     payoffs = sparse.csr_array((won, (rows, columns)), tuple(counts[:, walk.SEQUENCES]))  # adds up equal cells
     payoffs.eliminate_zeros()
 
-    found = {"orders": orders, "payoffs": payoffs.data, "columns": payoffs.indices, "rows": payoffs.indptr}
+    arrays = {"orders": orders, "payoffs": payoffs.data, "columns": payoffs.indices, "rows": payoffs.indptr}
     for seat, (count, sequences) in enumerate(counts):
         own = states[seat, :count]
         bounds = np.append(own["first"], np.int32(sequences))
-        arrays = States(own["key"], own["parent"], bounds, own["depth"].astype(np.uint8), own["deal"], own["path"])
-        found |= {f"{name}_{seat}": np.ascontiguousarray(array) for name, array in arrays._asdict().items()}
-    return found
+        own_states = States(own["key"], own["parent"], bounds, own["depth"].astype(np.uint8), own["deal"], own["path"])
+        arrays |= {f"{name}_{seat}": np.ascontiguousarray(array) for name, array in own_states._asdict().items()}
+    return arrays
 
 
 def _orders(rules: Rules) -> np.ndarray:

@@ -17,7 +17,7 @@ from table import any_rules, card, cards, deck, play, seeds
 from chupate.agents import load_agent
 from chupate.envs import Game, History, InputError, Rules, Tables, decode, save_record
 from chupate.envs.core.log import KINDS
-from chupate.envs.history import HISTORY_HIGHEST
+from chupate.envs.core.replay import HISTORY_HIGHEST
 from chupate.envs.records import apply, retrace
 
 

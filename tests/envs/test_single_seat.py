@@ -118,8 +118,7 @@ def test_a_seed_gives_the_games_that_it_did_when_released(name, played):
         table.seed(1)
         table.reset()
     else:
-        same_step = {"autoreset_mode": AutoresetMode.SAME_STEP}
-        table = gymnasium.make(ID, **options) if name == "one" else gymnasium.make_vec(ID, 3, **options, **same_step)
+        table = (gymnasium.make(ID, **options) if name == "one" else gymnasium.make_vec(ID, 3, **options)).unwrapped
         table.reset(seed=1)
     digest = hashlib.sha256()
     for _ in range(100):
