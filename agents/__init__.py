@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from ..envs.seating.answers import AgentError
+from ..envs.seating.contract import AgentError
 from .base import Agent
 from .loading import load_agent, with_search
 from .mixtures import mixture

@@ -70,8 +70,8 @@ class AgentSource:
     """What VecNormalize saved for an SB3 model."""
     deals: int | None = None
     """For a search, the deals that it guesses."""
-    told: "AgentSource | None" = None
-    """For a search, its opponent model: the agent that it knows to be in every other seat."""
+    opponent_model: "AgentSource | None" = None
+    """For a search, the agent that it knows to be in every other seat."""
     modules: UserCode | None = None
     """For an SB3 model, the modules of the working folder that its pickles name."""
 
@@ -100,7 +100,9 @@ class AgentSource:
             return player
         from .search import SearchAgent
 
-        return SearchAgent(self.name, player, self.deals, seed, self.told.load(0) if self.told else None)
+        return SearchAgent(
+            self.name, player, self.deals, seed, self.opponent_model.load(0) if self.opponent_model else None
+        )
 
 
 class Bot(Protocol):
@@ -190,7 +192,7 @@ def _built_in(name: str, target: str, seed: int | None) -> Agent:
     if budget := _MONTECARLO.fullmatch(target):
         return MonteCarloAgent(name, seed, int(budget[1] or DEFAULT_DEALS))
     if budget := _CFR.fullmatch(target):
-        from .builtin.cfr import CFRAgent  # SciPy's sparse matrices are slow to import
+        from .builtin.tabular import CFRAgent  # SciPy's sparse matrices are slow to import
 
         return CFRAgent(name, seed, int(budget[1] or CFR_ITERATIONS))
     return (RandomAgent if target == "random" else HeuristicAgent)(name, seed)
@@ -319,9 +321,6 @@ def _checkpoint_path(agent: str | os.PathLike[str], folder: Path) -> Path:
     raise InputError(
         f"Unknown agent {brief(name)}: no built-in, file or folder has that name. {suggest(name, BUILT_IN)}"
     )
-
-
-as_agent = load_agent
 
 
 def snapshots(run: Path) -> list[tuple[int, Path]]:

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special
 
 from ..envs.core.cards import action_name
-from ..envs.seating.answers import AgentError, checked_actions
-from ..envs.seating.contract import Histories, call_with
+from ..envs.seating.contract import AgentError, Histories, call_with, checked_actions
 from ..support.checks import InputError
 from .base import Agent
 

@@ -20,17 +20,16 @@ from ..agents.base import Agent
 from ..agents.loading import AgentLike
 from ..envs.core.engine import GLASS
 from ..envs.game import Game
-from ..envs.match import match_winners
-from ..envs.rules import Rules, checked_rules
+from ..envs.rules import Rules, checked_rules, match_winners
 from ..support.checks import InputError, count, flag
 from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
 from . import reports
 from .reports import Fields, Report, estimate, percent, pick, with_interval
 from .runner.duplicate import Schedule, play_deals
-from .runner.games import PlayedGames
 from .runner.identity import distinct, identity_of, load_agents, played_hashes
 from .runner.options import Keywords, Options
+from .runner.player import PlayedGames
 from .runner.resuming import WorkLog
 from .stats import Interval, Moments
 from .style import HABITS

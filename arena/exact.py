@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.builtin.responses import BestResponse
-from ..agents.loading import AgentLike, as_agent
+from ..agents.builtin.tabular import BestResponse
+from ..agents.loading import AgentLike, load_agent
 from ..agents.mixtures import Mixture
 from ..agents.policies import AgentPolicy, UsesChance
 from ..envs.rules import Rules
@@ -42,7 +42,7 @@ def exploitability(
         progress: Called with the information states that are done, and their number.
     """
     solvable(rules)
-    player, seed = as_agent(agent), seed_or_fresh(seed)
+    player, seed = load_agent(agent), seed_or_fresh(seed)
     warn_of_other_rules([player], rules)
     members, tree = _members(player, seed), tree_of(rules)
     done, total = 0, len(members) * sum(len(states.keys) for states in tree.seats)

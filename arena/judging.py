@@ -88,8 +88,8 @@ def versioned(agent: str) -> str:
 
 def opponent_models(opponents: Sequence[str], judge: AgentSource) -> tuple[str | None, ...]:
     """The agent that the judge models each name as, or None. It has room for one network besides its own."""
-    if judge.told:
-        return (judge.told.name,) * len(opponents)
+    if judge.opponent_model:
+        return (judge.opponent_model.name,) * len(opponents)
     own = versioned(judge.target)
     agents = [versioned(name if name == own else _AGENT_IN_A_MATCH.sub(r"\1", name)) for name in opponents]
     other = [network for network in _NETWORKS if network in agents and network != own][:1]
@@ -184,7 +184,7 @@ def _judge(task: _Judging) -> bytes:
     moves: dict[int, list[RatedMove]] = {game: [] for game in task.games}
     for models in dict.fromkeys(choice.models for choice in task.choices):
         search: Any = task.judge.load(task.seed)  # a SearchAgent, whose module imports torch
-        if not task.judge.told:
+        if not task.judge.opponent_model:
             (own,) = search.inner_agents
             search.model_seats([own if name == task.judge.target else name and load_agent(name, 0) for name in models])
         choices = [choice for choice in task.choices if choice.models == models]

@@ -82,7 +82,7 @@ def rate(
     elif isinstance(agent, list | tuple):
         raise InputError("Say whose moves to rate in these games, as in rate(records, name='Ana').")
     else:
-        opponent = judge.told or replace(judge, name=judge.target, deals=None)
+        opponent = judge.opponent_model or replace(judge, name=judge.target, deals=None)
         schedule = schedule_for(opponent, rules, count("games", games, 1, MAX_RATED_GAMES), seed)
         (result,) = evaluate_each([cast(AgentLike, agent)], opponent, schedule, playing, schedule.games, per_deal=False)
         name, players = result.standings[0].name, result.rules.players

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..envs.rules import Rules
 from ..support.formats import Block, as_html
-from ..support.versions import versions
+from ..support.system import versions
 from .stats import Interval
 
 FORMAT_VERSION = 1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..agents.loading import AgentLike, as_agent
+from ..agents.loading import AgentLike, load_agent
 from ..envs.core.cards import action_name
 from ..envs.game import Game
 from ..envs.history import History
@@ -48,7 +48,7 @@ def review(game: Game | History, seat: int | None = None, *, agent: AgentLike = 
     from ..agents.search import SearchAgent  # it imports torch
 
     history = _history(game, seat)
-    judge = as_agent(agent)
+    judge = load_agent(agent)
     if not isinstance(judge, SearchAgent):
         raise InputError(f"A review is made by a search, such as {REVIEWER}, and {judge.name} is not one.")
 

@@ -17,9 +17,8 @@ from ..envs.core.cards import (
 )
 from ..envs.core.engine import playable_on, suit_of
 from ..envs.core.observation import LAYOUT, View
-from ..support.compiled.bits import lowest, size
 from ..support.compiled.jit import jit_entry, jit_inline
-from ..support.compiled.rows import as_record
+from ..support.compiled.ops import as_record, lowest, size
 
 HABITS = {
     "stacks_dos": "Stacks a Dos on a debt",

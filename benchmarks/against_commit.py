@@ -2,7 +2,7 @@
 
 python benchmarks/against_commit.py COMMIT [--races]
 
-The ratios take about five minutes, and the races to 60% against heuristic as long again. The search needs version 1.1.
+The ratios take about five minutes, and the races to 60% against heuristic as long again. COMMIT is 1.2 or later.
 """
 
 import argparse

@@ -15,9 +15,8 @@ from timing import Work, compare, rate, summary
 from chupate.agents import load_agent
 from chupate.envs import Game, History, Rules, Tables, env
 from chupate.envs.core import engine
-from chupate.envs.core.chance import any_of, seed_stream
 from chupate.envs.core.guessing import SWEEPS, guess
-from chupate.envs.core.state import OVER, empty_tables
+from chupate.envs.core.state import OVER, any_of, empty_tables, seed_stream
 from chupate.envs.history import log_of
 
 SIZES = [Rules(2), Rules(4), Rules(8, deck=48)]

@@ -1,4 +1,4 @@
-"""Timing a training run, and following its strength. It also works with version 1.0, for against_commit.py."""
+"""Timing a training run, and following its strength. It uses public names alone, for against_commit.py."""
 
 import math
 import tempfile
@@ -8,7 +8,7 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from chupate.agents.network import NetworkAgent  # under the name that every release has
+from chupate.agents import load_agent
 from chupate.arena import evaluate
 from chupate.train import Settings, train
 
@@ -38,18 +38,15 @@ class Stopwatch(BaseCallback):
             self.model.seconds -= self._paused
             self._paused = 0.0
         # Ours drops each seat's last decision of a rollout. SB3 keeps every row.
-        if hasattr(self.model, "lanes"):  # version 1.0
-            self._in_hand = sum(len(lane.rows) for lane in self.model.lanes)
-        else:
-            buffer = self.model.rollout_buffer
-            self._in_hand = int(buffer.trainable.sum()) if hasattr(buffer, "trainable") else buffer.actions.size
+        buffer = self.model.rollout_buffer
+        self._in_hand = int(buffer.trainable.sum()) if hasattr(buffer, "trainable") else buffer.actions.size
 
     def _on_rollout_start(self) -> None:
         if self._started:
             self.seconds += time.perf_counter() - self._started
             self.learned += self._in_hand
         if self._due < math.inf and self.seconds >= min(self._due, self.limit):
-            paused, agent = time.perf_counter(), NetworkAgent("learner", self.network(self.model))
+            paused, agent = time.perf_counter(), load_agent(self.network(self.model))
             won = evaluate(agent, "heuristic", games=GAMES, seed=self.model.num_timesteps, threads=1).win_rate
             self.curve.append((self.seconds, won))
             self._due = self._spacing * self.seconds

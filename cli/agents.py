@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ..agents.loading import BUILT_IN
 from ..support.formats import Grid
-from .parsing import parse
-from .printing import print_result
+from .options import parse
+from .output import print_result
 
 _OTHERS = {
     "runs/mine": "A run folder, or a .safetensors checkpoint. A folder with a built-in's name is ./ppo.",

@@ -8,9 +8,8 @@ from typing import Annotated
 import tyro
 
 from ..arena.comparison import compare
-from .agent_options import ArenaOptions, read_agents, seated_against
-from .parsing import parse
-from .saving import save_and_show
+from .options import ArenaOptions, parse, read_agents, seated_against
+from .output import save_and_show
 
 
 @dataclass(frozen=True, kw_only=True)

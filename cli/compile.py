@@ -10,14 +10,14 @@ from functools import partial
 
 import numba
 
-from ..agents.builtin.cfr import solve
+from ..agents.builtin.tabular import solve
 from ..arena import evaluate, exploitability
 from ..envs import Game, History, Rules, Tables, env
 from ..envs.trees import tree
 from ..support.checks import InputError
 from ..support.compiled.cache import CacheWarning, folder_in_use
 from ..support.jobs import Failure, Job, run_jobs
-from .parsing import parse
+from .options import parse
 from .progress import progress_bar
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..support.checks import InputError, printable, quoted
 from ..support.files import write_file
-from ..support.memory import memory_message
+from ..support.system import memory_message
 from ..support.user_code.references import passed_through_a_file
 
 

@@ -9,9 +9,8 @@ import tyro
 
 from ..arena.evaluation import MAX_KEPT, evaluate
 from ..support.checks import InputError, whole
-from .agent_options import ArenaOptions, read_agents, seated_against
-from .parsing import given, parse
-from .saving import save_and_show
+from .options import ArenaOptions, given, parse, read_agents, seated_against
+from .output import save_and_show
 
 FILES = "result.json", "result.csv"
 

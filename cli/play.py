@@ -24,8 +24,7 @@ from ..play.match.storage import DataFolder
 from ..play.web.view import BY_STRENGTH, page_config
 from ..support.checks import InputError
 from ..support.seeds import seed_or_secret
-from .agent_options import Networks, read_agents
-from .parsing import given, parse
+from .options import Networks, given, parse, read_agents
 
 
 def _table_options() -> Any:
@@ -66,7 +65,7 @@ class Options(TableOptions):
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "play", arguments, no_flags=True)
+    options = parse(Options, "play", arguments, negatable=True)
     if not options.web and given(arguments) & {"port", "host"}:
         raise InputError("--port and --host are for the browser's server. Add --web.")
     deck = smallest_deck(options.players) if options.deck is None else options.deck

@@ -69,9 +69,6 @@ def stdout_to_stderr() -> Iterator[None]:
             yield
 
 
-asides = stdout_to_stderr  # as cli/train.py still calls it
-
-
 def divert_output() -> None:
     """From now on, file descriptor 1 leads to standard error."""
     _flush_output()

@@ -12,9 +12,8 @@ from ..agents.loading import AGENT_FILE, BUILT_IN
 from ..arena.rating import DEFAULT_GAMES, JUDGE, rate
 from ..support.checks import InputError
 from ..support.files import expand_home
-from .agent_options import ArenaOptions, read_agents
-from .parsing import given, parse
-from .saving import save_and_show
+from .options import ArenaOptions, given, parse, read_agents
+from .output import save_and_show
 
 _FILES = "rating.json", "rating.csv"
 

@@ -8,13 +8,13 @@ import tyro
 
 from ..envs.game import Game
 from ..envs.records import load_record
-from ..envs.render.text import glasses
+from ..envs.render.scene import glasses
 from ..play.match.language import Language, sentence, words
 from ..play.match.seats import HOST, NAMES
 from ..play.match.story import Line, retold
 from ..support.checks import InputError, whole
 from ..support.files import write_file
-from .parsing import parse
+from .options import parse
 
 
 @dataclass(frozen=True)

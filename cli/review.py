@@ -12,9 +12,8 @@ from ..arena.runner.identity import input_hashes
 from ..envs.history import History
 from ..envs.records import load_record
 from ..support.files import read_text
-from .agent_options import Networks, read_agents
-from .parsing import parse
-from .printing import print_result
+from .options import Networks, parse, read_agents
+from .output import print_result
 from .progress import stdout_to_stderr
 
 

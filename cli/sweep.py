@@ -16,10 +16,9 @@ from ..train.runs.folder import EXPLOITABILITIES
 from ..train.sweeps.file import Sweep, read_sweep
 from ..train.sweeps.running import failures_in, folder_for, run_sweep
 from ..train.sweeps.summary import Row, league
-from .parsing import parse
-from .printing import Format, print_result
+from .options import parse
+from .output import Format, print_result, print_saved
 from .progress import counting
-from .saving import print_saved
 from .train import OwnAlgorithm, OwnNetworks, own_classes
 
 

@@ -12,11 +12,10 @@ import tyro
 from ..agents.loading import SNAPSHOTS, snapshots
 from ..arena.round_robin import GAMES, tournament
 from ..support.checks import InputError
-from ..support.cores import thread_count
 from ..support.files import expand_home
-from .agent_options import ArenaOptions, read_agents
-from .parsing import given, parse
-from .saving import save_and_show
+from ..support.system import thread_count
+from .options import ArenaOptions, given, parse, read_agents
+from .output import save_and_show
 
 MAX_SNAPSHOTS = 10
 _FILES = "tournament.json", "tournament.csv", "tournament.png"

@@ -29,9 +29,8 @@ from ..train.runs.folder import EXPLOITABILITIES, RunFolder
 from ..train.runs.progress import Progress
 from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, Settings
 from ..train.training import Request, Trained
-from .agent_options import Networks
-from .parsing import given, parse
-from .progress import asides, progress_bar
+from .options import Networks, given, parse
+from .progress import progress_bar, stdout_to_stderr
 
 FINAL_GAMES_FACTOR = 10  # times eval_games
 _ANSWERS = {"on": True, "off": False, "true": True, "false": False}
@@ -99,7 +98,7 @@ class Options(_Flags):
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "train", arguments, no_flags=True)
+    options = parse(Options, "train", arguments, negatable=True)
     typed = {name.removeprefix("no_") for name in given(arguments)}
     flags = {name: getattr(options, name) for name in typed & Settings.model_fields.keys()}
     for setting in ARGUMENTS:
@@ -170,7 +169,7 @@ def progress_shown(request: Request) -> Iterator[Callable[[Settings], Progress]]
         def progress_for(settings: Settings) -> Progress:
             _import_torch()
             show = stack.enter_context(progress_bar())
-            stack.enter_context(asides())
+            stack.enter_context(stdout_to_stderr())
             budget = (
                 f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
             )

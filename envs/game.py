@@ -5,9 +5,8 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..support.attributes import fixed
-from ..support.checks import InputError, brief, whole
-from ..support.compiled.bits import listed
+from ..support.checks import InputError, brief, fixed, whole
+from ..support.compiled.ops import listed
 from ..support.seeds import seed_or_fresh
 from .core.cards import DECKS, checked_order
 from .core.position import Position
@@ -15,8 +14,7 @@ from .core.state import NOBODY
 from .histories.positions import Cards, set_up
 from .history import History, history_in
 from .moves import RecordEntry, Share, Slip, carry_out, is_legal, moves_in, refusal, require_going
-from .render.scene import Scene
-from .render.text import render
+from .render.scene import Scene, render
 from .rules import RULE_NAMES, Rules, checked_rules, smallest_deck
 
 AnyGame = TypeVar("AnyGame", bound="Game")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..support.checks import InputError, brief, whole
-from ..support.compiled.bits import listed
+from ..support.compiled.ops import listed
 from .core import log as kinds
 from .core.cards import ACTIONS, action_name, rank_of
 from .core.position import NO_CARDS, Position

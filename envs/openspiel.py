@@ -13,7 +13,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("OpenSpiel is not installed. Run: pip install 'chupate-dos[openspiel]'") from error
 
 from ..support.checks import InputError, brief, whole
-from ..support.compiled.bits import listed
+from ..support.compiled.ops import listed
 from .core.cards import ACTIONS, CARDS, DECK_10, action_name
 from .core.engine import MAX_DEBT, is_drinks
 from .core.observation import FIELDS, LAYOUT, OBSERVATION_SIZE
@@ -21,8 +21,8 @@ from .core.replay import HISTORY_HIGHEST, HISTORY_SHAPE
 from .core.state import ASK_DOS, LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT
 from .game import Game, position_of
 from .history import History
-from .observations.scaling import scale
-from .render.text import render
+from .observations.spaces import scale
+from .render.scene import render
 from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
 from .trees.chance_nodes import Node, choices_in
 

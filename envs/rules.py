@@ -1,8 +1,10 @@
-"""The options of a table."""
+"""The options of a table, and who wins a match."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
+
+import numpy as np
 
 from ..support.checks import InputError, brief, count, flag, suggest
 
@@ -83,3 +85,10 @@ def hand_size(rules: Rules) -> int:
 RULE_NAMES = frozenset({"rules", *(rule.name for rule in fields(Rules))})
 SWITCHES = tuple(rule.name for rule in fields(Rules) if rule.type is bool)
 """The house rules that are either on or off."""
+
+
+def match_winners(wins: np.ndarray, half_glasses: np.ndarray) -> np.ndarray:
+    """Flags along the last axis for the seats that take a match: most wins, then fewest glasses, else shared."""
+    wins, half_glasses = np.asarray(wins), np.asarray(half_glasses)
+    drunk = np.where(wins == wins.max(-1, keepdims=True), half_glasses, np.inf)
+    return drunk == drunk.min(-1, keepdims=True)

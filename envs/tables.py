@@ -5,27 +5,22 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..support.attributes import fixed
-from ..support.checks import InputError, brief, flag, whole
-from ..support.compiled.bits import integer
-from ..support.compiled.jit import announce, jit_entry, jit_inline, jit_internal
-from ..support.compiled.rows import WHOLE, add_at, as_record, copy_record, prefetch
+from ..support.checks import InputError, brief, fixed, flag, whole
+from ..support.compiled.jit import jit_entry, jit_inline, jit_internal
+from ..support.compiled.ops import WHOLE, add_at, as_record, copy_record, integer, prefetch
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core import engine
 from .core.cards import ACTIONS, CARDS, checked_order
-from .core.chance import below, seed_stream
 from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe
 from .core.replay import log_from_bytes
-from .core.state import NOBODY, OVER, TABLE, Table, empty_tables, rules_at, tables_from_bytes
+from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, rules_at, seed_stream, tables_from_bytes
 from .game import Game, position_of
 from .histories import journal
 from .histories.journal import CURRENT, ENDED, GIVEN, HistoryQuery, Journals, Starts, next_opening
 from .history import Guesses, History, history_in
 from .moves import refusal
-from .observations.scaling import scale
+from .observations.spaces import scale
 from .rules import RULE_NAMES, Rules
-
-announce(__name__, "Tables", 8)
 
 MAX_TABLES = 1_000_000
 MAX_REDEALS = 20

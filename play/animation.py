@@ -9,8 +9,7 @@ from PIL import Image
 from ..envs.core.cards import CARDS, FIGURES, rank_of
 from ..envs.game import Game
 from ..envs.render.art import drawing
-from ..envs.render.captions import Captions
-from ..envs.render.picture import HEIGHT, WIDTH, draw_table
+from ..envs.render.picture import HEIGHT, WIDTH, Captions, draw_table
 from ..envs.render.scene import Scene
 from ..support.checks import InputError
 from .match.language import sentence, words

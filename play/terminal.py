@@ -11,10 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..arena.display import COSTLIEST
+from ..arena.reviewing import COSTLIEST
 from ..envs.core.cards import CALL_OUT, CARDS, DRAW, SILENT, SUITS, ULTIMA, action_name, action_number, rank_of, suit_of
-from ..envs.render.scene import Scene
-from ..envs.render.text import glasses
+from ..envs.render.scene import Scene, glasses
 from ..support.checks import InputError, printable
 from ..support.files import unused_folder, write_file
 from .match.advice import Adviser, review_game

@@ -6,8 +6,9 @@ import re
 import reprlib
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from fractions import Fraction
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _COUNT = re.compile(r"([+-]?\d[\d.,' ]{0,60}?)([eE][+-]?\d{1,2})? ?([kKMG]?)", r
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d*[.,]\d{3}")
 _MISGROUPED = re.compile(r"[+-]?[1-9]\d*[.,](00|\d{3,}0)")  # 10,00 and 10,0000 are typos, and not ways to write ten
+Class = TypeVar("Class", bound=type)
 
 
 class InputError(ValueError):
@@ -109,3 +111,29 @@ def one_of(what: str, word: object, known: Iterable[str]) -> str:
     if not isinstance(word, str) or word not in known:
         raise InputError(f"Unknown {what} {brief(word)}. {suggest(word, known)}")
     return word
+
+
+class _Fixed:
+    """Fixed when the object is made."""
+
+    # There is no __get__, so a read goes straight to the instance.
+
+    def __init__(self, name: str, is_stored: bool) -> None:
+        self._name, self._is_stored = name, is_stored
+
+    def __set__(self, instance: object, value: object) -> None:
+        if not self._is_stored or self._name in vars(instance):
+            raise InputError(f"{self._name} is fixed when this {type(instance).__name__} is made. Make a new one.")
+        vars(instance)[self._name] = value
+
+
+def fixed(names: Collection[str], stored: Collection[str]) -> Callable[[Class], Class]:
+    """A class decorator. The `stored` attributes can be assigned once, by `__init__`, and the other `names` never."""
+
+    def decorate(cls: Class) -> Class:
+        for name in {*names, *stored} - vars(cls).keys():
+            guard = _Fixed(name, name in stored)
+            setattr(cls, name, guard if name in stored else property(None, guard.__set__, doc=_Fixed.__doc__))
+        return cls
+
+    return decorate

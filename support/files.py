@@ -17,6 +17,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import filelock
+
 from .checks import InputError, WrittenFloat, brief
 
 MAX_TEXT_BYTES = 4_000_000
@@ -26,6 +28,8 @@ _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*
 _REPLACE_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0)  # seconds: enough for a virus scanner or an indexer to let go
 
 Document = dict[str, Any]  # parsed TOML or JSON, not checked yet
+LOCK = ".lock"  # the name of every lock file starts with this
+_NO_FLOCK = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
@@ -173,3 +177,35 @@ def csv_text(rows: Iterable[Mapping[str, object]]) -> str:
 
 def _escape_formula(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell
+
+
+def locked(path: Path, name: str = LOCK) -> filelock.AcquireReturnProxy:
+    """Take the lock file `name` in the folder `path` for a `with` block, or refuse at once if another process has it.
+
+    The system releases the lock however the process ends. On a disk without `flock`, such as some network ones, the
+    file itself is the lock, and a killed process may leave it behind.
+    """
+    path = expand_home(path)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        return _acquire(path / name)
+    except filelock.Timeout as error:
+        raise InputError(
+            f"Another process is writing to {path}. Stop it first, or use another folder. "
+            f"If you are sure that none is, delete {error.lock_file}"
+        ) from None
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _acquire(file: Path) -> filelock.AcquireReturnProxy:
+    try:
+        return filelock.FileLock(file).acquire(timeout=0)
+    except (OSError, NotImplementedError) as error:  # FileLock's own fallback misses NFS's ENOLCK, and ENOTSUP
+        if isinstance(error, OSError) and error.errno not in _NO_FLOCK:
+            raise
+        return filelock.SoftFileLock(f"{file}-held").acquire(timeout=0)  # FileLock has already created `file`
+
+
+def as_json(report: Mapping[str, object]) -> str:
+    return json.dumps(report, indent=1) + "\n"

@@ -1,12 +1,11 @@
-"""Writing a report as JSON, Markdown, LaTeX or HTML. Its text is escaped, so that none is read as markup.
+"""Writing a report as Markdown, LaTeX or HTML. Its text is escaped, so that none is read as markup.
 
 Neither tabulate nor rich escapes Markdown, and tabulate leaves LaTeX's [, *, | and -- as they are.
 """
 
 import html
-import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .checks import printable
@@ -38,10 +37,6 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
     }
 )
-
-
-def as_json(report: Mapping[str, object]) -> str:
-    return json.dumps(report, indent=1) + "\n"
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:

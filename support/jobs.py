@@ -21,9 +21,8 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from .checks import InputError
-from .cores import thread_count
 from .files import write_file
-from .memory import MEMORY_ADVICE, memory_message
+from .system import MEMORY_ADVICE, memory_message, thread_count
 from .user_code.references import describe
 
 ATTEMPTS = 3
@@ -97,7 +96,7 @@ def run_jobs(
 
 
 @contextlib.contextmanager
-def without_the_callers_script() -> Iterator[None]:
+def without_main_module() -> Iterator[None]:
     """Stop the workers that start in this block from running `__main__` again, so that a script needs no guard."""
     script = sys.modules["__main__"]
     sys.modules["__main__"] = types.ModuleType("__main__")

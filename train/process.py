@@ -18,9 +18,9 @@ from ..agents.loading import AgentSource
 from ..agents.networks.checkpoint import as_class
 from ..agents.networks.running import is_stateless
 from ..support.checks import InputError, brief, quoted
-from ..support.cores import thread_count
 from ..support.files import FileCopy
 from ..support.seeds import seed_from
+from ..support.system import thread_count
 from ..support.user_code.arguments import construct
 from .distributed.launch import local_ranks
 from .distributed.ranks import CURRENT_RANKS, RankLost, Ranks
@@ -30,11 +30,9 @@ from .rollouts.streams import Stream, stream
 from .runs import start
 from .runs.folder import RunFolder, open_run
 from .runs.generators import seed_generators, starting
-from .runs.inputs import Inputs
-from .runs.own_classes import with_class_defaults
+from .runs.inputs import Inputs, with_class_defaults
 from .runs.progress import Progress
-from .runs.recorder import Recorder
-from .runs.reporting import Reports
+from .runs.recorder import Recorder, Reports
 from .runs.run import Run
 from .runs.state import Saver, read_state
 from .sb3.base import SB3Model

@@ -13,12 +13,11 @@ from pydantic import Field, create_model, model_validator
 from ..agents.limits import ARCHITECTURE_NAMES, MAX_WIDTH, MIN_WIDTH
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
 from ..support.checks import InputError, brief, one_of
-from ..support.cores import MAX_THREADS
 from ..support.files import check_version, read_toml
 from ..support.seeds import MAX_SEED
+from ..support.system import MAX_THREADS, versions
 from ..support.user_code.arguments import plain_arguments
 from ..support.validation import Count, Flag, Model, Number, checked_by, listed
-from ..support.versions import versions
 
 FORMAT_VERSION = 1
 DEFAULT_MINUTES = 3.0

@@ -11,8 +11,8 @@ from ..agents.base import Agent
 from ..agents.limits import NetworkClass
 from ..agents.loading import own_class
 from ..support.checks import InputError, brief
-from ..support.cores import torchrun_processes
 from ..support.files import expand_home, read_toml
+from ..support.system import torchrun_processes
 from .runs.folder import RunFolder
 from .runs.inputs import Inputs
 from .runs.progress import Progress, notebook_progress

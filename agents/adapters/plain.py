@@ -11,13 +11,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...envs.seating.answers import AgentError, checked_actions
-from ...envs.seating.contract import Contract, Histories, Result, call_with, history_parameter, remembers
+from ...envs.seating.contract import (
+    AgentError,
+    Contract,
+    Histories,
+    Result,
+    call_with,
+    checked_actions,
+    history_parameter,
+    remembers,
+)
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_or_fresh
+from ...support.user_code.arguments import parameters_of
 from ...support.user_code.awaiting import awaited
 from ...support.user_code.references import describe
-from ...support.user_code.signatures import parameters_of
 from ..base import Agent
 
 Scope = Callable[[], contextlib.AbstractContextManager[object]]

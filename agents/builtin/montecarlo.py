@@ -6,19 +6,15 @@ import numpy as np
 
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS, actions_in
-from ...envs.core.chance import any_of, seed_stream
 from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ...envs.core.sampler import SLOTS, deal_slots, find_slots, table_from_view
-from ...envs.core.state import NOBODY, OVER, TABLE, Table, empty_tables
+from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, empty_tables, seed_stream
 from ...envs.history import History
 from ...support.checks import InputError, whole
-from ...support.compiled.bits import integer, lowest, nth, size
-from ...support.compiled.jit import announce, jit_entry, jit_inline
-from ...support.compiled.rows import as_record, copy_record
+from ...support.compiled.jit import jit_entry, jit_inline
+from ...support.compiled.ops import as_record, copy_record, integer, lowest, nth, size
 from ..base import Agent
 from .scripted import heuristic_choices
-
-announce(__name__, "montecarlo", 7)
 
 DEFAULT_DEALS, MAX_DEALS = 500, 100_000
 _DEALS_PER_CALL = 8000  # compiled code cannot be interrupted or shared out, so each call is kept short

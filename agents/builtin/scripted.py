@@ -20,13 +20,11 @@ from ...envs.core.cards import (
     actions_in,
     cards_in,
 )
-from ...envs.core.chance import uniform_actions
 from ...envs.core.engine import rank_of, seat_after, suit_of
 from ...envs.core.observation import LAYOUT
-from ...envs.core.state import Table
-from ...support.compiled.bits import lowest, size
+from ...envs.core.state import Table, uniform_actions
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal
-from ...support.compiled.rows import add_at, as_record
+from ...support.compiled.ops import add_at, as_record, lowest, size
 from ..base import Agent
 
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from ...envs.core.cards import CARDS, cards_in
 from ...envs.core.observation import View
-from ...support.compiled.bits import size
 from ...support.compiled.jit import jit_inline, record
-from ...support.compiled.rows import EVERYWHERE, add_at, at_least, copy_at, invert, multiply, total_at
+from ...support.compiled.ops import EVERYWHERE, add_at, at_least, copy_at, invert, multiply, size, total_at
 
 BELIEF = record(
     [

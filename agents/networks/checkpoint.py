@@ -19,9 +19,8 @@ from ...envs.core.observation import OBSERVATION_VERSION
 from ...envs.rules import Rules
 from ...support.checks import InputError, brief, whole
 from ...support.files import FileCopy, check_version, parse_json
-from ...support.user_code.arguments import Arguments, construct, plain_arguments, takes, with_defaults
+from ...support.user_code.arguments import Arguments, construct, parameters_of, plain_arguments, takes, with_defaults
 from ...support.user_code.references import UserCode, describe
-from ...support.user_code.signatures import parameters_of
 from ..limits import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
 from . import ARCHITECTURES
 from .running import forked_generators, forked_rng, is_stateless, probe, unwrapped

@@ -19,13 +19,21 @@ from ...envs.core.engine import playable_on, rank_of, suit_of
 from ...envs.core.observation import LAYOUT, View, deck_of
 from ...envs.core.replay import ARRAY_ROWS
 from ...envs.rules import MAX_PLAYERS
-from ...support.compiled.bits import integer
-from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.compiled.rows import EVERYWHERE, add_at, as_record, at_least, blend, copy_at, invert, multiply, total_at
+from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.ops import (
+    EVERYWHERE,
+    add_at,
+    as_record,
+    at_least,
+    blend,
+    copy_at,
+    integer,
+    invert,
+    multiply,
+    total_at,
+)
 from .beliefs import ROUNDS, start_claims
 from .shared_suits_features import POSITION, Features, describe, empty_features, survey
-
-announce(__name__, "the memory's filter", 8)
 
 _RANKS = (DOS, SIETE, SOTA, CABALLO, REY)
 _KIND_OF = np.array([_RANKS.index(card % 12 + 1) + 1 if card % 12 + 1 in _RANKS else 0 for card in range(CARDS)])

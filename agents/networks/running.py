@@ -17,7 +17,7 @@ from ...envs.seating.contract import history_parameter
 from ...envs.tables import Tables
 from ...support.checks import InputError
 from ...support.compiled.jit import jit_entry
-from ...support.user_code.signatures import signature_of
+from ...support.user_code.arguments import signature_of
 from . import ARCHITECTURES
 
 _ROWS_PER_PASS = 1024  # keeps the activations in the CPU's cache

@@ -49,12 +49,9 @@ from ...envs.core.state import (
     WHICH_SUIT,
 )
 from ...envs.rules import MAX_PLAYERS
-from ...support.compiled.bits import integer, lowest, size
-from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.compiled.rows import as_record, at_least
+from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.ops import as_record, at_least, integer, lowest, size
 from .beliefs import BELIEF, balance, believe, chance_of_any, expected
-
-announce(__name__, "the network's features", 5)
 
 # In the order of the groups of eight in the functions below. "next" is the next seat, "second" the one after a Caballo,
 # and "previous" the one after a Siete. "inv" is one over a count, "p" a chance, and "recent" a fading counter.

@@ -4,10 +4,7 @@
 answer the queries of many histories with one call of the network.
 """
 
-from ...support.compiled.jit import announce
 from .agent import SearchAgent
 from .values import Estimate
 
 __all__ = ["Estimate", "SearchAgent"]
-
-announce(__name__, "the search", 10)

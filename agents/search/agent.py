@@ -10,8 +10,7 @@ import numpy as np
 
 from ...envs.history import History, log_of
 from ...envs.rules import Rules
-from ...envs.seating.answers import AgentError
-from ...envs.seating.contract import Histories, Result
+from ...envs.seating.contract import AgentError, Histories, Result
 from ...envs.tables import Tables
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
@@ -19,8 +18,7 @@ from ..base import Agent
 from ..builtin.scripted import HeuristicAgent, RandomAgent
 from ..networks.agent import NetworkAgent
 from ..policies import AgentPolicy
-from .plan import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, learned_to_win
-from .queries import Answer, Query, Routine
+from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Answer, Plan, Query, Routine, learned_to_win
 from .values import Estimate, advantage, choose, estimate
 
 _CONCURRENT_SEARCHES = 24  # more would take memory, and make the network no faster

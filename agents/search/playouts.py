@@ -6,19 +6,30 @@ import numpy as np
 
 from ...envs.core import engine
 from ...envs.core.cards import CARDS, DRAW
-from ...envs.core.chance import any_of, below
 from ...envs.core.log import DRAWN, WRITTEN, Log
 from ...envs.core.replay import replay
-from ...envs.core.state import NOBODY, OVER, TABLE, Table, undealt
+from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, below, undealt
 from ...envs.history import History, log_of
 from ...envs.rules import MAX_PLAYERS
-from ...support.compiled.bits import integer, lowest, size
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
-from ...support.compiled.rows import copy_record
+from ...support.compiled.ops import copy_record, integer, lowest, size
 from ..builtin.scripted import heuristic_choices
-from .plan import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan
 from .posterior import Posterior
-from .queries import HASH_FACTOR, Routine, distinct, histories_in, likeliest, probability, query
+from .queries import (
+    HASH_FACTOR,
+    HEURISTIC,
+    MODELS,
+    NETWORK,
+    OPPONENT,
+    RANDOM,
+    Plan,
+    Routine,
+    distinct,
+    histories_in,
+    likeliest,
+    probability,
+    query,
+)
 
 _STARTING, _DONE = MODELS, MODELS + 1
 _NEARLY_WON = 0.9  # such a playout goes on past the horizon, so that a sure win is seen to be one

@@ -17,13 +17,23 @@ from ...envs.core.replay import is_private, redo, replay, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
 from ...envs.history import History, log_of
 from ...envs.seating.contract import Histories, HistoryForm
-from ...support.compiled.bits import integer, size
 from ...support.compiled.jit import jit_entry
-from ...support.compiled.rows import copy_record
+from ...support.compiled.ops import copy_record, integer, size
 from ...support.seeds import seed_from
 from ..builtin.scripted import heuristic_choices
-from .plan import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan
-from .queries import Routine, distinct, histories_in, probability, query
+from .queries import (
+    HEURISTIC,
+    MODELS,
+    NETWORK,
+    OPPONENT,
+    RANDOM,
+    Plan,
+    Routine,
+    distinct,
+    histories_in,
+    probability,
+    query,
+)
 
 _MAX_ACTIONS = 48  # of the other seats. Older ones only rule cards out
 _MAX_CARDS = 400_000  # in all the guesses. A very long history gets fewer, so that it takes no longer
@@ -42,7 +52,7 @@ class Posterior(NamedTuple):
     """(guesses, players, MODELS): given the guess, the probability that each seat plays by each model."""
 
 
-def read_table(history: History, plan: Plan, random: np.random.Generator) -> Routine[Posterior]:
+def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -> Routine[Posterior]:
     """Guess the hidden cards of `history`, and weight the guesses."""
     rules = history.rules
     events = log_of(history)

@@ -8,11 +8,10 @@ from ...envs.core.position import Position
 from ...envs.game import position_of
 from ...envs.history import History
 from ...support.checks import InputError
-from ...support.compiled.bits import listed
-from .plan import NETWORK, Plan
+from ...support.compiled.ops import listed
 from .playouts import Outcomes, play_out, sure_wins
-from .posterior import Posterior, read_table
-from .queries import Query, Routine
+from .posterior import Posterior, infer_posterior
+from .queries import NETWORK, Plan, Query, Routine
 
 _DEALS_AT_ONCE = 512  # bounds the memory
 _LOWEST_LOG_ODDS = -9.0  # of an action that is played out, against the network's favourite
@@ -81,7 +80,7 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Routine
     if len(actions) == 1:
         return int(actions[0])
 
-    posterior = yield from read_table(history, plan, random)
+    posterior = yield from infer_posterior(history, plan, random)
     shares, count = np.zeros((0, len(actions))), min(_FIRST_ROUND, plan.deals)
     budget = 5 * plan.deals // 2  # playouts of all actions together. The first round is played whatever it costs
     while True:
@@ -113,7 +112,7 @@ def _play_all_deals(
     history: History, actions: np.ndarray, plan: Plan, random: np.random.Generator
 ) -> Routine[tuple[np.ndarray, Outcomes]]:
     """The guesses that were drawn, and how each action fares on each."""
-    posterior = yield from read_table(history, plan, random)
+    posterior = yield from infer_posterior(history, plan, random)
     picks, parts = _resample(posterior, plan.deals, random), []
     for start in range(0, plan.deals, _DEALS_AT_ONCE):
         parts.append((yield from play_out(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))

@@ -19,9 +19,8 @@ from ...agents.base import Agent
 from ...envs.rules import Rules
 from ...support.seeds import child_seeds
 from .executor import TICK, Executor
-from .games import PlayedGames, concatenate
 from .options import Options
-from .player import GamePlayer, GameTask, uses_mps
+from .player import GamePlayer, GameTask, PlayedGames, concatenate, uses_mps
 from .resuming import WorkLog
 
 GAMES_PER_CHUNK = 2048

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ...agents.base import Agent
 from ...agents.loading import AgentSource
-from ...envs.seating.answers import AgentError
+from ...envs.seating.contract import AgentError
 from ...support.checks import InputError
 from ...support.jobs import Failure, Job, run_jobs
 from .identity import identity_of

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...agents.adapters.plain import PlainAgent
 from ...agents.base import Agent
-from ...agents.loading import AgentLike, AgentSource, as_agent, read_agent
+from ...agents.loading import AgentLike, AgentSource, load_agent, read_agent
 from ...agents.mixtures import Mixture
 from ...envs.rules import Rules
 from ...support.checks import InputError, brief
@@ -27,7 +27,7 @@ def load_agents(given: Sequence[AgentLike], rules: Rules, options: Options, **ab
             raise InputError(
                 f"Workers load their own agents, so give {brief(source)} by its name, path or file.py:name."
             )
-    agents = [as_agent(source) for source in sources]
+    agents = [load_agent(source) for source in sources]
     warn_of_other_rules(agents, rules)
     if options.folder:
         labelled = dict(zip(distinct([agent.name for agent in agents]), agents, strict=True))

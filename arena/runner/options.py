@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Literal, TypedDict, get_args
 
 from ...support.checks import InputError, brief, count, flag, one_of
-from ...support.cores import thread_count
 from ...support.files import expand_home
+from ...support.system import thread_count
 
 MAX_CONCURRENCY = 1024
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from ...envs.seating.contract import Contract
 from ...support.checks import InputError, brief
-from ...support.files import check_version, parse_json, read_text, write_file
-from ...support.formats import as_json
+from ...support.files import as_json, check_version, parse_json, read_text, write_file
 
 FORMAT_VERSION = 2
 _SAVE_EVERY = 0.5  # seconds of a bot's answers

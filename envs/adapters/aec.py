@@ -8,8 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from ...support.attributes import fixed
-from ...support.checks import InputError, brief, flag, one_of, whole
+from ...support.checks import InputError, brief, fixed, flag, one_of, whole
 from ...support.seeds import seed_from, seed_or_fresh
 from ..core.cards import ACTIONS
 from ..core.engine import is_drinks
@@ -17,8 +16,7 @@ from ..core.observation import STATE_HIGHEST
 from ..core.position import Position
 from ..game import Game, position_of
 from ..moves import is_legal, refusal
-from ..observations.scaling import scale
-from ..observations.spaces import history_box, observation_box
+from ..observations.spaces import history_box, observation_box, scale
 from ..render.modes import RENDER_FPS, RENDER_MODES, Frame, checked_render_mode, show
 from ..render.scene import Scene
 from ..rules import MAX_STEPS, RULE_NAMES, Rules

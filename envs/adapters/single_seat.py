@@ -9,14 +9,12 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ...support.attributes import fixed
-from ...support.checks import InputError, brief, flag, one_of
+from ...support.checks import InputError, brief, fixed, flag, one_of
 from ...support.seeds import seed_from
 from ..core.cards import ACTIONS
 from ..core.engine import is_drinks
 from ..game import Game, position_of
-from ..observations.scaling import scale
-from ..observations.spaces import CheckedOnArrival, history_box, observation_box, refuse_normalised
+from ..observations.spaces import CheckedOnArrival, history_box, observation_box, refuse_normalised, scale
 from ..render.modes import RENDER_FPS, RENDER_MODES, Frame, checked_render_mode, show
 from ..render.scene import Scene
 from ..rules import RULE_NAMES, Rules

@@ -9,8 +9,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
-from ...support.attributes import fixed
-from ...support.checks import InputError, brief, one_of, whole
+from ...support.checks import InputError, brief, fixed, one_of, whole
 from ...support.seeds import seed_from, seed_or_fresh
 from ..core.cards import ACTIONS
 from ..core.observation import OBSERVATION_SIZE

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...support.checks import InputError, brief, whole
-from ...support.compiled.bits import listed
 from ...support.compiled.jit import jit_inline
-from ...support.compiled.rows import at_least
+from ...support.compiled.ops import at_least, listed
 
 SUITS = ("oros", "copas", "espadas", "bastos")
 DOS, SIETE, SOTA, CABALLO, REY = 2, 7, 10, 11, 12

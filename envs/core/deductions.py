@@ -8,7 +8,7 @@ the seat then plays or draws.
 """
 
 from ...support.compiled.jit import jit_inline
-from ...support.compiled.rows import EVERYWHERE, add_at, at_least, copy_at
+from ...support.compiled.ops import EVERYWHERE, add_at, at_least, copy_at
 from .cards import CARDS, DECK_48
 from .state import LATELY, Table
 

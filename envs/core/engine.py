@@ -6,16 +6,27 @@ What happens is noted in `log`, unless that is None: see log.py.
 import numpy as np
 
 from ...support.checks import one_of
-from ...support.compiled.bits import integer, lowest, size
 from ...support.compiled.jit import jit_inline, jit_internal, jit_shared
+from ...support.compiled.ops import integer, lowest, size
 from ..rules import HAND, SMALL_DECKS
 from . import cards, state
 from . import log as kinds
 from .cards import CABALLO, CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, REY, SAY_DOS, SIETE, SILENT, SOTA, ULTIMA
-from .chance import below
 from .deductions import fade, note_lacks, note_new_hand, note_shown, note_unknown_card, remember
 from .log import Log, move_given_card_to_top, note, sort_cards_drawn
-from .state import AFTER_REY, ASK_DOS, ASK_ULTIMA, DRAWN_CARD, HEARD_DOS, HEARD_SILENCE, OVER, TURN, WHICH_SUIT, Table
+from .state import (
+    AFTER_REY,
+    ASK_DOS,
+    ASK_ULTIMA,
+    DRAWN_CARD,
+    HEARD_DOS,
+    HEARD_SILENCE,
+    OVER,
+    TURN,
+    WHICH_SUIT,
+    Table,
+    below,
+)
 
 MAX_DEBT = 8
 PENALTY_CARDS = 2

@@ -8,20 +8,16 @@ distribution is uniform.
 
 import numpy as np
 
-from ...support.compiled.bits import integer, lowest, size
-from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.compiled.rows import EVERYWHERE, copy_at
+from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.ops import EVERYWHERE, copy_at, integer, lowest, size
 from ..rules import MAX_PLAYERS, Rules
 from . import log as kinds
 from .cards import CARDS, NAME_SUIT
-from .chance import below, seed_stream
 from .engine import playable, suit_of
 from .log import HIDDEN, KIND, SEAT, VALUE
 from .replay import is_private
 from .sampler import SLOTS, match
-from .state import Table, undealt
-
-announce(__name__, "the guessing of hidden cards", 3)
+from .state import Table, below, seed_stream, undealt
 
 SWEEPS = 2  # of the chain. docs/history.md gives the distance from uniform that this leaves.
 _FEWEST_GUESSES = 32

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...support.compiled.bits import integer
 from ...support.compiled.jit import jit_inline, jit_internal
+from ...support.compiled.ops import integer
 from .state import Table
 
 KIND, SEAT, VALUE = range(3)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ...support.compiled.bits import size
 from ...support.compiled.jit import jit_inline, jit_internal, record
-from ...support.compiled.rows import EVERYWHERE, add_at, copy_at
+from ...support.compiled.ops import EVERYWHERE, add_at, copy_at, size
 from ..rules import MAX_PLAYERS, SWITCHES
 from .cards import CARDS, DECK_8, DECK_10, DECK_40, DECK_48
 from .deductions import FRESH

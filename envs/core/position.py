@@ -6,19 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from ...support.compiled.bits import listed
-from ...support.compiled.jit import announce, jit_entry
-from ...support.compiled.rows import add_at, as_record
+from ...support.compiled.jit import jit_entry
+from ...support.compiled.ops import add_at, as_record, listed
 from ..rules import Rules
 from . import engine
 from .cards import ACTIONS
-from .chance import seed_stream
 from .log import KIND, OPENING_ROOM, SEAT, SHARE, SLIP, START, STEP_ROOM, WRITTEN, Log
 from .observation import LAYOUT, OBSERVATION_SIZE, observe
 from .replay import note_opening, redo, replay
-from .state import OVER, QUESTIONS, tables_from_bytes, undealt
-
-announce(__name__, "the game", 6)
+from .state import OVER, QUESTIONS, seed_stream, tables_from_bytes, undealt
 
 NO_CARDS = np.zeros(0, np.uint8)
 _UINT8, _INT8 = np.dtype(np.uint8), np.dtype(np.int8)  # NumPy would look these up at every step

@@ -6,9 +6,8 @@ order, so one seat's log and one guess at those cards make a whole game.
 
 import numpy as np
 
-from ...support.compiled.bits import integer, lowest, size
-from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, jit_shared
-from ...support.compiled.rows import add_at, as_record
+from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, jit_shared
+from ...support.compiled.ops import add_at, as_record, integer, lowest, size
 from ..rules import MAX_PLAYERS
 from . import engine
 from . import log as kinds
@@ -17,8 +16,6 @@ from .deductions import note_new_hand
 from .log import HIDDEN, KIND, KINDS, SEAT, VALUE, WRITTEN, Log, next_given, note
 from .observation import LAYOUT, observe
 from .state import Table
-
-announce(__name__, "the replay of histories", 6)
 
 HISTORY_SHAPE = ARRAY_ROWS, ARRAY_COLUMNS = 128, 4
 HISTORY_HIGHEST = np.tile(np.array([len(KINDS) - 1, MAX_PLAYERS - 1, ACTIONS, CARDS], np.uint8), (ARRAY_ROWS, 1))

@@ -6,15 +6,13 @@ guessing.py deals every other determinisation, from a whole history. Dealing fro
 
 import numpy as np
 
-from ...support.compiled.bits import lowest, size
 from ...support.compiled.jit import jit_inline, jit_internal, record
-from ...support.compiled.rows import EVERYWHERE, at_least, copy_at
+from ...support.compiled.ops import EVERYWHERE, at_least, copy_at, lowest, size
 from ..rules import MAX_PLAYERS, Rules
 from .cards import CARDS, cards_in
-from .chance import any_of
 from .engine import playable
 from .observation import MAX_BYTE, View, deck_of
-from .state import DRAWN_CARD, NOBODY, OVER, Table
+from .state import DRAWN_CARD, NOBODY, OVER, Table, any_of
 
 STOCK = -1
 

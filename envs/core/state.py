@@ -1,4 +1,7 @@
-"""One table as a record, which compiled code reads and writes by field name."""
+"""One table as a record, which compiled code reads and writes by field name, and that table's random stream.
+
+The stream is SplitMix64, whose whole state is one of the fields.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -6,9 +9,10 @@ from dataclasses import fields
 
 import numpy as np
 
-from ...support.compiled.jit import record
+from ...support.compiled.jit import jit_entry, jit_inline, record
+from ...support.compiled.ops import integer, nth, size
 from ..rules import MAX_PLAYERS, SWITCHES, Rules, checked_rules
-from .cards import CARDS, DECKS
+from .cards import CARDS, DECKS, actions_in
 
 Table = np.record  # one element of an array of TABLE
 
@@ -86,3 +90,38 @@ def _undealt(rules: Rules) -> bytes:
 def undealt(rules: Rules, count: int = 1) -> np.ndarray:
     """`empty_tables` for one set of rules, quickly."""
     return tables_from_bytes(_undealt(rules) * count)
+
+
+@jit_inline
+def mix(word: np.uint64) -> np.uint64:
+    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return word ^ word >> np.uint64(31)
+
+
+@jit_inline
+def seed_stream(table: Table, seed: int) -> None:
+    table.stream = mix(np.uint64(seed))  # mixed, so that neighbouring seeds start far apart
+
+
+@jit_inline
+def below(table: Table, bound: int) -> int:
+    """A random whole number under `bound`."""
+    table.stream += np.uint64(0x9E3779B97F4A7C15)
+    return integer(mix(table.stream) >> np.uint64(32)) * bound >> 32
+
+
+@jit_inline
+def any_of(table: Table, members: int) -> int:
+    """A random member of a set that is not empty."""
+    return nth(members, below(table, size(members)))
+
+
+@jit_entry
+def uniform_actions(masks: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """A legal action for each mask, picked by a number in [0, 1)."""
+    actions = np.empty(len(masks), np.int64)
+    for row in range(len(masks)):
+        legal = actions_in(masks[row])
+        actions[row] = nth(legal, int(uniforms[row] * size(legal)))
+    return actions

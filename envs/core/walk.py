@@ -6,18 +6,14 @@ A *path* holds the choices of a game as one number: three bits for each, oldest 
 
 import numpy as np
 
-from ...support.compiled.bits import integer, nth, size
-from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.compiled.rows import add_at, as_record, copy_record
+from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.ops import add_at, as_record, copy_record, integer, nth, size
 from . import engine
 from .cards import ACTIONS
-from .chance import mix
 from .log import DEALT, PADDING, WRITTEN, Log
 from .observation import LAYOUT, observe
 from .replay import ARRAY_COLUMNS, ARRAY_ROWS, note_opening, write_rows
-from .state import NOBODY, Table
-
-announce(__name__, "the small decks' tree", 7)
+from .state import NOBODY, Table, mix
 
 MAX_CHOICES = 20  # in one game. Nine cards, two suits named and two debts come to fewer.
 MAX_EVENTS = ARRAY_ROWS

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...support.checks import InputError
-from ...support.compiled.bits import listed
 from ...support.compiled.jit import jit_entry
+from ...support.compiled.ops import listed
 from ..core import engine
 from ..core.cards import CARDS, DRAW, SUITS, action_name
 from ..core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE

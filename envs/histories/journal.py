@@ -9,16 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...support.compiled.bits import integer, lowest, size
-from ...support.compiled.jit import announce, jit_entry, jit_inline, jit_internal, record
-from ...support.compiled.rows import EVERYWHERE, copy_at, copy_record
+from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
+from ...support.compiled.ops import EVERYWHERE, copy_at, copy_record, integer, lowest, size
 from ..core import engine
 from ..core.cards import CARDS
 from ..core.log import KIND, OPENING_ROOM, SEAT, STEP_ROOM, VALUE, WRITTEN, Log, note
 from ..core.replay import HISTORY_SHAPE, note_opening, write_rows
 from ..core.state import TABLE, Table
-
-announce(__name__, "the histories of Tables", 6)
 
 DEALT, GIVEN = 1, 2  # how a game began. It is 0 before a table's first game
 OPENING = record(

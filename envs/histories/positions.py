@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...support.checks import InputError, brief, flag, one_of, whole
-from ...support.compiled.bits import listed
+from ...support.compiled.ops import listed
 from ..core import log as kinds
 from ..core.cards import DECKS, NAME_SUIT, SOTA, SUITS, action_name, card_numbers, rank_of
 from ..core.engine import MAX_DEBT

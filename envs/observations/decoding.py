@@ -11,7 +11,7 @@ from ..core.log import OMITTED
 from ..core.observation import LAYOUT, OBSERVATION_SIZE
 from ..core.replay import HISTORY_HIGHEST, HISTORY_SHAPE
 from ..core.state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, QUESTIONS
-from .scaling import as_bytes
+from .spaces import as_bytes
 
 
 @dataclass(frozen=True, eq=False)

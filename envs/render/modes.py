@@ -7,8 +7,7 @@ from gymnasium import logger
 
 from ...support.checks import one_of
 from ..observations.decoding import decode
-from .scene import TABLE_FIELDS, Scene
-from .text import scene_text
+from .scene import TABLE_FIELDS, Scene, scene_text
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2

@@ -2,17 +2,16 @@
 
 import functools
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from ..core.cards import CALL_OUT, SAY_DOS, SUITS, ULTIMA, action_name
+from ..core.cards import CALL_OUT, CARDS, DRAW, SAY_DOS, SILENT, SUITS, ULTIMA, action_name
 from ..moves import Move, Slip
 from .art import BOLD, SANS, SERIF, Canvas, drawing, shortened, text_width, wrapped
-from .captions import Captions, plain_captions
-from .scene import Scene
-from .text import glasses
+from .scene import Scene, glasses
 
 WIDTH, HEIGHT = 800, 560  # multiples of 16, as video codecs like
 
@@ -25,6 +24,65 @@ _SEAT_WIDTH, _SEAT_HEIGHT, _MOST_BACKS = 120, 72, 8
 _PILE_TOP, _PILE_CARD = 128, 92
 _HAND_LEFT, _HAND_WIDTH, _ONE_ROW = 156, 628, 16  # a larger hand takes two rows of smaller cards
 _STORY_WIDTH = 620
+
+
+class Captions(NamedTuple):
+    names: Sequence[str]
+    """Each seat's."""
+    story: str
+    """What has just happened."""
+    result: str
+    """Empty until the game is over."""
+    labels: Mapping[str, str]
+    """With the keys of `_LABELS`, which play/match/words/ has too."""
+
+
+_LABELS = {
+    "stock": "Stock",
+    "suit": "Suit",
+    "direction": "Direction",
+    "right": "to the right",
+    "left": "to the left",
+    "debt": "Debt",
+    "missed": "Turns owed",
+    "caught": "Caught you!",
+}
+_ACTIONS = {
+    DRAW: "draws",
+    ULTIMA: "says “¡Última!”",
+    SAY_DOS: "says “Dos”",
+    SILENT: "says nothing",
+    CALL_OUT: "points the offence out",
+}
+_QUESTIONS = {
+    "turn": "{who} is to play.",
+    "debt": "{who} must stack a Dos, or take {debt} cards.",
+    "after_rey": "After a Rey, {who} goes on.",
+    "drawn_card": "{who} must play the card that it drew.",
+    "suit": "{who} must name a suit.",
+    "dos": "{who} is asked whether it says “Dos”.",
+    "ultima": "{who} has one card left, and may say “¡Última!”",
+    "call_out_dos": "{who} may point out that {offender} said “Dos”.",
+    "call_out_ultima": "{who} may point out that {offender} did not say “¡Última!”",
+}
+
+
+def plain_captions(scene: Scene) -> Captions:
+    """In English, with seats known by their numbers: the last move, and what is asked now."""
+    names, move, told = [f"Seat {seat}" for seat in range(len(scene.hand_sizes))], scene.last_move, []
+    if isinstance(move, Slip):
+        told.append(f"{names[move.seat]} says “Dos” out of turn, and pays for it.")
+    elif isinstance(move, Move):
+        verb = (
+            _ACTIONS.get(move.action) or f"{'plays the' if move.action < CARDS else 'names'} {action_name(move.action)}"
+        )
+        told.append(f"{names[move.seat]} {verb}{'' if move.action == ULTIMA else '.'}")
+    if scene.to_act is None:
+        result = "Cut off, with no winner" if scene.winner is None else f"{names[scene.winner]} wins"
+        return Captions(names, " ".join(told), result, _LABELS)
+    question = _QUESTIONS["debt" if scene.debt and scene.question == "turn" else str(scene.question)]
+    told.append(question.format(who=names[scene.to_act], offender=names[scene.turn], debt=scene.debt))
+    return Captions(names, " ".join(told), "", _LABELS)
 
 
 def draw_table(scene: Scene, captions: Captions | None = None) -> Image.Image:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
-from ..core.chance import uniform_actions
+from ..core.state import uniform_actions
 from .seated import SeatedAgent, Source, finish_games
 
 

@@ -11,8 +11,7 @@ from ...support.user_code.copies import Copier
 from ..game import Game
 from ..history import History, at_decisions, continues
 from ..tables import Tables, seats_and_games
-from .answers import AgentError, IllegalActionError, checked_actions
-from .contract import Contract, Histories, call_with
+from .contract import AgentError, Contract, Histories, IllegalActionError, call_with, checked_actions
 
 ONLY_TABLE = np.zeros(1, np.int64)
 """The table's number when the source is one `Game`."""

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ...support.checks import InputError, brief
-from ...support.compiled.bits import listed
+from ...support.compiled.ops import listed
 from ..core import log as kinds
 from ..core.cards import DECKS
 from ..core.position import Position

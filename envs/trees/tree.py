@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from ...support.checks import InputError
-from ...support.compiled.bits import listed
 from ...support.compiled.cache import Arrays, cached_arrays
+from ...support.compiled.ops import listed
 from ..core import walk
 from ..core.cards import ACTIONS, DECKS
 from ..core.observation import OBSERVATION_SIZE

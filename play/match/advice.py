@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ...arena import rate
-from ...arena.results import Decision
-from ...arena.reviewing import choices_of, review
+from ...arena.reviewing import Decision, choices_of, review
 from ...envs.core.cards import SAY_DOS
 from ...envs.history import History
 from ...envs.moves import Move, Slip

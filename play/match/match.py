@@ -15,7 +15,7 @@ from ...envs.moves import Move, RecordEntry, Share, Slip
 from ...envs.records import apply, record_text
 from ...envs.rules import Rules
 from ...support.checks import InputError, whole
-from ...support.compiled.bits import listed
+from ...support.compiled.ops import listed
 from ...support.seeds import MAX_SEED, child_seeds, keyed_seeds, seed_or_secret
 from .seats import HOST, MAX_NAME, MAX_TALK, NAMES, ScriptedSpeech, Seat, clean_name, clean_text, has_word
 from .story import Line, Refusal, Score, opening, question_to, tell, why_not

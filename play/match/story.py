@@ -11,9 +11,9 @@ from ...envs.core.cards import CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, SAY_DOS, S
 from ...envs.core.engine import PENALTY_CARDS
 from ...envs.core.log import KINDS
 from ...envs.game import Game, position_of
-from ...envs.match import match_winners
 from ...envs.moves import RecordEntry, Share, Slip
 from ...envs.records import retrace
+from ...envs.rules import match_winners
 from ...support.checks import InputError
 
 _KEYS = {"skipped": "is_skipped", "reverses": "turns_round", "misses_turn": "misses_turn", "gets_away": "gets_away"}

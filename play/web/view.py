@@ -6,11 +6,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, fields
 
-from ...arena.display import COSTLIEST
-from ...arena.results import Decision
+from ...arena.reviewing import COSTLIEST, Decision
 from ...envs.core.cards import DRAW, NAME_SUIT
-from ...envs.render.scene import Scene
-from ...envs.render.text import glasses
+from ...envs.render.scene import Scene, glasses
 from ...envs.rules import MAX_PLAYERS, SMALL_DECKS, SWITCHES, Rules
 from ...support.checks import InputError
 from ...support.seeds import MAX_SECRET

@@ -5,8 +5,6 @@ With NUMBA_DISABLE_JIT=1 every function here leaves plain Python, for a debugger
 
 import functools
 import sys
-import time
-import timeit
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -30,18 +28,11 @@ Intrinsic = tuple[Signature, Callable[[BaseContext, ir.IRBuilder, Signature, Seq
 
 _OPTIONS = {"no_cfunc_wrapper": True, "error_model": "numpy"}
 _INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
-_NOTICES: dict[str, tuple[str, float]] = {}  # from `announce`, by module
-_DEFAULT_NOTICE = "a few small kernels", 2
 
 
 def record(fields: Sequence[tuple[object, ...]], align: bool = False) -> np.dtype:
     """A structured type whose fields read as attributes, in compiled code and in plain Python alike."""
     return np.dtype((np.record, np.dtype(list(fields), align=align)))
-
-
-def announce(module: str, what: str, seconds: float) -> None:
-    """Describe a module's or package's kernels for the notice on first use, with their compile time on a Zen 4 core."""
-    _NOTICES[module] = what, seconds
 
 
 def jit_entry(function: Function) -> Function:
@@ -94,8 +85,7 @@ class _KernelCache(caching.NullCache):
         context.refresh()
         if content := cache.load(self._name(signature)):
             return from_bytes(content, context)
-        module = self._kernel.__module__
-        _print_notice(*_NOTICES.get(module) or _NOTICES.get(module.rpartition(".")[0], _DEFAULT_NOTICE))
+        _print_notice()
         return None
 
     def save_overload(self, signature: Sequence[types.Type], compiled: CompileResult) -> None:
@@ -109,12 +99,5 @@ class _KernelCache(caching.NullCache):
 
 
 @functools.cache
-def _print_notice(what: str, seconds: float) -> None:
-    advice = "" if _print_notice.cache_info().currsize else " `chupate compile` does all of it ahead of time."
-    print(f"Compiling {what}, on first use only: up to about {seconds * _slowness():.0f} s.{advice}", file=sys.stderr)
-
-
-@functools.cache
-def _slowness() -> float:
-    """How many times as long as a Zen 4 this processor takes, and 1 at least. Half of compiling is plain Python."""
-    return max(timeit.timeit("sorted(map(str, range(1000)))", timer=time.thread_time, number=500) / 0.07, 1)
+def _print_notice() -> None:
+    print("Compiling, on first use only. `chupate compile` does it all at once, in about a minute.", file=sys.stderr)

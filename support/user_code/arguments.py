@@ -1,6 +1,8 @@
-"""The keyword arguments of a user's class, as plain data that a file can hold."""
+"""The parameters of a user's function or class, and its keyword arguments as plain data that a file can hold."""
 
 import copy
+import inspect
+import sys
 from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import Any, TypeVar
@@ -8,10 +10,26 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..checks import InputError, WrittenFloat, brief, suggest
-from .signatures import parameters_of
 
 Arguments = dict[str, Any]
 Instance = TypeVar("Instance")
+
+
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """As `inspect.signature`, without evaluating annotations: they may name what only a type checker imports."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+def parameters_of(function: object) -> Mapping[str, inspect.Parameter]:
+    """A function's parameters by name. There are none for what is not callable, or is written in C."""
+    try:
+        return signature_of(function).parameters if callable(function) else {}
+    except (TypeError, ValueError):
+        return {}
 
 
 def plain_arguments(name: str, given: object) -> Arguments:

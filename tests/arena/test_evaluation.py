@@ -13,7 +13,7 @@ from chupate.arena import evaluate
 from chupate.arena.stats import ELO, Moments, bradley_terry, rate_with_intervals
 from chupate.arena.style import HABITS, count_habits
 from chupate.envs import Game, InputError, Rules, load_record
-from chupate.envs.match import match_winners
+from chupate.envs.rules import match_winners
 
 
 @pytest.mark.parametrize(("players", "games"), [(2, 100), (4, 200)])

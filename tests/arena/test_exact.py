@@ -267,7 +267,7 @@ def test_a_sweep_reports_it_for_the_small_decks_alone(chupate):
 
 
 SOME_DEALS = """
-from chupate.agents.builtin.cfr import solve
+from chupate.agents.builtin.tabular import solve
 from chupate.envs import Rules
 from chupate.envs.trees import tree
 

@@ -67,10 +67,10 @@ def test_a_search_does_not_judge_itself_on_its_own_guesses(monkeypatch):
 
     def watched(history, plan, random):
         first_draws.append((history, random.bit_generator.state["state"]["state"]))
-        return read_table(history, plan, random)
+        return infer_posterior(history, plan, random)
 
-    read_table = values.read_table
-    monkeypatch.setattr(values, "read_table", watched)
+    infer_posterior = values.infer_posterior
+    monkeypatch.setattr(values, "infer_posterior", watched)
     rate("search-v1-2", games=20, judge="search-v1-2", threads=1)
     assert len(set(first_draws)) > len({history for history, _ in first_draws})
     assert len(set(first_draws)) == len(first_draws)

@@ -225,7 +225,7 @@ def test_torch_running_out_of_memory_in_training_says_what_to_lower(refused, mon
 
 
 def test_the_cores_in_use_are_those_that_the_process_may_use(monkeypatch):
-    from chupate.support.cores import thread_count
+    from chupate.support.system import thread_count
 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {3}, raising=False)
     assert (thread_count(None), thread_count(100)) == (1, 100)

@@ -13,7 +13,7 @@ from table import any_rules, card, cards, finished_game, play, random_game, seed
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules, load_record, save_record
-from chupate.envs.match import match_winners
+from chupate.envs.rules import match_winners
 from chupate.play.match.advice import review_game
 from chupate.play.match.language import move_in_words, sentence, words
 from chupate.play.match.match import Match

@@ -18,7 +18,7 @@ import cloudpickle
 import torch.distributed as dist
 
 from ...support.checks import InputError
-from ...support.jobs import Death, Failure, Job, Processes, without_the_callers_script
+from ...support.jobs import Death, Failure, Job, Processes, without_main_module
 from .ranks import RankLost, Ranks, pickled
 
 # A rank's death closes its sockets, so the limit has only to outlast the slowest evaluation.
@@ -44,7 +44,7 @@ def local_ranks(count: int, work: Callable[[Ranks], object]) -> Iterator[Ranks]:
 
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(others):
         # Joining cannot be interrupted, so first see that every rank has started and can load the work.
-        with without_the_callers_script():
+        with without_main_module():
             start(_load)
         watch()
         if causes:

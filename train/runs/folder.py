@@ -14,20 +14,20 @@ from ...agents.limits import OwnNetwork
 from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
 from ...support.files import (
+    LOCK,
     FileCopy,
     check_version,
     decode_text,
     expand_home,
+    locked,
     parse_json,
     read_text,
     unused_folder,
     write_file,
 )
-from ...support.locks import LOCK, locked
 from ..settings import Settings
-from .inputs import Inputs, OwnAlgorithm
+from .inputs import Inputs, OwnAlgorithm, source_files
 from .migrations import upgraded_metrics
-from .own_classes import source_files
 
 INPUTS_VERSION = 1
 CODE = "code"

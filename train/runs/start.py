@@ -30,8 +30,8 @@ from ...agents.networks.checkpoint import (
 from ...agents.networks.running import has_batch_norm, unwrapped
 from ...support.checks import InputError, brief
 from ...support.files import FileCopy
+from ...support.user_code.arguments import parameters_of
 from ...support.user_code.references import FILE_MODULE, UserCode
-from ...support.user_code.signatures import parameters_of
 from ..distributed.ranks import Ranks
 from ..sb3.assignments import SETTING_OF
 from ..sb3.base import SB3Model

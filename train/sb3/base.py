@@ -20,7 +20,7 @@ from torch.optim import Optimizer
 from ...agents.base import Agent
 from ...agents.networks.running import has_critic, is_stateless, reads_history
 from ...support.checks import InputError
-from ...support.cores import thread_count
+from ...support.system import thread_count
 from ..distributed.ranks import CURRENT_RANKS, Ranks
 from ..rollouts.batches import Rollout
 from ..rollouts.workers import ThreadSafe, Workers
@@ -39,7 +39,7 @@ class SB3Model(BaseAlgorithm):
     predict, dump_logs = MaskablePPO.predict, MaskablePPO.dump_logs
 
     def __init__(self, settings: Settings, network: nn.Module) -> None:
-        self.settings = settings
+        self.settings, self.value_unit = settings, settings.value_unit  # a zip holds the second
         self.workers = Workers(settings, reads_history(network), CURRENT_RANKS.get(Ranks()))
         # It tells callbacks the spaces and the number of tables, and is never stepped: the workers play.
         placeholder = SingleSeatVecEnv(

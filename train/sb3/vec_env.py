@@ -12,8 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 from ...envs.adapters.aec import deal_options
 from ...envs.adapters.vector import VECTOR_FIXED, SingleSeatVectorEnv
 from ...envs.render.modes import RENDER_FPS, checked_render_mode
-from ...support.attributes import fixed
-from ...support.checks import InputError, brief, whole
+from ...support.checks import InputError, brief, fixed, whole
 
 _SHARED = ("opponents", "render_mode")  # assigned here, they belong to the environment underneath
 _NOT_ENDED: dict[str, object] = {"TimeLimit.truncated": False, "illegal_action": False, "is_success": False}

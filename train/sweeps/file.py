@@ -20,11 +20,10 @@ from ...envs.rules import SMALL_DECKS
 from ...support.checks import InputError, brief, count, suggest
 from ...support.files import check_version, expand_home, read_toml
 from ...support.seeds import MAX_SEED
-from ...support.user_code.arguments import takes
+from ...support.user_code.arguments import parameters_of, takes
 from ...support.user_code.references import UserCode, read_class
-from ...support.user_code.signatures import parameters_of
 from ...support.validation import Count, Model, checked_by
-from ..runs.own_classes import POSITIONAL, with_class_defaults
+from ..runs.inputs import POSITIONAL, with_class_defaults
 from ..settings import Name, Settings
 
 FORMAT_VERSION = 1

@@ -14,10 +14,8 @@ from ...arena.evaluation import evaluate
 from ...arena.reports import FORMAT_VERSION, with_interval
 from ...arena.runner.identity import input_hashes
 from ...support.checks import InputError
-from ...support.files import csv_text, expand_home, parse_json, read_text, write_file
-from ...support.formats import as_json
-from ...support.jobs import Failure, Job, run_jobs, without_the_callers_script
-from ...support.locks import locked
+from ...support.files import as_json, csv_text, expand_home, locked, parse_json, read_text, write_file
+from ...support.jobs import Failure, Job, run_jobs, without_main_module
 from ..runs.folder import InputsRecord, Rows, RunFolder
 from ..runs.inputs import Inputs, reader
 from ..runs.migrations import with_defaults_of
@@ -122,7 +120,7 @@ def run_sweep(
             runs.append(
                 Run(label, settings.changed({"seed": seed, "threads": 1}), inputs, point / f"seed-{seed}", evaluation)
             )
-    with locked(out), without_the_callers_script():
+    with locked(out), without_main_module():
         if sweep.file:
             _claim(out, sweep.file)
         for run in runs:

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 
-from chupate.support.compiled import bits, rows
+from chupate.support.compiled import ops
 
 LENGTHS = [4, 8, 24, 48, 57]  # between them, every width of piece
 SETS = [0, -1, *np.random.default_rng(0).integers(-(2**63), 2**63, 20).tolist()]
@@ -14,7 +14,7 @@ SETS = [0, -1, *np.random.default_rng(0).integers(-(2**63), 2**63, 20).tolist()]
 
 @functools.cache
 def compiled(operation, arguments, length):
-    call = getattr(rows, operation)
+    call = getattr(ops, operation)
     if arguments == 2:
         return numba.njit(lambda row, other: call(row, other, length))
     return numba.njit(lambda row, places, other: call(row, places, other, length))
@@ -62,12 +62,12 @@ def test_rows_of_floats(length):
         run(operation, length, result, source)
         assert result.tolist() == np.where(inside, expected, row).tolist()
     blended = row.copy()
-    numba.njit(lambda row, other: rows.blend(row, 0.25, other, 3.0, length))(blended, source)
+    numba.njit(lambda row, other: ops.blend(row, 0.25, other, 3.0, length))(blended, source)
     assert blended == pytest.approx(np.where(inside, 0.25 * row + 3 * source, row), rel=1e-6)
 
 
 def test_sets_of_bits():
-    ask = numba.njit(lambda members, place: (bits.size(members), bits.lowest(members), bits.nth(members, place)))
+    ask = numba.njit(lambda members, place: (ops.size(members), ops.lowest(members), ops.nth(members, place)))
     for members in SETS[1:]:
         listed = np.flatnonzero(flags(members, 64))
         assert ask(members, 5) == (len(listed), listed[0], listed[5])

@@ -1,13 +1,14 @@
-"""SIMD operations on short rows, and on whole records. numba's own loops over them run at a quarter of the speed.
+"""What compiled code needs and numba lacks: bit sets, and SIMD operations on short rows and on whole records.
 
-A row is a contiguous array of one-byte values or, where stated, of float32. `length` must be a constant, and `places`
-is a set of indices, as in bits.py.
+A set of small numbers is the bits of one integer, and `places` is such a set of indices. A row is a contiguous array of
+one-byte values or, where stated, of float32, and its `length` must be a constant. numba's own loops over rows run at a
+quarter of the speed.
 """
 
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, SupportsInt, cast
 
 import numpy as np
 from llvmlite.ir import FloatType, FunctionType, IntType, IRBuilder, Value, VectorType, VoidType
@@ -15,8 +16,10 @@ from numba import types
 from numba.core import cgutils, typing
 from numba.core.base import BaseContext
 
-from .jit import Intrinsic, jit_intrinsic
+from .jit import Intrinsic, jit_inline, jit_intrinsic
 
+# Compiled code widens a byte or a flag with this. On a constant, it spares numba a second copy of the callee.
+integer = cast(Callable[[SupportsInt], int], np.int64)
 WHOLE = 2**20
 EVERYWHERE = -1
 _WIDTHS = (16, 8, 1)  # LLVM aborts on some odd widths for some processors, so a row is cut into these
@@ -24,6 +27,36 @@ _CACHE_LINE = 64
 _BYTE, _BIT, _WORD, _FLOAT = IntType(8), IntType(1), IntType(64), FloatType()
 
 Values = Sequence[Value]
+
+
+@jit_intrinsic(lambda members: (int(members) % 2**64).bit_count())
+def size(_: typing.Context, members: types.Integer) -> Intrinsic:
+    """How many members a set has."""
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@jit_intrinsic(lambda members: (int(members) & -int(members)).bit_length() - 1)
+def lowest(_: typing.Context, members: types.Integer) -> Intrinsic:
+    """The smallest member of a set that is not empty."""
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.false_bit)
+
+
+@jit_inline
+def nth(members: int, position: int) -> int:
+    """The member at a position, counting from the smallest."""
+    for _ in range(position):
+        members &= members - 1
+    return lowest(members)
+
+
+def listed(members: int) -> list[int]:
+    """A set's members in order, for Python."""
+    numbers = []
+    members = int(members)
+    while members:
+        numbers.append((members & -members).bit_length() - 1)
+        members &= members - 1
+    return numbers
 
 
 class _Piece:

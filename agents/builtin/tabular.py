@@ -1,10 +1,14 @@
-"""CFR+ on the small decks: regret matching+, alternating updates, and an average that weights iteration t by t."""
+"""Agents with a table of the small decks' information states: CFR+, and a best response.
+
+CFR+ is regret matching+, with alternating updates and an average that weights iteration t by t.
+"""
 
 import functools
 import threading
 
 import numpy as np
 
+from ...envs.core.cards import ACTIONS
 from ...envs.core.log import PLAY, SPEAK
 from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ...envs.core.walk import keys_of
@@ -19,6 +23,7 @@ from ..base import Agent
 
 MAX_ITERATIONS = 100_000
 _solving = threading.Lock()  # an evaluation's threads wait for one solution
+_SHOWN_SWITCHES = [name for name in SWITCHES if name not in UNSEEN_SWITCHES]
 
 
 class CFRAgent(Agent, built_in=True):
@@ -134,3 +139,44 @@ def _add_regrets(states: States, policy: np.ndarray, values: np.ndarray, regrets
         for sequence in range(first, end):
             regrets[sequence] = max(regrets[sequence] + values[sequence] - mean, 0.0)
         values[states.parents[state]] += mean
+
+
+class BestResponse(Agent, built_in=True):
+    """Makes one fixed choice in each information state, in either seat.
+
+    Args:
+        name: As for `Agent`.
+        rules: The only rules that it plays.
+        choices: For each of the mano's states and then the other seat's, the place of its action among the legal ones.
+    """
+
+    _history_form = "arrays"
+
+    def __init__(self, name: str, rules: Rules, choices: np.ndarray) -> None:
+        super().__init__(name, 0)
+        self._rules, self._choices = rules, choices
+
+    def action_probabilities(
+        self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories
+    ) -> np.ndarray:
+        """(rows, 57): 1 for the action that it takes. The arguments are those of `act_batch`."""
+        return np.eye(ACTIONS)[self.act_batch(observations, action_masks, histories)]
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray) -> np.ndarray:  # type: ignore[override]
+        keys, order = _sorted_keys(self._rules)
+        views, asked = observations.view(LAYOUT)[:, 0], keys_of(histories)
+        states, is_forced = np.searchsorted(keys, asked).clip(max=len(keys) - 1), masks.sum(1) == 1
+        shown = {"deck_48": self._rules.deck} | {name: getattr(self._rules, name) for name in _SHOWN_SWITCHES}
+        is_known = np.all([views[name] == value for name, value in shown.items()], 0) & (keys[states] == asked)
+        if not (is_forced | is_known).all():
+            raise InputError(f"The {self.name} plays only the games that begin with a deal, under {self._rules}.")
+        places = np.where(is_forced, 0, self._choices[order[states]])
+        return (masks.cumsum(1) > places[:, None]).argmax(1)
+
+
+@functools.lru_cache(maxsize=2)
+def _sorted_keys(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """Both seats' states in the order of their keys, and the number of each."""
+    keys = np.concatenate([states.keys for states in tree_of(rules).seats])
+    order = keys.argsort()
+    return keys[order], order

@@ -1,5 +1,0 @@
-"""Where `play` still imports this from."""
-
-from .reviewing import COSTLIEST
-
-__all__ = ["COSTLIEST"]
