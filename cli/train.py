@@ -24,10 +24,9 @@ from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, parse_toml
 from ..support.seeds import seed_from
 from ..support.user_code.references import UserCode, read_class
-from ..train.rollouts.streams import Stream, stream
 from ..train.runs.folder import EXPLOITABILITIES, RunFolder
 from ..train.runs.progress import Progress
-from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, Settings
+from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, Settings, Stream
 from ..train.training import Request, Trained
 from .options import Networks, given, parse
 from .progress import progress_bar, stdout_to_stderr
@@ -201,7 +200,7 @@ def final_evaluation(trained: Trained, opponent: AgentSource, games: int) -> Res
     agent, settings = trained.agent, trained.settings
     if len(Path(agent.name).parts) == 1:
         agent = replace(agent.loaded_from, name=f"./{agent.name}").load()  # or it may be a built-in's
-    seed = seed_from(stream(settings.seed, Stream.FINAL_EVALUATION))
+    seed = seed_from(settings.stream(Stream.FINAL_EVALUATION))
     return evaluate(agent, opponent, settings.first_rules(), games, seed, threads=settings.threads)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import signal
-import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,28 +15,24 @@ from torch import nn
 from ..agents.base import Agent
 from ..agents.loading import AgentSource
 from ..agents.networks.checkpoint import as_class
-from ..agents.networks.running import is_stateless
 from ..support.checks import InputError, brief, quoted
 from ..support.files import FileCopy
 from ..support.seeds import seed_from
-from ..support.system import thread_count
 from ..support.user_code.arguments import construct
 from .distributed.launch import local_ranks
 from .distributed.ranks import CURRENT_RANKS, RankLost, Ranks
 from .ppo import SelfPlayPPO
-from .rollouts.opponents import Opponents
-from .rollouts.streams import Stream, stream
 from .runs import start
 from .runs.folder import RunFolder, open_run
 from .runs.generators import seed_generators, starting
 from .runs.inputs import Inputs, with_class_defaults
 from .runs.progress import Progress
 from .runs.recorder import Recorder, Reports
-from .runs.run import Run
+from .runs.run import Opponents, Run
 from .runs.state import Saver, read_state
 from .sb3.base import SB3Model
 from .sb3.callbacks import Callbacks, as_callbacks
-from .settings import Settings
+from .settings import Settings, Stream
 
 # Schedulers warn of a time limit with these, and a closed terminal sends the last. Each would kill the process.
 _FATAL_BY_DEFAULT = ("SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGHUP")
@@ -103,7 +98,7 @@ def _run_process(
                         settings, derived = settings.changed({name: value}), [*derived, name]
                 vars(model)["settings"] = settings.changed({"device": str(device)})
             if ranks.index:  # the first weights are the same on every rank, and later draws are not
-                seed_generators(seed_from(stream(settings.seed, Stream.RANKS, ranks.index)), model.device)
+                seed_generators(seed_from(settings.stream(Stream.RANKS, ranks.index)), model.device)
             callbacks = Callbacks(model, user_callbacks)
             saver = Saver(model, learner, algorithm_name, callbacks)
             saver.own_state()  # what cannot be saved is refused now
@@ -120,7 +115,6 @@ def _run_process(
             reports = stack.enter_context(contextlib.closing(Reports(folder)))
             model.set_logger(reports.logger)
             recorder = Recorder(model, folder, saver, reports, eval_opponent, progress)
-            _suggest_processes(model)
         path = ranks.broadcast("the folder", lambda: folder.path if folder else Path())
         run = Run(model, Opponents(opponents, model.settings, path, learner.kind, ranks), callbacks, saver, recorder)
         try:
@@ -148,17 +142,6 @@ def _how_to_resume(path: Path, inputs: Inputs, callbacks: Callbacks) -> str:
     if callbacks.steering:
         return f"Carry on with train(resume={str(path)!r}), and the same classes and callbacks."
     return f"Carry on with --resume {quoted(path)}{inputs.flags}"
-
-
-def _suggest_processes(model: SB3Model) -> None:
-    settings, cores = model.settings, thread_count(None)
-    has_own_code = type(model) is not SelfPlayPPO or not is_stateless(model.network)
-    if has_own_code and settings.processes == 1 and settings.threads is None and cores > 1:
-        print(
-            f"Your own code runs on one thread at a time, and this machine has {cores} cores. "
-            "To train on several, add --processes 2 or more, or in Python processes=2.",
-            file=sys.stderr,
-        )
 
 
 def _reuse_freed_memory() -> None:

@@ -10,10 +10,10 @@ from torch import Tensor
 from ..agents.networks.running import has_batch_norm, run_critic, sample
 from ..support.checks import InputError
 from .rollouts.batches import Minibatch, MinibatchIndices, Rollout
-from .rollouts.streams import Stream, stream
 from .rollouts.worker import RolloutWorker
 from .runs.run import Run
 from .sb3.base import SB3Model
+from .settings import Stream
 
 
 class SelfPlay(SB3Model):
@@ -86,7 +86,7 @@ class SelfPlay(SB3Model):
 
     def _minibatches(self, epochs: int) -> Iterator[MinibatchIndices]:
         """The rollout's trainable decisions in minibatches of equal size, shuffled anew for each epoch."""
-        random = stream(self.settings.seed, Stream.SHUFFLES, self.rollouts)
+        random = self.settings.stream(Stream.SHUFFLES, self.rollouts)
         min_rows = 2 if has_batch_norm(self.network) else 1  # a run's last rollout may have very few rows
         self.workers.start_update()
         for _ in range(epochs):

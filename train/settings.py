@@ -1,6 +1,7 @@
 """The settings of a run: one class for Python, the command line and TOML files."""
 
 import dataclasses
+import enum
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -35,6 +36,19 @@ MIXED_RULES = tuple(name for name in vars(Rules()) if name != "max_steps")
 """The rules that take a list of values, to mix the tables."""
 
 _Default = _DefaultWidth = _DefaultWorkers = float  # SB3 zips from versions 1.1 and 1.2 name these
+
+
+class Stream(enum.IntEnum):
+    """The uses of a run's seed."""
+
+    SEATING = 0
+    DEALS = 1
+    CHOICES = 2
+    SHUFFLES = 3
+    SNAPSHOTS = 4
+    EVALUATIONS = 5
+    FINAL_EVALUATION = 6  # no part of training sees these deals
+    RANKS = 7  # torch's generators in every process but the first
 
 
 def _text(name: str, value: object) -> str:
@@ -207,6 +221,10 @@ class Settings(_RuleSettings):
     def value_unit(self) -> float:
         """The reward that one unit of the network's value stands for."""
         return VALUE_UNITS[self.reward]
+
+    def stream(self, use: Stream, *spawn_key: int) -> np.random.Generator:
+        """A generator for one `use` of the seed. Each rollout has its own `spawn_key`, so none has state to save."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(use.value, *spawn_key)))
 
     def mix(self, count: int, random: np.random.Generator) -> list[Rules]:
         """Rules for `count` tables: the sizes in turn, and each other rule drawn from its list with `random`."""

@@ -13,10 +13,9 @@ from ...envs.rules import Rules
 from ...envs.seating.seated import SeatedAgent, finish_games
 from ...envs.tables import Batch, Tables
 from ...support.seeds import seed_from
-from ..settings import Settings
+from ..settings import Settings, Stream
 from .batches import Rollout
 from .feature_cache import MAX_CACHED, FeatureCache
-from .streams import Stream, stream
 
 LEARNER = -1
 
@@ -46,7 +45,7 @@ class RolloutWorker:
         self.restore(0, [])
 
     def _stream(self, use: Stream, number: int) -> np.random.Generator:
-        return stream(self._settings.seed, use, self.index, number)
+        return self._settings.stream(use, self.index, number)
 
     def restore(self, deal: int, actions: Sequence[np.ndarray] | np.ndarray) -> None:
         """Go to the position after these actions, counted from the worker's given deal."""

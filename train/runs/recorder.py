@@ -20,9 +20,8 @@ from ...support.checks import printable
 from ...support.files import csv_text, write_file
 from ...support.seeds import seed_from
 from ...support.system import thread_count
-from ..rollouts.streams import Stream, stream
 from ..sb3.base import SB3Model
-from ..settings import Settings
+from ..settings import Settings, Stream
 from .folder import EXPLOITABILITIES, Rows, RunFolder
 from .generators import generators_kept
 from .progress import Progress
@@ -171,7 +170,7 @@ class Recorder:
         model.policy.set_training_mode(False)
         network = model.agent_network()
         agent = NetworkAgent("learner", network, greedy=settings.greedy)
-        seed = seed_from(stream(settings.seed, Stream.EVALUATIONS, model.rollouts))
+        seed = seed_from(settings.stream(Stream.EVALUATIONS, model.rollouts))
         rules = settings.first_rules()
         threads = max(model.threads, min(model.threads * settings.processes, thread_count(None)))  # other ranks wait
         with generators_kept(model.device):  # so that how often a run is evaluated changes nothing in it

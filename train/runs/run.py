@@ -1,16 +1,54 @@
 """What surrounds the training loop in every process: the opponents, the callbacks, and saving."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
 from torch import Tensor, nn
 
+from ...agents.base import Agent
+from ...agents.limits import MAX_WEIGHTS_BYTES, NetworkClass
+from ...agents.loading import snapshots
+from ...agents.networks.agent import NetworkAgent
 from ...agents.networks.checkpoint import is_finite
 from ...agents.networks.running import is_stateless
 from ...support.checks import InputError
-from ..rollouts.opponents import Opponents
+from ...support.files import FileCopy
+from ..distributed.ranks import Ranks
 from ..sb3.base import SB3Model
 from ..sb3.callbacks import Callbacks
+from ..settings import Settings, Stream
 from .generators import refuse_shared_draws
 from .recorder import Recorder
 from .state import OwnState, Saver
+
+RECENT_SNAPSHOTS = 16
+
+
+@dataclass(frozen=True)
+class Opponents:
+    """The seats that the learner does not play: named agents, and the snapshots in its folder, which rank 0 reads."""
+
+    named: list[Agent]
+    settings: Settings
+    folder: Path
+    network_class: NetworkClass
+    ranks: Ranks
+
+    def draw(self, rollout: int, steps: int, current: Callable[[], nn.Module]) -> list[Agent]:
+        """The named opponents, and then a recent snapshot. Use the `current` network until a snapshot exists."""
+        if not self.settings.snapshot_share:
+            return self.named
+        file = self.ranks.broadcast("a snapshot", lambda: self._snapshot(rollout, steps))
+        if file is None:
+            return [*self.named, NetworkAgent("snapshot", current(), greedy=False)]
+        network = NetworkAgent.from_checkpoint("snapshot", file, [self.network_class], seed=0, greedy=False).network
+        return [*self.named, NetworkAgent("snapshot", network.to(self.settings.device), greedy=False)]
+
+    def _snapshot(self, rollout: int, steps: int) -> FileCopy | None:
+        past = [path for taken_at, path in snapshots(self.folder) if taken_at <= steps][-RECENT_SNAPSHOTS:]
+        random = self.settings.stream(Stream.SNAPSHOTS, rollout)
+        return FileCopy.read(past[random.integers(len(past))], MAX_WEIGHTS_BYTES) if past else None
 
 
 class Run:

@@ -12,21 +12,8 @@ import torch
 from torch import nn
 
 from ...agents.limits import MAX_WEIGHTS_BYTES, NetworkClass
-from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network
-from ...agents.networks.checkpoint import (
-    CUSTOM,
-    as_class,
-    build_network,
-    load_initial_weights,
-    load_weights,
-    network_class,
-    new_network,
-    own_class_for,
-    pack_checkpoint,
-    stated_arguments,
-    try_out,
-    unpack_tensors,
-)
+from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network, checkpoint
+from ...agents.networks.checkpoint import as_class, network_class, new_network, stated_arguments, unpack_tensors
 from ...agents.networks.running import has_batch_norm, unwrapped
 from ...support.checks import InputError, brief
 from ...support.files import FileCopy
@@ -49,7 +36,7 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
         cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
     for code in inputs.networks[1:]:
         opponents = *inputs.opponents, inputs.eval_opponent
-        if code not in [own_class_for(source.file, source.networks) for source in opponents]:
+        if code not in [checkpoint.own_class_for(source.file, source.networks) for source in opponents]:
             raise InputError(f"--network {code} has no effect: the first is trained, and no opponent is of this class.")
     if own and settings.architecture:
         raise InputError(f"architecture={settings.architecture} and --network both name the network. Give one of them.")
@@ -61,9 +48,9 @@ def _resumed_network(saved: SavedState, own: list[NetworkClass]) -> Learner:
     kind = [*own, network_class(stated, own, saved.path)][0]
     network, architecture = new_network(kind, stated_arguments(stated, kind, saved.path))
     if architecture["name"] != stated["name"]:
-        how = "with its own --network" if stated["name"] == CUSTOM else "without --network"
+        how = "with its own --network" if stated["name"] == checkpoint.CUSTOM else "without --network"
         raise InputError(f"The run in {saved.path.parent} trains another network. Resume it {how}.")
-    load_weights(network, saved.under("network/"), saved.path)
+    checkpoint.load_weights(network, saved.under("network/"), saved.path)
     return Learner(network, kind, architecture)
 
 
@@ -77,7 +64,7 @@ def _fresh_network(settings: Settings, inputs: Inputs, own: list[NetworkClass]) 
             raise InputError(f"{file.path} is of the architecture memory-1, and shared-suits-1 cannot hold it.")
         arguments = stated_arguments(about["architecture"], kind, file.path) | settings.network_kwargs
         network, architecture = new_network(kind, arguments)
-        load_initial_weights(network, weights, about["architecture"], settings.network_kwargs, file.path)
+        checkpoint.load_initial_weights(network, weights, about["architecture"], settings.network_kwargs, file.path)
         reason = "with init, the network has the checkpoint's"
     else:
         kind = own[0] if own else named or Network
@@ -95,9 +82,9 @@ def require_same_network(folder: RunFolder, inputs: Inputs) -> None:
         _loaded(FileCopy.read(folder.agent, MAX_WEIGHTS_BYTES), as_class(inputs.networks[0]))
 
 
-def _loaded(checkpoint: FileCopy, kind: NetworkClass) -> nn.Module:
-    weights, about = unpack_tensors(checkpoint, "checkpoint")
-    return build_network(about.get("architecture"), weights, [kind], checkpoint.path)
+def _loaded(file: FileCopy, kind: NetworkClass) -> nn.Module:
+    weights, about = unpack_tensors(file, "checkpoint")
+    return checkpoint.build_network(about.get("architecture"), weights, [kind], file.path)
 
 
 def require_trainable(model: SB3Model, learner: Learner) -> None:
@@ -109,10 +96,10 @@ def require_trainable(model: SB3Model, learner: Learner) -> None:
     agent = model.agent_network()
     if agent is not model.network and type(unwrapped(agent)) is not type(unwrapped(learner.network)):
         raise InputError(f"agent_network() must return a module of the trained class, not {type(agent).__name__}.")
-    content = pack_checkpoint(agent, learner.kind, learner.architecture, {})
+    content = checkpoint.pack_checkpoint(agent, learner.kind, learner.architecture, {})
     loaded = _loaded(FileCopy(Path("this run's checkpoint"), content), learner.kind)
     try:
-        try_out(unwrapped(loaded), rows=1)
+        checkpoint.try_out(unwrapped(loaded), rows=1)
     except (ValueError, RuntimeError, IndexError) as error:
         raise InputError(f"The network must also play one row at a time, in eval mode. {error}") from error
 

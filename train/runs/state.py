@@ -12,14 +12,8 @@ from pydantic import BaseModel, JsonValue, NonNegativeFloat, NonNegativeInt
 from torch import nn
 
 from ...agents.limits import NetworkClass
-from ...agents.networks.checkpoint import (
-    Tensors,
-    load_weights,
-    pack_checkpoint,
-    pack_tensors,
-    unpack_tensors,
-    weights_of,
-)
+from ...agents.networks import checkpoint
+from ...agents.networks.checkpoint import Tensors, load_weights, pack_tensors, unpack_tensors, weights_of
 from ...envs.rules import Rules
 from ...support.checks import InputError, quoted
 from ...support.files import FileCopy, write_file
@@ -201,7 +195,8 @@ class Saver:
             "value_unit": self._model.settings.value_unit,
             "greedy": settings["greedy"],
         }
-        return pack_checkpoint(self._model.agent_network(), self._learner.kind, self._learner.architecture, facts)
+        _, kind, architecture = self._learner
+        return checkpoint.pack_checkpoint(self._model.agent_network(), kind, architecture, facts)
 
     def own_state(self) -> OwnState:
         tensors = {_generator(device): state for device, state in generator_states(self._model.device).items()}
