@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import importlib.util
 import os
 import re
 import sys
@@ -12,7 +11,6 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from ..envs.game import Game
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
 from ..support.user_code.references import UserCode, describe, read_class
@@ -175,6 +173,8 @@ def with_search(agent: AgentLike, deals: int = SEARCH_DEALS, seed: int | None = 
 
 def _with_greedy(agent: Agent, greedy: bool | None) -> Agent:
     """The agent, or a renamed copy of it if it does not yet play as `greedy` says."""
+    if greedy is False and (algorithm := getattr(agent, "greedy_algorithm", None)):
+        raise InputError(f"{agent.name}: a {algorithm} takes its best action, and has no policy to sample from.")
     if greedy is None or getattr(agent, "greedy", None) == greedy:
         return agent
     if not hasattr(agent, "greedy"):
@@ -220,13 +220,11 @@ def _adapt(
 def _adapt_module(name: str, module: Any, seed: int | None, greedy: bool, scope: Scope) -> Agent:
     """A torch module as an agent. One trial call shows whether it has the `forward` of a network."""
     from .networks.agent import NetworkAgent
-    from .networks.running import forked_rng
+    from .networks.checkpoint import try_out
 
-    game = Game(seed=0)
-    seen = game.observe(0)
     try:
-        with scope(), forked_rng():
-            NetworkAgent(name, module).assess(seen["observation"], seen["action_mask"], game.seen_by(0))
+        with scope():
+            try_out(module, rows=1)
     except Exception as error:
         raise InputError(
             f"{name} cannot play. A network's forward takes uint8 observations (rows, 829) and boolean masks (rows, "
@@ -256,7 +254,9 @@ def read_agent(
     name = target = os.fspath(agent)
     if isinstance(agent, str):
         for is_greedy, prefix in _PREFIXES.items():
-            if name.startswith(prefix) and not _is_in_a_module_called_greedy(name, folder):
+            if name.startswith(prefix):
+                if greedy not in (None, is_greedy):
+                    raise InputError(f"greedy={greedy} contradicts the prefix of {name}. Leave one of the two out.")
                 greedy, agent = is_greedy, name.removeprefix(prefix)
         target = agent.removeprefix("sb3:")
         if agent in ("random", "heuristic") or _MONTECARLO.fullmatch(agent) or _CFR.fullmatch(agent):
@@ -273,13 +273,6 @@ def read_agent(
             return AgentSource(name, "code", target, greedy, file=code.file, code=code)
     file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)
     return AgentSource(name, "checkpoint", target, greedy, file, networks=tuple(networks))
-
-
-def _is_in_a_module_called_greedy(name: str, folder: Path) -> bool:
-    """`greedy:play` is a function in greedy.py, unless `play` is an agent by itself."""
-    module, _, rest = name.partition(":")
-    exists = module == "greedy" and ((folder / "greedy.py").is_file() or importlib.util.find_spec(module))
-    return bool(exists) and rest.isidentifier() and rest not in BUILT_IN and not (folder / rest).exists()
 
 
 def _read_search(

@@ -1,4 +1,8 @@
-"""Who is better, and how sure that is. Each file holds one question and its result. Start at `evaluation.py`."""
+"""Who is better, and how sure that is. Each file holds one question and its result. Start at `evaluation.py`.
+
+A *deal* is one shuffle, and the *mano* is the seat that starts. *Par* is 1 / players, and a *point* is a percentage
+point of win rate. A game that is *cut off* has no winner. Players drink *glasses* as penalties.
+"""
 
 from .comparison import compare
 from .evaluation import evaluate

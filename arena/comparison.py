@@ -35,9 +35,7 @@ def compare(
         a, b: The two agents, in any form that `evaluate` takes.
         against: One agent for all the other seats, or a list with one for each.
         games: How many each of the two plays, rounded up to whole deals. At most 10 million.
-        rules, seed, fixed_order: As for `evaluate`, which also lists the errors.
-        threads, processes, ray, concurrency, on_illegal, resume: As for `evaluate`.
-        progress: As for `evaluate`. It counts the games of both.
+        rules, seed, fixed_order, keywords: As for `evaluate`. `progress` counts the games of both.
     """
     schedule = schedule_for(against, rules, games, seed, fixed_order=fixed_order, per_deal=True)
     return paired(*evaluate_each([a, b], against, schedule, Options(keywords), keep=0, per_deal=True))
@@ -79,22 +77,12 @@ class Comparison(Report):
     @property
     def verdict(self) -> str:
         """Which of the two does better, in wins and then in the drinks reward."""
-        (a, b), (low, high) = self.labels, self.ci95
+        a, b = self.labels
         if self.a.cut_off == self.b.cut_off == self.a.games:
             return reports.ALL_CUT_OFF
         if self.a.per_deal and self.b.per_deal and all(map(np.array_equal, self.a.per_deal, self.b.per_deal)):
             return f"No difference shows: {a} and {b} had the same wins and drinks on every deal."
-        if low <= 0 <= high:
-            wins = (
-                f"No real difference shows in wins: {a} is between {100 * abs(low):.2f} points behind {b} "
-                f"and {100 * high:.2f} ahead. More games would narrow that."
-            )
-        else:
-            better, worse = (a, b) if low > 0 else (b, a)
-            wins = (
-                f"The difference is real: {better} wins more than {worse}, by {100 * abs(self.difference):.2f} "
-                "points, and the 95% interval leaves out zero."
-            )
+        wins = reports.verdict(f"in wins, {a}", b, self.difference, self.ci95, ".2f")
         if self.drinks_ci95[0] <= 0 <= self.drinks_ci95[1]:
             return f"{wins} In the drinks reward, no real difference shows."
         better = a if self.drinks_difference > 0 else b

@@ -25,6 +25,7 @@ from ..support.checks import InputError, count, flag
 from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
 from . import reports
+from .habits import HABITS
 from .reports import Fields, Report, estimate, percent, pick, with_interval
 from .runner.duplicate import Schedule, play_deals
 from .runner.identity import distinct, identity_of, load_agents, played_hashes
@@ -32,7 +33,6 @@ from .runner.options import Keywords, Options
 from .runner.player import PlayedGames
 from .runner.resuming import WorkLog
 from .stats import Interval, Moments
-from .style import HABITS
 
 MAX_GAMES = 10**10
 MAX_GAMES_WITH_OUTCOMES = 10**7  # when each deal's outcomes are held in memory
@@ -97,16 +97,16 @@ def schedule_for(
     per_deal: bool = False,
 ) -> Schedule:
     """The games that these arguments of `evaluate` ask for."""
-    listed = len(opponents) + 1 if isinstance(opponents, Sequence) and not isinstance(opponents, str) else None
-    rules = Rules(players=listed or 2) if rules is None else checked_rules(rules)
+    agents_given = len(opponents) + 1 if isinstance(opponents, Sequence) and not isinstance(opponents, str) else None
+    rules = Rules(players=agents_given or 2) if rules is None else checked_rules(rules)
     players, most = rules.players, MAX_GAMES_WITH_OUTCOMES if per_deal else MAX_GAMES
-    if listed not in (None, players):
-        raise InputError(f"A table of {players} needs one agent for each seat, and {listed} were given.")
+    if agents_given not in (None, players):
+        raise InputError(f"A table of {players} needs one agent for each seat, and {agents_given} were given.")
     if matches is None:
         deals = math.ceil(count("games", games, 1, most) / players)
     else:
         deals = math.ceil(count("matches", matches, 1, most // players) / players) * players
-    lineup = range(players) if listed else [0] + [1] * (players - 1)
+    lineup = range(players) if agents_given else [0] + [1] * (players - 1)
     return Schedule(rules, lineup, deals, seed_or_fresh(seed), matches, flag("fixed_order", fixed_order))
 
 
@@ -120,8 +120,8 @@ def evaluate_each(
 ) -> list[Result]:
     """Evaluate each candidate on the same deals. All are loaded before any of them plays."""
     others = opponents if isinstance(opponents, Sequence) and not isinstance(opponents, str) else [opponents]
-    about = pick(schedule, "games", "matches", "seed", "fixed_order")
-    loaded = load_agents([*candidates, *others], schedule.rules, options, **about, compared=len(candidates) > 1)
+    arguments = pick(schedule, "games", "matches", "seed", "fixed_order")
+    loaded = load_agents([*candidates, *others], schedule.rules, options, **arguments, compared=len(candidates) > 1)
     results: dict[int, Result] = {}
 
     def progress(done: int) -> None:
@@ -135,34 +135,44 @@ def evaluate_each(
     return [results[index] for index in range(len(candidates))]
 
 
+class Totals:
+    """Sums over all the chunks that some agents play. `illegal` and `habits` are as in `PlayedGames`."""
+
+    def __init__(self, agents: int) -> None:
+        self.moments: list[dict[str, Moments]] = [collections.defaultdict(Moments) for _ in range(agents)]
+        self.illegal = np.zeros((agents, 2), np.int64)
+        self.habits = np.zeros((agents, len(HABITS), 2), np.int64)
+        self.cut_off = 0
+
+    def add(self, played: PlayedGames, samples: dict[str, np.ndarray]) -> None:
+        for figure, by_agent in samples.items():
+            for moments, values in zip(self.moments, by_agent, strict=True):
+                moments[figure] += Moments.of(values)
+        self.illegal += played.illegal
+        self.habits += played.habits
+        self.cut_off += int(played.cut_off.sum())
+
+
 def _summarize(
     chunks: Iterable[PlayedGames], agents: list[Agent], schedule: Schedule, on_illegal: str, keep: int, per_deal: bool
 ) -> Result:
-    players, hashes = schedule.rules.players, played_hashes(agents)
-    moments: list[dict[str, Moments]] = [collections.defaultdict(Moments) for _ in agents]
-    habits, illegal = np.zeros((len(agents), len(HABITS), 2), np.int64), np.zeros((len(agents), 2), np.int64)
-    games = cut_off = 0
+    players, hashes, totals = schedule.rules.players, played_hashes(agents), Totals(len(agents))
     kept: list[tuple[Game, list[str]]] = []
     outcomes = []
     for played in chunks:
-        samples = [_samples(played, agent, bool(schedule.matches)) for agent in range(len(agents))]
-        for totals, sample in zip(moments, samples, strict=True):
-            for name, values in sample.items():
-                totals[name] += Moments.of(values)
+        samples = _samples(played, bool(schedule.matches))
+        totals.add(played, samples)
         if per_deal:
-            columns = (np.stack([sample[name] for sample in samples], 1) for name in ("wins", "glasses", "drinks"))
+            columns = (np.ascontiguousarray(samples[figure].T) for figure in ("wins", "glasses", "drinks"))
             outcomes.append((played.seeds[::players], *columns, played.cut_off.reshape(-1, players).mean(1)))
         kept += [played.replay(game) for game in range(min(keep - len(kept), len(played.seeds)))]
-        habits, illegal = habits + played.habits, illegal + played.illegal
-        games, cut_off = games + len(played.seeds), cut_off + int(played.cut_off.sum())
-    standings = [_standing(players, *parts) for parts in zip(agents, moments, habits, illegal, strict=True)]
     return Result(
         schedule.rules,
         schedule.seed,
-        games,
-        games // players if schedule.matches else None,
-        cut_off,
-        standings,
+        schedule.games,
+        schedule.deals if schedule.matches else None,
+        totals.cut_off,
+        [_standing(agent, index, totals, players) for index, agent in enumerate(agents)],
         kept,
         hashes,
         DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if per_deal else None,
@@ -171,23 +181,24 @@ def _summarize(
     )
 
 
-def _samples(played: PlayedGames, agent: int, matches: bool) -> dict[str, np.ndarray]:
-    """For each figure of a `Standing`, an agent's independent samples: one for each deal, or each group of matches."""
+def _samples(played: PlayedGames, matches: bool) -> dict[str, np.ndarray]:
+    """For each figure of a `Standing`, (agents, samples): an independent one for each deal or group of matches."""
     players, won, glasses = played.rules.players, played.won, played.half_glasses / GLASS
     drinks = (glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses
     by_game = {"wins": won, "rewards": played.rewards, "glasses": glasses, "drinks": drinks}
-    samples = {name: played.per_deal(agent, values) for name, values in by_game.items()}
+    samples = {figure: played.per_deal(values) for figure, values in by_game.items()}
     for seat in range(players):
-        samples[f"seat {seat}"] = played.per_deal(agent, won & (np.arange(players) == seat)) * players
+        samples[f"seat {seat}"] = played.per_deal(won & (np.arange(players) == seat)) * players
     if matches:
-        samples["matches"] = _match_shares(played, agent)
+        samples["matches"] = np.array([_match_shares(played, agent) for agent in range(len(played.names))])
     return samples
 
 
 def _match_shares(played: PlayedGames, agent: int) -> np.ndarray:
     """The share of each group of matches that an agent won.
 
-    With N players, a group is N deals in N rotations each. Those make N matches, in which each chair holds every hand.
+    A player keeps one chair for a match of N games, while seats count from each game's mano. A group is N deals in N
+    rotations each. Those make N matches, in which each chair holds every hand.
     """
     players = played.rules.players
     match, deal, chair = np.ogrid[:players, :players, :players]
@@ -201,12 +212,11 @@ def _match_shares(played: PlayedGames, agent: int) -> np.ndarray:
     return (winners / winners.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
 
 
-def _standing(
-    players: int, agent: Agent, moments: dict[str, Moments], habits: np.ndarray, illegal: np.ndarray
-) -> Standing:
+def _standing(agent: Agent, index: int, totals: Totals, players: int) -> Standing:
+    moments, (illegal, decisions) = totals.moments[index], totals.illegal[index].tolist()
     matches, glasses = moments.get("matches"), moments["glasses"].interval()
     seats = [moments[f"seat {seat}"] for seat in range(players)]
-    counts = zip(HABITS, habits.tolist(), strict=True)
+    counts = zip(HABITS, totals.habits[index].tolist(), strict=True)
     return Standing(
         agent.name,
         win_rate=moments["wins"].mean,
@@ -220,8 +230,8 @@ def _standing(
         match_rate=matches.mean if matches else None,
         match_ci95=matches.rate_interval() if matches else None,
         style={habit: {"times": times, "chances": chances} for habit, (times, chances) in counts},
-        illegal=int(illegal[0]),
-        decisions=int(illegal[1]),
+        illegal=illegal,
+        decisions=decisions,
         reward=moments["rewards"].mean,
         reward_ci95=moments["rewards"].rate_interval(least=-1 / (players - 1)),
         identity=identity_of(agent),
@@ -341,16 +351,7 @@ class Result(Report):
         if first.match_rate is not None and first.match_ci95:
             name, rate, (low, high), even = f"in matches, {name}", first.match_rate, first.match_ci95, self.par
         mark = "par" if even > self.par - 0.0005 else f"an even share of the finished games ({even:.1%})"
-        if low <= even <= high:
-            return (
-                f"No real difference shows: {name} is between {100 * (even - low):.1f} points below {mark} "
-                f"and {100 * (high - even):.1f} above. More games would narrow that."
-            )
-        side = "above" if low > even else "below"
-        return (
-            f"The difference is real: {name} is {100 * abs(rate - even):.1f} points {side} {mark}, "
-            f"and the whole 95% interval is {side} it."
-        )
+        return reports.verdict(name, mark, rate - even, (low - even, high - even))
 
     def as_dict(self) -> Fields:
         figures = pick(self, "games", "win_rate", "ci95", "reward", "reward_ci95", "par", "even_share", "verdict")

@@ -1,6 +1,5 @@
 """Exact exploitability, on the small decks."""
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -20,13 +19,10 @@ from ..support.seeds import seed_or_fresh
 from .reports import Fields, Report, pick, provenance, table_in_words
 from .runner.executor import one_torch_thread
 from .runner.identity import played_hashes, warn_of_other_rules
-from .runner.options import Progress
+from .runner.options import Progress, no_progress
 
 _STATES_PER_CALL = 1024
 _REPEATS, _FIRST_MOVE_REPEATS = 1, 9  # how often a state is asked again, to catch an agent that uses chance
-
-Members = list[tuple[AgentPolicy, float]]
-"""A mixture's policies, each with its weight. Any other agent is a mixture of one."""
 
 
 def exploitability(
@@ -44,20 +40,11 @@ def exploitability(
     solvable(rules)
     player, seed = load_agent(agent), seed_or_fresh(seed)
     warn_of_other_rules([player], rules)
-    members, tree = _members(player, seed), tree_of(rules)
-    done, total = 0, len(members) * sum(len(states.keys) for states in tree.seats)
-
-    def count(states: int) -> None:
-        nonlocal done
-        done += states
-        if progress:
-            progress(done, total)
-
-    reaches = _reaches(members, rules, count)
+    plans, fixed_choices = _realisation_plans(player, rules, seed, progress or no_progress)
+    tree = tree_of(rules)
     choices = [np.zeros(len(states.keys), np.int8) for states in tree.seats]
-    mano, other = (_respond(tree.seats[seat], tree.values(seat, reaches[1 - seat]), choices[seat]) for seat in range(2))
+    mano, other = (_respond(tree.seats[seat], tree.values(seat, plans[1 - seat]), choices[seat]) for seat in range(2))
     response = BestResponse(f"best response to {player.name}", rules, np.concatenate(choices))
-    fixed_choices = _has_fixed_choices(members)
     return Exploitability(player.name, rules, (mano, other), fixed_choices, response, seed, played_hashes([player]))
 
 
@@ -122,34 +109,33 @@ class ExactTournament(Report):
 
 
 def exact_tournament(agents: Sequence[Agent], rules: Rules, seed: int) -> ExactTournament:
-    members = [_members(agent, seed) for agent in agents]
-    manos, others = map(np.array, zip(*(_reaches(policies, rules) for policies in members), strict=True))
+    plans, fixed_choices = zip(*(_realisation_plans(agent, rules, seed, no_progress) for agent in agents), strict=True)
+    manos, others = map(np.array, zip(*plans, strict=True))
     as_mano = manos @ (tree_of(rules).payoffs @ others.T)
-    fixed_choices = [_has_fixed_choices(policies) for policies in members]
-    return ExactTournament([agent.name for agent in agents], rules, (as_mano - as_mano.T) / 2, fixed_choices)
+    return ExactTournament([agent.name for agent in agents], rules, (as_mano - as_mano.T) / 2, list(fixed_choices))
 
 
-def _has_fixed_choices(members: Members) -> bool:
-    return not all(policy.is_known for policy, _ in members)
+def _realisation_plans(agent: Agent, rules: Rules, seed: int, progress: Progress) -> tuple[list[np.ndarray], bool]:
+    """An agent's plan for each seat, and its `fixed_choices`. A mixture's plan is the weighted mean of its members'."""
+    members, weights = (agent.members, agent.weights) if isinstance(agent, Mixture) else ([agent], [1.0])
+    policies, tree = [AgentPolicy(member.fork(seed)) for member in members], tree_of(rules)
+    done, total = 0, len(policies) * sum(len(states.keys) for states in tree.seats)
 
+    def count(states: int) -> None:
+        nonlocal done
+        done += states
+        progress(done, total)
 
-def _members(agent: Agent, seed: int) -> Members:
-    members = zip(agent.members, agent.weights, strict=True) if isinstance(agent, Mixture) else [(agent, 1.0)]
-    return [(AgentPolicy(member.fork(seed)), weight) for member, weight in members]
-
-
-def _reaches(policies: Members, rules: Rules, count: Callable[[int], None] = lambda states: None) -> list[np.ndarray]:
-    """An agent's realisation plan for each seat. That of a mixture is the weighted mean of its members' plans."""
-    tree = tree_of(rules)
+    plans = [np.zeros(states.sequences) for states in tree.seats]
     with one_torch_thread():
-        return [
-            functools.reduce(np.add, (weight * _reach(policy, tree, rules, seat, count) for policy, weight in policies))
-            for seat in range(2)
-        ]
+        for seat, plan in enumerate(plans):
+            for policy, weight in zip(policies, weights, strict=True):
+                plan += weight * _reach(policy, tree, rules, seat, count)
+    return plans, not all(policy.is_known for policy in policies)
 
 
 def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Callable[[int], None]) -> np.ndarray:
-    """The agent's chance of playing each sequence of a seat. It is not asked about states that it never comes to."""
+    """A realisation plan: the chance of playing each sequence of a seat. States that it never reaches are skipped."""
     states = tree.seats[seat]
     reach = np.zeros(states.sequences)
     reach[0] = 1

@@ -24,8 +24,8 @@ from .runner.resuming import WorkLog
 
 _GAMES_PER_TASK = 16  # fixed, so that the number of cores changes nothing
 _TASKS_WORTH_PROCESSES = 6
-_JUDGE_SEED = 100  # a branch of the seed that no agent's comes from
-_NO_NAME = "To rate an agent, give no name and no opponent: it plays against ppo."
+_JUDGE_SEED = 100  # a spawn key that no agent's seed has
+_ADVICE = "To rate an agent, give no name and no opponent: it plays against ppo."
 # The opponents that a judge can model. Only these are loaded, so no name in a record can open a file.
 _SCRIPTED, _NETWORKS = ("random", "heuristic"), ("ppo-v1", "ppo-sober-v1", "ppo-memory-v1")
 _AGENT_IN_A_MATCH = re.compile(r"^[^(]* \((.*)\)$")  # "Toro (ppo)"
@@ -46,6 +46,10 @@ class RatedMove(NamedTuple):
     """The baseline's action."""
     gain: float
     """The chance of winning after the action taken, less that after the baseline's, as the judge estimates them."""
+
+
+Judgement = tuple[int, list[RatedMove]]
+"""A game's number of choices, and those of its moves that the baseline would not have made."""
 
 
 class _Choice(NamedTuple):
@@ -83,6 +87,7 @@ class RatedGame(NamedTuple):
 
 
 def versioned(agent: str) -> str:
+    """A shipped network's fixed name, such as ppo-v1 for ppo. Any other name stays."""
     return f"{agent}-v1" if f"{agent}-v1" in _NETWORKS else agent
 
 
@@ -125,9 +130,9 @@ def _records(saved: object) -> Iterator[tuple[str, Record]]:
         if isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], Game):  # as in `Result.kept`
             yield f"game {number}", item if isinstance(item, Record) else Record(*item)
         elif not isinstance(item, str | os.PathLike):
-            raise InputError(f"A saved game is a path, or what load_record returns, and not {brief(item)}. {_NO_NAME}")
+            raise InputError(f"A saved game is a path, or what load_record returns, and not {brief(item)}. {_ADVICE}")
         elif not expand_home(item).exists():
-            raise InputError(f"There is no file {item}. {_NO_NAME}")
+            raise InputError(f"There is no file {item}. {_ADVICE}")
         elif not expand_home(item).is_dir():
             yield os.fspath(item), load_record(item)
         else:
@@ -148,8 +153,7 @@ class _Judging(Task):
 
 def judge_games(
     games: Sequence[RatedGame], judge: AgentSource, seed: int, options: Options, log: WorkLog
-) -> Generator[tuple[int, list[RatedMove]]]:
-    """For each game in order: its number of choices, and the moves that the baseline would not have made."""
+) -> Generator[Judgement]:
     groups = {}  # by their key in the log, which is a hash of the games
     for start in range(0, len(games), _GAMES_PER_TASK):
         group = games[start : start + _GAMES_PER_TASK]
@@ -180,7 +184,7 @@ def _choices(index: int, rated: RatedGame, judge: AgentSource) -> Iterator[_Choi
 
 
 def _judge(task: _Judging) -> bytes:
-    """What `judge_games` yields for these games, as JSON."""
+    """The `Judgement` of each game, as JSON."""
     moves: dict[int, list[RatedMove]] = {game: [] for game in task.games}
     for models in dict.fromkeys(choice.models for choice in task.choices):
         search: Any = task.judge.load(task.seed)  # a SearchAgent, whose module imports torch

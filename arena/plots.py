@@ -121,8 +121,8 @@ def _draw_cross_table(axes: Axes, result: Tournament) -> None:
     order = result.ranking
     rates = result.win_rates[np.ix_(order, order)]
     margins = rates - result.even_shares[np.ix_(order, order)]
-    reach = 1.6 * max(np.nanmax(abs(margins)), 0.01)  # pale enough for black figures
-    axes.imshow(margins, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto")
+    limit = 1.6 * max(np.nanmax(abs(margins)), 0.01)  # pale enough for black figures
+    axes.imshow(margins, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
     for (row, column), rate in np.ndenumerate(rates):
         axes.text(column, row, "" if row == column else f"{100 * rate:.1f}", ha="center", va="center", fontsize=9)
     numbers = [str(row + 1) for row in range(len(order))]

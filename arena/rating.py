@@ -22,7 +22,7 @@ from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
 from . import reports
 from .evaluation import Result, evaluate_each, schedule_for
-from .judging import RatedGame, RatedMove, SavedGame, judge_games, opponent_models, saved_games, versioned
+from .judging import Judgement, RatedGame, RatedMove, SavedGame, judge_games, opponent_models, saved_games, versioned
 from .reports import Fields, Report, pick, with_interval
 from .reviewing import choices_of
 from .runner.identity import input_hashes
@@ -88,25 +88,19 @@ def rate(
         name, players = result.standings[0].name, result.rules.players
         played = [RatedGame(*kept, [at % players], (), f"game {at + 1}") for at, kept in enumerate(result.kept)]
 
-    choices, moves = 0, []
-    with contextlib.closing(judge_games(played, judge, seed, judging, WorkLog(folder, "moves"))) as judged:
-        for done, (game_choices, game_moves) in enumerate(judged, 1):
-            choices += game_choices
-            moves.append(game_moves)
+    judged = []
+    with contextlib.closing(judge_games(played, judge, seed, judging, WorkLog(folder, "moves"))) as judgements:
+        for done, judgement in enumerate(judgements, 1):
+            judged.append(judgement)
             judging.progress((len(played) + done) // 2 if result else done, len(played))
-    return _rating(name, played, choices, moves, judge, seed, result)
+    return _rating(name, played, judged, judge, seed, result)
 
 
 def _rating(
-    name: str,
-    played: list[RatedGame],
-    choices: int,
-    moves: list[list[RatedMove]],
-    judge: AgentSource,
-    seed: int,
-    result: Result | None,
+    name: str, played: list[RatedGame], judged: list[Judgement], judge: AgentSource, seed: int, result: Result | None
 ) -> "Rating":
     """The mean gain and its interval, from each game's judged moves. The games of one deal are one sample."""
+    choices, moves = sum(choices for choices, _ in judged), [moves for _, moves in judged]
     helped = [(game, seat) for game in played if game.hinted for seat in game.seats]
     hinted = sum(choice.number in game.hinted for game, seat in helped for choice in choices_of(game.game, seat))
     if hinted and not choices:
@@ -220,16 +214,9 @@ class Rating(Report):
     @property
     def verdict(self) -> str:
         """Whether the gain over the baseline is real."""
-        low, high = (100 * end for end in self.ci95)
         if not self.moves:
             return f"At every choice, {self.name} made the move of {self.baseline}."
-        if low <= 0 <= high:
-            return (
-                f"No real difference shows: {self.name} is between {-low:.1f} points a game behind {self.baseline} "
-                f"and {high:.1f} ahead. More games would narrow that."
-            )
-        change = f"gains {100 * self.gain:.1f}" if low > 0 else f"gives up {-100 * self.gain:.1f}"
-        return f"The difference is real: {self.name} {change} points a game, beside {self.baseline} in the same seat."
+        return reports.verdict(self.name, f"{self.baseline} in the same seat", self.gain, self.ci95)
 
     def as_dict(self) -> Fields:
         result, costliest = self.result, self.costliest[:_MOVES_IN_JSON]

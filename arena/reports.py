@@ -79,6 +79,21 @@ def points(difference: float, interval: Interval | None) -> str:
     return estimate(100 * difference, interval and (100 * interval[0], 100 * interval[1]), "+.2f")
 
 
+def verdict(name: str, reference: str, difference: float, ci95: Interval, spec: str = ".1f") -> str:
+    """Whether one win rate really differs from a `reference`, given the first less the second."""
+    low, high = ci95
+    if low <= 0 <= high:
+        return (
+            f"No real difference shows: {name} is between {100 * abs(low):{spec}} points below {reference} "
+            f"and {100 * high:{spec}} above. More games would narrow that."
+        )
+    side = "above" if low > 0 else "below"
+    return (
+        f"The difference is real: {name} is {100 * abs(difference):{spec}} points {side} {reference}, "
+        f"and the whole 95% interval is {side} it."
+    )
+
+
 def out_of(count: int, total: int) -> str:
     return f"{count:,} of {total:,} ({count / max(total, 1):.1%})"
 

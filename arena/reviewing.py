@@ -17,7 +17,7 @@ from .reports import Fields, Report, pick
 REVIEWER = "search-1000"
 COSTLIEST = 3  # how many mistakes a review picks out
 # A mistake costs this many standard errors, and a point at least. Two is too few: the best of noisy values is inflated.
-_ERRORS, _LEAST_COST = 2.5, 0.01
+_STANDARD_ERRORS, _LEAST_COST = 2.5, 0.01
 
 
 class Choice(NamedTuple):
@@ -113,7 +113,7 @@ class Decision:
     @property
     def mistake(self) -> bool:
         """Whether the cost is beyond the noise of the search."""
-        return self.cost > max(_ERRORS * self.errors[self.action], _LEAST_COST)
+        return self.cost > max(_STANDARD_ERRORS * self.errors[self.action], _LEAST_COST)
 
     def as_dict(self) -> Fields:
         return pick(self, "number", "action", "best", "chance", "cost", "mistake", "values", "errors")

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..support.checks import InputError, brief, flag
 from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
 from . import reports
-from .evaluation import schedule_for
+from .evaluation import Totals, schedule_for
 from .exact import ExactTournament, exact_tournament
 from .reports import Fields, Report, pick, with_interval
 from .runner.duplicate import Schedule, play_deals
@@ -24,11 +24,11 @@ from .runner.executor import Executor, Task
 from .runner.identity import distinct, identity_of, load_agents, played_hashes
 from .runner.options import Keywords, Options
 from .runner.resuming import WorkLog
-from .stats import Moments, rate_with_intervals
+from .stats import bootstrap_ratings
 
 GAMES = 10_000
 MAX_AGENTS, MAX_EXACT_AGENTS = 64, 1000
-BLOCKS = 200  # the bootstrap resamples blocks of deals
+BOOTSTRAP_BLOCKS = 200  # the deals are resampled in this many groups
 
 
 def tournament(
@@ -81,16 +81,17 @@ def tournament(
     done = itertools.count(1)
     outcomes = list(executor.map(_play_pairing, tasks, lambda *_: options.progress(next(done), len(tasks))))
 
-    wins = np.zeros((min(BLOCKS, schedule.deals), size, size))
+    wins = np.zeros((min(BOOTSTRAP_BLOCKS, schedule.deals), size, size))
     illegal, cut_off = np.zeros((size, 2), np.int64), np.zeros((size, size), np.int64)
     rates, rates_ci95 = np.full((size, size), np.nan), np.full((size, size, 2), np.nan)
     payoffs, payoffs_ci95 = np.zeros((size, size)), np.zeros((size, size, 2))
-    for pair, outcome in zip(pairs, outcomes, strict=True):
+    for pair, (totals, by_block) in zip(pairs, outcomes, strict=True):
         for side, cell in enumerate([pair, pair[::-1]]):
-            wins[:, *cell] += outcome.wins_by_block[side]
-            illegal[cell[0]] += outcome.illegal[side]
+            wins[:, *cell] += by_block[:, side]
+            illegal[cell[0]] += totals.illegal[side]
             if side == 0 or rules.players == 2:  # a cell is that of the agent who sits alone
-                won, rewards, cut_off[cell] = outcome.wins[side], outcome.rewards[side], outcome.cut_off
+                won, rewards = totals.moments[side]["wins"], totals.moments[side]["rewards"]
+                cut_off[cell] = totals.cut_off
                 rates[cell], rates_ci95[cell] = won.mean, won.rate_interval()
                 payoffs[cell], payoffs_ci95[cell] = rewards.mean, rewards.rate_interval(least=-1 / (rules.players - 1))
     return Tournament(
@@ -100,7 +101,7 @@ def tournament(
         schedule.seed,
         rates,
         rates_ci95,
-        *rate_with_intervals(wins, schedule.seed),
+        *bootstrap_ratings(wins, schedule.seed),
         payoffs,
         payoffs_ci95,
         cut_off_by_pairing=cut_off,
@@ -123,30 +124,16 @@ class _Pairing(Task):
     options: Options
 
 
-class _Outcome(NamedTuple):
-    """A pairing's totals: for one seat of the lone agent, and then for one seat of the other."""
-
-    wins_by_block: np.ndarray
-    wins: list[Moments]
-    rewards: list[Moments]
-    illegal: np.ndarray
-    cut_off: int
-
-
-def _play_pairing(task: _Pairing) -> _Outcome:
-    blocks = min(BLOCKS, task.schedule.deals)
-    by_block, illegal, cut_off = np.zeros((2, blocks)), np.zeros((2, 2), np.int64), 0
-    wins, rewards = [Moments(), Moments()], [Moments(), Moments()]
+def _play_pairing(task: _Pairing) -> tuple[Totals, np.ndarray]:
+    """The totals, with the lone agent first, and (blocks, 2): the games that one seat of each won in each block."""
+    totals, by_block = Totals(2), np.zeros((min(BOOTSTRAP_BLOCKS, task.schedule.deals), 2))
     with contextlib.closing(play_deals(task.agents, task.schedule, task.options, WorkLog(task.folder))) as chunks:
         for played in chunks:
-            illegal, cut_off = illegal + played.illegal, cut_off + int(played.cut_off.sum())
-            for side in range(2):
-                shares = played.per_deal(side, played.won)
-                deals = wins[side].count + np.arange(len(shares))
-                np.add.at(by_block[side], deals % blocks, shares * played.rules.players)
-                wins[side] += Moments.of(shares)
-                rewards[side] += Moments.of(played.per_deal(side, played.rewards))
-    return _Outcome(by_block, wins, rewards, illegal, cut_off)
+            wins = played.per_deal(played.won)
+            deals = totals.moments[0]["wins"].count + np.arange(wins.shape[1])
+            np.add.at(by_block, deals % len(by_block), wins.T * played.rules.players)
+            totals.add(played, {"wins": wins, "rewards": played.per_deal(played.rewards)})
+    return totals, by_block
 
 
 @dataclass(frozen=True)
@@ -255,6 +242,4 @@ class Tournament(Report):
             rating = reports.estimate(self.ratings[one], self.ratings_ci95[one], "+.0f")
             rates = ["" if one == other else f"{100 * self.win_rates[one, other]:.1f}" for other in order]
             rows.append([f"{rank}. {labels[one]}", rating, *rates])
-        ratings = Grid(headings[:2], [row[:2] for row in rows])
-        cross_table = Grid(["", *headings[2:]], [[f"{rank}.", *row[2:]] for rank, row in enumerate(rows, 1)])
-        return [*notes, Grid(headings, rows, if_too_wide=(ratings, cross_table))]
+        return [*notes, Grid(headings, rows)]

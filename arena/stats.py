@@ -9,7 +9,7 @@ from scipy import special
 
 Interval = tuple[float, float]
 
-ELO = 400 / math.log(10)
+ELO = 400 / math.log(10)  # rating points for one unit of log-odds
 _GAIN_SPREAD = 0.1  # about how far one game's gain lies from the mean
 _GAIN_SKEW, _FEW_GAMES = 1.4, 10  # chosen by resampling rated games, as in benchmarks/rating.py
 
@@ -106,7 +106,7 @@ def bradley_terry(wins: np.ndarray, prior: float | np.ndarray = 0.5) -> np.ndarr
     return ELO * (strengths - strengths.mean(-1, keepdims=True))
 
 
-def rate_with_intervals(blocks: np.ndarray, seed: int, resamples: int = 1000) -> tuple[np.ndarray, np.ndarray]:
+def bootstrap_ratings(blocks: np.ndarray, seed: int, resamples: int = 1000) -> tuple[np.ndarray, np.ndarray]:
     """Ratings and their 95% bootstrap intervals, from one table of wins for each independent block of deals."""
     count, random = len(blocks), np.random.default_rng(seed)
     wins = np.tensordot(random.multinomial(count, np.full(count, 1 / count), resamples), blocks, 1)

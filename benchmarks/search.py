@@ -26,7 +26,7 @@ from chupate.envs import Game, Rules
 from chupate.envs.records import retrace
 from chupate.support.files import write_file
 from chupate.train import Settings, train
-from chupate.train.exploit import PROBE_DEALS, probe, searching_response
+from chupate.train.exploit import RESPONSE_DEALS, by_search, searching_response
 
 SEED, ROUND = 20_261_000, 200  # nothing was tuned on these seeds
 KEPT = Path("runs/search-benchmark")
@@ -131,7 +131,7 @@ def robust() -> None:
         train(settings, resume=folder if folder.exists() else None, algorithm=algorithm and f"{EXAMPLES / algorithm}")
 
     def probed(target: str) -> list[str]:
-        found = probe(read_agent(target), Rules(), 1000, SEED, PROBE_DEALS, threads=1)
+        found = by_search(read_agent(target), Rules(), 1000, SEED, RESPONSE_DEALS, threads=1)
         plain = evaluate(target, "heuristic", games=200_000, seed=SEED, threads=1)
         return [points(found.margin, found.ci95), percent(plain.win_rate, plain.ci95)]
 

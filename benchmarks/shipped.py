@@ -4,8 +4,8 @@ python benchmarks/shipped.py
 """
 
 from chupate.arena import compare, evaluate
+from chupate.arena.habits import HABITS
 from chupate.arena.reports import estimate, percent, points
-from chupate.arena.style import HABITS
 from chupate.envs import Rules
 from chupate.envs.rules import smallest_deck
 

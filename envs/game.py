@@ -14,7 +14,7 @@ from .core.state import NOBODY
 from .histories.positions import Cards, set_up
 from .history import History, history_in
 from .moves import RecordEntry, Share, Slip, carry_out, is_legal, moves_in, refusal, require_going
-from .render.scene import Scene, render
+from .render.scene import Scene
 from .rules import RULE_NAMES, Rules, checked_rules, smallest_deck
 
 AnyGame = TypeVar("AnyGame", bound="Game")
@@ -195,17 +195,17 @@ class Game:
 
     def __str__(self) -> str:
         """The table as the seat to act sees it."""
-        return render(self, self.seat)
+        return str(Scene.of_game(self, self.seat))
 
     def __repr__(self) -> str:
         now = "over" if self.over else f"seat {self.seat} to act"
         return f"<Game of {self.rules.players} players: {self._position['steps']} actions, {now}>"
 
-    def _repr_png_(self) -> bytes:
+    def _repr_png_(self) -> bytes | None:
         """What a notebook shows: the table as the seat to act sees it."""
-        from .render.picture import png  # slow to import, and few programs draw
+        from .render.picture import draw_table  # slow to import, and few programs draw
 
-        return png(Scene.of_game(self, self.seat))
+        return draw_table(Scene.of_game(self, self.seat))._repr_png_()
 
     def _checked_seat(self, seat: int, name: str = "seat") -> int:
         if type(seat) is int and 0 <= seat < self.rules.players:

@@ -19,7 +19,7 @@ from .core.observation import OBSERVATION_SIZE
 from .core.position import Position
 from .core.replay import ARRAY_COLUMNS, HISTORY_SHAPE, as_rows, log_from_bytes, replay, replay_views, seen_part
 from .core.state import undealt
-from .histories.notation import parse
+from .histories.notation import errors_at, parse
 from .histories.story import story
 from .moves import Event
 from .render.words import describe
@@ -63,10 +63,8 @@ class History:
     def load(path: str | os.PathLike[str]) -> "History":
         """`parse` the text file at `path`."""
         text = read_text(Path(path))
-        try:
+        with errors_at(path):
             return History.parse(text)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
 
     @property
     def events(self) -> tuple[Event, ...]:
@@ -109,8 +107,7 @@ class History:
 
         If the seat is to act, the last line is "Legal moves: " and their names, which `action_number` reads.
         """
-        game = self.imagine(0)  # what the seat sees is the same in every imagined game
-        return describe(game, self.seat, self.rules.max_steps - len(_actions(self)))
+        return describe(self.imagine(0), self.seat)  # what the seat sees is the same in every imagined game
 
     def imagine(self, seed: int | None = None) -> "Game":
         """A game that gives this seat this history. It has a whole past, so every seat's view of it is a true one.
@@ -198,10 +195,8 @@ def log_of(history: History) -> np.ndarray:
     return log_from_bytes(history._content)  # noqa: SLF001 (this is the one way in)
 
 
-def continues(history: History, earlier: History | None) -> bool:
+def continues(history: History, earlier: History) -> bool:
     """Whether a history is the same seat's view of the same game as another, later on."""
-    if earlier is None:
-        return False
     now, before = log_of(history).tobytes(), log_of(earlier).tobytes()
     return len(now) > len(before) and now.startswith(before)
 
@@ -212,17 +207,12 @@ def at_decisions(history: History) -> list[History]:
     return [*(History(history.rules, history.seat, _log=log[:at].tobytes()) for at in _own_actions(history)), history]
 
 
-def _actions(history: History) -> np.ndarray:
-    """The places in the log at which any seat took an action."""
-    kinds = log_of(history)[:, KIND]
-    return np.flatnonzero((kinds >= PLAY) & (kinds <= SPEAK))
-
-
 def actions_taken(history: History) -> np.ndarray:
     """The seat's own actions so far, forced ones included."""
     return log_of(history)[_own_actions(history), VALUE]
 
 
 def _own_actions(history: History) -> np.ndarray:
-    places = _actions(history)
-    return places[log_of(history)[places, SEAT] == history.seat]
+    """The places in the log at which the seat took an action."""
+    log = log_of(history)
+    return np.flatnonzero((log[:, KIND] >= PLAY) & (log[:, KIND] <= SPEAK) & (log[:, SEAT] == history.seat))

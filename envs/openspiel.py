@@ -22,7 +22,7 @@ from .core.state import ASK_DOS, LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT
 from .game import Game, position_of
 from .history import History
 from .observations.spaces import scale
-from .render.scene import render
+from .render.scene import Scene
 from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
 from .trees.chance_nodes import Node, choices_in
 
@@ -149,7 +149,7 @@ class ChupateDosState(pyspiel.State):
         return self.get_game().state_from(self.seen_by(player_id), int(probability_sampler() * 2**53))
 
     def __str__(self) -> str:
-        return _described(self.node, None, lambda game: render(game, None))
+        return _described(self.node, None, lambda game: str(Scene.of_game(game, None)))
 
     def _legal_actions(self, player: int) -> list[int]:
         return self.node.settled_game().legal_actions()
@@ -193,7 +193,7 @@ class _Observer:
         if "history" in self.dict:
             story = _cached_story if self._small else str
             return _described(state.node, player, lambda game: story(game.seen_by(player)))
-        return _described(state.node, player, lambda game: render(game, player))
+        return _described(state.node, player, lambda game: str(Scene.of_game(game, player)))
 
 
 @functools.cache

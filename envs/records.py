@@ -13,6 +13,7 @@ from .core.cards import action_name, action_number
 from .core.log import GETS, KIND, VALUE
 from .core.position import Position
 from .game import Game, game_at, position_of
+from .histories.notation import errors_at
 from .moves import Move, RecordEntry, Share, Slip, carry_out
 from .rules import Rules
 
@@ -73,10 +74,8 @@ def load_record(path: str | os.PathLike[str]) -> Record:
     if content.get("format") != FORMAT:
         raise InputError(f"{path} is JSON, but not a record of a game of Chúpate Dos.")
     check_version(content.get("version"), VERSION, path)
-    try:
+    with errors_at(path):
         return _replayed(content)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def apply(game: Game, event: RecordEntry) -> None:
@@ -107,10 +106,8 @@ def _replayed(content: dict[str, Any]) -> Record:
     game_class = ForfeitedGame if flag("forfeited", content.get("forfeited", False)) else Game
     game = game_class(Rules.from_options(content["rules"]), content["seed"], content.get("order"), content["mano"])
     for number, written in enumerate(content["events"], 1):
-        try:
+        with errors_at(f"event {number}"):
             apply(game, _read(written))
-        except InputError as error:
-            raise InputError(f"event {number}: {error}") from None
     record, hinted = Record(game, _checked_names(content.get("names"), game.rules.players)), content.get("hinted", [])
     if not isinstance(hinted, list):
         raise InputError(f"hinted={brief(hinted)} must be a list of the numbers of moves.")
@@ -131,8 +128,7 @@ def _read(written: object) -> RecordEntry:
     who, what = written
     if who == "share":
         return Share(what)
-    seat = whole("seat", who, 0, 7)
-    return Slip(seat) if what == "slip" else Move(seat, action_number(what))
+    return Slip(who) if what == "slip" else Move(who, action_number(what))
 
 
 def _checked_names(names: Sequence[str] | None, players: int) -> list[str]:

@@ -13,7 +13,7 @@ from .core import engine
 from .core.cards import ACTIONS, CARDS, checked_order
 from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe
 from .core.replay import log_from_bytes
-from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, rules_at, seed_stream, tables_from_bytes
+from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, seed_stream, tables_from_bytes
 from .game import Game, position_of
 from .histories import journal
 from .histories.journal import CURRENT, ENDED, GIVEN, HistoryQuery, Journals, Starts, next_opening
@@ -77,7 +77,7 @@ class Tables:
         count = whole("count", count, 1, MAX_TABLES)
         if not 1 <= len(kinds) <= count:
             raise InputError(f"{len(kinds)} sets of rules cannot be shared out over {count} tables.")
-        self._set_up(empty_tables(kinds, count), Starts(), reward, scaled)
+        self._set_up(kinds, empty_tables(kinds, count), Starts(), reward, scaled)
         self._seeds = child_seeds(seed_or_fresh(seed), self.count)
 
     @classmethod
@@ -89,14 +89,16 @@ class Tables:
         """
         starts = _starts_of(games)
         starts.tables["rewarded"] = starts.tables["half_glasses"]
+        kinds = [games[0].rules] if isinstance(games, Guesses) else [game.rules for game in games]
         tables = cls.__new__(cls)
-        cls._set_up(tables, tables_from_bytes(starts.tables.tobytes()), starts, reward, scaled)
+        cls._set_up(tables, kinds, tables_from_bytes(starts.tables.tobytes()), starts, reward, scaled)
         return tables
 
-    def _set_up(self, tables: np.ndarray, starts: Starts, reward: str, scaled: bool) -> None:
+    def _set_up(self, kinds: list[Rules], tables: np.ndarray, starts: Starts, reward: str, scaled: bool) -> None:
         self.count = len(tables)
         self._drinks = engine.is_drinks(reward)
         self._scaled = flag("scaled", scaled)
+        self._kinds = kinds  # the tables take these rules in turn
         self._tables = tables
         self._ended = np.zeros(self.count, TABLE)
         self._journals = journal.blank_journals(self.count)
@@ -120,14 +122,13 @@ class Tables:
         """
         if deals is None and len(self._starts.tables):
             self._endless = False
-            self._dealt = True
             _resume(self._tables, self._starts.tables, self._journals)
-            return self._advance(self._everywhere, _EMPTY)
-        seeds = self._seeds if deals is None else _checked_seeds("deals", deals, self.count)
-        self._seeds = _EMPTY  # later resets go on with each table's own stream
-        self._endless = deals is None
+        else:
+            seeds = self._seeds if deals is None else _checked_seeds("deals", deals, self.count)
+            self._seeds = _EMPTY  # later resets go on with each table's own stream
+            self._endless = deals is None
+            _deal(self._tables, self._journals, self._everywhere, seeds, _EMPTY, NOBODY, not self._endless)
         self._dealt = True
-        _deal(self._tables, self._journals, self._everywhere, seeds, _EMPTY, NOBODY, not self._endless)
         return self._advance(self._everywhere, _EMPTY)
 
     def step(self, actions: Integers, at: Integers | None = None) -> Batch:
@@ -191,8 +192,9 @@ class Tables:
         """
         query = self._query(seats, at, ended)
         logs = journal.whole_logs(self._journals, self._starts, query)
-        rows = zip(logs, rules_at(query.tables, query.indices), query.seats.tolist(), strict=True)
-        return [rules and history_in(log, rules, seat) for log, rules, seat in rows]  # type: ignore[misc]
+        rules = [self._kinds[index % len(self._kinds)] for index in query.indices.tolist()]
+        rows = zip(logs, rules, query.seats.tolist(), strict=True)
+        return [history_in(log, kind, seat) if len(log) else None for log, kind, seat in rows]  # type: ignore[misc]
 
     def history_arrays(
         self, seats: Integers | None = None, at: Integers | None = None, *, ended: bool = False

@@ -58,10 +58,16 @@ def whole(name: str, value: object, low: int, high: int) -> int:
 
 
 def count(name: str, value: object, low: int, high: int) -> int:
-    """A whole number in a range, given as an integer, as a float such as 1e6, or as text that `read_count` takes."""
+    """A whole number in a range, in any form that `as_count` takes."""
+    return whole(name, as_count(name, value), low, high)
+
+
+def as_count(name: str, value: object) -> object:
+    """An int for a float such as 1e6, or for text that `read_count` takes. What is no count is left to the caller."""
     if isinstance(value, str | WrittenFloat):
-        value = read_count(name, value if isinstance(value, str) else value.text)
-    return whole(name, int(value) if isinstance(value, float) and value.is_integer() else value, low, high)
+        return read_count(name, value if isinstance(value, str) else value.text)
+    value = value.item() if isinstance(value, np.generic) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def read_count(name: str, text: str) -> int:

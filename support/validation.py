@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, ValidationError
 from pydantic_core import ErrorDetails
 
-from .checks import InputError, WrittenFloat, brief, flag, read_count, suggest
+from .checks import InputError, as_count, brief, flag, suggest
 
 MAX_LISTED = 64
 
@@ -21,14 +21,7 @@ def _as_number(name: str, value: object) -> object:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _as_count(name: str, value: object) -> object:
-    if isinstance(value, str | WrittenFloat):
-        return read_count(name, value if isinstance(value, str) else value.text)
-    value = _as_number(name, value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-Count = Annotated[int, Strict(), checked_by(_as_count)]
+Count = Annotated[int, Strict(), checked_by(as_count)]
 """A whole number, also as 1e6 or "100k"."""
 Number = Annotated[float, Strict(), checked_by(_as_number)]
 Flag = Annotated[bool, checked_by(flag)]

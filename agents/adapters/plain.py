@@ -11,16 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...envs.seating.contract import (
-    AgentError,
-    Contract,
-    Histories,
-    Result,
-    call_with,
-    checked_actions,
-    history_parameter,
-    remembers,
-)
+from ...envs.seating import contract
+from ...envs.seating.contract import AgentError, Contract, Histories, Result, call_with, checked_actions, remembers
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_or_fresh
 from ...support.user_code.arguments import parameters_of
@@ -62,8 +54,8 @@ class PlainAgent(Agent):
             )
         # A batched method is preferred, unless it would lose the history that `act` asks for.
         batched = getattr(player, "act_batch", None) if self._method == "act" else None
-        parameter = history_parameter(self._act)
-        self._batched = batched is not None and bool(history_parameter(batched) or not parameter)
+        parameter = contract.history_parameter(self._act)
+        self._batched = batched is not None and bool(contract.history_parameter(batched) or not parameter)
         if parameter and parameter.name in [*parameters_of(self._act)][:2]:
             raise InputError(f"The agent {self.name} must take (observation, action_mask, history), in that order.")
 

@@ -30,7 +30,7 @@ from ...support.checks import InputError
 from ...support.files import FileCopy
 from ..base import Agent
 from ..networks.agent import NetworkAgent
-from ..networks.running import forked_rng, pick, reads_history
+from ..networks.running import forked_generators, pick, reads_history
 
 _ALGORITHMS: tuple[type[BaseAlgorithm], ...] = (RecurrentPPO, MaskablePPO, DQN, QRDQN, ARS)
 
@@ -138,9 +138,6 @@ def sb3_agent(
     if shape != (OBSERVATION_SIZE,) or getattr(model.action_space, "n", 0) != ACTIONS:
         raise InputError(f"{path or name} was trained on another environment than chupate/ChupateDos-v0.")
 
-    if not greedy and not hasattr(model.policy, "get_distribution"):
-        raise InputError(f"{name}: a {type(model).__name__} takes its best action, and has no policy to sample from.")
-
     # A callback of our own trainer saves one of our networks, which needs no adapter.
     if any(base.__module__.startswith("chupate.") for base in type(model.policy).__mro__):
         unit = getattr(vars(model).get("settings", model), "value_unit", 1.0)  # zips up to 1.2 hold the settings
@@ -158,10 +155,12 @@ def sb3_agent(
         network = (SB3HistoryNetwork if with_history else SB3Network)(model, wrapper).eval()
     except InputError as error:
         raise InputError(f"{path or name}: {error}") from None
-    if not isinstance(model, RecurrentPPO):
-        return NetworkAgent(name, network, seed, greedy, unit)
-    # Only SingleSeatVecEnv reports successes, and there the model was never shown a forced move.
-    return RecurrentAgent(name, network, seed, greedy, sees_forced=not model.ep_success_buffer)
+    if isinstance(model, RecurrentPPO):
+        # Only SingleSeatVecEnv reports successes, and there the model was never shown a forced move.
+        return RecurrentAgent(name, network, seed, greedy, sees_forced=not model.ep_success_buffer)
+    agent = NetworkAgent(name, network, seed, greedy, unit)
+    agent.greedy_algorithm = None if hasattr(model.policy, "get_distribution") else type(model).__name__
+    return agent
 
 
 def _load_model(content: bytes) -> BaseAlgorithm:
@@ -171,7 +170,7 @@ def _load_model(content: bytes) -> BaseAlgorithm:
         return torch.load(io.BytesIO(storage), map_location="cpu", weights_only=False)
 
     # SB3 pickles `policy_kwargs` with its tensors on their device, and torch has no public way to move those.
-    with forked_rng(), mock.patch("torch.storage._load_from_bytes", on_the_cpu):
+    with forked_generators(), mock.patch("torch.storage._load_from_bytes", on_the_cpu):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             data = json.loads(archive.read("data"))
         # SB3 only warns of what it cannot unpickle, and would build the policy with its default arguments.

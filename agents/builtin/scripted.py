@@ -2,24 +2,8 @@
 
 import numpy as np
 
-from ...envs.core.cards import (
-    ACTIONS,
-    ASES,
-    CABALLO,
-    CALL_OUT,
-    DECK_48,
-    DOS,
-    NAME_SUIT,
-    NAMINGS,
-    OROS,
-    REY,
-    SAY_DOS,
-    SIETE,
-    SOTAS,
-    ULTIMA,
-    actions_in,
-    cards_in,
-)
+from ...envs.core import cards
+from ...envs.core.cards import ACTIONS, ASES, CABALLO, DOS, OROS, REY, SIETE, SOTAS, actions_in, cards_in
 from ...envs.core.engine import rank_of, seat_after, suit_of
 from ...envs.core.observation import LAYOUT
 from ...envs.core.state import Table, uniform_actions
@@ -74,17 +58,17 @@ def _score(card: int, hand: int, players: int, next_holds: int) -> int:
 @jit_internal
 def _favourites(legal: int, hand: int, debt: int, players: int, next_holds: int) -> int:
     """The set of actions that the heuristic likes best. It picks one of them at random."""
-    cards, namings = legal & DECK_48, legal & NAMINGS
-    if not cards and not namings:
-        return legal & (1 << ULTIMA | 1 << CALL_OUT) or legal & ~(1 << SAY_DOS) or legal
-    if cards and (debt or not cards & ~SOTAS):
-        return cards
+    playable, namings = legal & cards.DECK_48, legal & cards.NAMINGS
+    if not playable and not namings:
+        return legal & (1 << cards.ULTIMA | 1 << cards.CALL_OUT) or legal & ~(1 << cards.SAY_DOS) or legal
+    if playable and (debt or not playable & ~SOTAS):
+        return playable
 
-    candidates, best, best_score = namings or cards & ~SOTAS, 0, -1000
+    candidates, best, best_score = namings or playable & ~SOTAS, 0, -1000
     while candidates:
         action = lowest(candidates)
         candidates &= candidates - 1
-        score = _length(hand, action - NAME_SUIT) if namings else _score(action, hand, players, next_holds)
+        score = _length(hand, action - cards.NAME_SUIT) if namings else _score(action, hand, players, next_holds)
         if score > best_score:
             best, best_score = 0, score
         if score == best_score:

@@ -52,7 +52,7 @@ class CFRAgent(Agent, built_in=True):
             raise InputError(f"The agent {self.name} plays only the small decks, of 8 or 10 cards. Use deck=8.")
         steps = ((arrays[:, :, 0] >= PLAY) & (arrays[:, :, 0] <= SPEAK)).sum(1)
         options = {"deck": views["deck_48"], "max_steps": np.minimum(steps + views["steps_left"], LONGEST_GAME)}
-        options |= {name: views[name] > 0 for name in SWITCHES if name not in UNSEEN_SWITCHES}
+        options |= {name: views[name] > 0 for name in _SHOWN_SWITCHES}
         options |= {name: np.array([getattr(history.rules, name) for history in seen]) for name in UNSEEN_SWITCHES}
         # Rows may come from tables with different rules, and each set of rules has its own solution.
         numbered = np.ravel_multi_index(list(options.values()), (256, 256, *[2] * len(SWITCHES)))
@@ -88,10 +88,10 @@ def _solution(rules: Rules, iterations: int) -> Arrays:
     def compute() -> Arrays:
         tree = tree_of(rules)
         mano, other = tree.seats
-        keys = np.concatenate([mano.keys, other.keys])
-        firsts, order = np.concatenate([mano.bounds[:-1], other.bounds[:-1] + mano.sequences]), keys.argsort()
+        keys, order = _sorted_keys(rules)
+        firsts = np.concatenate([mano.bounds[:-1], other.bounds[:-1] + mano.sequences])
         policy = np.concatenate(solve(tree, iterations), dtype=np.float32)
-        return {"keys": keys[order], "firsts": firsts[order], "policy": policy}
+        return {"keys": keys, "firsts": firsts[order], "policy": policy}
 
     doing = f"Solving the game of {rules.deck} cards with {iterations:,} iterations of CFR+"
     return cached_arrays("cfr", doing, compute)

@@ -24,6 +24,9 @@ from .running import infer, infer_in_eval_mode, is_stateless, pick, reads_histor
 class NetworkAgent(Agent, built_in=True):
     """Plays a network's likeliest action, or samples. `value_unit` is the reward that a value of 1 stands for."""
 
+    greedy_algorithm: str | None = None
+    """The algorithm that trained it, such as DQN, if that learns no policy to sample from."""
+
     def __init__(
         self, name: str, network: nn.Module, seed: int | None = None, greedy: bool = True, value_unit: float = 1.0
     ) -> None:
@@ -109,6 +112,7 @@ def _sha256(network: nn.Module) -> str:
 
 
 def _softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """SciPy's takes twice as long, since it does not skip the illegal actions."""
     legal = np.where(masks, logits.astype(float), -np.inf)
     weights = np.exp(legal - legal.max(1, keepdims=True), out=np.zeros(masks.shape), where=masks)
     return weights / weights.sum(1, keepdims=True)

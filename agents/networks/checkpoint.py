@@ -23,7 +23,7 @@ from ...support.user_code.arguments import Arguments, construct, parameters_of, 
 from ...support.user_code.references import UserCode, describe
 from ..limits import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
 from . import ARCHITECTURES
-from .running import forked_generators, forked_rng, is_stateless, probe, unwrapped
+from .running import forked_generators, is_stateless, probe, unwrapped
 
 FORMAT_VERSION = 1
 CUSTOM = "custom"  # the architecture of a user's own class
@@ -202,7 +202,7 @@ def try_out(network: nn.Module, rows: int = 2) -> None:
     """One call checks a user's network, and lets it make what it makes on first use, such as lazy layers."""
     if not list(network.parameters()):
         raise InputError(f"{type(network).__name__} has no parameters.")
-    with forked_rng():
+    with forked_generators():
         probe(network, Rules(), rows, steps=0)
 
 
@@ -212,7 +212,7 @@ def build_network(architecture: Any, weights: Tensors, own: Sequence[OwnNetwork]
     arguments = stated_arguments(architecture, kind, source)
     if (dropped := architecture.get("arguments", {}).keys() - arguments.keys()) and not architecture.get("outputs"):
         raise InputError(f"{source} was built with the argument {min(dropped)!r}. Give the class that argument again.")
-    with forked_rng():
+    with forked_generators():
         network, _ = new_network(kind, arguments)
     load_weights(network, weights, source)
     _require_same_outputs(network, weights, architecture, source)

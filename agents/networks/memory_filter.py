@@ -19,19 +19,9 @@ from ...envs.core.engine import playable_on, rank_of, suit_of
 from ...envs.core.observation import LAYOUT, View, deck_of
 from ...envs.core.replay import ARRAY_ROWS
 from ...envs.rules import MAX_PLAYERS
+from ...support.compiled import ops
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
-from ...support.compiled.ops import (
-    EVERYWHERE,
-    add_at,
-    as_record,
-    at_least,
-    blend,
-    copy_at,
-    integer,
-    invert,
-    multiply,
-    total_at,
-)
+from ...support.compiled.ops import EVERYWHERE, add_at, at_least, blend, copy_at, integer, multiply, total_at
 from .beliefs import ROUNDS, start_claims
 from .shared_suits_features import POSITION, Features, describe, empty_features, survey
 
@@ -107,7 +97,7 @@ def _filter(
     at, state, choices = scratch[0][0], scratch[1][0], scratch[2]
     move = integer(0)
     for row in range(len(observations)):
-        view = as_record(observations[row], LAYOUT)
+        view = ops.as_record(observations[row], LAYOUT)
         survey(view, at)
         state.players = at.players
         _read_events(view, histories[row], likelihoods, state, choices)
@@ -293,7 +283,7 @@ def _balance(view: View, at: np.record, state: np.record) -> None:
             for place in range(state.holds[seat]):
                 slot = state.slots[seat, place]
                 blend(at.claims, 1.0, slot, _share(slot, at.weights, state.factors), CARDS)
-        invert(at.weights, at.claims, CARDS)
+        ops.invert(at.weights, at.claims, CARDS)
 
 
 @jit_inline

@@ -27,17 +27,10 @@ GENERATOR_LOCK = threading.RLock()
 
 
 @contextlib.contextmanager
-def forked_rng() -> Iterator[None]:
-    """Leave torch's global generator as it was. A new module draws its first weights from it."""
-    with GENERATOR_LOCK, torch.random.fork_rng(devices=[]):
-        yield
-
-
-@contextlib.contextmanager
-def forked_generators(network: nn.Module) -> Iterator[None]:
-    """Leave every global generator that a user's class might draw from as it was, its device's too."""
-    device = next(network.parameters()).device
-    with forked_rng(), torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+def forked_generators(network: nn.Module | None = None) -> Iterator[None]:
+    """Leave the global generators as they were, that of a `network`'s device too. A new module draws from them."""
+    device = torch.device("cpu") if network is None else next(network.parameters()).device
+    with GENERATOR_LOCK, torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
         try:
             yield

@@ -9,45 +9,12 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...envs.core.cards import (
-    ACTIONS,
-    ASES,
-    CABALLO,
-    CABALLOS,
-    CALL_OUT,
-    CARDS,
-    DECK_48,
-    DOS,
-    DOSES,
-    DRAW,
-    NAME_SUIT,
-    OROS,
-    REY,
-    REYES,
-    SAY_DOS,
-    SIETE,
-    SIETES,
-    SILENT,
-    SOTA,
-    SOTAS,
-    ULTIMA,
-    cards_in,
-)
+from ...envs.core import cards, state
+from ...envs.core.cards import ASES, CABALLO, CABALLOS, CARDS, DOS, DOSES, OROS, REY, REYES, SIETE, SIETES, SOTA, SOTAS
 from ...envs.core.deductions import FRESH
 from ...envs.core.engine import playable_on, rank_of, suit_of
 from ...envs.core.observation import LAYOUT, View, deck_of
-from ...envs.core.state import (
-    AFTER_REY,
-    ASK_DOS,
-    ASK_ULTIMA,
-    HEARD_DOS,
-    HEARD_SILENCE,
-    LEFT_SUIT,
-    NAMED_SUIT,
-    PLAYED_RANK,
-    PLAYED_SUIT,
-    WHICH_SUIT,
-)
+from ...envs.core.state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT
 from ...envs.rules import MAX_PLAYERS
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
 from ...support.compiled.ops import as_record, at_least, integer, lowest, size
@@ -86,7 +53,7 @@ COLUMNS = {
 }
 TABLE_FEATURES, SUIT_FEATURES, MOVE_FEATURES = map(len, COLUMNS.values())
 OWN_MOVE_FEATURES = MOVE_FEATURES - SUIT_FEATURES
-PLAIN = DECK_48 & ~(DOSES | SIETES | SOTAS | CABALLOS | REYES)
+PLAIN = cards.DECK_48 & ~(DOSES | SIETES | SOTAS | CABALLOS | REYES)
 
 # What the three kinds of row share, worked out once for each observation. The kernels call it `at`.
 POSITION = record(
@@ -133,7 +100,7 @@ def empty_features(masks: np.ndarray) -> Features[np.ndarray]:
         np.empty((count, TABLE_FEATURES), np.float32),
         np.empty((count, 4, SUIT_FEATURES), np.float32),
         np.empty((len(cells), MOVE_FEATURES), np.float32),
-        cells // ACTIONS,
+        cells // cards.ACTIONS,
         cells,
     )
 
@@ -166,7 +133,7 @@ def describe(view: View, at: np.record, batch: Features, row: int, move: int) ->
     for suit in range(4):
         _describe_suit(view, at, suit, batch.suits[row, suit])
     while move < len(batch.rows) and batch.rows[move] == row:
-        suit = _describe_move(view, at, batch.cells[move] - row * ACTIONS, batch.moves[move])
+        suit = _describe_move(view, at, batch.cells[move] - row * cards.ACTIONS, batch.moves[move])
         for column in range(SUIT_FEATURES):
             batch.moves[move, OWN_MOVE_FEATURES + column] = batch.suits[row, suit, column]
         move += 1
@@ -190,9 +157,9 @@ def _inverse(count: int) -> float:
 def survey(view: View, at: np.record) -> None:
     """Fill in a POSITION, all but its beliefs."""
     at.players = min(max(view.players, 2), MAX_PLAYERS)
-    at.hand, at.suspected = cards_in(view.hand), cards_in(view.could_hold[0])
+    at.hand, at.suspected = cards.cards_in(view.hand), cards.cards_in(view.could_hold[0])
     at.suit = lowest(at_least(view.suit, 1, 4) or 1)
-    at.unseen = deck_of(view) & ~(at.hand | cards_in(view.discards) | cards_in(view.top))
+    at.unseen = deck_of(view) & ~(at.hand | cards.cards_in(view.discards) | cards.cards_in(view.top))
     at.repeaters = REYES | CABALLOS if at.players == 2 else REYES
     at.second_row, at.previous_row = (0, 0) if at.players == 2 else (2, at.players - 1)
 
@@ -200,12 +167,12 @@ def survey(view: View, at: np.record) -> None:
 @jit_inline
 def _answered_by(hand: int) -> int:
     """The cards on which a hand could play something other than a Sota."""
-    cards, ranks = 0, 0
+    suits, ranks = 0, 0
     for suit in range(4):
         held = (hand & ~SOTAS) >> 12 * suit & OROS
-        cards |= OROS << 12 * suit if held else 0
+        suits |= OROS << 12 * suit if held else 0
         ranks |= held
-    return cards | ranks * ASES & ~DOSES
+    return suits | ranks * ASES & ~DOSES
 
 
 @jit_internal
@@ -216,7 +183,7 @@ def _describe_table(view: View, at: np.record, out: np.ndarray) -> None:
         shortest, total, danger = min(shortest, holds), total + holds, danger + _inverse(holds * holds)
         offender += row * view.turn[row]
     offender = min(offender, at.players - 1)
-    on_top = playable_on(lowest(cards_in(view.top) or 1), at.suit, view.dos_on_dos > 0)
+    on_top = playable_on(lowest(cards.cards_in(view.top) or 1), at.suit, view.dos_on_dos > 0)
     # fmt: off
     column = _put(out, integer(0), (  # the rules
         2 / at.players, 1.0 * (at.players == 2), 1.0 * (at.players == 3), 1.0 * (at.players == 4),
@@ -234,12 +201,12 @@ def _describe_table(view: View, at: np.record, out: np.ndarray) -> None:
         _inverse(shortest), total / (at.players - 1) / 6, danger, _inverse(integer(view.steps_left))))
     column = _put(out, column, (  # the middle of the table
         view.debt / 4, 1.0 * (view.debt > 0), size(at.unseen & DOSES) / 4,
-        view.stock_size / 24, 1.0 * (view.stock_size < 3), size(cards_in(view.recycled)) / 24,
+        view.stock_size / 24, 1.0 * (view.stock_size < 3), size(cards.cards_in(view.recycled)) / 24,
         size(at.hand & on_top) / 3, size(_answered_by(at.hand) & at.unseen) * _inverse(size(at.unseen))))
     _put(out, column, (  # the question
-        1.0 * view.question[AFTER_REY], 1.0 * view.question[WHICH_SUIT],
-        1.0 * (view.question[ASK_DOS] + view.question[HEARD_DOS]),
-        1.0 * (view.question[ASK_ULTIMA] + view.question[HEARD_SILENCE]),
+        1.0 * view.question[state.AFTER_REY], 1.0 * view.question[state.WHICH_SUIT],
+        1.0 * (view.question[state.ASK_DOS] + view.question[state.HEARD_DOS]),
+        1.0 * (view.question[state.ASK_ULTIMA] + view.question[state.HEARD_SILENCE]),
         1.0 * view.missed_turns[0], 1.0 * view.missed_turns[1],
         _inverse(integer(view.hand_sizes[offender])) * (offender > 0), offender / at.players))
     # fmt: on
@@ -252,8 +219,8 @@ def _fresh(counter: int) -> float:
 
 @jit_internal
 def _describe_suit(view: View, at: np.record, suit: int, out: np.ndarray) -> None:
-    cards, first = OROS << 12 * suit, 12 * suit - 1
-    own, unseen, elsewhere, ranks = at.hand & cards, at.unseen & cards, at.hand & ~cards, 0
+    in_suit, first = OROS << 12 * suit, 12 * suit - 1
+    own, unseen, elsewhere, ranks = at.hand & in_suit, at.unseen & in_suit, at.hand & ~in_suit, 0
     for other in range(4):
         ranks |= elsewhere >> 12 * other & OROS
     bridges = own & ranks * ASES & ~(SOTAS | DOSES)
@@ -268,19 +235,19 @@ def _describe_suit(view: View, at: np.record, suit: int, out: np.ndarray) -> Non
         1.0 * size(unseen & SIETES), 1.0 * size(unseen & CABALLOS), 1.0 * size(unseen & REYES),
         expected(at.next, unseen & ~SOTAS) / 2))
     column = _put(out, column, (  # the next seat
-        chance_of_any(at.next, cards & ~SOTAS), 2 * at.next.chance[first + DOS], 2 * at.next.chance[first + SIETE],
+        chance_of_any(at.next, in_suit & ~SOTAS), 2 * at.next.chance[first + DOS], 2 * at.next.chance[first + SIETE],
         2 * at.next.chance[first + CABALLO], 2 * at.next.chance[first + REY],
         _fresh(view.lately[1, PLAYED_SUIT + suit]), _fresh(view.lately[1, NAMED_SUIT + suit]),
         _fresh(view.lately[1, LEFT_SUIT + suit])))
     column = _put(out, column, (  # what the others know of this hand, and who holds the Dos
-        1.0 * (at.suspected & cards & ~SOTAS == 0), _suspected_cards(view, suit) * _inverse(size(at.hand)),
+        1.0 * (at.suspected & in_suit & ~SOTAS == 0), _suspected_cards(view, suit) * _inverse(size(at.hand)),
         _fresh(view.lately[0, PLAYED_SUIT + suit]), _fresh(view.lately[0, NAMED_SUIT + suit]),
         _fresh(view.lately[0, LEFT_SUIT + suit]), 1.0 * (view.lately[1, PLAYED_SUIT + suit] == FRESH),
         2 * at.second.chance[first + DOS], 2 * at.previous.chance[first + DOS]))
     _put(out, column, (  # the seats that a Caballo and a Siete lead to
-        chance_of_any(at.second, cards & ~SOTAS), others * _fresh(second[PLAYED_SUIT + suit]),
+        chance_of_any(at.second, in_suit & ~SOTAS), others * _fresh(second[PLAYED_SUIT + suit]),
         others * _fresh(second[NAMED_SUIT + suit]), others * _fresh(second[LEFT_SUIT + suit]),
-        chance_of_any(at.previous, cards & ~SOTAS), others * _fresh(previous[PLAYED_SUIT + suit]),
+        chance_of_any(at.previous, in_suit & ~SOTAS), others * _fresh(previous[PLAYED_SUIT + suit]),
         others * _fresh(previous[NAMED_SUIT + suit]), others * _fresh(previous[LEFT_SUIT + suit])))
     # fmt: on
 
@@ -308,9 +275,9 @@ def _run_length(at: np.record, rest: int, follows: int, dos_on_dos: bool) -> int
 @jit_internal
 def _describe_move(view: View, at: np.record, action: int, out: np.ndarray) -> int:
     """Describe the position that an action leaves. Returns its active suit."""
-    is_card, is_naming, dos_on_dos = action < CARDS, NAME_SUIT <= action < DRAW, view.dos_on_dos > 0
-    top = action if is_card else lowest(cards_in(view.top) or 1)
-    suit = suit_of(action) if is_card else action - NAME_SUIT if is_naming else at.suit
+    is_card, is_naming, dos_on_dos = action < CARDS, cards.NAME_SUIT <= action < cards.DRAW, view.dos_on_dos > 0
+    top = action if is_card else lowest(cards.cards_in(view.top) or 1)
+    suit = suit_of(action) if is_card else action - cards.NAME_SUIT if is_naming else at.suit
     rank, rest = rank_of(action) if is_card else 0, at.hand & ~(1 << action)
     follows, same_rank = playable_on(top, suit, dos_on_dos), ASES << rank_of(top) - 1
     keeps = is_card and at.repeaters >> action & 1 == 1
@@ -325,16 +292,17 @@ def _describe_move(view: View, at: np.record, action: int, out: np.ndarray) -> i
     suits_left = rank_sum = 0
     for other in range(4):
         suits_left += rest & ~SOTAS & OROS << 12 * other != 0
-    cards = rest
-    while cards:
-        rank_sum += rank_of(lowest(cards))
-        cards &= cards - 1
+    uncounted = rest
+    while uncounted:
+        rank_sum += rank_of(lowest(uncounted))
+        uncounted &= uncounted - 1
     # fmt: off
     column = _put(out, integer(0), (  # what it is
         1.0 * (is_card and PLAIN >> action & 1 == 1), 1.0 * (rank == DOS), 1.0 * (rank == SIETE), 1.0 * (rank == SOTA),
-        1.0 * (rank == CABALLO), 1.0 * (rank == REY), 1.0 * is_naming, 1.0 * (action == DRAW)))
+        1.0 * (rank == CABALLO), 1.0 * (rank == REY), 1.0 * is_naming, 1.0 * (action == cards.DRAW)))
     column = _put(out, column, (  # speech, and keeping the turn
-        1.0 * (action == ULTIMA), 1.0 * (action == SAY_DOS), 1.0 * (action == SILENT), 1.0 * (action == CALL_OUT),
+        1.0 * (action == cards.ULTIMA), 1.0 * (action == cards.SAY_DOS),
+        1.0 * (action == cards.SILENT), 1.0 * (action == cards.CALL_OUT),
         1.0 * keeps, 1.0 * (keeps and not run), run / 2, 1.0 * (keeps and run >= size(rest))))
     column = _put(out, column, (  # the hand that is left
         size(rest & same_rank) / 2, size(rest & follows & ~SOTAS) / 2, suits_left / 2,

@@ -14,22 +14,9 @@ from ...envs.rules import MAX_PLAYERS
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
 from ...support.compiled.ops import copy_record, integer, lowest, size
 from ..builtin.scripted import heuristic_choices
+from . import queries
 from .posterior import Posterior
-from .queries import (
-    HASH_FACTOR,
-    HEURISTIC,
-    MODELS,
-    NETWORK,
-    OPPONENT,
-    RANDOM,
-    Plan,
-    Routine,
-    distinct,
-    histories_in,
-    likeliest,
-    probability,
-    query,
-)
+from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, Routine, likeliest, probability
 
 _STARTING, _DONE = MODELS, MODELS + 1
 _NEARLY_WON = 0.9  # such a playout goes on past the horizon, so that a sure win is seen to be one
@@ -91,10 +78,10 @@ def play_out(
         if not len(rows):
             return Outcomes(*(playouts[name].reshape(len(picks), -1) for name in ("chance", "cut_off")))
         form, histories = plan.history_forms.get(model), None
-        first, inverse = distinct(rows if form else keys)
+        first, inverse = queries.distinct(rows if form else keys)
         if form:
-            histories = histories_in(logs, rows, playouts["logged"][rows], tables["seat"][rows], rules, form)
-        logits, values = yield query(model, tables, rows[first], hands[first], histories)
+            histories = queries.histories_in(logs, rows, playouts["logged"][rows], tables["seat"][rows], rules, form)
+        logits, values = yield queries.query(model, tables, rows[first], hands[first], histories)
 
 
 def sure_wins(table: np.ndarray) -> int:
@@ -174,7 +161,7 @@ def _play(table: Table, playout: np.record, log: Log, seat: int, action: int) ->
         if from_below:
             _turn_stock_over(table)
         step = action << 8 | table.question << 4 | table.seat
-        playout.path = (playout.path ^ playout.path >> 29 ^ step) * HASH_FACTOR
+        playout.path = (playout.path ^ playout.path >> 29 ^ step) * queries.HASH_FACTOR
         if table.question == OVER or 0 < len(log.events) < log.counts[WRITTEN]:
             playout.waits_for, playout.cut_off = _DONE, table.winner == NOBODY
             playout.chance = 1.0 * (table.winner == seat)

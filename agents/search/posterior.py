@@ -21,19 +21,8 @@ from ...support.compiled.jit import jit_entry
 from ...support.compiled.ops import copy_record, integer, size
 from ...support.seeds import seed_from
 from ..builtin.scripted import heuristic_choices
-from .queries import (
-    HEURISTIC,
-    MODELS,
-    NETWORK,
-    OPPONENT,
-    RANDOM,
-    Plan,
-    Routine,
-    distinct,
-    histories_in,
-    probability,
-    query,
-)
+from . import queries
+from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, Routine, distinct, probability
 
 _MAX_ACTIONS = 48  # of the other seats. Older ones only rule cards out
 _MAX_CARDS = 400_000  # in all the guesses. A very long history gets fewer, so that it takes no longer
@@ -83,7 +72,7 @@ def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -
         logits = np.zeros((len(asked), 0), np.float32)
         if priors[seat, model]:
             histories = _histories(history, cards[asked], event, plan.history_forms.get(model))
-            logits, _ = yield query(model, tables, np.full(len(asked), moment), hands[moment, asked], histories)
+            logits, _ = yield queries.query(model, tables, np.full(len(asked), moment), hands[moment, asked], histories)
         action = int(events[event, VALUE])
         likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, sharpness)
         _bayes_update(weights, beliefs, seat, rows, inverse, (1 - plan.epsilon) * likelihoods + plan.epsilon)
@@ -101,7 +90,7 @@ def _histories(history: History, cards: np.ndarray, event: int, form: HistoryFor
     logs = np.empty((len(cards), event, 3), np.uint8)
     replay(undealt(history.rules, len(cards)), events[:event], cards, logs)
     lengths, seats = np.full_like(rows, event), np.full_like(rows, events[event, SEAT])
-    return histories_in(logs, rows, lengths, seats, history.rules, form)
+    return queries.histories_in(logs, rows, lengths, seats, history.rules, form)
 
 
 @jit_entry

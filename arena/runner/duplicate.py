@@ -26,7 +26,7 @@ from .resuming import WorkLog
 GAMES_PER_CHUNK = 2048
 GAMES_PER_SLOW_TASK = 32  # some seconds of a search
 _STOP_TIMEOUT = 1.0  # seconds, since a user's bot may hang
-_DEALS, _SEATING, _AGENTS = range(3)  # branches of the seed
+_DEALS, _SEATING, _AGENTS = range(3)  # spawn keys, each for an independent stream from the seed
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Schedule:
 
     rules: Rules
     lineup: Sequence[int]
-    """The index of the agent in each chair."""
+    """The index of the agent in each place round the table, from the first agent's."""
     deals: int
     seed: int
     matches: int | None = None
@@ -95,11 +95,11 @@ def play_deals(
     def tasks() -> Iterator[GameTask]:
         for chunk, (seeds, seating) in enumerate(schedule.chunks()):
             for start in range(0, len(seeds), task_size):
-                branch = (chunk,) if task_size == GAMES_PER_CHUNK else (chunk, start)
+                spawn_key = (chunk,) if task_size == GAMES_PER_CHUNK else (chunk, start)
                 yield GameTask(
                     name=" against ".join(agent.name for agent in agents),
                     agents=agents,
-                    agent_seeds=child_seeds(schedule.seed, len(agents), _AGENTS, *branch).tolist(),
+                    agent_seeds=child_seeds(schedule.seed, len(agents), _AGENTS, *spawn_key).tolist(),
                     rules=schedule.rules,
                     seeds=seeds[start : start + task_size],
                     seating=seating[start : start + task_size],
@@ -108,20 +108,20 @@ def play_deals(
                     logged=log.get(f"{chunk}.{start}"),
                 )
 
-    def keep(task: GameTask, played: PlayedGames) -> None:
+    def on_done(task: GameTask, played: PlayedGames) -> None:
         log.put(task.key, played.answers)
         counter.add(len(task.seeds))
 
-    with contextlib.closing(log), ThreadPoolExecutor(options.cores) as helpers:
+    with contextlib.closing(log), ThreadPoolExecutor(options.cores) as playout_threads:
         if executor.uses_workers:
-            results = executor.map(_play_in_worker, tasks(), keep)
+            results = executor.map(_play_in_worker, tasks(), on_done)
         else:
-            pool = helpers if options.cores > 1 else None
+            pool = playout_threads if options.cores > 1 else None
             player = GamePlayer(log, counter.add, executor.stopping, pool, bool(options.concurrency))
             results = executor.map(player.play, tasks())
         with contextlib.closing(results):
             while parts := list(itertools.islice(results, math.ceil(schedule.chunk_size / task_size))):
-                yield concatenate(parts)
+                yield concatenate(parts) if len(parts) > 1 else parts[0]
                 counter.add(report_now=True)
 
 

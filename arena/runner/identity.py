@@ -1,4 +1,4 @@
-"""Who played: the agents' names, the hashes of their files, and the `identity` that they declare."""
+"""Loading the agents, and saying who played: their names, their files' hashes, and the `identity` that they declare."""
 
 import collections
 import os
@@ -18,8 +18,8 @@ from .options import Options
 from .resuming import check_unchanged
 
 
-def load_agents(given: Sequence[AgentLike], rules: Rules, options: Options, **about: object) -> list[Agent]:
-    """Load the agents that are to play. A resume is refused unless they, the rules and `about` are as before."""
+def load_agents(given: Sequence[AgentLike], rules: Rules, options: Options, **arguments: object) -> list[Agent]:
+    """Load the agents that are to play. A resume is refused unless they, the rules and `arguments` are as before."""
     # Read every file first, since building an agent can take seconds.
     sources = [read_agent(agent) if isinstance(agent, str | os.PathLike) else agent for agent in given]
     for source in sources:
@@ -44,7 +44,7 @@ def load_agents(given: Sequence[AgentLike], rules: Rules, options: Options, **ab
             "concurrency": "given" if options.concurrency else "not given",
         }
         unidentified = [label for label, agent in labelled.items() if not _is_identified(agent)]
-        check_unchanged(options.folder, facts | about, unidentified)
+        check_unchanged(options.folder, facts | arguments, unidentified)
     return agents
 
 

@@ -1,6 +1,7 @@
 """Playing the games of one task side by side: at each step, every agent gets a batch of the tables where it acts."""
 
 import contextlib
+import copy
 import functools
 import itertools
 import threading
@@ -18,43 +19,43 @@ from ...envs.core.observation import LAYOUT
 from ...envs.core.state import NOBODY
 from ...envs.game import Game
 from ...envs.records import ForfeitedGame, record_text
-from ...envs.render.scene import render
+from ...envs.render.scene import Scene
 from ...envs.rules import Rules
 from ...envs.seating.contract import ILLEGAL, AgentError
 from ...envs.seating.seated import SeatedAgent, finish_games
 from ...envs.tables import Batch, Tables
 from ...support.user_code.copies import Copier
-from ..style import HABITS, count_habits
+from ..habits import HABITS, count_habits
 from .executor import Task
 from .identity import networks_in
 from .resuming import Answers, WorkLog
 
 
-@dataclass
 class PlayedGames:
     """Whole deals: game g is deal g // players, with the agents rotated by g % players seats."""
 
-    rules: Rules
-    names: list[str]
-    """Each agent's name."""
-    seeds: np.ndarray
-    """(games,): the seed of each game's deal."""
-    seating: np.ndarray
-    """(games, players): the index of the agent in each seat. The mano is seat 0."""
-    winners: np.ndarray
-    """(games,): the winning seat, or NOBODY in a game that was cut off."""
-    half_glasses: np.ndarray
-    """(games, players): what each seat drank."""
-    forfeits: np.ndarray
-    """(games,): the seat that lost the game by an illegal answer, or NOBODY."""
-    illegal: np.ndarray
-    """(agents, 2): how many answers were illegal, and how many there were."""
-    habits: np.ndarray
-    """(agents, habits, 2): times and chances."""
-    steps: list[tuple[np.ndarray, np.ndarray]]
-    """For each step, the games that took it and their actions."""
-    answers: bytes = b""
-    """What a `WorkLog` keeps of one task's games."""
+    def __init__(self, rules: Rules, names: list[str], seeds: np.ndarray, seating: np.ndarray) -> None:
+        self.rules = rules
+        self.names = names
+        """Each agent's name."""
+        self.seeds = seeds
+        """(games,): the seed of each game's deal."""
+        self.seating = seating
+        """(games, players): the index of the agent in each seat. The mano is seat 0."""
+        self.winners = np.full(len(seeds), NOBODY)
+        """(games,): the winning seat, or NOBODY in a game that was cut off."""
+        self.half_glasses = np.zeros(seating.shape, np.int64)
+        """(games, players): what each seat drank."""
+        self.forfeits = np.full(len(seeds), NOBODY)
+        """(games,): the seat that lost the game by an illegal answer, or NOBODY."""
+        self.illegal = np.zeros((len(names), 2), np.int64)
+        """(agents, 2): how many answers were illegal, and how many there were."""
+        self.habits = np.zeros((len(names), len(HABITS), 2), np.int64)
+        """(agents, habits, 2): times and chances."""
+        self.steps: list[tuple[np.ndarray, np.ndarray]] = []
+        """For each step, the games that took it and their actions."""
+        self.answers = b""
+        """What a `WorkLog` keeps of one task's games."""
 
     @property
     def won(self) -> np.ndarray:
@@ -72,10 +73,10 @@ class PlayedGames:
         """(games,): true for a game with no winner."""
         return self.winners == NOBODY
 
-    def per_deal(self, agent: int, values: np.ndarray) -> np.ndarray:
-        """(deals,): the mean of (games, players) values over the seats that an agent took in each deal."""
-        seats, players = self.seating == agent, self.rules.players
-        return (values * seats).reshape(-1, players**2).sum(1) / (seats[0].sum() * players)
+    def per_deal(self, values: np.ndarray) -> np.ndarray:
+        """(agents, deals): the mean of (games, players) values over the seats that each agent took in each deal."""
+        seats, players = self.seating == np.arange(len(self.names))[:, None, None], self.rules.players
+        return (values * seats).reshape(len(seats), -1, players**2).sum(2) / (seats[:, :1].sum(2) * players)
 
     def replay(self, index: int) -> tuple[Game, list[str]]:
         """One game, and the name in each seat. Call it only once play has ended or failed."""
@@ -95,17 +96,14 @@ class PlayedGames:
 
 
 def concatenate(parts: list[PlayedGames]) -> PlayedGames:
-    first, *others = parts
-    if not others:
-        return first
+    whole = copy.copy(parts[0])
+    for column in ("seeds", "seating", "winners", "half_glasses", "forfeits"):
+        setattr(whole, column, np.concatenate([getattr(part, column) for part in parts]))
+    whole.illegal = np.sum([part.illegal for part in parts], 0)
+    whole.habits = np.sum([part.habits for part in parts], 0)
     starts = zip(parts, itertools.accumulate((len(part.seeds) for part in parts), initial=0), strict=False)
-    columns = ((part.seeds, part.seating, part.winners, part.half_glasses, part.forfeits) for part in parts)
-    seeds, seating, winners, half_glasses, forfeits = map(np.concatenate, zip(*columns, strict=True))
-    illegal, habits = np.sum([part.illegal for part in parts], 0), np.sum([part.habits for part in parts], 0)
-    steps = [(start + games, actions) for part, start in starts for games, actions in part.steps]
-    return PlayedGames(
-        first.rules, first.names, seeds, seating, winners, half_glasses, forfeits, illegal, habits, steps
-    )
+    whole.steps = [(start + games, actions) for part, start in starts for games, actions in part.steps]
+    return whole
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +130,7 @@ class GamePlayer:
     """Called at each step with the number of games that it ended."""
     stopping: threading.Event = field(default_factory=threading.Event)
     """Once it is set, no agent is called again."""
-    helpers: ThreadPoolExecutor | None = None
+    playout_threads: ThreadPoolExecutor | None = None
     """Threads for the playouts of `montecarlo`."""
     concurrent: bool = False
     """Whether the user asked for `concurrency`. Agents that are not thread-safe then meet several threads."""
@@ -144,18 +142,7 @@ class GamePlayer:
         seated = [self._seat(agent, seed, lenient=task.on_illegal != "raise") for agent, seed in pairs]
         on_mps = [self.concurrent and uses_mps(agent) for agent in task.agents]
         answers, count = Answers(self.log, task.key, task.logged), len(task.seeds)
-        played = PlayedGames(
-            task.rules,
-            [agent.name for agent in task.agents],
-            task.seeds,
-            task.seating,
-            winners=np.full(count, NOBODY),
-            half_glasses=np.zeros((count, task.rules.players), np.int64),
-            forfeits=np.full(count, NOBODY),
-            illegal=np.zeros((len(seated), 2), np.int64),
-            habits=np.zeros((len(seated), len(HABITS), 2), np.int64),
-            steps=[],
-        )
+        played = PlayedGames(task.rules, [agent.name for agent in task.agents], task.seeds, task.seating)
         tables, games = Tables(task.rules, count, seed=0), np.arange(count)  # `games` holds those still in play
         batch = tables.reset(task.seeds)
 
@@ -171,8 +158,8 @@ class GamePlayer:
                 chosen = answers.next(agent.contract, len(rows), call)
             legal = chosen != ILLEGAL
             played.illegal[index] += len(rows) - legal.sum(), len(rows)
-            kept = slice(None) if legal.all() else legal  # a slice copies nothing
-            count_habits(observations[kept], masks[kept], chosen[kept], played.habits[index])
+            counted = slice(None) if legal.all() else legal  # a slice copies nothing
+            count_habits(observations[counted], masks[counted], chosen[counted], played.habits[index])
             return chosen
 
         while len(games):
@@ -206,7 +193,7 @@ class GamePlayer:
     def _seat(self, agent: Agent, seed: int, lenient: bool) -> SeatedAgent:
         seated = SeatedAgent(_with_own_streams(agent, seed) if self.concurrent else agent, lenient).reseed(seed)
         if type(seated.agent) is MonteCarloAgent:  # smaller tasks would change its moves, so it splits each call
-            seated.agent.threads = self.helpers
+            seated.agent.threads = self.playout_threads
         return seated
 
 
@@ -255,5 +242,5 @@ def _showing_position(played: PlayedGames, games: np.ndarray) -> Iterator[None]:
         yield
     except AgentError as error:
         game, names = played.replay(games[error.row])
-        error.args, error.record = (f"{error}\n\n{render(game, None)}",), record_text(game, names)
+        error.args, error.record = (f"{error}\n\n{Scene.of_game(game, None)}",), record_text(game, names)
         raise

@@ -5,7 +5,6 @@ The stream is SplitMix64, whose whole state is one of the fields.
 
 import functools
 from collections.abc import Sequence
-from dataclasses import fields
 
 import numpy as np
 
@@ -66,15 +65,6 @@ def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
             table[name] = value
         table["deck"] = DECKS[table_rules.deck]
     return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]
-
-
-def rules_at(tables: np.ndarray, indices: np.ndarray) -> list[Rules | None]:
-    """The `Rules` at these indices of an array of tables, with None for a table that is all zeros."""
-    options = {field.name: tables[field.name][indices] for field in fields(Rules)}
-    options["deck"] = np.bitwise_count(options["deck"])
-    kinds = list(zip(*(values.tolist() for values in options.values()), strict=True))
-    rules = {kind: Rules(*kind) for kind in set(kinds) if any(kind)}
-    return [rules.get(kind) for kind in kinds]
 
 
 def tables_from_bytes(content: bytes) -> np.ndarray:

@@ -15,7 +15,6 @@ from ..core import engine
 from ..core.cards import CARDS, DRAW, SUITS, action_name
 from ..core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE
 from ..core.position import Position, to_act
-from ..core.replay import seen_part
 from ..moves import Move, RecordEntry, carry_out
 from ..rules import SMALL_DECKS
 
@@ -35,10 +34,6 @@ class Follower:
     def __init__(self, position: Position, seat: int) -> None:
         self.position = position
         self.seat = seat
-
-    def seen(self) -> np.ndarray:
-        """The seat's log so far."""
-        return seen_part(self.position.events, self.seat)
 
     def follow(self, entry: RecordEntry, mine: list[int], fits: bool = False) -> np.ndarray:
         """Carry an entry out, and return what it logged.
@@ -60,7 +55,7 @@ class Follower:
         own = tried[draws, SEAT].tolist().count(self.seat)
         if own > len(mine):
             verb = "draw" if isinstance(entry, Move) and entry == (self.seat, DRAW) else "get"
-            example = f"I {verb} {_some_cards(own)}"
+            example = f"I {verb} {_example_cards(own)}"
             raise InputError(f"You get {own} card{'s' * (own > 1)} here. Name each, as in {example!r}.")
         wanted = mine[:own]
         given = [mine.pop(0) if seat == self.seat else HIDDEN for seat in tried[draws, SEAT]]
@@ -124,7 +119,7 @@ class Follower:
         if position.question == "after_rey":
             return ": it must go on after its Rey"
         if position.question == "turn" and position["debt"]:
-            example = f"I draw {_some_cards(position['debt'])}" if who == "me" else f"{who}: draws"
+            example = f"I draw {_example_cards(position['debt'])}" if who == "me" else f"{who}: draws"
             return f": it must take the debt of {position['debt']}, or play a Dos. Add a line like '{example}'"
         return ""
 
@@ -162,8 +157,7 @@ class Follower:
         table["drawn"] = swapped.get(position["drawn"], position["drawn"])
 
 
-def _some_cards(count: int) -> str:
-    """So many cards, for an example."""
+def _example_cards(count: int) -> str:
     return " ".join(["3c", "1b", "5o", "7e", "..."][:count])
 
 

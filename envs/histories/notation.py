@@ -16,6 +16,7 @@ from ..core.cards import CARDS, DRAW, SILENT, action_number, card_numbers
 from ..core.guessing import any_guess
 from ..core.log import GETS, KIND, SEAT
 from ..core.position import Position
+from ..core.replay import seen_part
 from ..moves import Move, RecordEntry, Share, Slip
 from ..rules import SMALL_DECKS, SWITCHES, Rules, hand_size, smallest_deck
 from .following import Follower
@@ -80,7 +81,7 @@ def _written_moves(text: str, settings: dict[str, Any]) -> Iterator[tuple[str, r
     moves = 0
     for number, written in enumerate(text.splitlines(), 1):
         where = f"line {number}, {brief(written.strip())}"
-        with _errors_at(where):
+        with errors_at(where):
             line = _plain(written)
             if move := _MOVE.fullmatch(line):
                 moves += 1
@@ -103,7 +104,7 @@ def _lines(
     waiting: list[_Line] = []
     try:
         for where, move in moves:
-            with _errors_at(where):
+            with errors_at(where):
                 _read_move(where, move, follower, waiting)
             while len(waiting) > 1:
                 yield waiting.pop(0), waiting[0].event
@@ -116,7 +117,7 @@ def _lines(
 
 
 @contextlib.contextmanager
-def _errors_at(where: str) -> Iterator[None]:
+def errors_at(where: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -224,13 +225,13 @@ def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]
     left_over: list[int] = []
 
     def is_impossible(end: int) -> bool:
-        return any_guess(position.rules, follower.seen()[:end]) is None
+        return any_guess(position.rules, seen_part(position.events[:end], follower.seat)) is None
 
     try:
         for line, coming in lines:
-            with _errors_at(places[-1]):
+            with errors_at(places[-1]):
                 _fill_in_silences(follower, line.event, left_over)
-            with _errors_at(line.where):
+            with errors_at(line.where):
                 _follow_line(follower, line, coming)
             left_over = line.mine
             ends.append(position.length)
@@ -238,7 +239,7 @@ def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]
             if len(ends) >= 64 and len(ends).bit_count() == 1 and is_impossible(ends[-1]):
                 break  # checked at each doubling, so that a long text is not followed to its end first
         if left_over:
-            with _errors_at(places[-1]):
+            with errors_at(places[-1]):
                 _fill_in_silences(follower, Move(position["turn"], DRAW), left_over)
     except InputError as error:
         failure = error

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from ..core.cards import action_name
 from ..moves import Event
+from ..render.words import counted
 from ..rules import Rules, hand_size
 
 _EFFECTS = {
@@ -56,13 +57,9 @@ def _names(cards: Iterable[int | None]) -> str:
     return ", ".join(action_name(card) for card in cards if card is not None)
 
 
-def _some_cards(count: int) -> str:
-    return f"{count} card{'s' * (count != 1)}"
-
-
 def _sentence(me: int, event: Event, form: str, **more: str) -> str:
     who, s, be = ("I", "", "am") if event.seat == me else (f"Seat {event.seat}", "s", "is")
-    cards = _some_cards(event.count)
+    cards = counted(event.count, "card")
     return form.format(who=who, s=s, be=be, name=_names([event.action]), count=event.count, cards=cards, **more)
 
 
@@ -95,7 +92,7 @@ def _move(me: int, move: Event, effects: Sequence[Event]) -> list[str]:
     count = sum(event.count for event in effects if event.kind == "gets" and event.seat == move.seat)
     fit = " that fits" if "fits" in kinds else " that does not fit" if count == 1 and "takes_debt" not in kinds else ""
     line = _sentence(
-        me, move, _MOVES.get(move.kind) or _MOVES[_names([move.action])], drawn=mine or _some_cards(count) + fit
+        me, move, _MOVES.get(move.kind) or _MOVES[_names([move.action])], drawn=mine or counted(count, "card") + fit
     )
     told = ("fits", "gets") if draws else ("fits",)
     untold = [event for event in effects if event.kind not in told and (event.kind, event.seat) != ("gets", me)]

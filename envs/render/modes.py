@@ -7,7 +7,7 @@ from gymnasium import logger
 
 from ...support.checks import one_of
 from ..observations.decoding import decode
-from .scene import TABLE_FIELDS, Scene, scene_text
+from .scene import TABLE_FIELDS, Scene
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
@@ -16,7 +16,6 @@ Frame = str | np.ndarray | None
 
 
 def checked_render_mode(mode: str | None) -> str | None:
-    """The mode, if it is None or one of `RENDER_MODES`."""
     return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
 
 
@@ -45,13 +44,13 @@ def show(scene: Callable[[], Scene], mode: str | None) -> Frame:
     `scene` is not called without a mode, so that case only warns, even before the first deal.
     """
     if mode == "ansi":
-        return scene_text(scene())
+        return str(scene())
     if mode == "rgb_array":
         from .picture import draw_table  # slow to import, and few programs draw
 
         return np.array(draw_table(scene()))
     if mode == "human":
-        print(scene_text(scene()), end="\n\n")
+        print(scene(), end="\n\n")
     elif checked_render_mode(mode) is None:  # it may have been assigned
         logger.warn(f"render() shows nothing without a render_mode. Pass one of {', '.join(RENDER_MODES)}.")
     return None

@@ -1,7 +1,6 @@
 """A table as one seat sees it, laid out like the browser's: the viewer below, and the next seat on its right."""
 
 import functools
-import io
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -99,12 +98,6 @@ def draw_table(scene: Scene, captions: Captions | None = None) -> Image.Image:
     _draw_story(canvas, captions)
     _draw_speech(canvas, scene, captions.labels, corners)
     return canvas.image
-
-
-def png(scene: Scene) -> bytes:
-    file = io.BytesIO()
-    draw_table(scene).save(file, "PNG")
-    return file.getvalue()
 
 
 @functools.cache

@@ -48,27 +48,21 @@ class Scene:
             last_move=next(reversed(game.history), None),
         )
 
-
-def render(game: Game, seat: int | None) -> str:
-    """The table as one seat sees it, or with every hand shown for None."""
-    return scene_text(Scene.of_game(game, seat))
-
-
-def scene_text(scene: Scene) -> str:
-    lines = [
-        f"Top: {action_name(scene.top)} | suit: {SUITS[scene.suit]} | direction: {scene.direction:+d} | "
-        f"debt: {scene.debt} | stock: {scene.stock_size}"
-    ]
-    for seat, size in enumerate(scene.hand_sizes):
-        cards = f" ({', '.join(map(action_name, hand))})" if (hand := scene.hands.get(seat)) else ""
-        owes = f" | missed turns owed: {missed}" if (missed := scene.missed_turns[seat]) else ""
-        mark = ">" if seat == scene.to_act else " "
-        lines.append(f"{mark} seat {seat} | glasses: {scene.half_glasses[seat] / 2:g}{owes} | cards: {size}{cards}")
-    if scene.to_act is None:
-        lines.append("Cut off, with no winner." if scene.winner is None else f"Seat {scene.winner} has won.")
-    elif scene.to_act in scene.hands:
-        lines.append(f"Legal: {', '.join(f'{action_name(action)} [{action}]' for action in scene.legal_actions)}")
-    return "\n".join(lines)
+    def __str__(self) -> str:
+        lines = [
+            f"Top: {action_name(self.top)} | suit: {SUITS[self.suit]} | direction: {self.direction:+d} | "
+            f"debt: {self.debt} | stock: {self.stock_size}"
+        ]
+        for seat, size in enumerate(self.hand_sizes):
+            cards = f" ({', '.join(map(action_name, hand))})" if (hand := self.hands.get(seat)) else ""
+            owes = f" | missed turns owed: {missed}" if (missed := self.missed_turns[seat]) else ""
+            mark = ">" if seat == self.to_act else " "
+            lines.append(f"{mark} seat {seat} | glasses: {self.half_glasses[seat] / 2:g}{owes} | cards: {size}{cards}")
+        if self.to_act is None:
+            lines.append("Cut off, with no winner." if self.winner is None else f"Seat {self.winner} has won.")
+        elif self.to_act in self.hands:
+            lines.append(f"Legal: {', '.join(f'{action_name(action)} [{action}]' for action in self.legal_actions)}")
+        return "\n".join(lines)
 
 
 def glasses(halves: int) -> str:

@@ -4,6 +4,7 @@ from dataclasses import fields
 
 from ..core.cards import SUITS, action_name
 from ..core.observation import UNSEEN_SWITCHES
+from ..moves import Move
 from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
 from .scene import Game, Scene
 
@@ -78,7 +79,7 @@ def _last_rey(rules: Rules) -> str:
     return f" But a Rey does not{unless}: you must go on, and so you draw."
 
 
-def describe(game: Game, seat: int, steps_left: int) -> str:
+def describe(game: Game, seat: int) -> str:
     """See `History.describe`."""
     scene = Scene.of_game(game, seat)
     players = len(scene.hand_sizes)
@@ -86,12 +87,12 @@ def describe(game: Game, seat: int, steps_left: int) -> str:
     lines = [
         f"You are seat {seat}. The order of play is now: you, {', '.join(f'seat {other}' for other in others)}.",
         f"Your hand: {_names(scene.hands[seat])}",
-        *(f"Seat {other} holds {_count(scene.hand_sizes[other], 'card')}." for other in others),
+        *(f"Seat {other} holds {counted(scene.hand_sizes[other], 'card')}." for other in others),
         f"Top card: {action_name(scene.top)}",
         f"Suit to follow: {SUITS[scene.suit]}",
         f"Discards, oldest first: {_names(game.discards)}",
-        f"The stock has {_count(scene.stock_size, 'card')}.",
-        *(f"Seat {who} must miss {_count(owed, 'turn')}." for who, owed in enumerate(scene.missed_turns) if owed),
+        f"The stock has {counted(scene.stock_size, 'card')}.",
+        *(f"Seat {who} must miss {counted(owed, 'turn')}." for who, owed in enumerate(scene.missed_turns) if owed),
     ]
     if any(scene.half_glasses):
         drunk = (f"seat {who}: {halves / 2:g}" for who, halves in enumerate(scene.half_glasses))
@@ -101,8 +102,9 @@ def describe(game: Game, seat: int, steps_left: int) -> str:
         return "\n".join([*lines, f"The game is over. {ending}"])
     if scene.debt:
         lines.append(f"A debt of {scene.debt} cards is pending.")
+    steps_left = game.rules.max_steps - sum(isinstance(entry, Move) for entry in game.history)
     if steps_left < _FEW_STEPS:
-        lines.append(f"The game is cut off after {_count(steps_left, 'more move')}.")
+        lines.append(f"The game is cut off after {counted(steps_left, 'more move')}.")
     if scene.to_act != seat:
         return "\n".join([*lines, f"Seat {scene.to_act} is to act."])
     question = _QUESTIONS[scene.question or ""].format(turn=scene.turn)
@@ -113,5 +115,5 @@ def _names(actions: list[int]) -> str:
     return ", ".join(map(action_name, actions)) or "none"
 
 
-def _count(number: int, thing: str) -> str:
+def counted(number: int, thing: str) -> str:
     return f"{number} {thing}{'s' * (number != 1)}"

@@ -1,6 +1,6 @@
 """The other seats of a one-seat environment."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -8,12 +8,13 @@ import numpy as np
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_from
 from ..core.state import uniform_actions
+from .contract import Contract
 from .seated import SeatedAgent, Source, finish_games
 
 
 class _Agent(Protocol):
     @property
-    def act_batch(self) -> Callable[..., np.ndarray]: ...
+    def contract(self) -> Contract: ...
 
 
 Opponent = _Agent | None
@@ -32,7 +33,7 @@ class Opponents:
     def replace(self, agents: Opponent | Sequence[Opponent]) -> None:
         """Seat these agents at all the tables."""
         listed = tuple(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else (agents,)
-        if not listed or not all(agent is None or hasattr(agent, "act_batch") for agent in listed):
+        if not listed or not all(agent is None or hasattr(agent, "contract") for agent in listed):
             raise InputError(f"opponents={brief(agents)} must be an agent from load_agent(...), or a list of them.")
         self.agents = listed
         self._seated = [None if agent is None else SeatedAgent(agent) for agent in listed]

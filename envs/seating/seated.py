@@ -29,7 +29,7 @@ class SeatedAgent:
 
     def __init__(self, agent: Any, lenient: bool = False) -> None:
         self.agent, self.lenient = agent, lenient
-        self.contract: Contract = getattr(agent, "contract", None) or Contract.of(agent, agent.act_batch)
+        self.contract: Contract = agent.contract
         self._members = [SeatedAgent(member, lenient) for member in agent.members] if self.contract.mixes else []
         # For an agent with `reset()`, by table and seat: its instance, the last history shown, and its decisions in it.
         self._seats: dict[tuple[int, int], tuple[Any, History | None, int]] = {}
@@ -38,10 +38,7 @@ class SeatedAgent:
 
     def reseed(self, seed: int) -> "SeatedAgent":
         """Take all chance from `seed`. The agent is forked, so that others who share it are not disturbed."""
-        if hasattr(self.agent, "fork"):
-            self.agent = self.agent.fork(seed)
-        elif hasattr(self.agent, "reseed"):
-            self.agent.reseed(seed)
+        self.agent = self.agent.fork(seed)
         self._seed, self._random = seed, np.random.default_rng(seed)
         for member in self._members:
             member.reseed(seed_from(self._random))
@@ -63,8 +60,7 @@ class SeatedAgent:
                 histories = _histories(source, tables)
             shown = (observations, masks) if self.contract.trusted else (observations.copy(), masks.copy())
             answers = self._catch_illegal(call_with, self.agent.act_batch, *shown, histories)
-        name = getattr(self.agent, "name", type(self.agent).__name__)
-        return self._catch_illegal(checked_actions, name, answers, masks > 0)
+        return self._catch_illegal(checked_actions, self.agent.name, answers, masks > 0)
 
     def act_in(self, game: Game) -> int:
         """The agent's action for the seat to act in the one game that it has been seated for."""
@@ -126,7 +122,7 @@ class SeatedAgent:
     def _catch_up(self, key: tuple[int, int], history: History) -> object:
         """Show a seat's instance each move that it has not seen, as the AEC loop would, and return its last answer."""
         instance, earlier, shown = self._seats.pop(key, (None, None, 0))
-        if not continues(history, earlier):
+        if earlier is None or not continues(history, earlier):
             instance, shown = self._new_instance(), 0
         observations, masks = history.decisions(shown)
         histories = at_decisions(history)[shown:] if self.contract.history else None
@@ -138,11 +134,8 @@ class SeatedAgent:
         return answer
 
     def _new_instance(self) -> object:
-        own_way = getattr(self.agent, "for_one_seat", None)
-        instance: Any = own_way(self._copy) if own_way else self._copy(self.agent)
-        seed = seed_from(self._random)
-        if hasattr(instance, "reseed"):
-            instance.reseed(seed)
+        instance = self.agent.for_one_seat(self._copy)
+        instance.reseed(seed_from(self._random))
         instance.reset()
         return instance
 

@@ -21,7 +21,7 @@ from .seats import HOST, MAX_NAME, MAX_TALK, NAMES, ScriptedSpeech, Seat, clean_
 from .story import Line, Refusal, Score, opening, question_to, tell, why_not
 
 MAX_LINES = 200
-_DEALS, _BOTS, _ORDERS = range(3)  # branches of the seed
+_DEALS, _BOTS, _ORDERS = range(3)  # spawn keys, each for an independent stream from the seed
 _WAITING = {"suit": "suit", "ultima": "ultima", "call_out_dos": "call_out", "call_out_ultima": "call_out"}
 _OWN_MOVE = ("card", "suit", "ultima")
 

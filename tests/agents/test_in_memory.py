@@ -3,9 +3,11 @@
 import copy
 import io
 import json
+import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors
 import torch
@@ -73,6 +75,16 @@ def test_a_module_with_act_is_a_bot_and_one_with_another_forward_is_refused():
         load_agent(torch.nn.Linear(829, 57))
 
 
+def test_loading_a_module_leaves_numpys_global_generator_alone():
+    class Noisy(Dropping):
+        def forward(self, observations, action_masks):
+            return super().forward(observations + np.random.rand(), action_masks)  # noqa: NPY002
+
+    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    load_agent(Noisy())
+    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+
+
 def test_the_search_goes_on_any_network():
     expected = load_agent("search-4", seed=1).action_values(SEEN[2])
     for under in ("ppo", load_agent("sample:ppo")):
@@ -118,9 +130,18 @@ def test_an_argument_that_changes_nothing_is_refused(agent):
             load_agent(agent, greedy=greedy)
 
 
-def test_the_prefix_greedy_leaves_a_module_of_that_name_alone():
+@pytest.mark.parametrize(("name", "greedy"), [("sample:ppo", True), ("greedy:ppo", False)])
+def test_a_prefix_and_an_argument_must_agree(name, greedy):
+    with pytest.raises(InputError, match=f"greedy={greedy} contradicts the prefix of {name}"):
+        load_agent(name, greedy=greedy)
+    assert load_agent(name, greedy=not greedy).greedy is not greedy
+
+
+def test_the_prefix_greedy_never_names_a_module():
     Path("greedy.py").write_text("def play(_, mask): return mask.argmax()")
-    assert (wins("greedy:play"), wins("greedy:ppo")) == (wins("greedy.py:play"), wins("ppo"))
+    assert (wins("greedy.py:play"), wins("greedy:ppo")) == (wins(lambda _, mask: mask.argmax()), wins("ppo"))
+    with pytest.raises(InputError, match="Unknown agent 'play'"):
+        load_agent("greedy:play")
     for name in ("greedy:heuristic", "sample:heuristic", "sample:greedy.py:play"):
         with pytest.raises(InputError, match="for a network"):
             load_agent(name)

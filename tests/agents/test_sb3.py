@@ -34,8 +34,11 @@ def test_a_model_without_masks_plays_its_best_legal_action(algorithm):
     masks[np.arange(200), best] = True
     assert agent.act_batch(observations, masks).tolist() == best.tolist()
     if algorithm in (DQN, QRDQN, ARS):
-        with pytest.raises(InputError, match="no policy to sample from"):
-            load_agent("sample:sb3:model.zip")
+        for given in ("sample:sb3:model.zip", "sb3:model.zip", model, agent, load_agent(model), agent.loaded_from):
+            with pytest.raises(InputError, match=f"a {algorithm.__name__} takes its best action, and has no policy"):
+                load_agent(given, greedy=None if given == "sample:sb3:model.zip" else False)
+    else:
+        assert not load_agent(agent, greedy=False).greedy
 
 
 @pytest.mark.filterwarnings("ignore:An illegal action")

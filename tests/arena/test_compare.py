@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -67,16 +68,16 @@ def test_a_lead_on_two_deals_proves_nothing():
 @pytest.mark.parametrize(
     ("words", "verdict"),
     [
-        ("heuristic random", "real: heuristic wins more than random"),
-        ("random heuristic", "real: heuristic wins more than random"),
+        ("heuristic random", r"real: in wins, heuristic is [\d.]+ points above random"),
+        ("random heuristic", r"real: in wins, random is [\d.]+ points below heuristic"),
         ("random heuristic", "drinks reward, heuristic is better"),
-        ("random heuristic --games 6", "No real difference shows in wins"),
+        ("random heuristic --games 6", "No real difference shows: in wins"),
         ("random heuristic --max-steps 2", "Every game was cut off"),
         ("random heuristic --max-steps 20", "Nobody wins a cut-off game"),
     ],
 )
 def test_the_verdict_names_the_better_agent_or_says_why_not(chupate, words, verdict):
-    assert verdict in chupate("compare", "--games", 1000, *words.split()).out
+    assert re.search(verdict, chupate("compare", "--games", 1000, *words.split()).out)
 
 
 def test_the_command_saves_what_the_function_finds(chupate, refused):

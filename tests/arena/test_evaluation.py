@@ -10,8 +10,8 @@ from table import card
 
 from chupate.agents import load_agent
 from chupate.arena import evaluate
-from chupate.arena.stats import ELO, Moments, bradley_terry, rate_with_intervals
-from chupate.arena.style import HABITS, count_habits
+from chupate.arena.habits import HABITS, count_habits
+from chupate.arena.stats import ELO, Moments, bootstrap_ratings, bradley_terry
 from chupate.envs import Game, InputError, Rules, load_record
 from chupate.envs.rules import match_winners
 
@@ -30,7 +30,7 @@ def test_ratings_recover_known_strengths_and_their_intervals_hold_them():
     for seed in range(100):
         won = np.triu(random.binomial(20, expit((truth[:, None] - truth) / ELO), (100, 4, 4)), 1)
         blocks = won + np.tril(20 - won.swapaxes(1, 2), -1)
-        ratings, intervals = rate_with_intervals(blocks, seed, resamples=300)
+        ratings, intervals = bootstrap_ratings(blocks, seed, resamples=300)
         assert ratings == pytest.approx(truth, abs=20)
         held += list((intervals[:, 0] <= truth) & (truth <= intervals[:, 1]))
     assert 0.91 <= np.mean(held) <= 0.98
@@ -40,7 +40,7 @@ def test_an_agent_that_never_wins_has_a_finite_rating_and_an_honest_interval():
     ratings = bradley_terry(np.array([[0, 500, 1000], [500, 0, 1000], [0, 0, 0]]))
     assert ratings[0] == pytest.approx(ratings[1])
     assert -2000 < ratings[2] < -500
-    (rating, _), ((low, high), _) = rate_with_intervals(np.tile([[0, 0], [5, 0]], (200, 1, 1)), seed=0)
+    (rating, _), ((low, high), _) = bootstrap_ratings(np.tile([[0, 0], [5, 0]], (200, 1, 1)), seed=0)
     assert low + 50 < rating < high - 50 < -300
     result = evaluate("heuristic", "random", Rules(max_steps=2), games=1000)
     assert (result.win_rate, result.cut_off, result.ci95[0]) == (0, 1000, 0)

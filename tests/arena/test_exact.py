@@ -188,7 +188,7 @@ def test_exploit_takes_the_best_method_that_applies(chupate, monkeypatch, words,
 
         return refuse
 
-    monkeypatch.setattr("chupate.cli.exploit.probe", stop("It chose search."))
+    monkeypatch.setattr("chupate.cli.exploit.by_search", stop("It chose search."))
     monkeypatch.setattr("chupate.cli.exploit.request_for", stop("It chose train."))
     Path("bots.py").write_text(BOTS)
     outcome = chupate("exploit", *words.split())

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
 
-from chupate.agents import AgentError, load_agent
+from chupate.agents import Agent, AgentError, load_agent
 from chupate.envs import InputError, decode
 from chupate.train import SingleSeatVecEnv
 
@@ -158,10 +158,10 @@ def test_assigning_np_random_fixes_the_opponents_too(make, opponent):
 
 @pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
 def test_an_opponents_answer_is_checked_and_blamed_on_it(make):
-    class Careless:
-        def act_batch(self, observations, masks):
+    class Careless(Agent):
+        def _choose(self, observations, masks):
             return masks.argmax(1) + 0.5
 
     with pytest.raises(AgentError, match=r"Careless returned \d+\.5"):
         for seed in range(20):
-            make(ID, players=4, opponents=Careless()).reset(seed=seed)
+            make(ID, players=4, opponents=Careless("Careless")).reset(seed=seed)

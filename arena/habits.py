@@ -1,20 +1,9 @@
-"""How an agent plays: how often it follows each traditional tip, out of its chances to."""
+"""How often an agent follows each traditional tip. Sets of cards or actions are the bits of an integer."""
 
 import numpy as np
 
-from ..envs.core.cards import (
-    CABALLOS,
-    CALL_OUT,
-    CARDS,
-    DECK_48,
-    DOSES,
-    REYES,
-    SIETES,
-    SOTAS,
-    ULTIMA,
-    actions_in,
-    cards_in,
-)
+from ..envs.core import cards
+from ..envs.core.cards import CABALLOS, CALL_OUT, CARDS, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
 from ..envs.core.engine import playable_on, suit_of
 from ..envs.core.observation import LAYOUT, View
 from ..support.compiled.jit import jit_entry, jit_inline
@@ -58,15 +47,15 @@ def _next_seat_leads(view: View) -> bool:
 
 @jit_entry
 def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> None:
-    """Add to counts[habit] = (times, chances). A chance is a decision where it could do so, or otherwise."""
+    """Add to counts[habit] = (times, chances). A chance is a decision with moves both for and against the habit."""
     for row in range(len(actions)):
-        view, legal = as_record(observations[row], LAYOUT), actions_in(masks[row])
+        view, legal = as_record(observations[row], LAYOUT), cards.actions_in(masks[row])
         free = 0 if view.debt else legal & DECK_48
         follows = (  # the actions that follow each habit, in the order of HABITS
             legal & DOSES if view.debt else 0,
             free & ~DOSES if free & DOSES else 0,
             free & ~SOTAS if free & SOTAS else 0,
-            _winning_reyes(cards_in(view.hand), free, view),
+            _winning_reyes(cards.cards_in(view.hand), free, view),
             free & (CABALLOS | SIETES) if _next_seat_leads(view) else 0,
             legal & 1 << ULTIMA,
             legal & 1 << CALL_OUT,
