@@ -1,6 +1,6 @@
 """Who is better at one table, and how sure that is. `evaluate` takes three steps:
 
-1. `load_agents` turns names, files and functions into agents.
+1. `load_agents` turns names, files and functions into agents. On a resume, it checks that they are the same ones.
 2. `play_deals` plays every deal once with the agent in each seat, and yields the games in chunks.
 3. `_summarize` averages each deal's games, and takes means and intervals over the deals, which are independent.
 """
@@ -12,7 +12,7 @@ import contextlib
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import NamedTuple, Unpack
+from typing import NamedTuple, TypeGuard, Unpack
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def evaluate(
             figure. Give agents by name, and guard a script with `if __name__ == "__main__":`.
         ray: Play on the Ray cluster at this address, with agents given by name. It changes no figure.
         concurrency: For a bot that waits: keep up to this many calls in flight, each from another deal, up to 1,024.
-            Every number gives the same figures. Without one the deals are the same, but the agents' chance is not.
+            All numbers give the same figures. With None, the deals are the same, but random agents draw differently.
         on_illegal: An illegal answer is to "raise", the default, give way to a "random" move, or "forfeit" the game.
         resume: A folder in which finished games are kept as they go. The same call carries on from there.
 
@@ -97,7 +97,7 @@ def schedule_for(
     per_deal: bool = False,
 ) -> Schedule:
     """The games that these arguments of `evaluate` ask for."""
-    agents_given = len(opponents) + 1 if isinstance(opponents, Sequence) and not isinstance(opponents, str) else None
+    agents_given = len(opponents) + 1 if _is_list(opponents) else None
     rules = Rules(players=agents_given or 2) if rules is None else checked_rules(rules)
     players, most = rules.players, MAX_GAMES_WITH_OUTCOMES if per_deal else MAX_GAMES
     if agents_given not in (None, players):
@@ -110,6 +110,10 @@ def schedule_for(
     return Schedule(rules, lineup, deals, seed_or_fresh(seed), matches, flag("fixed_order", fixed_order))
 
 
+def _is_list(opponents: Opponents) -> TypeGuard[Sequence[AgentLike]]:
+    return isinstance(opponents, Sequence) and not isinstance(opponents, str)
+
+
 def evaluate_each(
     candidates: Sequence[AgentLike],
     opponents: Opponents,
@@ -119,9 +123,9 @@ def evaluate_each(
     per_deal: bool,
 ) -> list[Result]:
     """Evaluate each candidate on the same deals. All are loaded before any of them plays."""
-    others = opponents if isinstance(opponents, Sequence) and not isinstance(opponents, str) else [opponents]
-    arguments = pick(schedule, "games", "matches", "seed", "fixed_order")
-    loaded = load_agents([*candidates, *others], schedule.rules, options, **arguments, compared=len(candidates) > 1)
+    others = opponents if _is_list(opponents) else [opponents]
+    resume_facts = pick(schedule, "games", "matches", "seed", "fixed_order") | {"compared": len(candidates) > 1}
+    loaded = load_agents([*candidates, *others], schedule.rules, options, **resume_facts)
     results: dict[int, Result] = {}
 
     def progress(done: int) -> None:
@@ -163,7 +167,7 @@ def _summarize(
         samples = _samples(played, bool(schedule.matches))
         totals.add(played, samples)
         if per_deal:
-            columns = (np.ascontiguousarray(samples[figure].T) for figure in ("wins", "glasses", "drinks"))
+            columns = (np.ascontiguousarray(samples[figure].T) for figure in ("wins", "glasses", "drinks_reward"))
             outcomes.append((played.seeds[::players], *columns, played.cut_off.reshape(-1, players).mean(1)))
         kept += [played.replay(game) for game in range(min(keep - len(kept), len(played.seeds)))]
     return Result(
@@ -185,7 +189,7 @@ def _samples(played: PlayedGames, matches: bool) -> dict[str, np.ndarray]:
     """For each figure of a `Standing`, (agents, samples): an independent one for each deal or group of matches."""
     players, won, glasses = played.rules.players, played.won, played.half_glasses / GLASS
     drinks = (glasses.sum(1, keepdims=True) - glasses) / (players - 1) - glasses
-    by_game = {"wins": won, "rewards": played.rewards, "glasses": glasses, "drinks": drinks}
+    by_game = {"wins": won, "rewards": played.rewards, "glasses": glasses, "drinks_reward": drinks}
     samples = {figure: played.per_deal(values) for figure, values in by_game.items()}
     for seat in range(players):
         samples[f"seat {seat}"] = played.per_deal(won & (np.arange(players) == seat)) * players
@@ -202,10 +206,10 @@ def _match_shares(played: PlayedGames, agent: int) -> np.ndarray:
     """
     players = played.rules.players
     match, deal, chair = np.ogrid[:players, :players, :players]
-    turn = (match - deal) % players  # the mano moves up one chair each game
+    rotation = (match - deal) % players  # that of each match's game on each deal: the mano moves up one chair a game
 
     def by_chair(values: np.ndarray) -> np.ndarray:
-        return values.reshape(-1, players, players, players)[:, deal, turn, (chair + turn) % players].sum(2)
+        return values.reshape(-1, players, players, players)[:, deal, rotation, (chair + rotation) % players].sum(2)
 
     winners = match_winners(by_chair(played.won), by_chair(played.half_glasses))
     chairs = by_chair(played.seating == agent) > 0
@@ -223,8 +227,8 @@ def _standing(agent: Agent, index: int, totals: Totals, players: int) -> Standin
         ci95=moments["wins"].rate_interval(),
         glasses=moments["glasses"].mean,
         glasses_ci95=glasses and (max(glasses[0], 0.0), glasses[1]),
-        drinks_reward=moments["drinks"].mean,
-        drinks_reward_ci95=moments["drinks"].interval(),
+        drinks_reward=moments["drinks_reward"].mean,
+        drinks_reward_ci95=moments["drinks_reward"].interval(),
         by_position=[seat.mean for seat in seats],
         by_position_ci95=[seat.rate_interval() for seat in seats],
         match_rate=matches.mean if matches else None,

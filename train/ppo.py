@@ -1,7 +1,9 @@
 """PPO for self-play, in the order in which it runs: rewards, advantages, loss, update.
 
 Run this file to train an agent; `python train/ppo.py --help` lists the settings. To change the method, subclass
-`SelfPlayPPO` and pass `--algorithm file.py:Class`. The loop that plays the tables and calls it is in self_play.py.
+`SelfPlayPPO` and pass `--algorithm file.py:Class`.
+
+The command reads its inputs in training.py, and process.py makes the model. The loop in self_play.py then calls it.
 """
 
 import sys
@@ -65,6 +67,7 @@ class SelfPlayPPO(SelfPlay):
         """What every seat is paid at each step of a `rollout`, (steps, tables, players), in the unit of the values."""
         rewards = rollout.rewards.clone()
         if self.settings.offence_cost:
+            # Saying "chúpate dos" is an offence, and so is silence on the way to one's last card.
             offends = (rollout.actions == SAY_DOS) | ((rollout.actions == SILENT) & rollout.action_masks[..., ULTIMA])
             rewards[offends, rollout.seats[offends]] -= self.settings.offence_cost
         return rewards / self.settings.value_unit
@@ -104,14 +107,14 @@ class SelfPlayPPO(SelfPlay):
         clipped = ratio.clamp(1 - clip, 1 + clip)
         policy_loss = -torch.minimum(batch.advantages * ratio, batch.advantages * clipped).mean()
 
-        values = batch.values
+        values, value_loss = batch.values, torch.zeros(())
+        if self._has_privileged_critic:  # it gave the `old_values`, so only its values are clipped
+            value_loss = mse_loss(values, batch.returns)
+            values = run_critic(self.network, batch.states, values.detach())
         if self.clip_range_vf is not None:
             max_change = self.clip_range_vf(self._current_progress_remaining)
             values = batch.old_values + (values - batch.old_values).clamp(-max_change, max_change)
-        value_loss = mse_loss(values, batch.returns)
-        if self._has_critic:
-            informed = run_critic(self.network, batch.states, batch.values.detach())
-            value_loss = value_loss + mse_loss(informed, batch.returns)
+        value_loss = value_loss + mse_loss(values, batch.returns)
 
         entropy = batch.entropy.mean()
         self.log("policy_loss", policy_loss)

@@ -108,7 +108,7 @@ def _run_process(
         ranks.barrier("the first rollout")
 
         recorder = None
-        if eval_opponent is not None:
+        if eval_opponent is not None:  # on rank 0
             folder = folder or stack.enter_context(open_run(settings, resume))
             classes = {"network": learner.architecture.get("class"), "algorithm": algorithm_name}
             folder.begin(settings, inputs, {option: name for option, name in classes.items() if name}, derived)

@@ -23,10 +23,10 @@ class SelfPlay(SB3Model):
     """
 
     def learn(self, run: Run, *unused: object, **also_unused: object) -> "SelfPlay":  # type: ignore[override]
-        """Train until the budget is spent or the run is stopped. `train()` calls this."""
+        """Train until the budget is spent or the run is stopped. process.py calls this, on every rank."""
         if not isinstance(run, Run):
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
-        with self._workers_running(run.opponents.named), run.callbacks.training():
+        with self._learning(run.opponents.named), run.callbacks.training():
             run.start()
             while not self._is_over():
                 if not self._collect_rollout(run):
@@ -43,7 +43,7 @@ class SelfPlay(SB3Model):
         return self
 
     def _is_over(self) -> bool:
-        stopping, is_spent = np.any(self._vote("the end", (self.stopping, self.progress >= 1)), 0)
+        stopping, is_spent = np.any(self._sync_ranks("the end", (self.stopping, self.progress >= 1)), 0)
         self.stopping |= bool(stopping)
         return bool(stopping or is_spent)
 
@@ -52,7 +52,7 @@ class SelfPlay(SB3Model):
     def _collect_rollout(self, run: Run) -> bool:
         """Play `n_steps` decisions at every table into `rollout_buffer`. Returns whether the callbacks go on."""
         run.callbacks.on_rollout_start()
-        self._vote("a rollout", None)
+        self._sync_ranks("a rollout")
         # The schedules see the progress before this rollout, so that the last update still has a learning rate.
         self._current_progress_remaining = 1 - self.progress
         steps = self.n_steps
@@ -62,14 +62,15 @@ class SelfPlay(SB3Model):
         self.policy.set_training_mode(False)
         self.workers.collect(self._play, steps, opponents, self.rollouts)
         self.rollouts += 1
-        return all(self._vote("the callbacks' answer", run.callbacks.on_steps()))
+        goes_on = run.callbacks.count_steps()  # it moves `num_timesteps` on, and calls `on_step` for each step
+        return all(self._sync_ranks("the callbacks' answer", goes_on))
 
     def _play(self, worker: RolloutWorker) -> None:
         """One worker's tables. The worker moves for the opponents, and asks here for the learner's moves."""
         for seen in worker.steps():
             logits, values = worker.infer(self.network, seen)
             actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
-            if self._has_critic and len(values):
+            if self._has_privileged_critic and len(values):
                 with torch.no_grad():
                     states, estimates = (torch.from_numpy(array).to(self.device) for array in (seen.states, values))
                     values = run_critic(self.network, states, estimates).cpu().numpy()
@@ -96,8 +97,8 @@ class SelfPlay(SB3Model):
     def _backward(self, loss_of: Callable[[Minibatch], tuple[Tensor, float]], minibatch: MinibatchIndices) -> float:
         """Give the optimiser's weights the gradient of a minibatch's mean loss, over all the workers and processes.
 
-        `loss_of` takes one worker's rows, and returns their mean loss and a mean statistic. This returns the mean of
-        that statistic over the minibatch.
+        `loss_of` takes one worker's rows, and returns their mean loss and a statistic, such as PPO's KL divergence.
+        This returns the mean of that statistic over the minibatch.
         """
 
         def with_auxiliary_loss(batch: Minibatch) -> tuple[Tensor, float]:

@@ -20,7 +20,7 @@ from ...envs.rules import Rules
 from ...support.seeds import child_seeds
 from .executor import TICK, Executor
 from .options import Options
-from .player import GamePlayer, GameTask, PlayedGames, concatenate, uses_mps
+from .player import GameRunner, GameTask, PlayedGames, concatenate, uses_mps
 from .resuming import WorkLog
 
 GAMES_PER_CHUNK = 2048
@@ -89,7 +89,7 @@ def play_deals(
         worth_processes=is_slow and schedule.games > 2 * GAMES_PER_SLOW_TASK and options.cores > 1,
         threads=options.concurrency or (options.cores if is_thread_safe else 1),
         stop_timeout=None if all(agent.contract.trusted for agent in agents) else _STOP_TIMEOUT,
-        tick=counter.add,
+        tick=counter.add,  # with no games to add, it only reports the count
     )
 
     def tasks() -> Iterator[GameTask]:
@@ -117,16 +117,17 @@ def play_deals(
             results = executor.map(_play_in_worker, tasks(), on_done)
         else:
             pool = playout_threads if options.cores > 1 else None
-            player = GamePlayer(log, counter.add, executor.stopping, pool, bool(options.concurrency))
-            results = executor.map(player.play, tasks())
+            runner = GameRunner(log, counter.add, executor.stopping, pool, bool(options.concurrency))
+            results = executor.map(runner.play, tasks())
         with contextlib.closing(results):
+            # Join the tasks of each chunk again, so that sums are taken over the same games however they were split.
             while parts := list(itertools.islice(results, math.ceil(schedule.chunk_size / task_size))):
                 yield concatenate(parts) if len(parts) > 1 else parts[0]
                 counter.add(report_now=True)
 
 
 def _play_in_worker(task: GameTask) -> PlayedGames:
-    return GamePlayer().play(task)
+    return GameRunner().play(task)
 
 
 class _GameCounter:

@@ -76,7 +76,8 @@ class PlayedGames:
     def per_deal(self, values: np.ndarray) -> np.ndarray:
         """(agents, deals): the mean of (games, players) values over the seats that each agent took in each deal."""
         seats, players = self.seating == np.arange(len(self.names))[:, None, None], self.rules.players
-        return (values * seats).reshape(len(seats), -1, players**2).sum(2) / (seats[:, :1].sum(2) * players)
+        seats_per_deal = seats[:, :1].sum(2) * players  # those of its first game, in each rotation
+        return (values * seats).reshape(len(seats), -1, players**2).sum(2) / seats_per_deal
 
     def replay(self, index: int) -> tuple[Game, list[str]]:
         """One game, and the name in each seat. Call it only once play has ended or failed."""
@@ -122,7 +123,7 @@ class GameTask(Task):
 
 
 @dataclass
-class GamePlayer:
+class GameRunner:
     """Plays tasks, on any number of threads at once."""
 
     log: WorkLog = field(default_factory=WorkLog)
@@ -155,9 +156,9 @@ class GamePlayer:
             call = (lambda: self._mps_thread.submit(act).result()) if on_mps[index] else act
             lock = contextlib.nullcontext() if _may_overlap(agent.agent) else self._lock
             with _showing_position(played, games[rows]), lock:
-                chosen = answers.next(agent.contract, len(rows), call)
+                chosen = answers.replay_or_ask(agent.contract, len(rows), call)
             legal = chosen != ILLEGAL
-            played.illegal[index] += len(rows) - legal.sum(), len(rows)
+            played.illegal[index] += [len(rows) - legal.sum(), len(rows)]
             counted = slice(None) if legal.all() else legal  # a slice copies nothing
             count_habits(observations[counted], masks[counted], chosen[counted], played.habits[index])
             return chosen

@@ -96,7 +96,7 @@ class Answers:
         self._given: list[np.ndarray] = []
         self._unsaved_seconds = 0.0
 
-    def next(self, contract: Contract, rows: int, ask: Callable[[], np.ndarray]) -> np.ndarray:
+    def replay_or_ask(self, contract: Contract, rows: int, ask: Callable[[], np.ndarray]) -> np.ndarray:
         """The answers to the next call. In an unfinished task, an agent with state is asked again, to rebuild it."""
         known, self._logged = self._logged[:rows], self._logged[rows:]
         is_stateless = not (contract.seeded or contract.remembers)

@@ -1,7 +1,8 @@
 """A built-in network's features, kept from the rollout so that the update need not compute them again.
 
-That saves a twentieth to an eighth of the training time. The filter of memory-1 learns meanwhile, so its layers learn
-from the features that they played on.
+A built-in network first turns an observation into features, with no gradient, and then runs its layers on them. Doing
+the first step once saves a twentieth to an eighth of the training time. In memory-1 the features depend on a filter
+that is trained too, so the update sees them as they were in the rollout.
 """
 
 import numpy as np

@@ -19,8 +19,8 @@ from .feature_cache import MAX_CACHED, FeatureCache
 
 LEARNER = -1
 
-# Tables are dealt afresh after this many steps. A resumed run gets its games back by replaying the actions since.
-STEPS_PER_DEAL = 512
+# A resumed run gets its games back by replaying the actions since the tables were seeded, so they are seeded often.
+STEPS_PER_SEED = 512
 
 
 class Decisions(NamedTuple):
@@ -47,22 +47,22 @@ class RolloutWorker:
     def _stream(self, use: Stream, number: int) -> np.random.Generator:
         return self._settings.stream(use, self.index, number)
 
-    def restore(self, deal: int, actions: Sequence[np.ndarray] | np.ndarray) -> None:
-        """Go to the position after these actions, counted from the worker's given deal."""
-        seed = seed_from(self._stream(Stream.DEALS, deal))
+    def restore(self, reseeds: int, actions: Sequence[np.ndarray] | np.ndarray) -> None:
+        """Deal the tables from the worker's seed number `reseeds`, and play these actions."""
+        seed = seed_from(self._stream(Stream.DEALS, reseeds))
         self._tables = Tables(self._rules, self._count, seed, self._settings.reward)
-        self.deal, self.batch = deal, self._tables.reset()
-        self._since_deal: list[np.ndarray] = []
+        self.reseeds, self.batch = reseeds, self._tables.reset()
+        self._since_seeding: list[np.ndarray] = []
         self._game_returns, self._game_lengths = np.zeros(self._count), np.zeros(self._count, int)
         for step in actions:
             self._advance(step)
 
-    def actions_since_deal(self) -> np.ndarray:
-        return np.array(self._since_deal, np.int8).reshape(-1, self._count)
+    def actions_since_seeding(self) -> np.ndarray:
+        return np.array(self._since_seeding, np.int8).reshape(-1, self._count)
 
     def start(self, buffer: Rollout[np.ndarray], opponents: Sequence[Agent], rollout: int, keep_features: bool) -> None:
-        if len(self._since_deal) >= STEPS_PER_DEAL:
-            self.restore(self.deal + 1, [])
+        if len(self._since_seeding) >= STEPS_PER_SEED:
+            self.restore(self.reseeds + 1, [])
         self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
         capacity = buffer.seats[:, self.columns].size if keep_features and buffer.seats.size <= MAX_CACHED else 0
         self.cache = self.cache if self.cache.capacity == capacity else FeatureCache(capacity)
@@ -119,7 +119,7 @@ class RolloutWorker:
 
     def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self.batch = self._tables.step(actions)
-        self._since_deal.append(actions.astype(np.int8))
+        self._since_seeding.append(actions.astype(np.int8))
         self._game_returns += self.batch.rewards[:, self._settings.learner_seat]
         self._game_lengths += 1
         ended = np.flatnonzero(_dones(self.batch))

@@ -77,18 +77,18 @@ class Workers:
         for worker in self:
             worker.start(self.buffer, opponents, rollout, keep_features=self._safe.network)
         self._map(play, self._workers, self._safe.opponents)
-        self._played = inputs_checksum(self.buffer) if self._safe.network else None, self.buffer.is_learner.copy()
+        self._unedited = inputs_checksum(self.buffer) if self._safe.network else None, self.buffer.is_learner.copy()
 
     def rewind(self) -> None:
         """Take back the last rollout's moves."""
         for worker in self:
-            worker.restore(worker.deal, worker.actions_since_deal()[: -self.buffer.buffer_size])
+            worker.restore(worker.reseeds, worker.actions_since_seeding()[: -self.buffer.buffer_size])
 
     # Learning
 
     def start_update(self) -> None:
         """Gather what every process has to learn from, once a user's code has had its chance to edit the buffer."""
-        buffer, (checksum, was_learner) = self.buffer, self._played
+        buffer, (checksum, was_learner) = self.buffer, self._unedited
         if checksum and (checksum != inputs_checksum(buffer) or (buffer.trainable & ~was_learner).any()):
             for worker in self:
                 worker.cache.count = 0  # its features are not those of these rows

@@ -68,6 +68,7 @@ class Facts(BaseModel):
     n_updates: NonNegativeInt = 0
     seconds: NonNegativeFloat
     deal: NonNegativeInt
+    """How often the tables have been seeded anew."""
     metrics: list[dict[str, int | float]]
     updates: list[dict[str, int | float]] = []
     assigned: dict[str, JsonValue] = {}
@@ -213,7 +214,7 @@ class Saver:
 
     def process_state(self, own: OwnState) -> ProcessState:
         workers = self._model.workers
-        games = {f"{_WORKER}/{worker.index}": torch.from_numpy(worker.actions_since_deal()) for worker in workers}
+        games = {f"{_WORKER}/{worker.index}": torch.from_numpy(worker.actions_since_seeding()) for worker in workers}
         return ProcessState(own, games, self._callbacks.steering)
 
     def save(self, folder: RunFolder, states: list[ProcessState]) -> None:
@@ -233,7 +234,7 @@ class Saver:
             rollouts=model.rollouts,
             n_updates=vars(model)["_n_updates"],
             seconds=model.seconds,
-            deal=next(iter(model.workers)).deal,
+            deal=next(iter(model.workers)).reseeds,
             metrics=self.rows,
             updates=self.updates,
             assigned=states[0].own.assigned,

@@ -6,7 +6,7 @@ import math
 import numbers
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 from pydantic import JsonValue
@@ -29,8 +29,6 @@ from .assignments import ASSIGNABLE, SCHEDULE, checked_assignment, class_body_as
 from .policy import NetworkPolicy
 from .vec_env import SingleSeatVecEnv
 
-Vote = TypeVar("Vote")
-
 
 class SB3Model(BaseAlgorithm):
     """What `SelfPlay` holds, apart from its loop."""
@@ -39,7 +37,7 @@ class SB3Model(BaseAlgorithm):
     predict, dump_logs = MaskablePPO.predict, MaskablePPO.dump_logs
 
     def __init__(self, settings: Settings, network: nn.Module) -> None:
-        self.settings, self.value_unit = settings, settings.value_unit  # a zip holds the second
+        self.settings, self.value_unit = settings, settings.value_unit  # SB3's zips hold the unit, and no settings
         self.workers = Workers(settings, reads_history(network), CURRENT_RANKS.get(Ranks()))
         # It tells callbacks the spaces and the number of tables, and is never stepped: the workers play.
         placeholder = SingleSeatVecEnv(
@@ -65,7 +63,7 @@ class SB3Model(BaseAlgorithm):
         self.assigned: dict[str, JsonValue] = {}
         """What a subclass or a callback has given each of SB3's attributes, in the order of the last assignments."""
         self.assignment_count = 0
-        self._has_critic = has_critic(network)
+        self._has_privileged_critic = has_critic(network)
         self._metrics: dict[str, list[float]] = collections.defaultdict(list)
         self._built_in_attributes = {*vars(self), "_built_in_attributes"}
         for name, value in class_body_assignments(type(self)).items():
@@ -132,8 +130,8 @@ class SB3Model(BaseAlgorithm):
             self.logger.record(f"train/{name}", float(np.mean(sorted(values))))  # threads add them in any order
 
     @contextlib.contextmanager
-    def _workers_running(self, opponents: Sequence[Agent]) -> Iterator[None]:
-        """Start the clocks of SB3, and decide, once, what may run on several threads."""
+    def _learning(self, opponents: Sequence[Agent]) -> Iterator[None]:
+        """Start SB3's clocks and the workers' threads, which get only the parts of this run that are thread-safe."""
         self._setup_learn((self.settings.steps or math.inf) - self.num_timesteps, [], reset_num_timesteps=False)  # type: ignore[arg-type]
         methods = [getattr(self, name) for name in ("loss", "log") if hasattr(self, name)]
         safe = ThreadSafe(
@@ -144,17 +142,17 @@ class SB3Model(BaseAlgorithm):
         with self.workers.running(self.threads, safe), self.workers.ranks.averaging_every_step():
             yield
 
-    def _vote(self, purpose: str, vote: Vote) -> list[Vote]:
-        """Every rank's `vote`. Where the ranks have assigned different numbers to an attribute, all take rank 0's."""
-        votes, assigned = zip(*self.workers.ranks.all_gather(purpose, (vote, self.assigned)), strict=True)
+    def _sync_ranks(self, purpose: str, message: object = None) -> list[Any]:
+        """Give every rank the hyperparameters that rank 0 has been assigned. Returns each rank's `message`."""
+        messages, assigned = zip(*self.workers.ranks.all_gather(purpose, (message, self.assigned)), strict=True)
         for name, value in assigned[0].items() if self.process_index else ():
             if value != SCHEDULE and (name, value) not in self.assigned.items():
                 setattr(self, name, value)
-        return list(votes)
+        return list(messages)
 
     def _update_learning_rate(self, optimizers: list[Optimizer] | Optimizer) -> None:
         """A group of weights that a subclass added with its own rate keeps that rate's ratio to the network's."""
-        self._vote("the learning rate", None)  # and whatever else has been assigned since the rollout
+        self._sync_ranks("the learning rate")  # and whatever else has been assigned since the rollout
         optimizer = self.policy.optimizer
         for group in optimizer.param_groups[1:]:
             group.setdefault("lr_ratio", group["lr"] / optimizer.defaults["lr"])

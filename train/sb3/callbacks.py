@@ -74,7 +74,7 @@ class Callbacks:
             vars(model)["_total_timesteps"] = round(model.num_timesteps / model.progress)
         self._call("on_rollout_start")
 
-    def on_steps(self) -> bool:
+    def count_steps(self) -> bool:
         """Count the steps of the rollout just played, and call `on_step` for each. Returns whether all go on."""
         model = self._model
         shares = model.workers.ranks.all_gather("the steps", model.rollout_buffer.is_learner.sum(1))
