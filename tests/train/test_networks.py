@@ -1,6 +1,7 @@
 """Our network as a torch module, and a user's own in its place."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from training import TINY, weights
 
 from chupate.agents import Network, load_agent
 from chupate.envs import Game, InputError, Tables
-from chupate.train import Settings, train
+from chupate.train import SelfPlayPPO, Settings, train
 
 SHORT = {"steps": 4096, "tables": 128, "batch_size": 512, "eval_games": 20}
 
@@ -74,6 +75,17 @@ def test_ones_own_network_trains_resumes_and_loads(kind):
     assert kind is Ordinary or agent.network.peek.weight[0, 829:].any()
     with pytest.raises(InputError, match=rf"'{kind.__name__}'.*network="):
         load_agent("run")
+
+
+def test_the_value_clip_is_around_the_critic_that_gave_the_old_values():
+    class AlwaysClipped(SelfPlayPPO):
+        clip_range_vf = 0.1
+
+        def loss(self, batch):
+            return super().loss(replace(batch, old_values=batch.old_values + 100))
+
+    network = train(Settings(**SHORT, out="run"), network=Peeking, algorithm=AlwaysClipped).network
+    assert not network.peek.weight.any()
 
 
 def test_init_puts_its_weights_into_ones_own_class_or_refuses():
