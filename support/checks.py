@@ -31,12 +31,17 @@ class WrittenFloat(float):
         self.text = text
 
 
+def python_scalar(value: object) -> object:
+    """Python's number or bool for NumPy's. Any other value stays as it is."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def brief(value: object) -> str:
     """A value's repr, cut short if it is huge."""
     shortener = reprlib.Repr()
     shortener.maxstring = shortener.maxother = 80
     try:
-        return shortener.repr(value.item() if isinstance(value, np.generic) else value)
+        return shortener.repr(python_scalar(value))
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return "a huge number"
 
@@ -66,7 +71,7 @@ def as_count(name: str, value: object) -> object:
     """An int for a float such as 1e6, or for text that `read_count` takes. What is no count is left to the caller."""
     if isinstance(value, str | WrittenFloat):
         return read_count(name, value if isinstance(value, str) else value.text)
-    value = value.item() if isinstance(value, np.generic) else value
+    value = python_scalar(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -112,8 +117,7 @@ def suggest(word: object, known: Iterable[str]) -> str:
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}." if known else ""
 
 
-def one_of(what: str, word: object, known: Iterable[str]) -> str:
-    known = list(known)
+def one_of(what: str, word: object, known: Collection[str]) -> str:
     if not isinstance(word, str) or word not in known:
         raise InputError(f"Unknown {what} {brief(word)}. {suggest(word, known)}")
     return word

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, ValidationError
 from pydantic_core import ErrorDetails
 
-from .checks import InputError, as_count, brief, flag, suggest
+from .checks import InputError, as_count, brief, flag, python_scalar, suggest
 
 MAX_LISTED = 64
 
@@ -17,13 +16,9 @@ def checked_by(check: Callable[[str, Any], Any]) -> BeforeValidator:
     return BeforeValidator(lambda value, info: check(info.field_name, value))
 
 
-def _as_number(name: str, value: object) -> object:
-    return value.item() if isinstance(value, np.generic) else value
-
-
 Count = Annotated[int, Strict(), checked_by(as_count)]
 """A whole number, also as 1e6 or "100k"."""
-Number = Annotated[float, Strict(), checked_by(_as_number)]
+Number = Annotated[float, Strict(), BeforeValidator(python_scalar)]
 Flag = Annotated[bool, checked_by(flag)]
 
 

@@ -2,14 +2,13 @@
 
 import copy
 import inspect
+import json
 import sys
 from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import Any, TypeVar
 
-import numpy as np
-
-from ..checks import InputError, WrittenFloat, brief, suggest
+from ..checks import InputError, WrittenFloat, brief, python_scalar, suggest
 
 Arguments = dict[str, Any]
 Instance = TypeVar("Instance")
@@ -97,13 +96,10 @@ def _is_plain(value: Any) -> bool:
         return all(map(_is_plain, value))
     if type(value) is dict:
         return all(type(key) is str and _is_plain(item) for key, item in value.items())
-    return type(_plain(value)) in (bool, int, float, str) and value == value  # NaN would never equal its saved copy
+    is_scalar = type(python_scalar(value)) in (bool, int, float, WrittenFloat, str)
+    return is_scalar and value == value  # NaN would never equal its saved copy
 
 
-def _plain(value: Any) -> object:
+def _plain(value: object) -> object:
     """The value with lists for tuples, and Python's scalars for NumPy's."""
-    if type(value) in (list, tuple):
-        return [*map(_plain, value)]
-    if type(value) is dict:
-        return {key: _plain(item) for key, item in value.items()}
-    return value.item() if isinstance(value, np.generic) else float(value) if type(value) is WrittenFloat else value
+    return json.loads(json.dumps(value, default=python_scalar))
