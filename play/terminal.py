@@ -88,12 +88,11 @@ class Terminal:
         self._print(sentence(line, self._language, self._match.names, HOST), style)
 
     def _print_new_lines(self) -> None:
-        news = [line for number, line in self._match.lines_for(HOST) if number >= self._lines_printed]
-        self._lines_printed = self._match.line_count
-        for line in news:
+        for _, line in self._match.lines_for(HOST, since=self._lines_printed):
             if line.key == "new_game":
                 self._print("")
             self._say(line, "bold" if line.key in ("new_game", "wins", "takes_match", "shares_match") else None)
+        self._lines_printed = self._match.line_count
 
     @property
     def _scene(self) -> Scene:
@@ -158,8 +157,8 @@ class Terminal:
 
     def _ask(self) -> None:
         """Read lines until one changes the game."""
-        match, position = self._match, (self._match.game, len(self._match.game.history))
-        while match is self._match and position == (match.game, len(match.game.history)):
+        match, position = self._match, self._match.position
+        while match is self._match and match.position == position:
             typed = clean_text(input("> ")[:MAX_INPUT])
             if not sys.stdin.isatty():
                 self._print(typed)

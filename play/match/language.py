@@ -3,12 +3,11 @@
 import functools
 import tomllib
 from collections.abc import Mapping, Sequence
-from importlib import resources
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 from ...envs.core.cards import DRAW, NAME_SUIT, SILENT, SUITS, rank_of, suit_of
 from ...envs.render.scene import Scene
-from ...support.checks import one_of
 from .story import Line
 
 Language = Literal["en", "es"]
@@ -18,7 +17,7 @@ Json = bool | float | str | Sequence["Json"] | Mapping[str, "Json"] | None
 
 @functools.cache
 def words(language: str) -> dict[str, Any]:
-    file = resources.files("chupate.play.match") / "words" / f"{one_of('language', language, LANGUAGES)}.toml"
+    file = Path(__file__).with_name("words") / f"{language}.toml"
     return tomllib.loads(file.read_text(encoding="utf-8"))
 
 

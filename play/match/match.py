@@ -18,7 +18,7 @@ from ...support.checks import InputError, whole
 from ...support.compiled.ops import listed
 from ...support.seeds import MAX_SEED, child_seeds, keyed_seeds, seed_or_secret
 from .seats import HOST, MAX_NAME, MAX_TALK, NAMES, ScriptedSpeech, Seat, clean_name, clean_text, has_word
-from .story import Line, Refusal, Score, opening, question_to, tell, why_not
+from .story import Line, Refusal, Score, opening, question_to, tell, why_illegal
 
 MAX_LINES = 200
 _DEALS, _BOTS, _ORDERS = range(3)  # spawn keys, each for an independent stream from the seed
@@ -146,10 +146,10 @@ class Match:
     def why_not(self, action: int, seat: int = HOST) -> Line | None:
         """Why a person may not play a card, name a suit or draw now. None if they may."""
         if self.game.seat != seat or self.game.over:
-            return why_not(self.game, seat, action)
+            return Line("why_game_over" if self.game.over else "why_not_your_turn")
         if self.waiting not in _OWN_MOVE:
             return Line("why_not_now")
-        return None if action in self.game.legal_actions() else why_not(self.game, seat, action)
+        return None if action in self.game.legal_actions() else why_illegal(self.game, action)
 
     def may_say_ultima_early(self, seat: int = HOST) -> bool:
         waiting = self.waiting_for(seat)
@@ -157,10 +157,11 @@ class Match:
             self.rules.speech and waiting in ("card", "suit") and len(self.game.hand(seat)) == 1 + (waiting == "card")
         )
 
-    def lines_for(self, seat: int) -> list[tuple[int, Line]]:
-        """The latest lines that a seat may read, each with its number."""
+    def lines_for(self, seat: int, since: int = 0) -> list[tuple[int, Line]]:
+        """The latest lines that a seat may read, each with its number, from the one numbered `since`."""
         numbered = enumerate(self.lines, self.line_count - len(self.lines))
-        return [(number, line) for number, line in numbered if not line.secret or line.seat == seat]
+        latest = [(number, line) for number, line in numbered if number >= since]
+        return [(number, line) for number, line in latest if not line.secret or line.seat == seat]
 
     def history_for_hint(self, seat: int = HOST) -> History:
         """All that a hint may be worked out from. Call `note_hint` before it is shown."""

@@ -173,10 +173,8 @@ def question_to(game: Game) -> Line:
     return Line(f"ask_{key}", cards=(game.top,), suit=game.suit, count=game.debt)
 
 
-def why_not(game: Game, seat: int, action: int) -> Line:
-    """Why the engine does not let a seat take an action now."""
-    if game.over or game.seat != seat:
-        return Line("why_game_over" if game.over else "why_not_your_turn")
+def why_illegal(game: Game, action: int) -> Line:
+    """Why the engine does not let the seat to act take an action."""
     if game.question == "suit":
         return Line("why_name_a_suit")
     if game.question == "drawn_card":
@@ -185,7 +183,7 @@ def why_not(game: Game, seat: int, action: int) -> Line:
         return Line("why_not_now")
     if action == DRAW:
         return Line("why_must_play")
-    if action not in game.hand(seat):
+    if action not in game.hand(game.seat):
         return Line("why_not_held")
     if game.debt:
         return Line("why_debt", count=game.debt)

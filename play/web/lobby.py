@@ -54,9 +54,7 @@ class Lobby:
         room = self._rooms.get(match_id)
         if room is None or room.closed:
             room = self._admit(self._load(match_id, secret))
-        _check_secret(secret, room.saved)
-        if invitation != (secret == room.saved.invitation):
-            raise HTTPException(404, "lost")
+        _check_secret(secret, [room.saved.invitation] if invitation else room.saved.secrets)
         room.last_used = time.monotonic()
         return room, -1 if invitation else room.saved.secrets.index(secret)
 
@@ -70,12 +68,12 @@ class Lobby:
             raise HTTPException(404, "lost")
         try:
             saved = SavedMatch.read(file)
-            _check_secret(secret, saved)
+            _check_secret(secret, [saved.invitation, *saved.secrets])
             if missing := sorted(set(saved.opponents) - set(self._agents)):
                 print(printable(f"The match in {file} needs --opponents {' '.join(missing)}"), file=sys.stderr)
                 raise HTTPException(410, "lacks_bot")
             return Room(match_id, saved, self._agents, self.folder)
-        except (InputError, OSError, LookupError, TypeError, StopIteration) as error:  # the last three: a bad event
+        except (InputError, OSError, LookupError, TypeError) as error:  # the last two: a bad event
             print(printable(f"The match in {file} cannot go on: {error}"), file=sys.stderr)
             raise HTTPException(410, "damaged") from None
 
@@ -93,6 +91,6 @@ class Lobby:
         return new
 
 
-def _check_secret(secret: str, saved: SavedMatch) -> None:
-    if not any(secrets.compare_digest(secret.encode(), ours.encode()) for ours in (*saved.secrets, saved.invitation)):
+def _check_secret(secret: str, known: list[str]) -> None:
+    if not any(secrets.compare_digest(secret.encode(), ours.encode()) for ours in known):
         raise HTTPException(404, "lost")

@@ -70,8 +70,7 @@ def table_view(match: Match, seat: int, language: str, since: int = 0) -> dict[s
         "result": [{"key": line.key, "text": say(line)} for line in score.result],
         "lines": [
             {"number": number, "key": line.key, "seat": line.seat, "count": line.count, "text": say(line)}
-            for number, line in match.lines_for(seat)[-LINES_SENT:]
-            if number >= since
+            for number, line in match.lines_for(seat, since)[-LINES_SENT:]
         ],
         "seed": str(match.seed) if waiting == "over" else None,  # any sooner, it would reveal the hands
     }
