@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from .errors import run_and_explain
         from .progress import divert_output
 
-        status = run_and_explain(name, lambda: importlib.import_module(f".{name}", __name__).main(rest))
+        status = run_and_explain(name, lambda: _run(name, rest))
         if sys.stdout:
             sys.stdout.flush()  # so that a closed pipe raises here, and not as Python exits
         if arguments is None:
@@ -68,3 +68,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+
+
+def _run(name: str, arguments: Sequence[str]) -> int | None:
+    """Each command's module has its `Options`, and a `main` that takes them with the names of those that were typed."""
+    from .options import parse
+
+    command = importlib.import_module(f".{name}", __name__)
+    return command.main(*parse(command.Options, name, arguments))

@@ -1,11 +1,9 @@
 """chupate agents"""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..agents.loading import BUILT_IN
 from ..support.formats import Grid
-from .options import parse
 from .output import print_result
 
 _OTHERS = {
@@ -23,6 +21,5 @@ class Options:
     """List the built-in agents, and the ways to name one's own."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    parse(Options, "agents", arguments)
+def main(options: Options, typed: set[str]) -> None:
     print_result("text", [Grid(["Built in", ""], [*BUILT_IN.items()]), Grid(["Your own", ""], [*_OTHERS.items()])])

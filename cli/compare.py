@@ -1,6 +1,5 @@
 """chupate compare"""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import tyro
 
 from ..arena.comparison import compare
-from .options import ArenaOptions, parse, read_agents, seated_against
+from .options import ArenaOptions, read_agents, seated_against
 from .output import save_and_show
 
 
@@ -28,9 +27,8 @@ class Options(ArenaOptions):
     """Keep the opponents in the listed order round the table. The deal still rotates."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "compare", arguments)
+def main(options: Options, typed: set[str]) -> None:
     a, b, *others = read_agents([options.a, options.b, *options.against], options.network)
-    against, rules = seated_against(others, options.rules, arguments)
+    against, rules = seated_against(others, options.rules, typed)
     play = partial(compare, a, b, against, rules, options.games, options.seed, fixed_order=options.fixed_order)
     save_and_show(partial(play, **options.keywords), "games", options, ["comparison.json", "comparison.csv"])

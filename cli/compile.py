@@ -4,7 +4,7 @@ import contextlib
 import io
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,7 +17,6 @@ from ..envs.trees import tree
 from ..support.checks import InputError
 from ..support.compiled.cache import CacheWarning, folder_in_use
 from ..support.jobs import Failure, Job, run_jobs
-from .options import parse
 from .progress import progress_bar
 
 
@@ -32,8 +31,7 @@ class Options:
     """How many processes compile at once. By default, one for each core."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "compile", arguments)
+def main(options: Options, typed: set[str]) -> None:
     if numba.config.DISABLE_JIT:
         raise InputError("NUMBA_DISABLE_JIT is set, so nothing is compiled. Unset it.")
     folder = folder_in_use()

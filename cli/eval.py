@@ -1,6 +1,5 @@
 """chupate eval"""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -9,7 +8,7 @@ import tyro
 
 from ..arena.evaluation import MAX_KEPT, evaluate
 from ..support.checks import InputError, whole
-from .options import ArenaOptions, given, parse, read_agents, seated_against
+from .options import ArenaOptions, read_agents, seated_against
 from .output import save_and_show
 
 FILES = "result.json", "result.csv"
@@ -34,16 +33,15 @@ class Options(ArenaOptions):
     """Keep the agents in the listed order round the table. The deal still rotates."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "eval", arguments)
+def main(options: Options, typed: set[str]) -> None:
     if len(options.agents) < 2:
         raise InputError("Name two agents at least, as in: chupate eval ppo heuristic")
     if whole("--records", options.records, 0, MAX_KEPT) and options.out is None:
         raise InputError("--records needs a folder to save them in: add --out DIR.")
-    if {"games", "matches"} <= given(arguments):
+    if {"games", "matches"} <= typed:
         raise InputError("Give --games or --matches, not both.")
     first, *others = read_agents(options.agents, options.network)
-    opponents, rules = seated_against(others, options.rules, arguments)
+    opponents, rules = seated_against(others, options.rules, typed)
     play = partial(evaluate, first, opponents, rules, options.games, options.seed, **options.keywords)
     play = partial(play, matches=options.matches, keep=options.records, fixed_order=options.fixed_order)
     save_and_show(play, "games", options, [*FILES, "games"] if options.records else FILES)

@@ -26,13 +26,11 @@ Networks = Annotated[
 ]
 
 
-def parse(options: type[Options], command: str, arguments: Sequence[str], negatable: bool = False) -> Options:
-    """A dataclass of options from a command line. With `negatable`, a switch such as --speech also has --no-speech."""
-    markers = (
-        tyro.conf.OmitArgPrefixes,
-        tyro.conf.DisallowNone,
-        *([] if negatable else [tyro.conf.FlagCreatePairsOff]),
-    )
+def parse(options: type[Options], command: str, arguments: Sequence[str]) -> tuple[Options, set[str]]:
+    """A dataclass of options from a command line, and the names of those that were typed."""
+    markers = [tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone]
+    if command not in ("train", "play"):  # there, a switch such as --speech also has --no-speech
+        markers.append(tyro.conf.FlagCreatePairsOff)
     typed = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
     registry = ConstructorRegistry()
 
@@ -55,12 +53,8 @@ def parse(options: type[Options], command: str, arguments: Sequence[str], negata
             str_from_instance=lambda value: [str(value)],
         )
 
-    return tyro.cli(options, prog=f"chupate {command}", args=arguments, config=markers, registry=registry)
-
-
-def given(arguments: Sequence[str]) -> set[str]:
-    """The names of the options that were typed."""
-    return {word[2:].partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")}
+    parsed = tyro.cli(options, prog=f"chupate {command}", args=arguments, config=markers, registry=registry)
+    return parsed, {word[2:].replace("-", "_").removeprefix("no_") for word in typed if word.startswith("--")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,10 +95,10 @@ def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSour
     return [sources[name] for name in names]
 
 
-def seated_against(others: list[AgentSource], rules: Rules, arguments: Sequence[str]) -> tuple[Opponents, Rules]:
+def seated_against(others: list[AgentSource], rules: Rules, typed: set[str]) -> tuple[Opponents, Rules]:
     """The opponents and rules for `evaluate`. One opponent fills the table, and several set its size."""
     if not others:
         raise InputError("Name an opponent, such as heuristic.")
     if len(others) == 1:
         return others[0], rules
-    return others, rules if "players" in given(arguments) else replace(rules, players=len(others) + 1)
+    return others, rules if "players" in typed else replace(rules, players=len(others) + 1)

@@ -24,7 +24,7 @@ from ..play.match.storage import DataFolder
 from ..play.web.view import BY_STRENGTH, page_config
 from ..support.checks import InputError
 from ..support.seeds import seed_or_secret
-from .options import Networks, given, parse, read_agents
+from .options import Networks, read_agents
 
 
 def _table_options() -> Any:
@@ -64,14 +64,13 @@ class Options(TableOptions):
     """With --web: the address to listen on. 0.0.0.0 lets friends on your network join."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "play", arguments, negatable=True)
-    if not options.web and given(arguments) & {"port", "host"}:
+def main(options: Options, typed: set[str]) -> None:
+    if not options.web and typed & {"port", "host"}:
         raise InputError("--port and --host are for the browser's server. Add --web.")
     deck = smallest_deck(options.players) if options.deck is None else options.deck
     table = {name: getattr(options, name) for name in vars(Rules())} | {"deck": deck}
     if deck in SMALL_DECKS:
-        table |= {name: getattr(Rules(), name) for name in {"players", "speech"} - given(arguments)}
+        table |= {name: getattr(Rules(), name) for name in {"players", "speech"} - typed}
     rules = Rules.from_options(table)
     seed, lineup = None if options.seed is None else seed_or_secret(options.seed), options.opponents or ("ppo",)
     if len(lineup) >= rules.players and not options.web:

@@ -1,7 +1,6 @@
 """chupate rate"""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -12,7 +11,7 @@ from ..agents.loading import AGENT_FILE, BUILT_IN
 from ..arena.rating import DEFAULT_GAMES, JUDGE, rate
 from ..support.checks import InputError
 from ..support.files import expand_home
-from .options import ArenaOptions, given, parse, read_agents
+from .options import ArenaOptions, read_agents
 from .output import save_and_show
 
 _FILES = "rating.json", "rating.csv"
@@ -35,8 +34,7 @@ class Options(ArenaOptions):
     """The search that values the moves. With search@runs/mine, that network takes the place of ppo."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "rate", arguments)
+def main(options: Options, typed: set[str]) -> None:
     if options.name is None:
         if _holds_games(options.agent):
             raise InputError(f"{options.agent} is no agent. To rate saved games, add --name and a player's name.")
@@ -44,7 +42,7 @@ def main(arguments: Sequence[str]) -> None:
         work = partial(rate, agent, options.rules, options.games, options.seed, judge=judge, **options.keywords)
         save_and_show(work, "games", options, [*_FILES, "games"])
         return
-    if flags := given(arguments) & {"games", "concurrency", "on_illegal", *vars(options.rules)}:
+    if flags := typed & {"games", "concurrency", "on_illegal", *vars(options.rules)}:
         raise InputError(f"--{min(flags).replace('_', '-')} is for games yet to be played, so it goes without --name.")
     (judge,) = read_agents([options.judge], options.network)
     work = partial(rate, options.agent, seed=options.seed, name=options.name, judge=judge, **options.keywords)

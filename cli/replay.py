@@ -14,7 +14,6 @@ from ..play.match.seats import HOST, NAMES
 from ..play.match.story import Line, retold
 from ..support.checks import InputError, whole
 from ..support.files import write_file
-from .options import parse
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,7 @@ class Options:
     """Write an animated GIF to this new file, in place of the text. The game may have up to 500 moves."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "replay", arguments)
+def main(options: Options, typed: set[str]) -> None:
     record = load_record(options.file)
     game, names = record
     seats = range(game.rules.players)

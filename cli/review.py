@@ -1,6 +1,5 @@
 """chupate review"""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from ..arena.runner.identity import input_hashes
 from ..envs.history import History
 from ..envs.records import load_record
 from ..support.files import read_text
-from .options import Networks, parse, read_agents
+from .options import Networks, read_agents
 from .output import print_result
 from .progress import stdout_to_stderr
 
@@ -37,8 +36,7 @@ class Options:
     """Print one JSON object and nothing else."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "review", arguments)
+def main(options: Options, typed: set[str]) -> None:
     if read_text(options.file).lstrip().startswith(("{", "[")):
         game, names = load_record(options.file)
         history = game.seen_by(options.seat or 0)

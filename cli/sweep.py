@@ -1,7 +1,7 @@
 """chupate sweep"""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,9 @@ from ..train.runs.folder import EXPLOITABILITIES
 from ..train.sweeps.file import Sweep, read_sweep
 from ..train.sweeps.running import failures_in, folder_for, run_sweep
 from ..train.sweeps.summary import Row, league
-from .options import parse
 from .output import Format, print_result, print_saved
 from .progress import counting
-from .train import OwnAlgorithm, OwnNetworks, own_classes
+from .train import OwnAlgorithm, OwnNetworks
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,8 @@ class Options:
     format: Format = "text"
 
 
-def main(arguments: Sequence[str]) -> int:
-    options = parse(Options, "sweep", arguments)
-    sweep = read_sweep(options.file, *own_classes(options))
+def main(options: Options, typed: set[str]) -> int:
+    sweep = read_sweep(options.file, options.network, options.algorithm)
     out = folder_for(sweep, options.out)
     print(
         f"Runs: {len(sweep.points) * len(sweep.seeds)}, in {out}. If stopped, the same command carries on.",

@@ -14,7 +14,7 @@ from ..arena.round_robin import GAMES, tournament
 from ..support.checks import InputError
 from ..support.files import expand_home
 from ..support.system import thread_count
-from .options import ArenaOptions, given, parse, read_agents
+from .options import ArenaOptions, read_agents
 from .output import save_and_show
 
 MAX_SNAPSHOTS = 10
@@ -33,9 +33,8 @@ class Options(ArenaOptions):
     """The folder for the JSON, the CSV and the picture. By default, a new one under runs/tournaments/."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "tournament", arguments)
-    if "workers" in given(arguments):  # so that a wrong count is refused by the name that was typed
+def main(options: Options, typed: set[str]) -> None:
+    if "workers" in typed:  # so that a wrong count is refused by the name that was typed
         thread_count(options.threads, "workers")
     sources = read_agents(_with_snapshots(options.agents), options.network)
     play = partial(tournament, sources, options.rules, options.games, options.seed, **options.keywords)

@@ -7,7 +7,7 @@ import importlib
 import itertools
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -23,12 +23,11 @@ from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, parse_toml
 from ..support.seeds import seed_from
-from ..support.user_code.references import UserCode, read_class
 from ..train.runs.folder import EXPLOITABILITIES, RunFolder
 from ..train.runs.progress import Progress
 from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, Settings, Stream
 from ..train.training import Request, Trained
-from .options import Networks, given, parse
+from .options import Networks
 from .progress import progress_bar, stdout_to_stderr
 
 FINAL_GAMES_FACTOR = 10  # times eval_games
@@ -96,9 +95,7 @@ class Options(_Flags):
     """Carry on the run in this folder. --minutes or --steps then sets a new total."""
 
 
-def main(arguments: Sequence[str]) -> None:
-    options = parse(Options, "train", arguments, negatable=True)
-    typed = {name.removeprefix("no_") for name in given(arguments)}
+def main(options: Options, typed: set[str]) -> None:
     flags = {name: getattr(options, name) for name in typed & Settings.model_fields.keys()}
     for setting in ARGUMENTS:
         flags |= dict(_assignment(setting, word) for words in flags.pop(setting, ()) for word in words)
@@ -145,12 +142,6 @@ def _exploitabilities(folder: Path) -> str:
             figures = " and ".join(f"{value:.4f} {EXPLOITABILITIES[name]}" for name, value in exact.items())
             return f"Its exact exploitability is {figures}.\n"
     return ""
-
-
-def own_classes(options: Any) -> tuple[list[UserCode], UserCode | None]:
-    """The code behind --network and --algorithm."""
-    algorithm = None if options.algorithm is None else read_class("--algorithm", options.algorithm)
-    return [read_class("--network", name) for name in options.network], algorithm
 
 
 def request_for(flags: dict[str, Any], options: Any, config: Path | None = None) -> Request:

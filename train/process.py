@@ -27,7 +27,7 @@ from .runs.folder import RunFolder, open_run
 from .runs.generators import seed_generators, starting
 from .runs.inputs import Inputs, with_class_defaults
 from .runs.progress import Progress
-from .runs.recorder import Recorder, Reports
+from .runs.recorder import Recorder
 from .runs.run import Opponents, Run
 from .runs.state import Saver, read_state
 from .sb3.base import SB3Model
@@ -112,9 +112,8 @@ def _run_process(
             folder = folder or stack.enter_context(open_run(settings, resume))
             classes = {"network": learner.architecture.get("class"), "algorithm": algorithm_name}
             folder.begin(settings, inputs, {option: name for option, name in classes.items() if name}, derived)
-            reports = stack.enter_context(contextlib.closing(Reports(folder)))
-            model.set_logger(reports.logger)
-            recorder = Recorder(model, folder, saver, reports, eval_opponent, progress)
+            recorder = Recorder(model, folder, saver, eval_opponent, progress)
+            stack.callback(recorder.reports.close)
         path = ranks.broadcast("the folder", lambda: folder.path if folder else Path())
         run = Run(model, Opponents(opponents, model.settings, path, learner.kind, ranks), callbacks, saver, recorder)
         try:

@@ -91,15 +91,10 @@ class Reports:
 
 class Recorder:
     def __init__(
-        self,
-        model: SB3Model,
-        folder: RunFolder,
-        saver: Saver,
-        reports: Reports,
-        opponent: Agent,
-        progress: Progress | None,
+        self, model: SB3Model, folder: RunFolder, saver: Saver, opponent: Agent, progress: Progress | None
     ) -> None:
-        self._model, self._folder, self._saver, self._reports = model, folder, saver, reports
+        self._model, self._folder, self._saver, self.reports = model, folder, saver, Reports(folder)
+        model.set_logger(self.reports.logger)
         self._opponent, self._progress = opponent, progress
         self._update: dict[str, float] = {}  # the latest update's metrics, whether they are kept or not
         self._updates_written = len(saver.updates)
@@ -135,10 +130,10 @@ class Recorder:
 
     def save(self, states: list[ProcessState]) -> None:
         self._saver.save(self._folder, states)
-        self._reports.write_tables(self._saver.rows, self._saver.updates)
+        self.reports.write_tables(self._saver.rows, self._saver.updates)
         # After saving, so that a resumed run never draws a point twice.
         unwritten = self._saver.updates[self._updates_written :]
-        self._reports.write_events(unwritten, self._model.num_timesteps if self._has_new_row else None)
+        self.reports.write_events(unwritten, self._model.num_timesteps if self._has_new_row else None)
         self._updates_written += len(unwritten)
         self._saved_at, self._has_new_row = time.monotonic(), False
 
@@ -147,8 +142,8 @@ class Recorder:
         # A callback's stop gets a last point too. It is not in the state, so a resumed run's curve goes on without it.
         if rows[-1]["steps"] < model.num_timesteps and not model.stopping:
             self._evaluate()
-            self._reports.write_tables(rows, self._saver.updates)
-        self._reports.draw_curve(rows, model.settings)
+            self.reports.write_tables(rows, self._saver.updates)
+        self.reports.draw_curve(rows, model.settings)
         self.show_progress()
 
     def show_progress(self) -> None:

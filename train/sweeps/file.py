@@ -147,17 +147,19 @@ class Sweep:
     eval_seed: int
 
 
-def read_sweep(study: object, networks: Sequence[UserCode] = (), algorithm: UserCode | None = None) -> Sweep:
+def read_sweep(study: object, networks: Sequence[str] = (), algorithm: str | None = None) -> Sweep:
     """From a file or a dictionary. The classes are for the variants that name none. All are loaded, to be checked."""
+    own_networks = tuple(read_class("--network", name) for name in networks)
+    own_algorithm = None if algorithm is None else read_class("--algorithm", algorithm)
     if isinstance(study, Mapping):
-        return _parsed(None, dict(study), tuple(networks), algorithm)
+        return _parsed(None, dict(study), own_networks, own_algorithm)
     if not isinstance(study, str | os.PathLike):
         raise InputError(f"A sweep is a TOML file, or a dictionary of the same, and not {brief(study)}.")
     path = expand_home(study)
     written = read_toml(path)
     check_version(written.get("format_version", 1), FORMAT_VERSION, path)
     try:
-        return _parsed(path, written, tuple(networks), algorithm)
+        return _parsed(path, written, own_networks, own_algorithm)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ...agents.loading import AgentSource
 from ...arena.evaluation import evaluate
-from ...arena.reports import FORMAT_VERSION, with_interval
+from ...arena.reports import FORMAT_VERSION, pick, with_interval
 from ...arena.runner.identity import input_hashes
 from ...support.checks import InputError
 from ...support.files import as_json, csv_text, expand_home, locked, parse_json, read_text, write_file
@@ -103,12 +103,7 @@ def run_sweep(
     opponent.load()  # it is refused before any work starts
     hashes = input_hashes([opponent.name], [opponent])
     sha256 = hashes.pop(opponent.name, None)
-    evaluation: dict[str, Any] = {
-        "opponent": opponent.name,
-        "sha256": sha256,
-        "games": sweep.games,
-        "seed": sweep.eval_seed,
-    }
+    evaluation: Row = {"opponent": opponent.name, "sha256": sha256, "games": sweep.games, "seed": sweep.eval_seed}
     evaluation |= {"other_files": hashes} if hashes else {}
     runs = []
     for label, (variant, settings, _) in sweep.points.items():
@@ -180,12 +175,7 @@ def _train_and_evaluate(run: Run, opponent: AgentSource, folder: Path) -> dict[s
     games, seed = run.evaluation["games"], run.evaluation["seed"]
     result = evaluate(agent, opponent, run.settings.first_rules(), games, seed, threads=1)
     origin = {"format_version": FORMAT_VERSION, _EVALUATION: run.evaluation}
-    return origin | {
-        "games": result.games,
-        "win_rate": result.win_rate,
-        "ci95": result.ci95,
-        "even_share": result.even_share,
-    }
+    return origin | pick(result, "games", "win_rate", "ci95", "even_share")
 
 
 def _sum_up(sweep: Sweep, runs: list[Run], failures: dict[Path, str], out: Path) -> SweepResults:
