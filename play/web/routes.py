@@ -65,6 +65,7 @@ def make_app(
     app = FastAPI(openapi_url=None)  # which also turns off the docs pages, whose scripts come from other sites
     app.add_middleware(Guard, host=host)
     app.state.lobby = lobby
+    starting = asyncio.Lock()
     for kind in (HTTPException, InputError, RequestValidationError):
         app.add_exception_handler(kind, _explain_error)
 
@@ -96,9 +97,11 @@ def make_app(
         if new.friends and new.seed is not None:
             raise HTTPException(422, "seed_with_friends")
         await compiled()
-        room = await lobby.start(new, seed_or_secret(int(new.seed) if new.seed else None if new.friends else seed))
-        if room.match.seed == seed:  # use it once only, or one visitor's match would show the cards of another's
-            seed = None
+        async with starting:  # the seed is used once only, or one visitor's match would show the cards of another's
+            typed = int(new.seed) if new.seed else None if new.friends else seed
+            room = await lobby.start(new, seed_or_secret(typed))
+            if room.match.seed == seed:
+                seed = None
         return JSONResponse(await room.view(HOST, language))
 
     @app.get("/api/invitations/{link}")

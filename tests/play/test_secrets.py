@@ -1,15 +1,17 @@
 """Nothing that a seat is given during a match tells it a hidden card of the game in play, or of a later one."""
 
+import asyncio
 import io
 import json
 import shutil
 import sys
 from pathlib import Path
 
+import httpx2
 import numpy as np
 import pytest
 from paths import STORED
-from routes import NEW, client_of, look, play_on, play_together, played_until, send, with_friends
+from routes import NEW, app_of, client_of, look, play_on, play_together, played_until, send, with_friends
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules, load_record
@@ -83,6 +85,17 @@ def test_the_servers_seed_is_told_to_no_visitor_and_deals_only_the_first_match_a
     started = [client.post("/api/matches", json=NEW | new).json() for new in ({"friends": [1]}, {"seed": "0"}, {}, {})]
     friends, typed, first, second = (client.app.state.lobby.find(state["id"])[0].match.seed for state in started)
     assert (typed, first, min(friends, second) >= 2**63) == (0, 987654321, True)
+
+
+def test_two_matches_that_start_at_once_do_not_share_the_servers_seed():
+    app = app_of(seed=987654321)
+
+    async def seeds():
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://127.0.0.1:8000") as client:
+            started = await asyncio.gather(*(client.post("/api/matches", json=NEW) for _ in range(2)))
+        return [app.state.lobby.find(answer.json()["id"])[0].match.seed for answer in started]
+
+    assert asyncio.run(seeds()).count(987654321) == 1
 
 
 def test_a_match_of_1_2_keeps_its_deals_and_gives_its_records_out_only_at_its_end():
