@@ -60,12 +60,15 @@ class Moments:
     def gain_interval(self, games: int) -> Interval:
         """The 95% interval for the mean gain of so many games, as judged from their moves.
 
-        Rare blunders make up much of a loss, and a sample that misses them looks both better and surer than it is. So
-        the lower margin is longer, by a share that fades as the skew of a mean does, and more in a few games. Two
-        pseudo-observations are added, as in `rate_interval`.
+        Rare blunders make up much of a loss, and rare finds much of a gain. A sample that misses them looks both nearer
+        to 0 and surer than it is. So the margin away from 0 is longer, by a share that fades as the skew of a mean
+        does, and more in a few games. Two pseudo-observations are added, as in `rate_interval`.
         """
         low, high = self._interval_with(self.mean - _GAIN_SPREAD, self.mean + _GAIN_SPREAD)
-        return low - (self.mean - low) * (_GAIN_SKEW / math.sqrt(games) + _FEW_GAMES / games), high
+        longer = _GAIN_SKEW / math.sqrt(games) + _FEW_GAMES / games
+        if self.mean > 0:
+            return low, high + (high - self.mean) * longer
+        return low - (self.mean - low) * longer, high
 
     def _interval_with(self, *pseudo_observations: float) -> Interval:
         low, high = (self + Moments.of(list(pseudo_observations))).interval() or pseudo_observations

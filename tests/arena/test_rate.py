@@ -274,6 +274,14 @@ def test_the_interval_holds_the_mean_though_blunders_are_rare(games):
         assert np.mean(highs - lows) < 1.15 * np.mean([np.ptp(Moments.of(sample).interval()) for sample in gains])
 
 
+def test_the_interval_holds_the_mean_though_a_strong_players_finds_are_rare():
+    random = np.random.default_rng(0)
+    finds = random.exponential(0.15, (4000, 100)) * (random.random((4000, 100)) < 0.2)
+    gains = random.normal(0, 0.02, finds.shape) + finds
+    lows, highs = np.transpose([Moments.of(sample).gain_interval(100) for sample in gains])
+    assert np.mean((lows <= 0.03) & (highs >= 0.03)) >= 0.94
+
+
 def test_a_rating_stays_within_what_is_possible():
     saved = rate([(finished_game(Rules(), seed), ["Ana", "Luis"]) for seed in (1, 2)], name="Ana", judge=QUICK)
     assert -1 == saved.ci95[0] <= saved.gain < saved.ci95[1] <= 1
