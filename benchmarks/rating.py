@@ -26,7 +26,7 @@ from chupate.train import Settings, SingleSeatVecEnv, train
 
 KEPT = Path("runs/rate-benchmark")
 SHORT, STOCK = KEPT / "short", KEPT / "stock.zip"
-RATED_SEED, PLAYED_SEED = 20_262_000, 20_263_000  # nothing was tuned on these
+RATED_SEED, PLAYED_SEED = 20_262_000, 20_263_000  # no agent or judge was chosen on these
 # The agent, the players, the games rated and the games played.
 ROWS = {
     "short": (str(SHORT), 2, 2000, 30_000),
