@@ -40,8 +40,6 @@ class Job(Generic[Result]):
     arguments: tuple[object, ...]
     folder: Path | None = None
     """A folder that it reads and writes, passed as `folder=`. On Ray, its files are copied there and back."""
-    name: str = "this job"
-    """For the message, if its worker dies."""
     cores: int = 1
 
 
@@ -89,7 +87,7 @@ def run_jobs(
                     waiting.appendleft(index)
                     continue
                 advice = f" Memory may have run out. {MEMORY_ADVICE}" * outcome.may_be_memory
-                outcome = Failure(f"The worker for {jobs[index].name} {outcome.how}, in {ATTEMPTS} attempts.{advice}")
+                outcome = Failure(f"Its worker {outcome.how}, in {ATTEMPTS} attempts.{advice}")
             yield index, outcome
     finally:
         pool.close()

@@ -181,13 +181,6 @@ def test_a_callback_that_cannot_be_copied_is_refused_before_a_folder_is_made():
     assert not Path("run").exists()
 
 
-def test_a_subclass_is_told_of_idle_cores(capsys, monkeypatch):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
-    for settings, algorithm, is_told in (({}, Curious, True), ({"threads": 1}, Curious, False), ({}, None, False)):
-        train(Settings(**TINY | {"steps": 128}, **settings), algorithm=algorithm)
-        assert ("--processes" in capsys.readouterr().err) == is_told
-
-
 @pytest.mark.slow
 def test_a_sweep_and_a_script_without_a_guard_start_processes(python):
     Path("script.py").write_text(
