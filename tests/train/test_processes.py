@@ -229,6 +229,7 @@ def test_torchrun_loses_a_node_and_resumes_with_no_shared_disk(lost):
     Path("first").mkdir(), Path("second").mkdir()
     Path("first/mine.py").write_text("from chupate.train import SelfPlayPPO\nclass Mine(SelfPlayPPO): pass")
     settings = Settings(**TINY | {"steps": 200_000}, eval_every=20_000, snapshot_share=0.3, snapshot_every=20_000)
+    settings = settings.changed({"opponent_share": 0.5})  # which leaves seats for the snapshots
     Path("first/study.toml").write_text(settings.changed({"opponents": "../alone"}).as_toml().replace("../", ""))
     train(Settings(**SHORT, out="first/alone"))
     train(settings.changed({"opponents": "first/alone", "out": "whole"}))
