@@ -16,7 +16,7 @@ from .core.replay import log_from_bytes
 from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, seed_stream, tables_from_bytes
 from .game import Game, position_of
 from .histories import journal
-from .histories.journal import CURRENT, ENDED, GIVEN, HistoryQuery, Journals, Starts, next_opening
+from .histories.journal import CURRENT, ENDED, HistoryQuery, Journals, Starts, next_opening
 from .history import Guesses, History, history_in
 from .moves import refusal
 from .observations.spaces import scale
@@ -330,7 +330,7 @@ def _resume(tables: np.ndarray, starts: np.ndarray, journals: Journals) -> None:
     for index in range(len(tables)):
         copy_record(tables[index], starts[index])
         opening = next_opening(journals, index)
-        opening.began = GIVEN
+        opening.given = True
         opening.asks_first_move = False
         engine.play_forced(tables[index], None)
 

@@ -17,7 +17,6 @@ from ..core.log import KIND, OPENING_ROOM, SEAT, STEP_ROOM, VALUE, WRITTEN, Log,
 from ..core.replay import HISTORY_SHAPE, note_opening, write_rows
 from ..core.state import TABLE, Table
 
-DEALT, GIVEN = 1, 2  # how a game began. It is 0 before a table's first game
 OPENING = record(
     [
         ("stream", "u8"),
@@ -25,7 +24,7 @@ OPENING = record(
         ("end", "i8"),  # once it has ended, the number after that of its last choice
         ("deck", "u1", CARDS),  # as it lay in the stock
         ("mano", "u1"),
-        ("began", "u1"),
+        ("given", "?"),  # whether the game comes from `Starts`, and not from this deck
         ("asks_first_move", "?"),  # whether the first move counts as a choice even if it is forced
     ],
     align=True,
@@ -48,7 +47,7 @@ class Journals(NamedTuple):
 
 
 class Starts(NamedTuple):
-    """The games that were GIVEN to `Tables.from_games`, if any."""
+    """The games that were given to `Tables.from_games`, if any."""
 
     tables: np.ndarray = np.zeros(0, TABLE)
     events: np.ndarray = np.zeros((0, 3), np.uint8)
@@ -120,7 +119,7 @@ def note_deal(opening: np.record, table: Table, asks_first_move: bool) -> None:
     copy_at(opening.deck, EVERYWHERE, table.stock, CARDS)
     opening.stream = table.stream
     opening.mano = table.turn
-    opening.began = DEALT
+    opening.given = False
     opening.asks_first_move = asks_first_move
 
 
@@ -147,31 +146,28 @@ def note_ends(journals: Journals, indices: np.ndarray) -> None:
 
 
 @jit_internal
-def _replay(table: Table, steps: int, opening: np.record, choices: np.ndarray, log: Log) -> None:
-    if opening.began == DEALT:
+def _write_log(journals: Journals, starts: Starts, query: HistoryQuery, index: int, table: Table, log: Log) -> None:
+    """Play a game again on `table`, from its opening and its choices."""
+    opening, choices = journals.openings[index, query.game], journals.choices[:, index]
+    if opening.given:
+        copy_record(table, starts.tables[index])
+        for at in range(starts.bounds[index], starts.bounds[index + 1]):
+            note(log, starts.events[at, KIND], starts.events[at, SEAT], starts.events[at, VALUE])
+    else:
+        copy_record(table, query.tables[index])
         copy_at(table.stock, EVERYWHERE, opening.deck, CARDS)
         table.stream = opening.stream
         table.stock_size = size(table.deck)
         engine.deal(table, integer(opening.mano))
         note_opening(table, log)
     made = 0
-    while table.steps < steps:
+    while table.steps < query.tables[index].steps:
         legal = engine.legal(table)
         action = lowest(legal)
         if size(legal) > 1 or (opening.asks_first_move and not made):
             action = integer(choices[opening.first + made & len(choices) - 1])
             made += 1
         engine.shared_step(table, action, log)
-
-
-@jit_inline
-def _write_log(journals: Journals, starts: Starts, query: HistoryQuery, index: int, table: Table, log: Log) -> None:
-    opening = journals.openings[index, query.game]
-    copy_record(table, starts.tables[index] if opening.began == GIVEN else query.tables[index])
-    if opening.began == GIVEN:
-        for at in range(starts.bounds[index], starts.bounds[index + 1]):
-            note(log, starts.events[at, KIND], starts.events[at, SEAT], starts.events[at, VALUE])
-    _replay(table, query.tables[index].steps, opening, journals.choices[:, index], log)
 
 
 @jit_entry
