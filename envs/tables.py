@@ -127,7 +127,8 @@ class Tables:
             seeds = self._seeds if deals is None else _checked_seeds("deals", deals, self.count)
             self._seeds = _EMPTY  # later resets go on with each table's own stream
             self._endless = deals is None
-            _deal(self._tables, self._journals, self._everywhere, seeds, _EMPTY, NOBODY, not self._endless)
+            mano = NOBODY if self._endless else 0
+            _deal(self._tables, self._journals, self._everywhere, seeds, _EMPTY, mano, not self._endless)
         self._dealt = True
         return self._advance(self._everywhere, _EMPTY)
 
@@ -292,10 +293,10 @@ def states_of(tables: np.ndarray, scaled: bool) -> np.ndarray:
 
 
 @jit_internal
-def _deal_next(table: Table, opening: np.record, order: np.ndarray, mano: int) -> None:
+def _deal_next(table: Table, opening: np.record, order: np.ndarray, mano: int, once: bool) -> None:
     """Deal until a game holds a decision. If none does, as under a tiny `max_steps`, ask for the first move.
 
-    The deck is shuffled if `order` is empty, and the mano is drawn if it is NOBODY.
+    The deck is shuffled if `order` is empty, and the mano is drawn if it is NOBODY. `once` keeps the first deal.
     """
     for attempt in range(MAX_REDEALS + 1):
         engine.shuffle_into_stock(table, table.deck)
@@ -304,7 +305,7 @@ def _deal_next(table: Table, opening: np.record, order: np.ndarray, mano: int) -
         journal.note_deal(opening, table, attempt == MAX_REDEALS)
         if attempt < MAX_REDEALS:
             engine.play_forced(table, None)
-        if table.question != OVER:
+        if once or table.question != OVER:
             return
 
 
@@ -316,13 +317,7 @@ def _deal(
         table, opening = tables[at[row]], next_opening(journals, at[row])
         if len(seeds):
             seed_stream(table, seeds[row])
-        if once:
-            engine.shuffle_into_stock(table, table.deck)
-            engine.deal(table, integer(0))
-            journal.note_deal(opening, table, False)
-            engine.play_forced(table, None)
-        else:
-            _deal_next(table, opening, order, mano)
+        _deal_next(table, opening, order, mano, once)
 
 
 @jit_entry
@@ -389,7 +384,7 @@ def _advance(
                 copy_record(ended[indices[row]], table)
                 journal.note_end(journals, indices[row])
                 if endless:
-                    _deal_next(table, next_opening(journals, indices[row]), no_order, integer(NOBODY))
+                    _deal_next(table, next_opening(journals, indices[row]), no_order, integer(NOBODY), False)
 
         batch.observations[row].fill(0)  # here, so that each row is brought into the cache once
         batch.seats[row] = NOBODY if table.question == OVER else table.seat
