@@ -75,21 +75,21 @@ class AgentSource:
 
     def load(self, seed: int | None = None) -> Agent:
         """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
-        agent = self._build(seed) if self.deals else _with_greedy(self._build(seed), self.greedy)
+        agent = self._build(seed) if self.deals else _with_greedy(self._build(seed), self.greedy, self.name)
         agent.loaded_from = self
         return agent
 
     def _build(self, seed: int | None) -> Agent:
         if self.code:
             scope = self.code.scope()
-            return _adapt(self.name, self.code.load(scope), seed, self.greedy, scope.entered)
+            return _adapt(self.name, self.code.load(scope), seed, scope.entered)
         if self.file is None:
             return _built_in(self.name, self.target, seed)
         if self.kind == "sb3":
             from .adapters.sb3 import load_sb3
 
             with self.modules.scope().entered() if self.modules else contextlib.nullcontext():
-                return load_sb3(self.name, self.file, self.statistics, seed, self.greedy is not False)
+                return load_sb3(self.name, self.file, self.statistics, seed)
         from .networks.agent import NetworkAgent
 
         # Every file of weights becomes an agent here, whether it plays alone or under a search.
@@ -147,7 +147,7 @@ def load_agent(
         loaded = _with_greedy(agent if seed is None else agent.fork(seed), greedy)
     else:
         name = str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__)))
-        loaded = _with_greedy(_adapt(name, agent, seed, greedy), greedy)
+        loaded = _with_greedy(_adapt(name, agent, seed), greedy, name)
     if network is not None and not (isinstance(agent, str | os.PathLike) and _has_own_class(loaded)):
         raise InputError(f"network= is for a checkpoint of your own class, and {loaded.name} is not one. Leave it out.")
     return loaded
@@ -171,8 +171,8 @@ def with_search(agent: AgentLike, deals: int = SEARCH_DEALS, seed: int | None = 
     return search
 
 
-def _with_greedy(agent: Agent, greedy: bool | None) -> Agent:
-    """The agent, or a renamed copy of it if it does not yet play as `greedy` says."""
+def _with_greedy(agent: Agent, greedy: bool | None, name: str | None = None) -> Agent:
+    """The agent, or a copy if it does not yet play as `greedy` says. The copy takes `name`, or else a prefix."""
     if greedy is False and (algorithm := getattr(agent, "greedy_algorithm", None)):
         raise InputError(f"{agent.name}: a {algorithm} takes its best action, and has no policy to sample from.")
     if greedy is None or getattr(agent, "greedy", None) == greedy:
@@ -180,7 +180,8 @@ def _with_greedy(agent: Agent, greedy: bool | None) -> Agent:
     if not hasattr(agent, "greedy"):
         raise InputError(f"{agent.name}: greedy=, greedy: and sample: are for a network, and this is not one.")
     agent = copy.copy(agent)
-    agent.greedy, agent.name = greedy, _PREFIXES[greedy] + agent.name.removeprefix(_PREFIXES[not greedy])
+    agent.greedy = greedy
+    agent.name = _PREFIXES[greedy] + agent.name.removeprefix(_PREFIXES[not greedy]) if name is None else name
     return agent
 
 
@@ -198,9 +199,7 @@ def _built_in(name: str, target: str, seed: int | None) -> Agent:
     return (RandomAgent if target == "random" else HeuristicAgent)(name, seed)
 
 
-def _adapt(
-    name: str, player: object, seed: int | None, greedy: bool | None, scope: Scope = contextlib.nullcontext
-) -> Agent:
+def _adapt(name: str, player: object, seed: int | None, scope: Scope = contextlib.nullcontext) -> Agent:
     """Whatever a user has made, in memory or in a file of code, as an agent."""
     if isinstance(player, Agent) and hasattr(player, "with_members"):  # a mixture's members are seated in its place
         mixed = player.with_members(
@@ -211,13 +210,13 @@ def _adapt(
     if sb3 and isinstance(player, sb3.BaseAlgorithm) and not hasattr(player, "act"):
         from .adapters.sb3 import sb3_agent
 
-        return sb3_agent(name, player, seed, greedy is not False)
+        return sb3_agent(name, player, seed)
     if torch and isinstance(player, torch.nn.Module) and not hasattr(player, "act"):
-        return _adapt_module(name, player, seed, greedy is not False, scope)
+        return _adapt_module(name, player, seed, scope)
     return PlainAgent(name, player, seed, scope)
 
 
-def _adapt_module(name: str, module: Any, seed: int | None, greedy: bool, scope: Scope) -> Agent:
+def _adapt_module(name: str, module: Any, seed: int | None, scope: Scope) -> Agent:
     """A torch module as an agent. One trial call shows whether it has the `forward` of a network."""
     from .networks.agent import NetworkAgent
     from .networks.checkpoint import try_out
@@ -230,7 +229,7 @@ def _adapt_module(name: str, module: Any, seed: int | None, greedy: bool, scope:
             f"{name} cannot play. A network's forward takes uint8 observations (rows, 829) and boolean masks (rows, "
             f"57), and gives logits (rows, 57) and values (rows,). Otherwise, define act. It raised {describe(error)}"
         ) from error
-    return NetworkAgent(name, module, seed, greedy)
+    return NetworkAgent(name, module, seed)
 
 
 def own_class(option: str, given: Any) -> Any:

@@ -92,9 +92,9 @@ class RecurrentAgent(Agent, built_in=True):
 
     forks = False
 
-    def __init__(self, name: str, network: SB3Network, seed: int | None, greedy: bool, sees_forced: bool) -> None:
+    def __init__(self, name: str, network: SB3Network, seed: int | None, sees_forced: bool) -> None:
         super().__init__(name, seed)
-        self._network, self.greedy, self._sees_forced = network, greedy, sees_forced
+        self._network, self.greedy, self._sees_forced = network, True, sees_forced
         self._history_form = "arrays" if reads_history(network) else None
         self.reset()
 
@@ -118,18 +118,18 @@ class RecurrentAgent(Agent, built_in=True):
         return pick(policy.distribution.logits.cpu().numpy(), masks, self.greedy, self._random)
 
 
-def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int | None, greedy: bool) -> Agent:
+def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int | None) -> Agent:
     """The agent in the zip of any SB3 model. `statistics` is what `VecNormalize.save` wrote for it."""
     try:
         model = _load_model(file.content)
     except Exception as error:
         raise InputError(f"{file.path} cannot be loaded as an SB3 model over discrete actions: {error}") from error
-    agent = sb3_agent(name, model, seed, greedy, file.path, statistics)
+    agent = sb3_agent(name, model, seed, file.path, statistics)
     return agent.mark_saved() if isinstance(agent, NetworkAgent) else agent
 
 
 def sb3_agent(
-    name: str, model: Any, seed: int | None, greedy: bool, path: Path | None = None, statistics: FileCopy | None = None
+    name: str, model: Any, seed: int | None, path: Path | None = None, statistics: FileCopy | None = None
 ) -> Agent:
     """A model as an agent, which shares its weights. One that came from a zip has its `path` and any `statistics`."""
     space = model.observation_space
@@ -141,7 +141,7 @@ def sb3_agent(
     # A callback of our own trainer saves one of our networks, which needs no adapter.
     if any(base.__module__.startswith("chupate.") for base in type(model.policy).__mro__):
         unit = getattr(vars(model).get("settings", model), "value_unit", 1.0)  # zips up to 1.2 hold the settings
-        return NetworkAgent(name, model.policy.get_submodule("network").eval(), seed, greedy, unit)
+        return NetworkAgent(name, model.policy.get_submodule("network").eval(), seed, value_unit=unit)
 
     wrapper = _load_statistics(statistics, model) if statistics else model.get_vec_normalize_env()
     if path and wrapper is None and model._last_original_obs is not None and not _is_unchanged(model._last_obs):
@@ -157,8 +157,8 @@ def sb3_agent(
         raise InputError(f"{path or name}: {error}") from None
     if isinstance(model, RecurrentPPO):
         # Only SingleSeatVecEnv reports successes, and there the model was never shown a forced move.
-        return RecurrentAgent(name, network, seed, greedy, sees_forced=not model.ep_success_buffer)
-    agent = NetworkAgent(name, network, seed, greedy, unit)
+        return RecurrentAgent(name, network, seed, sees_forced=not model.ep_success_buffer)
+    agent = NetworkAgent(name, network, seed, value_unit=unit)
     agent.greedy_algorithm = None if hasattr(model.policy, "get_distribution") else type(model).__name__
     return agent
 

@@ -37,14 +37,13 @@ class MonteCarloAgent(Agent, built_in=True):
         seeds = self._random.integers(2**63, size=len(masks))
         actions = np.empty(len(masks), np.int64)
         rows = max(1, _DEALS_PER_CALL // self.deals)
+        tables = np.zeros(len(masks), TABLE)
+        if histories is not None:
+            tables = empty_tables([history.rules for history in histories], len(masks))
 
         def search(start: int) -> None:
             part = slice(start, start + rows)
-            count = len(masks[part])
-            tables = np.zeros(count, TABLE)
-            if histories is not None:
-                tables = empty_tables([history.rules for history in histories[part]], count)
-            actions[part] = _search(tables, observations[part], masks[part], seeds[part], self.deals)
+            actions[part] = _search(tables[part], observations[part], masks[part], seeds[part], self.deals)
 
         list((self.threads.map if self.threads else map)(search, range(0, len(masks), rows)))
         if (actions < 0).any():

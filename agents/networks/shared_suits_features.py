@@ -220,10 +220,8 @@ def _fresh(counter: int) -> float:
 @jit_internal
 def _describe_suit(view: View, at: np.record, suit: int, out: np.ndarray) -> None:
     in_suit, first = OROS << 12 * suit, 12 * suit - 1
-    own, unseen, elsewhere, ranks = at.hand & in_suit, at.unseen & in_suit, at.hand & ~in_suit, 0
-    for other in range(4):
-        ranks |= elsewhere >> 12 * other & OROS
-    bridges = own & ranks * ASES & ~(SOTAS | DOSES)
+    own, unseen = at.hand & in_suit, at.unseen & in_suit
+    bridges = own & _answered_by(at.hand & ~in_suit)
     second, previous, others = view.lately[at.second_row], view.lately[at.previous_row], 1.0 * (at.players > 2)
     # fmt: off
     column = _put(out, integer(0), (  # this hand

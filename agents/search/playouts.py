@@ -1,7 +1,5 @@
 """Playing actions out on guessed deals, with a model in every seat."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...envs.core import engine
@@ -33,20 +31,11 @@ _PLAYOUT = record(
         ("decisions", "i8"),  # the searcher's, after the first
         ("logged", "i8"),
         ("chance", "f8"),  # of winning, once it is done
-        ("cut_off", "?"),
+        ("cut_off", "?"),  # it came to its end, and nobody won
         ("models", "u1", MAX_PLAYERS),
     ],
     align=True,
 )
-
-
-class Outcomes(NamedTuple):
-    """Each field is (deals, actions)."""
-
-    chances: np.ndarray
-    """The searcher's estimated chance of winning."""
-    cut_off: np.ndarray
-    """Whether the playout came to its end, and nobody won."""
 
 
 def play_out(
@@ -56,8 +45,12 @@ def play_out(
     actions: np.ndarray,
     plan: Plan,
     random: np.random.Generator,
-) -> Routine[Outcomes]:
-    """Play each of `actions` on each guess in `picks`. All the actions get the same stock and the same models."""
+    cut_off_value: float,
+) -> Routine[np.ndarray]:
+    """Play each of `actions` on each guess in `picks`. All the actions get the same stock and the same models.
+
+    Returns the searcher's chance of winning, (picks, actions). A playout that is cut off is worth `cut_off_value`.
+    """
     rules, seat = history.rules, history.seat
     events = log_of(history)
     deals = undealt(rules, len(picks))
@@ -76,7 +69,7 @@ def play_out(
         _advance(tables, playouts, logs, seat, horizon, model, rows, inverse, logits, values)
         model, rows, keys, hands = _waiting(tables, playouts)
         if not len(rows):
-            return Outcomes(*(playouts[name].reshape(len(picks), -1) for name in ("chance", "cut_off")))
+            return np.where(playouts["cut_off"], cut_off_value, playouts["chance"]).reshape(len(picks), -1)
         form, histories = plan.history_forms.get(model), None
         first, inverse = queries.distinct(rows if form else keys)
         if form:

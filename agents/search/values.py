@@ -9,7 +9,7 @@ from ...envs.game import position_of
 from ...envs.history import History
 from ...support.checks import InputError
 from ...support.compiled.ops import listed
-from .playouts import Outcomes, play_out, sure_wins
+from .playouts import play_out, sure_wins
 from .posterior import Posterior, infer_posterior
 from .queries import NETWORK, Plan, Query, Routine
 
@@ -37,7 +37,7 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Routi
     """Play every legal action on all the deals."""
     position = _position(history)
     actions = np.array(listed(position.legal))
-    picks, (chances, _) = yield from _play_all_deals(history, actions, plan, random)
+    picks, chances = yield from _play_all_deals(history, actions, plan, random, cut_off_value=0.0)
     is_sure = np.isin(actions, listed(sure_wins(position.tables)))
     chances[:, is_sure] = 1
 
@@ -64,8 +64,8 @@ def advantage(
         return action, 0.0
     own = int(actions[log_odds.argmax()])
     played = np.array([own] if action is None else [action, own])
-    _, outcomes = yield from _play_all_deals(history, played, plan, random)
-    shares = (outcomes.chances + outcomes.cut_off / history.rules.players).mean(0)
+    _, outcomes = yield from _play_all_deals(history, played, plan, random, cut_off_value=1 / history.rules.players)
+    shares = outcomes.mean(0)
     return own, float((0 if action is None else shares[0]) - shares[-1])
 
 
@@ -85,9 +85,10 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Routine
     budget = 5 * plan.deals // 2  # playouts of all actions together. The first round is played whatever it costs
     while True:
         budget -= count * len(actions)
-        outcomes = yield from play_out(history, posterior, _resample(posterior, count, random), actions, plan, random)
+        picks = _resample(posterior, count, random)
         # As in the `win` reward, a game that is cut off is worth an even share.
-        shares = np.concatenate([shares, outcomes.chances + outcomes.cut_off / history.rules.players])
+        outcomes = yield from play_out(history, posterior, picks, actions, plan, random, 1 / history.rules.players)
+        shares = np.concatenate([shares, outcomes])
         scores = shares + (_PRIOR_WEIGHT + _FADING_PRIOR_WEIGHT / len(shares)) * log_odds
         leader = scores.mean(0).argmax()
         gaps = scores - scores[:, leader, None]
@@ -109,14 +110,15 @@ def _log_odds(history: History, position: Position, plan: Plan) -> Routine[tuple
 
 
 def _play_all_deals(
-    history: History, actions: np.ndarray, plan: Plan, random: np.random.Generator
-) -> Routine[tuple[np.ndarray, Outcomes]]:
+    history: History, actions: np.ndarray, plan: Plan, random: np.random.Generator, cut_off_value: float
+) -> Routine[tuple[np.ndarray, np.ndarray]]:
     """The guesses that were drawn, and how each action fares on each."""
     posterior = yield from infer_posterior(history, plan, random)
     picks, parts = _resample(posterior, plan.deals, random), []
     for start in range(0, plan.deals, _DEALS_AT_ONCE):
-        parts.append((yield from play_out(history, posterior, picks[start:][:_DEALS_AT_ONCE], actions, plan, random)))
-    return picks, Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+        part = picks[start : start + _DEALS_AT_ONCE]
+        parts.append((yield from play_out(history, posterior, part, actions, plan, random, cut_off_value)))
+    return picks, np.concatenate(parts)
 
 
 def _position(history: History) -> Position:
