@@ -127,3 +127,8 @@ class Agent(abc.ABC):
     @abc.abstractmethod
     def _choose(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """(rows,) legal actions, for uint8 observations and boolean masks of one row or more."""
+
+
+def parts_of(agent: Agent) -> list[Agent]:
+    """An agent, and then all that it plays through, at any depth."""
+    return [agent, *(part for inner in agent.inner_agents for part in parts_of(inner))]

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -23,7 +24,7 @@ from .limits import MAX_WEIGHTS_BYTES, NetworkClass, OwnNetwork
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
-CFR_ITERATIONS = 300
+CFR_ITERATIONS, MAX_CFR_ITERATIONS = 300, 100_000
 
 BUILT_IN = {
     "random": "Picks uniformly among the legal actions.",
@@ -106,15 +107,13 @@ class AgentSource:
 class Bot(Protocol):
     """An object with `act(observation, action_mask)`, which may also take `history`."""
 
-    @property
-    def act(self) -> Callable[..., object]: ...
+    def act(self, *arguments: Any, **named: Any) -> object: ...
 
 
 class SB3Model(Protocol):
     """A Stable-Baselines3 model, described here so that naming it does not import torch."""
 
-    @property
-    def predict(self) -> Callable[..., object]: ...
+    def predict(self, *arguments: Any, **named: Any) -> object: ...
 
 
 AgentLike = str | os.PathLike[str] | Agent | AgentSource | Bot | SB3Model | Callable[..., object]
@@ -193,9 +192,10 @@ def _built_in(name: str, target: str, seed: int | None) -> Agent:
     if budget := _MONTECARLO.fullmatch(target):
         return MonteCarloAgent(name, seed, int(budget[1] or DEFAULT_DEALS))
     if budget := _CFR.fullmatch(target):
-        from .builtin.tabular import CFRAgent  # SciPy's sparse matrices are slow to import
+        from .builtin.tabular import TabularAgent, cfr_table  # SciPy's sparse matrices are slow to import
 
-        return CFRAgent(name, seed, int(budget[1] or CFR_ITERATIONS))
+        iterations = whole("cfr's iterations", int(budget[1] or CFR_ITERATIONS), 1, MAX_CFR_ITERATIONS)
+        return TabularAgent(name, seed, partial(cfr_table, iterations))
     return (RandomAgent if target == "random" else HeuristicAgent)(name, seed)
 
 

@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.builtin.tabular import BestResponse
+from ..agents.builtin.tabular import TabularAgent, fixed_table
 from ..agents.loading import AgentLike, load_agent
 from ..agents.mixtures import Mixture
 from ..agents.policies import AgentPolicy, UsesChance
@@ -16,8 +17,8 @@ from ..envs.trees.tree import States, Tree, solvable, tree_of
 from ..support.compiled.jit import jit_entry
 from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
+from ..support.system import torch_threads
 from .reports import Fields, Report, pick, provenance, table_in_words
-from .runner.executor import one_torch_thread
 from .runner.identity import played_hashes, warn_of_other_rules
 from .runner.options import Progress, no_progress
 
@@ -42,9 +43,9 @@ def exploitability(
     warn_of_other_rules([player], rules)
     plans, fixed_choices = _realisation_plans(player, rules, seed, progress or no_progress)
     tree = tree_of(rules)
-    choices = [np.zeros(len(states.keys), np.int8) for states in tree.seats]
+    choices = [np.zeros(states.sequences, bool) for states in tree.seats]
     mano, other = (_respond(tree.seats[seat], tree.values(seat, plans[1 - seat]), choices[seat]) for seat in range(2))
-    response = BestResponse(f"best response to {player.name}", rules, np.concatenate(choices))
+    response = TabularAgent(f"best response to {player.name}", 0, partial(fixed_table, np.concatenate(choices), rules))
     return Exploitability(player.name, rules, (mano, other), fixed_choices, response, seed, played_hashes([player]))
 
 
@@ -127,7 +128,7 @@ def _realisation_plans(agent: Agent, rules: Rules, seed: int, progress: Progress
         progress(done, total)
 
     plans = [np.zeros(states.sequences) for states in tree.seats]
-    with one_torch_thread():
+    with torch_threads(1):
         for seat, plan in enumerate(plans):
             for policy, weight in zip(policies, weights, strict=True):
                 plan += weight * _reach(policy, tree, rules, seat, count)
@@ -164,10 +165,10 @@ def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Call
 def _respond(states: States, values: np.ndarray, choices: np.ndarray) -> float:
     """From the last state back, choose each one's best action, and add its value to the sequence that leads there."""
     for state in range(len(states.parents) - 1, -1, -1):
-        first = best = states.bounds[state]
-        for sequence in range(first, states.bounds[state + 1]):
+        best = states.bounds[state]
+        for sequence in range(best, states.bounds[state + 1]):
             if values[sequence] > values[best]:
                 best = sequence
-        choices[state] = best - first
+        choices[best] = True
         values[states.parents[state]] += values[best]
     return values[0]

@@ -17,9 +17,11 @@ from ..envs.records import ForfeitedGame, Record, load_record
 from ..support.checks import InputError, brief, suggest
 from ..support.files import expand_home
 from ..support.seeds import child_seeds
+from ..support.system import torch_threads
 from .reviewing import choices_of
-from .runner.executor import Executor, Task, one_torch_thread
+from .runner.executor import Executor, Task
 from .runner.options import Options
+from .runner.player import winner_by_forfeit
 from .runner.resuming import WorkLog
 
 _GAMES_PER_TASK = 16  # fixed, so that the number of cores changes nothing
@@ -77,10 +79,8 @@ class RatedGame(NamedTuple):
 
     @property
     def winner(self) -> int | None:
-        """After a forfeit, as in `evaluate`: the other seat with the fewest cards, or of those the next to play."""
-        game, players = self.game, len(self.names)
-        others = [(game.seat + ahead * game.direction) % players for ahead in range(1, players)]
-        return game.winner if game.over else min(others, key=lambda seat: len(game.hand(seat)))
+        game = self.game
+        return game.winner if game.over else winner_by_forfeit(game.seat, game.observe(game.seat)["observation"])
 
     def opponents(self, seat: int) -> tuple[str, ...]:
         return (*self.names[seat + 1 :], *self.names[:seat])
@@ -192,7 +192,7 @@ def _judge(task: _Judging) -> bytes:
             (own,) = search.inner_agents
             search.model_seats([own if name == task.judge.target else name and load_agent(name, 0) for name in models])
         choices = [choice for choice in task.choices if choice.models == models]
-        with one_torch_thread():
+        with torch_threads(1):
             values = search.advantages([choice.history for choice in choices], [choice.action for choice in choices])
         for choice, (baseline, gain) in zip(choices, values, strict=True):
             if baseline != choice.action:

@@ -16,12 +16,12 @@ import numpy as np
 from sb3_contrib import MaskablePPO
 
 from chupate.agents import load_agent
-from chupate.agents.networks.running import torch_threads
 from chupate.arena import compare, evaluate, rate
 from chupate.arena.rating import Rating
 from chupate.arena.stats import Moments, best_weight
 from chupate.envs import Rules
 from chupate.support.files import write_file
+from chupate.support.system import torch_threads
 from chupate.train import Settings, SingleSeatVecEnv, train
 
 KEPT = Path("runs/rate-benchmark")

@@ -15,10 +15,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from chupate.agents import load_agent, save_agent
 from chupate.agents.loading import read_agent
-from chupate.agents.networks.running import torch_threads
 from chupate.arena import evaluate, rate, review
 from chupate.arena.reports import percent, points
 from chupate.arena.stats import Moments
@@ -201,6 +201,6 @@ PARTS |= {"four-rated": four_rated, "robust": robust, "review": reviews, "times"
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
         sys.exit(f"Unknown part {unknown.pop()!r}. Choose from: {', '.join(PARTS)}.")
-    with torch_threads(1):
-        for name in sys.argv[1:] or PARTS:
-            PARTS[name]()
+    torch.set_num_threads(1)
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

@@ -24,6 +24,7 @@ from ..play.match.storage import DataFolder
 from ..play.web.view import BY_STRENGTH, page_config
 from ..support.checks import InputError
 from ..support.seeds import seed_or_secret
+from ..support.system import torch_threads
 from .options import Networks, read_agents
 
 
@@ -85,7 +86,6 @@ def _in_terminal(options: Options, rules: Rules, lineup: Sequence[str], seed: in
     for agent in opponents:
         _warm_up(agent, rules.deck)
     adviser = cast(Adviser, load_agent(REVIEWER, seed=0))
-    from ..agents.networks.running import torch_threads
     from ..play.terminal import Terminal
 
     folder = DataFolder(options.data)
@@ -113,7 +113,6 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
 
         agents = {source.name: source.load() for source in sources}
         adviser = cast(Adviser, load_agent(REVIEWER, seed=0))
-        from ..agents.networks.running import torch_threads
         from ..play.web.lobby import Lobby
         from ..play.web.routes import make_app
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
 
-from ..support.checks import InputError, whole
+from ..support.checks import InputError, errors_at, whole
 from ..support.files import read_text
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core.cards import ACTIONS
@@ -19,7 +19,7 @@ from .core.observation import OBSERVATION_SIZE
 from .core.position import Position
 from .core.replay import ARRAY_COLUMNS, HISTORY_SHAPE, as_rows, log_from_bytes, replay, replay_views, seen_part
 from .core.state import undealt
-from .histories.notation import errors_at, parse
+from .histories.notation import parse
 from .histories.story import story
 from .moves import Event
 from .render.words import describe

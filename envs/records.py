@@ -7,13 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..support.checks import InputError, brief, flag, one_of, printable, whole
+from ..support.checks import InputError, brief, errors_at, flag, one_of, printable, whole
 from ..support.files import check_version, parse_json, read_text, write_file
 from .core.cards import action_name, action_number
 from .core.log import GETS, KIND, VALUE
 from .core.position import Position
 from .game import Game, game_at, position_of
-from .histories.notation import errors_at
 from .moves import Move, RecordEntry, Share, Slip, carry_out
 from .rules import Rules
 

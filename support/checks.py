@@ -1,12 +1,13 @@
 """Refusing bad input, in words that name the value, the reason and the way out."""
 
+import contextlib
 import difflib
 import numbers
 import re
 import reprlib
 import shlex
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from fractions import Fraction
 from typing import TypeVar
 
@@ -22,6 +23,15 @@ Class = TypeVar("Class", bound=type)
 
 class InputError(ValueError):
     """A mistake in what the caller supplied. The command line shows it without a traceback."""
+
+
+@contextlib.contextmanager
+def errors_at(where: object) -> Iterator[None]:
+    """Say where in a user's input a mistake in this block lies."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 class WrittenFloat(float):

@@ -1,9 +1,12 @@
 """This machine: its cores, its memory, and the versions that are installed on it."""
 
+import contextlib
 import errno
 import os
 import platform
 import re
+import sys
+from collections.abc import Iterator
 from importlib import metadata
 
 from .checks import count
@@ -22,6 +25,16 @@ def thread_count(threads: int | None, name: str = "threads") -> int:
     from joblib import cpu_count  # slow to import
 
     return cpu_count()
+
+
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Limit the threads inside each torch operation, if torch has been imported. With 1, sums have a fixed order."""
+    with contextlib.ExitStack() as undo:
+        if torch := sys.modules.get("torch"):
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(count)
+        yield
 
 
 def torchrun_processes() -> int:

@@ -101,10 +101,10 @@ def _run_process(
                 seed_generators(seed_from(settings.stream(Stream.RANKS, ranks.index)), model.device)
             callbacks = Callbacks(model, user_callbacks)
             saver = Saver(model, learner, algorithm_name, callbacks)
-            saver.own_state()  # what cannot be saved is refused now
+            saver.process_state()  # what cannot be saved is refused now
             if saved:
                 saver.restore(saved)
-            start.require_trainable(model, learner)
+            start.require_trainable(model, learner, saver)
         ranks.barrier("the first rollout")
 
         recorder = None

@@ -13,7 +13,7 @@ from pydantic import Field, create_model, model_validator
 
 from ..agents.limits import ARCHITECTURE_NAMES, MAX_WIDTH, MIN_WIDTH
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
-from ..support.checks import InputError, brief, one_of
+from ..support.checks import InputError, brief, errors_at, one_of
 from ..support.files import check_version, read_toml
 from ..support.seeds import MAX_SEED
 from ..support.system import MAX_THREADS, versions
@@ -277,10 +277,8 @@ class Settings(_RuleSettings):
         check_version(values.pop("format_version", 1), FORMAT_VERSION, path)
         values.pop("versions", None)
         values.pop(CLASSES, None)
-        try:
+        with errors_at(path):
             return cls().changed(values)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
 
     def as_dict(self) -> dict[str, Any]:
         """What shapes the run. Its folder is left out, so that repeating a run never collides with it."""

@@ -26,7 +26,7 @@ from torch import Tensor, nn
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.observations.spaces import as_bytes, is_scaled, scale
-from ...support.checks import InputError
+from ...support.checks import InputError, errors_at
 from ...support.files import FileCopy
 from ..base import Agent
 from ..networks.agent import NetworkAgent
@@ -151,10 +151,8 @@ def sb3_agent(
             "or CheckpointCallback(save_vecnormalize=True)."
         )
     unit = math.sqrt(wrapper.ret_rms.var + wrapper.epsilon) if wrapper and wrapper.norm_reward else 1.0
-    try:
+    with errors_at(path or name):
         network = (SB3HistoryNetwork if with_history else SB3Network)(model, wrapper).eval()
-    except InputError as error:
-        raise InputError(f"{path or name}: {error}") from None
     if isinstance(model, RecurrentPPO):
         # Only SingleSeatVecEnv reports successes, and there the model was never shown a forced move.
         return RecurrentAgent(name, network, seed, sees_forced=not model.ep_success_buffer)

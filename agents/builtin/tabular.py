@@ -5,40 +5,39 @@ CFR+ is regret matching+, with alternating updates and an average that weights i
 
 import functools
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
-from ...envs.core.cards import ACTIONS
 from ...envs.core.log import PLAY, SPEAK
 from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ...envs.core.walk import keys_of
 from ...envs.observations.decoding import as_history_arrays
 from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
 from ...envs.seating.contract import Histories
-from ...envs.trees.tree import LONGEST_GAME, States, Tree, tree_of
-from ...support.checks import InputError, whole
+from ...envs.trees.tree import LONGEST_GAME, States, Tree, solvable, tree_of
+from ...support.checks import InputError
 from ...support.compiled.cache import Arrays, cached_arrays
 from ...support.compiled.jit import jit_entry
 from ..base import Agent
 
-MAX_ITERATIONS = 100_000
 _solving = threading.Lock()  # an evaluation's threads wait for one solution
 _SHOWN_SWITCHES = [name for name in SWITCHES if name not in UNSEEN_SWITCHES]
 
 
-class CFRAgent(Agent, built_in=True):
-    """Samples from the average policy of CFR+. It solves each small game when it first meets it.
+class TabularAgent(Agent, built_in=True):
+    """Samples from a table of each information state's probabilities, in either seat.
 
     Args:
         name, seed: As for `Agent`.
-        iterations: Of CFR+. Each updates both seats.
+        table: For some rules, gives the arrays of `_index`, and as "policy" the chance of each sequence's action.
     """
 
     _history_form = "objects" if UNSEEN_SWITCHES else "arrays"
 
-    def __init__(self, name: str, seed: int | None, iterations: int) -> None:
+    def __init__(self, name: str, seed: int | None, table: Callable[[Rules], Arrays]) -> None:
         super().__init__(name, seed)
-        self.iterations = whole("cfr's iterations", iterations, 1, MAX_ITERATIONS)
+        self._table = table
 
     def action_probabilities(
         self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories
@@ -66,7 +65,7 @@ class CFRAgent(Agent, built_in=True):
 
     def _look_up(self, rules: Rules, masks: np.ndarray, keys: np.ndarray) -> np.ndarray:
         with _solving:
-            solved = _solution(rules, self.iterations)
+            solved = self._table(rules)
         states = np.searchsorted(solved["keys"], keys).clip(max=len(solved["keys"]) - 1)
         if not len(solved["keys"]) or (solved["keys"][states] != keys).any():
             raise InputError(
@@ -81,17 +80,28 @@ class CFRAgent(Agent, built_in=True):
         return (totals > self._random.random((len(masks), 1)) * totals[:, -1:]).argmax(1)
 
 
+@functools.lru_cache(maxsize=2)
+def _index(rules: Rules) -> Arrays:
+    """Both seats' states in the order of their keys, each with the place in a policy of its first action."""
+    mano, other = tree_of(rules).seats
+    keys = np.concatenate([mano.keys, other.keys])
+    firsts, order = np.concatenate([mano.bounds[:-1], other.bounds[:-1] + mano.sequences]), keys.argsort()
+    return {"keys": keys[order], "firsts": firsts[order]}
+
+
+def fixed_table(policy: np.ndarray, own_rules: Rules, rules: Rules) -> Arrays:
+    """The table of a `policy`, such as a best response, that was made for `own_rules` alone."""
+    if rules != solvable(own_rules):
+        raise InputError(f"A best response plays only the games that begin with a deal, under {own_rules}.")
+    return _index(rules) | {"policy": policy}
+
+
 @functools.lru_cache(maxsize=8)
-def _solution(rules: Rules, iterations: int) -> Arrays:
-    """Both seats' states in the order of their keys, each with the place in `policy` of its first action."""
+def cfr_table(iterations: int, rules: Rules) -> Arrays:
+    """The average policy after some iterations of CFR+, each of which updates both seats."""
 
     def compute() -> Arrays:
-        tree = tree_of(rules)
-        mano, other = tree.seats
-        keys, order = _sorted_keys(rules)
-        firsts = np.concatenate([mano.bounds[:-1], other.bounds[:-1] + mano.sequences])
-        policy = np.concatenate(solve(tree, iterations), dtype=np.float32)
-        return {"keys": keys, "firsts": firsts[order], "policy": policy}
+        return _index(rules) | {"policy": np.concatenate(solve(tree_of(rules), iterations), dtype=np.float32)}
 
     doing = f"Solving the game of {rules.deck} cards with {iterations:,} iterations of CFR+"
     return cached_arrays("cfr", doing, compute)
@@ -139,44 +149,3 @@ def _add_regrets(states: States, policy: np.ndarray, values: np.ndarray, regrets
         for sequence in range(first, end):
             regrets[sequence] = max(regrets[sequence] + values[sequence] - mean, 0.0)
         values[states.parents[state]] += mean
-
-
-class BestResponse(Agent, built_in=True):
-    """Makes one fixed choice in each information state, in either seat.
-
-    Args:
-        name: As for `Agent`.
-        rules: The only rules that it plays.
-        choices: For each of the mano's states and then the other seat's, the place of its action among the legal ones.
-    """
-
-    _history_form = "arrays"
-
-    def __init__(self, name: str, rules: Rules, choices: np.ndarray) -> None:
-        super().__init__(name, 0)
-        self._rules, self._choices = rules, choices
-
-    def action_probabilities(
-        self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories
-    ) -> np.ndarray:
-        """(rows, 57): 1 for the action that it takes. The arguments are those of `act_batch`."""
-        return np.eye(ACTIONS)[self.act_batch(observations, action_masks, histories)]
-
-    def _choose(self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray) -> np.ndarray:  # type: ignore[override]
-        keys, order = _sorted_keys(self._rules)
-        views, asked = observations.view(LAYOUT)[:, 0], keys_of(histories)
-        states, is_forced = np.searchsorted(keys, asked).clip(max=len(keys) - 1), masks.sum(1) == 1
-        shown = {"deck_48": self._rules.deck} | {name: getattr(self._rules, name) for name in _SHOWN_SWITCHES}
-        is_known = np.all([views[name] == value for name, value in shown.items()], 0) & (keys[states] == asked)
-        if not (is_forced | is_known).all():
-            raise InputError(f"The {self.name} plays only the games that begin with a deal, under {self._rules}.")
-        places = np.where(is_forced, 0, self._choices[order[states]])
-        return (masks.cumsum(1) > places[:, None]).argmax(1)
-
-
-@functools.lru_cache(maxsize=2)
-def _sorted_keys(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
-    """Both seats' states in the order of their keys, and the number of each."""
-    keys = np.concatenate([states.keys for states in tree_of(rules).seats])
-    order = keys.argsort()
-    return keys[order], order

@@ -1,12 +1,10 @@
 """The agent that plays with a network."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
-import torch
 from torch import nn
 
 from ...envs.core.cards import ACTIONS
@@ -17,7 +15,7 @@ from ...support.checks import InputError, flag, number
 from ...support.files import FileCopy
 from ..base import Agent
 from ..limits import OwnNetwork
-from .checkpoint import Facts, build_network, unpack_tensors
+from .checkpoint import Facts, build_network, sha256_of, unpack_tensors
 from .running import infer, infer_in_eval_mode, is_stateless, pick, reads_history
 
 
@@ -52,12 +50,12 @@ class NetworkAgent(Agent, built_in=True):
 
     def mark_saved(self) -> Self:
         """Note that the weights are now those of the file that they came from."""
-        self._saved_sha256 = _sha256(self.network)
+        self._saved_sha256 = sha256_of(self.network.state_dict().values())
         return self
 
     def unsaved_sha256(self) -> str | None:
         """The hash of the weights, unless they are still those of its file."""
-        now = _sha256(self.network)
+        now = sha256_of(self.network.state_dict().values())
         return None if now == self._saved_sha256 else now
 
     @property
@@ -101,14 +99,6 @@ def network_agent_in(agent: Agent, asked_by: str) -> NetworkAgent:
             raise InputError(f"{asked_by} takes a torch module, or an agent that plays with one, and not {agent.name}.")
         (agent,) = agent.inner_agents
     return agent
-
-
-def _sha256(network: nn.Module) -> str:
-    digest = hashlib.sha256()
-    for weights in network.state_dict().values():
-        if isinstance(weights, torch.Tensor):
-            digest.update(weights.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-    return digest.hexdigest()
 
 
 def _softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 import contextlib
 import copy
+import hashlib
 import json
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -288,3 +289,11 @@ def as_class(own: OwnNetwork) -> NetworkClass:
 
 def is_finite(network: nn.Module) -> bool:
     return all(weights.isfinite().all() for weights in network.parameters())
+
+
+def sha256_of(weights: Iterable[object]) -> str:
+    """Of the tensors among some weights. A `state_dict` may also hold extra state."""
+    digest = hashlib.sha256()
+    for tensor in filter(torch.is_tensor, weights):
+        digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

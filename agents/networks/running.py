@@ -180,14 +180,3 @@ def pick(logits: np.ndarray, masks: np.ndarray, greedy: bool, rng: np.random.Gen
     if greedy:
         return np.where(masks, np.nan_to_num(logits, copy=False), -np.inf).argmax(1)
     return sample(logits, masks, rng.random(len(masks)))[0]
-
-
-@contextlib.contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """Limit the threads inside each torch operation for a while. Matrices this small gain more from parallel tables."""
-    usual = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(usual)

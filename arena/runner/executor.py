@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import queue
-import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -16,6 +15,7 @@ from ...agents.loading import AgentSource
 from ...envs.seating.contract import AgentError
 from ...support.checks import InputError
 from ...support.jobs import Failure, Job, run_jobs
+from ...support.system import torch_threads
 from .identity import identity_of
 from .options import Options
 
@@ -74,7 +74,7 @@ class Executor:
             finished = ((index, task, work(task)) for index, task in enumerate(tasks))
         ready: dict[int, R] = {}
         due = 0
-        with one_torch_thread(), contextlib.closing(finished):
+        with torch_threads(1), contextlib.closing(finished):
             for index, task, result in finished:
                 if on_done:
                     on_done(task, result)
@@ -144,14 +144,5 @@ def _run_in_worker(
     for agent, (source, here) in zip(agents, sources, strict=True):
         if (there := identity_of(agent)) != here:  # a machine of a cluster has its own environment variables
             raise InputError(f"{source.name} is {there!r} in a worker, and {here!r} here. Give both one environment.")
-    with one_torch_thread():
+    with torch_threads(1):
         return work(replace(task, agents=agents, folder=folder))
-
-
-def one_torch_thread() -> contextlib.AbstractContextManager[None]:
-    """Limit torch to one thread, if an agent has imported it. Its sums then have a fixed order."""
-    if "torch" not in sys.modules:
-        return contextlib.nullcontext()
-    from ...agents.networks.running import torch_threads
-
-    return torch_threads(1)

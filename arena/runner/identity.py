@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...agents.adapters.plain import PlainAgent
-from ...agents.base import Agent
+from ...agents.base import Agent, parts_of
 from ...agents.loading import AgentLike, AgentSource, load_agent, read_agent
 from ...agents.mixtures import Mixture
 from ...envs.rules import Rules
@@ -81,7 +81,7 @@ def input_hashes(
 def played_hashes(agents: Sequence[Agent]) -> dict[str, str]:
     """`input_hashes` for loaded agents and those inside them. A network that differs from its file is hashed anew."""
     agents = [*agents, *(member for agent in agents if agent.contract.mixes for member in agent.inner_agents)]
-    wrapped = (part for agent in agents if isinstance(agent, PlainAgent) for part in _parts(agent)[1:])
+    wrapped = (part for agent in agents if isinstance(agent, PlainAgent) for part in parts_of(agent)[1:])
     agents = [*agents, *(part for part in wrapped if part.loaded_from)]
     networks = [[] if agent.contract.mixes else networks_in(agent) for agent in agents]
     unsaved = [next(filter(None, (network.unsaved_sha256() for network in own)), None) for own in networks]
@@ -90,7 +90,7 @@ def played_hashes(agents: Sequence[Agent]) -> dict[str, str]:
 
 def identity_of(agent: Agent) -> str | None:
     """What an agent declares itself to be, followed by what the agents inside it declare."""
-    return "; ".join(filter(None, map(_declared, _parts(agent)))) or None
+    return "; ".join(filter(None, map(_declared, parts_of(agent)))) or None
 
 
 def _declared(agent: Agent) -> str | None:
@@ -122,8 +122,4 @@ def warn_of_other_rules(agents: Sequence[Agent], rules: Rules) -> None:
 
 def networks_in(agent: Agent) -> list[Any]:
     """The `NetworkAgent`s among an agent and its parts. Naming that class would import torch."""
-    return [part for part in _parts(agent) if hasattr(part, "unsaved_sha256")]
-
-
-def _parts(agent: Agent) -> list[Agent]:
-    return [agent, *(part for inner in agent.inner_agents for part in _parts(inner))]
+    return [part for part in parts_of(agent) if hasattr(part, "unsaved_sha256")]

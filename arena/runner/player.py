@@ -15,15 +15,15 @@ from ...agents.adapters.plain import PlainAgent
 from ...agents.base import Agent
 from ...agents.builtin.montecarlo import MonteCarloAgent
 from ...agents.mixtures import Mixture
-from ...envs.core.observation import LAYOUT
 from ...envs.core.state import NOBODY
 from ...envs.game import Game
+from ...envs.observations.decoding import decode
 from ...envs.records import ForfeitedGame, record_text
 from ...envs.render.scene import Scene
 from ...envs.rules import Rules
 from ...envs.seating.contract import ILLEGAL, AgentError
 from ...envs.seating.seated import SeatedAgent, finish_games
-from ...envs.tables import Batch, Tables
+from ...envs.tables import Tables
 from ...support.user_code.copies import Copier
 from ..habits import HABITS, count_habits
 from .executor import Task
@@ -179,7 +179,7 @@ class GameRunner:
             for row in np.flatnonzero(actions == ILLEGAL).tolist():
                 if task.on_illegal == "forfeit":
                     played.forfeits[games[row]], going[row] = batch.seats[row], False
-                    played.winners[games[row]] = _winner_by_forfeit(batch, row, task.rules.players)
+                    played.winners[games[row]] = winner_by_forfeit(batch.seats[row], batch.observations[row])
                 else:
                     random = np.random.default_rng([task.seeds[games[row]], batch.seats[row], len(played.steps)])
                     actions[row] = random.choice(np.flatnonzero(batch.action_masks[row]))
@@ -229,11 +229,10 @@ def _calls(agent: SeatedAgent, to_act: np.ndarray, rotations: np.ndarray) -> lis
     return [np.flatnonzero(to_act & (rotations == rotation)) for rotation in np.unique(rotations[to_act])]
 
 
-def _winner_by_forfeit(batch: Batch, row: int, players: int) -> int:
-    """The other seat with the fewest cards, and among equals the one that plays next."""
-    view = batch.observations[row].view(LAYOUT)[0]
-    ahead = 1 + view["hand_sizes"][1:players].argmin()
-    return (batch.seats[row] + (-ahead if view["reversed"] else ahead)) % players
+def winner_by_forfeit(seat: int, observation: np.ndarray) -> int:
+    """When a seat gives up: the other seat with the fewest cards, and among equals the one that plays next."""
+    seen = decode(observation)
+    return (seat + (1 + int(np.argmin(seen.hand_sizes[1:]))) * seen.direction) % seen.players
 
 
 @contextlib.contextmanager

@@ -14,7 +14,8 @@ from ...support.seeds import seed_from, seed_or_fresh
 from ..core.cards import ACTIONS
 from ..core.observation import OBSERVATION_SIZE
 from ..observations.spaces import refuse_normalised
-from ..render.modes import RENDER_MODES, Frame, scene_of_seat_0, show
+from ..render.modes import RENDER_MODES, Frame, show
+from ..render.scene import Scene
 from ..tables import MAX_REDEALS, MAX_TABLES, Batch, Integers, Tables, whole_numbers
 from .aec import Info, Options, deal_options
 from .single_seat import FIXED, Observation, OneSeat
@@ -159,12 +160,12 @@ class SingleSeatVectorEnv(OneSeat, VectorEnv):
     def render(self, tables: Sequence[int] | None = None) -> tuple[Frame, ...]:  # type: ignore[override]
         """Each table, or each of `tables`, as the learner sees it: text, a picture, or None once it is printed."""
         self._require_dealt()
-        masks, cut_off = self.action_masks(), self._held.truncated
-        shown = [self._held.final[i] if held else self._observations[i] for i, held in enumerate(self._held.done)]
-        return tuple(
-            show(partial(scene_of_seat_0, shown[table], masks[table], cut_off[table]), self.render_mode)
-            for table in (range(self.num_envs) if tables is None else tables)
-        )
+        shown = range(self.num_envs) if tables is None else tables
+        return tuple(show(partial(self._scene, table), self.render_mode) for table in shown)
+
+    def _scene(self, table: int) -> Scene:
+        (history,) = self._tables.histories([0], [table], ended=self._held.done[table])
+        return Scene.of_game(history.imagine(0), 0)  # what the seat sees is the same in every imagined game
 
     def _require_dealt(self) -> None:
         if not self._masks.any():

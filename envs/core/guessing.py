@@ -236,9 +236,5 @@ def any_guess(rules: Rules, events: np.ndarray) -> np.ndarray | None:
     return None if guesses is None else guesses[0]
 
 
-@jit_entry
 def _count_slots(events: np.ndarray) -> int:
-    count = 0
-    for at in range(len(events)):
-        count += is_private(events[at, KIND])
-    return count
+    return sum(map(events[:, KIND].tobytes().count, (kinds.DEALT, kinds.SET_ASIDE, kinds.GETS)))

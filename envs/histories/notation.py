@@ -1,7 +1,6 @@
 """Reading a history that was written by hand, or by str(). docs/history.md gives the form."""
 
 import bisect
-import contextlib
 import itertools
 import re
 import unicodedata
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...support.checks import InputError, brief, one_of, whole
+from ...support.checks import InputError, brief, errors_at, one_of, whole
 from ..core.cards import CARDS, DRAW, SILENT, action_number, card_numbers
 from ..core.guessing import any_guess
 from ..core.log import GETS, KIND, SEAT
@@ -114,14 +113,6 @@ def _lines(
             yield waiting[0], None
         raise
     yield from ((line, None) for line in waiting)
-
-
-@contextlib.contextmanager
-def errors_at(where: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
 
 
 def _plain(line: str) -> str:

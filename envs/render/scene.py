@@ -7,8 +7,7 @@ from ..core.cards import SUITS, action_name
 from ..moves import RecordEntry
 
 Game = Any  # game.py imports this folder, so importing its class here would be a cycle
-
-TABLE_FIELDS = ("top", "suit", "direction", "debt", "stock_size", "question")
+_PUBLIC = ("top", "suit", "direction", "debt", "stock_size", "question", "half_glasses", "missed_turns", "turn")
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,14 @@ class Scene:
     legal_actions: list[int]
     """Empty unless the viewer sees the hand of the seat to act."""
     winner: int | None
-    last_move: RecordEntry | None = None
+    last_move: RecordEntry | None
 
     @classmethod
     def of_game(cls, game: Game, seat: int | None) -> Self:
         """As one seat sees it, or with every hand for None."""
         hands = [game.hand(holder) for holder in range(game.rules.players)]
         return cls(
-            **{name: getattr(game, name) for name in (*TABLE_FIELDS, "half_glasses", "missed_turns", "turn")},
+            **{name: getattr(game, name) for name in _PUBLIC},
             hands={holder: hand for holder, hand in enumerate(hands) if seat in (None, holder)},
             hand_sizes=list(map(len, hands)),
             to_act=None if game.over else game.seat,

@@ -194,12 +194,7 @@ def as_record(_: typing.Context, row: types.Array, layout: types.DType) -> Intri
     return (layout.dtype(row, layout), generate) if row.layout == "C" else None
 
 
-def _copy_fields(record: np.void, source: np.void) -> None:
-    for name in source.dtype.names or ():
-        record[name] = source[name]
-
-
-@jit_intrinsic(_copy_fields)
+@jit_intrinsic(lambda record, source: np.copyto(np.asarray(record), source))
 def copy_record(_: typing.Context, record: types.Record, source: types.Record) -> Intrinsic:
     """Copy a whole record. LLVM would split an assignment into bytes, which takes seconds to compile for a table."""
 

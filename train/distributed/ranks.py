@@ -19,6 +19,7 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, register_optimizer_step_pre_hook
 
+from ...agents.networks.checkpoint import sha256_of
 from ...support.checks import InputError
 
 Value = TypeVar("Value")
@@ -124,7 +125,7 @@ class Ranks:
         """Each group of weights, by its name, must be the same to the bit on every rank."""
         if self.count == 1:
             return
-        checksums = {name: weights_checksum(group) for name, group in weights.items()}
+        checksums = {name: sha256_of(group) for name, group in weights.items()}
         first, *others = self.all_gather(f"a check of {next(iter(weights))}", checksums)
         if differing := {name for other in others for name, _ in first.items() ^ other.items()}:
             raise InputError(
@@ -163,10 +164,3 @@ def _wait(collective: Callable[..., dist.Work], *arguments: object) -> None:
         work.wait()
     except RuntimeError as error:
         raise RankLost from error
-
-
-def weights_checksum(tensors: Iterable[Tensor]) -> int:
-    total = 0
-    for tensor in tensors:
-        total = zlib.crc32(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data, total)
-    return total

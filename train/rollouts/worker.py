@@ -11,7 +11,7 @@ from ...agents.networks.running import infer
 from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.rules import Rules
 from ...envs.seating.seated import SeatedAgent, finish_games
-from ...envs.tables import Batch, Tables
+from ...envs.tables import Tables
 from ...support.seeds import seed_from
 from ..settings import Settings, Stream
 from .batches import Rollout
@@ -113,7 +113,7 @@ class RolloutWorker:
         buffer.actions[here][rows], buffer.log_probs[here][rows], buffer.values[here][rows] = actions, log_probs, values
         self.episodes.append(self._advance(buffer.actions[here]))
         buffer.rewards[here], buffer.winners[here] = self.batch.rewards, self.batch.winners
-        buffer.dones[here] = dones = _dones(self.batch)
+        buffer.dones[here] = dones = self.batch.terminated | self.batch.truncated
         if any(agent.contract.remembers for agent in self._named):
             finish_games(self._named, self._tables, np.flatnonzero(dones), self._seating[dones])
 
@@ -122,7 +122,7 @@ class RolloutWorker:
         self._since_seeding.append(actions.astype(np.int8))
         self._game_returns += self.batch.rewards[:, self._settings.learner_seat]
         self._game_lengths += 1
-        ended = np.flatnonzero(_dones(self.batch))
+        ended = np.flatnonzero(self.batch.terminated | self.batch.truncated)
         episodes = self._game_returns[ended], self._game_lengths[ended]
         self._game_returns[ended] = self._game_lengths[ended] = 0
         return episodes
@@ -151,7 +151,3 @@ def _seating(settings: Settings, rules: Sequence[Rules], random: np.random.Gener
     seating[:, settings.learner_seat] = LEARNER
     seating[np.arange(shape[1]) >= [[table.players] for table in rules]] = LEARNER  # no such seat
     return seating
-
-
-def _dones(batch: Batch) -> np.ndarray:
-    return batch.terminated | batch.truncated

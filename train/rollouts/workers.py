@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from ...agents.base import Agent
-from ...agents.networks.running import run_network, torch_threads
+from ...agents.networks.running import run_network
 from ...envs.core.cards import ACTIONS
+from ...support.system import torch_threads
 from ..distributed.ranks import Ranks
 from ..settings import Settings
 from .batches import Minibatch, MinibatchIndices, empty_rollout
@@ -78,11 +79,6 @@ class Workers:
             worker.start(self.buffer, opponents, rollout, keep_features=self._safe.network)
         self._map(play, self._workers, self._safe.opponents)
         self._unedited = inputs_checksum(self.buffer) if self._safe.network else None, self.buffer.is_learner.copy()
-
-    def rewind(self) -> None:
-        """Take back the last rollout's moves."""
-        for worker in self:
-            worker.restore(worker.reseeds, worker.actions_since_seeding()[: -self.buffer.buffer_size])
 
     # Learning
 

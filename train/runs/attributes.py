@@ -12,7 +12,7 @@ import inspect
 import io
 import logging
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cloudpickle
@@ -21,7 +21,7 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor
 
-from ...agents.base import Agent
+from ...agents.base import Agent, parts_of
 from ...agents.networks.checkpoint import Tensors
 from ...support.checks import InputError
 from ..rollouts.batches import Rollout
@@ -94,11 +94,12 @@ class Attributes:
             if type(value) in _GENERATORS:
                 return "generator", inner(_GENERATORS[type(value)][0](value))
             if isinstance(value, Agent):
-                return "agent", inner(list(_random_streams(value)))
+                return "agent", inner(_random_streams(value))
             if hasattr(value, "load_state_dict"):
                 return "stateful", inner(value.state_dict())
             if getattr(value, "__dict__", None) and not isinstance(value, enum.Enum):
-                left_out = (*_SET_BY_SB3, *_excluded(value)) if isinstance(value, BaseCallback) else ()
+                excluded = getattr(value, "_excluded_save_params", tuple)
+                left_out = (*_SET_BY_SB3, *excluded()) if isinstance(value, BaseCallback) else ()
                 return "object", inner({name: part for name, part in vars(value).items() if name not in left_out}, ".")
         self._require_constant(value, path)
         return _SKIPPED
@@ -147,7 +148,7 @@ class Attributes:
         if kind == "object":
             vars(fresh).update(self.restored(held, f"{path}.", tensors, dict(vars(fresh))))
         elif kind == "agent":
-            self.restored(held, path, tensors, list(_random_streams(fresh)))
+            self.restored(held, path, tensors, _random_streams(fresh))
         elif kind == "generator":
             _GENERATORS[type(fresh)][1](fresh, self.restored(held, path, tensors, None))
         else:
@@ -155,15 +156,9 @@ class Attributes:
         return fresh
 
 
-def _excluded(callback: BaseCallback) -> Iterable[str]:
-    return getattr(callback, "_excluded_save_params", tuple)()
-
-
-def _random_streams(agent: Agent) -> Iterator[object]:
+def _random_streams(agent: Agent) -> list[object]:
     """All that an agent keeps between calls."""
-    yield vars(agent).get("_random")
-    for inner in agent.inner_agents:
-        yield from _random_streams(inner)
+    return [vars(part).get("_random") for part in parts_of(agent)]
 
 
 def _fingerprint(value: object, saved_apart: set[int]) -> bytes | None:

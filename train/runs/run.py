@@ -20,7 +20,7 @@ from ..sb3.callbacks import Callbacks
 from ..settings import Settings, Stream
 from .generators import refuse_shared_draws
 from .recorder import Recorder
-from .state import OwnState, Saver
+from .state import Saver
 
 RECENT_SNAPSHOTS = 16
 
@@ -82,7 +82,7 @@ class Run:
         )
         # The state is also taken if a callback may stop the next rollout, and early on, to refuse what cannot be saved.
         is_needed = saves or self.callbacks.by_name or model.rollouts <= self._first_rollout + 1
-        self._before_rollout: OwnState | None = self._saver.own_state() if is_needed else None
+        self._before_rollout = self._saver.process_state() if is_needed else None
         self._counts_before = model.num_timesteps, model.rollouts
         if saves:
             self._save()
@@ -91,7 +91,6 @@ class Run:
 
     def undo_rollout(self) -> None:
         self._model.num_timesteps, self._model.rollouts = self._counts_before
-        self._model.workers.rewind()
 
     def finish(self) -> None:
         self._save()
@@ -99,8 +98,7 @@ class Run:
             self._recorder.finish()
 
     def _save(self) -> None:
-        state = self._saver.process_state(self._before_rollout or self._saver.own_state())
-        states = self._model.workers.ranks.gather("the state", state)
+        states = self._model.workers.ranks.gather("the state", self._before_rollout or self._saver.process_state())
         if self._recorder:
             self._recorder.save(states)
 

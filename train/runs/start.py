@@ -11,8 +11,10 @@ import cloudpickle
 import torch
 from torch import nn
 
-from ...agents.limits import MAX_WEIGHTS_BYTES, NetworkClass
+from ...agents.limits import NetworkClass
+from ...agents.loading import read_agent
 from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network, checkpoint
+from ...agents.networks.agent import NetworkAgent
 from ...agents.networks.checkpoint import as_class, network_class, new_network, stated_arguments, unpack_tensors
 from ...agents.networks.running import has_batch_norm, unwrapped
 from ...support.checks import InputError, brief
@@ -26,7 +28,7 @@ from ..settings import DEFAULT_WIDTH, Settings
 from .folder import RunFolder
 from .generators import generators_kept
 from .inputs import Inputs
-from .state import Learner, SavedState
+from .state import Learner, SavedState, Saver
 
 
 def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) -> Learner:
@@ -79,15 +81,10 @@ def _fresh_network(settings: Settings, inputs: Inputs, own: list[NetworkClass]) 
 def require_same_network(folder: RunFolder, inputs: Inputs) -> None:
     """A user's class must still compute what the run's checkpoint did, or its weights would be trained on as noise."""
     if inputs.networks and folder.agent.exists():
-        _loaded(FileCopy.read(folder.agent, MAX_WEIGHTS_BYTES), as_class(inputs.networks[0]))
+        read_agent(folder.agent, networks=inputs.networks[:1]).load()
 
 
-def _loaded(file: FileCopy, kind: NetworkClass) -> nn.Module:
-    weights, about = unpack_tensors(file, "checkpoint")
-    return checkpoint.build_network(about.get("architecture"), weights, [kind], file.path)
-
-
-def require_trainable(model: SB3Model, learner: Learner) -> None:
+def require_trainable(model: SB3Model, learner: Learner, saver: Saver) -> None:
     """Refuse now what would otherwise fail in mid-run, or after the whole budget."""
     if torch.is_autocast_enabled(model.device.type):
         raise InputError("Autocast around train() would reach the optimiser too. Put it inside the network's forward.")
@@ -96,8 +93,8 @@ def require_trainable(model: SB3Model, learner: Learner) -> None:
     agent = model.agent_network()
     if agent is not model.network and type(unwrapped(agent)) is not type(unwrapped(learner.network)):
         raise InputError(f"agent_network() must return a module of the trained class, not {type(agent).__name__}.")
-    content = checkpoint.pack_checkpoint(agent, learner.kind, learner.architecture, {})
-    loaded = _loaded(FileCopy(Path("this run's checkpoint"), content), learner.kind)
+    file = FileCopy(Path("this run's checkpoint"), saver.checkpoint())
+    loaded = NetworkAgent.from_checkpoint("learner", file, [learner.kind], seed=0, greedy=True).network
     try:
         checkpoint.try_out(unwrapped(loaded), rows=1)
     except (ValueError, RuntimeError, IndexError) as error:

@@ -39,20 +39,15 @@ class Learner(NamedTuple):
     """As its checkpoints state it."""
 
 
-class OwnState(NamedTuple):
-    """What a user's code may change in one process: torch's generators, and the model's and callbacks' attributes."""
+class ProcessState(NamedTuple):
+    """All that one process alone holds: its games, torch's generators, and the model's and callbacks' attributes."""
 
+    games: Tensors
+    reseeds: int
     tensors: Tensors
     outlines: dict[str, Outline]
     """By an attribute's name, or by a callback's, which ends in brackets."""
     assigned: dict[str, JsonValue]
-
-
-class ProcessState(NamedTuple):
-    """All that one process alone holds."""
-
-    own: OwnState
-    games: Tensors
     steering_callbacks: set[str]
 
 
@@ -75,7 +70,7 @@ class Facts(BaseModel):
     callbacks: list[str] = []
     """Those that have steered the run."""
     own: dict[str, Outline] = {}
-    """Of rank 0's `OwnState`."""
+    """Of rank 0's `ProcessState`."""
     others: list[dict[str, Outline]] = []
     """The same for each other rank."""
 
@@ -199,23 +194,22 @@ class Saver:
         _, kind, architecture = self._learner
         return checkpoint.pack_checkpoint(self._model.agent_network(), kind, architecture, facts)
 
-    def own_state(self) -> OwnState:
+    def process_state(self) -> ProcessState:
         tensors = {_generator(device): state for device, state in generator_states(self._model.device).items()}
         outlines = self._attributes.take_apart(self._own_values(), tensors)
         for name in outlines.keys() & self._arguments.keys():
             _, (_, fields) = outlines[name]
             fields[:] = [(key, part) for key, part in fields if part != ("plain", self._given(name, key))]
         named = {path.removeprefix("self."): outline for path, outline in outlines.items()}
-        return OwnState(tensors, named, dict(self._model.assigned))
+        workers = list(self._model.workers)
+        games = {f"{_WORKER}/{worker.index}": torch.from_numpy(worker.actions_since_seeding()) for worker in workers}
+        return ProcessState(
+            games, workers[0].reseeds, tensors, named, {**self._model.assigned}, {*self._callbacks.steering}
+        )
 
     def _given(self, callback: str, name: str) -> object:
         value = self._arguments[callback].get(name, ...)
         return value if isinstance(value, int | float | str | None) else ...
-
-    def process_state(self, own: OwnState) -> ProcessState:
-        workers = self._model.workers
-        games = {f"{_WORKER}/{worker.index}": torch.from_numpy(worker.actions_since_seeding()) for worker in workers}
-        return ProcessState(own, games, self._callbacks.steering)
 
     def save(self, folder: RunFolder, states: list[ProcessState]) -> None:
         """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
@@ -225,7 +219,7 @@ class Saver:
             kept = {name: moment for name, moment in moments.items() if moment is not None}
             tensors |= {f"{_OPTIMIZER}/{index}/{name}": torch.as_tensor(moment) for name, moment in kept.items()}
         for rank, state in enumerate(states):
-            tensors |= state.games | {_prefix(rank) + name: part for name, part in state.own.tensors.items()}
+            tensors |= state.games | {_prefix(rank) + name: part for name, part in state.tensors.items()}
         facts = Facts.model_construct(
             architecture=self._learner.architecture,
             algorithm=self.algorithm,
@@ -234,13 +228,13 @@ class Saver:
             rollouts=model.rollouts,
             n_updates=vars(model)["_n_updates"],
             seconds=model.seconds,
-            deal=next(iter(model.workers)).reseeds,
+            deal=states[0].reseeds,
             metrics=self.rows,
             updates=self.updates,
-            assigned=states[0].own.assigned,
+            assigned=states[0].assigned,
             callbacks=sorted({name for state in states for name in state.steering_callbacks}),
-            own=states[0].own.outlines,
-            others=[state.own.outlines for state in states[1:]],
+            own=states[0].outlines,
+            others=[state.outlines for state in states[1:]],
         )
         if self._saved_at != (model.rollouts, len(self.rows)):  # a finished run may be opened without its callbacks
             write_file(folder.state, pack_tensors(tensors, _KIND, dict(facts)))
@@ -292,7 +286,7 @@ class Saver:
 
     def _per_process_state(self, saved: SavedState) -> list[str]:
         """The paths of a user's state whose shape follows the number of processes, or whose value follows the rank."""
-        fresh, stored, first = self.own_state().tensors, saved.tensors, saved.facts.own
+        fresh, stored, first = self.process_state().tensors, saved.tensors, saved.facts.own
         paths = [name for name, part in fresh.items() if part.shape != stored.get(name, part).shape]
         for rank, outlines in enumerate(saved.facts.others, 1):
             paths += [_path(name) for name, outline in first.items() if outline != outlines.get(name, outline)]

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
 
-from ..distributed.ranks import weights_checksum
+from ...agents.networks.checkpoint import sha256_of
 from ..rollouts.feature_cache import checksum, inputs_checksum
 from .base import SB3Model
 
@@ -57,7 +57,7 @@ class Callbacks:
         if not thorough:
             return quick
         targets = checksum(buffer.advantages, buffer.returns, buffer.values, buffer.log_probs, buffer.actions)
-        return [*quick, targets, inputs_checksum(buffer), weights_checksum(model.network.parameters())]
+        return [*quick, targets, inputs_checksum(buffer), sha256_of(model.network.parameters())]
 
     @contextlib.contextmanager
     def training(self) -> Iterator[None]:

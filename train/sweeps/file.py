@@ -17,7 +17,7 @@ from pydantic import Field
 
 from ...arena.evaluation import MAX_GAMES
 from ...envs.rules import SMALL_DECKS
-from ...support.checks import InputError, brief, count, suggest
+from ...support.checks import InputError, brief, count, errors_at, suggest
 from ...support.files import check_version, expand_home, read_toml
 from ...support.seeds import MAX_SEED
 from ...support.user_code.arguments import parameters_of, takes
@@ -158,10 +158,8 @@ def read_sweep(study: object, networks: Sequence[str] = (), algorithm: str | Non
     path = expand_home(study)
     written = read_toml(path)
     check_version(written.get("format_version", 1), FORMAT_VERSION, path)
-    try:
+    with errors_at(path):
         return _parsed(path, written, own_networks, own_algorithm)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def folder_name(label: str) -> str:
