@@ -11,7 +11,7 @@ import numpy as np
 
 from ..envs.core.observation import OBSERVATION_SIZE
 from ..envs.history import History
-from ..envs.observations.decoding import as_history_arrays, as_masks, as_observations
+from ..envs.observations import as_history_arrays, as_masks, as_observations
 from ..envs.seating.contract import Contract, Histories, HistoryForm, call_with
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh

@@ -1,30 +1,40 @@
 """From a name, a path or a reference to an agent. Torch is imported only for an agent that needs it."""
 
+import base64
 import contextlib
 import copy
+import io
+import json
 import os
+import pickletools
 import re
 import sys
+import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
+from ..support.user_code.imports import read_modules
 from ..support.user_code.references import UserCode, describe, read_class
 from .adapters.plain import PlainAgent, Scope
-from .adapters.sb3_files import read_modules_named, read_statistics
 from .base import Agent
 from .builtin.montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .builtin.scripted import HeuristicAgent, RandomAgent
-from .limits import MAX_WEIGHTS_BYTES, NetworkClass, OwnNetwork
+
+if TYPE_CHECKING:
+    from torch import nn
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
 CFR_ITERATIONS, MAX_CFR_ITERATIONS = 300, 100_000
+ARCHITECTURE_NAMES = ("shared-suits-1", "memory-1")
+MIN_WIDTH, MAX_WIDTH = 8, 2048
+MAX_WEIGHTS_BYTES = 2 * 10**9
 
 BUILT_IN = {
     "random": "Picks uniformly among the legal actions.",
@@ -45,6 +55,11 @@ _PREFIXES = {True: "greedy:", False: "sample:"}
 _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
 _CFR = re.compile(r"cfr(?:-(\d{1,12}))?")
 _SEARCH = re.compile(r"search(?:-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)
+_MODULE = re.compile(r"\w{1,100}(\.\w{1,100}){0,20}")
+
+NetworkClass = Callable[..., "nn.Module"]
+OwnNetwork = NetworkClass | UserCode
+"""A user's class of network, or the code that holds it."""
 
 
 @dataclass(frozen=True)
@@ -266,8 +281,8 @@ def read_agent(
             path = folder / Path(target).expanduser()
             zipped = Path(f"{path}.zip")  # SB3's own `save` and `load` add the suffix
             file = FileCopy.read(zipped if zipped.is_file() and not path.is_file() else path, MAX_WEIGHTS_BYTES)
-            modules = read_modules_named(file, folder.resolve())
-            return AgentSource(name, "sb3", target, greedy, file, statistics=read_statistics(file), modules=modules)
+            modules = _read_modules_named(file, folder.resolve())
+            return AgentSource(name, "sb3", target, greedy, file, statistics=_read_statistics(file), modules=modules)
         if code := UserCode.read(agent, folder):
             return AgentSource(name, "code", target, greedy, file=code.file, code=code)
     file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)
@@ -319,3 +334,35 @@ def snapshots(run: Path) -> list[tuple[int, Path]]:
     """A run folder's snapshots, each with the decisions that it was trained on, oldest first."""
     paths = (run / SNAPSHOTS).glob("*.safetensors")
     return sorted((int(path.stem), path) for path in paths if path.stem.isdecimal())
+
+
+def _read_statistics(model: FileCopy) -> FileCopy | None:
+    """The statistics saved beside an SB3 model's zip, if it was trained under VecNormalize and there are any."""
+    if _sb3_attributes(model).get("_last_original_obs") is None:  # SB3 keeps these under that wrapper alone
+        return None
+    stem = model.path.stem
+    words = ("vecnormalize", "vec_normalize")
+    names = [f"{stem}{joint}{word}.pkl" for word in words for joint in "_.-"]
+    if checkpoint := re.fullmatch(r"(.*)_(\d+_steps)", stem):  # as CheckpointCallback names them
+        names.append(f"{checkpoint[1]}_vecnormalize_{checkpoint[2]}.pkl")
+    names += [f"{stem}/vecnormalize.pkl", *(f"{word}.pkl" for word in words), f"{stem}.pkl"]
+    paths = (model.path.parent / name for name in names)
+    return next((FileCopy.read(path, MAX_WEIGHTS_BYTES) for path in paths if path.is_file()), None)
+
+
+def _read_modules_named(model: FileCopy, folder: Path) -> UserCode | None:
+    """The modules in a folder that an SB3 model's pickles name, such as its features extractor's. None is run."""
+    words = set()
+    for value in _sb3_attributes(model).values():
+        with contextlib.suppress(KeyError, TypeError, ValueError):  # not every value is a pickle
+            words |= {word for _, word, _ in pickletools.genops(base64.b64decode(value[":serialized:"]))}
+    modules = read_modules((word for word in words if isinstance(word, str) and _MODULE.fullmatch(word)), folder)
+    return UserCode("", "", None, folder, modules) if modules else None
+
+
+def _sb3_attributes(model: FileCopy) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(model.content)) as archive, archive.open("data") as data:
+            return dict(json.loads(data.read(MAX_WEIGHTS_BYTES)))
+    except Exception:  # loading the model says what is wrong with it
+        return {}

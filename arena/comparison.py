@@ -7,10 +7,9 @@ import numpy as np
 
 from ..agents.loading import AgentLike
 from ..envs.rules import Rules
-from ..support.formats import Block, Grid
 from . import reports
 from .evaluation import Opponents, Result, evaluate_each, schedule_for
-from .reports import Fields, Report, estimate, pick, with_interval
+from .reports import Block, Fields, Grid, Report, estimate, pick, with_interval
 from .runner.identity import distinct
 from .runner.options import Keywords, Options
 from .stats import Interval, Moments

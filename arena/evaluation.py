@@ -22,11 +22,10 @@ from ..envs.core.engine import GLASS
 from ..envs.game import Game
 from ..envs.rules import Rules, checked_rules, match_winners
 from ..support.checks import InputError, count, flag
-from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
 from . import reports
 from .habits import HABITS
-from .reports import Fields, Report, estimate, percent, pick, with_interval
+from .reports import Block, Fields, Grid, Report, estimate, percent, pick, with_interval
 from .runner.duplicate import Schedule, play_deals
 from .runner.identity import distinct, identity_of, load_agents, played_hashes
 from .runner.options import Keywords, Options

@@ -15,10 +15,9 @@ from ..agents.policies import AgentPolicy, UsesChance
 from ..envs.rules import Rules
 from ..envs.trees.tree import States, Tree, solvable, tree_of
 from ..support.compiled.jit import jit_entry
-from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
 from ..support.system import torch_threads
-from .reports import Fields, Report, pick, provenance, table_in_words
+from .reports import Block, Fields, Grid, Report, pick, provenance, table_in_words
 from .runner.identity import played_hashes, warn_of_other_rules
 from .runner.options import Progress, no_progress
 

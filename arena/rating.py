@@ -18,12 +18,11 @@ from ..envs.core.cards import action_name
 from ..envs.game import Game
 from ..envs.rules import Rules
 from ..support.checks import InputError, count
-from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
 from . import reports
 from .evaluation import Result, evaluate_each, schedule_for
 from .judging import Judgement, RatedGame, RatedMove, SavedGame, judge_games, opponent_models, saved_games, versioned
-from .reports import Fields, Report, pick, with_interval
+from .reports import Block, Fields, Grid, Report, pick, with_interval
 from .reviewing import choices_of
 from .runner.identity import input_hashes
 from .runner.options import Keywords, Options

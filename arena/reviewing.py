@@ -10,9 +10,8 @@ from ..envs.history import History
 from ..envs.moves import Move
 from ..envs.records import retrace
 from ..support.checks import InputError, brief
-from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
-from .reports import Fields, Report, pick
+from .reports import Block, Fields, Grid, Report, pick
 
 REVIEWER = "search-1000"
 COSTLIEST = 3  # how many mistakes a review picks out

@@ -13,12 +13,11 @@ from ..agents.loading import SNAPSHOTS, AgentLike
 from ..envs.rules import Rules, checked_rules
 from ..envs.trees.tree import solvable
 from ..support.checks import InputError, brief, flag
-from ..support.formats import Block, Grid
 from ..support.seeds import seed_or_fresh
 from . import reports
 from .evaluation import Totals, schedule_for
 from .exact import ExactTournament, exact_tournament
-from .reports import Fields, Report, pick, with_interval
+from .reports import Block, Fields, Grid, Report, pick, with_interval
 from .runner.duplicate import Schedule, play_deals
 from .runner.executor import Executor, Task
 from .runner.identity import distinct, identity_of, load_agents, played_hashes

@@ -53,8 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"chupate: Unknown command {name!r}. {advice}", file=sys.stderr)
         return 2
     try:
-        from .errors import run_and_explain
-        from .progress import divert_output
+        from .stderr import divert_output, run_and_explain
 
         status = run_and_explain(name, lambda: _run(name, rest))
         if sys.stdout:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..agents.loading import BUILT_IN
-from ..support.formats import Grid
+from ..arena.reports import Grid
 from .output import print_result
 
 _OTHERS = {

@@ -17,7 +17,7 @@ from ..envs.trees import tree
 from ..support.checks import InputError
 from ..support.compiled.cache import CacheWarning, folder_in_use
 from ..support.jobs import Failure, Job, run_jobs
-from .progress import progress_bar
+from .stderr import progress_bar
 
 
 @dataclass(frozen=True)

@@ -21,14 +21,13 @@ from rich.text import Text
 
 from ..arena.evaluation import Result
 from ..arena.rating import Rating
-from ..arena.reports import Report
+from ..arena.reports import Block, Grid, Report, as_latex, as_markdown
 from ..arena.round_robin import Tournament
 from ..envs.records import save_record
 from ..envs.seating.contract import AgentError
 from ..support.checks import InputError, printable
 from ..support.files import LOCK, as_json, csv_text, locked, unused_folder, write_file
-from ..support.formats import Block, Grid, as_latex, as_markdown
-from .progress import counting
+from .stderr import counting
 
 _COLUMN_GAP, _FIRST_COLUMN = 3, 28  # a wider first column is folded before a table is split
 _WIDEST = 240

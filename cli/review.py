@@ -13,7 +13,7 @@ from ..envs.records import load_record
 from ..support.files import read_text
 from .options import Networks, read_agents
 from .output import print_result
-from .progress import stdout_to_stderr
+from .stderr import stdout_to_stderr
 
 
 @dataclass(frozen=True)

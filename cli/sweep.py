@@ -8,16 +8,15 @@ from pathlib import Path
 
 import tyro
 
-from ..arena.reports import estimate, percent, points
+from ..arena.reports import Block, Grid, estimate, percent, points
 from ..arena.stats import Interval
 from ..support.checks import printable
-from ..support.formats import Block, Grid
 from ..train.runs.folder import EXPLOITABILITIES
 from ..train.sweeps.file import Sweep, read_sweep
 from ..train.sweeps.running import failures_in, folder_for, run_sweep
 from ..train.sweeps.summary import Row, league
 from .output import Format, print_result, print_saved
-from .progress import counting
+from .stderr import counting
 from .train import OwnAlgorithm, OwnNetworks
 
 

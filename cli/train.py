@@ -24,11 +24,10 @@ from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, parse_toml
 from ..support.seeds import seed_from
 from ..train.runs.folder import EXPLOITABILITIES, RunFolder
-from ..train.runs.progress import Progress
 from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, Settings, Stream
-from ..train.training import Request, Trained
+from ..train.training import Progress, Request, Trained
 from .options import Networks
-from .progress import progress_bar, stdout_to_stderr
+from .stderr import progress_bar, stdout_to_stderr
 
 FINAL_GAMES_FACTOR = 10  # times eval_games
 _ANSWERS = {"on": True, "off": False, "true": True, "false": False}

@@ -8,10 +8,9 @@ from .adapters.aec import env
 from .core.cards import action_name, action_number, rank_of, suit_of
 from .game import Game
 from .history import History
-from .observations.decoding import decode
+from .observations import decode
 from .records import load_record, save_record
-from .render.words import rules_text
-from .replies import read_move
+from .render.words import read_move, rules_text
 from .rules import Rules
 from .tables import Tables
 

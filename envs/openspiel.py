@@ -21,7 +21,7 @@ from .core.replay import HISTORY_HIGHEST, HISTORY_SHAPE
 from .core.state import ASK_DOS, LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT
 from .game import Game, position_of
 from .history import History
-from .observations.spaces import scale
+from .observations import scale
 from .render.scene import Scene
 from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
 from .trees.chance_nodes import Node, choices_in

@@ -25,15 +25,8 @@ class ForfeitedGame(Game):
     """A game that is not over, because the seat to act gave it up by an illegal answer."""
 
 
-class _GameAndNames(NamedTuple):
-    game: Game
-    """The game, as far as it was recorded."""
-    names: list[str]
-    """Who sat in each seat."""
-
-
-class Record(_GameAndNames):
-    """A game that was read from a file. It unpacks as `game, names`."""
+class Record(NamedTuple("Record", [("game", Game), ("names", list[str])])):
+    """A file's `game`, as far as it was recorded, and the `names` in its seats. It unpacks as those two."""
 
     hinted: tuple[int, ...] = ()
     """The numbers, from 1, of the moves in `game.history` for which a person had a hint."""

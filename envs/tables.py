@@ -19,7 +19,7 @@ from .histories import journal
 from .histories.journal import CURRENT, ENDED, HistoryQuery, Journals, Starts, next_opening
 from .history import Guesses, History, history_in
 from .moves import refusal
-from .observations.spaces import scale
+from .observations import scale
 from .rules import RULE_NAMES, Rules
 
 MAX_TABLES = 1_000_000

@@ -58,14 +58,11 @@ class FileCopy:
         return hashlib.sha256(self.content).hexdigest()
 
 
-def read_text(path: Path) -> str:
-    return decode_text(FileCopy.read(path, MAX_TEXT_BYTES).content)
-
-
-def decode_text(data: bytes) -> str:
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """A text file, however an editor saved it: UTF-8 or UTF-16 by its BOM, else UTF-8, else Windows-1252."""
     from bs4 import UnicodeDammit  # slow to import. charset-normalizer rejects some short Windows-1252 texts
 
+    data = FileCopy.read(path, max_bytes).content
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup if data else ""  # b"" logs a warning
     return io.StringIO(text, newline=None).read()
 

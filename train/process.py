@@ -26,13 +26,13 @@ from .runs import start
 from .runs.folder import RunFolder, open_run
 from .runs.generators import seed_generators, starting
 from .runs.inputs import Inputs, with_class_defaults
-from .runs.progress import Progress
 from .runs.recorder import Recorder
-from .runs.run import Opponents, Run
+from .runs.run import Run
 from .runs.state import Saver, read_state
 from .sb3.base import SB3Model
 from .sb3.callbacks import Callbacks, as_callbacks
 from .settings import Settings, Stream
+from .training import Progress
 
 # Schedulers warn of a time limit with these, and a closed terminal sends the last. Each would kill the process.
 _FATAL_BY_DEFAULT = ("SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGHUP")
@@ -115,7 +115,7 @@ def _run_process(
             recorder = Recorder(model, folder, saver, eval_opponent, progress)
             stack.callback(recorder.reports.close)
         path = ranks.broadcast("the folder", lambda: folder.path if folder else Path())
-        run = Run(model, Opponents(opponents, model.settings, path, learner.kind, ranks), callbacks, saver, recorder)
+        run = Run(model, opponents, callbacks, saver, recorder)
         try:
             with _stop_on_signals(model):
                 model.learn(run)  # type: ignore[arg-type]

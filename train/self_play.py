@@ -26,7 +26,7 @@ class SelfPlay(SB3Model):
         """Train until the budget is spent or the run is stopped. process.py calls this, on every rank."""
         if not isinstance(run, Run):
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
-        with self._learning(run.opponents.named), run.callbacks.training():
+        with self._learning(run.opponents), run.callbacks.training():
             run.start()
             while not self._is_over():
                 if not self._collect_rollout(run):
@@ -58,7 +58,7 @@ class SelfPlay(SB3Model):
         steps = self.n_steps
         if self.settings.steps:
             steps = min(steps, max(math.ceil((self.settings.steps - self.num_timesteps) / self.settings.tables), 1))
-        opponents = run.opponents.draw(self.rollouts, self.num_timesteps, self.agent_network)
+        opponents = run.draw_opponents()
         self.policy.set_training_mode(False)
         self.workers.collect(self._play, steps, opponents, self.rollouts)
         self.rollouts += 1

@@ -1,27 +1,32 @@
 """`train()`: read what a run needs, and hand it to the run's processes. torch is imported only after that."""
 
 import contextlib
+import html
 import os
+import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..agents.base import Agent
-from ..agents.limits import NetworkClass
-from ..agents.loading import own_class
+from ..agents.loading import NetworkClass, own_class
 from ..support.checks import InputError, brief
 from ..support.files import expand_home, read_toml
 from ..support.system import torchrun_processes
 from .runs.folder import RunFolder
 from .runs.inputs import Inputs
-from .runs.progress import Progress, notebook_progress
 from .settings import CLASSES, Settings
 
 if TYPE_CHECKING:
     from stable_baselines3.common.callbacks import BaseCallback
 
     from .ppo import SelfPlayPPO
+REFRESH_SECONDS = 0.25
+
+Progress = Callable[[float, dict[str, float]], None]
+"""Called with the share of the budget that is spent, and a row of metrics."""
 
 
 def train(
@@ -110,3 +115,30 @@ class Request:
                     f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."
                 )
         return settings, Inputs.read(settings, networks, algorithm)
+
+
+def notebook_progress(settings: Settings) -> Progress | None:
+    """A bar that is redrawn in place, if this process is a notebook's kernel. It needs no widgets."""
+    ipython = sys.modules.get("IPython")  # a kernel has imported it, and we do not depend on it
+    if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
+        return None
+    handle = None
+    shown_at = -float("inf")
+
+    def show(share: float, row: dict[str, float]) -> None:
+        nonlocal handle, shown_at
+        if share < 1 and time.monotonic() - shown_at < REFRESH_SECONDS:
+            return
+        text = (
+            f"{share:.0%}: {row['steps']:,.0f} decisions in {row['time/seconds']:,.0f} s. "
+            f"Last won {row['eval/win_rate']:.1%} ({row['eval/ci95_low']:.1%} to {row['eval/ci95_high']:.1%}) "
+            f"of {settings.eval_games:,} games against {settings.eval_opponent}."
+        )
+        forms = {"text/plain": text, "text/html": f'<progress value="{share:.3f}"></progress> {html.escape(text)}'}
+        if handle is None:
+            handle = ipython.display.display(forms, raw=True, display_id=True)
+        else:
+            handle.update(forms, raw=True)
+        shown_at = time.monotonic()
+
+    return show

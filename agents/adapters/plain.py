@@ -5,7 +5,10 @@ import contextlib
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+import os
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Self
 
@@ -16,11 +19,12 @@ from ...envs.seating.contract import AgentError, Contract, Histories, Result, ca
 from ...support.checks import InputError, brief
 from ...support.seeds import seed_or_fresh
 from ...support.user_code.arguments import parameters_of
-from ...support.user_code.awaiting import awaited
 from ...support.user_code.references import describe
 from ..base import Agent
 
 Scope = Callable[[], contextlib.AbstractContextManager[object]]
+_starting = threading.Lock()
+_THREAD = "chupate-event-loop"
 
 
 class PlainAgent(Agent):
@@ -115,3 +119,34 @@ class PlainAgent(Agent):
             if isinstance(error, AgentError) and isinstance(self._player, Agent):  # it names the agent already
                 raise
             raise AgentError(f"The agent {self.name} raised {describe(error)}.", row) from error
+
+
+def awaited(value: Awaitable[Result] | Result) -> Result:
+    """Await a value if it is awaitable, and return the result.
+
+    One event loop on its own thread runs them all, since an HTTP client is bound to one loop and a notebook's is busy.
+    """
+    if not inspect.isawaitable(value):
+        return value
+    if threading.current_thread().name == _THREAD:
+        raise InputError("An asynchronous bot cannot call another through act. Await the other's function.")
+
+    async def relay() -> None:
+        try:
+            outcome.set_result(await value)
+        except BaseException as error:  # a bot's SystemExit would end the loop, as it ends anyio's blocking portal
+            outcome.set_exception(error)
+
+    outcome: Future[Result] = Future()
+    with _starting:
+        loop = _loop_of(os.getpid())
+    asyncio.run_coroutine_threadsafe(relay(), loop).result()
+    return outcome.result()
+
+
+@functools.cache
+def _loop_of(pid: int) -> asyncio.AbstractEventLoop:
+    """A loop for each process, since a thread does not survive a fork."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
+    return loop

@@ -25,7 +25,7 @@ from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import OBSERVATION_SIZE
-from ...envs.observations.spaces import as_bytes, is_scaled, scale
+from ...envs.observations import as_bytes, is_scaled, scale
 from ...support.checks import InputError, errors_at
 from ...support.files import FileCopy
 from ..base import Agent

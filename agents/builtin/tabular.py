@@ -12,7 +12,7 @@ import numpy as np
 from ...envs.core.log import PLAY, SPEAK
 from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
 from ...envs.core.walk import keys_of
-from ...envs.observations.decoding import as_history_arrays
+from ...envs.observations import as_history_arrays
 from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
 from ...envs.seating.contract import Histories
 from ...envs.trees.tree import LONGEST_GAME, States, Tree, solvable, tree_of

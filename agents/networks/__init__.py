@@ -1,6 +1,6 @@
 """The architectures that a checkpoint can name. A released one never changes: a new one stands beside it."""
 
-from ..limits import ARCHITECTURE_NAMES
+from ..loading import ARCHITECTURE_NAMES
 from .memory import MemoryNetwork
 from .shared_suits import Network
 

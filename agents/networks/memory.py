@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...envs.core.cards import CARDS
-from ...envs.observations.decoding import as_history_arrays, as_observations
+from ...envs.observations import as_history_arrays, as_observations
 from ...envs.rules import MAX_PLAYERS
 from ...support.checks import InputError
 from .memory_filter import TABLE_SHAPE, chances_and_gradient, features

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
-from ...envs.observations.decoding import as_masks, as_observations
+from ...envs.observations import as_masks, as_observations
 from ...support.checks import InputError, whole
-from ..limits import MAX_WIDTH, MIN_WIDTH
+from ..loading import MAX_WIDTH, MIN_WIDTH
 from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features
 
 Method = TypeVar("Method", bound=Callable[..., object])

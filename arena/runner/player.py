@@ -17,7 +17,7 @@ from ...agents.builtin.montecarlo import MonteCarloAgent
 from ...agents.mixtures import Mixture
 from ...envs.core.state import NOBODY
 from ...envs.game import Game
-from ...envs.observations.decoding import decode
+from ...envs.observations import decode
 from ...envs.records import ForfeitedGame, record_text
 from ...envs.render.scene import Scene
 from ...envs.rules import Rules

@@ -16,9 +16,8 @@ from ..core.observation import STATE_HIGHEST
 from ..core.position import Position
 from ..game import Game, position_of
 from ..moves import is_legal, refusal
-from ..observations.spaces import history_box, observation_box, scale
-from ..render.modes import RENDER_FPS, RENDER_MODES, Frame, checked_render_mode, show
-from ..render.scene import Scene
+from ..observations import history_box, observation_box, scale
+from ..render.scene import RENDER_FPS, RENDER_MODES, Frame, Scene, checked_render_mode, show
 from ..rules import MAX_STEPS, RULE_NAMES, Rules
 from ..tables import NOT_DEALT, states_of
 

@@ -14,9 +14,8 @@ from ...support.seeds import seed_from
 from ..core.cards import ACTIONS
 from ..core.engine import is_drinks
 from ..game import Game, position_of
-from ..observations.spaces import CheckedOnArrival, history_box, observation_box, refuse_normalised, scale
-from ..render.modes import RENDER_FPS, RENDER_MODES, Frame, checked_render_mode, show
-from ..render.scene import Scene
+from ..observations import CheckedOnArrival, history_box, observation_box, refuse_normalised, scale
+from ..render.scene import RENDER_FPS, RENDER_MODES, Frame, Scene, checked_render_mode, show
 from ..rules import RULE_NAMES, Rules
 from ..seating.opponents import Opponent, Opponents
 from ..seating.seated import ONLY_TABLE

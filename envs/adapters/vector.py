@@ -13,9 +13,8 @@ from ...support.checks import InputError, brief, fixed, one_of, whole
 from ...support.seeds import seed_from, seed_or_fresh
 from ..core.cards import ACTIONS
 from ..core.observation import OBSERVATION_SIZE
-from ..observations.spaces import refuse_normalised
-from ..render.modes import RENDER_MODES, Frame, show
-from ..render.scene import Scene
+from ..observations import refuse_normalised
+from ..render.scene import RENDER_MODES, Frame, Scene, show
 from ..tables import MAX_REDEALS, MAX_TABLES, Batch, Integers, Tables, whole_numbers
 from .aec import Info, Options, deal_options
 from .single_seat import FIXED, Observation, OneSeat

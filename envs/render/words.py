@@ -1,10 +1,16 @@
-"""The rules and a seat's position in prose, for a reader who knows neither: a language model, or a newcomer."""
+"""The game as text, for a language model or a newcomer: the rules and a position in prose, and the move in a reply."""
 
+import re
+import unicodedata
 from dataclasses import fields
 
-from ..core.cards import SUITS, action_name
+import numpy as np
+
+from ...support.checks import InputError, brief
+from ..core.cards import SUITS, action_name, action_number
 from ..core.observation import UNSEEN_SWITCHES
 from ..moves import Move
+from ..observations import as_masks
 from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
 from .scene import Game, Scene
 
@@ -31,6 +37,16 @@ _QUESTIONS = {
     "call_out_dos": 'Seat {turn} said "Dos". You may call that out, or be silent.',
     "call_out_ultima": 'Seat {turn} has one card left and did not say "última". You may call that out, or be silent.',
 }
+_MARKUP = r"""[\s*_`"'\u201c\u201d#$()\[\]{}¡!.]{0,40}"""
+# A plain "Move:" must start a sentence or be a JSON key, since "Worst move:" and "Their move:" give no answer.
+_LABEL = re.compile(
+    rf"""(?:^|[.!?\n]|,\s?"){_MARKUP}(?:my\ |the\ )?(?:move|answer){_MARKUP}(?::|\bis\b:?)
+    | \bfinal[\ _](?:move|answer){_MARKUP}(?::|\bis\b:?) | <answer> | \\boxed\{{(?:\\text\{{)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ANSWER = re.compile(
+    rf"{_MARKUP}(?:(?:I |I will |I'll )?play {_MARKUP})?([a-zú0-9 ]{{1,30}}){_MARKUP}(?:</answer>)?", re.IGNORECASE
+)
 
 
 def rules_text(rules: Rules | None = None) -> str:
@@ -117,3 +133,27 @@ def _names(actions: list[int]) -> str:
 
 def counted(number: int, thing: str) -> str:
     return f"{number} {thing}{'s' * (number != 1)}"
+
+
+def read_move(reply: str | None, action_mask: np.ndarray) -> int | None:
+    """The legal action that is a reply's final answer, or None. A move that it only mentions is never returned.
+
+    The answer is one action's name that ends the reply. It stands alone, or follows a label such as "Move:",
+    "Final answer:" or `<answer>`. Markdown and quotes around it are ignored, and so is a `<think>` block.
+
+    Args:
+        reply: The model's text. None, which an API gives for an empty reply, is no move.
+        action_mask: (57,): true or 1 for each legal action.
+    """
+    if not isinstance(reply, str | None):
+        raise InputError(f"read_move takes the text of a reply, not {brief(reply)}.")
+    (legal,) = as_masks(np.asarray(action_mask)[None], 1)
+    text = unicodedata.normalize("NFKC", reply or "").rpartition("</think>")[2].strip()
+    answer = _ANSWER.fullmatch(_LABEL.split(text)[-1])
+    if answer is None or "<think>" in text:
+        return None
+    try:
+        action = action_number(answer[1])
+    except InputError:
+        return None
+    return action if legal[action] else None

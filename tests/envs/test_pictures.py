@@ -15,7 +15,7 @@ from chupate.envs import Game, Rules, env, save_record
 from chupate.envs.render.art import drawing
 from chupate.play import animation
 from chupate.train import Settings, train
-from chupate.train.runs.progress import notebook_progress
+from chupate.train.training import notebook_progress
 
 ID, SHAPE = "chupate/ChupateDos-v0", (560, 800, 3)
 MOMENT = {"hands": ["2o 5c", "10b 2e 4o", "1b"], "top": "10e", "suit": "oros", "speech": True}

@@ -10,21 +10,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ...agents.limits import OwnNetwork
-from ...agents.loading import AGENT_FILE, SNAPSHOTS
+from ...agents.loading import AGENT_FILE, SNAPSHOTS, OwnNetwork
 from ...support.checks import InputError, quoted
-from ...support.files import (
-    LOCK,
-    FileCopy,
-    check_version,
-    decode_text,
-    expand_home,
-    locked,
-    parse_json,
-    read_text,
-    unused_folder,
-    write_file,
-)
+from ...support.files import LOCK, check_version, expand_home, locked, parse_json, read_text, unused_folder, write_file
 from ..settings import Settings
 from .inputs import Inputs, OwnAlgorithm, source_files
 from .migrations import upgraded_metrics
@@ -65,7 +53,7 @@ class RunFolder:
 
     def read_metrics(self) -> Rows:
         try:
-            rows = csv.DictReader(decode_text(FileCopy.read(self.metrics, MAX_METRICS_BYTES).content).splitlines())
+            rows = csv.DictReader(read_text(self.metrics, MAX_METRICS_BYTES).splitlines())
             needed = "steps", "eval/win_rate"
             numbers = [{name: float(row[name]) for name in (*needed, *filter(row.get, row))} for row in rows]
             return upgraded_metrics(numbers)

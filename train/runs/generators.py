@@ -5,7 +5,7 @@ Our own code draws from them only for the first weights, under a lock, so runs o
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -17,17 +17,13 @@ States = dict[torch.device | None, Tensor]
 """By device. None is the CPU."""
 
 
-@dataclass
 class _Runs:
     """Those going on in this process."""
 
-    count: int = 0
-    callers: States = field(default_factory=dict)
-    left_at: Tensor = field(default_factory=torch.get_rng_state)
+    count = 0
+    callers: ClassVar[States] = {}
+    left_at = torch.get_rng_state()
     """The CPU's generator, as a run last set it."""
-
-
-_RUNS = _Runs()
 
 
 def generator_states(device: torch.device) -> States:
@@ -41,7 +37,7 @@ def generator_states(device: torch.device) -> States:
 
 def refuse_shared_draws() -> None:
     with GENERATOR_LOCK:
-        if _RUNS.count > 1 and not torch.get_rng_state().equal(_RUNS.left_at):
+        if _Runs.count > 1 and not torch.get_rng_state().equal(_Runs.left_at):
             raise InputError(
                 "Your code draws from torch's global generator, as dropout does, while several runs share it on "
                 "threads. Their seeds would not repeat them. Give each run a process of its own."
@@ -53,7 +49,7 @@ def set_generator_states(states: States) -> None:
         for device, state in states.items():
             if device is None:
                 torch.set_rng_state(state)
-                _RUNS.left_at = state
+                _Runs.left_at = state
             else:
                 torch.get_device_module(device).set_rng_state(state, device)
 
@@ -76,19 +72,19 @@ def seed_generators(seed: int, device: torch.device) -> None:
 def starting(seed: int, device: torch.device, run: contextlib.ExitStack) -> Iterator[None]:
     """Seed the generators, and keep other runs off them during this block. They are given back when `run` closes."""
     with GENERATOR_LOCK:
-        _RUNS.callers = generator_states(device) | _RUNS.callers
-        _RUNS.count += 1
+        _Runs.callers = generator_states(device) | _Runs.callers
+        _Runs.count += 1
         run.callback(_leave)
         seed_generators(seed, device)
         try:
             yield
         finally:
-            _RUNS.left_at = torch.get_rng_state()
+            _Runs.left_at = torch.get_rng_state()
 
 
 def _leave() -> None:
     with GENERATOR_LOCK:
-        _RUNS.count -= 1
-        if not _RUNS.count:
-            set_generator_states(_RUNS.callers)
-            _RUNS.callers = {}
+        _Runs.count -= 1
+        if not _Runs.count:
+            set_generator_states(_Runs.callers)
+            _Runs.callers = {}

@@ -10,27 +10,28 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from torch import Tensor, nn
 
 from ...agents.base import Agent
-from ...agents.loading import snapshots
+from ...agents.loading import MAX_WEIGHTS_BYTES, snapshots
 from ...agents.networks.agent import NetworkAgent
 from ...arena.evaluation import evaluate
 from ...arena.exact import exploitability
 from ...arena.plots import Curve, plot_curves
 from ...envs.rules import SMALL_DECKS
 from ...support.checks import printable
-from ...support.files import csv_text, write_file
+from ...support.files import FileCopy, csv_text, write_file
 from ...support.seeds import seed_from
 from ...support.system import thread_count
 from ..sb3.base import SB3Model
 from ..settings import Settings, Stream
+from ..training import Progress
 from .folder import EXPLOITABILITIES, Rows, RunFolder
 from .generators import generators_kept
-from .progress import Progress
 from .state import ProcessState, Saver
 
 EVALUATION_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, within these bounds
 SHORT_RUN_GAP = 50_000  # a run of few steps lowers the first bound to a quarter of itself, but not below this
 EVERY_UPDATE_UP_TO = 1000  # after that, 500 are kept for each doubling of the run
 SAVE_SECONDS = 10
+RECENT_SNAPSHOTS = 16
 SLOW_GAP, SLOW_GROWTH = 1_000_000, 4  # on 10 cards exploitability takes seconds, so its points are spread out
 
 
@@ -117,6 +118,13 @@ class Recorder:
         if self._has_new_row:
             self._evaluate()
         return self._has_new_row or time.monotonic() - self._saved_at > SAVE_SECONDS
+
+    def draw_snapshot(self) -> FileCopy | None:
+        """One of the latest, if there is any, to play against in the next rollout."""
+        model = self._model
+        past = [path for at, path in snapshots(self._folder.path) if at <= model.num_timesteps][-RECENT_SNAPSHOTS:]
+        random = model.settings.stream(Stream.SNAPSHOTS, model.rollouts)
+        return FileCopy.read(past[random.integers(len(past))], MAX_WEIGHTS_BYTES) if past else None
 
     def _tick(self) -> None:
         """Move the clock on, and keep the metrics of a new update. The first update is not timed, since it compiles."""

@@ -1,61 +1,24 @@
 """What surrounds the training loop in every process: the opponents, the callbacks, and saving."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-
 from torch import Tensor, nn
 
 from ...agents.base import Agent
-from ...agents.limits import MAX_WEIGHTS_BYTES, NetworkClass
-from ...agents.loading import snapshots
 from ...agents.networks.agent import NetworkAgent
 from ...agents.networks.checkpoint import is_finite
 from ...agents.networks.running import is_stateless
 from ...support.checks import InputError
-from ...support.files import FileCopy
-from ..distributed.ranks import Ranks
 from ..sb3.base import SB3Model
 from ..sb3.callbacks import Callbacks
-from ..settings import Settings, Stream
 from .generators import refuse_shared_draws
 from .recorder import Recorder
 from .state import Saver
 
-RECENT_SNAPSHOTS = 16
-
-
-@dataclass(frozen=True)
-class Opponents:
-    """The seats that the learner does not play: named agents, and the snapshots in its folder, which rank 0 reads."""
-
-    named: list[Agent]
-    settings: Settings
-    folder: Path
-    network_class: NetworkClass
-    ranks: Ranks
-
-    def draw(self, rollout: int, steps: int, current: Callable[[], nn.Module]) -> list[Agent]:
-        """The named opponents, and then a recent snapshot. Use the `current` network until a snapshot exists."""
-        if not self.settings.snapshot_share:
-            return self.named
-        file = self.ranks.broadcast("a snapshot", lambda: self._snapshot(rollout, steps))
-        if file is None:
-            return [*self.named, NetworkAgent("snapshot", current(), greedy=False)]
-        network = NetworkAgent.from_checkpoint("snapshot", file, [self.network_class], seed=0, greedy=False).network
-        return [*self.named, NetworkAgent("snapshot", network.to(self.settings.device), greedy=False)]
-
-    def _snapshot(self, rollout: int, steps: int) -> FileCopy | None:
-        past = [path for taken_at, path in snapshots(self.folder) if taken_at <= steps][-RECENT_SNAPSHOTS:]
-        random = self.settings.stream(Stream.SNAPSHOTS, rollout)
-        return FileCopy.read(past[random.integers(len(past))], MAX_WEIGHTS_BYTES) if past else None
-
 
 class Run:
-    """Only rank 0 has a `recorder`, which evaluates and writes the folder."""
+    """`opponents` are the named ones. Only rank 0 has a `recorder`, which evaluates and writes the folder."""
 
     def __init__(
-        self, model: SB3Model, opponents: Opponents, callbacks: Callbacks, saver: Saver, recorder: Recorder | None
+        self, model: SB3Model, opponents: list[Agent], callbacks: Callbacks, saver: Saver, recorder: Recorder | None
     ) -> None:
         self.opponents, self.callbacks = opponents, callbacks
         self._model, self._saver, self._recorder = model, saver, recorder
@@ -64,6 +27,15 @@ class Run:
     def start(self) -> None:
         self._saver.restore_callbacks()
         self.after_update()
+
+    def draw_opponents(self) -> list[Agent]:
+        """The named opponents, and then a recent snapshot. Use the current network until a snapshot exists."""
+        model = self._model
+        if not model.settings.snapshot_share:
+            return self.opponents
+        file = model.workers.ranks.broadcast("a snapshot", lambda: self._recorder and self._recorder.draw_snapshot())
+        network = self._saver.load_network(file).to(model.device) if file else model.agent_network()
+        return [*self.opponents, NetworkAgent("snapshot", network, greedy=False)]
 
     def after_update(self) -> None:
         """Check the weights. Then evaluate and save, if those are due."""

@@ -11,10 +11,8 @@ import cloudpickle
 import torch
 from torch import nn
 
-from ...agents.limits import NetworkClass
-from ...agents.loading import read_agent
+from ...agents.loading import NetworkClass, read_agent
 from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network, checkpoint
-from ...agents.networks.agent import NetworkAgent
 from ...agents.networks.checkpoint import as_class, network_class, new_network, stated_arguments, unpack_tensors
 from ...agents.networks.running import has_batch_norm, unwrapped
 from ...support.checks import InputError, brief
@@ -93,8 +91,7 @@ def require_trainable(model: SB3Model, learner: Learner, saver: Saver) -> None:
     agent = model.agent_network()
     if agent is not model.network and type(unwrapped(agent)) is not type(unwrapped(learner.network)):
         raise InputError(f"agent_network() must return a module of the trained class, not {type(agent).__name__}.")
-    file = FileCopy(Path("this run's checkpoint"), saver.checkpoint())
-    loaded = NetworkAgent.from_checkpoint("learner", file, [learner.kind], seed=0, greedy=True).network
+    loaded = saver.load_network(FileCopy(Path("this run's checkpoint"), saver.checkpoint()))
     try:
         checkpoint.try_out(unwrapped(loaded), rows=1)
     except (ValueError, RuntimeError, IndexError) as error:

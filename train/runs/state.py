@@ -11,8 +11,9 @@ import torch
 from pydantic import BaseModel, JsonValue, NonNegativeFloat, NonNegativeInt
 from torch import nn
 
-from ...agents.limits import NetworkClass
+from ...agents.loading import NetworkClass
 from ...agents.networks import checkpoint
+from ...agents.networks.agent import NetworkAgent
 from ...agents.networks.checkpoint import Tensors, load_weights, pack_tensors, unpack_tensors, weights_of
 from ...envs.rules import Rules
 from ...support.checks import InputError, quoted
@@ -193,6 +194,10 @@ class Saver:
         }
         _, kind, architecture = self._learner
         return checkpoint.pack_checkpoint(self._model.agent_network(), kind, architecture, facts)
+
+    def load_network(self, file: FileCopy) -> nn.Module:
+        """The network in one of this run's checkpoints."""
+        return NetworkAgent.from_checkpoint("learner", file, [self._learner.kind], seed=0, greedy=None).network
 
     def process_state(self) -> ProcessState:
         tensors = {_generator(device): state for device, state in generator_states(self._model.device).items()}

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from ...envs.adapters.aec import deal_options
 from ...envs.adapters.vector import VECTOR_FIXED, SingleSeatVectorEnv
-from ...envs.render.modes import RENDER_FPS, checked_render_mode
+from ...envs.render.scene import RENDER_FPS, checked_render_mode
 from ...support.checks import InputError, brief, fixed, whole
 
 _SHARED = ("opponents", "render_mode")  # assigned here, they belong to the environment underneath

@@ -1,1 +1,0 @@
-"""Observations: their fields by name, their scaled form and their spaces."""
