@@ -1,11 +1,11 @@
-"""What every agent offers."""
+"""What every agent offers, and what is known of networks before torch is imported."""
 
 import abc
 import copy
 import functools
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,6 +15,18 @@ from ..envs.observations import as_history_arrays, as_masks, as_observations
 from ..envs.seating.contract import Contract, Histories, HistoryForm, call_with
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
+from ..support.user_code.references import UserCode
+
+if TYPE_CHECKING:
+    from torch import nn
+
+ARCHITECTURE_NAMES = ("shared-suits-1", "memory-1")
+MIN_WIDTH, MAX_WIDTH = 8, 2048
+MAX_WEIGHTS_BYTES = 2 * 10**9
+
+NetworkClass = Callable[..., "nn.Module"]
+OwnNetwork = NetworkClass | UserCode
+"""A user's class of network, or the code that holds it."""
 
 
 class Agent(abc.ABC):

@@ -15,26 +15,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
 from ..support.user_code.imports import read_modules
 from ..support.user_code.references import UserCode, describe, read_class
 from .adapters.plain import PlainAgent, Scope
-from .base import Agent
+from .base import MAX_WEIGHTS_BYTES, Agent, NetworkClass, OwnNetwork
 from .builtin.montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .builtin.scripted import HeuristicAgent, RandomAgent
-
-if TYPE_CHECKING:
-    from torch import nn
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
 CFR_ITERATIONS, MAX_CFR_ITERATIONS = 300, 100_000
-ARCHITECTURE_NAMES = ("shared-suits-1", "memory-1")
-MIN_WIDTH, MAX_WIDTH = 8, 2048
-MAX_WEIGHTS_BYTES = 2 * 10**9
 
 BUILT_IN = {
     "random": "Picks uniformly among the legal actions.",
@@ -56,10 +50,6 @@ _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
 _CFR = re.compile(r"cfr(?:-(\d{1,12}))?")
 _SEARCH = re.compile(r"search(?:-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)
 _MODULE = re.compile(r"\w{1,100}(\.\w{1,100}){0,20}")
-
-NetworkClass = Callable[..., "nn.Module"]
-OwnNetwork = NetworkClass | UserCode
-"""A user's class of network, or the code that holds it."""
 
 
 @dataclass(frozen=True)

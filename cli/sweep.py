@@ -44,7 +44,7 @@ def main(options: Options, typed: set[str]) -> int:
     sweep = read_sweep(options.file, options.network, options.algorithm)
     out = folder_for(sweep, options.out)
     print(
-        f"Runs: {len(sweep.points) * len(sweep.seeds)}, in {out}. If stopped, the same command carries on.",
+        f"Runs: {len(sweep.points) * len(sweep.asked.seeds)}, in {out}. If stopped, the same command carries on.",
         file=sys.stderr,
     )
     with counting("runs") as progress:
@@ -76,10 +76,10 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
         cells = [[columns[title](row) for title in ("Setting", *titles)] for row in rows]
         return [Grid(["Setting", *titles], cells)] if rows else []
 
-    by_win_rate = sweep.metric == "win_rate"
+    by_win_rate = sweep.asked.metric == "win_rate"
     alike = " with as many players" if by_win_rate else " with the same rules"
     has_leagues = len({league(sweep, label) for label in sweep.points}) > 1
-    against = f"Against {sweep.opponent}, {sweep.games:,} games a run."
+    against = f"Against {sweep.asked.opponent}, {sweep.asked.games:,} games a run."
     paired = f"A difference is from the best setting{alike if has_leagues else ''}, paired by seed."
     if by_win_rate:
         return [

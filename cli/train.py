@@ -23,9 +23,9 @@ from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, parse_toml
 from ..support.seeds import seed_from
-from ..train.runs.folder import EXPLOITABILITIES, RunFolder
+from ..train.runs.folder import EXPLOITABILITIES, Progress, RunFolder
 from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, Settings, Stream
-from ..train.training import Progress, Request, Trained
+from ..train.training import Request, Trained
 from .options import Networks
 from .stderr import progress_bar, stdout_to_stderr
 

@@ -23,7 +23,7 @@ from .distributed.launch import local_ranks
 from .distributed.ranks import CURRENT_RANKS, RankLost, Ranks
 from .ppo import SelfPlayPPO
 from .runs import start
-from .runs.folder import RunFolder, open_run
+from .runs.folder import Progress, RunFolder, open_run
 from .runs.generators import seed_generators, starting
 from .runs.inputs import Inputs, with_class_defaults
 from .runs.recorder import Recorder
@@ -32,7 +32,6 @@ from .runs.state import Saver, read_state
 from .sb3.base import SB3Model
 from .sb3.callbacks import Callbacks, as_callbacks
 from .settings import Settings, Stream
-from .training import Progress
 
 # Schedulers warn of a time limit with these, and a closed terminal sends the last. Each would kill the process.
 _FATAL_BY_DEFAULT = ("SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGHUP")

@@ -11,7 +11,7 @@ import numpy as np
 import tomli_w
 from pydantic import Field, create_model, model_validator
 
-from ..agents.loading import ARCHITECTURE_NAMES, MAX_WIDTH, MIN_WIDTH
+from ..agents.base import ARCHITECTURE_NAMES, MAX_WIDTH, MIN_WIDTH
 from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
 from ..support.checks import InputError, brief, errors_at, one_of
 from ..support.files import check_version, read_toml

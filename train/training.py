@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..agents.base import Agent
-from ..agents.loading import NetworkClass, own_class
+from ..agents.base import Agent, NetworkClass
+from ..agents.loading import own_class
 from ..support.checks import InputError, brief
 from ..support.files import expand_home, read_toml
 from ..support.system import torchrun_processes
-from .runs.folder import RunFolder
+from .runs.folder import Progress, RunFolder
 from .runs.inputs import Inputs
 from .settings import CLASSES, Settings
 
@@ -24,9 +24,6 @@ if TYPE_CHECKING:
 
     from .ppo import SelfPlayPPO
 REFRESH_SECONDS = 0.25
-
-Progress = Callable[[float, dict[str, float]], None]
-"""Called with the share of the budget that is spent, and a row of metrics."""
 
 
 def train(

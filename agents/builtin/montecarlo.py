@@ -12,7 +12,7 @@ from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, empty_tables,
 from ...envs.history import History
 from ...support.checks import InputError, whole
 from ...support.compiled.jit import jit_entry, jit_inline
-from ...support.compiled.ops import as_record, copy_record, integer, lowest, nth, size
+from ...support.compiled.ops import as_record, copy_record, lowest, nth, size
 from ..base import Agent
 from .scripted import heuristic_choices
 
@@ -81,7 +81,7 @@ def _search(
         view = as_record(observations[row], LAYOUT)
         table_from_view(view, guess)
         seed_stream(guess, seeds[row])
-        fits = legal == engine.legal(guess) and find_slots(guess, integer(0), view.hand_sizes, slots[0])
+        fits = legal == engine.legal(guess) and find_slots(guess, view.hand_sizes, slots[0])
         totals.fill(0)
         for _ in range(deals):
             fits = fits and deal_slots(guess, slots[0])

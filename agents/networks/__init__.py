@@ -1,6 +1,6 @@
 """The architectures that a checkpoint can name. A released one never changes: a new one stands beside it."""
 
-from ..loading import ARCHITECTURE_NAMES
+from ..base import ARCHITECTURE_NAMES
 from .memory import MemoryNetwork
 from .shared_suits import Network
 

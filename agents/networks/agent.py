@@ -13,8 +13,7 @@ from ...envs.rules import Rules
 from ...envs.seating.contract import Histories
 from ...support.checks import InputError, flag, number
 from ...support.files import FileCopy
-from ..base import Agent
-from ..loading import OwnNetwork
+from ..base import Agent, OwnNetwork
 from .checkpoint import Facts, build_network, sha256_of, unpack_tensors
 from .running import infer, infer_in_eval_mode, is_stateless, pick, reads_history
 

@@ -22,7 +22,7 @@ from ...support.checks import InputError, brief, whole
 from ...support.files import FileCopy, check_version, parse_json
 from ...support.user_code.arguments import Arguments, construct, parameters_of, plain_arguments, takes, with_defaults
 from ...support.user_code.references import UserCode, describe
-from ..loading import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
+from ..base import MAX_WIDTH, MIN_WIDTH, NetworkClass, OwnNetwork
 from . import ARCHITECTURES
 from .running import forked_generators, is_stateless, probe, unwrapped
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ...envs.core.cards import ACTIONS
 from ...envs.observations import as_masks, as_observations
 from ...support.checks import InputError, whole
-from ..loading import MAX_WIDTH, MIN_WIDTH
+from ..base import MAX_WIDTH, MIN_WIDTH
 from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features
 
 Method = TypeVar("Method", bound=Callable[..., object])

@@ -1,11 +1,11 @@
-"""The PettingZoo AEC environment."""
+"""The PettingZoo AEC environment. The other adapters deal and render with its functions."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
 from ...support.checks import InputError, brief, fixed, flag, one_of, whole
@@ -17,10 +17,14 @@ from ..core.position import Position
 from ..game import Game, position_of
 from ..moves import is_legal, refusal
 from ..observations import history_box, observation_box, scale
-from ..render.scene import RENDER_FPS, RENDER_MODES, Frame, Scene, checked_render_mode, show
+from ..render.scene import Scene
 from ..rules import MAX_STEPS, RULE_NAMES, Rules
 from ..tables import NOT_DEALT, states_of
 
+RENDER_MODES = ["ansi", "human", "rgb_array"]
+RENDER_FPS = 2
+
+Frame = str | np.ndarray | None
 Info = dict[str, Any]
 Options = dict[str, Any]
 
@@ -42,6 +46,28 @@ def new_game(rules: Rules, random: np.random.Generator, deal: Options) -> Game:
     """The next game of a random stream, with the mano and the order that `deal` fixes."""
     seed, mano = divmod(seed_from(random), rules.players)
     return Game(rules, seed, deal.get("order"), deal.get("mano", mano))
+
+
+def checked_render_mode(mode: str | None) -> str | None:
+    return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+def show(scene: Callable[[], Scene], mode: str | None) -> Frame:
+    """A table: returned as text for "ansi", printed for "human", and drawn as (560, 800, 3) uint8 for "rgb_array".
+
+    `scene` is not called without a mode, so that case only warns, even before the first deal.
+    """
+    if mode == "ansi":
+        return str(scene())
+    if mode == "rgb_array":
+        from ..render.picture import draw_table  # slow to import, and few programs draw
+
+        return np.array(draw_table(scene()))
+    if mode == "human":
+        print(scene(), end="\n\n")
+    elif checked_render_mode(mode) is None:  # it may have been assigned
+        logger.warn(f"render() shows nothing without a render_mode. Pass one of {', '.join(RENDER_MODES)}.")
+    return None
 
 
 @fixed(RULE_NAMES | {"reward", "max_cycles"}, stored=("rules", "scaled", "history", "possible_agents"))

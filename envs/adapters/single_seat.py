@@ -15,12 +15,12 @@ from ..core.cards import ACTIONS
 from ..core.engine import is_drinks
 from ..game import Game, position_of
 from ..observations import CheckedOnArrival, history_box, observation_box, refuse_normalised, scale
-from ..render.scene import RENDER_FPS, RENDER_MODES, Frame, Scene, checked_render_mode, show
+from ..render.scene import Scene
 from ..rules import RULE_NAMES, Rules
 from ..seating.opponents import Opponent, Opponents
 from ..seating.seated import ONLY_TABLE
 from ..tables import MAX_REDEALS, NOT_DEALT
-from .aec import Info, Options, deal_options, new_game
+from .aec import RENDER_FPS, RENDER_MODES, Frame, Info, Options, checked_render_mode, deal_options, new_game, show
 
 FORFEIT_REWARD = {"win": -1.0, "drinks": -50.0}  # so bad that giving up does not pay
 FIXED = RULE_NAMES | {"reward", "on_illegal", "scaled", "history"}

@@ -14,9 +14,9 @@ from ...support.seeds import seed_from, seed_or_fresh
 from ..core.cards import ACTIONS
 from ..core.observation import OBSERVATION_SIZE
 from ..observations import refuse_normalised
-from ..render.scene import RENDER_MODES, Frame, Scene, show
+from ..render.scene import Scene
 from ..tables import MAX_REDEALS, MAX_TABLES, Batch, Integers, Tables, whole_numbers
-from .aec import Info, Options, deal_options
+from .aec import RENDER_MODES, Frame, Info, Options, deal_options, show
 from .single_seat import FIXED, Observation, OneSeat
 
 MAX_GAMES_SKIPPED = 100

@@ -10,9 +10,8 @@ from ...support.compiled.jit import jit_inline, jit_internal, record
 from ...support.compiled.ops import EVERYWHERE, at_least, copy_at, lowest, size
 from ..rules import MAX_PLAYERS, Rules
 from .cards import CARDS, cards_in
-from .engine import playable
 from .observation import MAX_BYTE, View, deck_of
-from .state import DRAWN_CARD, NOBODY, OVER, Table, any_of
+from .state import NOBODY, OVER, Table, any_of
 
 STOCK = -1
 
@@ -21,7 +20,6 @@ SLOTS = record(
     [
         ("count", "i8"),
         ("hidden", "i8"),  # the set of cards to place
-        ("drawn", "i8"),  # the slot of a card that was just drawn and must be played, or -1
         ("allowed", "i8", CARDS),  # by slot: the set of cards that it could hold
         ("holder", "i8", CARDS),  # by slot: a seat, or STOCK
         ("card", "i8", CARDS),  # by slot: the card placed in it
@@ -34,7 +32,7 @@ _USUAL_STEPS = Rules().max_steps
 
 
 @jit_inline
-def _add_slot(slots: np.record, holder: int, allowed: int) -> int:
+def _add_slot(slots: np.record, holder: int, allowed: int) -> None:
     """Insert a slot behind those that allow fewer cards and so choose first."""
     place = slots.count
     while place and size(slots.allowed[place - 1]) > size(allowed):
@@ -42,29 +40,22 @@ def _add_slot(slots: np.record, holder: int, allowed: int) -> int:
         place -= 1
     slots.allowed[place], slots.holder[place] = allowed, holder
     slots.count += 1
-    slots.drawn += place <= slots.drawn
-    return place
 
 
 @jit_internal
-def find_slots(table: Table, observer: int, hand_sizes: np.ndarray, slots: np.record) -> bool:
-    """List what the observer knows about each hidden card. Returns whether the numbers add up."""
-    hidden = table.deck & ~(table.hands[observer] | table.discards | 1 << table.top)
-    slots.count, slots.hidden, slots.drawn = 0, hidden, -1
+def find_slots(table: Table, hand_sizes: np.ndarray, slots: np.record) -> bool:
+    """List what seat 0, which has a choice to make, knows of each hidden card. Returns whether the numbers add up."""
+    hidden = table.deck & ~(table.hands[0] | table.discards | 1 << table.top)
+    slots.count, slots.hidden = 0, hidden
     in_hands = 0
-    for seat in range(table.players):
-        in_hands += hand_sizes[seat] if seat != observer else 0
+    for seat in range(1, table.players):
+        in_hands += hand_sizes[seat]
     if in_hands + table.stock_size != size(hidden):
         return False
 
-    for seat in range(table.players):
-        if seat == observer:
-            continue
-        drawn = table.question == DRAWN_CARD and seat == table.turn and hand_sizes[seat] > 0
-        for age in range(hand_sizes[seat] - drawn):
+    for seat in range(1, table.players):
+        for age in range(hand_sizes[seat]):
             _add_slot(slots, seat, at_least(table.could_hold[seat], age + 1, CARDS) & hidden)
-        if drawn:
-            slots.drawn = _add_slot(slots, seat, playable(table) & hidden)
     for place in range(slots.count, slots.count + table.stock_size):
         slots.allowed[place], slots.holder[place] = (table.recycled or hidden) & hidden, STOCK
     slots.count += table.stock_size
@@ -85,8 +76,6 @@ def deal_slots(table: Table, slots: np.record) -> bool:
             stocked += 1
         else:
             table.hands[slots.holder[slot]] |= 1 << slots.card[slot]
-    if slots.drawn >= 0:
-        table.drawn = slots.card[slots.drawn]
     return True
 
 

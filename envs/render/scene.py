@@ -1,22 +1,13 @@
-"""What is shown of a table, whatever draws it, and what `render()` makes of that in each mode."""
+"""What is shown of a table, whatever draws it, and its form as plain text."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-from gymnasium import logger
-
-from ...support.checks import one_of
 from ..core.cards import SUITS, action_name
 from ..moves import RecordEntry
 
 Game = Any  # game.py imports this folder, so importing its class here would be a cycle
 _PUBLIC = ("top", "suit", "direction", "debt", "stock_size", "question", "half_glasses", "missed_turns", "turn")
-RENDER_MODES = ["ansi", "human", "rgb_array"]
-RENDER_FPS = 2
-
-Frame = str | np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -76,25 +67,3 @@ class Scene:
 def glasses(halves: int) -> str:
     """Half-glasses as a number of glasses: 0, ½, 1, 1½."""
     return f"{halves // 2 or ''}½" if halves % 2 else str(halves // 2)
-
-
-def checked_render_mode(mode: str | None) -> str | None:
-    return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
-
-
-def show(scene: Callable[[], Scene], mode: str | None) -> Frame:
-    """A table: returned as text for "ansi", printed for "human", and drawn as (560, 800, 3) uint8 for "rgb_array".
-
-    `scene` is not called without a mode, so that case only warns, even before the first deal.
-    """
-    if mode == "ansi":
-        return str(scene())
-    if mode == "rgb_array":
-        from .picture import draw_table  # slow to import, and few programs draw
-
-        return np.array(draw_table(scene()))
-    if mode == "human":
-        print(scene(), end="\n\n")
-    elif checked_render_mode(mode) is None:  # it may have been assigned
-        logger.warn(f"render() shows nothing without a render_mode. Pass one of {', '.join(RENDER_MODES)}.")
-    return None

@@ -5,12 +5,13 @@ import csv
 import hashlib
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ...agents.loading import AGENT_FILE, SNAPSHOTS, OwnNetwork
+from ...agents.base import OwnNetwork
+from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
 from ...support.files import LOCK, check_version, expand_home, locked, parse_json, read_text, unused_folder, write_file
 from ..settings import Settings
@@ -26,6 +27,8 @@ _PARTIAL = ".*.partial"
 _MAY_CHANGE = ("minutes", "steps", "processes", "threads", "device", "out", "eval_every", "eval_games")
 
 Rows = list[dict[str, float]]
+Progress = Callable[[float, dict[str, float]], None]
+"""Called with the share of the budget that is spent, and a row of metrics."""
 
 
 class InputsRecord(BaseModel):

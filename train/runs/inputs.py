@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from ...agents.loading import AgentSource, OwnNetwork, read_agent
+from ...agents.base import OwnNetwork
+from ...agents.loading import AgentSource, read_agent
 from ...arena.runner.identity import input_hashes
 from ...support.checks import InputError, quoted
 from ...support.user_code.arguments import parameters_of, with_defaults

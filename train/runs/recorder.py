@@ -9,8 +9,8 @@ import numpy as np
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from torch import Tensor, nn
 
-from ...agents.base import Agent
-from ...agents.loading import MAX_WEIGHTS_BYTES, snapshots
+from ...agents.base import MAX_WEIGHTS_BYTES, Agent
+from ...agents.loading import snapshots
 from ...agents.networks.agent import NetworkAgent
 from ...arena.evaluation import evaluate
 from ...arena.exact import exploitability
@@ -22,8 +22,7 @@ from ...support.seeds import seed_from
 from ...support.system import thread_count
 from ..sb3.base import SB3Model
 from ..settings import Settings, Stream
-from ..training import Progress
-from .folder import EXPLOITABILITIES, Rows, RunFolder
+from .folder import EXPLOITABILITIES, Progress, Rows, RunFolder
 from .generators import generators_kept
 from .state import ProcessState, Saver
 

@@ -11,7 +11,8 @@ import cloudpickle
 import torch
 from torch import nn
 
-from ...agents.loading import NetworkClass, read_agent
+from ...agents.base import NetworkClass
+from ...agents.loading import read_agent
 from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network, checkpoint
 from ...agents.networks.checkpoint import as_class, network_class, new_network, stated_arguments, unpack_tensors
 from ...agents.networks.running import has_batch_norm, unwrapped

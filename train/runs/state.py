@@ -11,7 +11,7 @@ import torch
 from pydantic import BaseModel, JsonValue, NonNegativeFloat, NonNegativeInt
 from torch import nn
 
-from ...agents.loading import NetworkClass
+from ...agents.base import NetworkClass
 from ...agents.networks import checkpoint
 from ...agents.networks.agent import NetworkAgent
 from ...agents.networks.checkpoint import Tensors, load_weights, pack_tensors, unpack_tensors, weights_of
@@ -208,9 +208,8 @@ class Saver:
         named = {path.removeprefix("self."): outline for path, outline in outlines.items()}
         workers = list(self._model.workers)
         games = {f"{_WORKER}/{worker.index}": torch.from_numpy(worker.actions_since_seeding()) for worker in workers}
-        return ProcessState(
-            games, workers[0].reseeds, tensors, named, {**self._model.assigned}, {*self._callbacks.steering}
-        )
+        assigned, steering = self._model.assigned.copy(), self._callbacks.steering.copy()
+        return ProcessState(games, workers[0].reseeds, tensors, named, assigned, steering)
 
     def _given(self, callback: str, name: str) -> object:
         value = self._arguments[callback].get(name, ...)

@@ -9,9 +9,8 @@ from gymnasium.vector.utils import iterate
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from ...envs.adapters.aec import deal_options
+from ...envs.adapters.aec import RENDER_FPS, checked_render_mode, deal_options
 from ...envs.adapters.vector import VECTOR_FIXED, SingleSeatVectorEnv
-from ...envs.render.scene import RENDER_FPS, checked_render_mode
 from ...support.checks import InputError, brief, fixed, whole
 
 _SHARED = ("opponents", "render_mode")  # assigned here, they belong to the environment underneath

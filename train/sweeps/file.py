@@ -8,7 +8,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -135,16 +135,11 @@ class Point(NamedTuple):
     """The variant's name and the values of the grid, as cells of a CSV file."""
 
 
-@dataclass(frozen=True)
-class Sweep:
-    file: Path | None = field(compare=False)
+class Sweep(NamedTuple):
+    file: Path | None
+    asked: SweepFile
     points: dict[str, Point]
     """By a label such as "entropy=0.05"."""
-    seeds: list[int]
-    metric: str
-    opponent: str
-    games: int
-    eval_seed: int
 
 
 def read_sweep(study: object, networks: Sequence[str] = (), algorithm: str | None = None) -> Sweep:
@@ -184,7 +179,7 @@ def _parsed(path: Path | None, written: Table, networks: tuple[UserCode, ...], a
     decks = {point.settings.first_rules().deck for point in points.values()}
     if file.metric == "exploitability" and decks - SMALL_DECKS.keys():
         raise InputError("Exploitability is measured only on the small decks. Set deck = 8 or deck = 10.")
-    return Sweep(path, points, file.seeds, file.metric, file.opponent, file.games, file.eval_seed)
+    return Sweep(path, file, points)
 
 
 def _variants(file: SweepFile, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> list[Variant]:

@@ -97,13 +97,13 @@ def run_sweep(
     sweep: Sweep, out: Path, workers: int | None, ray: str | None, progress: Callable[[int, int], None] | None
 ) -> SweepResults:
     """Run what is not finished yet, and write summary.csv, runs.csv and curves.png."""
-    reader_for = functools.cache(reader)
+    asked, reader_for = sweep.asked, functools.cache(reader)
     networks = tuple(dict.fromkeys(code for point in sweep.points.values() for code in point.variant.networks))
-    opponent = reader_for(networks)(sweep.opponent)
+    opponent = reader_for(networks)(asked.opponent)
     opponent.load()  # it is refused before any work starts
     hashes = input_hashes([opponent.name], [opponent])
     sha256 = hashes.pop(opponent.name, None)
-    evaluation: Row = {"opponent": opponent.name, "sha256": sha256, "games": sweep.games, "seed": sweep.eval_seed}
+    evaluation: Row = {"opponent": opponent.name, "sha256": sha256, "games": asked.games, "seed": asked.eval_seed}
     evaluation |= {"other_files": hashes} if hashes else {}
     runs = []
     for label, (variant, settings, _) in sweep.points.items():
@@ -111,7 +111,7 @@ def run_sweep(
         point = out / folder_name(label)
         for earlier in sorted(point.glob("seed-*/settings.toml"))[:1]:
             settings = with_defaults_of(Settings.from_toml(earlier), settings)
-        for seed in sweep.seeds:
+        for seed in asked.seeds:
             runs.append(
                 Run(label, settings.changed({"seed": seed, "threads": 1}), inputs, point / f"seed-{seed}", evaluation)
             )

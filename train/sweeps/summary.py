@@ -21,33 +21,34 @@ _HIGHEST = {"win_rate": 1}
 
 def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
     """A row for each setting, over the seeds that finished."""
+    metric = sweep.asked.metric
     finished: dict[str, dict[int, Row]] = {label: {} for label in sweep.points}
     for run in runs:
         if run["error"] is None:
             finished[run["setting"]][run["seed"]] = run
-    scores = {label: _mean(sweep.metric, [*own.values()])[sweep.metric] for label, own in finished.items() if own}
+    scores = {label: _mean(metric, [*own.values()])[metric] for label, own in finished.items() if own}
     leagues = {label: league(sweep, label) for label in finished}
     rows = []
     for label, own in finished.items():
         rivals = [rival for rival in scores if leagues[rival] == leagues[label]]
-        best = (max if sweep.metric == "win_rate" else min)(rivals, key=scores.__getitem__, default=None)
+        best = (max if metric == "win_rate" else min)(rivals, key=scores.__getitem__, default=None)
         pairs = [(run, finished[best][seed]) for seed, run in own.items() if best and seed in finished[best]]
         row = {"setting": label, **_mean("win_rate", [*own.values()])}
-        row |= {"seeds": len(own), "failed": len(sweep.seeds) - len(own), **sweep.points[label].cells}
-        row |= {"best": best, **_difference(sweep.metric, pairs), "shared_seeds": len(pairs)}
+        row |= {"seeds": len(own), "failed": len(sweep.asked.seeds) - len(own), **sweep.points[label].cells}
+        row |= {"best": best, **_difference(metric, pairs), "shared_seeds": len(pairs)}
         for name in EXACT:
             if measured := [run for run in own.values() if name in run]:
                 row |= _mean(name, measured)
         par = 1 / sweep.points[label].settings.first_rules().players
         even_share = Moments.of([run["even_share"] for run in own.values()] or [par]).mean
-        rows.append(row | {"par": par, "even_share": even_share, "metric": sweep.metric})
+        rows.append(row | {"par": par, "even_share": even_share, "metric": metric})
     return rows
 
 
 def league(sweep: Sweep, label: str) -> int | Rules:
     """What settings must share to be compared: par depends on the players, and exploitability on all the rules."""
     rules = sweep.points[label].settings.first_rules()
-    return rules.players if sweep.metric == "win_rate" else rules
+    return rules.players if sweep.asked.metric == "win_rate" else rules
 
 
 def _mean(name: str, runs: list[Row]) -> Row:
