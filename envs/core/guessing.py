@@ -237,4 +237,4 @@ def any_guess(rules: Rules, events: np.ndarray) -> np.ndarray | None:
 
 
 def _count_slots(events: np.ndarray) -> int:
-    return sum(map(events[:, KIND].tobytes().count, (kinds.DEALT, kinds.SET_ASIDE, kinds.GETS)))
+    return int(np.count_nonzero((events[:, KIND] >= kinds.DEALT) & (events[:, KIND] <= kinds.GETS)))
