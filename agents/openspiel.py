@@ -75,7 +75,7 @@ def from_openspiel(
             raise InputError(f"This bot may be bound to one player. Pass a list of {seats}, with a bot for each seat.")
         if isinstance(given, AbstractAgent):  # its `step` takes a time step, and not a state
             players[seat] = RLAgentPolicy(game, given, seat, use_observation=False)
-    for method, kind in (("step", _BotPlayer), ("action_probabilities", _PolicyPlayer)):
+    for method, kind in (("step", _Player), ("action_probabilities", _PolicyPlayer)):
         if len(players) == seats and all(hasattr(given, method) for given in players):
             return PlainAgent(name or default_name, kind(game, players), seed)
     raise InputError(f"player={brief(player)} must be an OpenSpiel policy or bot, or a list of {seats} of one kind.")
@@ -139,8 +139,6 @@ class _Player:
         state = self._game.state_from(history, seed_from(self._random))
         return self._players[state.current_player()], state
 
-
-class _BotPlayer(_Player):
     def act(self, observation: np.ndarray, action_mask: np.ndarray, history: History) -> int:
         bot, state = self._player_and_state(history)
         return bot.step(state)

@@ -37,7 +37,7 @@ def compare(
         rules, seed, fixed_order, keywords: As for `evaluate`. `progress` counts the games of both.
     """
     schedule = schedule_for(against, rules, games, seed, fixed_order=fixed_order, per_deal=True)
-    return paired(*evaluate_each([a, b], against, schedule, Options(keywords), keep=0, per_deal=True))
+    return paired(*evaluate_each([a, b], against, schedule, Options(keywords)))
 
 
 def paired(a: Result, b: Result) -> "Comparison":

@@ -83,7 +83,7 @@ def evaluate(
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
     schedule = schedule_for(opponents, rules, games, seed, matches, fixed_order, flag("per_deal", per_deal))
-    return evaluate_each([agent], opponents, schedule, Options(keywords), count("keep", keep, 0, MAX_KEPT), per_deal)[0]
+    return evaluate_each([agent], opponents, schedule, Options(keywords), count("keep", keep, 0, MAX_KEPT))[0]
 
 
 def schedule_for(
@@ -106,7 +106,7 @@ def schedule_for(
     else:
         deals = math.ceil(count("matches", matches, 1, most // players) / players) * players
     lineup = range(players) if agents_given else [0] + [1] * (players - 1)
-    return Schedule(rules, lineup, deals, seed_or_fresh(seed), matches, flag("fixed_order", fixed_order))
+    return Schedule(rules, lineup, deals, seed_or_fresh(seed), matches, flag("fixed_order", fixed_order), per_deal)
 
 
 def _is_list(opponents: Opponents) -> TypeGuard[Sequence[AgentLike]]:
@@ -114,12 +114,7 @@ def _is_list(opponents: Opponents) -> TypeGuard[Sequence[AgentLike]]:
 
 
 def evaluate_each(
-    candidates: Sequence[AgentLike],
-    opponents: Opponents,
-    schedule: Schedule,
-    options: Options,
-    keep: int,
-    per_deal: bool,
+    candidates: Sequence[AgentLike], opponents: Opponents, schedule: Schedule, options: Options, keep: int = 0
 ) -> list[Result]:
     """Evaluate each candidate on the same deals. All are loaded before any of them plays."""
     others = opponents if _is_list(opponents) else [opponents]
@@ -134,7 +129,7 @@ def evaluate_each(
     for index in sorted(range(len(candidates)), key=lambda index: loaded[index].contract.slow):
         agents, log = [loaded[index], *loaded[len(candidates) :]], WorkLog(options.folder, f"games-{index}")
         with contextlib.closing(play_deals(agents, schedule, options, log, progress)) as chunks:
-            results[index] = _summarize(chunks, agents, schedule, options.on_illegal, keep, per_deal)
+            results[index] = _summarize(chunks, agents, schedule, options.on_illegal, keep)
     return [results[index] for index in range(len(candidates))]
 
 
@@ -157,7 +152,7 @@ class Totals:
 
 
 def _summarize(
-    chunks: Iterable[PlayedGames], agents: list[Agent], schedule: Schedule, on_illegal: str, keep: int, per_deal: bool
+    chunks: Iterable[PlayedGames], agents: list[Agent], schedule: Schedule, on_illegal: str, keep: int
 ) -> Result:
     players, hashes, totals = schedule.rules.players, played_hashes(agents), Totals(len(agents))
     kept: list[tuple[Game, list[str]]] = []
@@ -165,7 +160,7 @@ def _summarize(
     for played in chunks:
         samples = _samples(played, bool(schedule.matches))
         totals.add(played, samples)
-        if per_deal:
+        if schedule.per_deal:
             columns = (np.ascontiguousarray(samples[figure].T) for figure in ("wins", "glasses", "drinks_reward"))
             outcomes.append((played.seeds[::players], *columns, played.cut_off.reshape(-1, players).mean(1)))
         kept += [played.replay(game) for game in range(min(keep - len(kept), len(played.seeds)))]
@@ -178,7 +173,7 @@ def _summarize(
         [_standing(agent, index, totals, players) for index, agent in enumerate(agents)],
         kept,
         hashes,
-        DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if per_deal else None,
+        DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if outcomes else None,
         on_illegal,
         schedule.fixed_order,
     )

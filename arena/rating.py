@@ -83,7 +83,7 @@ def rate(
     else:
         opponent = judge.opponent_model or replace(judge, name=judge.target, deals=None)
         schedule = schedule_for(opponent, rules, count("games", games, 1, MAX_RATED_GAMES), seed)
-        (result,) = evaluate_each([cast(AgentLike, agent)], opponent, schedule, playing, schedule.games, per_deal=False)
+        (result,) = evaluate_each([cast(AgentLike, agent)], opponent, schedule, playing, schedule.games)
         name, players = result.standings[0].name, result.rules.players
         played = [RatedGame(*kept, [at % players], (), f"game {at + 1}") for at, kept in enumerate(result.kept)]
 

@@ -29,8 +29,6 @@ Networks = Annotated[
 def parse(options: type[Options], command: str, arguments: Sequence[str]) -> tuple[Options, set[str]]:
     """A dataclass of options from a command line, and the names of those that were typed."""
     markers = [tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone]
-    if command not in ("train", "play"):  # there, a switch such as --speech also has --no-speech
-        markers.append(tyro.conf.FlagCreatePairsOff)
     typed = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
     registry = ConstructorRegistry()
 

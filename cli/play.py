@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, fields, make_dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from tyro.conf import FlagCreatePairsOff
-
 from ..agents.base import Agent
 from ..agents.loading import load_agent
 from ..arena.reviewing import REVIEWER
@@ -30,8 +28,7 @@ from .options import Networks, read_agents
 
 def _table_options() -> Any:
     """A flag for each field of Rules, with the defaults of a party."""
-    kinds = {rule.name: FlagCreatePairsOff[bool] if rule.type is bool else rule.type for rule in fields(Rules)}
-    kinds |= {"deck": int | None, "speech": bool}
+    kinds = {rule.name: rule.type for rule in fields(Rules)} | {"deck": int | None}
     defaults = vars(Rules()) | {"players": 4, "deck": None, "speech": True}
     helps = {rule.name: dict(rule.metadata) for rule in fields(Rules)}
     helps["deck"] = {"help": f"{helps['deck']['help']} By default 40, or 48 for eight players."}
@@ -57,7 +54,7 @@ class Options(TableOptions):
     """Yours, in the records of your games. By default, Person."""
     data: Path | None = None
     """The folder for finished games: by default CHUPATE_DATA, or one for user data. Live matches go in DATA-matches."""
-    web: FlagCreatePairsOff[bool] = False
+    web: bool = False
     """Play in a browser."""
     port: int = 8000
     """With --web. 0 picks a free one."""

@@ -26,7 +26,7 @@ from torch.nn.functional import mse_loss
 
 from chupate.agents.networks.running import run_critic
 from chupate.envs.core.cards import SAY_DOS, SILENT, ULTIMA
-from chupate.train.rollouts.batches import Minibatch, Rollout, checked_loss, checked_tensors
+from chupate.train.rollouts.batches import Minibatch, Rollout, checked_loss, checked_rewards, checked_targets
 from chupate.train.self_play import SelfPlay
 from chupate.train.settings import Settings
 
@@ -54,9 +54,8 @@ class SelfPlayPPO(SelfPlay):
         super().__init__(settings, network)
 
     def _set_targets(self, rollout: Rollout[Tensor]) -> None:
-        (rewards,) = checked_tensors("rewards", (self.rewards(rollout),), rollout.rewards)
-        targets = self.advantages(rollout, rewards)
-        rollout.advantages, rollout.returns = checked_tensors("advantages", targets, rollout.values, rollout.values)
+        rewards = checked_rewards(self.rewards(rollout), rollout)
+        rollout.advantages, rollout.returns = checked_targets(self.advantages(rollout, rewards), rollout)
 
     def update(self, rollout: Rollout[Tensor]) -> None:
         """Call `train`, which is SB3's name for the update on a `rollout`."""

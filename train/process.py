@@ -88,8 +88,6 @@ def _run_process(
             learner = start.first_network(settings, inputs, saved)
             settings = with_class_defaults(settings, learner.kind, algorithm)
             model, derived = make(settings, learner.network), list[str]()
-            if folder:
-                start.require_same_network(folder, inputs)
             if not resume:
                 start.refuse_idle_settings(settings)
                 for name, value in start.derived_settings(model, learner, make).items():
@@ -112,7 +110,7 @@ def _run_process(
             classes = {"network": learner.architecture.get("class"), "algorithm": algorithm_name}
             folder.begin(settings, inputs, {option: name for option, name in classes.items() if name}, derived)
             recorder = Recorder(model, folder, saver, eval_opponent, progress)
-            stack.callback(recorder.reports.close)
+            stack.callback(recorder.close)
         path = ranks.broadcast("the folder", lambda: folder.path if folder else Path())
         run = Run(model, opponents, callbacks, saver, recorder)
         try:

@@ -9,6 +9,7 @@ from ...envs.core.replay import replay
 from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, below, undealt
 from ...envs.history import History, log_of
 from ...envs.rules import MAX_PLAYERS
+from ...envs.seating.contract import histories_in
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
 from ...support.compiled.ops import copy_record, integer, lowest, size
 from ..builtin.scripted import heuristic_choices
@@ -73,7 +74,7 @@ def play_out(
         form, histories = plan.history_forms.get(model), None
         first, inverse = queries.distinct(rows if form else keys)
         if form:
-            histories = queries.histories_in(logs, rows, playouts["logged"][rows], tables["seat"][rows], rules, form)
+            histories = histories_in(logs, rows, playouts["logged"][rows], tables["seat"][rows], rules, form)
         logits, values = yield queries.query(model, tables, rows[first], hands[first], histories)
 
 

@@ -16,7 +16,7 @@ from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
 from ...envs.core.replay import is_private, redo, replay, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
 from ...envs.history import History, log_of
-from ...envs.seating.contract import Histories, HistoryForm
+from ...envs.seating.contract import Histories, HistoryForm, histories_in
 from ...support.compiled.jit import jit_entry
 from ...support.compiled.ops import copy_record, integer, size
 from ...support.seeds import seed_from
@@ -90,7 +90,7 @@ def _histories(history: History, cards: np.ndarray, event: int, form: HistoryFor
     logs = np.empty((len(cards), event, 3), np.uint8)
     replay(undealt(history.rules, len(cards)), events[:event], cards, logs)
     lengths, seats = np.full_like(rows, event), np.full_like(rows, events[event, SEAT])
-    return queries.histories_in(logs, rows, lengths, seats, history.rules, form)
+    return histories_in(logs, rows, lengths, seats, history.rules, form)
 
 
 @jit_entry

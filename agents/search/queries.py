@@ -10,8 +10,6 @@ import numpy as np
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
-from ...envs.core.replay import write_rows
-from ...envs.history import HISTORY_SHAPE, history_in
 from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
 from ...envs.seating.contract import Histories, HistoryForm, Result
 from ...support.compiled.jit import jit_entry, jit_inline
@@ -97,26 +95,6 @@ def query(model: int, tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, h
     observations, masks = np.zeros((len(rows), OBSERVATION_SIZE), np.uint8), np.zeros((len(rows), ACTIONS), bool)
     _observe_rows(tables, rows, hands, observations, masks)
     return Query(model, observations, masks, histories)
-
-
-def histories_in(
-    logs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, seats: np.ndarray, rules: Rules, form: HistoryForm
-) -> Histories:
-    """For some rows of guessed games' whole `logs`: one seat's part of the first so many events."""
-    if form == "arrays":
-        arrays = np.zeros((len(rows), *HISTORY_SHAPE), np.uint8)
-        _write_arrays(logs, rows, lengths, seats, rules.players, arrays)
-        return arrays
-    parts = zip(rows.tolist(), lengths.tolist(), seats.tolist(), strict=True)
-    return [history_in(logs[row, :length], rules, seat) for row, length, seat in parts]
-
-
-@jit_entry
-def _write_arrays(
-    logs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, seats: np.ndarray, players: int, arrays: np.ndarray
-) -> None:
-    for index in range(len(rows)):
-        write_rows(logs[rows[index], : lengths[index]], seats[index], players, arrays[index])
 
 
 @jit_entry

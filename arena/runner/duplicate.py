@@ -42,6 +42,8 @@ class Schedule:
     """The matches that were asked for, if any. The order round the table then changes only between matches."""
     fixed_order: bool = False
     """Whether the order round the table is that of `lineup`. Otherwise it is shuffled for each deal."""
+    per_deal: bool = False
+    """Whether the result is to hold each deal's outcomes."""
 
     @property
     def games(self) -> int:

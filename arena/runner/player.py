@@ -22,9 +22,8 @@ from ...envs.records import ForfeitedGame, record_text
 from ...envs.render.scene import Scene
 from ...envs.rules import Rules
 from ...envs.seating.contract import ILLEGAL, AgentError
-from ...envs.seating.seated import SeatedAgent, finish_games
+from ...envs.seating.seated import Copier, SeatedAgent, finish_games
 from ...envs.tables import Tables
-from ...support.user_code.copies import Copier
 from ..habits import HABITS, count_habits
 from .executor import Task
 from .identity import networks_in

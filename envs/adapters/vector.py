@@ -13,6 +13,7 @@ from ...support.checks import InputError, brief, fixed, one_of, whole
 from ...support.seeds import seed_from, seed_or_fresh
 from ..core.cards import ACTIONS
 from ..core.observation import OBSERVATION_SIZE
+from ..history import History
 from ..observations import refuse_normalised
 from ..render.scene import Scene
 from ..tables import MAX_REDEALS, MAX_TABLES, Batch, Integers, Tables, whole_numbers
@@ -33,6 +34,7 @@ class _Outcome:
         self.rewards = np.zeros(count, np.float32)
         self.terminated, self.truncated, self.won, self.illegal = (np.zeros(count, bool) for _ in range(4))
         self.final = np.full(count, None, object)  # the last observation, where the episode has ended
+        self.histories: dict[int, History] = {}  # the same for `render`, by table
         self.skipped = np.zeros(count, np.int64)  # games that ended before the learner had a choice
 
     @property
@@ -163,7 +165,8 @@ class SingleSeatVectorEnv(OneSeat, VectorEnv):
         return tuple(show(partial(self._scene, table), self.render_mode) for table in shown)
 
     def _scene(self, table: int) -> Scene:
-        (history,) = self._tables.histories([0], [table], ended=self._held.done[table])
+        held = self._held.histories.get(table) if self._held.done[table] else None
+        history = held or self._tables.histories([0], [table])[0]
         return Scene.of_game(history.imagine(0), 0)  # what the seat sees is the same in every imagined game
 
     def _require_dealt(self) -> None:
@@ -242,6 +245,8 @@ class SingleSeatVectorEnv(OneSeat, VectorEnv):
         finals = self._formatted(self._tables.final_observations(seats, indices), histories)
         for index, final in zip(indices, iterate(self.single_observation_space, finals), strict=True):
             outcome.final[index] = final
+        if self.render_mode:
+            outcome.histories.update(zip(indices, self._tables.histories(seats, indices, ended=True), strict=True))
         self._opponents.finish(self._tables, indices)
         self._opponents.draw_lineups(indices)
 

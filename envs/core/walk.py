@@ -148,29 +148,18 @@ def walk(
 
 @jit_entry
 def revisit(
-    tables: np.ndarray,
-    orders: np.ndarray,
-    paths: np.ndarray,
-    observations: np.ndarray,
-    masks: np.ndarray,
-    logs: np.ndarray,
-    arrays: np.ndarray,
-) -> None:
-    """Play each deal along its path, and write what the seat to act sees there, into arrays that are all zeros.
-
-    `logs` are for the whole games, and `arrays` for the seat's histories. Each is left out if it has no rows.
-    """
-    table = tables[0]
-    spare = np.empty((MAX_EVENTS, 3), np.uint8)
-    counts = np.zeros(2, np.int64)
+    tables: np.ndarray, orders: np.ndarray, paths: np.ndarray, seen: np.ndarray, masks: np.ndarray, logs: np.ndarray
+) -> np.ndarray:
+    """Play each deal along its path, and write its log and what the seat to act sees. Returns the logs' lengths."""
+    table, counts, lengths = tables[0], np.zeros(2, np.int64), np.empty(len(paths), np.int64)
     for row in range(len(paths)):
-        log = Log(logs[row] if len(logs) else spare, orders[0, :0], counts)
+        log = Log(logs[row], orders[0, :0], counts)
         _deal(table, orders[row], log)
         path = paths[row]
         while path > 1:
             _step_to_choice(table, nth(engine.legal(table), path & (1 << _BITS) - 1), log)
             path >>= _BITS
-        observe(table, table.seat, as_record(observations[row], LAYOUT))
+        observe(table, table.seat, as_record(seen[row], LAYOUT))
         add_at(masks[row], engine.legal(table), 1, ACTIONS)
-        if len(arrays):
-            write_rows(log.events[: counts[WRITTEN]], table.seat, integer(2), arrays[row])
+        lengths[row] = counts[WRITTEN]
+    return lengths

@@ -88,7 +88,7 @@ class Follower:
             why = "not in your hand" if seat == self.seat else "in your hand, on the pile or not in the deck"
             raise InputError(f"The {name} cannot be played: it is {why}.")
         if seat != self.seat:
-            if action < CARDS and asked == "drawn_card" and action in self._playable():
+            if action < CARDS and asked == "drawn_card" and _playable(position.tables) >> action & 1:
                 self._exchange(action, position["drawn"])
             elif action < CARDS and action not in held:
                 self._exchange(action, next((card for card in held if card != position["drawn"]), held[0]))
@@ -124,7 +124,7 @@ class Follower:
         return ""
 
     def _first_drawn(self, fits: bool) -> list[int]:
-        playable = self._playable()
+        playable = listed(_playable(self.position.tables))
         return [card for card in self._next_cards() if (card in playable) == fits][:1]
 
     def _next_cards(self) -> list[int]:
@@ -137,9 +137,6 @@ class Follower:
         position = self.position
         own = position.tables["hands"][0, self.seat]
         return listed(position["deck"] & ~(own | position["discards"] | 1 << position["top"]))
-
-    def _playable(self) -> list[int]:
-        return listed(_playable(self.position.tables))
 
     def _move_to_stock(self, cards: Sequence[int]) -> None:
         for card in cards:

@@ -1,11 +1,10 @@
 """Writing a history, in the form that notation.py reads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
-from ..core.cards import action_name
 from ..moves import Event
-from ..render.words import counted
+from ..render.words import counted, names_of
 from ..rules import Rules, hand_size
 
 _EFFECTS = {
@@ -53,14 +52,10 @@ def story(rules: Rules, me: int, events: Sequence[Event]) -> str:
     return "\n".join(lines)
 
 
-def _names(cards: Iterable[int | None]) -> str:
-    return ", ".join(action_name(card) for card in cards if card is not None)
-
-
 def _sentence(me: int, event: Event, form: str, **more: str) -> str:
     who, s, be = ("I", "", "am") if event.seat == me else (f"Seat {event.seat}", "s", "is")
     cards = counted(event.count, "card")
-    return form.format(who=who, s=s, be=be, name=_names([event.action]), count=event.count, cards=cards, **more)
+    return form.format(who=who, s=s, be=be, name=names_of([event.action]), count=event.count, cards=cards, **more)
 
 
 def _settings(rules: Rules, me: int, opening: Sequence[Event]) -> list[str]:
@@ -73,12 +68,12 @@ def _settings(rules: Rules, me: int, opening: Sequence[Event]) -> list[str]:
         "players": rules.players,
         **{name: "yes" if value is True else value for name, value in vars(rules).items() if value != usual[name]},
         "seat": str(me),
-        "hand": _names(event.action for event in of("dealt")),
+        "hand": names_of(event.action for event in of("dealt")),
         "hand_sizes": set(sizes) != {hand_size(rules)} and " ".join(map(str, sizes)),
         "set_aside": sum(event.count for event in of("set_aside")),
-        "discards": _names(event.action for event in of("discarded")),
-        "top": _names([opening[-1].action]),
-        "suit": _names(event.action for event in of("suit")),
+        "discards": names_of(event.action for event in of("discarded")),
+        "top": names_of([opening[-1].action]),
+        "suit": names_of(event.action for event in of("suit")),
         "direction": -len(of("reverses")),
         "debt": sum(event.count for event in of("owes")),
         "mano": str(opening[-1].seat),
@@ -88,11 +83,11 @@ def _settings(rules: Rules, me: int, opening: Sequence[Event]) -> list[str]:
 
 def _move(me: int, move: Event, effects: Sequence[Event]) -> list[str]:
     draws, kinds = move.kind == "draw", {event.kind for event in effects}
-    mine = _names(event.action for event in effects if event.kind == "gets")
+    mine = names_of(event.action for event in effects if event.kind == "gets")
     count = sum(event.count for event in effects if event.kind == "gets" and event.seat == move.seat)
     fit = " that fits" if "fits" in kinds else " that does not fit" if count == 1 and "takes_debt" not in kinds else ""
     line = _sentence(
-        me, move, _MOVES.get(move.kind) or _MOVES[_names([move.action])], drawn=mine or counted(count, "card") + fit
+        me, move, _MOVES.get(move.kind) or _MOVES[names_of([move.action])], drawn=mine or counted(count, "card") + fit
     )
     told = ("fits", "gets") if draws else ("fits",)
     untold = [event for event in effects if event.kind not in told and (event.kind, event.seat) != ("gets", me)]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import fields
 
 import numpy as np
@@ -102,11 +103,11 @@ def describe(game: Game, seat: int) -> str:
     others = [(seat + place * scene.direction) % players for place in range(1, players)]
     lines = [
         f"You are seat {seat}. The order of play is now: you, {', '.join(f'seat {other}' for other in others)}.",
-        f"Your hand: {_names(scene.hands[seat])}",
+        f"Your hand: {names_of(scene.hands[seat]) or 'none'}",
         *(f"Seat {other} holds {counted(scene.hand_sizes[other], 'card')}." for other in others),
         f"Top card: {action_name(scene.top)}",
         f"Suit to follow: {SUITS[scene.suit]}",
-        f"Discards, oldest first: {_names(game.discards)}",
+        f"Discards, oldest first: {names_of(game.discards) or 'none'}",
         f"The stock has {counted(scene.stock_size, 'card')}.",
         *(f"Seat {who} must miss {counted(owed, 'turn')}." for who, owed in enumerate(scene.missed_turns) if owed),
     ]
@@ -124,11 +125,12 @@ def describe(game: Game, seat: int) -> str:
     if scene.to_act != seat:
         return "\n".join([*lines, f"Seat {scene.to_act} is to act."])
     question = _QUESTIONS[scene.question or ""].format(turn=scene.turn)
-    return "\n".join([*lines, question, f"Legal moves: {_names(scene.legal_actions)}"])
+    return "\n".join([*lines, question, f"Legal moves: {names_of(scene.legal_actions)}"])
 
 
-def _names(actions: list[int]) -> str:
-    return ", ".join(map(action_name, actions)) or "none"
+def names_of(actions: Iterable[int | None]) -> str:
+    """Hidden cards, which are None, are left out."""
+    return ", ".join(action_name(action) for action in actions if action is not None)
 
 
 def counted(number: int, thing: str) -> str:

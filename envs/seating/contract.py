@@ -10,10 +10,13 @@ from typing import Any, Literal, Self, TypeVar
 import numpy as np
 
 from ...support.checks import InputError, brief
+from ...support.compiled.jit import jit_entry
 from ...support.user_code.arguments import parameters_of
 from ..core.cards import action_number
-from ..history import History
+from ..core.replay import write_rows
+from ..history import HISTORY_SHAPE, History, history_in
 from ..moves import is_legal, refusal
+from ..rules import Rules
 
 HistoryForm = Literal["objects", "arrays"] | None
 Histories = Sequence[History] | np.ndarray | None
@@ -79,6 +82,26 @@ def call_with(
     if parameter.kind is parameter.POSITIONAL_ONLY:
         return function(observations, masks, histories)
     return function(observations, masks, **{parameter.name: histories})
+
+
+def histories_in(
+    logs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, seats: np.ndarray, rules: Rules, form: HistoryForm
+) -> Histories:
+    """For some `rows` of whole `logs`: one seat's part of the first so many events, in the form that an agent takes."""
+    if form == "arrays":
+        arrays = np.zeros((len(rows), *HISTORY_SHAPE), np.uint8)
+        _write_arrays(logs, rows, lengths, seats, rules.players, arrays)
+        return arrays
+    parts = zip(rows, lengths, seats, strict=True)
+    return [history_in(logs[row, :length], rules, int(seat)) for row, length, seat in parts] if form else None
+
+
+@jit_entry
+def _write_arrays(
+    logs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, seats: np.ndarray, players: int, arrays: np.ndarray
+) -> None:
+    for index in range(len(rows)):
+        write_rows(logs[rows[index], : lengths[index]], seats[index], players, arrays[index])
 
 
 def remembers(player: object) -> bool:

@@ -14,11 +14,9 @@ from ...support.compiled.ops import listed
 from ..core import walk
 from ..core.cards import ACTIONS, DECKS
 from ..core.observation import OBSERVATION_SIZE
-from ..core.replay import HISTORY_SHAPE
 from ..core.state import undealt
-from ..history import History, history_in
 from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
-from ..seating.contract import HistoryForm
+from ..seating.contract import Histories, HistoryForm, histories_in
 
 LONGEST_GAME = 100  # actions. No game comes near it, so all higher limits share one tree.
 _MAX_STATES = {8: 1 << 15, 10: 1 << 21}  # of one seat
@@ -67,19 +65,14 @@ class Tree:
 
     def views(
         self, rules: Rules, seat: int, states: np.ndarray, form: HistoryForm
-    ) -> tuple[np.ndarray, np.ndarray, list[History] | np.ndarray | None]:
+    ) -> tuple[np.ndarray, np.ndarray, Histories]:
         """The observations, action masks and histories of one state or more, as an agent is given them."""
         count, own = len(states), self.seats[seat]
         observations, masks = np.zeros((count, OBSERVATION_SIZE), np.uint8), np.zeros((count, ACTIONS), bool)
-        logs = np.zeros((count * (form == "objects"), walk.MAX_EVENTS, 3), np.uint8)
-        arrays = np.zeros((count * (form == "arrays"), *HISTORY_SHAPE), np.uint8)
+        logs = np.empty((count, walk.MAX_EVENTS, 3), np.uint8)
         games = self.orders[own.deals[states]], own.paths[states]
-        walk.revisit(undealt(rules), *games, observations, masks, logs, arrays)
-        if form != "objects":
-            return observations, masks, arrays if form else None
-        lengths = np.count_nonzero(logs[:, :, 0], axis=1)
-        histories = [history_in(log[:n], rules, seat) for log, n in zip(logs, lengths, strict=True)]
-        return observations, masks, histories
+        lengths = walk.revisit(undealt(rules), *games, observations, masks, logs)
+        return observations, masks, histories_in(logs, np.arange(count), lengths, np.full(count, seat), rules, form)
 
 
 def solvable(rules: Rules) -> Rules:

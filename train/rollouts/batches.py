@@ -88,12 +88,18 @@ class Rollout(Generic[Array]):
             vars(rollout)[name] = new if isinstance(vars(rollout)[name], Tensor) else new.numpy()
 
 
-def checked_tensors(method: str, returned: tuple[Tensor, ...], *like: Tensor) -> list[Tensor]:
-    """What a user's `method` has returned, on the CPU. It must be shaped `like` some fields of the rollout."""
-    shapes = [tuple(field.shape) for field in like]
-    if not isinstance(returned, tuple) or [isinstance(part, Tensor) and part.shape for part in returned] != shapes:
-        raise InputError(f"{method}(...) must return {' and '.join(f'a tensor of shape {shape}' for shape in shapes)}.")
-    return [part.detach().cpu() for part in returned]
+def checked_targets(targets: tuple[Tensor, Tensor], rollout: Rollout[Tensor]) -> tuple[Tensor, Tensor]:
+    shape = tuple(rollout.values.shape)
+    if not isinstance(targets, tuple) or [isinstance(part, Tensor) and part.shape for part in targets] != [shape] * 2:
+        raise InputError(f"advantages(...) must return two tensors of shape {shape}: (steps, tables).")
+    return targets
+
+
+def checked_rewards(rewards: Tensor, rollout: Rollout[Tensor]) -> Tensor:
+    if not isinstance(rewards, Tensor) or rewards.shape != rollout.rewards.shape:
+        shape = tuple(rollout.rewards.shape)
+        raise InputError(f"rewards(...) must return a tensor of shape {shape}: (steps, tables, players).")
+    return rewards.detach().cpu()
 
 
 def checked_loss(loss: Tensor, algorithm: type) -> Tensor:
@@ -122,8 +128,8 @@ def empty_rollout(steps: int, tables: int, players: int, with_histories: bool) -
 class MinibatchIndices(NamedTuple):
     """Which decisions make one minibatch, over all the processes."""
 
-    parts: list[np.ndarray]
-    """For each worker, their global indices: see `Workers`."""
+    parts: dict[int, np.ndarray]
+    """By a worker's index: its rows, as indices in its own process's flattened (steps, tables) buffer."""
     advantages: np.ndarray
     """Those of all the parts."""
 

@@ -42,8 +42,9 @@ class FeatureCache:
     def forward_with_grad(self, numbers: np.ndarray, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Its logits and values now, for the decisions with these numbers and masks."""
         cells = np.flatnonzero(masks.cpu().numpy())
-        rows = cells // ACTIONS
-        moves = self._moves.take(_move_numbers(self._first_moves[numbers], rows), 0)
+        counts = np.bincount(rows := cells // ACTIONS)
+        offsets = self._first_moves[numbers] - (counts.cumsum() - counts)  # from a row's moves here to the cached
+        moves = self._moves.take(offsets[rows] + np.arange(len(rows)), 0)
         features = Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells)
         tensors = (torch.from_numpy(part).to(masks.device) for part in features)
         logits, values = SharedSuits.forward(self._network, *tensors)
@@ -58,8 +59,3 @@ def checksum(*arrays: np.ndarray | None) -> list[int]:
 def inputs_checksum(rollout: Rollout[np.ndarray]) -> list[int]:
     """Of all that the features are computed from."""
     return checksum(rollout.observations, rollout.action_masks, rollout.histories)
-
-
-def _move_numbers(firsts: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    counts = np.bincount(rows)
-    return (firsts - counts.cumsum() + counts)[rows] + np.arange(len(rows))

@@ -1,10 +1,11 @@
 """This process's rollout workers together: their buffer, their threads, and their parts of each minibatch."""
 
 import contextlib
+import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,9 +21,6 @@ from .batches import Minibatch, MinibatchIndices, empty_rollout
 from .feature_cache import inputs_checksum
 from .worker import RolloutWorker
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
-
 
 class ThreadSafe(NamedTuple):
     """Which parts of a run may be called from several threads at once. A user's code never is: it may keep state."""
@@ -33,21 +31,14 @@ class ThreadSafe(NamedTuple):
 
 
 class Workers:
-    """Each worker has fixed tables and seeds, so the number of threads or processes does not change the weights.
-
-    A decision's *global index* is its number in the flattened (steps, tables) rollout of all the processes, and its
-    *local index* is its number in this process's `buffer`.
-    """
+    """Each worker has fixed tables and seeds, so the number of threads or processes does not change the weights."""
 
     def __init__(self, settings: Settings, with_histories: bool, ranks: Ranks) -> None:
-        self.ranks = ranks
+        self.ranks, self.tables, self._workers = ranks, 0, list[RolloutWorker]()
         parts = np.array_split(np.arange(settings.tables), settings.workers)
-        self._global_columns = [slice(part[0], part[-1] + 1) for part in parts]
-        ours = np.split(np.arange(settings.workers), ranks.count)[ranks.index].tolist()
-        first = self._first_table = parts[ours[0]][0]
-        self._workers = [RolloutWorker(settings, i, slice(parts[i][0] - first, parts[i][-1] + 1 - first)) for i in ours]
-        self.tables = int(self._workers[-1].columns.stop)
-        self._all_tables = settings.tables
+        for index in np.split(np.arange(settings.workers), ranks.count)[ranks.index].tolist():
+            self._workers.append(RolloutWorker(settings, index, slice(self.tables, self.tables + len(parts[index]))))
+            self.tables += len(parts[index])
         self._layout = self.tables, max(settings.players), with_histories
         self.buffer = empty_rollout(0, *self._layout)
 
@@ -64,8 +55,8 @@ class Workers:
         with torch_threads(per_worker), self._pool or contextlib.nullcontext():
             yield
 
-    def _map(self, work: Callable[[Item], Answer], items: Sequence[Item], on_threads: bool) -> list[Answer]:
-        return list((self._pool.map if self._pool and on_threads else map)(work, items))
+    def _map(self, on_threads: bool) -> Callable[..., Iterable[Any]]:
+        return self._pool.map if self._pool and on_threads else map
 
     # Playing
 
@@ -77,7 +68,7 @@ class Workers:
             self.buffer = empty_rollout(steps, *self._layout)
         for worker in self:
             worker.start(self.buffer, opponents, rollout, keep_features=self._safe.network)
-        self._map(play, self._workers, self._safe.opponents)
+        list(self._map(self._safe.opponents)(play, self))
         self._unedited = inputs_checksum(self.buffer) if self._safe.network else None, self.buffer.is_learner.copy()
 
     # Learning
@@ -88,18 +79,19 @@ class Workers:
         if checksum and (checksum != inputs_checksum(buffer) or (buffer.trainable & ~was_learner).any()):
             for worker in self:
                 worker.cache.count = 0  # its features are not those of these rows
-        shares = self.ranks.all_gather("an update", (buffer.trainable, buffer.advantages))
-        trainable, self._advantages = map(np.hstack, zip(*shares, strict=True))
-        indices = np.arange(trainable.size).reshape(trainable.shape)
-        self._trainable = [indices[:, columns][trainable[:, columns]] for columns in self._global_columns]
+        indices = np.arange(buffer.trainable.size).reshape(buffer.trainable.shape)
+        ours = [indices[:, worker.columns][buffer.trainable[:, worker.columns]] for worker in self]
+        shares = self.ranks.all_gather("an update", [(rows, buffer.advantages.take(rows)) for rows in ours])
+        self._rows, self._advantages = zip(*itertools.chain(*shares), strict=True)  # for each worker of every process
 
     def minibatches(self, size: int, min_rows: int, random: np.random.Generator) -> Iterator[MinibatchIndices]:
         """One epoch. Each minibatch has a part for each worker, so that cores can share it."""
-        if count := math.ceil(sum(map(len, self._trainable)) / size):
-            splits = [np.array_split(random.permutation(indices), count) for indices in self._trainable]
-            for all_parts in zip(*splits, strict=True):
-                if parts := [part for part in all_parts if len(part) >= min_rows]:
-                    yield MinibatchIndices(parts, self._advantages.ravel()[np.concatenate(parts)])
+        if count := math.ceil(sum(map(len, self._rows)) / size):
+            splits = [np.array_split(random.permutation(len(rows)), count) for rows in self._rows]
+            for parts in zip(*splits, strict=True):
+                if kept := [(index, part) for index, part in enumerate(parts) if len(part) >= min_rows]:
+                    advantages = np.concatenate([self._advantages[index][part] for index, part in kept])
+                    yield MinibatchIndices({index: self._rows[index][part] for index, part in kept}, advantages)
 
     def backward(
         self, loss_of: Callable[[Minibatch], tuple[Tensor, float]], minibatch: MinibatchIndices, network: nn.Module
@@ -113,15 +105,16 @@ class Workers:
         torch.clear_autocast_cache()
         weights = [weight for weight in network.parameters() if weight.requires_grad]
 
-        def differentiate(local_indices: np.ndarray) -> tuple[Sequence[Tensor], float]:
-            loss, statistic = loss_of(self._forward_with_grad(network, local_indices))
-            share = len(local_indices) / len(minibatch.advantages) * self.ranks.count
+        def differentiate(worker: RolloutWorker) -> tuple[Sequence[Tensor], float]:
+            loss, statistic = loss_of(self._forward_with_grad(network, worker, minibatch.parts[worker.index]))
+            share = len(minibatch.parts[worker.index]) / len(minibatch.advantages) * self.ranks.count
             if on_threads:
                 return torch.autograd.grad(loss * share, weights, materialize_grads=True), statistic * share
             (loss * share).backward()  # a user's loss may also reach weights outside the network
             return (), statistic * share
 
-        results = self._map(differentiate, self._local_parts(minibatch.parts), on_threads)
+        with_rows = [worker for worker in self if worker.index in minibatch.parts]
+        results = list(self._map(on_threads)(differentiate, with_rows))
         for gradients, _ in results:
             for weight, gradient in zip(weights, gradients, strict=on_threads):
                 weight.grad = gradient.contiguous() if weight.grad is None else weight.grad + gradient
@@ -129,25 +122,18 @@ class Workers:
             self.ranks.barrier("the end of a minibatch")
         return sum(statistic for _, statistic in results)
 
-    def _local_parts(self, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Those of a minibatch's parts that are this process's, as local indices."""
-        located = (np.divmod(part, self._all_tables) for part in parts)
-        shifted = ((steps, tables - self._first_table) for steps, tables in located)
-        return [steps * self.tables + tables for steps, tables in shifted if 0 <= tables[0] < self.tables]
-
-    def _forward_with_grad(self, network: nn.Module, local_indices: np.ndarray) -> Minibatch:
+    def _forward_with_grad(self, network: nn.Module, worker: RolloutWorker, rows: np.ndarray) -> Minibatch:
         """Some of one worker's decisions, with what the network makes of them now."""
         buffer, device = self.buffer, next(network.parameters()).device
-        steps, tables = np.divmod(local_indices, self.tables)
-        worker = next(worker for worker in self if tables[0] < worker.columns.stop)
+        steps, tables = np.divmod(rows, self.tables)
 
         def take(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array.reshape(-1, *array.shape[2:]).take(local_indices, 0)).to(device)
+            return torch.from_numpy(array.reshape(-1, *array.shape[2:]).take(rows, 0)).to(device)
 
         observations, masks, actions = map(take, (buffer.observations, buffer.action_masks, buffer.actions))
         histories = None if buffer.histories is None else take(buffer.histories)
         if worker.cache.count:
-            logits, values = worker.cache.forward_with_grad(worker.cache_index.ravel()[local_indices], masks)
+            logits, values = worker.cache.forward_with_grad(worker.cache_index.ravel()[rows], masks)
         else:
             logits, values = run_network(network, observations, masks, histories)
         log_probs, entropy = _log_probs_and_entropy(logits, masks, actions)

@@ -34,67 +34,17 @@ RECENT_SNAPSHOTS = 16
 SLOW_GAP, SLOW_GROWTH = 1_000_000, 4  # on 10 cards exploitability takes seconds, so its points are spread out
 
 
-class Reports:
-    """The files that only report on a run: its tables, TensorBoard's events and its curve. None may stop it."""
-
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder, self._failed = folder, set[str]()
-        self.logger = Logger(str(folder.path), [])
-        with self.optional("TensorBoard's events"):
-            self.logger.output_formats.append(TensorBoardOutputFormat(str(folder.path)))
-
-    def write_events(self, updates: Rows, evaluated_at: int | None) -> None:
-        """Some updates, and then all that the logger holds, if an evaluation has just been recorded there."""
-        with self.optional("TensorBoard's events"):
-            for row in updates:
-                figures = {name: value for name, value in row.items() if name != "steps"}
-                # Not by the logger's `dump`, which would clear the figures that callbacks read from it.
-                for output in self.logger.output_formats if row["steps"] != evaluated_at else ():
-                    output.write(figures, dict.fromkeys(figures, ()), int(row["steps"]))
-            if evaluated_at is not None:
-                self.logger.dump(evaluated_at)
-
-    def write_tables(self, evaluations: Rows, updates: Rows) -> None:
-        for path, rows in ((self._folder.metrics, evaluations), (self._folder.updates, updates)):
-            if rows:
-                with self.optional(path.name):
-                    write_file(path, csv_text(rows))
-
-    def draw_curve(self, rows: Rows, settings: Settings) -> None:
-        rules = settings.first_rules()
-        columns = ("steps", "eval/win_rate", "eval/ci95_low", "eval/ci95_high")
-        curve = Curve(*([row[column] for row in rows] for column in columns))
-        label = f"{settings.eval_games:,} games a point, with the 95% interval"
-        title = f"Learning curve, {rules.players} players"
-        exact = {
-            way: Curve(*([row[column] for row in measured] for column in ("steps", *[f"eval/{name}"] * 3)))
-            for name, way in EXPLOITABILITIES.items()
-            if (measured := [row for row in rows if f"eval/{name}" in row])
-        }
-        with self.optional(self._folder.curve.name):
-            plot_curves({label: curve}, [1 / rules.players], title, self._folder.curve, exact, settings.eval_opponent)
-
-    def close(self) -> None:
-        with self.optional("TensorBoard's events"):
-            self.logger.close()
-
-    @contextlib.contextmanager
-    def optional(self, what: str) -> Iterator[None]:
-        """If this cannot be written, say so once and go on."""
-        try:
-            yield
-        except OSError as error:
-            if what not in self._failed:
-                self._failed.add(what)
-                print(printable(f"Training goes on, with {what} out of date. {error.strerror}"), file=sys.stderr)
-
-
 class Recorder:
+    """The tables, TensorBoard's events and the curve only report on a run, so failing to write one never stops it."""
+
     def __init__(
         self, model: SB3Model, folder: RunFolder, saver: Saver, opponent: Agent, progress: Progress | None
     ) -> None:
-        self._model, self._folder, self._saver, self.reports = model, folder, saver, Reports(folder)
-        model.set_logger(self.reports.logger)
+        self._model, self._folder, self._saver, self._failed = model, folder, saver, set[str]()
+        self._logger = Logger(str(folder.path), [])
+        model.set_logger(self._logger)
+        with self._optional("TensorBoard's events"):
+            self._logger.output_formats.append(TensorBoardOutputFormat(str(folder.path)))
         self._opponent, self._progress = opponent, progress
         self._update: dict[str, float] = {}  # the latest update's metrics, whether they are kept or not
         self._updates_written = len(saver.updates)
@@ -137,11 +87,8 @@ class Recorder:
 
     def save(self, states: list[ProcessState]) -> None:
         self._saver.save(self._folder, states)
-        self.reports.write_tables(self._saver.rows, self._saver.updates)
-        # After saving, so that a resumed run never draws a point twice.
-        unwritten = self._saver.updates[self._updates_written :]
-        self.reports.write_events(unwritten, self._model.num_timesteps if self._has_new_row else None)
-        self._updates_written += len(unwritten)
+        self._write_tables()
+        self._write_events()  # after saving, so that a resumed run never draws a point twice
         self._saved_at, self._has_new_row = time.monotonic(), False
 
     def finish(self) -> None:
@@ -149,8 +96,8 @@ class Recorder:
         # A callback's stop gets a last point too. It is not in the state, so a resumed run's curve goes on without it.
         if rows[-1]["steps"] < model.num_timesteps and not model.stopping:
             self._evaluate()
-            self.reports.write_tables(rows, self._saver.updates)
-        self.reports.draw_curve(rows, model.settings)
+            self._write_tables()
+        self._draw_curve(rows, model.settings)
         self.show_progress()
 
     def show_progress(self) -> None:
@@ -206,6 +153,53 @@ class Recorder:
             self._ticked_at += time.monotonic() - started
         as_it_plays = exact["eval/exploitability_greedy" if settings.greedy else "eval/exploitability_sampling"]
         return exact | {"eval/exploitability": as_it_plays}
+
+    def _write_events(self) -> None:
+        """The new updates, and then all that the logger holds, if an evaluation has just been recorded there."""
+        evaluated_at = self._model.num_timesteps if self._has_new_row else None
+        with self._optional("TensorBoard's events"):
+            for row in self._saver.updates[self._updates_written :]:
+                figures = {name: value for name, value in row.items() if name != "steps"}
+                # Not by the logger's `dump`, which would clear the figures that callbacks read from it.
+                for output in self._logger.output_formats if row["steps"] != evaluated_at else ():
+                    output.write(figures, dict.fromkeys(figures, ()), int(row["steps"]))
+            if evaluated_at is not None:
+                self._logger.dump(evaluated_at)
+        self._updates_written = len(self._saver.updates)
+
+    def _write_tables(self) -> None:
+        for path, rows in ((self._folder.metrics, self._saver.rows), (self._folder.updates, self._saver.updates)):
+            if rows:
+                with self._optional(path.name):
+                    write_file(path, csv_text(rows))
+
+    def _draw_curve(self, rows: Rows, settings: Settings) -> None:
+        rules = settings.first_rules()
+        columns = ("steps", "eval/win_rate", "eval/ci95_low", "eval/ci95_high")
+        curve = Curve(*([row[column] for row in rows] for column in columns))
+        label = f"{settings.eval_games:,} games a point, with the 95% interval"
+        title = f"Learning curve, {rules.players} players"
+        exact = {
+            way: Curve(*([row[column] for row in measured] for column in ("steps", *[f"eval/{name}"] * 3)))
+            for name, way in EXPLOITABILITIES.items()
+            if (measured := [row for row in rows if f"eval/{name}" in row])
+        }
+        with self._optional(self._folder.curve.name):
+            plot_curves({label: curve}, [1 / rules.players], title, self._folder.curve, exact, settings.eval_opponent)
+
+    def close(self) -> None:
+        with self._optional("TensorBoard's events"):
+            self._logger.close()
+
+    @contextlib.contextmanager
+    def _optional(self, what: str) -> Iterator[None]:
+        """If this cannot be written, say so once and go on."""
+        try:
+            yield
+        except OSError as error:
+            if what not in self._failed:
+                self._failed.add(what)
+                print(printable(f"Training goes on, with {what} out of date. {error.strerror}"), file=sys.stderr)
 
 
 def _is_due(settings: Settings, last: float, steps: int) -> bool:

@@ -52,6 +52,8 @@ def _resumed_network(saved: SavedState, own: list[NetworkClass]) -> Learner:
         how = "with its own --network" if stated["name"] == checkpoint.CUSTOM else "without --network"
         raise InputError(f"The run in {saved.path.parent} trains another network. Resume it {how}.")
     checkpoint.load_weights(network, saved.under("network/"), saved.path)
+    if own and (agent := RunFolder(saved.path.parent).agent).exists():
+        read_agent(agent, networks=own).load()  # refuses a class that no longer computes what it did
     return Learner(network, kind, architecture)
 
 
@@ -75,12 +77,6 @@ def _fresh_network(settings: Settings, inputs: Inputs, own: list[NetworkClass]) 
     if width not in (None, DEFAULT_WIDTH, arguments.get("width")):  # a stored settings file states the default
         raise InputError(f"width={width} has no effect: {reason}. Leave it out.")
     return Learner(network, kind, architecture)
-
-
-def require_same_network(folder: RunFolder, inputs: Inputs) -> None:
-    """A user's class must still compute what the run's checkpoint did, or its weights would be trained on as noise."""
-    if inputs.networks and folder.agent.exists():
-        read_agent(folder.agent, networks=inputs.networks[:1]).load()
 
 
 def require_trainable(model: SB3Model, learner: Learner, saver: Saver) -> None:
