@@ -186,7 +186,7 @@ def _samples(played: PlayedGames, matches: bool) -> dict[str, np.ndarray]:
     by_game = {"wins": won, "rewards": played.rewards, "glasses": glasses, "drinks_reward": drinks}
     samples = {figure: played.per_deal(values) for figure, values in by_game.items()}
     for seat in range(players):
-        samples[f"seat {seat}"] = played.per_deal(won & (np.arange(players) == seat)) * players
+        samples[f"seat {seat}"] = played.per_deal(won & (np.arange(players) == seat)) * players  # it has a seat in turn
     if matches:
         samples["matches"] = np.array([_match_shares(played, agent) for agent in range(len(played.names))])
     return samples
@@ -254,7 +254,7 @@ class Standing:
     """The mean of the other seats' glasses less its own, a game."""
     drinks_reward_ci95: Interval | None
     by_position: list[float]
-    """The win rate as the mano, as the seat after it, and so on."""
+    """The win rate as the mano, which starts, as the seat after it, and so on."""
     by_position_ci95: list[Interval]
     match_rate: float | None
     """The share of matches won, when matches were played."""

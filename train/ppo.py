@@ -32,7 +32,7 @@ from chupate.train.settings import Settings
 
 
 class SelfPlayPPO(SelfPlay):
-    """PPO with action masks, playing every seat of many tables. A seat's own decisions are its trajectory.
+    """PPO with action masks, playing the learner's seats at many tables. A seat's decisions are its trajectory.
 
     Override `rewards`, `advantages`, `loss`, `train` or `agent_network`, and pass the class to `train(settings,
     algorithm=...)`. Any further arguments of its `__init__` come from the setting `algorithm_kwargs`. Tensors, modules,
@@ -93,7 +93,7 @@ class SelfPlayPPO(SelfPlay):
             mover, value = (tables, rollout.seats[step]), rollout.values[step].double()
             td_error = earned[mover] + self.gamma * next_value[mover] - value
             advantage = td_error + self.gamma * self.gae_lambda * next_advantage[mover]
-            # A seat's last decision in the rollout is used only to bootstrap the previous decision's return.
+            # Zero for opponents, and for a seat's last decision in an unfinished game, which only bootstraps.
             advantages[step] = advantage * rollout.trainable[step]
             earned[mover], next_value[mover], next_advantage[mover] = 0, value, advantages[step].double()
         return advantages, advantages + rollout.values
@@ -108,7 +108,7 @@ class SelfPlayPPO(SelfPlay):
         policy_loss = -torch.minimum(batch.advantages * ratio, batch.advantages * clipped).mean()
 
         values, value_loss = batch.values, torch.zeros(())
-        if self._has_privileged_critic:  # it gave the `old_values`, so only its values are clipped
+        if self._has_privileged_critic:  # both heads learn. The critic gave `old_values`, so it alone is clipped
             value_loss = mse_loss(values, batch.returns)
             values = run_critic(self.network, batch.states, values.detach())
         if self.clip_range_vf is not None:

@@ -23,7 +23,7 @@ class SelfPlay(SB3Model):
     """
 
     def learn(self, run: Run, *unused: object, **also_unused: object) -> "SelfPlay":  # type: ignore[override]
-        """Train until the budget is spent or the run is stopped. process.py calls this, on every rank."""
+        """Train until the budget is spent or the run is stopped. process.py calls this in every process."""
         if not isinstance(run, Run):
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
         with self._learning(run.opponents), run.callbacks.training():
@@ -52,7 +52,7 @@ class SelfPlay(SB3Model):
     def _collect_rollout(self, run: Run) -> bool:
         """Play `n_steps` decisions at every table into `rollout_buffer`. Returns whether the callbacks go on."""
         run.callbacks.on_rollout_start()
-        self._sync_ranks("a rollout")
+        self._sync_ranks(purpose="a rollout")
         # The schedules see the progress before this rollout, so that the last update still has a learning rate.
         self._current_progress_remaining = 1 - self.progress
         steps = self.n_steps
@@ -70,7 +70,7 @@ class SelfPlay(SB3Model):
         for seen in worker.steps():
             logits, values = worker.infer(self.network, seen)
             actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
-            if self._has_privileged_critic and len(values):
+            if self._has_privileged_critic and len(values):  # `network.critic`, which sees every hand
                 with torch.no_grad():
                     states, estimates = (torch.from_numpy(array).to(self.device) for array in (seen.states, values))
                     values = run_critic(self.network, states, estimates).cpu().numpy()
@@ -86,7 +86,7 @@ class SelfPlay(SB3Model):
         raise NotImplementedError
 
     def _minibatches(self, epochs: int) -> Iterator[MinibatchIndices]:
-        """The rollout's trainable decisions in minibatches of equal size, shuffled anew for each epoch."""
+        """The rollout's trainable decisions in minibatches of about `batch_size`, shuffled anew for each epoch."""
         random = self.settings.stream(Stream.SHUFFLES, self.rollouts)
         min_rows = 2 if has_batch_norm(self.network) else 1  # a run's last rollout may have very few rows
         self.workers.start_update()

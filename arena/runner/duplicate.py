@@ -1,7 +1,7 @@
 """Duplicate deals: each deal is played once for each rotation of the agents round the table, to even out luck.
 
 The games are dealt and added up in chunks of a fixed size. A chunk is one task, or several if an agent is slow.
-So every figure depends on the seed alone, and not on where the tasks ran.
+So no figure depends on where the tasks ran.
 """
 
 import contextlib

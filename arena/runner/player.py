@@ -144,7 +144,7 @@ class GameRunner:
         answers, count = Answers(self.log, task.key, task.logged), len(task.seeds)
         played = PlayedGames(task.rules, [agent.name for agent in task.agents], task.seeds, task.seating)
         tables, games = Tables(task.rules, count, seed=0), np.arange(count)  # `games` holds those still in play
-        batch = tables.reset(task.seeds)
+        batch = tables.reset(task.seeds)  # these deals replace those of seed=0
 
         def ask(index: int, rows: np.ndarray) -> np.ndarray:
             """One agent's actions, or ILLEGAL, for some rows of the batch."""

@@ -132,7 +132,7 @@ class RolloutWorker:
         buffer, followed = self._buffer, np.zeros(self._count, np.int64)  # for each table, those seats as bits
         for step in reversed(range(len(buffer.seats))):
             here = step, self.columns
-            followed[buffer.dones[here]], seat = -1, 1 << buffer.seats[here]
+            followed[buffer.dones[here]], seat = -1, 1 << buffer.seats[here]  # -1 is all the seats
             buffer.trainable[here] = (followed & seat > 0) & buffer.is_learner[here]
             followed |= seat
 

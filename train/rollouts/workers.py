@@ -69,13 +69,13 @@ class Workers:
         for worker in self:
             worker.start(self.buffer, opponents, rollout, keep_features=self._safe.network)
         list(self._map(self._safe.opponents)(play, self))
-        self._unedited = inputs_checksum(self.buffer) if self._safe.network else None, self.buffer.is_learner.copy()
+        self._as_collected = inputs_checksum(self.buffer) if self._safe.network else None, self.buffer.is_learner.copy()
 
     # Learning
 
     def start_update(self) -> None:
         """Gather what every process has to learn from, once a user's code has had its chance to edit the buffer."""
-        buffer, (checksum, was_learner) = self.buffer, self._unedited
+        buffer, (checksum, was_learner) = self.buffer, self._as_collected
         if checksum and (checksum != inputs_checksum(buffer) or (buffer.trainable & ~was_learner).any()):
             for worker in self:
                 worker.cache.count = 0  # its features are not those of these rows
@@ -157,7 +157,7 @@ class Workers:
 
 
 def _log_probs_and_entropy(logits: Tensor, masks: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's log-probability of its action, and its entropy. Only about 3 actions in 57 are legal, and computed."""
+    """Each row's log-probability of its action, and its entropy, by a softmax over its 3 or so legal actions alone."""
     legal = np.flatnonzero(masks.cpu().numpy())
     taken = np.searchsorted(legal, np.arange(len(masks)) * ACTIONS + actions.cpu().numpy())
     cells, rows, chosen = (torch.from_numpy(array).to(logits.device) for array in (legal, legal // ACTIONS, taken))
