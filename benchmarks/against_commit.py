@@ -55,9 +55,9 @@ def aec_steps() -> float:
 
 
 def training() -> float:
-    from stopwatch import Stopwatch, ours
+    from stopwatch import our_speed
 
-    return ours(Stopwatch(6)).speed
+    return our_speed(2)
 
 
 @functools.cache
@@ -90,7 +90,7 @@ WORKS = {
     "Tables.step, 1,024 tables": (lambda: table_steps(1024), 41),
     "Tables.step, 10,240 tables": (lambda: table_steps(10_240), 41),
     "The AEC loop": (aec_steps, 21),
-    "Training, decisions learned from": (training, 5),
+    "Training, decisions learned from": (training, 9),
     "Search, decisions": (searching, 15),
 }
 RACES = {f"Seconds to 60% against heuristic, seed {seed}": functools.partial(seconds_to_60, seed) for seed in range(3)}

@@ -1,5 +1,6 @@
 """Timing a training run, and following its strength. It uses public names alone, for against_commit.py."""
 
+import functools
 import math
 import tempfile
 import time
@@ -29,9 +30,6 @@ class Stopwatch(BaseCallback):
         self._paused = 0.0
         self.curve: list[tuple[float, float]] = []
         self.network: Callable[[Any], Any] = lambda model: model.network
-
-    def _on_training_start(self) -> None:
-        self.model._has_callbacks = False  # this one reads no `locals`, which a plain run does not make
 
     def _on_rollout_end(self) -> None:
         if hasattr(self.model, "seconds"):  # our learning rate follows the trainer's own clock
@@ -75,3 +73,22 @@ def ours(watch: Stopwatch, **settings: Any) -> Stopwatch:
     with tempfile.TemporaryDirectory() as folder:
         train(Settings(threads=1, out=folder, **settings), callbacks=watch)
     return watch
+
+
+def our_speed(rollouts: int = 5, threads: int = 1, **chosen: Any) -> float:
+    """Decisions learned from a second, in a plain run. A callback such as `Stopwatch` would add work to it."""
+    settings, marks = Settings(threads=threads, eval_every=10**12, eval_games=2, **chosen), []
+    steps = (rollouts + 2) * settings.tables * settings.rollout_steps
+    with tempfile.TemporaryDirectory() as folder:
+        settings = settings.changed({"steps": steps, "out": folder})
+        train(settings, progress=lambda _, row: marks.append((time.perf_counter(), row["steps"])))
+    (start, before), (end, after) = marks[1], marks[-2]
+    return (after - before) / (end - start) * _share_learned(settings.players, settings.deck, settings.rollout_steps)
+
+
+@functools.cache
+def _share_learned(players: tuple[int], deck: tuple[int], rollout_steps: int) -> float:
+    """A seat's last decision of a rollout is not learned from."""
+    steps = 2 * 256 * rollout_steps
+    settings = {"players": players, "deck": deck, "rollout_steps": rollout_steps, "tables": 256, "eval_games": 2}
+    return ours(Stopwatch(math.inf), steps=steps + 256, **settings).learned / steps
