@@ -23,6 +23,8 @@ from chupate.train import Settings, train
 
 SEEDS, GAMES = (1, 2, 3), 200_000
 BASE = {"steps": 8_000_000, "threads": 1, "entropy": 0.01, "snapshot_share": 0.0, "snapshot_every": 500_000}
+BASE |= {"optimizer": "adam", "width": 128, "tables": 2048, "batch_size": 2048}
+BASE |= {"learning_rate": 0.003, "momentum": 0.9, "gae_lambda": 0.5}
 
 
 class Blinded(Network):

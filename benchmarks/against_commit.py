@@ -2,13 +2,15 @@
 
 python benchmarks/against_commit.py COMMIT [--races]
 
-The ratios take about five minutes, and the races to 60% against heuristic as long again. COMMIT is 1.2 or later.
+The ratios take about ten minutes. The races, which are whole runs with each side's own defaults, take an hour.
+COMMIT is 1.2 or later.
 """
 
 import argparse
 import contextlib
 import functools
 import io
+import itertools
 import os
 import random
 import subprocess
@@ -54,10 +56,10 @@ def aec_steps() -> float:
     return rate(one_game, 0.2)
 
 
-def training() -> float:
+def training(threads: int, **settings: Any) -> float:
     from stopwatch import our_speed
 
-    return our_speed(2)
+    return our_speed(131_072 * threads, threads, **settings)
 
 
 @functools.cache
@@ -78,22 +80,18 @@ def searching() -> float:
     return rate(lambda: len(agent.act_batch(*positions)), 0.2)
 
 
-def seconds_to_60(seed: int) -> float:
-    from stopwatch import Stopwatch, ours
-
-    watch = ours(Stopwatch(180, first=10, goal=0.6, spacing=1.25), seed=seed)
-    print(f"    {watch.curve_in_words}", file=sys.stderr)
-    return watch.time_to(0.6)
-
-
+SOAP = {"optimizer": "soap", "width": 96, "tables": 1024, "batch_size": 4096}
+ADAM = {"optimizer": "adam", "width": 128, "tables": 2048, "batch_size": 2048}
 WORKS = {
     "Tables.step, 1,024 tables": (lambda: table_steps(1024), 41),
     "Tables.step, 10,240 tables": (lambda: table_steps(10_240), 41),
     "The AEC loop": (aec_steps, 21),
-    "Training, decisions learned from": (training, 9),
     "Search, decisions": (searching, 15),
+    "Decisions learned from, by SOAP": (lambda: training(1, **SOAP), 7),
+    "Decisions learned from, by Adam": (lambda: training(1, **ADAM), 7),
+    "By SOAP on two cores": (lambda: training(2, **SOAP), 7),
+    "By Adam on two cores": (lambda: training(2, **ADAM), 7),
 }
-RACES = {f"Seconds to 60% against heuristic, seed {seed}": functools.partial(seconds_to_60, seed) for seed in range(3)}
 
 
 @contextlib.contextmanager
@@ -110,22 +108,42 @@ def ask(child: subprocess.Popen[str], name: str) -> float:
     return float(child.stdout.readline())
 
 
+def speeds(packages: dict[str, Path]) -> None:
+    with process(packages["ours"]) as now, process(packages["peer"]) as then:
+        with ThreadPoolExecutor() as pool:  # they compile side by side, and then take turns
+            list(pool.map(lambda child: [ask(child, name) for name in WORKS], (now, then)))
+        for name, (_, rounds) in WORKS.items():
+            for child in now, then:
+                os.sched_setaffinity(child.pid, sorted(os.sched_getaffinity(0))[-2 if "two cores" in name else -1 :])
+            compare(name, lambda name=name: ask(now, name), lambda name=name: ask(then, name), rounds, ".2f")
+
+
+def race(packages: dict[str, Path]) -> None:
+    from commands import MARK, SEEDS, finished, mean_run, shortest_budget
+
+    for (side, package), guess in zip(packages.items(), (18, 81), strict=True):
+        budget, whole = shortest_budget(package, guess)
+        print(f"  {side}: {MARK:.1%} takes {budget:.1f} s of one core, and {whole:.1f} s with start-up", flush=True)
+    for players in 2, 4:
+        print(f"  Three minutes on two cores with {players} players, ours and the peer by turns")
+        for seed, package in itertools.product(SEEDS, packages.values()):
+            finished(package, 180, 2, seed, players)
+        for side, package in packages.items():
+            run = mean_run(package, 180, 2, players)
+            print(f"  {side}: {run.win_rate:.2%} won, {run.megabytes:.0f} MB", flush=True)
+
+
 def main(commit: str, races: bool) -> None:
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(Path(folder, "then", "chupate"), filter="data")
-        Path(folder, "now").mkdir()
-        Path(folder, "now", "chupate").symlink_to(ROOT)
-        with process(Path(folder, "now", "chupate")) as now, process(Path(folder, "then", "chupate")) as then:
-            with ThreadPoolExecutor() as pool:  # they compile side by side, and then share one core
-                list(pool.map(lambda child: [ask(child, name) for name in WORKS], (now, then)))
-            for child in (now, then) if hasattr(os, "sched_setaffinity") else ():
-                os.sched_setaffinity(child.pid, {max(os.sched_getaffinity(0))})
-            print(f"A second, with {commit} as the peer. Medians, with ranges.")
-            for name, (_, rounds) in WORKS.items():
-                compare(name, lambda name=name: ask(now, name), lambda name=name: ask(then, name), rounds, ".2f")
-            for name in RACES if races else ():
-                print(f"  {name}: ours {ask(now, name):.1f}, peer {ask(then, name):.1f}", flush=True)
+        packages = {side: Path(folder, side, "chupate") for side in ("ours", "peer")}
+        files.extractall(packages["peer"], filter="data")
+        packages["ours"].parent.mkdir()
+        packages["ours"].symlink_to(ROOT)
+        print(f"A second, with {commit} as the peer. Medians, with ranges.")
+        speeds(packages)
+        if races:
+            race(packages)
 
 
 if __name__ == "__main__":
@@ -137,4 +155,4 @@ if __name__ == "__main__":
     else:
         for line in sys.stdin:
             name = line.strip()
-            print((RACES.get(name) or WORKS[name][0])(), flush=True)
+            print(WORKS[name][0](), flush=True)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from chupate.arena import evaluate
 from chupate.train import SelfPlayPPO, Settings, train
 
-ROLLOUT = Settings.tables * Settings.rollout_steps
+ROLLOUT = 65_536
 STEPS, SEEDS, GAMES = 12 * ROLLOUT, range(3), 20_000
 
 
@@ -37,7 +37,7 @@ def measure(classes: dict[str, Any], way: dict[str, int], seed: int) -> tuple[fl
     """A run's decisions a second by its own clock, which starts after the first update, and its win rate."""
     rows: list[dict[str, float]] = []
     with tempfile.TemporaryDirectory() as folder:
-        settings = Settings(steps=STEPS, seed=seed, out=folder, eval_every=STEPS, eval_games=2, **way)
+        settings = Settings(steps=STEPS, seed=seed, out=folder, eval_every=STEPS, eval_games=2, optimizer="adam", **way)
         agent = train(settings, **classes, progress=lambda _, row: rows.append(row))
     return (STEPS - ROLLOUT) / rows[-1]["time/seconds"], evaluate(agent, "heuristic", games=GAMES, seed=0).win_rate
 

@@ -19,13 +19,13 @@ GAMES = 20_000
 class Stopwatch(BaseCallback):
     """Times a run from its first rollout, and ends it after `limit` seconds.
 
-    From `first` seconds on, it evaluates against heuristic with the clock stopped, and ends at the win rate `goal`.
+    From `first` seconds on, it evaluates against heuristic with the clock stopped.
     Each evaluation comes `spacing` times later than the one before.
     """
 
-    def __init__(self, limit: float, first: float = math.inf, goal: float = 1, spacing: float = 1.3) -> None:
+    def __init__(self, limit: float, first: float = math.inf, spacing: float = 1.3) -> None:
         super().__init__()
-        self.limit, self.goal, self._due, self._spacing = limit, goal, first, spacing
+        self.limit, self._due, self._spacing = limit, first, spacing
         self.seconds, self.learned, self._started, self._in_hand = 0.0, 0, 0.0, 0
         self._paused = 0.0
         self.curve: list[tuple[float, float]] = []
@@ -52,11 +52,7 @@ class Stopwatch(BaseCallback):
         self._started = time.perf_counter()
 
     def _on_step(self) -> bool:
-        return self.seconds < self.limit and self.time_to(self.goal) == math.inf
-
-    def time_to(self, rate: float) -> float:
-        """The seconds at the first evaluation that reached a win rate, or infinity."""
-        return next((seconds for seconds, won in self.curve if won >= rate), math.inf)
+        return self.seconds < self.limit
 
     @property
     def curve_in_words(self) -> str:
@@ -75,10 +71,10 @@ def ours(watch: Stopwatch, **settings: Any) -> Stopwatch:
     return watch
 
 
-def our_speed(rollouts: int = 5, threads: int = 1, **chosen: Any) -> float:
+def our_speed(decisions: int = 327_680, threads: int = 1, **chosen: Any) -> float:
     """Decisions learned from a second, in a plain run. A callback such as `Stopwatch` would add work to it."""
     settings, marks = Settings(threads=threads, eval_every=10**12, eval_games=2, **chosen), []
-    steps = (rollouts + 2) * settings.tables * settings.rollout_steps
+    steps = decisions + 2 * settings.tables * settings.rollout_steps
     with tempfile.TemporaryDirectory() as folder:
         settings = settings.changed({"steps": steps, "out": folder})
         train(settings, progress=lambda _, row: marks.append((time.perf_counter(), row["steps"])))

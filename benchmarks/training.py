@@ -1,14 +1,15 @@
 """Learning, against the peer of peer.py. The curves are drawn in runs/learning.png."""
 
-import math
+import os
 from pathlib import Path
 
 import peer
 import torch
+from commands import MARK, SEEDS, shortest_budget
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, ScalarFormatter
-from stopwatch import GAMES, Stopwatch, ours
-from timing import compare, rate, summary
+from stopwatch import GAMES, Stopwatch, our_speed, ours
+from timing import compare, rate
 
 from chupate.agents import Network
 from chupate.arena.plots import save
@@ -16,8 +17,7 @@ from chupate.envs import Tables
 from chupate.envs.rules import smallest_deck
 from chupate.train import Settings
 
-MARK, SEEDS = 0.55, range(3)
-OUR_SECONDS, PEER_SECONDS, WINDOW = 15, 200, 5
+OUR_SECONDS, PEER_SECONDS, WINDOW = 18, 60, 3
 PICTURE = Path("runs/learning.png")
 
 
@@ -26,13 +26,13 @@ def speeds() -> None:
     for players in (2, 4, 8):
         compare(
             f"{players} players",
-            lambda players=players: ours(Stopwatch(WINDOW), players=players, deck=smallest_deck(players)).speed,
+            lambda players=players: our_speed(players=players, deck=smallest_deck(players)),
             lambda players=players: peer.tuned(Stopwatch(WINDOW), players, changes=peer.FASTEST).speed,
             rounds=3,
         )
     compare(
         "2 players, against MaskablePPO with its defaults",
-        lambda: ours(Stopwatch(WINDOW)).speed,
+        our_speed,
         lambda: peer.with_defaults(Stopwatch(1)).speed,
         rounds=3,
     )
@@ -59,29 +59,29 @@ def matrix_limit() -> None:
 
     compare(
         "2 players, against the matrix products alone",
-        lambda: ours(Stopwatch(WINDOW)).speed,
+        our_speed,
         lambda: rate(multiply),
         rounds=3,
         style=".2f",
     )
 
 
+def headline() -> None:
+    cores = os.sched_getaffinity(0)
+    budget, whole = shortest_budget(None, OUR_SECONDS)
+    print(f"  {MARK:.1%} against heuristic takes {whole:.1f} s with start-up, of which {budget:.1f} s is training")
+    os.sched_setaffinity(0, cores)
+
+
 def race() -> None:
-    print(f"\nSeconds of training, without start-up, until {MARK:.0%} of {GAMES:,} games against heuristic")
+    print(f"\nWins in {GAMES:,} games against heuristic, by seconds of training")
     runs: dict[str, list[Stopwatch]] = {"chupate train": [], "MaskablePPO, tuned": []}
     for seed in SEEDS:
-        mine, theirs = ours(Stopwatch(OUR_SECONDS, first=0.2), seed=seed), Stopwatch(PEER_SECONDS, 3, MARK, spacing=1.5)
-        peer.tuned(theirs, seed=seed)
+        mine = ours(Stopwatch(OUR_SECONDS, first=0.5, spacing=1.6), seed=seed, minutes=(OUR_SECONDS + 1) / 60)
+        theirs = peer.tuned(Stopwatch(PEER_SECONDS, first=3.5, spacing=2), seed=seed)
         for kept, run in zip(runs.values(), (mine, theirs), strict=True):
             kept.append(run)
-        reached = theirs.time_to(MARK)
-        outcome = f"{reached:.0f}" if reached < math.inf else f"not by {theirs.seconds:.0f}"
-        print(f"  seed {seed}: ours {mine.time_to(MARK):.1f}, peer {outcome}")
-        print(f"    ours: {mine.curve_in_words}\n    peer: {theirs.curve_in_words}", flush=True)
-    pairs = list(zip(*runs.values(), strict=True))
-    ratios = [min(theirs.time_to(MARK), theirs.seconds) / mine.time_to(MARK) for mine, theirs in pairs]
-    bound = any(theirs.time_to(MARK) == math.inf for _, theirs in pairs)
-    print(f"  ratio {'at least ' * bound}{summary(ratios)}", flush=True)
+        print(f"  seed {seed}\n    ours: {mine.curve_in_words}\n    peer: {theirs.curve_in_words}", flush=True)
     draw(runs)
 
 
@@ -105,3 +105,4 @@ def main() -> None:
     speeds()
     matrix_limit()
     race()
+    headline()

@@ -82,6 +82,15 @@ def _tables() -> None:
     evaluate("heuristic", "random", games=2)
 
 
+def _networks() -> None:
+    from ..agents.networks.shared_suits import SharedSuits
+    from ..agents.networks.shared_suits_features import features
+    from ..train.rollouts.inference import Inference
+
+    evaluate("sample:ppo", "ppo-memory", games=2)
+    Inference(SharedSuits())(features(*Tables().reset()[:2]))
+
+
 def _small_decks() -> None:
     rules = Rules(deck=8)
     tree.build(rules)  # even if the tree is kept from before
@@ -92,7 +101,7 @@ def _small_decks() -> None:
 PARTS: dict[str, Callable[[], object]] = {  # those that others build on come first
     "the game": _game,
     "tables": _tables,
-    "networks": partial(evaluate, "sample:ppo", "ppo-memory", games=2),
+    "networks": _networks,
     "the search": partial(evaluate, "search-4@ppo-memory", "random", games=2, seed=0),
     "small decks": _small_decks,
     "montecarlo": partial(evaluate, "montecarlo-1", "random", games=2),

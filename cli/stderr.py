@@ -76,7 +76,7 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
             yield lambda share, note: bar.update(task, completed=min(share, 0.999), description=note)
         return
 
-    line, finished = "starting", threading.Event()  # with no share: resumed work does not start at 0%
+    line, finished = "Started. There is no progress to report yet.", threading.Event()
 
     def show(share: float, note: str) -> None:
         nonlocal line
@@ -84,11 +84,12 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
 
     def print_lines() -> None:
         """On a thread of its own, since slow work may have nothing to report for a long while."""
-        pause = FIRST_PLAIN_SECONDS
+        pause, printed = FIRST_PLAIN_SECONDS, ""
         while not finished.wait(pause):
-            pause = PLAIN_SECONDS
             with contextlib.suppress(OSError):  # a reader that has left, or a full log, must not end the work
-                print(line, file=sys.stderr, flush=True)
+                if line != printed:
+                    print(line, file=sys.stderr, flush=True)
+            pause, printed = PLAIN_SECONDS, line
 
     printer = threading.Thread(target=print_lines, daemon=True)
     printer.start()

@@ -24,7 +24,7 @@ from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, parse_toml
 from ..support.seeds import seed_from
 from ..train.runs.folder import EXPLOITABILITIES, Progress, RunFolder
-from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, Settings, Stream
+from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, FINE_TUNING, TUNED, Settings, Stream
 from ..train.training import Request, Trained
 from .options import Networks
 from .stderr import progress_bar, stdout_to_stderr
@@ -61,7 +61,9 @@ def _flag(name: str, setting: FieldInfo) -> tuple[str, Any, Any]:
     if name in ARGUMENTS:
         kind, default = Assignments, ()
     elif setting.default_factory:
-        kind, default = Annotated[kind | None, tyro.conf.arg(help_behavior_hint="")], None
+        hint = "(default: {}, or {} with adam)".format(*TUNED[name]) if name in TUNED else ""
+        hint += f" (with init: {FINE_TUNING[name]})" if name in FINE_TUNING else ""
+        kind, default = Annotated[kind | None, tyro.conf.arg(help_behavior_hint=hint)], None
     return (
         name,
         Switch if kind == tuple[bool, ...] else kind,

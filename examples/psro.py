@@ -15,7 +15,7 @@ from chupate.arena import exploitability, tournament
 from chupate.envs import Rules
 from chupate.train import Settings, train
 
-RESPONSE = Settings(steps=100_000, tables=128, batch_size=512, width=64, optimizer="soap", learning_rate=0.01)
+RESPONSE = Settings(steps=100_000, tables=128, batch_size=512, width=64, momentum=0.9, gae_lambda=0.5)
 RESPONSE = RESPONSE.changed({"entropy": 0.05, "gae_lambda": 0.9, "workers": 1, "eval_every": 10**9, "eval_games": 2})
 
 

@@ -26,7 +26,7 @@ class SelfPlay(SB3Model):
         """Train until the budget is spent or the run is stopped. process.py calls this in every process."""
         if not isinstance(run, Run):
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
-        with self._learning(run.opponents), run.callbacks.training():
+        with self._learning(run.opponents, bool(run.callbacks.by_name)), run.callbacks.training():
             run.start()
             while not self._is_over():
                 if not self._collect_rollout(run):
@@ -60,7 +60,7 @@ class SelfPlay(SB3Model):
             steps = min(steps, max(math.ceil((self.settings.steps - self.num_timesteps) / self.settings.tables), 1))
         opponents = run.draw_opponents()
         self.policy.set_training_mode(False)
-        self.workers.collect(self._play, steps, opponents, self.rollouts)
+        self.workers.collect(self._play, self.network, steps, opponents, self.rollouts)
         self.rollouts += 1
         goes_on = run.callbacks.count_steps()  # it moves `num_timesteps` on, and calls `on_step` for each step
         return all(self._sync_ranks("the callbacks' answer", goes_on))
@@ -68,7 +68,7 @@ class SelfPlay(SB3Model):
     def _play(self, worker: RolloutWorker) -> None:
         """One worker's tables. The worker moves for the opponents, and asks here for the learner's moves."""
         for seen in worker.steps():
-            logits, values = worker.infer(self.network, seen)
+            logits, values = worker.infer(seen)
             actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
             if self._has_privileged_critic and len(values):  # `network.critic`, which sees every hand
                 with torch.no_grad():

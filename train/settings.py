@@ -20,17 +20,27 @@ from ..support.system import MAX_THREADS, versions
 from ..support.user_code.arguments import plain_arguments
 from ..support.validation import Count, Flag, Model, Number, checked_by, listed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_MINUTES = 3.0
 MAX_ROLLOUT, MAX_DECISIONS = 4_000_000, 10**13
 CLASSES = "classes"  # the table of a settings file that names, and never imports, the user's classes
 ARGUMENTS = ("algorithm_kwargs", "network_kwargs")
 LEARNER = "learner"  # in a line-up
 VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
-DEFAULT_WIDTH = 128
 
-# The defaults from new weights, and from trained ones, which the first would undo.
-DEFAULTS_WITHOUT_AND_WITH_INIT = {"learning_rate": (0.003, 0.0001), "entropy": (0.2, 0.06)}
+TUNED = {
+    "width": (96, 128),
+    "tables": (1024, 2048),
+    "batch_size": (4096, 2048),
+    "learning_rate": (0.01, 0.003),
+    "momentum": (0.6, 0.9),
+    "entropy": (0.2, 0.2),
+    "gae_lambda": (0.3, 0.5),
+}
+"""The defaults for SOAP from new weights, and for all else."""
+FINE_TUNING = {"learning_rate": 0.0001, "entropy": 0.06}  # with `init`, whose weights the usual ones would undo
+VERSION_1 = {"optimizer": "adam", "momentum": 0.9}  # what a file of that format means by leaving these out
+MAX_SOAP_WIDTH = 256  # by default, since its work grows with the cube of the width
 
 MIXED_RULES = tuple(name for name in vars(Rules()) if name != "max_steps")
 """The rules that take a list of values, to mix the tables."""
@@ -62,8 +72,16 @@ def _text(name: str, value: object) -> str:
     return value
 
 
-def _following_init(name: str) -> Any:
-    return Field(default_factory=lambda given: DEFAULTS_WITHOUT_AND_WITH_INIT[name][given.get("init") is not None])
+def _tuned(name: str, **bounds: Any) -> Any:
+    """A field whose default follows `optimizer` and `init`."""
+
+    def default(given: dict[str, Any]) -> float:
+        for_soap, usual = TUNED[name]
+        if given.get("init"):
+            return FINE_TUNING.get(name, usual)
+        return for_soap if given.get("optimizer") == "soap" else usual
+
+    return Field(default_factory=default, **bounds)
 
 
 def _rule_setting(rule: Any) -> tuple[Any, Any]:
@@ -113,23 +131,25 @@ class Settings(_RuleSettings):
 
     architecture: Literal[ARCHITECTURE_NAMES] | None = None  # type: ignore[valid-type]
     """By default shared-suits-1, or that of init. memory-1 reads the history."""
-    width: Count = Field(DEFAULT_WIDTH, ge=MIN_WIDTH, le=MAX_WIDTH)
+    optimizer: Literal["soap", "adam"] = Field(default_factory=lambda given: "adam" if given.get("init") else "soap")
+    """By default soap, or adam with init, a network of your own or a width over 256. Other defaults follow it."""
+    width: Count = _tuned("width", ge=MIN_WIDTH, le=MAX_WIDTH)
     """Of the network's widest layers."""
-    tables: Count = Field(2048, ge=2, le=100_000)
+    tables: Count = _tuned("tables", ge=2, le=100_000)
     """Games played side by side."""
     rollout_steps: Count = Field(32, ge=2, le=4096)
     """Decisions at each table between updates."""
-    batch_size: Count = Field(2048, ge=2, le=MAX_ROLLOUT)
+    batch_size: Count = _tuned("batch_size", ge=2, le=MAX_ROLLOUT)
     """Decisions in a minibatch."""
     epochs: Count = Field(1, ge=1, le=100)
     """Passes over each rollout."""
-    optimizer: Literal["adam", "soap"] = "adam"
-    """SOAP learns more from each decision."""
-    learning_rate: Annotated[Number, Field(ge=1e-12, le=1e30)] = _following_init("learning_rate")
-    """It falls linearly to 0. By default 0.003, or 0.0001 with init."""
-    entropy: Annotated[Number, Field(ge=0, le=100)] = _following_init("entropy")
-    """The weight of the entropy bonus. By default 0.2, or 0.06 with init."""
-    gae_lambda: Number = Field(0.5, ge=0, le=1)
+    learning_rate: Number = _tuned("learning_rate", ge=1e-12, le=1e30)
+    """It falls linearly to 0."""
+    momentum: Number = _tuned("momentum", ge=0, le=0.9999)
+    """The optimiser's first beta."""
+    entropy: Number = _tuned("entropy", ge=0, le=100)
+    """The weight of the entropy bonus."""
+    gae_lambda: Number = _tuned("gae_lambda", ge=0, le=1)
     """GAE's lambda, along a seat's own decisions."""
     clip_range: Number = Field(0.2, ge=0.001, le=100)
     """PPO's limit on the change of a probability."""
@@ -263,6 +283,10 @@ class Settings(_RuleSettings):
         replaced = {"minutes", "steps"} if named.keys() & {"minutes", "steps"} else set()
         return type(self)(**{name: getattr(self, name) for name in self.model_fields_set - replaced} | named)
 
+    def for_network(self, is_own: bool) -> Self:
+        """These settings with Adam, unless an optimiser was chosen, if the network may be too wide for SOAP."""
+        return self.changed({"optimizer": "adam"} | self.chosen()) if is_own or self.width > MAX_SOAP_WIDTH else self
+
     def chosen(self) -> dict[str, object]:
         """The settings that were given, as against left at their defaults, in the form that `changed` takes."""
         given = {name: value for name, value in self if name in self.model_fields_set}
@@ -274,7 +298,9 @@ class Settings(_RuleSettings):
     def from_toml(cls, path: str | os.PathLike[str]) -> Self:
         """Read the settings file at `path`, such as a run folder's settings.toml."""
         values = read_toml(Path(path))
-        check_version(values.pop("format_version", 1), FORMAT_VERSION, path)
+        check_version(version := values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path)
+        if version == 1:
+            values = VERSION_1 | values
         values.pop("versions", None)
         values.pop(CLASSES, None)
         with errors_at(path):

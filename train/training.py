@@ -111,7 +111,7 @@ class Request:
                     f"{self.config} is of a run with its own {option}, which a file never imports. "
                     f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."
                 )
-        return settings, Inputs.read(settings, networks, algorithm)
+        return settings.for_network(bool(networks)), Inputs.read(settings, networks, algorithm)
 
 
 def notebook_progress(settings: Settings) -> Progress | None:

@@ -10,9 +10,9 @@ from ...envs.core.cards import CARDS
 from ...envs.observations import as_history_arrays, as_observations
 from ...envs.rules import MAX_PLAYERS
 from ...support.checks import InputError
-from .memory_filter import TABLE_SHAPE, chances_and_gradient, features
+from .memory_filter import TABLE_SHAPE, chances_and_gradient, fill
 from .shared_suits import WithFeatures, outside_torch
-from .shared_suits_features import Features
+from .shared_suits_features import Features, empty_features
 
 # A log-likelihood is its weight times _SCALE, so that it learns faster than the layers, and is clamped to ±_LIMIT.
 _SCALE, _LIMIT = 16.0, 6.0
@@ -34,7 +34,11 @@ class MemoryNetwork(WithFeatures):
     def compute_features(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> Features[Tensor]:
         """As `Network.compute_features`, with the uint8 `histories` (rows, 128, 4) as well."""
         rows, masks = self._checked(observations, action_masks)
-        return self._as_tensors(features(rows, masks, _checked(histories, len(rows)), self._likelihoods()))
+        return self._as_tensors(fill(empty_features(masks), rows, _checked(histories, len(rows)), self._likelihoods()))
+
+    def fill_features(self, batch: Features[np.ndarray], observations: np.ndarray, histories: np.ndarray) -> None:
+        """As `Network.fill_features`, which does not read the `histories`."""
+        fill(batch, observations, histories, self._likelihoods())
 
     def forward(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         """As `Network.forward`, with the uint8 `histories` (rows, 128, 4) as well. No gradient reaches the filter."""

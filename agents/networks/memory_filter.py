@@ -55,11 +55,11 @@ _FILTER = record(
 )
 
 
-def features(
-    observations: np.ndarray, masks: np.ndarray, histories: np.ndarray, likelihoods: np.ndarray
+def fill(
+    batch: Features[np.ndarray], observations: np.ndarray, histories: np.ndarray, likelihoods: np.ndarray
 ) -> Features[np.ndarray]:
-    """The features of shared_suits_features.py, with the filter's chances. The arguments must have been checked."""
-    batch, nothing = empty_features(masks), np.zeros((0, MAX_PLAYERS, CARDS), np.float32)
+    """Write the features of shared_suits_features.py, with the filter's chances. The arguments are not checked."""
+    nothing = np.zeros((0, MAX_PLAYERS, CARDS), np.float32)
     _filter(observations, histories, likelihoods, _scratch(), batch, nothing, nothing, likelihoods[:0])
     return batch
 

@@ -46,8 +46,9 @@ def unwrapped(network: nn.Module) -> nn.Module:
 
 def is_stateless(network: nn.Module) -> bool:
     """Whether two threads may call it at once. Another class may keep state as it runs, as SB3's policies do."""
-    is_hooked = network._forward_hooks or network._forward_pre_hooks  # noqa: SLF001 (torch has no public list)
-    return type(network) in ARCHITECTURES.values() and not is_hooked
+    is_hooked = any(part._forward_hooks or part._forward_pre_hooks for part in network.modules())  # noqa: SLF001
+    has_our_layers = all(type(layer) is nn.Linear for layer in network.children())
+    return type(network) in ARCHITECTURES.values() and has_our_layers and not is_hooked
 
 
 def has_critic(network: nn.Module) -> bool:
@@ -107,11 +108,7 @@ def run_network(
 
 
 def infer(
-    network: nn.Module,
-    observations: np.ndarray,
-    masks: np.ndarray,
-    histories: np.ndarray | None = None,
-    run: Callable[..., tuple[Tensor, Tensor]] = run_network,
+    network: nn.Module, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Logits and values as arrays, without gradients."""
     device = next(network.parameters()).device
@@ -121,7 +118,7 @@ def infer(
         for start in range(0, len(masks), _ROWS_PER_PASS):
             part = slice(start, start + _ROWS_PER_PASS)
             inputs = (torch.from_numpy(array[part]).to(device) for array in arrays)
-            logits[part], values[part] = (output.float().cpu().numpy() for output in run(network, *inputs))
+            logits[part], values[part] = (output.float().cpu().numpy() for output in run_network(network, *inputs))
     return logits, values
 
 

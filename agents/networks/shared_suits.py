@@ -4,7 +4,7 @@ import copy
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from ...envs.core.cards import ACTIONS
 from ...envs.observations import as_masks, as_observations
 from ...support.checks import InputError, whole
 from ..base import MAX_WIDTH, MIN_WIDTH
-from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features
+from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features, fill
 
 Method = TypeVar("Method", bound=Callable[..., object])
 
@@ -78,6 +78,10 @@ class WithFeatures(SharedSuits):
         layers: SharedSuits = copy.copy(self)
         layers.__class__ = SharedSuits
         return layers
+
+    def fill_features(self, batch: Features[np.ndarray], observations: np.ndarray, histories: Any) -> None:
+        """Write into `batch` the features of `observations` and `histories` that `Tables` gave. Nothing is checked."""
+        fill(batch, observations)
 
     def _checked(self, observations: Tensor, action_masks: Tensor) -> tuple[np.ndarray, np.ndarray]:
         if torch.jit.is_tracing() or torch.compiler.is_exporting():

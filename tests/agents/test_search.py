@@ -316,4 +316,4 @@ def test_the_probe_reads_a_bots_probabilities_and_checks_them(refused, answer):
 def test_slow_work_shows_that_it_is_going_before_it_has_anything_to_report(chupate, monkeypatch):
     monkeypatch.setattr("chupate.cli.stderr.FIRST_PLAIN_SECONDS", 0)
     Path("bot.py").write_text("import time\ntime.sleep(0.2)\nplay = lambda _, mask: mask.argmax()")
-    assert "starting" in chupate("eval", "bot.py:play", "random", "--games", 2).err.splitlines()
+    assert chupate("eval", "bot.py:play", "random", "--games", 2).err.count("Started.") == 1

@@ -54,7 +54,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
         ('init = "C:\\runs\\mine"', "single quotes"),
         ("\n", "is empty"),
         ("steps\xa0= 5", "non-breaking space"),
-        ("format_version = 2", "newer format"),
+        ("format_version = 3", "newer format"),
         ("steps = " + "[" * 100_000, "not valid TOML"),
         ("#" * 5_000_000, "too large"),
         ("[[a.a]]\n" * 70_000, "200,000 dots and opening brackets"),

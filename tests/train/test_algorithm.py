@@ -43,7 +43,7 @@ def first_rollout(**settings):
 
 def test_advantages_follow_each_seats_own_decisions():
     """Seat 0 chains a Rey, and then skips seat 1. Seat 2 plays, 0 again, 1 at last, and 2 wins. A new game begins."""
-    model, rollout = first_rollout(players=3)
+    model, rollout = first_rollout(players=3, gae_lambda=0.5)
     rewards = torch.zeros(9, 1, 3)
     rewards[2, 0] = torch.tensor([-1, 0.5, 0.5])  # seat 0 drinks while seat 2 moves
     rewards[5, 0] = torch.tensor([-0.5, -0.5, 1])
@@ -205,7 +205,7 @@ class Hoarding(SelfPlayPPO):
         return super().rewards(rollout) + 0.1 * self.beta * shift
 
     def loss(self, batch):
-        assert self.policy.optimizer.param_groups[1]["lr"] == pytest.approx(100 * self.lr_schedule(1 - self.spent))
+        assert self.policy.optimizer.param_groups[1]["lr"] == pytest.approx(30 * self.lr_schedule(1 - self.spent))
         self.logger.record("own/beta", np.float32(self.beta))
         return super().loss(batch) + (self.head(batch.values[:, None] * self.scale) - 1).square().mean()
 

@@ -53,7 +53,7 @@ def test_an_inherited_setting_takes_effect_or_is_refused(name, usual):
 
 
 def test_those_in_the_settings_mean_the_same(capsys):
-    chosen = {"gamma": 0.9, "vf_coef": 2.0, "max_grad_norm": 0.1, "target_kl": 1e-4}
+    chosen = {"gamma": 0.9, "vf_coef": 2.0, "max_grad_norm": 0.1, "target_kl": 1e-7}
     assert trained(**chosen) == trained(chosen | {"verbose": 1})
     assert "Ending this update early" in capsys.readouterr().out
 

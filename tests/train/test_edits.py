@@ -30,7 +30,7 @@ def trained(algorithm=None, **settings):
 def test_a_given_setting_holds_even_if_it_is_a_default():
     usual = Settings()
     tuning = Settings(init="ppo", entropy=usual.entropy, learning_rate=usual.learning_rate)
-    assert (tuning.entropy, tuning.learning_rate, Settings(init="ppo").entropy) == (0.2, 0.003, 0.06)
+    assert (tuning.entropy, tuning.learning_rate, Settings(init="ppo").entropy) == (0.2, 0.01, 0.06)
     with pytest.raises(InputError, match="cannot share workers=2"):
         Settings(processes=4, workers=usual.workers)
 

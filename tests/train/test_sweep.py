@@ -180,6 +180,8 @@ def test_a_sweep_keeps_the_defaults_that_its_runs_started_with(chupate):
     settings = "seeds = [1]\ngames = 10\n[settings]\nsteps = 100\ntables = 8\ninit = 'ppo'\n"
     Path("sweep.toml").write_text(settings + "learning_rate = 0.003\nentropy = 0.2")  # as version 1.0 had them
     assert chupate("sweep", "sweep.toml").status == 0
+    stored = Path("sweeps/sweep/settings/seed-1/settings.toml")
+    stored.write_text(stored.read_text().replace("format_version = 2", "format_version = 1"))
     Path("sweep.toml").write_text(settings)
     assert chupate("sweep", "sweep.toml").status == 0
 

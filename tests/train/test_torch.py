@@ -57,7 +57,7 @@ def test_runs_on_two_threads_get_the_weights_that_each_gets_alone():
     two_at_once(network)
     assert torch.get_rng_state().equal(before)
     for seed in (1, 2):
-        train(short(seed=seed, width=8, out=f"alone-{seed}"))
+        train(short(seed=seed, width=8, optimizer="adam", out=f"alone-{seed}"))
         assert weights(f"at-once-{seed}") == weights(f"alone-{seed}")
 
 
@@ -106,7 +106,7 @@ def test_an_update_under_autocast_sees_each_step_of_the_optimiser_on_any_threads
 
     moved = []
     for threads in (1, 2):
-        train(short(steps=256, epochs=8, learning_rate=0.05, threads=threads, out=str(threads)), algorithm=Mixed)
+        train(short(steps=256, epochs=8, learning_rate=0.5, threads=threads, out=str(threads)), algorithm=Mixed)
     assert weights("1") == weights("2")
     assert moved[0] > 0.001
 

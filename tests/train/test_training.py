@@ -32,7 +32,7 @@ def test_a_run_folder_describes_itself(short_run):
     with safetensors.safe_open(short_run / "agent.safetensors", "pt") as file:
         about = json.loads(file.metadata()["chupate"])
     assert (about["format_version"], about["observation_version"], about["seed"]) == (1, 0, 1)
-    assert (about["rules"]["players"], about["settings"]["tables"], about["architecture"]["width"]) == ([2], 512, 128)
+    assert (about["rules"]["players"], about["settings"]["tables"], about["architecture"]["width"]) == ([2], 512, 96)
     rows = list(csv.DictReader((short_run / "metrics.csv").read_text().splitlines()))
     assert int(rows[-1]["steps"]) == about["steps"] >= 400_000
     assert len(rows) > 4  # a short run gets a curve too, and not only its ends
@@ -74,7 +74,7 @@ def test_init_brings_gentler_defaults_unless_others_are_chosen():
     usual, tuning = Settings(), Settings().changed({"init": "ppo"})
     assert tuning == Settings(init="ppo")
     assert (tuning.learning_rate < usual.learning_rate, tuning.entropy < usual.entropy) == (True, True)
-    assert Settings(learning_rate=0.003).changed({"init": "ppo"}).learning_rate == 0.003 == usual.learning_rate
+    assert Settings(learning_rate=0.01).changed({"init": "ppo"}).learning_rate == 0.01 == usual.learning_rate
     assert evaluate(train(Settings(init="ppo", steps=130_000, eval_games=20)), "ppo", games=20_000).win_rate > 0.496
 
 

@@ -1,6 +1,8 @@
 """What an algorithm is handed: a rollout, and a minibatch of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -138,8 +140,6 @@ class MinibatchIndices(NamedTuple):
 class Minibatch:
     """Some of the learner's decisions, on the network's device. Each field is (rows,), followed by any shape stated."""
 
-    observations: Tensor
-    """829 uint8."""
     action_masks: Tensor
     """57 bool."""
     actions: Tensor
@@ -153,10 +153,10 @@ class Minibatch:
     """Normalised over the minibatch, unless `normalize_advantage` is off."""
     returns: Tensor
     """The value's targets."""
-    hands: Tensor
-    """(8, 48) uint8 flags: every hand. Row 0 is that of the seat to act, and row 1 the next seat's."""
     histories: Tensor | None
     """(128, 4) uint8. Kept for a network that reads them."""
+    _take: Callable[[str], Tensor]
+    """These rows of a field of the rollout. The large ones are gathered only if they are read."""
 
     # What the network gives now. These carry gradients.
     logits: Tensor
@@ -166,6 +166,16 @@ class Minibatch:
     """Of the action."""
     entropy: Tensor
     """Over the legal actions."""
+
+    @cached_property
+    def observations(self) -> Tensor:
+        """829 uint8."""
+        return self._take("observations")
+
+    @cached_property
+    def hands(self) -> Tensor:
+        """(8, 48) uint8 flags: every hand. Row 0 is that of the seat to act, and row 1 the next seat's."""
+        return self._take("hands")
 
     @property
     def states(self) -> Tensor:

@@ -14,6 +14,7 @@ from ...agents.networks.shared_suits import SharedSuits, WithFeatures
 from ...agents.networks.shared_suits_features import MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features
 from ...envs.core.cards import ACTIONS
 from .batches import Rollout
+from .inference import Inference
 
 MAX_CACHED = 300_000  # decisions in a rollout, at about 1.6 kB each. A larger one computes its features twice
 
@@ -28,25 +29,40 @@ class FeatureCache:
         self._moves = np.empty((3 * capacity, MOVE_FEATURES), np.float32)  # it grows if that is too few
         self._first_moves = np.zeros(capacity + 1, np.int64)
 
-    def forward_and_keep(self, network: WithFeatures, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The network's logits and values for the next decisions."""
-        self._network, features = network, network.compute_features(*inputs)  # type: ignore[operator]
-        tables, suits, moves, rows, _ = (tensor.cpu().numpy() for tensor in features)
-        start, end, first = self.count, self.count + len(tables), self._first_moves[self.count]
-        if first + len(moves) > len(self._moves):
-            self._moves = np.resize(self._moves, (5 * (first + len(moves)) // 4, moves.shape[1]))
-        self._tables[start:end], self._suits[start:end], self._moves[first : first + len(moves)] = tables, suits, moves
-        self._first_moves[start + 1 : end + 1], self.count = first + np.bincount(rows).cumsum(), end
-        return SharedSuits.forward(network, *features)
+    def start(self, network: WithFeatures) -> None:
+        """Begin a rollout, which `network` plays."""
+        weight = network.value.weight
+        self.count, self._network, self._device = 0, network, weight.device
+        self._inference = Inference(network) if weight.is_cpu and weight.dtype == torch.float32 else self._with_torch
 
-    def forward_with_grad(self, numbers: np.ndarray, masks: Tensor) -> tuple[Tensor, Tensor]:
-        """Its logits and values now, for the decisions with these numbers and masks."""
-        cells = np.flatnonzero(masks.cpu().numpy())
+    def forward_and_keep(
+        self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The network's logits and values for the next decisions."""
+        cells = np.flatnonzero(masks)
+        start, end, first = self.count, self.count + len(masks), self._first_moves[self.count]
+        if first + len(cells) > len(self._moves):
+            self._moves = np.resize(self._moves, (5 * (first + len(cells)) // 4, MOVE_FEATURES))
+        moves, rows = self._moves[first : first + len(cells)], cells // ACTIONS
+        features: Features[np.ndarray] = Features(self._tables[start:end], self._suits[start:end], moves, rows, cells)
+        self._network.fill_features(features, observations, histories)
+        self._first_moves[start + 1 : end + 1], self.count = first + np.bincount(rows).cumsum(), end
+        return self._inference(features)
+
+    @torch.no_grad()
+    def _with_torch(self, features: Features[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        logits, values = self._forward(features)
+        return logits.cpu().numpy(), values.cpu().numpy()
+
+    def forward_with_grad(self, numbers: np.ndarray, cells: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Its logits and values now, for the decisions with these numbers. `cells` are as in `Features`."""
         counts = np.bincount(rows := cells // ACTIONS)
         offsets = self._first_moves[numbers] - (counts.cumsum() - counts)  # from a row's moves here to the cached
         moves = self._moves.take(offsets[rows] + np.arange(len(rows)), 0)
-        features = Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells)
-        tensors = (torch.from_numpy(part).to(masks.device) for part in features)
+        return self._forward(Features(self._tables.take(numbers, 0), self._suits.take(numbers, 0), moves, rows, cells))
+
+    def _forward(self, features: Features[np.ndarray]) -> tuple[Tensor, Tensor]:
+        tensors = (torch.from_numpy(part).to(self._device) for part in features)
         logits, values = SharedSuits.forward(self._network, *tensors)
         return logits.float(), values.float()
 

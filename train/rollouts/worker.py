@@ -1,10 +1,9 @@
 """A rollout worker: it plays a fixed part of the tables, with random streams of its own."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from torch import nn
 
 from ...agents.base import Agent
 from ...agents.networks.running import infer
@@ -15,7 +14,7 @@ from ...envs.tables import Tables
 from ...support.seeds import seed_from
 from ..settings import Settings, Stream
 from .batches import Rollout
-from .feature_cache import MAX_CACHED, FeatureCache
+from .feature_cache import FeatureCache
 
 LEARNER = -1
 
@@ -28,7 +27,7 @@ class Decisions(NamedTuple):
 
     observations: np.ndarray
     action_masks: np.ndarray
-    states: np.ndarray
+    states: np.ndarray | None
     histories: np.ndarray | None
 
 
@@ -60,13 +59,11 @@ class RolloutWorker:
     def actions_since_seeding(self) -> np.ndarray:
         return np.array(self._since_seeding, np.int8).reshape(-1, self._count)
 
-    def start(self, buffer: Rollout[np.ndarray], opponents: Sequence[Agent], rollout: int, keep_features: bool) -> None:
+    def start(self, buffer: Rollout[np.ndarray], opponents: Sequence[Agent], rollout: int, is_lean: bool) -> None:
+        """Get ready to fill `buffer`. If it `is_lean`, the features stand in for its observations and hands."""
         if len(self._since_seeding) >= STEPS_PER_SEED:
             self.restore(self.reseeds + 1, [])
-        self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
-        capacity = buffer.seats[:, self.columns].size if keep_features and buffer.seats.size <= MAX_CACHED else 0
-        self.cache = self.cache if self.cache.capacity == capacity else FeatureCache(capacity)
-        self.cache.count, self.cache_index = 0, np.zeros(buffer.seats.shape, np.int64)
+        self._buffer, self._is_lean, self.random = buffer, is_lean, self._stream(Stream.CHOICES, rollout)
         # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
         self._named = self._named or [SeatedAgent(agent) for agent in opponents[: len(self._settings.named_opponents)]]
         seated = [*self._named, *map(SeatedAgent, opponents[len(self._named) :])]
@@ -74,13 +71,21 @@ class RolloutWorker:
         self.episodes: list[tuple[np.ndarray, np.ndarray]] = []
         """For each step: the `learner_seat`'s reward and the number of decisions, in each game that ended there."""
 
+    def use(self, network: Any, keeps_features: bool) -> None:
+        """Have `network` play this rollout. Only a built-in one has features to keep."""
+        capacity = self._buffer.seats[:, self.columns].size if keeps_features else 0
+        self.cache = self.cache if self.cache.capacity == capacity else FeatureCache(capacity)
+        self._network, self.cache_index = network, np.zeros(self._buffer.seats.shape, np.int64)
+        if keeps_features:
+            self.cache.start(network)
+
     def steps(self) -> Iterator[Decisions]:
         """Go through the rollout. Answer each item with `step`."""
         buffer = self._buffer
         for step in range(len(buffer.seats)):
             here = self._here = step, self.columns
             observations, masks, seats = self.batch[:3]
-            buffer.observations[here], buffer.action_masks[here], buffer.seats[here] = observations, masks, seats
+            buffer.action_masks[here], buffer.seats[here] = masks, seats
             movers = self._seating[np.arange(self._count), seats]
             for number, agent in enumerate(self._opponents):
                 at = np.flatnonzero(movers == number)
@@ -88,23 +93,23 @@ class RolloutWorker:
 
             buffer.is_learner[here] = mine = movers == LEARNER
             rows = self._learner_rows = slice(None) if mine.all() else mine
-            states = self._tables.state()
-            buffer.hands[here] = states[:, OBSERVATION_SIZE:].reshape(-1, *buffer.hands.shape[2:])
-            histories = None
+            states = histories = None
+            if not self._is_lean:
+                buffer.observations[here], states = observations, self._tables.state()
+                buffer.hands[here] = states[:, OBSERVATION_SIZE:].reshape(-1, *buffer.hands.shape[2:])
             if buffer.histories is not None:
                 buffer.histories[here] = histories = self._tables.history_arrays()
-            yield Decisions(
-                observations[rows], masks[rows], states[rows], None if histories is None else histories[rows]
-            )
+            optional = (None if array is None else array[rows] for array in (states, histories))
+            yield Decisions(observations[rows], masks[rows], *optional)
         self._mark_trainable()
 
-    def infer(self, network: nn.Module, seen: Decisions) -> tuple[np.ndarray, np.ndarray]:
+    def infer(self, seen: Decisions) -> tuple[np.ndarray, np.ndarray]:
         """The network's logits and values for this step's decisions."""
         inputs = seen.observations, seen.action_masks, seen.histories
         if not self.cache.capacity:
-            return infer(network, *inputs)
+            return infer(self._network, *inputs)
         self.cache_index[self._here][self._learner_rows] = self.cache.count + np.arange(len(seen.action_masks))
-        return infer(network, *inputs, run=self.cache.forward_and_keep)
+        return self.cache.forward_and_keep(*inputs)
 
     def step(self, actions: np.ndarray, log_probs: np.ndarray, values: np.ndarray) -> None:
         """Store the learner's answers, and move every table on."""

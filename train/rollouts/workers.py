@@ -12,22 +12,26 @@ import torch
 from torch import Tensor, nn
 
 from ...agents.base import Agent
-from ...agents.networks.running import run_network
+from ...agents.networks.running import is_stateless, run_network
 from ...envs.core.cards import ACTIONS
 from ...support.system import torch_threads
 from ..distributed.ranks import Ranks
 from ..settings import Settings
 from .batches import Minibatch, MinibatchIndices, empty_rollout
-from .feature_cache import inputs_checksum
+from .feature_cache import MAX_CACHED, inputs_checksum
 from .worker import RolloutWorker
 
+Play = Callable[[RolloutWorker], None]
 
-class ThreadSafe(NamedTuple):
-    """Which parts of a run may be called from several threads at once. A user's code never is: it may keep state."""
 
-    network: bool = False
-    opponents: bool = False
-    loss: bool = False
+class BuiltIn(NamedTuple):
+    """Which parts of a run are our own code. A user's is never called from two threads at once: it may keep state."""
+
+    network: bool
+    opponents: bool
+    loss: bool
+    everything: bool
+    """Nothing else can read or edit the rollout, so it need not hold the observations and the hands."""
 
 
 class Workers:
@@ -46,11 +50,11 @@ class Workers:
         return iter(self._workers)
 
     @contextlib.contextmanager
-    def running(self, threads: int, safe: ThreadSafe) -> Iterator[None]:
+    def running(self, threads: int, built_in: BuiltIn) -> Iterator[None]:
         """Give each worker a thread. With a user's network they take turns instead, and torch gets the threads."""
-        count = min(threads, len(self._workers)) if safe.network else 1
-        per_worker = max(threads // len(self._workers), 1) if safe.network else threads
-        self._safe = safe
+        count = min(threads, len(self._workers)) if built_in.network else 1
+        per_worker = max(threads // len(self._workers), 1) if built_in.network else threads
+        self._built_in = built_in
         self._pool = ThreadPoolExecutor(count, initializer=_limit_torch, initargs=(per_worker,)) if count > 1 else None
         with torch_threads(per_worker), self._pool or contextlib.nullcontext():
             yield
@@ -60,16 +64,19 @@ class Workers:
 
     # Playing
 
-    def collect(
-        self, play: Callable[[RolloutWorker], None], steps: int, opponents: Sequence[Agent], rollout: int
-    ) -> None:
+    def collect(self, play: Play, network: nn.Module, steps: int, opponents: Sequence[Agent], rollout: int) -> None:
         """Fill the buffer with rollout number `rollout`, by calling `play` for each worker."""
         if self.buffer.buffer_size != steps:
             self.buffer = empty_rollout(steps, *self._layout)
+        # The network is looked at again, since a callback may have replaced a layer.
+        keeps_features = self._built_in.network and is_stateless(network) and self.buffer.seats.size <= MAX_CACHED
+        is_lean = keeps_features and self._built_in.everything
         for worker in self:
-            worker.start(self.buffer, opponents, rollout, keep_features=self._safe.network)
-        list(self._map(self._safe.opponents)(play, self))
-        self._as_collected = inputs_checksum(self.buffer) if self._safe.network else None, self.buffer.is_learner.copy()
+            worker.start(self.buffer, opponents, rollout, is_lean)
+            worker.use(network, keeps_features)
+        list(self._map(self._built_in.opponents)(play, self))
+        may_go_stale = keeps_features and not is_lean
+        self._as_collected = inputs_checksum(self.buffer) if may_go_stale else None, self.buffer.is_learner.copy()
 
     # Learning
 
@@ -101,7 +108,7 @@ class Workers:
         Each part is weighted so that the mean over the processes is the mean over the minibatch's rows.
         """
         # A subclass may update under autocast, which holds for one thread, and keeps its casts of the old weights.
-        on_threads = self._safe.loss and self._pool is not None and not torch.is_autocast_enabled("cpu")
+        on_threads = self._built_in.loss and self._pool is not None and not torch.is_autocast_enabled("cpu")
         torch.clear_autocast_cache()
         weights = [weight for weight in network.parameters() if weight.requires_grad]
 
@@ -118,7 +125,7 @@ class Workers:
         for gradients, _ in results:
             for weight, gradient in zip(weights, gradients, strict=on_threads):
                 weight.grad = gradient.contiguous() if weight.grad is None else weight.grad + gradient
-        if not self._safe.loss:  # a user's loss may step an optimiser of its own
+        if not self._built_in.loss:  # a user's loss may step an optimiser of its own
             self.ranks.barrier("the end of a minibatch")
         return sum(statistic for _, statistic in results)
 
@@ -127,27 +134,28 @@ class Workers:
         buffer, device = self.buffer, next(network.parameters()).device
         steps, tables = np.divmod(rows, self.tables)
 
-        def take(array: np.ndarray) -> Tensor:
+        def take(field: str) -> Tensor:
+            array = getattr(buffer, field)
             return torch.from_numpy(array.reshape(-1, *array.shape[2:]).take(rows, 0)).to(device)
 
-        observations, masks, actions = map(take, (buffer.observations, buffer.action_masks, buffer.actions))
-        histories = None if buffer.histories is None else take(buffer.histories)
+        masks, actions = take("action_masks"), take("actions")
+        histories = None if buffer.histories is None else take("histories")
+        legal = np.flatnonzero(masks.cpu().numpy())
         if worker.cache.count:
-            logits, values = worker.cache.forward_with_grad(worker.cache_index.ravel()[rows], masks)
+            logits, values = worker.cache.forward_with_grad(worker.cache_index.take(rows), legal)
         else:
-            logits, values = run_network(network, observations, masks, histories)
-        log_probs, entropy = _log_probs_and_entropy(logits, masks, actions)
+            logits, values = run_network(network, take("observations"), masks, histories)
+        log_probs, entropy = _log_probs_and_entropy(logits, legal, actions)
         return Minibatch(
-            observations=observations,
             action_masks=masks,
             actions=actions,
             steps=torch.from_numpy(steps),
             tables=torch.from_numpy(tables),
-            old_log_probs=take(buffer.log_probs),
-            old_values=take(buffer.values),
-            advantages=take(buffer.advantages),
-            returns=take(buffer.returns),
-            hands=take(buffer.hands),
+            old_log_probs=take("log_probs"),
+            old_values=take("values"),
+            advantages=take("advantages"),
+            returns=take("returns"),
+            _take=take,
             histories=histories,
             logits=logits,
             values=values,
@@ -156,18 +164,16 @@ class Workers:
         )
 
 
-def _log_probs_and_entropy(logits: Tensor, masks: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's log-probability of its action, and its entropy, by a softmax over its 3 or so legal actions alone."""
-    legal = np.flatnonzero(masks.cpu().numpy())
-    taken = np.searchsorted(legal, np.arange(len(masks)) * ACTIONS + actions.cpu().numpy())
+def _log_probs_and_entropy(logits: Tensor, legal: np.ndarray, actions: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's log-probability of its action, and its entropy, by a softmax over the `legal` flat indices alone."""
+    taken = np.flatnonzero(legal % ACTIONS == actions.cpu().numpy()[legal // ACTIONS])
     cells, rows, chosen = (torch.from_numpy(array).to(logits.device) for array in (legal, legal // ACTIONS, taken))
-    scores = logits.reshape(-1).index_select(0, cells)
-    highest = scores.new_empty(len(masks)).scatter_reduce_(0, rows, scores.detach(), "amax", include_self=False)
-    scores = scores - highest.index_select(0, rows)
-    totals = scores.new_zeros(len(masks)).index_add_(0, rows, scores.exp())
-    log_probs = scores - totals.log().index_select(0, rows)
-    of_the_action = log_probs.index_select(0, chosen)
-    return of_the_action, -scores.new_zeros(len(masks)).index_add_(0, rows, log_probs.exp() * log_probs)
+    scores, zeros = logits.reshape(-1).index_select(0, cells), logits.new_zeros(len(actions))
+    scores = scores - zeros.scatter_reduce(0, rows, scores.detach(), "amax", include_self=False).index_select(0, rows)
+    weights = scores.exp()
+    totals = zeros.index_add(0, rows, weights)
+    log_totals = totals.log()
+    return scores.index_select(0, chosen) - log_totals, log_totals - zeros.index_add(0, rows, weights * scores) / totals
 
 
 def _limit_torch(count: int) -> None:

@@ -1,13 +1,24 @@
 """What earlier releases stored differently."""
 
-from ..settings import DEFAULTS_WITHOUT_AND_WITH_INIT, Settings
+from pathlib import Path
+
+from ...support.files import read_toml
+from ..settings import FINE_TUNING, TUNED, Settings
 
 
-def with_defaults_of(saved: Settings, asked: Settings) -> Settings:
-    """Settings for a run that exists. Version 1.0 had no gentler defaults with `init`, and its runs keep theirs."""
-    defaults = DEFAULTS_WITHOUT_AND_WITH_INIT
-    kept = {name: getattr(saved, name) for name in defaults.keys() - asked.model_fields_set}
-    return asked.changed({name: value for name, value in kept.items() if value in defaults[name]})
+def is_of_version_1(sweep: Path) -> bool:
+    """Whether a sweep's folder has runs from before SOAP was the default."""
+    return any(read_toml(file).get("format_version") == 1 for file in sweep.glob("*/seed-*/settings.toml"))
+
+
+def with_defaults_of_version_1(asked: Settings, point: Path) -> Settings:
+    """Settings for one point of such a sweep, so that all its runs compare. Version 1.0 had no `FINE_TUNING`."""
+    stored = sorted(point.glob("seed-*/settings.toml"))
+    then = Settings.from_toml(stored[0]) if stored else asked.changed({"optimizer": "adam"})
+    now = asked.changed({"optimizer": "adam"} | asked.chosen())
+    differing = {name: getattr(then, name) for name in TUNED if getattr(then, name) != getattr(now, name)}
+    defaults = {name: value for name, value in differing.items() if value in (TUNED[name][1], FINE_TUNING.get(name))}
+    return now.changed(defaults | asked.chosen())
 
 
 def upgraded_metrics(rows: list[dict[str, float]]) -> list[dict[str, float]]:

@@ -23,7 +23,7 @@ from ...support.user_code.references import FILE_MODULE, UserCode
 from ..distributed.ranks import Ranks
 from ..sb3.assignments import SETTING_OF
 from ..sb3.base import SB3Model
-from ..settings import DEFAULT_WIDTH, Settings
+from ..settings import TUNED, Settings
 from .folder import RunFolder
 from .generators import generators_kept
 from .inputs import Inputs
@@ -71,10 +71,11 @@ def _fresh_network(settings: Settings, inputs: Inputs, own: list[NetworkClass]) 
         reason = "with init, the network has the checkpoint's"
     else:
         kind = own[0] if own else named or Network
-        arguments = ({"width": width} if width and "width" in parameters_of(kind) else {}) | settings.network_kwargs
+        gets_width = (width or not own) and "width" in parameters_of(kind)  # a user's class has its own default
+        arguments = ({"width": settings.width} if gets_width else {}) | settings.network_kwargs
         network, architecture = new_network(kind, arguments)
         reason = "network_kwargs has its own" if "width" in arguments else f"{type(network).__name__} takes no width"
-    if width not in (None, DEFAULT_WIDTH, arguments.get("width")):  # a stored settings file states the default
+    if width not in (None, TUNED["width"][1], arguments.get("width")):  # a stored settings file states that default
         raise InputError(f"width={width} has no effect: {reason}. Leave it out.")
     return Learner(network, kind, architecture)
 

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import inspect
 import math
 import numbers
 import os
@@ -23,11 +24,13 @@ from ...support.checks import InputError
 from ...support.system import thread_count
 from ..distributed.ranks import CURRENT_RANKS, Ranks
 from ..rollouts.batches import Rollout
-from ..rollouts.workers import ThreadSafe, Workers
+from ..rollouts.workers import BuiltIn, Workers
 from ..settings import Settings
 from .assignments import ASSIGNABLE, SCHEDULE, checked_assignment, class_body_assignments
 from .policy import NetworkPolicy
 from .vec_env import SingleSeatVecEnv
+
+_OUR_MODULES = ("chupate.train.", "stable_baselines3.", "sb3_contrib.")
 
 
 class SB3Model(BaseAlgorithm):
@@ -47,7 +50,7 @@ class SB3Model(BaseAlgorithm):
             NetworkPolicy,
             placeholder,
             settings.learning_rate,
-            {"network": network, "optimizer": settings.optimizer},
+            {"network": network, "optimizer": settings.optimizer, "momentum": settings.momentum},
             device=settings.device,
             support_multi_env=True,
             seed=settings.seed,
@@ -130,16 +133,20 @@ class SB3Model(BaseAlgorithm):
             self.logger.record(f"train/{name}", float(np.mean(sorted(values))))  # threads add them in any order
 
     @contextlib.contextmanager
-    def _learning(self, opponents: Sequence[Agent]) -> Iterator[None]:
+    def _learning(self, opponents: Sequence[Agent], has_callbacks: bool) -> Iterator[None]:
         """Start SB3's clocks and the workers' threads, which get only the parts of this run that are thread-safe."""
         self._setup_learn((self.settings.steps or math.inf) - self.num_timesteps, [], reset_num_timesteps=False)  # type: ignore[arg-type]
-        methods = [getattr(self, name) for name in ("loss", "log") if hasattr(self, name)]
-        safe = ThreadSafe(
-            network=is_stateless(self.network),
+        hooks = [name for name in dir(type(self)) if inspect.isfunction(getattr(type(self), name))]
+        modules = {name: str(getattr(getattr(self, name), "__module__", "")) for name in hooks}
+        overridden = {name for name, module in modules.items() if not module.startswith(_OUR_MODULES)}
+        is_ours = is_stateless(self.network)
+        built_in = BuiltIn(
+            network=is_ours,
             opponents=is_stateless(self.agent_network()) and all(agent.contract.thread_safe for agent in opponents),
-            loss=all(getattr(method, "__module__", "").startswith("chupate.train.") for method in methods),
+            loss=not overridden & {"loss", "log"},
+            everything=is_ours and not (overridden or has_callbacks or reads_history(self.network)),
         )
-        with self.workers.running(self.threads, safe), self.workers.ranks.averaging_every_step():
+        with self.workers.running(self.threads, built_in), self.workers.ranks.averaging_every_step():
             yield
 
     def _sync_ranks(self, purpose: str, message: object = None) -> list[Any]:

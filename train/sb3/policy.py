@@ -1,5 +1,6 @@
 """A network as the policy that SB3 and its callbacks expect."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def _fitting_state(optimizer: torch.optim.Optimizer, saved: StateDict) -> StateD
     """A zip holds the network alone, so it loads without the groups of weights that a subclass gave the optimiser."""
     fresh = optimizer.state_dict()
     groups = saved["param_groups"][: len(fresh["param_groups"])]
-    layouts = [[(group["params"], "betas" in group) for group in some] for some in (groups, fresh["param_groups"])]
+    layouts = [[(group["params"], "amsgrad" in group) for group in some] for some in (groups, fresh["param_groups"])]
     if layouts[0] != layouts[1]:  # the subclass had replaced the optimiser
         return fresh
     kept = {index for group in groups for index in group["params"]}
@@ -44,14 +45,19 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     """Its methods are SB3's. Where SB3 passes no masks, the network is told that every action is legal."""
 
     def __init__(
-        self, observation_space: Space, action_space: Space, lr_schedule: Schedule, network: nn.Module, optimizer: str
+        self,
+        observation_space: Space,
+        action_space: Space,
+        lr_schedule: Schedule,
+        network: nn.Module,
+        optimizer: str,
+        momentum: float = 0.9,
     ) -> None:
         BasePolicy.__init__(self, observation_space, action_space)  # the parent would build an MLP that nothing uses
-        self.network, self._optimizer_name = network, optimizer
+        self.network, self._arguments = network, {"optimizer": optimizer, "momentum": momentum}
         weights, rate = list(network.parameters()), lr_schedule(1)
-        self.optimizer = (
-            Soap(weights, rate) if optimizer == "soap" else torch.optim.Adam(weights, rate, eps=1e-5, fused=True)
-        )
+        adam = functools.partial(torch.optim.Adam, betas=(momentum, 0.999), eps=1e-5, fused=True)
+        self.optimizer = Soap(weights, rate, momentum) if optimizer == "soap" else adam(weights, rate)
         self.optimizer.register_load_state_dict_pre_hook(_fitting_state)
         self._agent = NetworkAgent("learner", network, seed=0)  # so that `predict` leaves torch's generator alone
 
@@ -107,8 +113,4 @@ class NetworkPolicy(MaskableActorCriticPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, object]:
         spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
-        return spaces | {
-            "lr_schedule": self._dummy_schedule,
-            "network": self.network,
-            "optimizer": self._optimizer_name,
-        }
+        return spaces | {"lr_schedule": self._dummy_schedule, "network": self.network} | self._arguments

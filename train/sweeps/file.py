@@ -111,7 +111,7 @@ class Variant:
 
     def completed(self, settings: Settings) -> Settings:
         """Settings as its run would record them. An argument that its classes do not take is refused."""
-        return with_class_defaults(settings, *self.classes.values())
+        return with_class_defaults(settings.for_network(bool(self.networks)), *self.classes.values())
 
     def follows(self, name: str) -> bool:
         """Whether a shared or swept entry applies: not if the variant sets it, or its class lacks that argument."""

@@ -18,7 +18,7 @@ from ...support.files import as_json, csv_text, expand_home, locked, parse_json,
 from ...support.jobs import Failure, Job, run_jobs, without_main_module
 from ..runs.folder import InputsRecord, Rows, RunFolder
 from ..runs.inputs import Inputs, reader
-from ..runs.migrations import with_defaults_of
+from ..runs.migrations import is_of_version_1, with_defaults_of_version_1
 from ..settings import Settings
 from .file import Sweep, Variant, folder_name, read_sweep
 from .summary import EXACT, Row, draw_curves, summarise
@@ -105,12 +105,11 @@ def run_sweep(
     sha256 = hashes.pop(opponent.name, None)
     evaluation: Row = {"opponent": opponent.name, "sha256": sha256, "games": asked.games, "seed": asked.eval_seed}
     evaluation |= {"other_files": hashes} if hashes else {}
-    runs = []
+    runs, is_old = [], is_of_version_1(out)
     for label, (variant, settings, _) in sweep.points.items():
         inputs = Inputs.read(settings, variant.networks, variant.algorithm, read=reader_for(variant.networks))
         point = out / folder_name(label)
-        for earlier in sorted(point.glob("seed-*/settings.toml"))[:1]:
-            settings = with_defaults_of(Settings.from_toml(earlier), settings)
+        settings = with_defaults_of_version_1(settings, point) if is_old else settings
         for seed in asked.seeds:
             runs.append(
                 Run(label, settings.changed({"seed": seed, "threads": 1}), inputs, point / f"seed-{seed}", evaluation)
