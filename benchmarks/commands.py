@@ -4,12 +4,11 @@ import functools
 import math
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
+
+from costs import CHUPATE, cost
 
 from chupate.arena import evaluate
 from chupate.envs import Rules
@@ -29,22 +28,15 @@ class Finished(NamedTuple):
 @functools.cache
 def finished(package: Path | None, budget: float, cores: int, seed: int, players: int = 2) -> Finished:
     """A default run of `budget` seconds, with `package` as chupate. This checkout then plays its agent."""
-    environment = os.environ | ({"PYTHONPATH": str(package.parent)} if package else {})
-    flags = f"--minutes {budget / 60} --seed {seed} --players {players} --threads {cores} --out run"
+    environment = {"PYTHONPATH": str(package.parent)} if package else {}
+    flags = f"--minutes {budget / 60} --seed {seed} --players {players} --threads {cores}"
     with tempfile.TemporaryDirectory() as folder:
         os.sched_setaffinity(0, CORES[-cores:])
-        start, command = time.perf_counter(), [sys.executable, "-m", "chupate.cli", "train", *flags.split()]
-        child = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=-1, text=True)
-        with child.stderr:
-            errors = child.stderr.read()
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        if child.returncode:
-            sys.exit(errors)
+        seconds, megabytes = cost([*CHUPATE, "train", *flags.split(), "--out", f"{folder}/run"], **environment)
         os.sched_setaffinity(0, CORES)
         won = evaluate(Path(folder, "run"), "heuristic", Rules(players), GAMES, DEALS_SEED).win_rate
         level = evaluate(Path(folder, "run"), "ppo-v1", games=GAMES // 2) if (budget, players) == (180, 2) else None
-    run = Finished(seconds, usage.ru_maxrss / 1024, won)
+    run = Finished(seconds, megabytes, won)
     print(f"    {budget:.0f} s, seed {seed}: {won:.2%} won, {seconds:.1f} s in all, {run.megabytes:.0f} MB", end="")
     print(f", {level.win_rate:.2%} against ppo-v1" if level else "", flush=True)
     return run
