@@ -128,8 +128,8 @@ class Agent(abc.ABC):
             )
         if not isinstance(histories, Sized) or len(histories) != len(rows):
             raise InputError(f"histories={brief(histories)} must hold a history for each of {len(rows)} observations.")
-        if self.contract.history == "arrays":
-            return rows, masks, as_history_arrays(histories)
+        if isinstance(self.contract.history, int):
+            return rows, masks, as_history_arrays(histories, self.contract.history)
         if not all(isinstance(history, History) for history in histories):
             raise InputError(
                 f"The agent {self.name} takes History objects, from game.seen_by(seat) or info['history']."

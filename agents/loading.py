@@ -212,8 +212,8 @@ def _adapt(name: str, player: object, seed: int | None, scope: Scope = contextli
         )
         return mixed if seed is None else mixed.fork(seed)
     sb3, torch = sys.modules.get("stable_baselines3.common.base_class"), sys.modules.get("torch")
-    if sb3 and isinstance(player, sb3.BaseAlgorithm) and not hasattr(player, "act"):
-        from .adapters.sb3 import sb3_agent
+    if sb3 and isinstance(player, sb3.BaseAlgorithm) and (hasattr(player, "optimize") or not hasattr(player, "act")):
+        from .adapters.sb3 import sb3_agent  # the `act` of our trainer is not a bot's
 
         return sb3_agent(name, player, seed)
     if torch and isinstance(player, torch.nn.Module) and not hasattr(player, "act"):

@@ -1,21 +1,27 @@
-"""Pictures of results. They use matplotlib's figures alone, so no window or global state is involved."""
+"""Pictures of results. They use matplotlib's figures alone, so no window is involved."""
 
+import contextlib
 import io
+import itertools
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from ..support.checks import printable
 from ..support.files import write_file
 from .reports import table_in_words
 from .round_robin import Tournament
+
+# A colour, a dash and a marker each, so that curves differ in grey too.
+_STYLES = [f"C{index % 10}{('-', '--', '-.', ':')[index % 4]}{'os^Dvx*'[index % 7]}" for index in range(28)]
+_PAPER: Any = {"font.size": 8, "lines.linewidth": 1, "lines.markersize": 3, "pdf.fonttype": 42}  # no Type 3 fonts
 
 
 class Curve(NamedTuple):
@@ -35,7 +41,7 @@ def literal(text: str) -> str:
 
 def save(figure: Figure, path: Path) -> None:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=120)
+    figure.savefig(picture, format=path.suffix[1:], dpi=120)
     write_file(path, picture.getvalue())
 
 
@@ -46,32 +52,42 @@ def plot_curves(
     path: Path,
     exploitabilities: Mapping[str, Curve] | None,
     opponent: str,
+    legends: Mapping[str, str] | None = None,
+    in_seconds: bool = False,
 ) -> None:
-    """Win rates over training, each with its band, and beside them any exact exploitabilities."""
-    figure = Figure(figsize=(12 if exploitabilities else 8, 4.5), layout="constrained")
-    axes, *beside = figure.subplots(1, 2 if exploitabilities else 1, squeeze=False)[0]
-    lines = _draw_curves(axes, curves)
-    dashes = [axes.axhline(par, color="grey", linestyle="--", linewidth=1) for par in set(pars)]
-    axes.legend([*lines, dashes[0]], [*map(literal, curves), "par, if every game has a winner"], loc="lower right")
-    axes.set(title=title, ylabel=literal(f"Win rate against {opponent}"))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    if exploitabilities:
-        beside[0].legend(_draw_curves(beside[0], exploitabilities), map(literal, exploitabilities), loc="upper right")
-        beside[0].set(title="What a best response earns", ylabel="Exact exploitability", ylim=(0, None))
-    save(figure, path)
+    """Win rates over training, each with its band, and any exact exploitabilities. A PDF is one column of a paper.
+
+    `legends` renames curves, and those with one name share a style.
+    """
+    panels = [curves, *filter(None, [exploitabilities])]
+    names = {key: (legends or {}).get(key, key) for panel in panels for key in panel}
+    styles = dict(zip(dict.fromkeys(names.values()), itertools.cycle(_STYLES)))
+    is_column = path.suffix == ".pdf"
+    size = (3.3, 0.2 + 1.9 * len(panels) + 0.17 * len(styles)) if is_column else (4 + 4 * len(panels), 4.5)
+    with matplotlib.rc_context(_PAPER) if is_column else contextlib.nullcontext():
+        figure, lines = Figure(figsize=size, layout="constrained"), {}
+        rates, *exact = all_axes = figure.subplots(*(len(panels), 1)[:: 1 if is_column else -1], squeeze=False).ravel()
+        for axes, panel in zip(all_axes, panels, strict=True):
+            for key, (steps, means, lows, highs) in panel.items():
+                (lines[names[key]],) = axes.plot(
+                    steps, means, styles[names[key]], markevery=0.1 * (len(steps) > 12) or 1
+                )
+                axes.fill_between(steps, lows, highs, color=lines[names[key]].get_color(), alpha=0.15, linewidth=0)
+            _over_training(axes, "Seconds of training" if in_seconds else "Decisions")
+        for par in set(pars):
+            lines["Par"] = rates.axhline(par, color="grey", linestyle=":", linewidth=0.8)
+        rates.set(title=title, ylabel=literal(f"Win rate against {opponent}"))
+        rates.yaxis.set_major_formatter(PercentFormatter(1))
+        for axes in exact:  # the means set the range, since a band may reach 0
+            means = [mean for curve in panels[1].values() for mean in curve.rates if mean > 0] or [1]
+            axes.set(ylabel="Exact exploitability", yscale="log", ylim=(min(means) / 1.5, max(means) * 1.5))
+        place: Any = "outside lower center" if is_column else "outside right upper"
+        figure.legend(lines.values(), map(literal, lines), loc=place, frameon=False, handlelength=3)
+        save(figure, path)
 
 
-def _draw_curves(axes: Axes, curves: Mapping[str, Curve]) -> list[Line2D]:
-    lines = []
-    for curve in curves.values():
-        lines += axes.plot(curve.steps, curve.rates, marker=".", markersize=4)
-        axes.fill_between(curve.steps, curve.lows, curve.highs, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
-    _over_training(axes)
-    return lines
-
-
-def _over_training(axes: Axes) -> None:
-    axes.set_xlabel("Decisions")
+def _over_training(axes: Axes, label: str = "Decisions") -> None:
+    axes.set_xlabel(label)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))  # 50k, 2M
     axes.grid(alpha=0.3)
 

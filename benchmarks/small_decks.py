@@ -1,4 +1,4 @@
-"""The figures and the picture of docs/small-decks.md. Run it from the checkout's root.
+"""The figures of docs/small-decks.md. Run it from the checkout's root.
 
 python benchmarks/small_decks.py study|tune|agents|probe
 
@@ -11,17 +11,13 @@ import json
 import runpy
 import shutil
 import sys
-import time
 import tomllib
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
 from chupate.agents.loading import read_agent
 from chupate.arena import evaluate, exploitability
-from chupate.arena.plots import save
 from chupate.envs import Rules
 from chupate.support.files import write_file
 from chupate.support.jobs import Job, run_jobs
@@ -30,11 +26,9 @@ from chupate.train.exploit import searching_response
 from chupate.train.runs.folder import RunFolder
 
 KEPT = Path("runs/small-decks")
-BASELINES = tomllib.loads(Path("examples/baselines.toml").read_text())
-NAMES = {"ppo": "PPO", "fading": "Fading entropy", "magnet": "Magnet", "psro": "PSRO"}
+BASELINES = tomllib.loads(Path("benchmarks/small_decks.toml").read_text())
 STEPS = {8: 2_000_000, 10: 12_000_000}
 RESPONSES = {8: (20, 100_000), 10: (6, 500_000)}  # how many PSRO trains, and on how many decisions each
-ITERATIONS = 1, 3, 10  # of CFR+
 SHORT = {"steps": [2_000_000], "learning_rate": [0.01]}  # which suits short runs, and not long ones
 GRIDS = {
     "fading": {"steps": [STEPS[10]], "learning_rate": [0.001, 0.003], "entropy": [0.3, 1.0]},
@@ -70,8 +64,7 @@ def psro_curve(deck: int, seed: int) -> Curve:
     return json.loads(path.read_text())
 
 
-def curves_on(deck: int) -> dict[str, list[Curve]]:
-    """Each method's curve for each seed. It prints the rows of the table."""
+def report_on(deck: int) -> None:
     out, seeds = KEPT / f"baselines-{deck}", BASELINES["seeds"]
     found = sweep(BASELINES | {"settings": BASELINES["settings"] | {"deck": deck, "steps": STEPS[deck]}}, out)
     curves = {}
@@ -88,7 +81,6 @@ def curves_on(deck: int) -> dict[str, list[Curve]]:
             f"{deck} cards, {name}, {its[0][-1][0]:,.0f} decisions: {in_words([each[-1][1] for each in its])}",
             flush=True,
         )
-    return curves
 
 
 def in_words(values: list[float]) -> str:
@@ -96,26 +88,10 @@ def in_words(values: list[float]) -> str:
 
 
 def study() -> None:
-    """The baselines' exploitability against decisions, beside CFR+."""
-    start, figure = time.monotonic(), Figure(figsize=(10, 4.4), layout="constrained")
-    for deck, axes in zip(STEPS, figure.subplots(1, 2, sharey=True), strict=True):
-        for name, curves in curves_on(deck).items():
-            steps, values = np.array(curves).T
-            axes.plot(steps[:, 0], values.mean(1), ".-", label=NAMES[name])
-            axes.fill_between(steps[:, 0], values.min(1), values.max(1), alpha=0.2)
-        for count in ITERATIONS:
-            solved = exploitability(f"cfr-{count}", Rules(deck=deck)).value
-            print(f"{deck} cards, cfr-{count}: {solved:.4f}")
-            axes.axhline(solved, color="grey", linestyle=":")
-            axes.annotate(
-                f"cfr-{count}", (0.005, solved), xycoords=("axes fraction", "data"), va="bottom", color="grey"
-            )
-        axes.set(yscale="log", xlabel="Decisions", title=f"{deck} cards")
-        axes.xaxis.set_major_formatter(EngFormatter())
-    figure.axes[0].set_ylabel("Exact exploitability, sampling")
-    figure.axes[0].legend(title="Mean and range of three seeds")
-    save(figure, Path("docs/exploitability.png"))
-    print(f"That took {(time.monotonic() - start) / 60:.0f} minutes.")
+    """The baselines' exploitability, beside that of CFR+."""
+    for deck in STEPS:
+        report_on(deck)
+        print(f"{deck} cards, cfr-10: {exploitability('cfr-10', Rules(deck=deck)).value:.4f}")
 
 
 def agents() -> None:

@@ -51,7 +51,7 @@ def main(options: Options, typed: set[str]) -> int:
         summary, runs = run_sweep(sweep, out, options.workers, options.ray, progress)
 
     print_result(options.format, _blocks(sweep, summary))
-    print_saved(options.format, out, ("summary.csv", "runs.csv", "curves.png"))
+    print_saved(options.format, out, ("summary.csv", "runs.csv", "curves.csv", "curves.png", "curves.pdf"))
     for failure in (failures := failures_in(runs)):
         print(printable(failure), file=sys.stderr)
     return 1 if failures else 0
@@ -64,8 +64,8 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
         "Setting": lambda row: row["setting"],
         "Mean win rate": lambda row: percent(*_figure(row, "win_rate")) if row["seeds"] else "failed",
         "Exploitability": lambda row: _exact(row, "exploitability") if row["seeds"] else "failed",
-        "Difference (points)": lambda row: _behind_best(row, points),
-        "Difference": lambda row: _behind_best(row, partial(estimate, spec="+.4f")),
+        "Difference (points)": lambda row: _difference(row, points, sweep),
+        "Difference": lambda row: _difference(row, partial(estimate, spec="+.4f"), sweep),
         par: lambda row: f"{row['even_share']:.1%}",
         "Seeds": lambda row: str(row["seeds"]),
     }
@@ -80,7 +80,8 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
     alike = " with as many players" if by_win_rate else " with the same rules"
     has_leagues = len({league(sweep, label) for label in sweep.points}) > 1
     against = f"Against {sweep.asked.opponent}, {sweep.asked.games:,} games a run."
-    paired = f"A difference is from the best setting{alike if has_leagues else ''}, paired by seed."
+    reference = sweep.asked.baseline or "the best setting"
+    paired = f"A difference is from {reference}{alike if has_leagues else ''}, paired by seed."
     if by_win_rate:
         return [
             f"{against} Intervals are 95%, over seeds and deals.",
@@ -97,11 +98,11 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
     ]
 
 
-def _behind_best(row: Row, in_words: Callable[[float, Interval | None], str]) -> str:
+def _difference(row: Row, in_words: Callable[[float, Interval | None], str], sweep: Sweep) -> str:
     if not row["shared_seeds"]:
         return "no shared seed" if row["seeds"] else ""
     if row["best"] == row["setting"]:
-        return "best"
+        return "baseline" if sweep.asked.baseline else "best"
     shared = f", on {row['shared_seeds']} of its seeds" if row["shared_seeds"] < row["seeds"] else ""
     return in_words(*_figure(row, "difference")) + shared
 

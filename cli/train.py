@@ -51,7 +51,9 @@ OwnNetworks = Annotated[
 ]
 OwnAlgorithm = Annotated[
     str | None,
-    tyro.conf.arg(metavar="FILE.py:CLASS", help="Train with your own subclass of SelfPlayPPO.", help_behavior_hint=""),
+    tyro.conf.arg(
+        metavar="{ppo,dmc,nfsp,FILE.py:CLASS}", help="The algorithm: by default, ppo.", help_behavior_hint=""
+    ),
 ]
 
 
@@ -86,7 +88,7 @@ _Flags: Any = make_dataclass("_Flags", itertools.starmap(_flag, Settings.model_f
 
 @dataclass(frozen=True)
 class Options(_Flags):
-    """Train an agent by self-play PPO. Several values for a rule make a mix of tables; repeat one to weight it."""
+    """Train an agent by self-play. Several values for a rule make a mix of tables; repeat one to weight it."""
 
     network: OwnNetworks = ()
     algorithm: OwnAlgorithm = None

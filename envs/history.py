@@ -17,7 +17,16 @@ from .core.guessing import any_guess, guess
 from .core.log import KIND, KINDS, PLAY, SEAT, SPEAK, VALUE
 from .core.observation import OBSERVATION_SIZE
 from .core.position import Position
-from .core.replay import ARRAY_COLUMNS, HISTORY_SHAPE, as_rows, log_from_bytes, replay, replay_views, seen_part
+from .core.replay import (
+    ARRAY_COLUMNS,
+    ARRAY_ROWS,
+    as_rows,
+    blank_arrays,
+    log_from_bytes,
+    replay,
+    replay_views,
+    seen_part,
+)
 from .core.state import undealt
 from .histories.notation import parse
 from .histories.story import story
@@ -77,14 +86,14 @@ class History:
             for kind, seat, action, count in rows[first:].tolist()
         )
 
-    def array(self) -> np.ndarray:
-        """(128, 4) uint8: the last events, one a row, with the newest in the last row and zeros before the oldest.
+    def array(self, length: int = ARRAY_ROWS) -> np.ndarray:
+        """(length, 4) uint8: the last events, one a row, with the newest in the last row and zeros before the oldest.
 
         The columns are the kind's number, the seat counted from this one in the first direction of play, the action
-        plus 1 (0 for None) and the count. If there are more than 128 events, the array keeps the last 127, and its
+        plus 1 (0 for None) and the count. If there are more events than `length`, which may be up to 4,096, the
         first row has the kind 1, "omitted".
         """
-        rows = np.zeros(HISTORY_SHAPE, np.uint8)
+        rows = blank_arrays(1, length)[0]
         as_rows(log_of(self), self.seat, self.rules.players, rows)
         return rows
 

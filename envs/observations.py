@@ -11,7 +11,7 @@ from ..support.checks import InputError
 from .core.cards import ACTIONS, CARDS
 from .core.log import OMITTED
 from .core.observation import DECK_BYTE, HIGHEST, LAYOUT, MAX_BYTE, OBSERVATION_SIZE, STATE_HIGHEST
-from .core.replay import HISTORY_HIGHEST, HISTORY_SHAPE
+from .core.replay import ARRAY_COLUMNS, ARRAY_ROWS, HISTORY_HIGHEST
 from .core.state import LEFT_SUIT, NAMED_SUIT, PLAYED_RANK, PLAYED_SUIT, QUESTIONS
 from .rules import SMALL_DECKS, Rules
 
@@ -122,17 +122,17 @@ def as_masks(action_masks: np.ndarray, count: int) -> np.ndarray:
     return masks
 
 
-def as_history_arrays(histories: Any) -> np.ndarray:
-    """History objects, or their arrays, as (rows, 128, 4) uint8."""
+def as_history_arrays(histories: Any, length: int = ARRAY_ROWS) -> np.ndarray:
+    """History objects, or their arrays, as (rows, length, 4) uint8."""
     if not isinstance(histories, np.ndarray):
-        histories = np.array([row.array() if hasattr(row, "array") else row for row in histories])
-    if histories.shape[1:] != HISTORY_SHAPE:
-        raise InputError(f"A history is a History, or its array of shape {HISTORY_SHAPE}, not {histories.shape[1:]}.")
+        histories = np.array([row.array(length) if hasattr(row, "array") else row for row in histories])
+    if histories.shape[1:] != (shape := (length, ARRAY_COLUMNS)):
+        raise InputError(f"A history is a History, or its array of shape {shape}, not {histories.shape[1:]}.")
     kind = histories.dtype.kind
     whole = kind == "u" or (kind in "if" and (histories == np.abs(np.rint(histories))).all())
     eventless = histories[histories[:, -1, 0] <= OMITTED]
     is_blanked = (eventless[:, -1, 0] == OMITTED).all() and np.count_nonzero(eventless) == len(eventless)
-    if not whole or (histories > HISTORY_HIGHEST).any() or not is_blanked:
+    if not whole or (histories > HISTORY_HIGHEST[:1].repeat(length, 0)).any() or not is_blanked:
         raise InputError(
             "This is not the array of a history, which holds whole numbers and has its newest event in the last row. "
             "Pass it as History.array() or the environment gave it: not scaled or reordered. To hide every event on "

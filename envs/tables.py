@@ -12,7 +12,7 @@ from ..support.seeds import child_seeds, seed_or_fresh
 from .core import engine
 from .core.cards import ACTIONS, CARDS, checked_order
 from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe
-from .core.replay import log_from_bytes
+from .core.replay import ARRAY_ROWS, log_from_bytes
 from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, seed_stream, tables_from_bytes
 from .game import Game, position_of
 from .histories import journal
@@ -198,13 +198,18 @@ class Tables:
         return [history_in(log, kind, seat) if len(log) else None for log, kind, seat in rows]  # type: ignore[misc]
 
     def history_arrays(
-        self, seats: Integers | None = None, at: Integers | None = None, *, ended: bool = False
+        self,
+        seats: Integers | None = None,
+        at: Integers | None = None,
+        *,
+        ended: bool = False,
+        length: int = ARRAY_ROWS,
     ) -> np.ndarray:
-        """(tables, 128, 4) uint8: the `array()` of each of `histories(seats, at, ended=ended)`, far more quickly.
+        """(tables, length, 4) uint8: the `array(length)` of each of `histories(seats, at, ended=ended)`.
 
-        Zeros stand for None.
+        It is far quicker than those. Zeros stand for None.
         """
-        return journal.history_arrays(self._journals, self._starts, self._query(seats, at, ended))
+        return journal.history_arrays(self._journals, self._starts, self._query(seats, at, ended), length)
 
     def _query(self, seats: Integers | None, at: Integers | None, ended: bool) -> HistoryQuery:
         tables, game = (self._ended, ENDED) if flag("ended", ended) else (self._tables, CURRENT)

@@ -1,7 +1,7 @@
 """PPO whose entropy bonus falls geometrically, from the setting `entropy` to `final`.
 
 A large bonus makes self-play converge, to a policy that is too random. Lowering it slowly leads that policy to an
-equilibrium. baselines.toml has settings for the small decks.
+equilibrium. benchmarks/small_decks.toml has settings for the small decks.
 
 chupate train --algorithm examples/fading_entropy.py:FadingEntropy --entropy 0.3 --deck 8 --no-greedy
 """

@@ -26,9 +26,10 @@ from torch.nn.functional import mse_loss
 
 from chupate.agents.networks.running import run_critic
 from chupate.envs.core.cards import SAY_DOS, SILENT, ULTIMA
+from chupate.support.checks import InputError
 from chupate.train.rollouts.batches import Minibatch, Rollout, checked_loss, checked_rewards, checked_targets
 from chupate.train.self_play import SelfPlay
-from chupate.train.settings import Settings
+from chupate.train.settings import PPO_SETTINGS, Settings
 
 
 class SelfPlayPPO(SelfPlay):
@@ -43,7 +44,11 @@ class SelfPlayPPO(SelfPlay):
         network: The module to train, kept as `self.network`.
     """
 
+    uses = PPO_SETTINGS
+
     def __init__(self, settings: Settings, network: nn.Module) -> None:
+        if type(self).act is not SelfPlay.act:
+            raise InputError("PPO must sample from its own policy. To choose the actions in act, subclass SelfPlay.")
         # These have the names that they have in sb3-contrib's MaskablePPO, and callbacks may assign them.
         self.gamma, self.gae_lambda = settings.gamma, settings.gae_lambda
         self.n_epochs, self.target_kl = settings.epochs, settings.target_kl
@@ -150,4 +155,6 @@ class SelfPlayPPO(SelfPlay):
         """The loss with the advantages normalised, and how far the policy has moved since the rollout."""
         loss = self.loss(replace(batch, advantages=(batch.advantages - mean) / std))
         log_ratio = batch.log_probs.detach() - batch.old_log_probs
-        return checked_loss(loss, type(self)), (log_ratio.expm1() - log_ratio).mean().item()
+        return checked_loss(loss, f"{type(self).__name__}.loss must return"), (
+            log_ratio.expm1() - log_ratio
+        ).mean().item()

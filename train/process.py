@@ -21,6 +21,8 @@ from ..support.seeds import seed_from
 from ..support.user_code.arguments import construct
 from .distributed.launch import local_ranks
 from .distributed.ranks import CURRENT_RANKS, RankLost, Ranks
+from .dmc import DMC
+from .nfsp import NFSP
 from .ppo import SelfPlayPPO
 from .runs import start
 from .runs.folder import Progress, RunFolder, open_run
@@ -31,7 +33,8 @@ from .runs.run import Run
 from .runs.state import Saver, read_state
 from .sb3.base import SB3Model
 from .sb3.callbacks import Callbacks, as_callbacks
-from .settings import Settings, Stream
+from .self_play import SelfPlay
+from .settings import Settings, Stream, unused_by
 
 # Schedulers warn of a time limit with these, and a closed terminal sends the last. Each would kill the process.
 _FATAL_BY_DEFAULT = ("SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGHUP")
@@ -75,7 +78,8 @@ def _run_process(
         opponents = [source.load() for source in inputs.opponents]
         eval_opponent = None if ranks.index else inputs.eval_opponent.load()
         algorithm = _algorithm_class(inputs)
-        algorithm_name = None if algorithm is SelfPlayPPO else algorithm.__name__
+        algorithm_name = {SelfPlayPPO: None, DMC: "dmc", NFSP: "nfsp"}.get(algorithm, algorithm.__name__)
+        settings = settings if resume else settings.for_algorithm(algorithm)
         folder = stack.enter_context(open_run(settings, resume)) if resume and not ranks.index else None
         saved = ranks.broadcast("resuming", lambda: read_state(folder, settings, algorithm_name) if folder else None)
         device = start.usable_device(settings.device, ranks)
@@ -107,8 +111,9 @@ def _run_process(
         recorder = None
         if eval_opponent is not None:  # on rank 0
             folder = folder or stack.enter_context(open_run(settings, resume))
-            classes = {"network": learner.architecture.get("class"), "algorithm": algorithm_name}
-            folder.begin(settings, inputs, {option: name for option, name in classes.items() if name}, derived)
+            named = {"network": learner.architecture.get("class"), "algorithm": algorithm_name}
+            classes = {option: name for option, name in named.items() if name}
+            folder.begin(settings, inputs, classes, derived, unused_by(algorithm))
             recorder = Recorder(model, folder, saver, eval_opponent, progress)
             stack.callback(recorder.close)
         path = ranks.broadcast("the folder", lambda: folder.path if folder else Path())
@@ -127,10 +132,10 @@ def _run_process(
     return AgentSource(name, "checkpoint", name, settings.greedy, file, networks=(learner.kind,)).load(settings.seed)
 
 
-def _algorithm_class(inputs: Inputs) -> type[SelfPlayPPO]:
+def _algorithm_class(inputs: Inputs) -> type[SelfPlay]:
     kind = SelfPlayPPO if inputs.algorithm is None else as_class(inputs.algorithm)
-    if not isinstance(kind, type) or not issubclass(kind, SelfPlayPPO):
-        raise InputError(f"algorithm takes a subclass of chupate.train.SelfPlayPPO, and not {brief(kind)}.")
+    if not isinstance(kind, type) or not issubclass(kind, SelfPlay):
+        raise InputError(f"algorithm takes a subclass of chupate.train.SelfPlayPPO or SelfPlay, and not {brief(kind)}.")
     return kind
 
 

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ..agents.networks.running import has_batch_norm, run_critic, sample
+from ..agents.networks.running import has_batch_norm, run_critic, run_network, sample
+from ..envs.seating.contract import checked_actions
 from ..support.checks import InputError
-from .rollouts.batches import Minibatch, MinibatchIndices, Rollout
+from .rollouts.batches import Minibatch, MinibatchIndices, Rollout, checked_loss
+from .rollouts.whole_games import Decisions
 from .rollouts.worker import RolloutWorker
 from .runs.run import Run
 from .sb3.base import SB3Model
@@ -19,11 +21,16 @@ from .settings import Stream
 class SelfPlay(SB3Model):
     """One network plays the learner's seats at many tables, and learns from each rollout.
 
-    `SB3Model` holds the state that this loop works on, as SB3 expects it.
+    A subclass writes `update`, and perhaps `act`, and is passed to `train(settings, algorithm=...)`. Tensors, modules,
+    optimisers and numbers that it keeps as attributes are saved with the run. `SB3Model` holds the loop's own state.
+
+    Args:
+        settings: The run's settings, kept as `self.settings`.
+        network: The module to train, kept as `self.network`. It is the agent.
     """
 
     def learn(self, run: Run, *unused: object, **also_unused: object) -> "SelfPlay":  # type: ignore[override]
-        """Train until the budget is spent or the run is stopped. process.py calls this in every process."""
+        """Train until the budget is spent or the `run` is stopped. process.py calls this in every process."""
         if not isinstance(run, Run):
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
         with self._learning(run.opponents, bool(run.callbacks.by_name)), run.callbacks.training():
@@ -35,6 +42,8 @@ class SelfPlay(SB3Model):
                 rollout = self.rollout_buffer.as_tensors()
                 self._set_targets(rollout)
                 run.callbacks.on_rollout_end()
+                self.policy.set_training_mode(True)
+                self._update_learning_rate(self.policy.optimizer)
                 self.update(rollout)
                 self._record_metrics()
                 self._metrics.clear()
@@ -61,6 +70,8 @@ class SelfPlay(SB3Model):
         opponents = run.draw_opponents()
         self.policy.set_training_mode(False)
         self.workers.collect(self._play, self.network, steps, opponents, self.rollouts)
+        if self.whole_games:
+            self.rollout_buffer.finished = Decisions.cat([worker.unfinished.take_finished() for worker in self.workers])
         self.rollouts += 1
         goes_on = run.callbacks.count_steps()  # it moves `num_timesteps` on, and calls `on_step` for each step
         return all(self._sync_ranks("the callbacks' answer", goes_on))
@@ -68,6 +79,9 @@ class SelfPlay(SB3Model):
     def _play(self, worker: RolloutWorker) -> None:
         """One worker's tables. The worker moves for the opponents, and asks here for the learner's moves."""
         for seen in worker.steps():
+            if type(self).act is not SelfPlay.act:
+                worker.step(self._own_actions(worker, seen.action_masks))
+                continue
             logits, values = worker.infer(seen)
             actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
             if self._has_privileged_critic and len(values):  # `network.critic`, which sees every hand
@@ -76,6 +90,24 @@ class SelfPlay(SB3Model):
                     values = run_critic(self.network, states, estimates).cpu().numpy()
             worker.step(actions, log_probs, values)
 
+    @torch.no_grad()
+    def _own_actions(self, worker: RolloutWorker, masks: np.ndarray) -> np.ndarray:
+        actions = self.act(worker.decisions().to(self.device), worker.random) if len(masks) else np.zeros(0, int)
+        return checked_actions(
+            type(self).__name__, actions.cpu().numpy() if torch.is_tensor(actions) else actions, masks
+        )
+
+    def act(self, seen: Decisions, random: np.random.Generator) -> Tensor:
+        """An action for each row of `seen`, with all chance from `random`. By default, a sample of the logits."""
+        logits, masks = self.forward(seen)[0].detach().cpu().numpy(), seen.action_masks.cpu().numpy()
+        return torch.from_numpy(sample(logits, masks, random.random(len(seen)))[0]).to(self.device)
+
+    def forward(self, rows: Decisions, network: nn.Module | None = None) -> tuple[Tensor, Tensor]:
+        """The logits (rows, 57) and values (rows,) of some `rows`, by `self.network` or another `network`."""
+        return run_network(
+            self.network if network is None else network, rows.observations, rows.action_masks, rows.histories
+        )
+
     # Learning
 
     def _set_targets(self, rollout: Rollout[Tensor]) -> None:
@@ -83,7 +115,27 @@ class SelfPlay(SB3Model):
 
     def update(self, rollout: Rollout[Tensor]) -> None:
         """Learn from the `rollout` that has just been played."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} needs a method update(rollout).")
+
+    def minibatches(self, rows: Decisions) -> Iterator[Decisions]:
+        """The `rows`, shuffled, on the device, in minibatches of about `batch_size`. Each process gets equally many."""
+        sizes = self.workers.ranks.all_gather("the minibatches", len(rows))
+        self._n_updates += 1
+        order = self.settings.stream(Stream.SHUFFLES, self._n_updates, self.process_index).permutation(len(rows))
+        count = min(math.ceil(sum(sizes) / self.batch_size), min(sizes) // 2)  # BatchNorm needs two rows
+        return (rows[part].to(self.device) for part in (np.array_split(order, count) if count else ()))
+
+    def everywhere(self, condition: bool) -> bool:
+        """Whether a `condition` holds in every process. They must all call `optimize` equally often."""
+        return all(self.workers.ranks.all_gather("a condition", condition))
+
+    def optimize(self, loss: Tensor) -> None:
+        """One step on a `loss`: its gradient, the mean over the processes, clipping, and the optimiser."""
+        self.policy.optimizer.zero_grad()
+        checked_loss(loss, "optimize takes").backward()
+        self.workers.ranks.barrier("a step of the optimiser")
+        self.workers.ranks.average_gradients(self._optimized_weights())
+        self._step()
 
     def _minibatches(self, epochs: int) -> Iterator[MinibatchIndices]:
         """The rollout's trainable decisions in minibatches of about `batch_size`, shuffled anew for each epoch."""

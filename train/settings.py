@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -26,6 +26,8 @@ MAX_ROLLOUT, MAX_DECISIONS = 4_000_000, 10**13
 CLASSES = "classes"  # the table of a settings file that names, and never imports, the user's classes
 ARGUMENTS = ("algorithm_kwargs", "network_kwargs")
 LEARNER = "learner"  # in a line-up
+PPO_SETTINGS = ("entropy", "gamma", "gae_lambda", "clip_range", "vf_coef", "target_kl", "epochs", "offence_cost")
+ALGORITHMS = {"ppo": None, "dmc": "chupate.train:DMC", "nfsp": "chupate.train:NFSP"}
 VALUE_UNITS = {"win": 1.0, "drinks": 8.0}  # returns are divided by these, so that one set of settings suits both
 
 TUNED = {
@@ -39,6 +41,7 @@ TUNED = {
 }
 """The defaults for SOAP from new weights, and for all else."""
 FINE_TUNING = {"learning_rate": 0.0001, "entropy": 0.06}  # with `init`, whose weights the usual ones would undo
+_OF_AN_ALGORITHM = (*PPO_SETTINGS, "greedy", "tables", "rollout_steps", "batch_size", "learning_rate", "momentum")
 VERSION_1 = {"optimizer": "adam", "momentum": 0.9}  # what a file of that format means by leaving these out
 MAX_SOAP_WIDTH = 256  # by default, since its work grows with the cube of the width
 
@@ -59,6 +62,11 @@ class Stream(enum.IntEnum):
     EVALUATIONS = 5
     FINAL_EVALUATION = 6  # no part of training sees these deals
     RANKS = 7  # torch's generators in every process but the first
+    GAME_NOISE = 8
+
+
+def unused_by(algorithm: object) -> set[str]:
+    return {*PPO_SETTINGS} - {*getattr(algorithm, "uses", PPO_SETTINGS)}
 
 
 def _text(name: str, value: object) -> str:
@@ -287,6 +295,16 @@ class Settings(_RuleSettings):
         """These settings with Adam, unless an optimiser was chosen, if the network may be too wide for SOAP."""
         return self.changed({"optimizer": "adam"} | self.chosen()) if is_own or self.width > MAX_SOAP_WIDTH else self
 
+    def for_algorithm(self, algorithm: object) -> Self:
+        """These settings over a class's own defaults. One that it does not use is refused."""
+        for name in unused_by(algorithm) & self.model_fields_set:
+            raise InputError(f"{name} is PPO's setting. Leave it out, or if your algorithm reads it, add it to `uses`.")
+        defaults = getattr(algorithm, "defaults", {})
+        for name in defaults:
+            one_of("setting for `defaults`", name, _OF_AN_ALGORITHM)
+        kept = {name: value for name, value in defaults.items() if not (self.init and name in FINE_TUNING)}
+        return self.changed(kept | self.chosen())
+
     def chosen(self) -> dict[str, object]:
         """The settings that were given, as against left at their defaults, in the form that `changed` takes."""
         given = {name: value for name, value in self if name in self.model_fields_set}
@@ -311,11 +329,13 @@ class Settings(_RuleSettings):
         left_out = ("out", "processes") if self.processes == 1 else ("out",)  # a stated 1 would overrule torchrun
         return {name: value for name, value in self if value not in (None, {}) and name not in left_out}
 
-    def as_toml(self, classes: Mapping[str, str] | None = None) -> str:
-        """The text of a settings file. `classes` names the run's own "network" and "algorithm", if it has any."""
-        written = {"format_version": FORMAT_VERSION, **self.as_dict(), **({CLASSES: classes} if classes else {})}
-        if classes and "network" in classes and self.chosen_width is None:
-            del written["width"]
+    def as_toml(
+        self, classes: Mapping[str, str] | None = None, unused: Iterable[str] = (), version: object = FORMAT_VERSION
+    ) -> str:
+        """The text of a settings file, less the `unused`. `classes` names any "network" and "algorithm" of its own."""
+        written = {"format_version": version, **self.as_dict(), **({CLASSES: classes} if classes else {})}
+        for name in [*unused, *["width"] * ("network" in (classes or {}) and self.chosen_width is None)]:
+            written.pop(name, None)
         return tomli_w.dumps(written | {"versions": versions()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:

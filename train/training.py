@@ -16,13 +16,13 @@ from ..support.checks import InputError, brief
 from ..support.files import expand_home, read_toml
 from ..support.system import torchrun_processes
 from .runs.folder import Progress, RunFolder
-from .runs.inputs import Inputs
-from .settings import CLASSES, Settings
+from .runs.inputs import Inputs, read_algorithm
+from .settings import ALGORITHMS, CLASSES, Settings
 
 if TYPE_CHECKING:
     from stable_baselines3.common.callbacks import BaseCallback
 
-    from .ppo import SelfPlayPPO
+    from .self_play import SelfPlay
 REFRESH_SECONDS = 0.25
 
 
@@ -31,7 +31,7 @@ def train(
     *,
     resume: str | os.PathLike[str] | None = None,
     network: NetworkClass | str | None = None,
-    algorithm: "type[SelfPlayPPO] | str | None" = None,
+    algorithm: "type[SelfPlay] | str | None" = None,
     callbacks: "BaseCallback | Sequence[BaseCallback]" = (),
     progress: Progress | None = None,
 ) -> Agent:
@@ -45,7 +45,7 @@ def train(
         resume: A run folder to carry on. It keeps what `settings` leaves out, and only its budget, hardware,
             `eval_every` and `eval_games` may change.
         network: One's own class of torch module, or `file.py:Class`. With `init`, it is given those weights.
-        algorithm: One's own subclass of `SelfPlayPPO`, or `file.py:Class`.
+        algorithm: "ppo", "dmc", "nfsp", one's own subclass of `SelfPlayPPO` or `SelfPlay`, or `file.py:Class`.
         callbacks: One of SB3's callbacks, or a list of them. A resumed run needs those that have changed its training.
         progress: Called before each rollout and at the end, with the share of the budget that is spent and a row of
             metrics. Its `train/` figures are those of `steps`, and the others are those of the latest evaluation, at
@@ -98,15 +98,18 @@ class Request:
 
     def read(self) -> tuple[Settings, Inputs]:
         networks = [own_class("--network", network) for network in self.networks]
-        algorithm = own_class("--algorithm", self.algorithm)
+        stored = RunFolder(self.resume).settings if self.resume else self.config
+        named = read_toml(stored).get(CLASSES) if stored and stored.is_file() else None
+        named = named if isinstance(named, dict) else {}
+        built_in = str(named.get("algorithm")) if str(named.get("algorithm")) in ALGORITHMS else None
+        algorithm = read_algorithm(built_in if self.algorithm is None else self.algorithm)
         if self.resume:
             folder = RunFolder(self.resume)
             settings = folder.resumed_settings(self.chosen)
             return settings, folder.resumed_inputs(settings, networks, algorithm)
         settings = (Settings.from_toml(self.config) if self.config else Settings()).changed(self.chosen)
-        named = read_toml(self.config).get(CLASSES) if self.config else None
-        for option, given in (("network", networks), ("algorithm", algorithm)):
-            if isinstance(named, dict) and option in named and not given:
+        for option, given in (("network", networks), ("algorithm", algorithm or self.algorithm)):
+            if option in named and not given:
                 raise InputError(
                     f"{self.config} is of a run with its own {option}, which a file never imports. "
                     f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."

@@ -30,7 +30,7 @@ from ...support.checks import InputError, errors_at
 from ...support.files import FileCopy
 from ..base import Agent
 from ..networks.agent import NetworkAgent
-from ..networks.running import forked_generators, pick, reads_history
+from ..networks.running import forked_generators, history_length, pick
 
 _ALGORITHMS: tuple[type[BaseAlgorithm], ...] = (RecurrentPPO, MaskablePPO, DQN, QRDQN, ARS)
 
@@ -95,7 +95,7 @@ class RecurrentAgent(Agent, built_in=True):
     def __init__(self, name: str, network: SB3Network, seed: int | None, sees_forced: bool) -> None:
         super().__init__(name, seed)
         self._network, self.greedy, self._sees_forced = network, True, sees_forced
-        self._history_form = "arrays" if reads_history(network) else None
+        self._history_form = history_length(network)
         self.reset()
 
     def reset(self) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...envs.core.log import PLAY, SPEAK
 from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
+from ...envs.core.replay import ARRAY_ROWS
 from ...envs.core.walk import keys_of
 from ...envs.observations import as_history_arrays
 from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
@@ -33,7 +34,7 @@ class TabularAgent(Agent, built_in=True):
         table: For some rules, gives the arrays of `_index`, and as "policy" the chance of each sequence's action.
     """
 
-    _history_form = "objects" if UNSEEN_SWITCHES else "arrays"
+    _history_form = "objects" if UNSEEN_SWITCHES else ARRAY_ROWS
 
     def __init__(self, name: str, seed: int | None, table: Callable[[Rules], Arrays]) -> None:
         super().__init__(name, seed)

@@ -15,7 +15,7 @@ from ...support.checks import InputError, flag, number
 from ...support.files import FileCopy
 from ..base import Agent, OwnNetwork
 from .checkpoint import Facts, build_network, sha256_of, unpack_tensors
-from .running import infer, infer_in_eval_mode, is_stateless, pick, reads_history
+from .running import history_length, infer, infer_in_eval_mode, is_stateless, pick
 
 
 class NetworkAgent(Agent, built_in=True):
@@ -32,7 +32,7 @@ class NetworkAgent(Agent, built_in=True):
         self.forks = is_stateless(network)
         self.facts: Facts = {}
         """The metadata of its checkpoint, if it came from one."""
-        self._history_form = "arrays" if reads_history(network) else None
+        self._history_form = history_length(network)
         self._saved_sha256: str | None = None
 
     @classmethod

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
+from ...envs.core.replay import ARRAY_ROWS
 from ...envs.rules import Rules
 from ...envs.seating.contract import history_parameter
 from ...envs.tables import Tables
@@ -78,8 +79,9 @@ def run_critic(network: nn.Module, states: Tensor, values: Tensor) -> Tensor:
     return informed.view(-1).float()
 
 
-def reads_history(network: nn.Module) -> bool:
-    return _history_name(type(unwrapped(network)).forward) is not None
+def history_length(network: nn.Module) -> int | None:
+    """The events in each history that it takes, if it takes any. A network may ask for more by this attribute."""
+    return getattr(network, "history_length", ARRAY_ROWS) if _history_name(type(unwrapped(network)).forward) else None
 
 
 @functools.cache
@@ -143,7 +145,12 @@ def probe(network: nn.Module, rules: Rules, rows: int = 64, steps: int = 9) -> t
     batch = tables.reset()
     for _ in range(steps):
         batch = tables.step(batch.action_masks.argmax(1))
-    seen = batch.observations, batch.action_masks.copy(), tables.history_arrays() if reads_history(network) else None
+    length = history_length(network)
+    seen = (
+        batch.observations,
+        batch.action_masks.copy(),
+        None if length is None else tables.history_arrays(length=length),
+    )
     with torch.autocast(next(network.parameters()).device.type, enabled=False):
         logits, values = infer_in_eval_mode(unwrapped(network), *seen)
     return np.nan_to_num(logits[batch.action_masks], posinf=0, neginf=0), np.nan_to_num(values, posinf=0, neginf=0)

@@ -180,7 +180,7 @@ class OpponentModel:
         tables, policy = Tables(rules, _TRIAL_GAMES, seed=0), AgentPolicy(self._agent.fork(0))
         batch, form = tables.reset(), policy.history_form
         for _ in range(_TRIAL_STEPS):
-            histories = tables.history_arrays() if form == "arrays" else tables.histories() if form else None
+            histories = tables.histories() if form else None
             first, second = (_ask(policy, batch.observations, batch.action_masks, histories) for _ in range(2))
             if not np.array_equal(first, second):
                 return True

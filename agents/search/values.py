@@ -103,7 +103,7 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Routine
 def _log_odds(history: History, position: Position, plan: Plan) -> Routine[tuple[np.ndarray, np.ndarray]]:
     """The legal actions, and the network's log-odds of each against its favourite."""
     observation, mask = (array[None] for array in position.observe(history.seat).values())
-    histories = history.array()[None] if NETWORK in plan.history_forms else None
+    histories = history.array(form)[None] if isinstance(form := plan.history_forms.get(NETWORK), int) else None
     logits, _ = yield Query(NETWORK, observation, mask.view(bool), histories)
     actions = np.flatnonzero(mask)
     return actions, logits[0, actions].astype(float) - logits[0, actions].max()

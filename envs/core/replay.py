@@ -6,6 +6,7 @@ order, so one seat's log and one guess at those cards make a whole game.
 
 import numpy as np
 
+from ...support.checks import whole
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, jit_shared
 from ...support.compiled.ops import add_at, as_record, integer, lowest, size
 from ..rules import MAX_PLAYERS
@@ -18,6 +19,7 @@ from .observation import LAYOUT, observe
 from .state import Table
 
 HISTORY_SHAPE = ARRAY_ROWS, ARRAY_COLUMNS = 128, 4
+MAX_ARRAY_ROWS = 4096
 HISTORY_HIGHEST = np.tile(np.array([len(KINDS) - 1, MAX_PLAYERS - 1, ACTIONS, CARDS], np.uint8), (ARRAY_ROWS, 1))
 """The highest value in each cell of `History.array()`, for an observation space."""
 
@@ -197,6 +199,10 @@ def write_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray
 @jit_entry
 def as_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray) -> int:
     return write_rows(events, observer, players, rows)
+
+
+def blank_arrays(count: int, length: int) -> np.ndarray:
+    return np.zeros((count, whole("a history's length", length, 2, MAX_ARRAY_ROWS), ARRAY_COLUMNS), np.uint8)
 
 
 def log_from_bytes(content: bytes) -> np.ndarray:

@@ -14,7 +14,7 @@ from ...support.compiled.ops import EVERYWHERE, copy_at, copy_record, integer, l
 from ..core import engine
 from ..core.cards import CARDS
 from ..core.log import KIND, OPENING_ROOM, SEAT, STEP_ROOM, VALUE, WRITTEN, Log, note
-from ..core.replay import HISTORY_SHAPE, note_opening, write_rows
+from ..core.replay import HISTORY_SHAPE, blank_arrays, note_opening, write_rows
 from ..core.state import TABLE, Table
 
 OPENING = record(
@@ -81,9 +81,9 @@ def blank_journals(count: int) -> Journals:
     return Journals(np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64), np.zeros((16, count), np.uint8))
 
 
-def history_arrays(journals: Journals, starts: Starts, query: HistoryQuery) -> np.ndarray:
-    """`History.array()` for each row of the query, or zeros where its table has no game."""
-    arrays = np.zeros((len(query.indices), *HISTORY_SHAPE), np.uint8)
+def history_arrays(journals: Journals, starts: Starts, query: HistoryQuery, length: int) -> np.ndarray:
+    """`History.array(length)` for each row of the query, or zeros where its table has no game."""
+    arrays = blank_arrays(len(query.indices), length)
     _write(journals, starts, query, 0, _buffer_for(starts, query), arrays)
     return arrays
 

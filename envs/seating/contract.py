@@ -13,14 +13,15 @@ from ...support.checks import InputError, brief
 from ...support.compiled.jit import jit_entry
 from ...support.user_code.arguments import parameters_of
 from ..core.cards import action_number
-from ..core.replay import write_rows
-from ..history import HISTORY_SHAPE, History, history_in
+from ..core.replay import blank_arrays, write_rows
+from ..history import History, history_in
 from ..moves import is_legal, refusal
 from ..rules import Rules
 
-HistoryForm = Literal["objects", "arrays"] | None
+HistoryForm = Literal["objects"] | int | None
+"""A number asks for arrays of that length."""
 Histories = Sequence[History] | np.ndarray | None
-"""A `History` for each row, or their arrays (rows, 128, 4), or None for an agent that reads none."""
+"""A `History` for each row, or their arrays (rows, length, 4), or None for an agent that reads none."""
 Result = TypeVar("Result")
 ILLEGAL = -1
 
@@ -88,8 +89,8 @@ def histories_in(
     logs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, seats: np.ndarray, rules: Rules, form: HistoryForm
 ) -> Histories:
     """For some `rows` of whole `logs`: one seat's part of the first so many events, in the form that an agent takes."""
-    if form == "arrays":
-        arrays = np.zeros((len(rows), *HISTORY_SHAPE), np.uint8)
+    if isinstance(form, int):
+        arrays = blank_arrays(len(rows), form)
         _write_arrays(logs, rows, lengths, seats, rules.players, arrays)
         return arrays
     parts = zip(rows, lengths, seats, strict=True)

@@ -96,8 +96,8 @@ class SeatedAgent:
             answers = self._ask_instances(tables, _histories(source, tables))
         else:
             histories: Histories = None
-            if self.contract.history == "arrays" and isinstance(source, Tables):
-                histories = source.history_arrays(at=tables)
+            if isinstance(self.contract.history, int) and isinstance(source, Tables):
+                histories = source.history_arrays(at=tables, length=self.contract.history)
             elif self.contract.history:
                 histories = _histories(source, tables)
             shown = (observations, masks) if self.contract.trusted else (observations.copy(), masks.copy())

@@ -276,7 +276,7 @@ tree._orders, tree._DEALS_PER_CALL = lambda rules: every_order(rules)[::840], 12
 tree.cached_arrays = lambda *arguments: arguments[-1]()
 found = tree.tree_of(Rules(deck=8))
 print([states.keys.tolist() for states in found.seats], [policy.round(9).tolist() for policy in solve(found, 2)])
-print([part.tobytes().hex() for part in found.views(Rules(deck=8), 1, found.seats[1].depths.argsort()[-1:], "arrays")])
+print([part.tobytes().hex() for part in found.views(Rules(deck=8), 1, found.seats[1].depths.argsort()[-1:], 128)])
 """
 
 

@@ -22,7 +22,7 @@ from paths import ROOT
         ),
         ("agents", "Agent AgentError Network load_agent mixture save_agent with_search"),
         ("arena", "compare evaluate exploitability rate review tournament"),
-        ("train", "SelfPlayPPO Settings SingleSeatVecEnv sweep train"),
+        ("train", "DMC NFSP Decisions Rollout SelfPlay SelfPlayPPO Settings SingleSeatVecEnv sweep train"),
     ],
 )
 def test_the_promised_names_are_exported_and_no_others(package, names):

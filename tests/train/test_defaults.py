@@ -9,7 +9,8 @@ import torch
 from paths import ROOT, STORED
 from training import TINY, EachRollout, weights
 
-from chupate.train import Settings, sweep, train
+from chupate.envs import InputError
+from chupate.train import SelfPlayPPO, Settings, sweep, train
 from chupate.train.soap import Soap
 
 SHORT = {"steps": 2000, "tables": 32, "eval_games": 2}
@@ -61,6 +62,24 @@ def test_a_stored_sweep_grows_with_the_defaults_that_it_began_with():
     plan |= {"seeds": [1, 2], "grid": {"width": [8, 12]}}
     assert len(sweep(plan, out="out", workers=1).runs) == 4
     assert recorded("out/width=12/seed-2")["optimizer"] == "adam"
+    for _ in range(2):  # evaluating again opens every run
+        assert {run["games"] for run in sweep(plan | {"games": 10}, out="out", workers=1).runs} == {10}
+
+
+def test_a_runs_own_settings_repeat_it_when_its_width_came_from_elsewhere():
+    train(Settings(**SHORT, network_kwargs={"width": 8}, out="run"))
+    train(Settings.from_toml("run/settings.toml").changed({"out": "again"}))
+    assert weights("run") == weights("again")
+
+
+def test_a_loss_that_is_edited_in_place_never_reads_zeros(monkeypatch):
+    def loss(self, batch):
+        return batch.values.mean() + batch.hands.sum()
+
+    loss.__module__ = SelfPlayPPO.__module__
+    monkeypatch.setattr(SelfPlayPPO, "loss", loss)
+    with pytest.raises(InputError, match="in a subclass"):
+        train(Settings(**SHORT))
 
 
 @pytest.mark.parametrize("changes", [{}, {"players": [2, 3], "opponents": ["heuristic"], "opponent_share": 0.5}])

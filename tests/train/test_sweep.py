@@ -302,3 +302,49 @@ def test_a_dictionary_needs_a_folder_and_names_its_classes_by_their_files():
         sweep({})
     with pytest.raises(InputError, match=r"file\.py:Class"):
         sweep({"variants": {"own": {"algorithm": SelfPlayPPO}}}, "out")
+
+
+def test_a_sweep_of_algorithms_is_written_out_for_a_paper(chupate, refused):
+    plan = """
+    seeds = [1, 2]
+    games = 200
+    baseline = "PPO"
+    settings = { steps = 512, tables = 16, width = 8, eval_games = 10, entropy = 0.1 }
+    grid = { players = [2, 3], learning_rate = [0.001, 0.002] }
+    variants.PPO = { players = 2 }
+    variants.DMC = { algorithm = "dmc", label = "Deep Monte Carlo", learning_rate = 0.002 }
+    """
+    Path("paper.toml").write_text(plan.replace("[1, 2]", "[1]"))
+    assert "A difference is from PPO" in chupate("sweep", "paper.toml").out
+    tables = {
+        name: list(csv.DictReader(Path(f"sweeps/paper/{name}.csv").read_text().splitlines()))
+        for name in ("summary", "runs", "curves")
+    }
+    assert [row["best"] for row in tables["summary"]][:2] == ["PPO, learning_rate=0.001", "PPO, learning_rate=0.002"]
+    assert [row["best"][:3] for row in tables["summary"]][2:] == ["PPO", ""]  # it has no run with three players
+    assert tables["runs"][0]["folder"] == "PPO,learning_rate=0.001/seed-1"
+    recorded = [Path("sweeps/paper", row["folder"], "settings.toml").read_text() for row in tables["runs"]]
+    assert ["entropy = 0.1" in text for text in recorded] == [True, True, False, False]
+    last = tables["curves"][-1]
+    run = list(
+        csv.DictReader(Path("sweeps/paper", tables["runs"][-1]["folder"], "metrics.csv").read_text().splitlines())
+    )
+    assert (last["label"], last["steps"], last["mean"]) == (
+        "Deep Monte Carlo, players=3",
+        "512",
+        run[-1]["eval/win_rate"],
+    )
+    figure = Path("sweeps/paper/curves.pdf").read_bytes()
+    assert b"/MediaBox [ 0 0 237.6 " in figure
+    assert b"/Type3" not in figure
+    assert b"/Subtype /Image" not in figure
+    Path("paper.toml").write_text(plan.replace('baseline = "PPO"', 'baseline = "PO"'))
+    assert "Choose from: PPO, DMC" in refused("sweep", "paper.toml")
+
+
+def test_a_variant_keeps_the_folder_that_an_earlier_version_gave_it(chupate):
+    Path("old.toml").write_text("seeds = [1]\ngames = 10\n[variants.PPO]\nsteps = 100\ntables = 8")
+    assert chupate("sweep", "old.toml").status == 0
+    Path("sweeps/old/PPO").rename("sweeps/old/_-19f8bd")
+    assert chupate("sweep", "old.toml").status == 0
+    assert not Path("sweeps/old/PPO").exists()

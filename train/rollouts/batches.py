@@ -1,7 +1,7 @@
 """What an algorithm is handed: a rollout, and a minibatch of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...envs.core.cards import ACTIONS, CARDS
 from ...envs.core.observation import OBSERVATION_SIZE
-from ...envs.history import HISTORY_SHAPE
+from ...envs.core.replay import ARRAY_COLUMNS
 from ...envs.rules import MAX_PLAYERS
 from ...support.checks import InputError, brief
 
@@ -29,7 +29,7 @@ class Rollout(Generic[Array]):
     hands: Array
     """(8, 48) uint8 flags: every hand, from the seat that acted onwards in the direction of play."""
     histories: Array | None
-    """(128, 4) uint8: the history of the seat to act. Kept for a network that reads it."""
+    """(length, 4) uint8: the history of the seat to act. Kept for a network that reads it."""
     seats: Array
     """The seat that acted."""
     actions: Array
@@ -50,6 +50,8 @@ class Rollout(Generic[Array]):
     advantages: Array
     """Filled in by `SelfPlayPPO.advantages`, as are the returns."""
     returns: Array
+    finished: Any = None
+    """With `whole_games`: the learner's `Decisions` in all the games that ended in this rollout, as tensors."""
 
     @property
     def states(self) -> Array:
@@ -69,9 +71,11 @@ class Rollout(Generic[Array]):
 
     def as_tensors(self) -> "Rollout[Tensor]":
         """The same memory, on the CPU. A field that is assigned in either changes in both."""
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        tensors: Any = {name: None if array is None else torch.as_tensor(array) for name, array in arrays.items()}
-        twin = Rollout(**tensors)
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        tensors = {
+            name: torch.from_numpy(part) if isinstance(part, np.ndarray) else part for name, part in fields.items()
+        }
+        twin: Any = Rollout(**tensors)
         vars(self)["_twin"], vars(twin)["_twin"] = twin, self
         return twin
 
@@ -80,6 +84,9 @@ class Rollout(Generic[Array]):
             return super().__setattr__(name, value)
         old = vars(self)[name]
         if value is old:
+            return
+        if name == "finished":
+            vars(self)[name] = vars(vars(self).get("_twin", self))[name] = value
             return
         if old is None or getattr(value, "shape", None) != old.shape:
             wanted = "stay None, as the network reads none" if old is None else f"keep the shape {tuple(old.shape)}"
@@ -104,14 +111,14 @@ def checked_rewards(rewards: Tensor, rollout: Rollout[Tensor]) -> Tensor:
     return rewards.detach().cpu()
 
 
-def checked_loss(loss: Tensor, algorithm: type) -> Tensor:
+def checked_loss(loss: Tensor, subject: str) -> Tensor:
     if not isinstance(loss, Tensor) or loss.numel() != 1 or not loss.requires_grad:
         got = f"a tensor of shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else brief(loss)
-        raise InputError(f"{algorithm.__name__}.loss must return one number with a gradient, and not {got}.")
+        raise InputError(f"{subject} one number with a gradient, and not {got}.")
     return loss
 
 
-def empty_rollout(steps: int, tables: int, players: int, with_histories: bool) -> Rollout[np.ndarray]:
+def empty_rollout(steps: int, tables: int, players: int, history_length: int | None) -> Rollout[np.ndarray]:
     def zeros(kind: type, *shape: int) -> np.ndarray:
         return np.zeros((steps, tables, *shape), kind)
 
@@ -119,7 +126,7 @@ def empty_rollout(steps: int, tables: int, players: int, with_histories: bool) -
         observations=zeros(np.uint8, OBSERVATION_SIZE),
         action_masks=zeros(bool, ACTIONS),
         hands=zeros(np.uint8, MAX_PLAYERS, CARDS),
-        histories=zeros(np.uint8, *HISTORY_SHAPE) if with_histories else None,
+        histories=zeros(np.uint8, history_length, ARRAY_COLUMNS) if history_length else None,
         rewards=zeros(np.float32, players),
         **{name: zeros(np.int64) for name in ("seats", "actions", "winners")},
         **{name: zeros(bool) for name in ("is_learner", "dones", "trainable")},
@@ -154,7 +161,7 @@ class Minibatch:
     returns: Tensor
     """The value's targets."""
     histories: Tensor | None
-    """(128, 4) uint8. Kept for a network that reads them."""
+    """(length, 4) uint8. Kept for a network that reads them."""
     _take: Callable[[str], Tensor]
     """These rows of a field of the rollout. The large ones are gathered only if they are read."""
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from ...agents.base import Agent
 from ...agents.networks.running import infer
@@ -15,6 +16,7 @@ from ...support.seeds import seed_from
 from ..settings import Settings, Stream
 from .batches import Rollout
 from .feature_cache import FeatureCache
+from .whole_games import Decisions, UnfinishedGames
 
 LEARNER = -1
 
@@ -22,7 +24,7 @@ LEARNER = -1
 STEPS_PER_SEED = 512
 
 
-class Decisions(NamedTuple):
+class Seen(NamedTuple):
     """What the learner is shown at one step: a row for each table where it is to act."""
 
     observations: np.ndarray
@@ -34,8 +36,11 @@ class Decisions(NamedTuple):
 class RolloutWorker:
     """Some tables, which fill the columns `columns` of each rollout."""
 
-    def __init__(self, settings: Settings, index: int, columns: slice) -> None:
+    def __init__(
+        self, settings: Settings, index: int, columns: slice, history_length: int | None, whole_games: bool
+    ) -> None:
         self._settings, self.index, self.columns = settings, index, columns
+        self._history_length, self._whole_games = history_length, whole_games
         self._count, random = columns.stop - columns.start, self._stream(Stream.SEATING, 0)
         self._rules = settings.mix(self._count, random)
         self._seating = _seating(settings, self._rules, random)
@@ -49,21 +54,24 @@ class RolloutWorker:
     def restore(self, reseeds: int, actions: Sequence[np.ndarray] | np.ndarray) -> None:
         """Deal the tables from the worker's seed number `reseeds`, and play these actions."""
         seed = seed_from(self._stream(Stream.DEALS, reseeds))
+        self.unfinished = UnfinishedGames(self._seating.shape, self._stream(Stream.GAME_NOISE, reseeds))
         self._tables = Tables(self._rules, self._count, seed, self._settings.reward)
         self.reseeds, self.batch = reseeds, self._tables.reset()
         self._since_seeding: list[np.ndarray] = []
         self._game_returns, self._game_lengths = np.zeros(self._count), np.zeros(self._count, int)
-        for step in actions:
+        for count, step in enumerate(actions, 1):
             self._advance(step)
+            if self._whole_games and (count % 32 == 0 or count == len(actions)):
+                self.unfinished.take_finished()  # they have been learned from
 
     def actions_since_seeding(self) -> np.ndarray:
         return np.array(self._since_seeding, np.int8).reshape(-1, self._count)
 
-    def start(self, buffer: Rollout[np.ndarray], opponents: Sequence[Agent], rollout: int, is_lean: bool) -> None:
-        """Get ready to fill `buffer`. If it `is_lean`, the features stand in for its observations and hands."""
+    def start(self, buffer: Rollout[np.ndarray], opponents: Sequence[Agent], rollout: int) -> None:
+        """Get ready to fill `buffer`."""
         if len(self._since_seeding) >= STEPS_PER_SEED:
             self.restore(self.reseeds + 1, [])
-        self._buffer, self._is_lean, self.random = buffer, is_lean, self._stream(Stream.CHOICES, rollout)
+        self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
         # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
         self._named = self._named or [SeatedAgent(agent) for agent in opponents[: len(self._settings.named_opponents)]]
         seated = [*self._named, *map(SeatedAgent, opponents[len(self._named) :])]
@@ -79,7 +87,7 @@ class RolloutWorker:
         if keeps_features:
             self.cache.start(network)
 
-    def steps(self) -> Iterator[Decisions]:
+    def steps(self) -> Iterator[Seen]:
         """Go through the rollout. Answer each item with `step`."""
         buffer = self._buffer
         for step in range(len(buffer.seats)):
@@ -94,16 +102,28 @@ class RolloutWorker:
             buffer.is_learner[here] = mine = movers == LEARNER
             rows = self._learner_rows = slice(None) if mine.all() else mine
             states = histories = None
-            if not self._is_lean:
+            if buffer.observations is not None:
                 buffer.observations[here], states = observations, self._tables.state()
                 buffer.hands[here] = states[:, OBSERVATION_SIZE:].reshape(-1, *buffer.hands.shape[2:])
             if buffer.histories is not None:
-                buffer.histories[here] = histories = self._tables.history_arrays()
+                buffer.histories[here] = histories = self._tables.history_arrays(length=buffer.histories.shape[2])
             optional = (None if array is None else array[rows] for array in (states, histories))
-            yield Decisions(observations[rows], masks[rows], *optional)
+            yield Seen(observations[rows], masks[rows], *optional)
         self._mark_trainable()
 
-    def infer(self, seen: Decisions) -> tuple[np.ndarray, np.ndarray]:
+    def decisions(self) -> Decisions:
+        """A copy of what the learner sees at the tables where it is to act, for a user's code."""
+        observations, masks, seats = self.batch[:3]
+        at = np.flatnonzero(self._seating[np.arange(self._count), seats] == LEARNER)
+        arrays = {"observations": observations[at], "action_masks": masks[at], "seats": seats[at].astype(np.int64)}
+        arrays["tables"] = self.columns.start + at
+        if self._history_length:
+            arrays["histories"] = self._tables.history_arrays(at=at, length=self._history_length)
+        if self._whole_games:
+            arrays["game_noise"] = self.unfinished.noise[at, seats[at]]
+        return Decisions(**{name: torch.from_numpy(array) for name, array in arrays.items()})
+
+    def infer(self, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
         """The network's logits and values for this step's decisions."""
         inputs = seen.observations, seen.action_masks, seen.histories
         if not self.cache.capacity:
@@ -111,7 +131,7 @@ class RolloutWorker:
         self.cache_index[self._here][self._learner_rows] = self.cache.count + np.arange(len(seen.action_masks))
         return self.cache.forward_and_keep(*inputs)
 
-    def step(self, actions: np.ndarray, log_probs: np.ndarray, values: np.ndarray) -> None:
+    def step(self, actions: np.ndarray, log_probs: np.ndarray | float = 0, values: np.ndarray | float = 0) -> None:
         """Store the learner's answers, and move every table on."""
         buffer, here, rows = self._buffer, self._here, self._learner_rows
         buffer.log_probs[here] = buffer.values[here] = 0
@@ -123,7 +143,10 @@ class RolloutWorker:
             finish_games(self._named, self._tables, np.flatnonzero(dones), self._seating[dones])
 
     def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        seen = self.decisions() if self._whole_games else None
         self.batch = self._tables.step(actions)
+        if seen is not None:
+            self.unfinished.add(seen, seen.tables.numpy() - self.columns.start, actions, self.batch)
         self._since_seeding.append(actions.astype(np.int8))
         self._game_returns += self.batch.rewards[:, self._settings.learner_seat]
         self._game_lengths += 1

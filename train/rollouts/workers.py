@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from ...agents.base import Agent
 from ...agents.networks.running import is_stateless, run_network
 from ...envs.core.cards import ACTIONS
+from ...support.checks import InputError
 from ...support.system import torch_threads
 from ..distributed.ranks import Ranks
 from ..settings import Settings
@@ -28,7 +29,8 @@ class BuiltIn(NamedTuple):
     """Which parts of a run are our own code. A user's is never called from two threads at once: it may keep state."""
 
     network: bool
-    opponents: bool
+    players: bool
+    """The opponents, and what chooses the learner's actions."""
     loss: bool
     everything: bool
     """Nothing else can read or edit the rollout, so it need not hold the observations and the hands."""
@@ -37,13 +39,14 @@ class BuiltIn(NamedTuple):
 class Workers:
     """Each worker has fixed tables and seeds, so the number of threads or processes does not change the weights."""
 
-    def __init__(self, settings: Settings, with_histories: bool, ranks: Ranks) -> None:
+    def __init__(self, settings: Settings, history_length: int | None, whole_games: bool, ranks: Ranks) -> None:
         self.ranks, self.tables, self._workers = ranks, 0, list[RolloutWorker]()
         parts = np.array_split(np.arange(settings.tables), settings.workers)
         for index in np.split(np.arange(settings.workers), ranks.count)[ranks.index].tolist():
-            self._workers.append(RolloutWorker(settings, index, slice(self.tables, self.tables + len(parts[index]))))
-            self.tables += len(parts[index])
-        self._layout = self.tables, max(settings.players), with_histories
+            columns = slice(self.tables, self.tables + len(parts[index]))
+            self._workers.append(RolloutWorker(settings, index, columns, history_length, whole_games))
+            self.tables = columns.stop
+        self._layout = self.tables, max(settings.players), history_length
         self.buffer = empty_rollout(0, *self._layout)
 
     def __iter__(self) -> Iterator[RolloutWorker]:
@@ -71,10 +74,12 @@ class Workers:
         # The network is looked at again, since a callback may have replaced a layer.
         keeps_features = self._built_in.network and is_stateless(network) and self.buffer.seats.size <= MAX_CACHED
         is_lean = keeps_features and self._built_in.everything
+        if is_lean:  # so that code which is added to ppo.py itself never reads zeros
+            vars(self.buffer).update(observations=None, hands=None)
         for worker in self:
-            worker.start(self.buffer, opponents, rollout, is_lean)
+            worker.start(self.buffer, opponents, rollout)
             worker.use(network, keeps_features)
-        list(self._map(self._built_in.opponents)(play, self))
+        list(self._map(self._built_in.players)(play, self))
         may_go_stale = keeps_features and not is_lean
         self._as_collected = inputs_checksum(self.buffer) if may_go_stale else None, self.buffer.is_learner.copy()
 
@@ -135,7 +140,8 @@ class Workers:
         steps, tables = np.divmod(rows, self.tables)
 
         def take(field: str) -> Tensor:
-            array = getattr(buffer, field)
+            if (array := getattr(buffer, field)) is None:
+                raise InputError(f"Plain PPO keeps no {field}. Put code that reads them in a subclass of SelfPlayPPO.")
             return torch.from_numpy(array.reshape(-1, *array.shape[2:]).take(rows, 0)).to(device)
 
         masks, actions = take("action_masks"), take("actions")

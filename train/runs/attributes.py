@@ -51,6 +51,7 @@ class Attributes:
         self._model = model
         self._made: set[str] = set()
         self._constants: dict[str, bytes | None] = {}
+        self._copies: Tensors = {}
         self._is_noting = False
 
     def note(self, values: Mapping[str, object]) -> None:
@@ -71,7 +72,10 @@ class Attributes:
             return self._outline(part, path + name, tensors, within | {id(value)})
 
         if isinstance(value, Tensor):
-            tensors[path] = value.detach().to("cpu", copy=True)
+            last = self._copies.get(path)  # used again, since new memory for a replay buffer costs far more than a copy
+            if last is None or (last.shape, last.dtype) != (value.shape, value.dtype):
+                last = self._copies[path] = torch.empty_like(value, device="cpu", requires_grad=False)
+            tensors[path] = last.copy_(value.detach())
             return "tensor", str(value.device)
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
             tensors[path] = torch.from_numpy(np.array(value))

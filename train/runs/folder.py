@@ -13,8 +13,18 @@ from pydantic import BaseModel, ValidationError
 from ...agents.base import OwnNetwork
 from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
-from ...support.files import LOCK, check_version, expand_home, locked, parse_json, read_text, unused_folder, write_file
-from ..settings import Settings
+from ...support.files import (
+    LOCK,
+    check_version,
+    expand_home,
+    locked,
+    parse_json,
+    read_text,
+    read_toml,
+    unused_folder,
+    write_file,
+)
+from ..settings import FORMAT_VERSION, Settings
 from .inputs import Inputs, OwnAlgorithm, source_files
 from .migrations import upgraded_metrics
 
@@ -126,11 +136,15 @@ class RunFolder:
             f"{reasons[0]} Put it back as it was, or start a new run with `chupate train --init {quoted(self.path)}`."
         )
 
-    def begin(self, settings: Settings, inputs: Inputs, classes: dict[str, str], derived: list[str]) -> None:
+    def begin(
+        self, settings: Settings, inputs: Inputs, classes: dict[str, str], derived: list[str], unused: set[str]
+    ) -> None:
         """Write down what the run is. `classes` names any of the user's. The caller holds the lock."""
         for leftover in self.path.rglob(_PARTIAL):
             leftover.unlink()
-        write_file(self.settings, settings.as_toml(classes))
+        # A resumed run keeps its version, by which a sweep knows the defaults that it began with.
+        version = (read_toml(self.settings) if self.settings.exists() else {}).get("format_version", FORMAT_VERSION)
+        write_file(self.settings, settings.as_toml(classes, unused, version))
         for name, content in source_files([*inputs.networks, inputs.algorithm]):
             copy = self.path / CODE / name
             if copy.exists() and copy.read_bytes() != content:  # it has been edited since: keep both

@@ -6,15 +6,15 @@ import linecache
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ...agents.base import OwnNetwork
-from ...agents.loading import AgentSource, read_agent
+from ...agents.loading import AgentSource, own_class, read_agent
 from ...arena.runner.identity import input_hashes
-from ...support.checks import InputError, quoted
+from ...support.checks import InputError, one_of, quoted
 from ...support.user_code.arguments import parameters_of, with_defaults
 from ...support.user_code.references import UserCode
-from ..settings import Settings
+from ..settings import ALGORITHMS, Settings
 
 Reader = Callable[[str], AgentSource]
 OwnAlgorithm = type | UserCode | None
@@ -22,6 +22,13 @@ OwnAlgorithm = type | UserCode | None
 POSITIONAL = {"algorithm_kwargs": 2, "network_kwargs": 0}
 """The parameters that the trainer fills itself: an algorithm gets the settings and the network."""
 _LIBRARIES = ("chupate", "torch", "stable_baselines3", "sb3_contrib", "abc", "builtins", "typing")
+
+
+def read_algorithm(given: Any) -> OwnAlgorithm:
+    """From a built-in name, `file.py:Class` or a class."""
+    if isinstance(given, str) and ":" not in given and not given.endswith(".py"):
+        given = ALGORITHMS[one_of("algorithm", given.lower(), ALGORITHMS)]
+    return own_class("--algorithm", given)
 
 
 def reader(networks: Sequence[OwnNetwork], folder: Path = Path()) -> Reader:
@@ -77,7 +84,7 @@ class Inputs:
     @property
     def flags(self) -> str:
         """The user's classes as a command line names them, after a space."""
-        return "".join(f" {flag} {quoted(code)}" for flag, code in self._code)
+        return "".join(f" {flag} {quoted(code)}" for flag, code in self._code if str(code) not in ALGORITHMS.values())
 
 
 def with_class_defaults(

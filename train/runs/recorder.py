@@ -30,6 +30,7 @@ EVALUATION_GAP = (250_000, 4_000_000)  # decisions: a tenth of the run so far, w
 SHORT_RUN_GAP = 50_000  # a run of few steps lowers the first bound to a quarter of itself, but not below this
 EVERY_UPDATE_UP_TO = 1000  # after that, 500 are kept for each doubling of the run
 SAVE_SECONDS = 10
+LARGE_STATE, BYTES_A_SECOND = 20e6, 4e6  # one with a replay buffer is saved only as often as this rate allows
 RECENT_SNAPSHOTS = 16
 SLOW_GAP, SLOW_GROWTH = 1_000_000, 4  # on 10 cards exploitability takes seconds, so its points are spread out
 
@@ -50,7 +51,7 @@ class Recorder:
         self._updates_written = len(saver.updates)
         self._rollouts = model.rollouts
         self._snapshot_at = max((at for at, _ in snapshots(folder.path) if at <= model.num_timesteps), default=0)
-        self._saved_at = -float("inf")
+        self._saved_at, self._state_bytes = -float("inf"), 0
         self._ticked_at: float | None = None
         self._has_new_row = False
 
@@ -66,7 +67,12 @@ class Recorder:
         self._has_new_row |= model.progress >= 1 and bool(rows) and rows[-1]["steps"] < steps
         if self._has_new_row:
             self._evaluate()
-        return self._has_new_row or time.monotonic() - self._saved_at > SAVE_SECONDS
+        waited = time.monotonic() - self._saved_at
+        if self._state_bytes < max(LARGE_STATE, waited * BYTES_A_SECOND):
+            return self._has_new_row or waited > SAVE_SECONDS
+        if self._has_new_row:
+            self._report()
+        return False
 
     def draw_snapshot(self) -> FileCopy | None:
         """One of the latest, if there is any, to play against in the next rollout."""
@@ -87,9 +93,13 @@ class Recorder:
 
     def save(self, states: list[ProcessState]) -> None:
         self._saver.save(self._folder, states)
+        self._report()  # after saving, so that a resumed run does not draw a point twice
+        self._saved_at, self._state_bytes = time.monotonic(), self._folder.state.stat().st_size
+
+    def _report(self) -> None:
         self._write_tables()
-        self._write_events()  # after saving, so that a resumed run never draws a point twice
-        self._saved_at, self._has_new_row = time.monotonic(), False
+        self._write_events()
+        self._has_new_row = False
 
     def finish(self) -> None:
         model, rows = self._model, self._saver.rows
@@ -177,15 +187,16 @@ class Recorder:
         rules = settings.first_rules()
         columns = ("steps", "eval/win_rate", "eval/ci95_low", "eval/ci95_high")
         curve = Curve(*([row[column] for row in rows] for column in columns))
-        label = f"{settings.eval_games:,} games a point, with the 95% interval"
-        title = f"Learning curve, {rules.players} players"
+        title = f"{rules.players} players, {settings.eval_games:,} games a point, 95% interval"
         exact = {
             way: Curve(*([row[column] for row in measured] for column in ("steps", *[f"eval/{name}"] * 3)))
             for name, way in EXPLOITABILITIES.items()
             if (measured := [row for row in rows if f"eval/{name}" in row])
         }
         with self._optional(self._folder.curve.name):
-            plot_curves({label: curve}, [1 / rules.players], title, self._folder.curve, exact, settings.eval_opponent)
+            plot_curves(
+                {"win rate": curve}, [1 / rules.players], title, self._folder.curve, exact, settings.eval_opponent
+            )
 
     def close(self) -> None:
         with self._optional("TensorBoard's events"):

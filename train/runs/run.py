@@ -35,7 +35,8 @@ class Run:
             return self.opponents
         file = model.workers.ranks.broadcast("a snapshot", lambda: self._recorder and self._recorder.draw_snapshot())
         network = self._saver.load_network(file).to(model.device) if file else model.agent_network()
-        return [*self.opponents, NetworkAgent("snapshot", network, greedy=False)]
+        greedy = model.settings.greedy and not hasattr(model, "advantages")  # only PPO's logits are surely a policy
+        return [*self.opponents, NetworkAgent("snapshot", network, greedy=greedy)]
 
     def after_update(self) -> None:
         """Check the weights. Then evaluate and save, if those are due."""

@@ -15,7 +15,7 @@ from ...agents.base import NetworkClass
 from ...agents.loading import read_agent
 from ...agents.networks import ARCHITECTURES, MemoryNetwork, Network, checkpoint
 from ...agents.networks.checkpoint import as_class, network_class, new_network, stated_arguments, unpack_tensors
-from ...agents.networks.running import has_batch_norm, unwrapped
+from ...agents.networks.running import has_batch_norm, has_critic, unwrapped
 from ...support.checks import InputError, brief
 from ...support.files import FileCopy
 from ...support.user_code.arguments import parameters_of
@@ -75,7 +75,7 @@ def _fresh_network(settings: Settings, inputs: Inputs, own: list[NetworkClass]) 
         arguments = ({"width": settings.width} if gets_width else {}) | settings.network_kwargs
         network, architecture = new_network(kind, arguments)
         reason = "network_kwargs has its own" if "width" in arguments else f"{type(network).__name__} takes no width"
-    if width not in (None, TUNED["width"][1], arguments.get("width")):  # a stored settings file states that default
+    if width not in (None, *TUNED["width"], arguments.get("width")):  # a stored settings file states its default
         raise InputError(f"width={width} has no effect: {reason}. Leave it out.")
     return Learner(network, kind, architecture)
 
@@ -86,6 +86,10 @@ def require_trainable(model: SB3Model, learner: Learner, saver: Saver) -> None:
         raise InputError("Autocast around train() would reach the optimiser too. Put it inside the network's forward.")
     if has_batch_norm(model.network) and model.batch_size < 2 * model.settings.workers:
         raise InputError(f"batch_size={model.batch_size} is too small: BatchNorm needs two rows for each worker.")
+    if not hasattr(model, "advantages") and (
+        has_critic(model.network) or hasattr(model.network, "auxiliary_loss_terms")
+    ):
+        raise InputError("This network has a critic or an auxiliary loss, as memory-1 does, and only PPO trains those.")
     agent = model.agent_network()
     if agent is not model.network and type(unwrapped(agent)) is not type(unwrapped(learner.network)):
         raise InputError(f"agent_network() must return a module of the trained class, not {type(agent).__name__}.")

@@ -21,7 +21,7 @@ from ...support.files import FileCopy, write_file
 from ..sb3.assignments import SCHEDULE
 from ..sb3.base import SB3Model
 from ..sb3.callbacks import Callbacks
-from ..settings import Settings
+from ..settings import ALGORITHMS, Settings
 from .attributes import Attributes, Outline
 from .folder import Rows, RunFolder
 from .generators import generator_states, set_generator_states
@@ -129,7 +129,7 @@ def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> 
             "On resuming, minutes or steps is the new total, so give a larger one."
         )
     if (name := saved.facts.algorithm) != algorithm:
-        how = f"with --algorithm FILE.py:{name}" if name else "without --algorithm"
+        how = f"with --algorithm FILE.py:{name}" if name and name not in ALGORITHMS else "without --algorithm"
         raise InputError(f"This run trains {name or 'SelfPlayPPO'}. Resume it {how}. {saved.way_out}")
     return saved
 

@@ -36,6 +36,10 @@ def checked_assignment(model: Any, name: str, value: Any) -> Any:
     old = getattr(model, name, None)
     if name in _FIXED and value is not old:
         raise InputError(f"{name} cannot be changed once a run has started. These can: {', '.join(ASSIGNABLE)}.")
+    if name == "whole_games":
+        raise InputError("Set whole_games in the class's body, since the tables are dealt before __init__ goes on.")
+    if name in ASSIGNABLE and model.start_time and not hasattr(model, name):
+        raise InputError(f"model.{name} would change nothing: {type(model).__name__} has no such attribute.")
     if name in ("rollouts", "seconds", "assigned") and not isinstance(value, type(old) | int):
         raise InputError(f"The trainer uses self.{name} itself. Give your attribute another name.")
     if name == "settings" and value.changed({"steps": 1}) != model.settings.changed({"steps": 1}):

@@ -7,7 +7,7 @@ import math
 import numbers
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from pydantic import JsonValue
@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ...agents.base import Agent
-from ...agents.networks.running import has_critic, is_stateless, reads_history
+from ...agents.networks.running import has_critic, history_length, is_stateless
 from ...support.checks import InputError
 from ...support.system import thread_count
 from ..distributed.ranks import CURRENT_RANKS, Ranks
@@ -30,21 +30,35 @@ from .assignments import ASSIGNABLE, SCHEDULE, checked_assignment, class_body_as
 from .policy import NetworkPolicy
 from .vec_env import SingleSeatVecEnv
 
-_OUR_MODULES = ("chupate.train.", "stable_baselines3.", "sb3_contrib.")
+_OUR_MODULES = (
+    "chupate.train.ppo",
+    "chupate.train.self_play",
+    "chupate.train.sb3.",
+    "stable_baselines3.",
+    "sb3_contrib.",
+)
 
 
 class SB3Model(BaseAlgorithm):
     """What `SelfPlay` holds, apart from its loop."""
 
+    whole_games = False
+    """Whether to keep each decision until its game ends, for `rollout.finished`."""
+    uses: tuple[str, ...] = ()
+    """Those of PPO's own settings that this algorithm reads too, such as "gamma". The others are refused."""
+    defaults: ClassVar[dict[str, object]] = {}
+    """Its own defaults for some settings."""
     policy: NetworkPolicy
     predict, dump_logs = MaskablePPO.predict, MaskablePPO.dump_logs
 
     def __init__(self, settings: Settings, network: nn.Module) -> None:
         self.settings, self.value_unit = settings, settings.value_unit  # SB3's zips hold the unit, and no settings
-        self.workers = Workers(settings, reads_history(network), CURRENT_RANKS.get(Ranks()))
+        self.workers = Workers(
+            settings, length := history_length(network), self.whole_games, CURRENT_RANKS.get(Ranks())
+        )
         # It tells callbacks the spaces and the number of tables, and is never stepped: the workers play.
         placeholder = SingleSeatVecEnv(
-            self.workers.tables, reward=settings.reward, history=reads_history(network), **vars(settings.first_rules())
+            self.workers.tables, reward=settings.reward, history=bool(length), **vars(settings.first_rules())
         )
         super().__init__(
             NetworkPolicy,
@@ -140,11 +154,12 @@ class SB3Model(BaseAlgorithm):
         modules = {name: str(getattr(getattr(self, name), "__module__", "")) for name in hooks}
         overridden = {name for name, module in modules.items() if not module.startswith(_OUR_MODULES)}
         is_ours = is_stateless(self.network)
+        opponents_are_ours = all(agent.contract.thread_safe for agent in opponents)
         built_in = BuiltIn(
             network=is_ours,
-            opponents=is_stateless(self.agent_network()) and all(agent.contract.thread_safe for agent in opponents),
+            players="act" not in overridden and is_stateless(self.agent_network()) and opponents_are_ours,
             loss=not overridden & {"loss", "log"},
-            everything=is_ours and not (overridden or has_callbacks or reads_history(self.network)),
+            everything=is_ours and not (overridden or has_callbacks or history_length(self.network)),
         )
         with self.workers.running(self.threads, built_in), self.workers.ranks.averaging_every_step():
             yield

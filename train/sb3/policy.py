@@ -16,7 +16,6 @@ from torch.optim.optimizer import StateDict
 from ...agents.networks.agent import NetworkAgent
 from ...agents.networks.running import run_network
 from ...envs.core.cards import ACTIONS
-from ...envs.history import HISTORY_SHAPE
 from ...support.checks import InputError
 from ..soap import Soap
 
@@ -107,7 +106,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         self.set_training_mode(False)
         self._agent.greedy = deterministic
         observation, histories = _split_observation(observation)
-        histories = None if histories is None else np.reshape(histories, (-1, *HISTORY_SHAPE))
+        histories = None if histories is None else np.reshape(histories, (-1, *np.shape(histories)[-2:]))
         actions = self._agent.act_batch(np.atleast_2d(observation), np.atleast_2d(action_masks), histories)
         return actions.reshape(np.shape(observation)[:-1]), None
 

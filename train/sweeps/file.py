@@ -7,7 +7,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -17,14 +17,14 @@ from pydantic import Field
 
 from ...arena.evaluation import MAX_GAMES
 from ...envs.rules import SMALL_DECKS
-from ...support.checks import InputError, brief, count, errors_at, suggest
+from ...support.checks import InputError, brief, count, errors_at, one_of, suggest
 from ...support.files import check_version, expand_home, read_toml
 from ...support.seeds import MAX_SEED
 from ...support.user_code.arguments import parameters_of, takes
 from ...support.user_code.references import UserCode, read_class
 from ...support.validation import Count, Model, checked_by
-from ..runs.inputs import POSITIONAL, with_class_defaults
-from ..settings import Name, Settings
+from ..runs.inputs import POSITIONAL, OwnAlgorithm, read_algorithm, with_class_defaults
+from ..settings import Name, Settings, unused_by
 
 FORMAT_VERSION = 1
 MAX_RUNS = 10_000
@@ -84,6 +84,7 @@ class SweepFile(Model):
     format_version: int = FORMAT_VERSION
     seeds: Annotated[list[int], checked_by(_seeds)] = Field([1, 2, 3])
     metric: Literal["win_rate", "exploitability"] = "win_rate"
+    baseline: Name | None = None
     opponent: Name = "heuristic"
     games: Count = Field(40_000, ge=1, le=MAX_GAMES)
     eval_seed: Count = Field(0, ge=0, le=MAX_SEED)
@@ -99,25 +100,29 @@ class Variant:
     name: str
     settings: Table
     networks: tuple[UserCode, ...]
-    algorithm: UserCode | None
+    algorithm: OwnAlgorithm
+    label: str
+    """What a figure calls it."""
 
     @functools.cached_property
     def classes(self) -> dict[str, Callable[..., object]]:
         """By the setting that holds its arguments. The built-in ones would import torch, so they have stand-ins."""
         return {
             "network_kwargs": self.networks[0].load() if self.networks else _default_network,
-            "algorithm_kwargs": self.algorithm.load() if self.algorithm else _default_algorithm,
+            "algorithm_kwargs": self.algorithm.load() if isinstance(self.algorithm, UserCode) else _default_algorithm,
         }
 
     def completed(self, settings: Settings) -> Settings:
         """Settings as its run would record them. An argument that its classes do not take is refused."""
-        return with_class_defaults(settings.for_network(bool(self.networks)), *self.classes.values())
+        settings = settings.for_network(bool(self.networks)).for_algorithm(self.classes["algorithm_kwargs"])
+        return with_class_defaults(settings, *self.classes.values())
 
     def follows(self, name: str) -> bool:
         """Whether a shared or swept entry applies: not if the variant sets it, or its class lacks that argument."""
         setting, _, key = _plain(name).partition(".")
         is_taken = not key or setting not in POSITIONAL or takes(self.classes[setting], key, POSITIONAL[setting])
         is_taken &= name != "width" or "width" in parameters_of(self.classes["network_kwargs"])
+        is_taken &= setting not in unused_by(self.classes["algorithm_kwargs"])
         synonyms = _BUDGET if name in _BUDGET else {_plain(name)}
         return is_taken and synonyms.isdisjoint(map(_plain, self.settings))
 
@@ -133,6 +138,13 @@ class Point(NamedTuple):
     settings: Settings
     cells: Table
     """The variant's name and the values of the grid, as cells of a CSV file."""
+    grid_values: list[str]
+    """Those that apply to it, as in "entropy=0.05"."""
+
+    @property
+    def legend(self) -> str:
+        values = (re.sub(r"^\w+_kwargs\.", "", value) for value in self.grid_values)
+        return ", ".join(filter(None, [self.variant.label, *values])) or "Mean"
 
 
 class Sweep(NamedTuple):
@@ -145,7 +157,7 @@ class Sweep(NamedTuple):
 def read_sweep(study: object, networks: Sequence[str] = (), algorithm: str | None = None) -> Sweep:
     """From a file or a dictionary. The classes are for the variants that name none. All are loaded, to be checked."""
     own_networks = tuple(read_class("--network", name) for name in networks)
-    own_algorithm = None if algorithm is None else read_class("--algorithm", algorithm)
+    own_algorithm = read_algorithm(algorithm)
     if isinstance(study, Mapping):
         return _parsed(None, dict(study), own_networks, own_algorithm)
     if not isinstance(study, str | os.PathLike):
@@ -157,14 +169,21 @@ def read_sweep(study: object, networks: Sequence[str] = (), algorithm: str | Non
         return _parsed(path, written, own_networks, own_algorithm)
 
 
-def folder_name(label: str) -> str:
-    """A label as a name that every file system takes. A hash tells apart the labels that had to be changed."""
+def point_folder(out: Path, label: str, labels: Iterable[str]) -> Path:
+    """A name that a person can read, unless the folder has an older one, or another label differs only in case."""
+    older, readable = (out / _folder_name(label, letters) for letters in ("a-z0-9_", r"\w"))
+    clashes = not readable.exists() and sum(other.lower() == label.lower() for other in labels) > 1
+    return older if older.exists() or clashes else readable
+
+
+def _folder_name(label: str, letters: str) -> str:
+    """A name that every file system takes. A hash tells apart the labels that had to be changed."""
     name = label.replace(", ", ",")
-    safe = re.sub(r"[^a-z0-9=,._-]+", "_", name)[:100].rstrip(".")
+    safe = re.sub(f"[^{letters}=,.-]+", "_", name).encode()[:100].decode(errors="ignore").rstrip(".")
     return name if safe == name else f"{safe}-{hashlib.sha256(label.encode()).hexdigest()[:6]}"
 
 
-def _parsed(path: Path | None, written: Table, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> Sweep:
+def _parsed(path: Path | None, written: Table, networks: tuple[UserCode, ...], algorithm: OwnAlgorithm) -> Sweep:
     written = {_plain(key): value for key, value in written.items()}
     for key in written.keys() & {*Settings.model_fields, *_CLASSES} - _SET_BY_THE_SWEEP.keys():
         raise InputError(f"{key} is a setting, so it belongs under [settings], [grid] or a variant.")
@@ -175,30 +194,35 @@ def _parsed(path: Path | None, written: Table, networks: tuple[UserCode, ...], a
         if _plain(name) in map(_plain, file.settings):
             raise InputError(f"{name} is under both [settings] and [grid]. Keep one.")
     shared = {name: value for name, value in file.settings.items() if name not in _CLASSES}
-    points = _points(_variants(file, networks, algorithm), shared, file.grid, len(file.seeds))
+    variants = _variants(file, networks, algorithm)
+    points = _points(variants, shared, file.grid, len(file.seeds))
+    if file.baseline:
+        one_of("baseline", file.baseline, dict.fromkeys(word for one in variants for word in (one.name, one.label)))
     decks = {point.settings.first_rules().deck for point in points.values()}
     if file.metric == "exploitability" and decks - SMALL_DECKS.keys():
         raise InputError("Exploitability is measured only on the small decks. Set deck = 8 or deck = 10.")
     return Sweep(path, file, points)
 
 
-def _variants(file: SweepFile, networks: tuple[UserCode, ...], algorithm: UserCode | None) -> list[Variant]:
+def _variants(file: SweepFile, networks: tuple[UserCode, ...], algorithm: OwnAlgorithm) -> list[Variant]:
     variants = []
     for name, table in (file.variants or {"": {}}).items():
         own = {option: file.settings[option] for option in _CLASSES if option in file.settings} | table
         code = {option: _code(option, own.pop(option)) for option in _CLASSES if option in own}
         own_networks = (code["network"], *networks[1:]) if "network" in code else networks
-        variants.append(Variant(name, own, own_networks, code.get("algorithm", algorithm)))
+        if not isinstance(label := own.pop("label", name), str):
+            raise InputError(f"label={brief(label)} must be text.")
+        variants.append(Variant(name, own, own_networks, code.get("algorithm", algorithm), label))
     for flag, given in (("--network", networks and networks[0]), ("--algorithm", algorithm)):
         if given and not any(given in (*variant.networks, variant.algorithm) for variant in variants):
             raise InputError(f"{flag} {given} has no effect, since the sweep names its own for every run.")
     return variants
 
 
-def _code(option: str, reference: object) -> UserCode:
+def _code(option: str, reference: object) -> Any:
     if not isinstance(reference, str):
         raise InputError(f"{option}={brief(reference)} must be text, as in 'file.py:Class': other processes load it.")
-    return read_class(option, reference)
+    return read_class(option, reference) if option == "network" else read_algorithm(reference)
 
 
 def _points(variants: list[Variant], shared: Table, grid: Table, seeds: int) -> dict[str, Point]:
@@ -223,7 +247,9 @@ def _points(variants: list[Variant], shared: Table, grid: Table, seeds: int) -> 
                 raise InputError(f"{label} is listed twice, or under two names. The same run would be counted twice.")
             seen.add(key)
             cells = {"variant": variant.name} if variant.name else {}
-            points[label] = Point(variant, settings, cells | {_plain(name): _cell(settings, name) for name in grid})
+            points[label] = Point(
+                variant, settings, cells | {_plain(name): _cell(settings, name) for name in grid}, words[1:]
+            )
     return points
 
 

@@ -20,8 +20,8 @@ from ..runs.folder import InputsRecord, Rows, RunFolder
 from ..runs.inputs import Inputs, reader
 from ..runs.migrations import is_of_version_1, with_defaults_of_version_1
 from ..settings import Settings
-from .file import Sweep, Variant, folder_name, read_sweep
-from .summary import EXACT, Row, draw_curves, summarise
+from .file import Sweep, Variant, point_folder, read_sweep
+from .summary import EXACT, Row, summarise, write_curves
 
 RESULT_FILE, OWNER_FILE = "result.json", "sweep.json"
 _EVALUATION = "exam"  # its key in a result file
@@ -96,7 +96,7 @@ def failures_in(runs: list[Row]) -> list[str]:
 def run_sweep(
     sweep: Sweep, out: Path, workers: int | None, ray: str | None, progress: Callable[[int, int], None] | None
 ) -> SweepResults:
-    """Run what is not finished yet, and write summary.csv, runs.csv and curves.png."""
+    """Run what is not finished yet, and write the tables and the curves."""
     asked, reader_for = sweep.asked, functools.cache(reader)
     networks = tuple(dict.fromkeys(code for point in sweep.points.values() for code in point.variant.networks))
     opponent = reader_for(networks)(asked.opponent)
@@ -106,9 +106,9 @@ def run_sweep(
     evaluation: Row = {"opponent": opponent.name, "sha256": sha256, "games": asked.games, "seed": asked.eval_seed}
     evaluation |= {"other_files": hashes} if hashes else {}
     runs, is_old = [], is_of_version_1(out)
-    for label, (variant, settings, _) in sweep.points.items():
+    for label, (variant, settings, *_) in sweep.points.items():
         inputs = Inputs.read(settings, variant.networks, variant.algorithm, read=reader_for(variant.networks))
-        point = out / folder_name(label)
+        point = point_folder(out, label, sweep.points)
         settings = with_defaults_of_version_1(settings, point) if is_old else settings
         for seed in asked.seeds:
             runs.append(
@@ -190,10 +190,10 @@ def _sum_up(sweep: Sweep, runs: list[Run], failures: dict[Path, str], out: Path)
             last = metrics[run.label][-1][-1]
             row |= {name: last[f"eval/{name}"] for name in EXACT if f"eval/{name}" in last}
             row["even_share"] = result.get("even_share", 1 / run.settings.first_rules().players)
-        rows.append(row)
+        rows.append(row | {"folder": run.folder.relative_to(out).as_posix()})
     summary = summarise(sweep, rows)
     write_file(out / "runs.csv", csv_text(rows))
     write_file(out / "summary.csv", csv_text(summary))
     if metrics:
-        draw_curves(sweep, metrics, out / "curves.png")
+        write_curves(sweep, metrics, out)
     return SweepResults(summary, rows)

@@ -1,5 +1,6 @@
 """What a sweep's runs show together: a row for each setting, and the mean curves."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from ...arena.plots import Curve, plot_curves
 from ...arena.reports import with_interval
 from ...arena.stats import Interval, Moments
 from ...envs.rules import Rules
+from ...support.files import csv_text, write_file
 from ..runs.folder import EXPLOITABILITIES, Rows
 from .file import Sweep
 
@@ -31,6 +33,8 @@ def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
     rows = []
     for label, own in finished.items():
         rivals = [rival for rival in scores if leagues[rival] == leagues[label]]
+        if sweep.asked.baseline:
+            rivals = [rival for rival in _baselines(sweep, label) if rival in rivals]
         best = (max if metric == "win_rate" else min)(rivals, key=scores.__getitem__, default=None)
         pairs = [(run, finished[best][seed]) for seed, run in own.items() if best and seed in finished[best]]
         row = {"setting": label, **_mean("win_rate", [*own.values()])}
@@ -43,6 +47,17 @@ def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
         even_share = Moments.of([run["even_share"] for run in own.values()] or [par]).mean
         rows.append(row | {"par": par, "even_share": even_share, "metric": metric})
     return rows
+
+
+def _baselines(sweep: Sweep, label: str) -> list[str]:
+    """The baseline's settings that are most like this one: in their rules, and then in the values of the grid."""
+    own = sweep.points[label]
+    likeness = {
+        other: (point.settings.first_rules() == own.settings.first_rules(), {*point.grid_values} <= {*own.grid_values})
+        for other, point in sweep.points.items()
+        if sweep.asked.baseline in (point.variant.name, point.variant.label)
+    }
+    return [other for other in likeness if likeness[other] == max(likeness.values())]
 
 
 def league(sweep: Sweep, label: str) -> int | Rules:
@@ -81,29 +96,52 @@ def _over_seeds(values: list[float], margins: list[float], *, same_deals: bool) 
     return moments.mean, (moments.mean - margin, moments.mean + margin) if margin else None
 
 
-def draw_curves(sweep: Sweep, metrics: dict[str, list[Rows]], path: Path) -> None:
-    """`metrics` has those of every finished run, by its setting."""
-    rates = {label: _band(runs, "eval/win_rate") for label, runs in metrics.items()}
-    name = "eval/exploitability"
-    exact = {label: _band(runs, name) for label, runs in metrics.items() if name in runs[0][-1]}
-    all_settings = [sweep.points[label].settings for label in metrics]
-    pars = [1 / settings.first_rules().players for settings in all_settings]
-    opponents = " or ".join(dict.fromkeys(settings.eval_opponent for settings in all_settings))
-    plot_curves(rates, pars, "Mean over seeds, with the 95% interval", path, exact, opponents)
+def write_curves(sweep: Sweep, metrics: dict[str, list[Rows]], out: Path) -> None:
+    """As a table, a picture, and a figure for a paper. `metrics` has those of every finished run, by its setting."""
+    points = {label: sweep.points[label] for label in metrics}
+    axis = "steps" if any(point.settings.steps for point in points.values()) else "seconds"
+    rows, curves = [], {name: dict[str, Curve]() for name in ("win_rate", "exploitability")}
+    for (label, runs), name in itertools.product(metrics.items(), curves):
+        if f"eval/{name}" in runs[0][-1]:
+            band = _band(runs, f"eval/{name}", axis)
+            about = {"setting": label, "label": points[label].legend, "metric": name, "seeds": len(runs)}
+            rows += [about | dict(zip(band, values, strict=True)) for values in zip(*band.values(), strict=True)]
+            curves[name][label] = Curve(band[axis], band["mean"], band["low"], band["high"])
+    write_file(out / "curves.csv", csv_text(rows))
+
+    # Beside whole decks, a small deck is drawn by its exploitability alone.
+    rates, exact = curves.values()
+    rates = {label: curve for label, curve in rates.items() if label not in exact} or rates
+    pars = [1 / points[label].settings.first_rules().players for label in rates]
+    opponents = " or ".join(dict.fromkeys(point.settings.eval_opponent for point in points.values()))
+    legends = {label: point.legend for label, point in points.items()}
+    for file in "curves.png", "curves.pdf":
+        plot_curves(rates, pars, "", out / file, exact, opponents, legends, in_seconds=axis == "seconds")
 
 
-def _band(runs: list[Rows], metric: str) -> Curve:
-    """Several seeds' curves, read at the points of the shortest."""
+def _band(runs: list[Rows], metric: str, axis: str) -> dict[str, list[float]]:
+    """Several seeds' curves, read at the points of the shortest along the `axis`: "steps" or "seconds"."""
     curves = [np.array([_point(row, metric) for row in rows if metric in row]).T for rows in runs]
-    steps = min(curves, key=lambda curve: curve[0, -1])[0]
-    values, margins = (np.array([np.interp(steps, curve[0], curve[line]) for curve in curves]).T for line in (1, 2))
+    x = int(axis == "seconds")
+    at = min(curves, key=lambda curve: curve[x, -1])[x]
+    steps, seconds, values, margins = np.array(
+        [[np.interp(at, curve[x], line) for line in curve] for curve in curves]
+    ).transpose(1, 2, 0)
     means = values.mean(1)
     points = zip(values.tolist(), margins.tolist(), strict=True)
     intervals = [_over_seeds(*point, same_deals=False)[1] for point in points]
     lows, highs = np.clip([ends or (mean, mean) for ends, mean in zip(intervals, means, strict=True)], 0, 1).T
-    return Curve(steps.tolist(), means.tolist(), lows.tolist(), highs.tolist())
+    columns = {
+        "steps": steps.mean(1).round().astype(int),
+        "seconds": seconds.mean(1),
+        "mean": means,
+        "low": lows,
+        "high": highs,
+    }
+    return {name: column.tolist() for name, column in columns.items()}
 
 
-def _point(row: dict[str, float], metric: str) -> tuple[float, float, float]:
-    """The decisions, the metric and its margin."""
-    return row["steps"], row[metric], _margin(row, "eval/ci95") if metric == "eval/win_rate" else 0
+def _point(row: dict[str, float], metric: str) -> tuple[float, float, float, float]:
+    """The decisions, the seconds, the metric and its margin."""
+    margin = _margin(row, "eval/ci95") if metric == "eval/win_rate" else 0
+    return row["steps"], row.get("time/seconds", 0), row[metric], margin
