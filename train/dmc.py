@@ -15,7 +15,7 @@ class DMC(SelfPlay):
     whole_games = True
     defaults = {"batch_size": 2048}
 
-    def __init__(self, settings: Settings, network: nn.Module, epsilon: float = 0.3) -> None:
+    def __init__(self, settings: Settings, network: nn.Module, epsilon: float = 0.1) -> None:
         super().__init__(settings, network)
         if not 0 <= epsilon <= 1:
             raise InputError(f"epsilon={epsilon} must be from 0 to 1.")
