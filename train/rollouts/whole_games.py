@@ -42,10 +42,12 @@ class Decisions:
         return type(self)(**{name: field[rows] for name, field in vars(self).items() if field is not None})
 
     def to(self, device: torch.device) -> Self:
+        """The same rows on a `device`."""
         return type(self)(**{name: field.to(device) for name, field in vars(self).items() if field is not None})
 
     @classmethod
     def cat(cls, parts: list[Self]) -> Self:
+        """The rows of all the `parts`, in order."""
         names = [name for name, field in vars(parts[0]).items() if field is not None]
         return cls(**{name: torch.cat([getattr(part, name) for part in parts]) for name in names})
 
