@@ -12,6 +12,7 @@ import numpy as np
 from ..envs.core.observation import OBSERVATION_SIZE
 from ..envs.history import History
 from ..envs.observations import as_history_arrays, as_masks, as_observations
+from ..envs.rules import Rules
 from ..envs.seating.contract import Contract, Histories, HistoryForm, call_with
 from ..support.checks import InputError, brief
 from ..support.seeds import seed_or_fresh
@@ -72,8 +73,8 @@ class Agent(abc.ABC):
         """How the agent is called: what it needs, whether it keeps state, and how far it is trusted."""
         contract = Contract.of(self, self._choose if type(self).act_batch is Agent.act_batch else self.act_batch)
         if self._built_in and contract.history:
-            form = self._history_form
-            contract = replace(contract, history=form, history_optional=False, probabilities_history=form)
+            form, optional = self._history_form, self._history_form == "objects" and contract.history_optional
+            contract = replace(contract, history=form, history_optional=optional, probabilities_history=form)
         return replace(contract, thread_safe=self.forks, trusted=self.forks and self._built_in)
 
     def reseed(self, seed: int | None) -> None:
@@ -85,6 +86,12 @@ class Agent(abc.ABC):
         twin = copy.copy(self)
         twin.reseed(seed)
         return twin
+
+    def under(self, rules: Rules) -> "Agent":
+        """The agent that plays for this one under some `rules`: usually itself. It refuses rules it cannot play."""
+        for part in self.inner_agents:
+            part.under(rules)
+        return self
 
     def for_one_seat(self, copy_of: Callable[[Any], Any]) -> Self:
         """For an agent with `reset()`: an instance to play one seat of one game. `copy_of` makes a deep copy."""

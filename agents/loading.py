@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, cast
 
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
@@ -30,6 +30,7 @@ AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
 CFR_ITERATIONS, MAX_CFR_ITERATIONS = 300, 100_000
 
+SHIPPED = ("ppo-v1", "ppo-sober-v1", "ppo-memory-v1", "ppo-house-v1")
 BUILT_IN = {
     "random": "Picks uniformly among the legal actions.",
     "heuristic": "A scripted player: long suits first, Sotas last. The yardstick.",
@@ -37,18 +38,16 @@ BUILT_IN = {
     "search": "The strongest agent: it reads the others' choices, and looks ahead with ppo. Today it is search-v1.",
     "ppo": "A network trained by self-play for every table, on the observation alone. Today it is ppo-v1.",
     "ppo-memory": "The strongest network: ppo, trained on to read the history. Today it is ppo-memory-v1.",
+    "ppo-house": "ppo, trained on for the house rules too. Today it is ppo-house-v1.",
     "ppo-sober": "ppo, trained on to drink less than the others. Today it is ppo-sober-v1.",
     "cfr": f"For the small decks: all but unbeatable, from {CFR_ITERATIONS} iterations of CFR+. cfr-N makes N.",
     "search-v1": f"Always ppo-v1 on {SEARCH_DEALS} guessed deals: cite this name. search-N and search-v1-N guess N.",
-    "ppo-v1": "Always the same weights: cite this name.",
-    "ppo-memory-v1": "Always the same weights: cite this name.",
-    "ppo-sober-v1": "Always the same weights: cite this name.",
+    **dict.fromkeys(SHIPPED, "Always the same weights: cite this name."),
 }
-_LATEST = {"ppo": "ppo-v1", "ppo-memory": "ppo-memory-v1", "ppo-sober": "ppo-sober-v1"}
 _PREFIXES = {True: "greedy:", False: "sample:"}
 _MONTECARLO = re.compile(r"montecarlo(?:-(\d{1,12}))?")
 _CFR = re.compile(r"cfr(?:-(\d{1,12}))?")
-_SEARCH = re.compile(r"search(?:-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)
+_SEARCH = re.compile(r"search(?P<version>-v1)?(?:-(?P<deals>\d{1,12}))?(?:@(?P<network>.*))?", re.DOTALL)
 _MODULE = re.compile(r"\w{1,100}(\.\w{1,100}){0,20}")
 
 
@@ -76,6 +75,8 @@ class AgentSource:
     """For a search, the deals that it guesses."""
     opponent_model: "AgentSource | None" = None
     """For a search, the agent that it knows to be in every other seat."""
+    house: "AgentSource | None" = None
+    """For a search whose name fixes no network, the search that takes its place under house rules."""
     modules: UserCode | None = None
     """For an SB3 model, the modules of the working folder that its pickles name."""
 
@@ -104,9 +105,10 @@ class AgentSource:
             return player
         from .search import SearchAgent
 
-        return SearchAgent(
-            self.name, player, self.deals, seed, self.opponent_model.load(0) if self.opponent_model else None
-        )
+        opponent = self.opponent_model.load(0) if self.opponent_model else None
+        search = SearchAgent(self.name, player, self.deals, seed, opponent)
+        search.house = cast(Any, self.house and self.house.load(seed))
+        return search
 
 
 class Bot(Protocol):
@@ -291,13 +293,19 @@ def _read_search(
         raise InputError(
             f"{name}: after the @ comes a shipped network, a checkpoint or a run folder, as in search@ppo."
         )
-    return replace(network, name=name, deals=deals)
+    house = None if parts["version"] or parts["network"] else read_agent(f"{parts[0]}@ppo-house-v1")
+    return replace(network, name=name, deals=deals, house=house)
+
+
+def versioned(agent: str) -> str:
+    """A shipped network's fixed name, such as ppo-v1 for ppo. Any other name stays."""
+    return f"{agent}-v1" if f"{agent}-v1" in SHIPPED else agent
 
 
 def _checkpoint_path(agent: str | os.PathLike[str], folder: Path) -> Path:
     """The weights behind a shipped agent's name, a run folder or a file."""
-    if isinstance(agent, str) and agent.startswith("ppo") and agent in BUILT_IN:
-        return Path(str(resources.files("chupate.checkpoints") / f"{_LATEST.get(agent, agent)}.safetensors"))
+    if isinstance(agent, str) and versioned(agent) in SHIPPED:
+        return Path(str(resources.files("chupate.checkpoints") / f"{versioned(agent)}.safetensors"))
     name = os.fspath(agent)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (never raises)
     if path.suffix.lower() == ".zip":

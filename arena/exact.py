@@ -38,7 +38,7 @@ def exploitability(
         progress: Called with the information states that are done, and their number.
     """
     solvable(rules)
-    player, seed = load_agent(agent), seed_or_fresh(seed)
+    player, seed = load_agent(agent).under(rules), seed_or_fresh(seed)
     warn_of_other_rules([player], rules)
     plans, fixed_choices = _realisation_plans(player, rules, seed, progress or no_progress)
     tree = tree_of(rules)

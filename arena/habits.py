@@ -17,6 +17,7 @@ HABITS = {
     "blocks_leader": "Turns a Caballo or Siete on the shortest hand",
     "says_ultima": "Says ¡Última!",
     "calls_out": "Points an offence out",
+    "draws_by_choice": "Draws though it could play",
 }
 
 
@@ -59,6 +60,7 @@ def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarra
             free & (CABALLOS | SIETES) if _next_seat_leads(view) else 0,
             legal & 1 << ULTIMA,
             legal & 1 << CALL_OUT,
+            legal & 1 << cards.DRAW if free else 0,
         )
         for habit in range(len(follows)):
             if follows[habit] and follows[habit] != legal:

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..agents.loading import AgentSource, load_agent
+from ..agents.loading import SHIPPED, AgentSource, load_agent, versioned
 from ..envs.game import Game
 from ..envs.history import History
 from ..envs.records import ForfeitedGame, Record, load_record
@@ -28,8 +28,8 @@ _GAMES_PER_TASK = 16  # fixed, so that the number of cores changes nothing
 _TASKS_WORTH_PROCESSES = 6
 _JUDGE_SEED = 100  # a spawn key that no agent's seed has
 _ADVICE = "To rate an agent, give no name and no opponent: it plays against ppo."
-# The opponents that a judge can model. Only these are loaded, so no name in a record can open a file.
-_SCRIPTED, _NETWORKS = ("random", "heuristic"), ("ppo-v1", "ppo-sober-v1", "ppo-memory-v1")
+# A judge can model these and the shipped networks. Only those are loaded, so no name in a record can open a file.
+_SCRIPTED = ("random", "heuristic")
 _AGENT_IN_A_MATCH = re.compile(r"^[^(]* \((.*)\)$")  # "Toro (ppo)"
 
 SavedGame = str | os.PathLike[str] | tuple[Game, list[str]]
@@ -86,18 +86,13 @@ class RatedGame(NamedTuple):
         return (*self.names[seat + 1 :], *self.names[:seat])
 
 
-def versioned(agent: str) -> str:
-    """A shipped network's fixed name, such as ppo-v1 for ppo. Any other name stays."""
-    return f"{agent}-v1" if f"{agent}-v1" in _NETWORKS else agent
-
-
 def opponent_models(opponents: Sequence[str], judge: AgentSource) -> tuple[str | None, ...]:
     """The agent that the judge models each name as, or None. It has room for one network besides its own."""
     if judge.opponent_model:
         return (judge.opponent_model.name,) * len(opponents)
     own = versioned(judge.target)
     agents = [versioned(name if name == own else _AGENT_IN_A_MATCH.sub(r"\1", name)) for name in opponents]
-    other = [network for network in _NETWORKS if network in agents and network != own][:1]
+    other = [network for network in SHIPPED if network in agents and network != own][:1]
     return tuple(judge.target if agent == own else agent if agent in (*_SCRIPTED, *other) else None for agent in agents)
 
 

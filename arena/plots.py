@@ -136,12 +136,25 @@ def _draw_ratings(axes: Axes, result: Tournament, margins: np.ndarray) -> None:
 def _draw_cross_table(axes: Axes, result: Tournament) -> None:
     order = result.ranking
     rates = result.win_rates[np.ix_(order, order)]
-    margins = rates - result.even_shares[np.ix_(order, order)]
+    numbers = [str(row + 1) for row in range(len(order))]
+    _draw_rates(axes, rates, rates - result.even_shares[np.ix_(order, order)], numbers, numbers)
+    axes.set_xlabel("Row's win rate against column (%)\nBlue is above an even share")
+
+
+def plot_tests(rates: np.ndarray, trained: Sequence[str], tested: Sequence[str], opponent: str, path: Path) -> None:
+    """The win `rates` of some trained agents, a row for each, under some rules."""
+    figure = Figure(figsize=(2.5 + 1.2 * len(tested), 1.3 + 0.4 * len(trained)), layout="constrained")
+    axes = figure.subplots()
+    _draw_rates(axes, rates, rates - rates.max(0), [*map(literal, trained)], [*map(literal, tested)])
+    axes.set(xlabel="Tested under. Redder is further below the column's best", ylabel="Trained as")
+    axes.set_title(literal(f"Win rate against {opponent} (%)"))
+    save(figure, path)
+
+
+def _draw_rates(axes: Axes, rates: np.ndarray, margins: np.ndarray, rows: list[str], columns: list[str]) -> None:
     limit = 1.6 * max(np.nanmax(abs(margins)), 0.01)  # pale enough for black figures
     axes.imshow(margins, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
     for (row, column), rate in np.ndenumerate(rates):
-        axes.text(column, row, "" if row == column else f"{100 * rate:.1f}", ha="center", va="center", fontsize=9)
-    numbers = [str(row + 1) for row in range(len(order))]
-    axes.set_xticks(range(len(order)), numbers)
-    axes.set_yticks(range(len(order)), numbers)
-    axes.set_xlabel("Row's win rate against column (%)\nBlue is above an even share")
+        axes.text(column, row, "" if np.isnan(rate) else f"{100 * rate:.1f}", ha="center", va="center", fontsize=9)
+    axes.set_xticks(range(len(columns)), columns, fontsize=9)
+    axes.set_yticks(range(len(rows)), rows)

@@ -13,15 +13,15 @@ from typing import Unpack, cast
 
 import numpy as np
 
-from ..agents.loading import AgentLike, AgentSource, read_agent
+from ..agents.loading import AgentLike, AgentSource, read_agent, versioned
 from ..envs.core.cards import action_name
 from ..envs.game import Game
-from ..envs.rules import Rules
+from ..envs.rules import Rules, checked_rules, house_rules
 from ..support.checks import InputError, count
 from ..support.seeds import seed_or_fresh
 from . import reports
 from .evaluation import Result, evaluate_each, schedule_for
-from .judging import Judgement, RatedGame, RatedMove, SavedGame, judge_games, opponent_models, saved_games, versioned
+from .judging import Judgement, RatedGame, RatedMove, SavedGame, judge_games, opponent_models, saved_games
 from .reports import Block, Fields, Grid, Report, pick, with_interval
 from .reviewing import choices_of
 from .runner.identity import input_hashes
@@ -42,7 +42,7 @@ def rate(
     seed: int = 0,
     *,
     name: str | None = None,
-    judge: str | os.PathLike[str] | AgentSource = JUDGE,
+    judge: str | os.PathLike[str] | AgentSource | None = None,
     **keywords: Unpack[Keywords],
 ) -> "Rating":
     """Estimate from an agent's moves how much more often it wins than `ppo` would in its seat.
@@ -54,16 +54,19 @@ def rate(
         games: How many to play, rounded up to whole deals. At most a million.
         seed: Governs the deals, the agent's own chance, and apart from that the judge's.
         name: Whose moves to rate in the saved games. The judge models the opponents that they name, where it can.
-        judge: The search that values the moves, by name. The network under it takes the place of `ppo`.
+        judge: The search that values the moves, by name. The network under it takes the place of `ppo`. By default
+            it is search-v1, or under house rules the search on `ppo-house`.
         threads, progress, processes, ray, resume: As for `evaluate`, which also lists the errors.
         concurrency: As for `evaluate`. With it, `threads`, `processes` and `ray` are for the judge alone.
         on_illegal: As for `evaluate`. The random move is then judged, and a forfeit costs the whole chance of winning.
     """
     if isinstance(rules, str):
         raise InputError(f"An agent is rated against ppo, so give no opponent. For saved games, write name={rules!r}.")
-    judge = read_agent(judge) if isinstance(judge, str | os.PathLike) else judge
-    if not isinstance(judge, AgentSource) or judge.deals is None:
-        raise InputError(f"The judge must be a search, given by a name such as {JUDGE} or search@runs/mine.")
+    if name is None and isinstance(agent, list | tuple):
+        raise InputError("Say whose moves to rate in these games, as in rate(records, name='Ana').")
+    played = [] if name is None else saved_games(name, agent)
+    tables = [rated.game.rules for rated in played] or [Rules() if rules is None else checked_rules(rules)]
+    judge = _judge_for(judge, any(map(house_rules, tables)))
     seed, concurrency = seed_or_fresh(seed), keywords.get("concurrency")
     judging = Options(keywords | {"concurrency": None})
     playing = Options(keywords | {"threads": None, "processes": False, "ray": None} if concurrency else keywords)
@@ -77,11 +80,9 @@ def rate(
     if name is not None:
         if (rules, games, concurrency, playing.on_illegal) != (None, DEFAULT_GAMES, None, "raise"):
             raise InputError("Saved games are played already. Leave out rules, games, concurrency and on_illegal.")
-        result, played = None, saved_games(name, agent)
-    elif isinstance(agent, list | tuple):
-        raise InputError("Say whose moves to rate in these games, as in rate(records, name='Ana').")
+        result = None
     else:
-        opponent = judge.opponent_model or replace(judge, name=judge.target, deals=None)
+        opponent = judge.opponent_model or replace(judge, name=judge.target, deals=None, house=None)
         schedule = schedule_for(opponent, rules, count("games", games, 1, MAX_RATED_GAMES), seed)
         (result,) = evaluate_each([cast(AgentLike, agent)], opponent, schedule, playing, schedule.games)
         name, players = result.standings[0].name, result.rules.players
@@ -93,6 +94,14 @@ def rate(
             judged.append(judgement)
             judging.progress((len(played) + done) // 2 if result else done, len(played))
     return _rating(name, played, judged, judge, seed, result)
+
+
+def _judge_for(judge: object, has_house_rules: bool) -> AgentSource:
+    judge = ("search" if has_house_rules else JUDGE) if judge is None else judge
+    judge = read_agent(judge) if isinstance(judge, str | os.PathLike) else judge
+    if not isinstance(judge, AgentSource) or judge.deals is None:
+        raise InputError(f"The judge must be a search, given by a name such as {JUDGE} or search@runs/mine.")
+    return (has_house_rules and judge.house) or judge
 
 
 def _rating(

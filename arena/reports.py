@@ -6,7 +6,7 @@ Text is escaped here: neither tabulate nor rich escapes Markdown, and tabulate m
 import html
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, is_dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -177,8 +177,8 @@ def out_of(count: int, total: int) -> str:
 
 def table_in_words(rules: Rules) -> str:
     """The number of players, and every rule that is not at its default."""
-    unusual = [field.name for field in fields(rules)[1:] if getattr(rules, field.name) != field.default]
-    options = [name if getattr(rules, name) is True else f"{name} {getattr(rules, name)}" for name in unusual]
+    unusual = [(name, value) for name, value in vars(rules).items() if value != getattr(Rules, name)]
+    options = [name if value is True else f"{name} {value or 'off'}" for name, value in unusual if name != "players"]
     return ", ".join([f"{rules.players} players", *options])
 
 

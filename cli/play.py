@@ -13,7 +13,7 @@ from ..agents.base import Agent
 from ..agents.loading import load_agent
 from ..arena.reviewing import REVIEWER
 from ..envs.game import Game
-from ..envs.rules import SMALL_DECKS, Rules, smallest_deck
+from ..envs.rules import SMALL_DECKS, Rules, house_rules, smallest_deck
 from ..play.match.advice import Adviser, review_game
 from ..play.match.language import Language
 from ..play.match.match import Match
@@ -31,7 +31,7 @@ def _table_options() -> Any:
     kinds = {rule.name: rule.type for rule in fields(Rules)} | {"deck": int | None}
     defaults = vars(Rules()) | {"players": 4, "deck": None, "speech": True}
     helps = {rule.name: dict(rule.metadata) for rule in fields(Rules)}
-    helps["deck"] = {"help": f"{helps['deck']['help']} By default 40, or 48 for eight players."}
+    helps["deck"] = {"help": f"{helps['deck']['help']} By default 40, or 48 if the table needs them."}
     made = [(name, kind, field(default=defaults[name], metadata=helps[name])) for name, kind in kinds.items()]
     return make_dataclass("TableOptions", made, frozen=True)
 
@@ -44,7 +44,7 @@ class Options(TableOptions):
     """Play a match against bots, or in a browser with friends too: one game for each seat."""
 
     opponents: tuple[str, ...] = ()
-    """Any agents, which fill the other seats in turn. By default, ppo."""
+    """Any agents, which fill the other seats in turn. By default ppo, or under house rules ppo-house."""
     network: Networks = ()
     language: Language | None = None
     """By default English, or the browser's own."""
@@ -65,12 +65,13 @@ class Options(TableOptions):
 def main(options: Options, typed: set[str]) -> None:
     if not options.web and typed & {"port", "host"}:
         raise InputError("--port and --host are for the browser's server. Add --web.")
-    deck = smallest_deck(options.players) if options.deck is None else options.deck
+    deck = smallest_deck(options.players, options.cards_dealt) if options.deck is None else options.deck
     table = {name: getattr(options, name) for name in vars(Rules())} | {"deck": deck}
     if deck in SMALL_DECKS:
         table |= {name: getattr(Rules(), name) for name in {"players", "speech"} - typed}
     rules = Rules.from_options(table)
-    seed, lineup = None if options.seed is None else seed_or_secret(options.seed), options.opponents or ("ppo",)
+    seed = None if options.seed is None else seed_or_secret(options.seed)
+    lineup = options.opponents or ("ppo-house" if house_rules(rules) else "ppo",)
     if len(lineup) >= rules.players and not options.web:
         raise InputError(f"{len(lineup)} opponents need --players {len(lineup) + 1}, or more.")
     if options.name is not None and not 0 < len(clean_name(options.name)) <= MAX_NAME:
@@ -115,7 +116,7 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
 
         with torch_threads(1):
             for name in options.opponents:  # a bot that cannot play at all is an error now, and not in a match
-                _warm_up(agents[name], rules.deck)
+                _warm_up(agents[name].under(rules), rules.deck)
             ready: Future[None] = Future()
             built_in = [] if options.opponents else [agents[name] for name in (*lineup, *agents)]
             threading.Thread(target=_compile, args=[built_in, adviser, ready.set_result], daemon=True).start()

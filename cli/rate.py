@@ -8,7 +8,7 @@ from typing import Annotated
 import tyro
 
 from ..agents.loading import AGENT_FILE, BUILT_IN
-from ..arena.rating import DEFAULT_GAMES, JUDGE, rate
+from ..arena.rating import DEFAULT_GAMES, rate
 from ..support.checks import InputError
 from ..support.files import expand_home
 from .options import ArenaOptions, read_agents
@@ -30,23 +30,23 @@ class Options(ArenaOptions):
     """Whose moves to rate in the saved games."""
     games: int = DEFAULT_GAMES
     """Rounded up to whole deals."""
-    judge: str = JUDGE
-    """The search that values the moves. With search@runs/mine, that network takes the place of ppo."""
+    judge: str | None = None
+    """The search that values the moves, whose network is the baseline: search-v1, or for house rules on ppo-house."""
 
 
 def main(options: Options, typed: set[str]) -> None:
+    judges = [] if options.judge is None else [options.judge]
     if options.name is None:
         if _holds_games(options.agent):
             raise InputError(f"{options.agent} is no agent. To rate saved games, add --name and a player's name.")
-        agent, judge = read_agents([options.agent, options.judge], options.network)
-        work = partial(rate, agent, options.rules, options.games, options.seed, judge=judge, **options.keywords)
-        save_and_show(work, "games", options, [*_FILES, "games"])
-        return
-    if flags := typed & {"games", "concurrency", "on_illegal", *vars(options.rules)}:
+        agent, *judge = read_agents([options.agent, *judges], options.network)
+        work = partial(rate, agent, options.rules, options.games)
+    elif flags := typed & {"games", "concurrency", "on_illegal", *vars(options.rules)}:
         raise InputError(f"--{min(flags).replace('_', '-')} is for games yet to be played, so it goes without --name.")
-    (judge,) = read_agents([options.judge], options.network)
-    work = partial(rate, options.agent, seed=options.seed, name=options.name, judge=judge, **options.keywords)
-    save_and_show(work, "games", options, _FILES)
+    else:
+        judge, work = read_agents(judges, options.network), partial(rate, options.agent, name=options.name)
+    work = partial(work, seed=options.seed, judge=next(iter(judge), None), **options.keywords)
+    save_and_show(work, "games", options, [*_FILES, "games"] if options.name is None else _FILES)
 
 
 def _holds_games(name: str) -> bool:

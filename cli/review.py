@@ -10,6 +10,7 @@ from ..arena.reviewing import REVIEWER, review
 from ..arena.runner.identity import input_hashes
 from ..envs.history import History
 from ..envs.records import load_record
+from ..envs.rules import house_rules
 from ..support.files import read_text
 from .options import Networks, read_agents
 from .output import print_result
@@ -45,6 +46,7 @@ def main(options: Options, typed: set[str]) -> None:
         history = History.load(options.file)
         who = f"Seat {history.seat}"
     (source,) = read_agents([options.agent], options.network)
+    source = (house_rules(history.rules) and source.house) or source
     with stdout_to_stderr():
         result = review(history, options.seat, agent=source, seed=options.seed)
     heading = f"{who}, reviewed by {source.name}. The chances are of winning, from what that seat knew."

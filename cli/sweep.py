@@ -51,7 +51,8 @@ def main(options: Options, typed: set[str]) -> int:
         summary, runs = run_sweep(sweep, out, options.workers, options.ray, progress)
 
     print_result(options.format, _blocks(sweep, summary))
-    print_saved(options.format, out, ("summary.csv", "runs.csv", "curves.csv", "curves.png", "curves.pdf"))
+    files = "summary.csv", "runs.csv", "curves.csv", "curves.png", "curves.pdf", "test_rules.png"
+    print_saved(options.format, out, files)
     for failure in (failures := failures_in(runs)):
         print(printable(failure), file=sys.stderr)
     return 1 if failures else 0
@@ -70,11 +71,12 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
         "Seeds": lambda row: str(row["seeds"]),
     }
     exact_columns = {f"Exploitability, {way}": partial(_exact, name=name) for name, way in EXPLOITABILITIES.items()}
-    columns |= exact_columns
+    tests = {test: partial(_tested, name=f"win_rate[{test}]") for test in sweep.tests(summary[0]["setting"])}
+    columns |= exact_columns | tests
 
     def grid(rows: list[Row], *titles: str) -> list[Block]:
         cells = [[columns[title](row) for title in ("Setting", *titles)] for row in rows]
-        return [Grid(["Setting", *titles], cells)] if rows else []
+        return [Grid(["Setting", *titles], cells)] if rows and titles else []
 
     by_win_rate = sweep.asked.metric == "win_rate"
     alike = " with as many players" if by_win_rate else " with the same rules"
@@ -88,13 +90,14 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
             paired,
             *grid(summary, "Mean win rate", "Difference (points)", par, "Seeds"),
             *grid([row for row in summary if "exploitability" in row], *exact_columns),
+            *grid(summary, *tests),
         ]
     return [
         "Exact exploitability of each run's agent: lower is better. Intervals are 95%, over seeds.",
         paired,
         *grid(summary, "Exploitability", "Difference", "Seeds"),
         against,
-        *grid(summary, "Mean win rate", par),
+        *grid(summary, "Mean win rate", par, *tests),
     ]
 
 
@@ -105,6 +108,10 @@ def _difference(row: Row, in_words: Callable[[float, Interval | None], str], swe
         return "baseline" if sweep.asked.baseline else "best"
     shared = f", on {row['shared_seeds']} of its seeds" if row["shared_seeds"] < row["seeds"] else ""
     return in_words(*_figure(row, "difference")) + shared
+
+
+def _tested(row: Row, name: str) -> str:
+    return percent(*_figure(row, name)) if row["seeds"] else "failed"
 
 
 def _exact(row: Row, name: str) -> str:

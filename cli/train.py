@@ -202,7 +202,8 @@ def _rule_flags(rules: Rules) -> str:
     words = []
     for name, value in vars(rules).items():
         if name == "players" or value != getattr(Rules(), name):
-            words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}"))
+            flag = f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+            words.append(flag if isinstance(value, bool) else f"{flag} {value}")
     return " ".join(words)
 
 

@@ -71,7 +71,7 @@ class Game:
         seat: int = 0,
         set_aside: bool = False,
         seed: int = 0,
-        **options: int | bool,
+        **options: int | str,
     ) -> Self:
         """A moment set up by hand. Each seat's history begins here, as if these hands had just been dealt.
 

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +13,9 @@ from .core.log import GETS, KIND, VALUE
 from .core.position import Position
 from .game import Game, game_at, position_of
 from .moves import Move, RecordEntry, Share, Slip, carry_out
-from .rules import Rules
+from .rules import Rules, as_stored, house_rules
 
-FORMAT, VERSION = "chupate-game", 3
+FORMAT, VERSION = "chupate-game", 4
 MAX_NAME = 200
 _KEYS = ("format", "version", "rules", "seed", "order", "mano", "names", "hinted", "forfeited", "events")
 
@@ -41,8 +40,9 @@ def record_text(game: Game, names: Sequence[str] | None = None, hinted: Sequence
         )
     head = {
         "format": FORMAT,
-        "version": VERSION if not game.over else 2 if hinted else 1,  # the oldest that has the keys it needs
-        "rules": asdict(game.rules),
+        # The oldest version that has the keys that it needs.
+        "version": 4 if house_rules(game.rules) else 3 if not game.over else 2 if hinted else 1,
+        "rules": as_stored(game.rules),
         "seed": game.seed,
         "order": game.order,
         "mano": game.mano,

@@ -6,6 +6,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch import nn
 
 from ..agents.base import Agent
 from ..agents.loading import AgentSource
+from ..agents.networks.agent import NetworkAgent
 from ..agents.networks.checkpoint import as_class
 from ..support.checks import InputError, brief, quoted
 from ..support.files import FileCopy
@@ -106,6 +108,8 @@ def _run_process(
             if saved:
                 saver.restore(saved)
             start.require_trainable(model, learner, saver)
+            for agent in filter(None, (*opponents, eval_opponent, NetworkAgent("The learner", model.network))):
+                agent.under(replace(settings.first_rules(), may_draw=any(settings.may_draw)))
         ranks.barrier("the first rollout")
 
         recorder = None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -207,9 +208,10 @@ class Settings(_RuleSettings):
         if self.tables < self.workers * len(self.players):
             raise InputError(f"tables={self.tables} is too few. Each of {self.workers} workers needs one of each size.")
         for players in self.players:
-            Rules(players, max(self.deck))
-        for deck in SMALL_DECKS.keys() & self.deck:
-            Rules(max(self.players), deck, any(self.speech))
+            Rules(players, max(self.deck), cards_dealt=min(self.cards_dealt))
+        Rules(min(self.players), max(self.deck), cards_dealt=max(self.cards_dealt))
+        for deck, cards in itertools.product(SMALL_DECKS.keys() & self.deck, self.cards_dealt):
+            Rules(max(self.players), deck, any(self.speech), cards_dealt=cards)
         self._check_seating()
         return self
 
@@ -265,8 +267,10 @@ class Settings(_RuleSettings):
         return self._rules({name: getattr(self, name)[0] for name in MIXED_RULES})
 
     def _rules(self, values: dict[str, Any]) -> Rules:
-        if values["deck"] not in SMALL_DECKS:
-            values["deck"] = max(values["deck"], smallest_deck(values["players"]))
+        if values["deck"] not in SMALL_DECKS:  # a large table takes the larger deck, and then smaller hands
+            most = max(cards for cards in self.cards_dealt if cards * values["players"] < max(self.deck))
+            values["cards_dealt"] = min(values["cards_dealt"], most)
+            values["deck"] = max(values["deck"], smallest_deck(values["players"], values["cards_dealt"]))
         return Rules(**values, max_steps=self.max_steps)
 
     def spent(self, steps: float, seconds: float) -> float:

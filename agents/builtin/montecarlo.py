@@ -6,10 +6,11 @@ import numpy as np
 
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS, actions_in
-from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
+from ...envs.core.observation import LAYOUT
 from ...envs.core.sampler import SLOTS, deal_slots, find_slots, table_from_view
 from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, empty_tables, seed_stream
 from ...envs.history import History
+from ...envs.rules import Rules
 from ...support.checks import InputError, whole
 from ...support.compiled.jit import jit_entry, jit_inline
 from ...support.compiled.ops import as_record, copy_record, lowest, nth, size
@@ -21,11 +22,13 @@ _DEALS_PER_CALL = 8000  # compiled code cannot be interrupted or shared out, so 
 
 
 class MonteCarloAgent(Agent, built_in=True):
-    """Takes the action that wins most often when the heuristic plays every seat from there on."""
+    """Takes the action that wins most often when the heuristic plays every seat from there on.
+
+    It reads the house rules from the history, and without one assumes the standard rules.
+    """
 
     threads: Executor | None = None
     """Threads among which to divide the rows of a call. That changes no move, as each row has its own seed."""
-    _history_form = "objects" if UNSEEN_SWITCHES else None
 
     def __init__(self, name: str, seed: int | None = None, deals: int = DEFAULT_DEALS) -> None:
         super().__init__(name, seed)
@@ -37,9 +40,8 @@ class MonteCarloAgent(Agent, built_in=True):
         seeds = self._random.integers(2**63, size=len(masks))
         actions = np.empty(len(masks), np.int64)
         rows = max(1, _DEALS_PER_CALL // self.deals)
-        tables = np.zeros(len(masks), TABLE)
-        if histories is not None:
-            tables = empty_tables([history.rules for history in histories], len(masks))
+        rules = [Rules()] if histories is None else [history.rules for history in histories]
+        tables = empty_tables(rules, len(masks))
 
         def search(start: int) -> None:
             part = slice(start, start + rows)
@@ -47,7 +49,7 @@ class MonteCarloAgent(Agent, built_in=True):
 
         list((self.threads.map if self.threads else map)(search, range(0, len(masks), rows)))
         if (actions < 0).any():
-            raise InputError("No deal fits this observation and mask, so they cannot come from a real game.")
+            raise InputError("No deal fits this observation and mask. Under house rules, pass the history too.")
         return actions
 
 

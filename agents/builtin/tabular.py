@@ -9,21 +9,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...envs.core.log import PLAY, SPEAK
-from ...envs.core.observation import LAYOUT, UNSEEN_SWITCHES
-from ...envs.core.replay import ARRAY_ROWS
 from ...envs.core.walk import keys_of
 from ...envs.observations import as_history_arrays
-from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
+from ...envs.rules import SMALL_DECKS, Rules
 from ...envs.seating.contract import Histories
-from ...envs.trees.tree import LONGEST_GAME, States, Tree, solvable, tree_of
+from ...envs.trees.tree import States, Tree, solvable, tree_of
 from ...support.checks import InputError
 from ...support.compiled.cache import Arrays, cached_arrays
 from ...support.compiled.jit import jit_entry
 from ..base import Agent
 
 _solving = threading.Lock()  # an evaluation's threads wait for one solution
-_SHOWN_SWITCHES = [name for name in SWITCHES if name not in UNSEEN_SWITCHES]
 
 
 class TabularAgent(Agent, built_in=True):
@@ -34,8 +30,6 @@ class TabularAgent(Agent, built_in=True):
         table: For some rules, gives the arrays of `_index`, and as "policy" the chance of each sequence's action.
     """
 
-    _history_form = "objects" if UNSEEN_SWITCHES else ARRAY_ROWS
-
     def __init__(self, name: str, seed: int | None, table: Callable[[Rules], Arrays]) -> None:
         super().__init__(name, seed)
         self._table = table
@@ -44,24 +38,16 @@ class TabularAgent(Agent, built_in=True):
         self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories
     ) -> np.ndarray:
         """(rows, 57): the chance of each action. The arguments are those of `act_batch`."""
-        rows, masks, seen = self._checked(observations, action_masks, histories)
-        arrays = as_history_arrays(seen) if UNSEEN_SWITCHES else seen
-        views = rows.view(LAYOUT)[:, 0]
-        probabilities = masks.astype(float)
-        if not np.isin(views["deck_48"], list(SMALL_DECKS)).all():
-            raise InputError(f"The agent {self.name} plays only the small decks, of 8 or 10 cards. Use deck=8.")
-        steps = ((arrays[:, :, 0] >= PLAY) & (arrays[:, :, 0] <= SPEAK)).sum(1)
-        options = {"deck": views["deck_48"], "max_steps": np.minimum(steps + views["steps_left"], LONGEST_GAME)}
-        options |= {name: views[name] > 0 for name in _SHOWN_SWITCHES}
-        options |= {name: np.array([getattr(history.rules, name) for history in seen]) for name in UNSEEN_SWITCHES}
-        # Rows may come from tables with different rules, and each set of rules has its own solution.
-        numbered = np.ravel_multi_index(list(options.values()), (256, 256, *[2] * len(SWITCHES)))
-        _, examples, groups = np.unique(numbered, return_index=True, return_inverse=True)
-        for group, example in enumerate(examples):
-            rules = Rules.from_options({name: values[example] for name, values in options.items()})
-            chosen = np.flatnonzero((groups == group) & (masks.sum(1) > 1))
-            if len(chosen):
-                probabilities[chosen] = self._look_up(rules, masks[chosen], keys_of(arrays[chosen]))
+        _, masks, seen = self._checked(observations, action_masks, histories)
+        probabilities, keys = masks.astype(float), keys_of(as_history_arrays(seen))
+        groups: dict[Rules, list[int]] = {}  # rows may come from different tables, each with its own solution
+        for row, history in enumerate(seen):
+            groups.setdefault(history.rules, []).append(row)
+        for rules, rows in groups.items():
+            if rules.deck not in SMALL_DECKS:
+                raise InputError(f"The agent {self.name} plays only the small decks, of 8 or 10 cards. Use deck=8.")
+            if len(chosen := np.compress(masks[rows].sum(1) > 1, rows)):
+                probabilities[chosen] = self._look_up(solvable(rules), masks[chosen], keys[chosen])
         return probabilities
 
     def _look_up(self, rules: Rules, masks: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The agent that plays with a network."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,8 @@ from ...support.checks import InputError, flag, number
 from ...support.files import FileCopy
 from ..base import Agent, OwnNetwork
 from .checkpoint import Facts, build_network, sha256_of, unpack_tensors
+from .memory import MemoryNetwork
+from .memory_filter import NO_FREE_DRAWS
 from .running import history_length, infer, infer_in_eval_mode, is_stateless, pick
 
 
@@ -59,10 +60,16 @@ class NetworkAgent(Agent, built_in=True):
 
     @property
     def trained_on(self) -> dict[str, list[int]]:
-        """The values that each rule had in its training, as far as its checkpoint says. The cut-off is left out."""
-        rules = self.facts["rules"] if isinstance(self.facts.get("rules"), dict) else {}
-        names = [field.name for field in fields(Rules) if field.name in rules and field.name != "max_steps"]
-        return {name: sorted(set(np.ravel(rules[name]).tolist())) for name in names}
+        """The values that each rule had in its training, if its checkpoint says. The cut-off is left out."""
+        if not isinstance(stated := self.facts.get("rules"), dict):
+            return {}
+        rules = {name: stated.get(name, usual) for name, usual in vars(Rules()).items() if name != "max_steps"}
+        return {name: sorted(set(np.ravel(values).tolist())) for name, values in rules.items()}
+
+    def under(self, rules: Rules) -> Agent:
+        if rules.may_draw and any(isinstance(module, MemoryNetwork) for module in self.network.modules()):
+            raise InputError(f"{self.name}: {NO_FREE_DRAWS}")
+        return self
 
     def outputs(
         self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None

@@ -14,11 +14,12 @@ The likelihoods are a table. Checkpoints depend on its rows and columns, and on 
 import numpy as np
 
 from ...envs.core import log as kinds
-from ...envs.core.cards import ASES, CABALLO, CARDS, DOS, DOSES, NAME_SUIT, OROS, REY, SIETE, SOTA
+from ...envs.core.cards import ACTIONS, ASES, CABALLO, CARDS, DOS, DOSES, DRAW, NAME_SUIT, OROS, REY, SIETE, SOTA
 from ...envs.core.engine import playable_on, rank_of, suit_of
 from ...envs.core.observation import LAYOUT, View, deck_of
 from ...envs.core.replay import ARRAY_ROWS
 from ...envs.rules import MAX_PLAYERS
+from ...support.checks import InputError
 from ...support.compiled import ops
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
 from ...support.compiled.ops import EVERYWHERE, add_at, at_least, blend, copy_at, integer, multiply, total_at
@@ -32,6 +33,7 @@ _FIRST_COLUMNS = (16 * _KIND_OF).astype(np.uint8)
 _NAMES, _STACKS, _TAKES_DEBT, _MOVES = 12, 14, 15, 16
 TABLE_SHAPE = (_MOVES * 4 * 3 * 2, 6 * 16)
 _TINY, _FLOOR = np.float32(1e-9), 1e-5  # the floor keeps every card that the deductions allow possible
+NO_FREE_DRAWS = "memory-1 takes every draw as proof, which is wrong under may_draw. Use a network like ppo-house."
 
 _CHOICE = record(
     [
@@ -59,6 +61,11 @@ def fill(
     batch: Features[np.ndarray], observations: np.ndarray, histories: np.ndarray, likelihoods: np.ndarray
 ) -> Features[np.ndarray]:
     """Write the features of shared_suits_features.py, with the filter's chances. The arguments are not checked."""
+    # Arrays do not name their rules, but a draw that is one choice among a few, with no debt, shows `may_draw`.
+    draws = batch.rows[batch.cells % ACTIONS == DRAW]
+    choices = np.bincount(batch.rows)[draws][observations.view(LAYOUT)["debt"][draws, 0] == 0]
+    if ((choices > 1) & (choices < ACTIONS)).any():  # SB3 passes masks that allow everything
+        raise InputError(NO_FREE_DRAWS)
     nothing = np.zeros((0, MAX_PLAYERS, CARDS), np.float32)
     _filter(observations, histories, likelihoods, _scratch(), batch, nothing, nothing, likelihoods[:0])
     return batch
@@ -170,7 +177,7 @@ def _read_events(
             lacks = playable if reads else 0
         elif kind in (kinds.DEALT, kinds.GETS):
             own, drew_it = own | card, now + 1 < len(events) and events[now + 1, 0] == kinds.FITS
-            _draw(state, seat, 0 if drew_it else count, lacks)
+            _draw(state, seat, count - drew_it, lacks)
             lacks = 0
         elif kind == kinds.START and card:
             top, suit = action, suit if suit >= 0 else suit_of(action)  # a position may have named a suit

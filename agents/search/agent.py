@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...envs.history import History, log_of
-from ...envs.rules import Rules
+from ...envs.rules import Rules, house_rules
 from ...envs.seating.contract import AgentError, Histories, Result
 from ...envs.tables import Tables
 from ...support.checks import InputError, brief
@@ -42,6 +42,8 @@ class SearchAgent(Agent, built_in=True):
     """
 
     slow = True
+    house: "SearchAgent | None" = None
+    """The search that takes its place under house rules, if it has one."""
 
     def __init__(
         self, name: str, player: NetworkAgent, deals: int, seed: int | None = None, opponent: Agent | None = None
@@ -65,6 +67,10 @@ class SearchAgent(Agent, built_in=True):
     def reseed(self, seed: int | None) -> None:
         super().reseed(seed)
         self._seed = seed_from(self._random)
+
+    def under(self, rules: Rules) -> "SearchAgent":
+        self._player.under(rules)
+        return self.house if self.house and house_rules(rules) else self
 
     def model_seats(self, opponents: Sequence[Agent | None]) -> None:
         """Tell a new search who is in each seat after its own, by seat number, with None for one that it must infer.
@@ -112,8 +118,9 @@ class SearchAgent(Agent, built_in=True):
         opponent = self._opponent
         samples = max((opponent.samples_at(history.rules) for history in histories), default=1) if opponent else 1
         results: list[Any] = [None] * len(histories)
-        tasks = zip(histories, *more, strict=True)
-        unstarted = enumerate(routine(history, self._plan, self._stream(history), *rest) for history, *rest in tasks)
+        owners = [self.under(history.rules) for history in histories]
+        plans, streams = (owner._plan for owner in owners), map(self._stream, histories)  # noqa: SLF001
+        unstarted = enumerate(map(routine, histories, plans, streams, *more))
         waiting: dict[int, tuple[Routine[Result], Query]] = {}
 
         def resume(index: int, search: Routine[Result], answer: Any) -> None:
@@ -127,9 +134,10 @@ class SearchAgent(Agent, built_in=True):
                 resume(*started, None)
             if not waiting:
                 return results
-            for model in (NETWORK, OPPONENT):
-                asking = [(index, *waiting.pop(index)) for index in list(waiting) if waiting[index][1].model == model]
-                answers = self._answer(model, [query for _, _, query in asking], samples) if asking else []
+            for owner, model in itertools.product(dict.fromkeys(owners), (NETWORK, OPPONENT)):
+                due = [index for index, (_, query) in waiting.items() if (owners[index], query.model) == (owner, model)]
+                asking = [(index, *waiting.pop(index)) for index in due]
+                answers = owner._answer(model, [query for *_, query in asking], samples) if asking else []  # noqa: SLF001
                 for (index, search, _), answer in zip(asking, answers, strict=True):
                     resume(index, search, answer)
 

@@ -26,7 +26,7 @@ _NO_LOGITS, _NO_VALUES, _NO_ROWS = np.zeros((0, 0), np.float32), np.zeros(0, np.
 
 _PLAYOUT = record(
     [
-        ("path", "i8"),  # a hash of the actions so far. With a seat's hand, they determine what it observes
+        ("path", "i8"),  # a hash of the actions and draws so far. With a seat's hand, they determine what it observes
         ("first", "i8"),  # the action that is being valued
         ("waits_for", "i8"),  # a model, _STARTING or _DONE
         ("decisions", "i8"),  # the searcher's, after the first
@@ -154,7 +154,7 @@ def _play(table: Table, playout: np.record, log: Log, seat: int, action: int) ->
         engine.shared_step(table, action, log)
         if from_below:
             _turn_stock_over(table)
-        step = action << 8 | table.question << 4 | table.seat
+        step = size(table.discards) << 24 | table.stock_size << 16 | action << 8 | table.question << 4 | table.seat
         playout.path = (playout.path ^ playout.path >> 29 ^ step) * queries.HASH_FACTOR
         if table.question == OVER or 0 < len(log.events) < log.counts[WRITTEN]:
             playout.waits_for, playout.cut_off = _DONE, table.winner == NOBODY

@@ -10,7 +10,7 @@ import numpy as np
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import LAYOUT, OBSERVATION_SIZE, observe
-from ...envs.rules import SMALL_DECKS, SWITCHES, Rules
+from ...envs.rules import SMALL_DECKS, Rules
 from ...envs.seating.contract import Histories, HistoryForm, Result
 from ...support.compiled.jit import jit_entry, jit_inline
 from ...support.compiled.ops import add_at, as_record, integer, lowest
@@ -52,9 +52,8 @@ class Plan:
             return 0
         if rules.max_steps - steps < _LONG_GAME:  # a network has seldom seen the cut-off
             return 0
-        for name in ("players", "deck", *SWITCHES):  # a house rule that is newer than the network had its default
-            if getattr(rules, name) not in self.trained_on.get(name, [getattr(Rules, name)]):
-                return 0
+        if not self.trained_on or any(getattr(rules, name) not in met for name, met in self.trained_on.items()):
+            return 0
         return _HORIZON_OF_TWO if rules.players == 2 else _HORIZON
 
 

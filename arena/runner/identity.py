@@ -4,14 +4,13 @@ import collections
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from ...agents.adapters.plain import PlainAgent
 from ...agents.base import Agent, parts_of
 from ...agents.loading import AgentLike, AgentSource, load_agent, read_agent
 from ...agents.mixtures import Mixture
-from ...envs.rules import Rules
+from ...envs.rules import Rules, as_stored
 from ...support.checks import InputError, brief
 from ...support.user_code.references import UserCode
 from .options import Options
@@ -27,7 +26,7 @@ def load_agents(given: Sequence[AgentLike], rules: Rules, options: Options, **ar
             raise InputError(
                 f"Workers load their own agents, so give {brief(source)} by its name, path or file.py:name."
             )
-    agents = [load_agent(source) for source in sources]
+    agents = [load_agent(source).under(rules) for source in sources]
     warn_of_other_rules(agents, rules)
     if options.folder:
         labelled = dict(zip(distinct([agent.name for agent in agents]), agents, strict=True))
@@ -35,7 +34,7 @@ def load_agents(given: Sequence[AgentLike], rules: Rules, options: Options, **ar
         facts = {
             "agents": [agent.name for agent in agents],
             "sha256": played_hashes(agents),
-            "rules": asdict(rules),
+            "rules": as_stored(rules),
             "identities": {label: identity_of(agent) for label, agent in labelled.items()},
             "greedy": [network.greedy for agent in agents for network in networks_in(agent)],
             "members": [member.name for mixture in mixtures for member in mixture.members],

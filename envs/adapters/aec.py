@@ -100,7 +100,7 @@ class ChupateDosEnv(AECEnv):
         scaled: bool = False,
         max_cycles: int | None = None,
         history: bool = False,
-        **options: int | bool,
+        **options: int | str,
     ) -> None:
         rules = Rules.from_options(options, also=["reward", "render_mode", "scaled", "max_cycles", "history"])
         if max_cycles not in (None, -1):

@@ -57,7 +57,7 @@ class OneSeat:
         render_mode: str | None = None,
         scaled: bool = False,
         history: bool = False,
-        **options: int | bool,
+        **options: int | str,
     ) -> None:
         self.rules = Rules.from_options(options, also=self._KEYWORDS)
         self.render_mode = checked_render_mode(render_mode)

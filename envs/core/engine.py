@@ -8,30 +8,16 @@ import numpy as np
 from ...support.checks import one_of
 from ...support.compiled.jit import jit_inline, jit_internal, jit_shared
 from ...support.compiled.ops import integer, lowest, size
-from ..rules import HAND, SMALL_DECKS
 from . import cards, state
 from . import log as kinds
 from .cards import CABALLO, CALL_OUT, CARDS, DOS, DRAW, NAME_SUIT, REY, SAY_DOS, SIETE, SILENT, SOTA, ULTIMA
 from .deductions import fade, note_lacks, note_new_hand, note_shown, note_unknown_card, remember
 from .log import Log, move_given_card_to_top, note, sort_cards_drawn
-from .state import (
-    AFTER_REY,
-    ASK_DOS,
-    ASK_ULTIMA,
-    DRAWN_CARD,
-    HEARD_DOS,
-    HEARD_SILENCE,
-    OVER,
-    TURN,
-    WHICH_SUIT,
-    Table,
-    below,
-)
+from .state import AFTER_REY, DRAWN_CARD, OVER, TURN, WHICH_SUIT, Table, below
 
 MAX_DEBT = 8
 PENALTY_CARDS = 2
 GLASS = 2  # in half-glasses
-HAND_OF_8, HAND_OF_10 = SMALL_DECKS[8], SMALL_DECKS[10]
 
 suit_of, rank_of = jit_inline(cards.suit_of), jit_inline(cards.rank_of)
 
@@ -77,7 +63,7 @@ def clear(table: Table, mano: int) -> None:
 def deal(table: Table, mano: int) -> None:
     """Start a game from a stock that holds the whole deck."""
     clear(table, mano)
-    hand = HAND if not is_small(table) else HAND_OF_8 if table.deck == cards.DECK_8 else HAND_OF_10
+    hand = integer(table.cards_dealt)
     for seat in range(table.players):
         note_new_hand(table, seat, hand)
     seat = mano
@@ -111,8 +97,10 @@ def legal(table: Table) -> int:
     """The set of actions open to the seat that acts."""
     question, hand = table.question, table.hands[table.seat]
     if question == TURN and table.debt:
-        return hand & cards.DOSES | 1 << DRAW
+        return (hand & cards.DOSES if table.stacking else 0) | 1 << DRAW
     if question in (TURN, AFTER_REY):
+        if table.may_draw and (table.stock_size or can_reshuffle(table)):
+            return hand & playable(table) | 1 << DRAW
         return hand & playable(table) or 1 << DRAW
     if question == DRAWN_CARD:
         return 1 << table.drawn
@@ -120,7 +108,8 @@ def legal(table: Table) -> int:
         return cards.SMALL_NAMINGS if is_small(table) else cards.NAMINGS
     if question == OVER:
         return 0
-    return 1 << SILENT | 1 << (SAY_DOS if question == ASK_DOS else ULTIMA if question == ASK_ULTIMA else CALL_OUT)
+    word = SAY_DOS if question == state.ASK_DOS else ULTIMA if question == state.ASK_ULTIMA else CALL_OUT
+    return 1 << SILENT | 1 << word
 
 
 @jit_internal
@@ -143,7 +132,7 @@ def step(table: Table, action: int, log: Log | None) -> None:
         pass_turn(table, log)
     else:
         note(log, kinds.DRAWS, table.seat, action)
-        forced_draw(table, log)
+        draw_in_turn(table, log)
     table.steps += 1
     if table.steps >= table.max_steps and table.question != OVER:
         note(log, kinds.CUT_OFF, table.turn)
@@ -192,7 +181,7 @@ def play_card(table: Table, card: int, log: Log | None) -> None:
     elif rank == SOTA:
         table.question = WHICH_SUIT
     elif rank == DOS and table.speech:
-        table.question = ASK_DOS
+        table.question = state.ASK_DOS
     else:
         ask_ultima(table, log)
 
@@ -261,6 +250,11 @@ def nothing_left_to_draw(table: Table) -> bool:
 
 
 @jit_inline
+def can_reshuffle(table: Table) -> bool:
+    return table.discards != 0 and not is_small(table)
+
+
+@jit_inline
 def top_of_stock(table: Table) -> int:
     table.stock_size -= 1
     return integer(table.stock[table.stock_size])
@@ -270,7 +264,7 @@ def top_of_stock(table: Table) -> int:
 def draw(table: Table, seat: int, log: Log | None) -> int:
     """Move a card to a hand. Returns it as a set, which is empty when there is no card to be had."""
     if not table.stock_size:
-        if not table.discards or is_small(table):
+        if not can_reshuffle(table):
             note(log, kinds.NO_CARD, seat)
             return 0
         note(log, kinds.RESHUFFLE, seat)
@@ -295,21 +289,28 @@ def draw_unseen(table: Table, seat: int, count: int, log: Log | None) -> None:
 
 
 @jit_inline
-def forced_draw(table: Table, log: Log | None) -> None:
+def draw_in_turn(table: Table, log: Log | None) -> None:
+    """DRAW, with no debt."""
     seat, wanted = table.turn, playable(table)
-    first = draw(table, seat, log)
-    if first & ~wanted:
+    first = drawn = draw(table, seat, log)
+    while drawn & ~wanted:
         note_unknown_card(table, seat)
-    note_lacks(table, seat, wanted)
-    if first & wanted:
-        table.question, table.drawn = DRAWN_CARD, lowest(first)
+        if table.draw != state.DRAW_UNTIL:
+            break
+        sort_cards_drawn(log)
+        drawn = draw(table, seat, log)
+    if not table.may_draw or not first:  # the seat had no choice, so nothing that it keeps is playable
+        note_lacks(table, seat, wanted)
+    if drawn & wanted:
+        table.question, table.drawn = DRAWN_CARD, lowest(drawn)
         note(log, kinds.FITS, seat)
         return
-    second = draw(table, seat, log)
-    if second:
-        note_unknown_card(table, seat)
-    if second & ~wanted:  # a playable card can only have come second, so it keeps its place
-        sort_cards_drawn(log)
+    if table.draw == state.DRAW_TWO:
+        second = draw(table, seat, log)
+        if second:
+            note_unknown_card(table, seat)
+        if second & ~wanted:  # a playable card can only have come second, so it keeps its place
+            sort_cards_drawn(log)
     pass_turn(table, log)
     if not first and is_small(table):
         if table.stuck_at == table.steps:  # the other seat was stuck on the step before
@@ -334,24 +335,24 @@ def take_debt(table: Table, log: Log | None) -> None:
 def ask_ultima(table: Table, log: Log | None) -> None:
     table.seat = table.turn
     if table.speech and size(table.hands[table.turn]) == 1:
-        table.question = ASK_ULTIMA
+        table.question = state.ASK_ULTIMA
     else:
         take_effect(table, log)
 
 
 @jit_inline
 def speak(table: Table, action: int, log: Log | None) -> None:
-    about_dos = table.question in (ASK_DOS, HEARD_DOS)
+    about_dos = table.question in (state.ASK_DOS, state.HEARD_DOS)
     if action == SAY_DOS:
-        table.question = HEARD_DOS
-    elif action == SILENT and table.question == ASK_ULTIMA:
-        table.question = HEARD_SILENCE
+        table.question = state.HEARD_DOS
+    elif action == SILENT and table.question == state.ASK_ULTIMA:
+        table.question = state.HEARD_SILENCE
 
     if action == CALL_OUT:
         note(log, kinds.DOS_PENALTY if about_dos else kinds.ULTIMA_PENALTY, table.turn)
         penalise(table, table.turn, log)
         table.missed[table.turn] += about_dos
-    elif table.question in (HEARD_DOS, HEARD_SILENCE):
+    elif table.question in (state.HEARD_DOS, state.HEARD_SILENCE):
         table.seat = seat_after(table, table.seat)
         if table.seat != table.turn:
             return
@@ -382,7 +383,7 @@ def penalise_slip(table: Table, seat: int, log: Log | None) -> None:
         pass_turn(table, log)
         return
     table.missed[seat] += 1
-    if table.question == ASK_ULTIMA:
+    if table.question == state.ASK_ULTIMA:
         ask_ultima(table, log)  # ask again, since the hand may have grown
 
 

@@ -17,7 +17,7 @@ from .engine import playable, suit_of
 from .log import HIDDEN, KIND, SEAT, VALUE
 from .replay import is_private
 from .sampler import SLOTS, match
-from .state import Table, below, seed_stream, undealt
+from .state import DRAW_UNTIL, Table, below, seed_stream, undealt
 
 SWEEPS = 2  # of the chain. docs/history.md gives the distance from uniform that this leaves.
 _FEWEST_GUESSES = 32
@@ -56,11 +56,12 @@ def _read_forward(table: Table, events: np.ndarray, allowed: np.ndarray, lacks: 
             fits = at + 1 < len(events) and events[at + 1, KIND] == kinds.FITS
             allowed[at] = unplayed & (EVERYWHERE if value == HIDDEN else 1 << value) & (wanted if fits else ~wanted)
             newest = at
-            wanted = 0
+            wanted = wanted if table.draw == DRAW_UNTIL and not fits else 0
         elif kind == kinds.FITS:
             must_be_played = newest
         elif kind == kinds.DRAWS and events[at + 1, KIND] != kinds.TAKES_DEBT:
-            lacks[at] = wanted = playable(table)
+            wanted = playable(table)
+            lacks[at] = wanted if not table.may_draw or events[at + 1, KIND] == kinds.NO_CARD else 0
         elif kind == kinds.NO_CARD:
             wanted = 0
         elif kind == kinds.PLAY:

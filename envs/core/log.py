@@ -33,7 +33,7 @@ FITS, NO_CARD, RESHUFFLE, GOES_ON, SKIPPED, REVERSES, MISSES_TURN = map(integer,
 SLIP, DOS_PENALTY, ULTIMA_PENALTY, GETS_AWAY, CUT_OFF = map(integer, range(23, 28))
 
 OPENING_ROOM = 52  # events before the first action: one for each card, and the suit, debt and direction
-STEP_ROOM = 32  # events of one action, apart from the missed turns that slips have piled up
+STEP_ROOM = 72  # events of one action, which may draw every card, apart from missed turns that slips have piled up
 WRITTEN, DRAWN = range(2)
 
 

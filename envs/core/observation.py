@@ -4,7 +4,7 @@ import numpy as np
 
 from ...support.compiled.jit import jit_inline, jit_internal, record
 from ...support.compiled.ops import EVERYWHERE, add_at, copy_at, size
-from ..rules import MAX_PLAYERS, SWITCHES
+from ..rules import MAX_PLAYERS
 from .cards import CARDS, DECK_8, DECK_10, DECK_40, DECK_48
 from .deductions import FRESH
 from .engine import MAX_DEBT, is_small, playable, seat_after
@@ -44,8 +44,6 @@ LAYOUT = record([(name, "u1", shape) for name, shape, _ in FIELDS])
 OBSERVATION_SIZE = LAYOUT.itemsize
 DECK_BYTE = LAYOUT.fields["deck_48"][1]  # type: ignore[index]
 HIGHEST = np.concatenate([np.full(shape, high, np.uint8).ravel() for _, shape, high in FIELDS])
-UNSEEN_SWITCHES = tuple(name for name in SWITCHES if name not in LAYOUT.names)  # type: ignore[operator]
-"""House rules that this layout does not show. Agents that simulate games read these from the history."""
 
 # The state is the observation of the seat to act, then every hand in the same order of seats.
 STATE = record([("seen", LAYOUT), ("hands", "u1", (MAX_PLAYERS, CARDS))])

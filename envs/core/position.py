@@ -18,7 +18,7 @@ from .state import OVER, QUESTIONS, seed_stream, tables_from_bytes, undealt
 
 NO_CARDS = np.zeros(0, np.uint8)
 _UINT8, _INT8 = np.dtype(np.uint8), np.dtype(np.int8)  # NumPy would look these up at every step
-_FIRST_ROOM = OPENING_ROOM + 8 * STEP_ROOM  # enough for most games
+_FIRST_ROOM = OPENING_ROOM + 4 * STEP_ROOM  # enough for most games
 
 
 @dataclass(slots=True, eq=False)

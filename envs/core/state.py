@@ -10,7 +10,7 @@ import numpy as np
 
 from ...support.compiled.jit import jit_entry, jit_inline, record
 from ...support.compiled.ops import integer, nth, size
-from ..rules import MAX_PLAYERS, SWITCHES, Rules, checked_rules
+from ..rules import DRAWS, MAX_PLAYERS, SWITCHES, Rules, checked_rules, hand_size
 from .cards import CARDS, DECKS, actions_in
 
 Table = np.record  # one element of an array of TABLE
@@ -22,14 +22,17 @@ QUESTIONS = ("turn", "after_rey", "drawn_card", "suit", "dos", "ultima", "call_o
 # A seat's recent past is one row of counters:  | suit played 4 | rank played 12 | suit named 4 | suit left 4 |
 PLAYED_SUIT, PLAYED_RANK, NAMED_SUIT, LEFT_SUIT, LATELY = 0, 4, 16, 20, 24
 NOBODY = -1
+DRAW_TWO, DRAW_ONE, DRAW_UNTIL = range(len(DRAWS))
 
 TABLE = record(
     [
         ("players", "i8"),
         ("deck", "i8"),  # the set of cards in use
-        ("max_steps", "i8"),
-        *((name, "?") for name in SWITCHES),
+        ("max_steps", "i4"),
         ("stuck_at", "i4"),  # on a small deck: `steps` after the last turn with nothing to play and nothing to draw
+        ("cards_dealt", "u1"),
+        ("draw", "u1"),  # DRAW_TWO, DRAW_ONE or DRAW_UNTIL
+        *((name, "?") for name in SWITCHES),
         ("stream", "u8"),  # this table's own random stream
         ("steps", "i8"),
         ("question", "i8"),
@@ -60,10 +63,10 @@ TABLE = record(
 def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
     """Undealt tables, with the rules shared out over them in turn."""
     kinds = np.zeros(len(rules), TABLE)
-    for table, table_rules in zip(kinds, rules, strict=True):
-        for name, value in vars(checked_rules(table_rules)).items():
+    for table, kind in zip(kinds, map(checked_rules, rules), strict=True):
+        encoded = {"deck": DECKS[kind.deck], "cards_dealt": hand_size(kind), "draw": DRAWS.index(kind.draw)}
+        for name, value in (vars(kind) | encoded).items():
             table[name] = value
-        table["deck"] = DECKS[table_rules.deck]
     return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]
 
 

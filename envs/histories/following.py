@@ -35,18 +35,19 @@ class Follower:
         self.position = position
         self.seat = seat
 
-    def follow(self, entry: RecordEntry, mine: list[int], fits: bool = False) -> np.ndarray:
+    def follow(self, entry: RecordEntry, mine: list[int], fits: bool = False, count: int | None = None) -> np.ndarray:
         """Carry an entry out, and return what it logged.
 
-        The cards that the seat gets are taken off the front of `mine`. `fits` is about another seat's forced draw.
+        The cards that the seat gets are taken off the front of `mine`. `fits` and `count` describe another seat's draw.
         """
         position = self.position
         first = []
         if isinstance(entry, Move) and position.legal:
             self._allow(entry)
             if entry.action == DRAW and not position["debt"]:
-                first = mine[:1] if entry.seat == self.seat else self._first_drawn(fits)
-                if first and first[0] not in self._next_cards():
+                until = position.rules.draw == "until"
+                first = mine[: None if until else 1] if entry.seat == self.seat else self._placeholders(fits, count)
+                if first and first[0] not in self._drawable(0):
                     raise InputError(f"The {action_name(first[0])} cannot be in the stock.")
                 self._move_to_stock(first)
 
@@ -120,16 +121,24 @@ class Follower:
             return ": it must go on after its Rey"
         if position.question == "turn" and position["debt"]:
             example = f"I draw {_example_cards(position['debt'])}" if who == "me" else f"{who}: draws"
-            return f": it must take the debt of {position['debt']}, or play a Dos. Add a line like '{example}'"
+            stack = ", or play a Dos" * position.rules.stacking
+            return f": it must take the debt of {position['debt']}{stack}. Add a line like '{example}'"
         return ""
 
-    def _first_drawn(self, fits: bool) -> list[int]:
-        playable = listed(_playable(self.position.tables))
-        return [card for card in self._next_cards() if (card in playable) == fits][:1]
+    def _placeholders(self, fits: bool, count: int | None) -> list[int]:
+        """Cards for another seat to draw, up to the one that decides whether it plays."""
+        playable, until = _playable(self.position.tables), self.position.rules.draw == "until"
+        if until and count is None:
+            raise InputError("With 'draw: until', say how many cards the seat draws, as in 'draws 3'.")
+        drawn: list[int] = []
+        for place in range((last := min(count or 0, CARDS) - 1 if until else 0) + 1):
+            suitable = (card for card in self._drawable(place) if playable >> card & 1 == (fits and place == last))
+            drawn += [card for card in suitable if card not in drawn][:1]
+        return drawn
 
-    def _next_cards(self) -> list[int]:
-        """What the next card drawn might be."""
-        if self.position["stock_size"]:
+    def _drawable(self, place: int) -> list[int]:
+        """What the card drawn after `place` others might be."""
+        if place < self.position["stock_size"]:
             return self._hidden()
         return [] if self.position.rules.deck in SMALL_DECKS else self.position.discards
 

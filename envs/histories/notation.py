@@ -38,7 +38,8 @@ _VERB = re.compile(
     r"(?:(plays?|names?|says?|is|am|draws?|takes?|gets?|slips?|shares?)\b[ :,]*)?(?:the |a (?!card))?(.*)"
 )
 _SOTA_AND_SUIT = re.compile(rf"((?:10|sota) ?(?:de |of )?(?!of )[oceb][a-z]*),? (?:and |a |to )?(?:names? )?({_SUIT})")
-_DRAWN = re.compile(r"(\d{1,9}|a|one|two|dos)? ?(?:cards?|debt)?,? ?(?:that |which |and it |it )?(fits|does not fit)?")
+_WHICH = "(?:that |which |(?:and )?(?:it|the last) )?"
+_DRAWN = re.compile(rf"(\d{{1,9}}|a|one|two|dos)? ?(?:cards?|debt)?,? ?{_WHICH}(fits|does not fit)?")
 _SPANISH = {
     "plays": "juego juega tiro tira echo echa",
     "draws": "robo roba chupo chupa",
@@ -137,7 +138,7 @@ def _cards(text: str) -> list[int]:
 def _setting(key: str, text: str) -> int | str | list[int] | None:
     if key in SWITCHES:
         return _FLAGS[one_of("answer", text, _FLAGS)]
-    if key == "suit":
+    if key in ("suit", "draw"):
         return text
     if key == "mano" and re.search(rf"\d ?[oceb]\b|{_SUIT}", text):
         raise InputError("Here mano is the seat that starts, as in 'mano: 1'. Your cards go after 'hand:'.")
@@ -156,7 +157,8 @@ def _opening(settings: dict[str, Any]) -> Follower:
         if key not in settings:
             raise InputError(f"A history needs a line like '{key}: {example}' before its moves.")
     options = {key: value for key, value in settings.items() if key in _RULES}
-    rules = Rules.from_options({"deck": smallest_deck(options.get("players", 2))} | options)
+    deck = smallest_deck(options.get("players", Rules.players), options.get("cards_dealt", Rules.cards_dealt))
+    rules = Rules.from_options({"deck": deck} | options)
     seat = whole("seat", settings.get("seat", 0), 0, rules.players - 1)
     mano = settings.get("mano", 0)
     mano = seat if mano is None else whole("mano", mano, 0, rules.players - 1)  # None is the writer
@@ -257,13 +259,13 @@ def _fill_in_silences(follower: Follower, coming: RecordEntry, mine: list[int]) 
 
 def _follow_line(follower: Follower, line: _Line, coming: RecordEntry | None) -> None:
     position = follower.position
-    event, fits = line.event, line.fits
+    event, fits, draw = line.event, line.fits, position.rules.draw
     if fits is None and isinstance(event, Move) and event.action == DRAW and not position["debt"]:
         plays_next = isinstance(coming, Move) and coming.seat == event.seat and coming.action < CARDS
         left = position["stock_size"] + (0 if position.rules.deck in SMALL_DECKS else len(position.discards))
-        unclear = line.count is None or line.count == left == 1
-        fits = plays_next if unclear else line.count == 1
-    logged = follower.follow(event, line.mine, bool(fits))
+        may_fit = line.count in (None, 1) or draw == "until"
+        fits = may_fit and (plays_next if line.count in (None, left) or draw == "one" else line.count != 0)
+    logged = follower.follow(event, line.mine, bool(fits), line.count)
     if line.count is not None and isinstance(event, Move):
         drawn = np.count_nonzero((logged[:, KIND] == GETS) & (logged[:, SEAT] == event.seat))
         if drawn != line.count:

@@ -62,11 +62,11 @@ def _settings(rules: Rules, me: int, opening: Sequence[Event]) -> list[str]:
     def of(kind: str) -> list[Event]:
         return [event for event in opening if event.kind == kind]
 
-    usual = vars(Rules())
+    unusual = {name: value for name, value in vars(rules).items() if value != getattr(Rules, name)}
     sizes = [sum(event.count for event in of("dealt") if event.seat == seat) for seat in range(rules.players)]
     settings = {
         "players": rules.players,
-        **{name: "yes" if value is True else value for name, value in vars(rules).items() if value != usual[name]},
+        **{name: "yes" if value is True else value or "no" for name, value in unusual.items()},
         "seat": str(me),
         "hand": names_of(event.action for event in of("dealt")),
         "hand_sizes": set(sizes) != {hand_size(rules)} and " ".join(map(str, sizes)),
@@ -85,7 +85,9 @@ def _move(me: int, move: Event, effects: Sequence[Event]) -> list[str]:
     draws, kinds = move.kind == "draw", {event.kind for event in effects}
     mine = names_of(event.action for event in effects if event.kind == "gets")
     count = sum(event.count for event in effects if event.kind == "gets" and event.seat == move.seat)
-    fit = " that fits" if "fits" in kinds else " that does not fit" if count == 1 and "takes_debt" not in kinds else ""
+    fit = ""
+    if count and "takes_debt" not in kinds and (count == 1 or kinds & {"fits", "no_card"}):
+        fit = (" that " if count == 1 else ", the last ") + ("fits" if "fits" in kinds else "does not fit")
     line = _sentence(
         me, move, _MOVES.get(move.kind) or _MOVES[names_of([move.action])], drawn=mine or counted(count, "card") + fit
     )

@@ -55,7 +55,7 @@ _ACTIONS = {
 }
 _QUESTIONS = {
     "turn": "{who} is to play.",
-    "debt": "{who} must stack a Dos, or take {debt} cards.",
+    "debt": "{who} faces a debt of {debt} cards.",
     "after_rey": "After a Rey, {who} goes on.",
     "drawn_card": "{who} must play the card that it drew.",
     "suit": "{who} must name a suit.",

@@ -9,10 +9,9 @@ import numpy as np
 
 from ...support.checks import InputError, brief
 from ..core.cards import SUITS, action_name, action_number
-from ..core.observation import UNSEEN_SWITCHES
 from ..moves import Move
 from ..observations import as_masks
-from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
+from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size, house_rules
 from .scene import Game, Scene
 
 _FEW_STEPS = 100  # a cut-off that is further away is not worth a line
@@ -21,6 +20,23 @@ _RANKS = {
     10: "2, 7, Sota, Caballo and Rey",
     40: "1 to 7, Sota, Caballo and Rey",
     48: "1 to 9, Sota, Caballo and Rey",
+}
+_TOLD = {"cards_dealt", "draw", "may_draw", "stacking"}  # the house rules that `rules_text` has words for
+_TURNS = {
+    False: "On your turn you must play a playable card if you hold one. It becomes the top card, and its suit is the "
+    "suit to follow. If you hold none, you draw a card. If that is playable you must play it. If not, ",
+    True: "On your turn you play a playable card, which becomes the top card and sets the suit to follow. Or you draw "
+    "a card, even if you could play, as long as there is one to draw. If that is playable you must play it. If not, ",
+}
+_DRAWS = {
+    "two": "you draw a second, which you may not play now, and the turn passes.",
+    "one": "the turn passes.",
+    "until": "you go on drawing until one is playable, and play that. If the cards run out first, the turn passes.",
+}
+_DEBTS = {
+    True: "They may play any 2, which adds 2 to the debt (up to 8) and passes it on. Otherwise they draw the whole "
+    "debt, and the turn passes. No other card may be played on a debt.",
+    False: "They must draw them, and the turn passes. No card may be played on a debt.",
 }
 _SPEECH = (
     'After playing a 2 you choose "say dos" or "silent", and saying it is an offence. After a play that leaves you one '
@@ -65,16 +81,13 @@ def rules_text(rules: Rules | None = None) -> str:
         "follow. The rest is the stock.",
         "A card is playable if it is of the suit to follow, or of the top card's rank. A Sota is always playable."
         + ("" if rules.dos_on_dos else " A 2 is playable only if it is of the suit to follow."),
-        "On your turn you must play a playable card if you hold one. It becomes the top card, and its suit is the suit "
-        "to follow. If you hold none, you draw a card. If that is playable you must play it. If not, you draw a "
-        "second, which you may not play now, and the turn passes.",
+        _TURNS[rules.may_draw] + _DRAWS[rules.draw],
         "These cards have an effect:",
         "- Sota: you name the suit to follow.",
         *["- Caballo: the next player is skipped." + " So you play again." * (rules.players == 2)] * (rules.deck != 8),
         "- Rey: you must go on, as in a new turn.",
         "- 7: the direction of play reverses." + " With two players that changes nothing." * (rules.players == 2),
-        "- 2: the next player faces a debt of 2 cards. They may play any 2, which adds 2 to the debt (up to 8) and "
-        "passes it on. Otherwise they draw the whole debt, and the turn passes. No other card may be played on a debt.",
+        "- 2: the next player faces a debt of 2 cards. " + _DEBTS[rules.stacking],
         "Your last card wins at once, with no effect." + _last_rey(rules),
         "An empty stock stays empty. If both players in a row can neither play nor draw, nobody wins."
         if small
@@ -85,8 +98,8 @@ def rules_text(rules: Rules | None = None) -> str:
         "Caballo 11, Rey 12). Glasses do not decide who wins.",
         f"If nobody has won after {rules.max_steps:,} moves in all, the game ends with no winner.",
     ]
-    added = [rule for rule in fields(rules) if rule.name in UNSEEN_SWITCHES and getattr(rules, rule.name)]
-    return "\n".join([*lines, *(f"A house rule overrides the above: {rule.metadata['help']}" for rule in added)])
+    added = [rule.metadata["help"] for rule in fields(rules) if rule.name in house_rules(rules).keys() - _TOLD]
+    return "\n".join([*lines, *(f"A house rule overrides the above: {help}" for help in added)])
 
 
 def _last_rey(rules: Rules) -> str:

@@ -19,7 +19,7 @@ from ..rules import SMALL_DECKS, Rules, checked_rules, hand_size
 from ..seating.contract import Histories, HistoryForm, histories_in
 
 LONGEST_GAME = 100  # actions. No game comes near it, so all higher limits share one tree.
-_MAX_STATES = {8: 1 << 15, 10: 1 << 21}  # of one seat
+_MAX_STATES = 1 << 21  # of one seat
 _DEALS_PER_CALL, _MAX_ENDINGS = 2520, 1 << 21  # compiled code cannot be interrupted, so each call is kept short
 
 
@@ -98,13 +98,17 @@ def _tree_of(rules: Rules) -> Tree:
 
 def build(rules: Rules) -> Arrays:
     """Walk the tree, and return the arrays that its cache holds."""
-    orders, room = _orders(rules), _MAX_STATES[rules.deck]
+    orders, room = _orders(rules), _MAX_STATES
     states, slots = np.empty((2, room), walk.INFORMATION_STATE), np.zeros((2, 2 * room), np.int32)
     stack = undealt(rules, walk.MAX_CHOICES + 1), np.zeros(walk.MAX_CHOICES + 1, walk.NODE)
     counts, endings, parts = np.array([[0, 1], [0, 1]]), np.empty(_MAX_ENDINGS, walk.ENDING), []
     for deals in np.arange(len(orders)).reshape(-1, _DEALS_PER_CALL):
         ended = walk.walk(*stack, orders, deals, states, slots, counts, endings)
-        assert ended >= 0
+        if ended < 0:
+            raise InputError(
+                f"Under these rules the game is too large to solve: the solver holds {room:,} information states for "
+                "each seat. Use deck=8."
+            )
         parts.append(np.column_stack([endings["sequences"][:ended], endings["payoff"][:ended]]))
     rows, columns, won = np.concatenate(parts).T
     payoffs = sparse.csr_array((won, (rows, columns)), tuple(counts[:, walk.SEQUENCES]))  # adds up equal cells

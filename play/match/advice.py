@@ -87,4 +87,5 @@ def rating(files: tuple[Path, ...], name: str) -> Json:
         return {"games": len(records), "gain": None, "ci95": None}
     result = rate(records, name=name, threads=1)
     unmodelled = [opponent for opponent, model in result.opponents.items() if model is None]
-    return {"games": result.games, "gain": result.gain, "ci95": result.ci95, "unmodelled": unmodelled}
+    figures = {"games": result.games, "gain": result.gain, "ci95": result.ci95, "unmodelled": unmodelled}
+    return figures | {"baseline": result.baseline.removesuffix("-v1")}

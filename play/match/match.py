@@ -48,6 +48,8 @@ class Match:
     ) -> None:
         if not 1 <= len(opponents) < rules.players:
             raise InputError(f"A table of {rules.players} takes 1 to {rules.players - 1} opponents.")
+        for agent in opponents:
+            agent.under(rules)
         kept = {HOST, *(whole("a friend's seat", seat, 1, rules.players - 1) for seat in friends)}
         self.rules = rules
         self.seed = seed_or_secret(seed)

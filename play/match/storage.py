@@ -53,7 +53,7 @@ class MatchEvent(NamedTuple):
 class MatchSetup(BaseModel, extra="forbid"):
     """The arguments of `Match` apart from its seed, with the opponents by name."""
 
-    rules: dict[str, int | bool]
+    rules: dict[str, int | bool | str]
     opponents: list[str] = Field(max_length=MAX_PLAYERS)
     name: str = NAMES[HOST]
     friends: list[int] = Field([], max_length=MAX_PLAYERS)

@@ -131,8 +131,11 @@ def _line_for(logged: _LogEntry, drawing: Sequence[str], before: Game, after: Ga
     elif kind == "name_suit":
         yield Line("names", seat, suit=value - NAME_SUIT)
     elif kind == "draw" and drawing:
-        key = "draws_one" if "fits" in drawing else "must_draw" if short else "draws_two"
-        yield Line(key, seat, suit=before.suit, count=drawing.count("gets"))
+        count, fits = drawing.count("gets"), "fits" in drawing
+        key = "draws_one" if fits else "must_draw" if short else "draws_two"
+        key += "_freely" * before.rules.may_draw  # then nobody knows whether the seat could have played
+        key = "draws_until" if fits and count > 1 else "draws_in_vain" if count == 1 and not (fits or short) else key
+        yield Line(key, seat, suit=before.suit, count=count)
     elif kind == "speak" and (value in _WORDS or before.question == "ultima"):
         yield Line(_WORDS.get(value, "forgets"), seat)
     elif kind in _PENALTIES:
@@ -170,6 +173,10 @@ def question_to(game: Game) -> Line:
     key = "drawn" if game.question == "drawn_card" else f"debt_{choice}" if game.debt else choice
     if key == "play" and rank_of(game.top) in ([SOTA] if game.rules.dos_on_dos else [SOTA, DOS]):
         key = "play_suit"
+    if key == "debt_draw" and not game.rules.stacking:
+        key = "debt_take"
+    if key.startswith("play") and DRAW in game.legal_actions():
+        key = "play_or_draw"
     return Line(f"ask_{key}", cards=(game.top,), suit=game.suit, count=game.debt)
 
 
@@ -186,5 +193,5 @@ def why_illegal(game: Game, action: int) -> Line:
     if action not in game.hand(game.seat):
         return Line("why_not_held")
     if game.debt:
-        return Line("why_debt", count=game.debt)
+        return Line("why_debt" if game.rules.stacking else "ask_debt_take", count=game.debt)
     return Line("why_dos" if rank_of(action) == DOS else "why_no_match", cards=(game.top,), suit=game.suit)

@@ -9,7 +9,7 @@ from dataclasses import asdict, fields
 from ...arena.reviewing import COSTLIEST, Decision
 from ...envs.core.cards import DRAW, NAME_SUIT
 from ...envs.render.scene import Scene, glasses
-from ...envs.rules import MAX_PLAYERS, SMALL_DECKS, SWITCHES, Rules
+from ...envs.rules import HOUSE_RULES, MAX_PLAYERS, SMALL_DECKS, SWITCHES, Rules
 from ...support.checks import InputError
 from ...support.seeds import MAX_SECRET
 from ..match.advice import GameReview
@@ -19,7 +19,7 @@ from ..match.seats import MAX_NAME, MAX_TALK, NAMES
 
 LINES_SENT = 60
 LABEL_LENGTH = 10  # what fits a seat on a phone
-BY_STRENGTH = ("random", "heuristic", "ppo-sober", "montecarlo", "ppo", "ppo-memory", "search")
+BY_STRENGTH = ("random", "heuristic", "ppo-sober", "montecarlo", "ppo", "ppo-house", "ppo-memory", "search")
 """The built-in agents that the page describes, easiest first."""
 
 
@@ -124,6 +124,7 @@ def page_config(
         "families": families,
         "labels": {agent: short_label(agent, agents) for agent in agents},
         "rules": asdict(rules),
+        "standard": {name: getattr(Rules, name) for name in HOUSE_RULES},
         "decks": [_deck_limits(deck) for deck in (40, 48, *SMALL_DECKS)],
         "opponents": lineup,
         "language": language,

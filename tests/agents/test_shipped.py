@@ -18,6 +18,7 @@ CHECKPOINTS = ROOT / "checkpoints"
     [
         ("ppo-v1", "df8b7ac7056198fb", "win"),
         ("ppo-memory-v1", "81b4bb03be732501", "win"),
+        ("ppo-house-v1", "538ca13c2fa83f22", "win"),
         ("ppo-sober-v1", "4ac1a308f78fef77", "drinks"),
     ],
 )

@@ -19,7 +19,7 @@ def fits(game, seat, counts):
     if game.question == "drawn_card" and seat == game.turn:  # the one moment when a card is known apart
         (drawn,) = game.legal_actions()
         hand.remove(drawn)
-        if counts[drawn] != 1:
+        if not counts[drawn] or (counts[drawn] > 1 and not game.rules.may_draw):
             return False
     return (np.sort(counts[hand]) > np.arange(len(hand))).all()
 
@@ -130,7 +130,9 @@ def test_resampling_varies_the_hands_and_the_stock_and_repeats_with_its_seed():
 def test_exchanging_hidden_cards_changes_nothing_that_a_seat_is_given(rules, seed):
     random = np.random.default_rng(seed)
     order = random.permutation(deck(rules)).tolist()
-    hidden = [place for place in range(rules.deck) if place % rules.players or place > 5 * rules.players]
+    hidden = [
+        place for place in range(rules.deck) if place % rules.players or place > rules.cards_dealt * rules.players
+    ]
     other = np.array(order)
     other[hidden] = random.permutation(other[hidden])
     given_to_the_mano = []

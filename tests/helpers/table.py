@@ -50,9 +50,14 @@ def finished_game(rules, seed):
 @st.composite
 def any_rules(draw):
     players = draw(st.integers(2, 8))
+    size = 48 if players == 8 else draw(st.sampled_from([40, 48]))
     return Rules(
         players,
-        deck=48 if players == 8 else draw(st.sampled_from([40, 48])),
+        deck=size,
+        cards_dealt=min(draw(st.sampled_from([5, 5, 2, 4, 7, 10])), (size - 1) // players),
+        draw=draw(st.sampled_from(["two", "one", "until"])),
+        may_draw=draw(st.booleans()),
+        stacking=not draw(st.booleans()),
         speech=draw(st.booleans()),
         dos_on_dos=draw(st.booleans()),
         rey_can_finish=draw(st.booleans()),
@@ -62,3 +67,4 @@ def any_rules(draw):
 
 seeds = st.integers(0, 2**40)
 EVERY_SIZE = [Rules(players, 48 if players == 8 else 40) for players in range(2, 9)]
+EACH_HOUSE_RULE = [{"cards_dealt": 7}, {"draw": "one"}, {"draw": "until"}, {"may_draw": True}, {"stacking": False}]

@@ -14,7 +14,7 @@ from scipy.stats import ttest_rel
 from training import weights
 
 from chupate.agents import load_agent
-from chupate.arena import exploitability
+from chupate.arena import evaluate, exploitability
 from chupate.envs import InputError, Rules
 from chupate.support.jobs import Failure
 from chupate.train import SelfPlayPPO, sweep
@@ -348,3 +348,21 @@ def test_a_variant_keeps_the_folder_that_an_earlier_version_gave_it(chupate):
     Path("sweeps/old/PPO").rename("sweeps/old/_-19f8bd")
     assert chupate("sweep", "old.toml").status == 0
     assert not Path("sweeps/old/PPO").exists()
+
+
+def test_every_run_is_also_tested_under_other_rules_and_new_ones_train_nothing(chupate):
+    study = "seeds = [1]\ngames = 300\n[settings]\nsteps = 500\ntables = 16\nwidth = 8\neval_games = 2\n"
+    study += "[variants.usual]\n[variants.free]\nmay_draw = true\n"
+    Path("rules.toml").write_text(f"{study}[test_rules]\nmay_draw = [true]\n")
+    assert "may_draw=true" in chupate("sweep", "rules.toml", "--workers", 1).out
+    trained = Path("sweeps/rules/free/seed-1/agent.safetensors").read_bytes()
+    Path("rules.toml").write_text(f"{study}[test_rules]\nmay_draw = [true]\ndraw = ['one']\n")
+    usual, free = sweep("rules.toml", workers=1).summary
+    assert free["win_rate[may_draw=true]"] == free["win_rate"] != usual["win_rate"]
+    with pytest.warns(UserWarning, match="was trained with"):  # the rule that it trained on is back at its default
+        alone = evaluate("sweeps/rules/free/seed-1", "heuristic", Rules(draw="one"), 300)
+    assert free["win_rate[draw=one]"] == alone.win_rate
+    assert Path("sweeps/rules/free/seed-1/agent.safetensors").read_bytes() == trained
+    assert Path("sweeps/rules/test_rules.png").read_bytes().startswith(b"\x89PNG")
+    with pytest.raises(InputError, match=r"\[test_rules\]: Unknown option 'drow'"):
+        sweep({"test_rules": {"drow": ["one"]}}, out="other")

@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import Field
 
 from ...arena.evaluation import MAX_GAMES
-from ...envs.rules import SMALL_DECKS
+from ...envs.rules import SMALL_DECKS, Rules
 from ...support.checks import InputError, brief, count, errors_at, one_of, suggest
 from ...support.files import check_version, expand_home, read_toml
 from ...support.seeds import MAX_SEED
@@ -90,6 +90,7 @@ class SweepFile(Model):
     eval_seed: Count = Field(0, ge=0, le=MAX_SEED)
     settings: Annotated[Table, checked_by(_table)] = Field({})
     grid: Annotated[Table, checked_by(_grid)] = Field({})
+    test_rules: Annotated[Table, checked_by(_grid)] = Field({})
     variants: Annotated[dict[str, Table], checked_by(_named_tables)] = Field({})
 
 
@@ -152,6 +153,15 @@ class Sweep(NamedTuple):
     asked: SweepFile
     points: dict[str, Point]
     """By a label such as "entropy=0.05"."""
+
+    def tests(self, label: str) -> dict[str, Rules]:
+        """A point's tables of [test_rules], by names such as "draw=one". The other rules listed are at default."""
+        tested = {_plain(name): values for name, values in self.asked.test_rules.items()}
+        trained = vars(self.points[label].settings.first_rules())
+        own = {name: value for name, value in trained.items() if name not in tested}
+        changes = [(name, value) for name, values in tested.items() for value in values]
+        with errors_at("[test_rules]"):
+            return {f"{name}={_shown(value)}": Rules.from_options(own | {name: value}) for name, value in changes}
 
 
 def read_sweep(study: object, networks: Sequence[str] = (), algorithm: str | None = None) -> Sweep:

@@ -13,6 +13,7 @@ from ...agents.loading import AgentSource
 from ...arena.evaluation import evaluate
 from ...arena.reports import FORMAT_VERSION, pick, with_interval
 from ...arena.runner.identity import input_hashes
+from ...envs.rules import Rules, as_stored
 from ...support.checks import InputError
 from ...support.files import as_json, csv_text, expand_home, locked, parse_json, read_text, write_file
 from ...support.jobs import Failure, Job, run_jobs, without_main_module
@@ -21,7 +22,7 @@ from ..runs.inputs import Inputs, reader
 from ..runs.migrations import is_of_version_1, with_defaults_of_version_1
 from ..settings import Settings
 from .file import Sweep, Variant, point_folder, read_sweep
-from .summary import EXACT, Row, summarise, write_curves
+from .summary import EXACT, Row, summarise, write_curves, write_tests
 
 RESULT_FILE, OWNER_FILE = "result.json", "sweep.json"
 _EVALUATION = "exam"  # its key in a result file
@@ -34,7 +35,7 @@ class Run:
     inputs: Inputs
     folder: Path
     evaluation: dict[str, Any]
-    """The final evaluation's opponent, the hash of its file, the games and the seed."""
+    """The final evaluation's opponent, the hash of its file, the games, the seed, and any "tests": rules by name."""
 
     def stored(self) -> dict[str, Any]:
         with contextlib.suppress(InputError):
@@ -110,10 +111,10 @@ def run_sweep(
         inputs = Inputs.read(settings, variant.networks, variant.algorithm, read=reader_for(variant.networks))
         point = point_folder(out, label, sweep.points)
         settings = with_defaults_of_version_1(settings, point) if is_old else settings
-        for seed in asked.seeds:
-            runs.append(
-                Run(label, settings.changed({"seed": seed, "threads": 1}), inputs, point / f"seed-{seed}", evaluation)
-            )
+        tests = {name: as_stored(rules) for name, rules in sweep.tests(label).items()}
+        final = evaluation | {"tests": tests} if tests else evaluation
+        seeded = {point / f"seed-{seed}": settings.changed({"seed": seed, "threads": 1}) for seed in asked.seeds}
+        runs += [Run(label, own, inputs, folder, final) for folder, own in seeded.items()]
     with locked(out), without_main_module():
         if sweep.file:
             _claim(out, sweep.file)
@@ -172,9 +173,14 @@ def _train_and_evaluate(run: Run, opponent: AgentSource, folder: Path) -> dict[s
     settings = RunFolder(folder).resumed_settings({"threads": 1}) if resume else run.settings.changed({"out": folder})
     agent = run_processes(settings, run.inputs, resume)
     games, seed = run.evaluation["games"], run.evaluation["seed"]
-    result = evaluate(agent, opponent, run.settings.first_rules(), games, seed, threads=1)
-    origin = {"format_version": FORMAT_VERSION, _EVALUATION: run.evaluation}
-    return origin | pick(result, "games", "win_rate", "ci95", "even_share")
+    play = functools.partial(evaluate, agent, opponent, games=games, seed=seed, threads=1)
+    stored: Row = {"format_version": FORMAT_VERSION, _EVALUATION: run.evaluation, "tests": Row()}
+    stored |= pick(play(run.settings.first_rules()), "games", "win_rate", "ci95", "even_share")
+    with warnings.catch_warnings(action="ignore"):  # that it did not train on these rules
+        for name, rules in run.evaluation.get("tests", {}).items():
+            result = play(Rules(**rules))
+            stored["tests"] |= with_interval(f"win_rate[{name}]", result.win_rate, result.ci95)
+    return stored
 
 
 def _sum_up(sweep: Sweep, runs: list[Run], failures: dict[Path, str], out: Path) -> SweepResults:
@@ -190,10 +196,12 @@ def _sum_up(sweep: Sweep, runs: list[Run], failures: dict[Path, str], out: Path)
             last = metrics[run.label][-1][-1]
             row |= {name: last[f"eval/{name}"] for name in EXACT if f"eval/{name}" in last}
             row["even_share"] = result.get("even_share", 1 / run.settings.first_rules().players)
+            row |= result.get("tests", {})
         rows.append(row | {"folder": run.folder.relative_to(out).as_posix()})
     summary = summarise(sweep, rows)
     write_file(out / "runs.csv", csv_text(rows))
     write_file(out / "summary.csv", csv_text(summary))
     if metrics:
         write_curves(sweep, metrics, out)
+        write_tests(sweep, summary, out)
     return SweepResults(summary, rows)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arena.plots import Curve, plot_curves
+from ...arena.plots import Curve, plot_curves, plot_tests
 from ...arena.reports import with_interval
 from ...arena.stats import Interval, Moments
 from ...envs.rules import Rules
@@ -18,7 +18,6 @@ from .file import Sweep
 
 Row = dict[str, Any]
 EXACT = ("exploitability", *EXPLOITABILITIES)
-_HIGHEST = {"win_rate": 1}
 
 
 def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
@@ -40,7 +39,7 @@ def summarise(sweep: Sweep, runs: Sequence[Row]) -> list[Row]:
         row = {"setting": label, **_mean("win_rate", [*own.values()])}
         row |= {"seeds": len(own), "failed": len(sweep.asked.seeds) - len(own), **sweep.points[label].cells}
         row |= {"best": best, **_difference(metric, pairs), "shared_seeds": len(pairs)}
-        for name in EXACT:
+        for name in (*EXACT, *(f"win_rate[{test}]" for test in sweep.tests(label))):
             if measured := [run for run in own.values() if name in run]:
                 row |= _mean(name, measured)
         par = 1 / sweep.points[label].settings.first_rules().players
@@ -68,7 +67,7 @@ def league(sweep: Sweep, label: str) -> int | Rules:
 
 def _mean(name: str, runs: list[Row]) -> Row:
     mean, interval = _over_seeds([run[name] for run in runs], [_margin(run, name) for run in runs], same_deals=True)
-    return with_interval(name, mean, interval and (max(interval[0], 0), min(interval[1], _HIGHEST.get(name, math.inf))))
+    return with_interval(name, mean, interval and (max(interval[0], 0), min(interval[1], 1)))
 
 
 def _difference(name: str, pairs: list[tuple[Row, Row]]) -> Row:
@@ -117,6 +116,15 @@ def write_curves(sweep: Sweep, metrics: dict[str, list[Rows]], out: Path) -> Non
     legends = {label: point.legend for label, point in points.items()}
     for file in "curves.png", "curves.pdf":
         plot_curves(rates, pars, "", out / file, exact, opponents, legends, in_seconds=axis == "seconds")
+
+
+def write_tests(sweep: Sweep, summary: list[Row], out: Path) -> None:
+    """A picture of each setting's win rate under each of [test_rules]."""
+    rows = [row for row in summary if row["seeds"]]
+    if tests := list(sweep.tests(rows[0]["setting"])):
+        rates = np.array([[row[f"win_rate[{test}]"] for test in tests] for row in rows])
+        trained = [sweep.points[row["setting"]].legend for row in rows]
+        plot_tests(rates, trained, tests, sweep.asked.opponent, out / "test_rules.png")
 
 
 def _band(runs: list[Rows], metric: str, axis: str) -> dict[str, list[float]]:

@@ -20,6 +20,7 @@ export function fillSetup(fromServer) {
   $("fan").replaceChildren(...[9, 22, 25, 47].map((card) => svgElement(cardFace(card), "card")));
   fields.players.replaceChildren(...options(config.names.map((_, seat) => seat + 1).slice(1)));
   fields.deck.replaceChildren(...options(config.decks.map(({ cards }) => cards)));
+  fields.cards_dealt.replaceChildren(...options([2, 3, 4, 5, 6, 7, 8, 9, 10]));
   Object.assign(fields.person, { value: config.name ?? remembered("name") ?? "", maxLength: config.max_name });
   for (const name of switches()) {
     const text = make("span");
@@ -33,7 +34,9 @@ export function fillSetup(fromServer) {
   $("setup-form").oninput = () => ($("setup-error").textContent = "");
   $("setup-form").onchange = ({ target }) => {
     if (target === fields.hints) wantsHints = target.checked;
-    if (target.name in wanted) wanted[target.name] = target.type === "checkbox" ? target.checked : Number(target.value);
+    const before = usualBot();
+    if (target.name in wanted) wanted[target.name] = target.type === "checkbox" ? target.checked : Number(target.value) || target.value;
+    for (const picker of seatPickers()) if (picker.value === before && config.agents.includes(usualBot())) picker.value = usualBot();
     refreshSetup();
   };
 }
@@ -44,22 +47,32 @@ function choose(rules, opponents) {
   seatPickers().forEach((picker, place) => (picker.value = opponents[place % opponents.length]));
 }
 
-/** The rules that a match would have: those wanted, with a deck that seats the players, and the switches that it allows. */
+const mostDealt = (deck) => Math.floor((deck - 1) / wanted.players);
+const usualBot = () => (Object.entries(config.standard).every(([name, value]) => readRules()[name] === value) ? "ppo" : "ppo-house");
+
+/** The decks that seat the players. Hands that not even the largest deck holds are cut down to what it does. */
+function fittingDecks() {
+  const dealt = Math.min(wanted.cards_dealt, mostDealt(48));
+  return config.decks.filter(({ cards, seats }) => seats >= wanted.players && (cards < USUAL_DECK || dealt <= mostDealt(cards)));
+}
+
+/** The rules that a match would have: those wanted, with a deck that seats the players, and what that deck allows. */
 export function readRules() {
-  const fitting = config.decks.filter(({ seats }) => seats >= wanted.players);
-  const deck = fitting.find(({ cards }) => cards === wanted.deck) ?? fitting[0];
-  return { ...wanted, deck: deck.cards, ...Object.fromEntries(deck.refuses.map((name) => [name, false])) };
+  const deck = fittingDecks().find(({ cards }) => cards === wanted.deck) ?? fittingDecks()[0];
+  const cards_dealt = deck.cards < USUAL_DECK ? config.standard.cards_dealt : Math.min(wanted.cards_dealt, mostDealt(deck.cards));
+  return { ...wanted, deck: deck.cards, cards_dealt, ...Object.fromEntries(deck.refuses.map((name) => [name, false])) };
 }
 
 /** Bring the form into line with the choices, in the page's language. */
 export function refreshSetup() {
   const rules = readRules(), { refuses } = config.decks.find(({ cards }) => cards === rules.deck);
-  fields.players.value = rules.players;
-  fields.deck.value = rules.deck;
-  config.decks.forEach(({ cards, seats }, place) => {
-    Object.assign(fields.deck.options[place], { text: word(seats > 2 ? "deck_of" : "deck_for_two", { cards }), disabled: seats < rules.players });
+  for (const name of ["players", "deck", "cards_dealt", "draw"]) fields[name].value = rules[name];
+  fields.cards_dealt.disabled = rules.deck < USUAL_DECK;
+  for (const option of fields.cards_dealt.options) option.disabled = option.value > mostDealt(48);
+  config.decks.forEach((deck, place) => {
+    Object.assign(fields.deck.options[place], { text: word(deck.seats > 2 ? "deck_of" : "deck_for_two", deck), disabled: !fittingDecks().includes(deck) });
   });
-  const onlyOne = config.decks.filter(({ seats }) => seats >= rules.players).length === 1;
+  const onlyOne = fittingDecks().length === 1;
   const note = onlyOne ? "deck_too_small" : wanted.deck < USUAL_DECK ? "deck_small" : rules.deck > USUAL_DECK && "deck_48";
   $("deck-note").textContent = note ? word(note, rules) : "";
   for (const name of switches()) Object.assign(fields[name], { checked: rules[name], disabled: refuses.includes(name) });
@@ -104,7 +117,8 @@ export function readSetup() {
   const seed = fields.seed.value.trim(), rules = readRules();
   const name = fields.person.value.trim(), seats = chosenSeats();
   const friends = seats.flatMap((chosen, place) => (chosen === FRIEND ? [place + 1] : []));
-  const opponents = seats.map((chosen, place) => chosen || config.opponents[place % config.opponents.length]); // a friend's seat needs a stand-in
+  const standIn = (name) => (["ppo", "ppo-house"].includes(name) && config.agents.includes(usualBot()) ? usualBot() : name);
+  const opponents = seats.map((chosen, place) => chosen || standIn(config.opponents[place % config.opponents.length]));
   const faults = {
     name_needed: friends.length && !name,
     bad_seed: seed && !(/^\d+$/.test(seed) && BigInt(seed) <= BigInt(config.max_seed)),

@@ -4,7 +4,7 @@ import { cardBack, cardFace } from "./cards.js";
 import { $, svgElement, make, word } from "./page.js";
 
 const PLAYS = ["plays", "plays_drawn", "stacks"];
-const DRAWS = ["draws_one", "draws_two", "takes_debt", "pays_for_silence", "pays_for_dos"];
+const DRAWS = /^draws_|^(takes_debt|pays_for_silence|pays_for_dos)$/;
 const BUBBLE_MS = 1800;
 let wholeTime = 0; // seconds that the present clock began with
 
@@ -42,9 +42,9 @@ export function animate(lines, state, duration) {
       const from = own?.getBoundingClientRect() ?? placeOf(seat);
       own?.classList.add("gone");
       flights.push(fly(cardFace(state.top), from, $("top").getBoundingClientRect(), duration));
-    } else if (DRAWS.includes(key) && !still) {
+    } else if (DRAWS.test(key) && !still) {
       for (let card = 0; card < count; card++) {
-        flights.push(fly(cardBack(), $("stock").getBoundingClientRect(), placeOf(seat), duration, (card * duration) / 4));
+        flights.push(fly(cardBack(), $("stock").getBoundingClientRect(), placeOf(seat), duration, (card * duration) / Math.max(count / 2, 4)));
       }
     }
   }

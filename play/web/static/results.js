@@ -25,11 +25,11 @@ export async function showResults(name, ask) {
       row("results_glasses", (half_glasses / 2 / games).toLocaleString(document.documentElement.lang, { maximumFractionDigits: 1 })),
       row("results_hinted", hinted),
     );
-    const { gain, ci95, games: rated, unmodelled } = await ask("rating");
+    const { gain, ci95, games: rated, unmodelled, baseline } = await ask("rating");
     if (asked !== latest) return;
     if (ci95) $("totals").append(row("rating", word("rating_figure", { gain: points(gain), low: points(ci95[0]), high: points(ci95[1]) })));
-    $("results-note").textContent = word(ci95 ? "rating_meaning" : "rating_too_few", { games: rated });
-    if (unmodelled?.length) $("results-note").append(" ", word("rating_stand_in", { names: unmodelled.join(", ") }));
+    $("results-note").textContent = word(ci95 ? "rating_meaning" : "rating_too_few", { games: rated, baseline });
+    if (unmodelled?.length) $("results-note").append(" ", word("rating_stand_in", { names: unmodelled.join(", "), baseline }));
   } catch (error) {
     if (asked !== latest) return;
     $("results-note").textContent = "";
