@@ -60,7 +60,7 @@ $(PIP):
 	touch $@
 
 .venv/installed-test: .venv/installed
-	$(INSTALL) -c constraints.txt -e '.[test,ray,openspiel]'
+	$(INSTALL) -c constraints.txt -e '.[test,ray,openspiel,onnx,data]'
 	touch $@
 
 .venv/installed-bench: .venv/installed

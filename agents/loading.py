@@ -57,7 +57,7 @@ class AgentSource:
 
     name: str
     """As the user gave it."""
-    kind: Literal["built-in", "checkpoint", "sb3", "code"]
+    kind: Literal["built-in", "checkpoint", "onnx", "sb3", "code"]
     """A shipped network counts as a checkpoint, and so does a search, by the network under it."""
     target: str
     """The name without its prefixes."""
@@ -100,7 +100,12 @@ class AgentSource:
         from .networks.agent import NetworkAgent
 
         # Every file of weights becomes an agent here, whether it plays alone or under a search.
-        player = NetworkAgent.from_checkpoint(self.name, self.file, self.networks, seed, self.greedy)
+        if self.kind == "onnx":
+            from .adapters.onnx import load_onnx
+
+            player = load_onnx(self.name, self.file, seed)
+        else:
+            player = NetworkAgent.from_checkpoint(self.name, self.file, self.networks, seed, self.greedy)
         if self.deals is None:
             return player
         from .search import SearchAgent
@@ -137,8 +142,9 @@ def load_agent(
     """An agent, from a name or from something in memory.
 
     Args:
-        agent: A built-in name, a checkpoint, a run folder, `file.py:name`, `module:name` or `sb3:model.zip`. Or a
-            torch module or an SB3 model, which is not copied. Or your own function, object or class. Or a loaded agent.
+        agent: A built-in name, a checkpoint, a run folder, an .onnx file, `file.py:name`, `module:name` or
+            `sb3:model.zip`. Or a torch module or an SB3 model, which is not copied. Or your own function, object or
+            class. Or a loaded agent.
         seed: Governs the agent's own random choices.
         greedy: Whether a network plays its likeliest action, or samples, as the prefixes `greedy:` and `sample:` say.
             By default it is greedy, unless its checkpoint says that it is not.
@@ -278,6 +284,8 @@ def read_agent(
         if code := UserCode.read(agent, folder):
             return AgentSource(name, "code", target, greedy, file=code.file, code=code)
     file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)
+    if file.path.suffix.lower() == ".onnx":
+        return AgentSource(name, "onnx", target, greedy, file)
     return AgentSource(name, "checkpoint", target, greedy, file, networks=tuple(networks))
 
 
@@ -289,7 +297,7 @@ def _read_search(
     if greedy is False:
         raise InputError(f"{name}: a search takes its best action, and has no policy to sample from.")
     network = read_agent("ppo-v1" if parts["network"] is None else parts["network"], None, networks, folder)
-    if network.kind != "checkpoint" or network.deals or network.greedy is False:
+    if network.kind not in ("checkpoint", "onnx") or network.deals or network.greedy is False:
         raise InputError(
             f"{name}: after the @ comes a shipped network, a checkpoint or a run folder, as in search@ppo."
         )

@@ -1,5 +1,6 @@
-"""Writing a network in memory as a checkpoint."""
+"""Writing a network in memory as a checkpoint, or as an ONNX file."""
 
+import copy
 import os
 from pathlib import Path
 
@@ -20,23 +21,32 @@ from .networks.running import forked_generators, probe, unwrapped
 def save_agent(
     agent: AgentLike, path: str | os.PathLike[str], network_kwargs: Arguments | None = None, *, overwrite: bool = False
 ) -> None:
-    """Write a checkpoint that every command loads. Its training metadata is kept only if the weights are unchanged.
+    """Write a file that every command loads. Its training metadata is kept only if the weights are unchanged.
 
     Args:
         agent: A torch module, or an agent that plays with one. One that samples loads as one that samples.
-        path: A file whose name ends in .safetensors.
-        network_kwargs: For a class of your own, the arguments that it was made with. They must be plain data.
+        path: A checkpoint, which ends in .safetensors. Or for a network of your own an .onnx, which needs no code.
+        network_kwargs: For a checkpoint of your own class, the arguments that it was made with, as plain data.
         overwrite: Whether a file that is there may be replaced. One that belongs to a run never is.
     """
     player, path = network_agent_in(load_agent(agent), "save_agent"), expand_home(path)
-    if path.suffix != ".safetensors":
-        raise InputError(f"{path} must end in .safetensors, as in student.safetensors.")
+    if path.suffix not in (".safetensors", ".onnx"):
+        raise InputError(f"{path} must end in .safetensors or .onnx, as in student.safetensors.")
     if _belongs_to_a_run(path.resolve()):
         raise InputError(f"{path} belongs to a run, and a run is never overwritten. Choose another name.")
     if not flag("overwrite", overwrite) and path.exists():
-        raise InputError(f"{path} exists already. Choose another name, or pass overwrite=True.")
-    if player.loaded_from and player.loaded_from.kind == "sb3":
-        raise InputError(f"{player.name} is an SB3 model, which no checkpoint can hold. Save it with model.save.")
+        raise InputError(f"{path} exists already. Choose another name, or pass overwrite=True (--overwrite).")
+    if player.loaded_from and player.loaded_from.kind in ("sb3", "onnx"):
+        raise InputError(f"{player.name} is an SB3 or ONNX model, which no checkpoint can hold. Copy its own file.")
+    training_facts = player.facts if player.unsaved_sha256() is None else {}
+    facts = {**training_facts, "value_unit": player.value_unit, "greedy": player.greedy}
+    if path.suffix == ".onnx":
+        from .adapters.onnx import export_onnx
+
+        if network_kwargs:
+            raise InputError("An ONNX file needs no class, so leave network_kwargs out.")
+        facts.pop("architecture", None)
+        return write_file(path, export_onnx(copy.deepcopy(player.network).cpu().eval(), facts))
     kind, weights = type(unwrapped(player.network)), weights_of(player.network)
     architecture = describe_network(player.network, network_kwargs)
     if network_kwargs and "class" not in architecture:
@@ -55,8 +65,6 @@ def save_agent(
             f"A checkpoint could not build this {kind.__name__} again. {fault} Pass the arguments that it was made "
             "with as network_kwargs, and keep all its state in its state_dict."
         )
-    training_facts = player.facts if player.unsaved_sha256() is None else {}
-    facts = {**training_facts, "value_unit": player.value_unit, "greedy": player.greedy}
     write_file(path, pack_checkpoint(player.network, kind, architecture, facts))
 
 

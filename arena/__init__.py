@@ -5,10 +5,11 @@ point of win rate. A game that is *cut off* has no winner. Players drink *glasse
 """
 
 from .comparison import compare
+from .datasets import dataset
 from .evaluation import evaluate
 from .exact import exploitability
 from .rating import rate
 from .reviewing import review
 from .round_robin import tournament
 
-__all__ = ["compare", "evaluate", "exploitability", "rate", "review", "tournament"]
+__all__ = ["compare", "dataset", "evaluate", "exploitability", "rate", "review", "tournament"]

@@ -1,5 +1,6 @@
 """Whether one agent does better than another against a third, judged deal by deal."""
 
+import contextlib
 from dataclasses import asdict, dataclass
 from typing import Unpack
 
@@ -8,10 +9,11 @@ import numpy as np
 from ..agents.loading import AgentLike
 from ..envs.rules import Rules
 from . import reports
-from .evaluation import Opponents, Result, evaluate_each, schedule_for
-from .reports import Block, Fields, Grid, Report, estimate, pick, with_interval
+from .evaluation import GAMES, Opponents, Result, evaluations, schedule_for
+from .reports import Block, Fields, Grid, estimate, pick, with_interval
 from .runner.identity import distinct
 from .runner.options import Keywords, Options
+from .sequential import Tested, games_and_margin, until_decided
 from .stats import Interval, Moments
 
 _GLASSES_AT_STAKE = 5  # about how far one game's drinks reward lies from the mean
@@ -22,9 +24,11 @@ def compare(
     b: AgentLike,
     against: Opponents = "heuristic",
     rules: Rules | None = None,
-    games: int = 20_000,
+    games: int | None = None,
     seed: int = 0,
     *,
+    sequential: bool = False,
+    margin: float | None = None,
     fixed_order: bool = False,
     **keywords: Unpack[Keywords],
 ) -> "Comparison":
@@ -34,24 +38,26 @@ def compare(
         a, b: The two agents, in any form that `evaluate` takes.
         against: One agent for all the other seats, or a list with one for each.
         games: How many each of the two plays, rounded up to whole deals. At most 10 million.
-        rules, seed, fixed_order, keywords: As for `evaluate`. `progress` counts the games of both.
+        rules, seed, sequential, margin, fixed_order, keywords: As for `evaluate`. `progress` counts the games of both.
     """
-    schedule = schedule_for(against, rules, games, seed, fixed_order=fixed_order, per_deal=True)
-    return paired(*evaluate_each([a, b], against, schedule, Options(keywords)))
+    (games, margin), options = games_and_margin(games, GAMES, sequential, margin), Options(keywords)
+    schedule = schedule_for(against, rules, games, seed, margin, fixed_order=fixed_order, per_deal=True)
+    with contextlib.closing(evaluations([a, b], against, schedule, options)) as looks:
+        return until_decided((paired(*both) for both in looks), options)
 
 
 def paired(a: Result, b: Result) -> "Comparison":
     """Two evaluations on the same deals, each with `per_deal`, compared deal by deal."""
     assert a.per_deal and b.per_deal
-    wins = Moments.of(a.per_deal.wins[:, 0] - b.per_deal.wins[:, 0])
-    drinks = Moments.of(a.per_deal.drinks_reward[:, 0] - b.per_deal.drinks_reward[:, 0])
+    wins = Moments.of(a.per_deal.wins[:, 0] - b.per_deal.wins[:, 0], a.margin is not None)
+    drinks = Moments.of(a.per_deal.drinks_reward[:, 0] - b.per_deal.drinks_reward[:, 0], a.margin is not None)
     low, high = wins.difference_interval(1 / a.rules.players)
     drinks_ci95 = drinks.difference_interval(_GLASSES_AT_STAKE / a.rules.players)
-    return Comparison(wins.mean, (max(low, -1.0), min(high, 1.0)), drinks.mean, drinks_ci95, a, b)
+    return Comparison(wins.mean, (max(low, -1.0), min(high, 1.0)), drinks.mean, drinks_ci95, a, b, a.margin)
 
 
 @dataclass(frozen=True)
-class Comparison(Report):
+class Comparison(Tested):
     """What `compare` returns. Each difference is A's figure minus B's, and is followed by its 95% interval."""
 
     difference: float
@@ -63,6 +69,11 @@ class Comparison(Report):
     a: Result
     """A's own evaluation, with `per_deal`."""
     b: Result
+    margin: float | None
+
+    @property
+    def difference_ci95(self) -> Interval:
+        return self.ci95
 
     @property
     def labels(self) -> list[str]:
@@ -80,15 +91,15 @@ class Comparison(Report):
         if self.a.cut_off == self.b.cut_off == self.a.games:
             return reports.ALL_CUT_OFF
         if self.a.per_deal and self.b.per_deal and all(map(np.array_equal, self.a.per_deal, self.b.per_deal)):
-            return f"No difference shows: {a} and {b} had the same wins and drinks on every deal."
-        wins = reports.verdict(f"in wins, {a}", b, self.difference, self.ci95, ".2f")
+            return self.with_decision(f"No difference shows: {a} and {b} had the same wins and drinks on every deal.")
+        wins = self.with_decision(reports.verdict(f"in wins, {a}", b, self.difference, self.ci95, ".2f"))
         if self.drinks_ci95[0] <= 0 <= self.drinks_ci95[1]:
             return f"{wins} In the drinks reward, no real difference shows."
         better = a if self.drinks_difference > 0 else b
         return f"{wins} In the drinks reward, {better} is better by {abs(self.drinks_difference):.3f} glasses a game."
 
     def as_dict(self) -> Fields:
-        figures = pick(self, "difference", "ci95", "drinks_difference", "drinks_ci95", "verdict")
+        figures = pick(self, "difference", "ci95", "drinks_difference", "drinks_ci95", "verdict") | self.test_fields()
         figures |= pick(self.a, "games", "rules", "seed", "on_illegal", "fixed_order") | pick(self, "against")
         for side, result in (("a", self.a), ("b", self.b)):
             figures[side] = asdict(result.standings[0]) | {"cut_off": result.cut_off}
@@ -98,7 +109,7 @@ class Comparison(Report):
         row: Fields = {"a": self.labels[0], "b": self.labels[1], "against": ", ".join(self.against)}
         row |= with_interval("difference", self.difference, self.ci95)
         row |= with_interval("drinks_difference", self.drinks_difference, self.drinks_ci95)
-        answers: Fields = {}
+        answers = self.test_fields()
         for side, result in (("a", self.a), ("b", self.b)):
             agent = result.standings[0]
             row |= with_interval(f"{side}_win_rate", agent.win_rate, agent.ci95)

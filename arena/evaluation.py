@@ -1,8 +1,8 @@
 """Who is better at one table, and how sure that is. `evaluate` takes three steps:
 
 1. `load_agents` turns names, files and functions into agents. On a resume, it checks that they are the same ones.
-2. `play_deals` plays every deal once with the agent in each seat, and yields the games in chunks.
-3. `_summarize` averages each deal's games, and takes means and intervals over the deals, which are independent.
+2. `play_deals` plays every deal once with the agent in each seat, and yields the games in blocks.
+3. `_Tally` averages each deal's games, and takes means and intervals over the deals, which are independent.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple, TypeGuard, Unpack
 
@@ -25,15 +25,16 @@ from ..support.checks import InputError, count, flag
 from ..support.seeds import seed_or_fresh
 from . import reports
 from .habits import HABITS
-from .reports import Block, Fields, Grid, Report, estimate, percent, pick, with_interval
+from .reports import Block, Fields, Grid, estimate, percent, pick, with_interval
 from .runner.duplicate import Schedule, play_deals
 from .runner.identity import distinct, identity_of, load_agents, played_hashes
 from .runner.options import Keywords, Options
 from .runner.player import PlayedGames
 from .runner.resuming import WorkLog
+from .sequential import Tested, games_and_margin, until_decided
 from .stats import Interval, Moments
 
-MAX_GAMES = 10**10
+GAMES, MAX_GAMES = 20_000, 10**10
 MAX_GAMES_WITH_OUTCOMES = 10**7  # when each deal's outcomes are held in memory
 MAX_KEPT = 1000
 
@@ -44,9 +45,11 @@ def evaluate(
     agent: AgentLike,
     opponents: Opponents,
     rules: Rules | None = None,
-    games: int = 20_000,
+    games: int | None = None,
     seed: int = 0,
     *,
+    sequential: bool = False,
+    margin: float | None = None,
     matches: int | None = None,
     keep: int = 0,
     per_deal: bool = False,
@@ -60,8 +63,10 @@ def evaluate(
             `(observation, action_mask) -> action`, or an object with such a method named `act`.
         opponents: One such agent for all the other seats, or a list with one for each.
         rules: The table. By default two players, or one more than a list of opponents holds.
-        games: How many to play, rounded up to whole deals.
+        games: How many to play, rounded up to whole deals. By default 20,000, or with `sequential` a million at most.
         seed: Governs the deals and the agents' own chance.
+        sequential: Stop as soon as `Result.decision` is known. The intervals are wider, so that they still hold.
+        margin: With `sequential`, how near to par a win rate counts as equal. By default 0.01, which is one point.
         matches: Play this many whole matches in place of `games`, rounded up to a multiple of the players.
         keep: How many of the first games to return in `Result.kept`, up to 1,000.
         per_deal: Return each deal's outcomes in `Result.per_deal`, for up to 10 million games.
@@ -69,7 +74,8 @@ def evaluate(
 
     Keyword Args:
         threads: The most cores to use. By default all. It changes no figure.
-        progress: Called now and then with the games done and the games in all.
+        progress: Called now and then with the games done and the games in all. If it has a parameter `interval`,
+            a sequential test gives it the interval of the difference so far.
         processes: With True, a slow agent plays in processes, where Python's lock cannot hold it up. It changes no
             figure. Give agents by name, and guard a script with `if __name__ == "__main__":`.
         ray: Play on the Ray cluster at this address, with agents given by name. It changes no figure.
@@ -82,8 +88,13 @@ def evaluate(
         AgentError: An agent raised, or picked an illegal action.
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
-    schedule = schedule_for(opponents, rules, games, seed, matches, fixed_order, flag("per_deal", per_deal))
-    return evaluate_each([agent], opponents, schedule, Options(keywords), count("keep", keep, 0, MAX_KEPT))[0]
+    games, margin = games_and_margin(games, GAMES, sequential, margin)
+    if sequential and matches is not None:
+        raise InputError("A sequential test is of games. Leave matches out.")
+    schedule = schedule_for(opponents, rules, games, seed, margin, matches, fixed_order, flag("per_deal", per_deal))
+    options, keep = Options(keywords), count("keep", keep, 0, MAX_KEPT)
+    with contextlib.closing(evaluations([agent], opponents, schedule, options, keep)) as looks:
+        return until_decided((result for (result,) in looks), options)
 
 
 def schedule_for(
@@ -91,6 +102,7 @@ def schedule_for(
     rules: Rules | None,
     games: int,
     seed: int,
+    margin: float | None = None,
     matches: int | None = None,
     fixed_order: bool = False,
     per_deal: bool = False,
@@ -106,77 +118,85 @@ def schedule_for(
     else:
         deals = math.ceil(count("matches", matches, 1, most // players) / players) * players
     lineup = range(players) if agents_given else [0] + [1] * (players - 1)
-    return Schedule(rules, lineup, deals, seed_or_fresh(seed), matches, flag("fixed_order", fixed_order), per_deal)
+    fixed_order = flag("fixed_order", fixed_order)
+    return Schedule(rules, lineup, deals, seed_or_fresh(seed), matches, fixed_order, per_deal, margin)
 
 
 def _is_list(opponents: Opponents) -> TypeGuard[Sequence[AgentLike]]:
     return isinstance(opponents, Sequence) and not isinstance(opponents, str)
 
 
-def evaluate_each(
+def evaluations(
     candidates: Sequence[AgentLike], opponents: Opponents, schedule: Schedule, options: Options, keep: int = 0
-) -> list[Result]:
-    """Evaluate each candidate on the same deals. All are loaded before any of them plays."""
-    others = opponents if _is_list(opponents) else [opponents]
-    resume_facts = pick(schedule, "games", "matches", "seed", "fixed_order") | {"compared": len(candidates) > 1}
-    loaded = load_agents([*candidates, *others], schedule.rules, options, **resume_facts)
-    results: dict[int, Result] = {}
-
-    def progress(done: int) -> None:
-        options.progress(len(results) * schedule.games + done, len(candidates) * schedule.games)
-
-    # Quick agents go first, so that an error in one of them does not wait for a slow one's games.
-    for index in sorted(range(len(candidates)), key=lambda index: loaded[index].contract.slow):
-        agents, log = [loaded[index], *loaded[len(candidates) :]], WorkLog(options.folder, f"games-{index}")
-        with contextlib.closing(play_deals(agents, schedule, options, log, progress)) as chunks:
-            results[index] = _summarize(chunks, agents, schedule, options.on_illegal, keep)
-    return [results[index] for index in range(len(candidates))]
+) -> Generator[list[Result]]:
+    """Each candidate's result on the same deals: at the end, and in a sequential test after every block."""
+    others, sequential = opponents if _is_list(opponents) else [opponents], schedule.margin is not None
+    facts = pick(schedule, "games", "matches", "seed", "fixed_order") | {"compared": len(candidates) > 1}
+    loaded = load_agents([*candidates, *others], schedule.rules, options, **facts, sequential=sequential)
+    tables = [[candidate, *loaded[len(candidates) :]] for candidate in loaded[: len(candidates)]]
+    logs = [WorkLog(options.folder, f"games-{index}") for index in range(len(tables))]
+    tallies, total = [_Tally(agents, schedule, keep) for agents in tables], len(tables) * schedule.games
+    blocks = play_deals(tables, schedule, options, logs, lambda done: options.progress(done, total))
+    with contextlib.closing(blocks):
+        for block in blocks:
+            for tally, played in zip(tallies, block, strict=True):
+                tally.add_block(played)
+            if sequential or tally.games == schedule.games:
+                yield [tally.result(options.on_illegal) for tally in tallies]
 
 
 class Totals:
-    """Sums over all the chunks that some agents play. `illegal` and `habits` are as in `PlayedGames`."""
+    """Sums over all the blocks that some agents play. `illegal` and `habits` are as in `PlayedGames`."""
 
     def __init__(self, agents: int) -> None:
         self.moments: list[dict[str, Moments]] = [collections.defaultdict(Moments) for _ in range(agents)]
         self.illegal = np.zeros((agents, 2), np.int64)
         self.habits = np.zeros((agents, len(HABITS), 2), np.int64)
-        self.cut_off = 0
+        self.games = self.cut_off = 0
 
-    def add(self, played: PlayedGames, samples: dict[str, np.ndarray]) -> None:
+    def add(self, played: PlayedGames, samples: dict[str, np.ndarray], sequential: bool = False) -> None:
         for figure, by_agent in samples.items():
             for moments, values in zip(self.moments, by_agent, strict=True):
-                moments[figure] += Moments.of(values)
+                moments[figure] += Moments.of(values, sequential)
         self.illegal += played.illegal
         self.habits += played.habits
+        self.games += len(played.seeds)
         self.cut_off += int(played.cut_off.sum())
 
 
-def _summarize(
-    chunks: Iterable[PlayedGames], agents: list[Agent], schedule: Schedule, on_illegal: str, keep: int
-) -> Result:
-    players, hashes, totals = schedule.rules.players, played_hashes(agents), Totals(len(agents))
-    kept: list[tuple[Game, list[str]]] = []
-    outcomes = []
-    for played in chunks:
-        samples = _samples(played, bool(schedule.matches))
-        totals.add(played, samples)
-        if schedule.per_deal:
+class _Tally(Totals):
+    """An evaluation so far."""
+
+    def __init__(self, agents: list[Agent], schedule: Schedule, keep: int) -> None:
+        super().__init__(len(agents))
+        self._agents, self._schedule, self._keep, self._hashes = agents, schedule, keep, played_hashes(agents)
+        self._kept: list[tuple[Game, list[str]]] = []
+        self._outcomes: list[tuple[np.ndarray, ...]] = []
+
+    def add_block(self, played: PlayedGames) -> None:
+        players, samples = played.rules.players, _samples(played, bool(self._schedule.matches))
+        self.add(played, samples, self._schedule.margin is not None)
+        if self._schedule.per_deal:
             columns = (np.ascontiguousarray(samples[figure].T) for figure in ("wins", "glasses", "drinks_reward"))
-            outcomes.append((played.seeds[::players], *columns, played.cut_off.reshape(-1, players).mean(1)))
-        kept += [played.replay(game) for game in range(min(keep - len(kept), len(played.seeds)))]
-    return Result(
-        schedule.rules,
-        schedule.seed,
-        schedule.games,
-        schedule.deals if schedule.matches else None,
-        totals.cut_off,
-        [_standing(agent, index, totals, players) for index, agent in enumerate(agents)],
-        kept,
-        hashes,
-        DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if outcomes else None,
-        on_illegal,
-        schedule.fixed_order,
-    )
+            self._outcomes.append((played.seeds[::players], *columns, played.cut_off.reshape(-1, players).mean(1)))
+        self._kept += [played.replay(game) for game in range(min(self._keep - len(self._kept), len(played.seeds)))]
+
+    def result(self, on_illegal: str) -> Result:
+        schedule, outcomes = self._schedule, self._outcomes
+        return Result(
+            schedule.rules,
+            schedule.seed,
+            self.games,
+            schedule.deals if schedule.matches else None,
+            self.cut_off,
+            [_standing(agent, index, self, schedule.rules.players) for index, agent in enumerate(self._agents)],
+            self._kept,
+            self._hashes,
+            DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if outcomes else None,
+            on_illegal,
+            schedule.fixed_order,
+            schedule.margin,
+        )
 
 
 def _samples(played: PlayedGames, matches: bool) -> dict[str, np.ndarray]:
@@ -288,7 +308,7 @@ class DealOutcomes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result(Report):
+class Result(Tested):
     """What `evaluate` returns. `win_rate`, `ci95`, `reward` and `reward_ci95` are those of the first `Standing`."""
 
     rules: Rules
@@ -307,6 +327,7 @@ class Result(Report):
     per_deal: DealOutcomes | None = field(repr=False, compare=False)
     on_illegal: str
     fixed_order: bool
+    margin: float | None
 
     @property
     def win_rate(self) -> float:
@@ -335,6 +356,11 @@ class Result(Report):
         return self.par * (1 - self.cut_off / self.games)
 
     @property
+    def difference_ci95(self) -> Interval:
+        """Of the win rate less the even share. That is in proportion to the reward, however many games are cut off."""
+        return self.reward_ci95[0] * (1 - self.par), self.reward_ci95[1] * (1 - self.par)
+
+    @property
     def labels(self) -> list[str]:
         """The agents' names, with any that repeat numbered, as in "ppo (1)" and "ppo (2)"."""
         return distinct([standing.name for standing in self.standings])
@@ -349,11 +375,12 @@ class Result(Report):
         if first.match_rate is not None and first.match_ci95:
             name, rate, (low, high), even = f"in matches, {name}", first.match_rate, first.match_ci95, self.par
         mark = "par" if even > self.par - 0.0005 else f"an even share of the finished games ({even:.1%})"
-        return reports.verdict(name, mark, rate - even, (low - even, high - even))
+        ci95 = (low - even, high - even) if self.margin is None else self.difference_ci95
+        return self.with_decision(reports.verdict(name, mark, rate - even, ci95))
 
     def as_dict(self) -> Fields:
         figures = pick(self, "games", "win_rate", "ci95", "reward", "reward_ci95", "par", "even_share", "verdict")
-        figures |= pick(self, "cut_off", "matches", "rules", "seed", "on_illegal", "fixed_order")
+        figures |= pick(self, "cut_off", "matches", "rules", "seed", "on_illegal", "fixed_order") | self.test_fields()
         return figures | {"agents": list(map(asdict, self.standings))} | reports.provenance(self.sha256)
 
     def rows(self) -> list[Fields]:
@@ -370,7 +397,7 @@ class Result(Report):
             row |= {"sha256": self.sha256.get(label, self.sha256.get(agent.name))} | reports.version_columns()
             row |= pick(self, "even_share", "on_illegal") | with_interval("reward", agent.reward, agent.reward_ci95)
             rows.append(row | pick(self, "fixed_order") | pick(agent, "illegal", "decisions", "identity"))
-        return rows
+        return [row | self.test_fields() for row in rows]
 
     def blocks(self) -> list[Block]:
         def share(times: int, chances: int) -> str:

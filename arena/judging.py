@@ -26,7 +26,7 @@ from .runner.resuming import WorkLog
 
 _GAMES_PER_TASK = 16  # fixed, so that the number of cores changes nothing
 _TASKS_WORTH_PROCESSES = 6
-_JUDGE_SEED = 100  # a spawn key that no agent's seed has
+JUDGE_SEED = 100  # a spawn key that no agent's seed has
 _ADVICE = "To rate an agent, give no name and no opponent: it plays against ppo."
 # A judge can model these and the shipped networks. Only those are loaded, so no name in a record can open a file.
 _SCRIPTED = ("random", "heuristic")
@@ -96,12 +96,12 @@ def opponent_models(opponents: Sequence[str], judge: AgentSource) -> tuple[str |
     return tuple(judge.target if agent == own else agent if agent in (*_SCRIPTED, *other) else None for agent in agents)
 
 
-def saved_games(name: str, saved: object) -> list[RatedGame]:
-    """The finished games of a player, from one `SavedGame` or several."""
+def saved_games(name: str | None, saved: object) -> list[RatedGame]:
+    """The finished games of a player, or with None of all, from one `SavedGame` or several."""
     records, games = list(_records(saved)), []
     for label, record in records:
         game, names = record
-        seats = [seat for seat, player in enumerate(names) if player == name]
+        seats = [seat for seat, player in enumerate(names) if name in (None, player)]
         if seats and record.may_be_forfeited:
             raise InputError(
                 f"{label} is unfinished, and too old a record to say whether it was forfeited. Add "
@@ -112,9 +112,10 @@ def saved_games(name: str, saved: object) -> list[RatedGame]:
     if not games:
         names = sorted({player for _, record in records if record.game.over for player in record.names})
         advice = suggest(name, names) or "Records come from `chupate play` and `chupate eval --records`."
-        raise InputError(f"No finished game here has a player named {brief(name)}. {advice}")
-    if unfinished := sum(name in record.names for _, record in records) - len(games):
-        warnings.warn(f"Unfinished games of {name} are left out: {unfinished:,}.", stacklevel=3)
+        wanted = "is here" if name is None else f"here has a player named {brief(name)}"
+        raise InputError(f"No finished game {wanted}. {advice}")
+    if unfinished := sum(name in (None, *record.names) for _, record in records) - len(games):
+        warnings.warn(f"Unfinished games of {name or 'any player'} are left out: {unfinished:,}.", stacklevel=3)
     return games
 
 
@@ -147,10 +148,11 @@ class _Judging(Task):
 
 
 def judge_games(
-    games: Sequence[RatedGame], judge: AgentSource, seed: int, options: Options, log: WorkLog
+    games: Sequence[RatedGame], first: int, judge: AgentSource, seed: int, options: Options, log: WorkLog
 ) -> Generator[Judgement]:
+    """Judge the games from the index `first` on."""
     groups = {}  # by their key in the log, which is a hash of the games
-    for start in range(0, len(games), _GAMES_PER_TASK):
+    for start in range(first, len(games), _GAMES_PER_TASK):
         group = games[start : start + _GAMES_PER_TASK]
         facts = [(game.rules, game.seed, game.order, game.mano, game.history, *rest) for game, *rest, _ in group]
         groups[hashlib.sha256(repr((start, facts)).encode()).hexdigest()] = range(start, start + len(group))
@@ -158,7 +160,7 @@ def judge_games(
 
     def task(indices: range) -> _Judging:
         choices = [choice for index in indices for choice in _choices(index, games[index], judge)]
-        judge_seed = int(child_seeds(seed, 1, _JUDGE_SEED)[0])
+        judge_seed = int(child_seeds(seed, 1, JUDGE_SEED)[0])
         return _Judging(name=f"The judge {judge.name}", judge=judge, seed=judge_seed, games=indices, choices=choices)
 
     threads = options.cores if judge.load().contract.thread_safe else 1

@@ -7,7 +7,7 @@ the agent's own moves. A search estimates each advantage from what the seat knew
 import collections
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Unpack, cast
 
@@ -20,13 +20,14 @@ from ..envs.rules import Rules, checked_rules, house_rules
 from ..support.checks import InputError, count
 from ..support.seeds import seed_or_fresh
 from . import reports
-from .evaluation import Result, evaluate_each, schedule_for
+from .evaluation import Result, evaluations, schedule_for
 from .judging import Judgement, RatedGame, RatedMove, SavedGame, judge_games, opponent_models, saved_games
-from .reports import Block, Fields, Grid, Report, pick, with_interval
+from .reports import Block, Fields, Grid, pick, with_interval
 from .reviewing import choices_of
 from .runner.identity import input_hashes
 from .runner.options import Keywords, Options
 from .runner.resuming import WorkLog, check_unchanged
+from .sequential import Tested, games_and_margin, until_decided
 from .stats import Interval, Moments, best_weight, by_cluster
 
 JUDGE = "search-v1"
@@ -38,9 +39,11 @@ _MOVES_PRINTED, _MOVES_IN_JSON = 5, 20
 def rate(
     agent: AgentLike | SavedGame | Iterable[SavedGame],
     rules: Rules | None = None,
-    games: int = DEFAULT_GAMES,
+    games: int | None = None,
     seed: int = 0,
     *,
+    sequential: bool = False,
+    margin: float | None = None,
     name: str | None = None,
     judge: str | os.PathLike[str] | AgentSource | None = None,
     **keywords: Unpack[Keywords],
@@ -51,12 +54,12 @@ def rate(
         agent: Anything that `evaluate` takes. It plays against `ppo`. With `name`, saved games instead: a folder, or
             a list of paths or of what `load_record` returns.
         rules: The table, by default of two players.
-        games: How many to play, rounded up to whole deals. At most a million.
+        games: How many to play, rounded up to whole deals: by default 300, or with `sequential` up to 15,000.
         seed: Governs the deals, the agent's own chance, and apart from that the judge's.
         name: Whose moves to rate in the saved games. The judge models the opponents that they name, where it can.
         judge: The search that values the moves, by name. The network under it takes the place of `ppo`. By default
             it is search-v1, or under house rules the search on `ppo-house`.
-        threads, progress, processes, ray, resume: As for `evaluate`, which also lists the errors.
+        sequential, margin, threads, progress, processes, ray, resume: As for `evaluate`, which also lists the errors.
         concurrency: As for `evaluate`. With it, `threads`, `processes` and `ray` are for the judge alone.
         on_illegal: As for `evaluate`. The random move is then judged, and a forfeit costs the whole chance of winning.
     """
@@ -70,30 +73,43 @@ def rate(
     seed, concurrency = seed_or_fresh(seed), keywords.get("concurrency")
     judging = Options(keywords | {"concurrency": None})
     playing = Options(keywords | {"threads": None, "processes": False, "ray": None} if concurrency else keywords)
-    playing.progress = lambda done, total: judging.progress(done // 2, total)  # judging is the other half
     # Saved games use the folder itself, so that one which holds an agent's unfinished games is refused.
     folder = judging.folder and judging.folder / ("judging" if name is None else "")
     if folder:
         hashes = input_hashes([judge.name], [judge])
         check_unchanged(folder, {"judge": judge.name, "sha256": hashes, "seed": seed, "name": name})
 
-    if name is not None:
-        if (rules, games, concurrency, playing.on_illegal) != (None, DEFAULT_GAMES, None, "raise"):
-            raise InputError("Saved games are played already. Leave out rules, games, concurrency and on_illegal.")
-        result = None
-    else:
-        opponent = judge.opponent_model or replace(judge, name=judge.target, deals=None, house=None)
-        schedule = schedule_for(opponent, rules, count("games", games, 1, MAX_RATED_GAMES), seed)
-        (result,) = evaluate_each([cast(AgentLike, agent)], opponent, schedule, playing, schedule.games)
-        name, players = result.standings[0].name, result.rules.players
-        played = [RatedGame(*kept, [at % players], (), f"game {at + 1}") for at, kept in enumerate(result.kept)]
+    (most, margin), judged = games_and_margin(games, DEFAULT_GAMES, sequential, margin), list[Judgement]()
+    log = WorkLog(folder, "moves")
 
-    judged = []
-    with contextlib.closing(judge_games(played, judge, seed, judging, WorkLog(folder, "moves"))) as judgements:
-        for done, judgement in enumerate(judgements, 1):
-            judged.append(judgement)
-            judging.progress((len(played) + done) // 2 if result else done, len(played))
-    return _rating(name, played, judged, judge, seed, result)
+    def rated(name: str, result: Result | None, total: int) -> Rating:
+        """Judge the games that are new. Where they were played here, that was the first half of the work."""
+        with contextlib.closing(judge_games(played, len(judged), judge, seed, judging, log)) as judgements:
+            for judgement in judgements:
+                judged.append(judgement)
+                judging.progress((len(played) + len(judged)) // 2 if result else len(judged), total)
+        return _rating(name, played, judged, judge, seed, result)
+
+    if name is not None:
+        if (rules, games, margin, concurrency, playing.on_illegal) != (None, None, None, None, "raise"):
+            raise InputError("Saved games are played. Leave out rules, games, sequential, concurrency and on_illegal.")
+        return rated(name, None, len(played))
+    if sequential and playing.ray:
+        raise InputError("A sequential rating plays and judges by turns, on this machine. Leave ray out.")
+    opponent = judge.opponent_model or replace(judge, name=judge.target, deals=None, house=None)
+    schedule = schedule_for(opponent, rules, count("games", most, 1, MAX_RATED_GAMES), seed, margin)
+    playing.progress = lambda done, total: judging.progress((done + len(judged)) // 2, total)
+
+    def ratings(looks: Iterable[list[Result]]) -> Generator[Rating]:
+        for (result,) in looks:
+            for at in range(len(played), result.games):
+                played.append(RatedGame(*result.kept[at], [at % result.rules.players], (), f"game {at + 1}"))
+            yield rated(result.standings[0].name, result, schedule.games)
+
+    with contextlib.closing(
+        evaluations([cast(AgentLike, agent)], opponent, schedule, playing, schedule.games)
+    ) as looks:
+        return until_decided(ratings(looks), judging)
 
 
 def _judge_for(judge: object, has_house_rules: bool) -> AgentSource:
@@ -125,7 +141,9 @@ def _rating(
     # Where the baseline wins at par, the margin over par estimates the same gain, so it is a control variate.
     at_par = not hinted and set(opponents.values()) == {judge.target} and _is_duplicate(played)
     weight = best_weight(gains, wins - pars) if at_par and len(gains) >= _DEALS_FOR_A_WEIGHT else 0.0
-    mixed, par = Moments.of(gains + weight * (wins - pars - gains)), 1 / played[0].game.rules.players
+    margin = result.margin if result else None
+    mixed, won = (Moments.of(values, margin is not None) for values in (gains + weight * (wins - pars - gains), wins))
+    par = 1 / played[0].game.rules.players
     possible = (-par, 1 - par) if at_par else (-1, 1)
     gain, low, high = np.clip([mixed.mean, *mixed.gain_interval(len(played))], *possible).tolist()
     is_baseline = result and not any(moves) and versioned(name) == versioned(judge.target)
@@ -133,8 +151,8 @@ def _rating(
         name,
         gain=gain,
         ci95=(0.0, 0.0) if is_baseline else (low, high),
-        win_rate=Moments.of(wins).mean,
-        win_rate_ci95=Moments.of(wins).rate_interval(),
+        win_rate=won.mean,
+        win_rate_ci95=won.rate_interval(),
         par=Moments.of(pars).mean,
         weight_of_wins=weight,
         by_game=by_game,
@@ -148,6 +166,7 @@ def _rating(
         result=result,
         opponents=opponents,
         hinted=hinted,
+        margin=margin,
     )
 
 
@@ -159,7 +178,7 @@ def _is_duplicate(played: Sequence[RatedGame]) -> bool:
 
 
 @dataclass(frozen=True)
-class Rating(Report):
+class Rating(Tested):
     """What `rate` returns."""
 
     name: str
@@ -193,6 +212,11 @@ class Rating(Report):
     """Each opponent's name, and the agent that the judge modelled it as. None is for one that it cannot model."""
     hinted: int
     """The choices that had a hint. They are not judged, and `gain` charges them as the mean of the others."""
+    margin: float | None
+
+    @property
+    def difference_ci95(self) -> Interval:
+        return self.ci95
 
     @property
     def games(self) -> int:
@@ -223,8 +247,8 @@ class Rating(Report):
     def verdict(self) -> str:
         """Whether the gain over the baseline is real."""
         if not self.moves:
-            return f"At every choice, {self.name} made the move of {self.baseline}."
-        return reports.verdict(self.name, f"{self.baseline} in the same seat", self.gain, self.ci95)
+            return self.with_decision(f"At every choice, {self.name} made the move of {self.baseline}.")
+        return self.with_decision(reports.verdict(self.name, f"{self.baseline} in the same seat", self.gain, self.ci95))
 
     def as_dict(self) -> Fields:
         result, costliest = self.result, self.costliest[:_MOVES_IN_JSON]
@@ -235,6 +259,7 @@ class Rating(Report):
             "illegal": result and result.standings[0].illegal,
             "identity": result and result.standings[0].identity,
             **pick(self, "opponents", "holds_against", "hinted", "verdict"),
+            **self.test_fields(),
             "rules": result and asdict(result.rules),
             "costliest": [move._asdict() | {"game": self.labels[move.game]} for move in costliest],
             "by_game": dict(zip(self.labels, self.by_game, strict=True)),
@@ -248,7 +273,7 @@ class Rating(Report):
         row |= {key: figures[key] for key in ("par", "games", "choices", "illegal", "judge", "baseline", "seed")}
         row |= asdict(self.result.rules) if self.result else {}
         row |= {"sha256": self.sha256.get(self.name)} | reports.version_columns()
-        return [row | {key: figures[key] for key in ("identity", "hinted", "holds_against")}]
+        return [row | {key: figures[key] for key in ("identity", "hinted", "holds_against")} | self.test_fields()]
 
     def blocks(self) -> list[Block]:
         def named(action: int | None) -> str:

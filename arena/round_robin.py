@@ -126,8 +126,8 @@ class _Pairing(Task):
 def _play_pairing(task: _Pairing) -> tuple[Totals, np.ndarray]:
     """The totals, with the lone agent first, and (blocks, 2): the games that one seat of each won in each block."""
     totals, by_block = Totals(2), np.zeros((min(BOOTSTRAP_BLOCKS, task.schedule.deals), 2))
-    with contextlib.closing(play_deals(task.agents, task.schedule, task.options, WorkLog(task.folder))) as chunks:
-        for played in chunks:
+    with contextlib.closing(play_deals([task.agents], task.schedule, task.options, [WorkLog(task.folder)])) as blocks:
+        for (played,) in blocks:
             wins = played.per_deal(played.won)
             deals = totals.moments[0]["wins"].count + np.arange(wins.shape[1])
             np.add.at(by_block, deals % len(by_block), wins.T * played.rules.players)

@@ -10,6 +10,7 @@ from scipy import special
 Interval = tuple[float, float]
 
 ELO = 400 / math.log(10)  # rating points for one unit of log-odds
+_PRIOR_SAMPLES = 50  # tunes a confidence sequence: it is nearest to a fixed interval at eight times as many
 _GAIN_SPREAD = 0.1  # about how far one game's gain lies from the mean
 _GAIN_SKEW, _FEW_GAMES = 1.4, 10  # chosen by resampling rated games, as in benchmarks/rating.py
 
@@ -21,14 +22,17 @@ class Moments:
     count: int = 0
     total: float = 0.0
     squares: float = 0.0
+    sequential: bool = False
+    """Whether the samples may have stopped because of what they showed. Each interval is then a confidence sequence."""
 
     @classmethod
-    def of(cls, values: np.ndarray | list[float]) -> "Moments":
+    def of(cls, values: np.ndarray | list[float], sequential: bool = False) -> "Moments":
         sample = np.asarray(values, float)
-        return cls(len(sample), float(sample.sum()), float((sample * sample).sum()))
+        return cls(len(sample), float(sample.sum()), float((sample * sample).sum()), sequential)
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(self.count + other.count, self.total + other.total, self.squares + other.squares)
+        sums = self.count + other.count, self.total + other.total, self.squares + other.squares
+        return Moments(*sums, self.sequential or other.sequential)
 
     @property
     def mean(self) -> float:
@@ -40,6 +44,9 @@ class Moments:
             return None
         variance = max(self.squares - self.total * self.mean, 0) / (self.count - 1)
         margin = float(special.stdtrit(self.count - 1, 0.975)) * math.sqrt(variance / self.count)
+        if self.sequential:  # the asymptotic confidence sequence of Waudby-Smith and others (2021), in place of 1.96
+            mixed = self.count + _PRIOR_SAMPLES
+            margin *= math.sqrt(mixed / self.count * math.log(mixed / _PRIOR_SAMPLES / 0.05**2)) / 1.959964
         return self.mean - margin, self.mean + margin
 
     def rate_interval(self, least: float = 0.0) -> Interval:

@@ -21,6 +21,8 @@ _COMMANDS = {
     "sweep": "Train a grid of settings over several seeds",
     "replay": "Tell a recorded game move by move, or draw it as an animation",
     "review": "Find what each choice of a game cost, or advise on the next",
+    "dataset": "Write whole games as Parquet, for offline RL and language models",
+    "export": "Write a network as an ONNX file, which plays without its code",
     "compile": "Compile everything now, so that no later command waits for it",
     "agents": "List the built-in agents",
 }

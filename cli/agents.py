@@ -8,6 +8,7 @@ from .output import print_result
 
 _OTHERS = {
     "runs/mine": "A run folder, or a .safetensors checkpoint. A folder with a built-in's name is ./ppo.",
+    "mine.onnx": "An ONNX model, from `chupate export` or any other library. Loading it runs no code.",
     "sample:ppo": "Any network, sampling from its policy rather than playing its likeliest action.",
     "greedy:runs/mine": "Any network, playing its likeliest action, even if it was trained with greedy off.",
     "search@runs/mine": "search or search-N, with any checkpoint or run folder as its network.",

@@ -8,14 +8,14 @@ import tyro
 
 from ..arena.evaluation import MAX_KEPT, evaluate
 from ..support.checks import InputError, whole
-from .options import ArenaOptions, read_agents, seated_against
+from .options import TestOptions, read_agents, seated_against
 from .output import save_and_show
 
 FILES = "result.json", "result.csv"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ArenaOptions):
+class Options(TestOptions):
     """Play one A against a table of Bs, or a mixed table with one agent for each seat.
 
     Every deal is played with A in every seat.
@@ -23,8 +23,8 @@ class Options(ArenaOptions):
 
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]
     """Names, checkpoints, run folders, file.py:name, module:name or sb3:model.zip."""
-    games: int = 20_000
-    """Rounded up to whole deals."""
+    games: int | None = None
+    """Rounded up to whole deals. By default 20,000, or with --sequential a million at most."""
     matches: int | None = None
     """Play this many whole matches instead."""
     records: int = 0
@@ -42,6 +42,6 @@ def main(options: Options, typed: set[str]) -> None:
         raise InputError("Give --games or --matches, not both.")
     first, *others = read_agents(options.agents, options.network)
     opponents, rules = seated_against(others, options.rules, typed)
-    play = partial(evaluate, first, opponents, rules, options.games, options.seed, **options.keywords)
+    play = partial(evaluate, first, opponents, rules, options.games, **options.test_keywords)
     play = partial(play, matches=options.matches, keep=options.records, fixed_order=options.fixed_order)
     save_and_show(play, "games", options, [*FILES, "games"] if options.records else FILES)

@@ -1,18 +1,19 @@
 """Reading a command line into a dataclass, and the flags that name agents and say how their games are played."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import tyro
 from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
 
-from ..agents.loading import AgentSource, read_agent
+from ..agents.loading import AGENT_FILE, BUILT_IN, AgentSource, read_agent
 from ..arena.evaluation import Opponents
 from ..arena.runner.options import Keywords, OnIllegal
-from ..envs.rules import Rules
-from ..support.checks import InputError, read_count
+from ..envs.rules import RULE_NAMES, Rules
+from ..support.checks import InputError, number, read_count
 from ..support.files import expand_home
 from ..support.user_code.references import read_class
 from .output import Output
@@ -56,7 +57,7 @@ def parse(options: type[Options], command: str, arguments: Sequence[str]) -> tup
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArenaOptions(Output):
+class PlayOptions:
     """The flags of every command that plays agents against each other."""
 
     rules: Rules
@@ -77,6 +78,21 @@ class ArenaOptions(Output):
         """These flags as `evaluate` takes them. A command may always start processes."""
         where = Keywords(threads=self.threads, processes=self.ray is None and self.concurrency is None, ray=self.ray)
         return where | {"concurrency": self.concurrency, "on_illegal": self.on_illegal}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestOptions(PlayOptions, Output):
+    """Those of a command that can stop when its answer is known."""
+
+    sequential: bool = False
+    """Stop once the answer is better, worse or equal. --games is then the most to play."""
+    margin: float | None = None
+    """With --sequential: the difference, in points, below which it says equal. By default 1."""
+
+    @property
+    def test_keywords(self) -> dict[str, Any]:
+        margin = None if self.margin is None else number("--margin", self.margin, 0, 50) / 100
+        return {**self.keywords, "seed": self.seed, "sequential": self.sequential, "margin": margin}
 
 
 def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSource]:
@@ -100,3 +116,15 @@ def seated_against(others: list[AgentSource], rules: Rules, typed: set[str]) -> 
     if len(others) == 1:
         return others[0], rules
     return others, rules if "players" in typed else replace(rules, players=len(others) + 1)
+
+
+def holds_games(name: str) -> bool:
+    """Whether a name is that of saved games, and not of an agent."""
+    path = expand_home(name)
+    is_agent = name in BUILT_IN or os.path.exists(path / AGENT_FILE)  # noqa: PTH110 (never raises)
+    return not is_agent and (path.suffix == ".json" or any(path.glob("*.json")))
+
+
+def refuse_playing_flags(typed: set[str], given: str) -> None:
+    if flags := typed & {"games", "sequential", "concurrency", "on_illegal", *RULE_NAMES}:
+        raise InputError(f"--{min(flags).replace('_', '-')} is for games yet to be played, so it goes without {given}.")

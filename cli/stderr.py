@@ -133,6 +133,10 @@ def _flush_output() -> None:
 
 
 @contextlib.contextmanager
-def counting(unit: str) -> Iterator[Callable[[int, int], None]]:
+def counting(unit: str) -> Iterator[Callable[..., None]]:
+    def progress(done: int, total: int, interval: tuple[float, float] | None = None) -> None:
+        so_far = f", the difference is {100 * interval[0]:+.1f} to {100 * interval[1]:+.1f} points" if interval else ""
+        show(done / total, f"{done:,} of {total:,} {unit}{so_far}")
+
     with progress_bar() as show, stdout_to_stderr():
-        yield lambda done, total: show(done / total, f"{done:,} of {total:,} {unit}")
+        yield progress

@@ -14,15 +14,15 @@ from ..arena.round_robin import GAMES, tournament
 from ..support.checks import InputError
 from ..support.files import expand_home
 from ..support.system import thread_count
-from .options import ArenaOptions, read_agents
-from .output import save_and_show
+from .options import PlayOptions, read_agents
+from .output import Output, save_and_show
 
 MAX_SNAPSHOTS = 10
 _FILES = "tournament.json", "tournament.csv", "tournament.png"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ArenaOptions):
+class Options(PlayOptions, Output):
     """Play all pairs of some agents on the same deals, and rate them."""
 
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]

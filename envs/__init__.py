@@ -7,7 +7,7 @@ from ..support.checks import InputError
 from .adapters.aec import env
 from .core.cards import action_name, action_number, rank_of, suit_of
 from .game import Game
-from .history import History
+from .history import History, prompt
 from .observations import decode
 from .records import load_record, save_record
 from .render.words import read_move, rules_text
@@ -25,6 +25,7 @@ __all__ = [
     "decode",
     "env",
     "load_record",
+    "prompt",
     "rank_of",
     "read_move",
     "rules_text",
@@ -38,3 +39,4 @@ gymnasium.register(
     entry_point="chupate.envs.adapters.single_seat:SingleSeatEnv",
     vector_entry_point="chupate.envs.adapters.vector:SingleSeatVectorEnv",
 )
+gymnasium.register("chupate/ChupateDosText-v0", entry_point="chupate.envs.adapters.text:TextEnv")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
 
-from ..support.checks import InputError, errors_at, whole
+from ..support.checks import InputError, brief, errors_at, whole
 from ..support.files import read_text
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core.cards import ACTIONS
@@ -31,7 +31,7 @@ from .core.state import undealt
 from .histories.notation import parse
 from .histories.story import story
 from .moves import Event
-from .render.words import describe
+from .render.words import describe, rules_text
 from .rules import Rules
 
 if TYPE_CHECKING:
@@ -189,6 +189,18 @@ class Guesses(Sequence["Game"]):
         logs = np.empty((len(self), *self._log.shape), np.uint8)
         replay(tables, self._log, np.ascontiguousarray(self._cards), logs)
         return tables, logs
+
+
+def prompt(history: History) -> str:
+    """For a language model: the rules, all that a seat has witnessed, its position, and how to answer.
+
+    `read_move` reads the reply. The text starts with `rules_text`, so a server can cache that part.
+    """
+    if not isinstance(history, History):
+        raise InputError(f"prompt takes a History, such as game.seen_by(seat), not {brief(history)}.")
+    now = [line for line in history.describe().splitlines() if not line.startswith("Discards")]  # the notes have them
+    form = ['End your reply with "Move: " and one legal move.'] * now[-1].startswith("Legal moves")
+    return "\n".join([rules_text(history.rules), "", "Your notes on this game:", str(history), "", *now, *form])
 
 
 # For use inside the project. As methods these would be public.

@@ -7,12 +7,7 @@ from typing import Any
 
 import numpy as np
 
-try:
-    import pyspiel
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("OpenSpiel is not installed. Run: pip install 'chupate-dos[openspiel]'") from error
-
-from ..support.checks import InputError, brief, whole
+from ..support.checks import InputError, brief, extra, whole
 from ..support.compiled.ops import listed
 from .core.cards import ACTIONS, CARDS, DECK_10, action_name
 from .core.engine import MAX_DEBT, is_drinks
@@ -25,6 +20,9 @@ from .observations import scale
 from .render.scene import Scene
 from .rules import MAX_PLAYERS, SMALL_DECKS, Rules
 from .trees.chance_nodes import Node, choices_in
+
+with extra("openspiel"):
+    import pyspiel
 
 __all__ = ["ChupateDosGame", "ChupateDosState"]
 

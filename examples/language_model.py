@@ -10,7 +10,7 @@ import os
 
 from openai import AsyncOpenAI
 
-from chupate.envs import action_name, read_move, rules_text
+from chupate.envs import action_name, prompt, read_move
 
 OPTIONS = {"model": os.environ["OPENAI_MODEL"]} | json.loads(os.environ.get("OPENAI_OPTIONS", "{}"))
 LIMIT = {"max_completion_tokens": int(tokens)} if (tokens := os.environ.get("OPENAI_MAX_TOKENS")) else {}
@@ -20,13 +20,7 @@ client = AsyncOpenAI(timeout=600, max_retries=10)
 
 
 async def play(observation, action_mask, history):
-    task = 'You are playing this card game. End your reply with "Move: " and one legal move.'
-    messages = [
-        {"role": "system", "content": f"{task}\n\n{rules_text(history.rules)}"},
-        {"role": "user", "content": "Legal moves: 3 de copas, Rey de oros"},  # a small model needs to see the form
-        {"role": "assistant", "content": "Move: Rey de oros"},
-        {"role": "user", "content": history.describe()},
-    ]
+    messages = [{"role": "user", "content": prompt(history)}]
     legal = ", ".join(map(action_name, action_mask.nonzero()[0]))
     for _ in range(TRIES):
         reply = (await client.chat.completions.create(messages=messages, **OPTIONS, **LIMIT)).choices[0]

@@ -25,6 +25,10 @@ class InputError(ValueError):
     """A mistake in what the caller supplied. The command line shows it without a traceback."""
 
 
+class MissingExtra(InputError, ModuleNotFoundError):
+    """An optional library is not installed."""
+
+
 @contextlib.contextmanager
 def errors_at(where: object) -> Iterator[None]:
     """Say where in a user's input a mistake in this block lies."""
@@ -32,6 +36,15 @@ def errors_at(where: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+@contextlib.contextmanager
+def extra(name: str) -> Iterator[None]:
+    """If an import in this block fails, say how to install the optional extra that has it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(f"That needs {error.name}. Run: pip install 'chupate-dos[{name}]'") from error
 
 
 class WrittenFloat(float):

@@ -12,10 +12,10 @@ import re
 import time
 import tomllib
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import filelock
 
@@ -120,14 +120,20 @@ def check_version(version: object, newest: int, source: object) -> None:
 
 
 def write_file(path: Path, content: str | bytes) -> None:
-    """Write a file atomically: the old one stays until the new one is complete."""
+    with writing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file atomically: the old one stays until the block ends, and after an error."""
     # boltons' atomic_save leaves its temporary file behind on a full disk, and cannot wait for Windows.
     path = expand_home(path)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         _replace(partial, path)

@@ -20,7 +20,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-from .checks import InputError
+from .checks import InputError, extra
 from .files import write_file
 from .system import MEMORY_ADVICE, memory_message, thread_count
 from .user_code.references import describe
@@ -210,10 +210,8 @@ class _Ray:
 
     def __init__(self, address: str) -> None:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        try:
+        with extra("ray"):
             import ray
-        except ModuleNotFoundError:
-            raise InputError('--ray needs Ray. Install the extra from a checkout: pip install ".[ray]"') from None
         if address not in ("auto", "local") and "://" not in address:
             _require_listener(address)
         # Ray counts the cores without regard to affinity.

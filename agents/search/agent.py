@@ -157,8 +157,8 @@ class SearchAgent(Agent, built_in=True):
             values = np.zeros(len(masks), np.float32)
         else:
             logits, values = self._player.outputs(observations, masks, histories)
-            if not np.isfinite(values).all():
-                raise InputError(f"The network under {self.name} gave a value that is not finite.")
+            if not np.isfinite(values if self._plan.trusts_values else logits[masks]).all():
+                raise InputError(f"The network under {self.name} gave a number that is not finite.")
         edges = [0, *itertools.accumulate(len(query.masks) for query in queries)]
         return [(logits[start:end], values[start:end]) for start, end in itertools.pairwise(edges)]
 

@@ -1,12 +1,11 @@
 """Duplicate deals: each deal is played once for each rotation of the agents round the table, to even out luck.
 
-The games are dealt and added up in chunks of a fixed size. A chunk is one task, or several if an agent is slow.
-So no figure depends on where the tasks ran.
+The games are dealt in chunks of a fixed size, and added up in blocks. A block is a whole chunk, or in a sequential test
+a part of one. It is one task, or several if an agent is slow. So no figure depends on where the tasks ran.
 """
 
 import contextlib
 import itertools
-import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -25,6 +24,7 @@ from .resuming import WorkLog
 
 GAMES_PER_CHUNK = 2048
 GAMES_PER_SLOW_TASK = 32  # some seconds of a search
+_FIRST_LOOK = 32  # games. Blocks then grow to a sixteenth of the games so far, so few are played beyond the answer
 _STOP_TIMEOUT = 1.0  # seconds, since a user's bot may hang
 _DEALS, _SEATING, _AGENTS = range(3)  # spawn keys, each for an independent stream from the seed
 
@@ -44,6 +44,8 @@ class Schedule:
     """Whether the order round the table is that of `lineup`. Otherwise it is shuffled for each deal."""
     per_deal: bool = False
     """Whether the result is to hold each deal's outcomes."""
+    margin: float | None = None
+    """That of a sequential test, which looks at the games after each block."""
 
     @property
     def games(self) -> int:
@@ -54,8 +56,8 @@ class Schedule:
         """The games in a full chunk, which holds whole matches."""
         return GAMES_PER_CHUNK - GAMES_PER_CHUNK % self.rules.players**2
 
-    def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each chunk: the (games,) seeds of its deals, and the (games, players) index of the agent in each seat."""
+    def blocks(self) -> Iterator[tuple[int, range, np.ndarray, np.ndarray]]:
+        """Each block's chunk and games in that, with the chunk's `seeds` and `seating`, as in `PlayedGames`."""
         players = self.rules.players
         deals_per_order = players if self.matches else 1
         for chunk, start in enumerate(range(0, self.games, self.chunk_size)):
@@ -65,67 +67,77 @@ class Schedule:
                 random = np.random.default_rng(int(child_seeds(self.seed, 1, _SEATING, chunk)[0]))
                 orders[:, 1:] = random.permuted(orders[:, 1:], axis=1)
             rotations = [np.roll(orders.repeat(deals_per_order, 0), turn, 1) for turn in range(players)]
-            seeds = child_seeds(self.seed, deals, _DEALS, chunk).repeat(players)
-            yield seeds, np.stack(rotations, 1).reshape(-1, players)
+            repeats = players if any(self.lineup) else 1  # one agent in every seat would play the same game again
+            seeds = child_seeds(self.seed, deals * players // repeats, _DEALS, chunk).repeat(repeats)
+            seating = np.stack(rotations, 1).reshape(-1, players)
+            size = len(seeds) if self.margin is None else max(_FIRST_LOOK, start // 16) // players * players
+            for first in range(0, len(seeds), size):
+                yield chunk, range(len(seeds))[first : first + size], seeds, seating
 
 
 def play_deals(
-    agents: Sequence[Agent],
+    tables: Sequence[Sequence[Agent]],
     schedule: Schedule,
     options: Options,
-    log: WorkLog,
+    logs: Sequence[WorkLog],
     progress: Callable[[int], object] = lambda games: None,
-) -> Generator[PlayedGames]:
-    """Play a schedule, and yield its chunks in order. Closing the generator stops the games.
+) -> Generator[list[PlayedGames]]:
+    """Play a schedule with each of some `tables` of agents, and yield each block as they all played it.
 
-    `log` keeps the games as they go, for a resume. `progress` is called now and then with the number finished.
+    Closing the generator stops the games. Each table's log keeps its games as they go, for a resume. `progress` is
+    called now and then with the number finished.
     """
-    players, counter = schedule.rules.players, _GameCounter(progress)
-    is_slow = any(agent.contract.slow for agent in agents)
-    task_size = GAMES_PER_SLOW_TASK // players * players if is_slow else GAMES_PER_CHUNK
-    if options.concurrency:
-        task_size = players  # one deal, since its games reveal each other's hands and must not be in flight together
-    is_thread_safe = all(agent.contract.thread_safe and not uses_mps(agent) for agent in agents)
+    players, counter, everyone = schedule.rules.players, _GameCounter(progress), [*itertools.chain(*tables)]
+    are_slow = [any(agent.contract.slow for agent in agents) for agents in tables]
+    sizes = [GAMES_PER_SLOW_TASK // players * players if is_slow else GAMES_PER_CHUNK for is_slow in are_slow]
+    if options.concurrency:  # one deal, since its games reveal each other's hands and must not be in flight together
+        sizes = [players] * len(tables)
+    is_thread_safe = all(agent.contract.thread_safe and not uses_mps(agent) for agent in everyone)
     executor = Executor(
         options,
-        worth_processes=is_slow and schedule.games > 2 * GAMES_PER_SLOW_TASK and options.cores > 1,
+        worth_processes=any(are_slow) and schedule.games > 2 * GAMES_PER_SLOW_TASK and options.cores > 1,
         threads=options.concurrency or (options.cores if is_thread_safe else 1),
-        stop_timeout=None if all(agent.contract.trusted for agent in agents) else _STOP_TIMEOUT,
+        stop_timeout=None if all(agent.contract.trusted for agent in everyone) else _STOP_TIMEOUT,
         tick=counter.add,  # with no games to add, it only reports the count
+        may_stop=schedule.margin is not None,
     )
 
     def tasks() -> Iterator[GameTask]:
-        for chunk, (seeds, seating) in enumerate(schedule.chunks()):
-            for start in range(0, len(seeds), task_size):
-                spawn_key = (chunk,) if task_size == GAMES_PER_CHUNK else (chunk, start)
-                yield GameTask(
-                    name=" against ".join(agent.name for agent in agents),
-                    agents=agents,
-                    agent_seeds=child_seeds(schedule.seed, len(agents), _AGENTS, *spawn_key).tolist(),
-                    rules=schedule.rules,
-                    seeds=seeds[start : start + task_size],
-                    seating=seating[start : start + task_size],
-                    on_illegal=options.on_illegal,
-                    key=f"{chunk}.{start}",
-                    logged=log.get(f"{chunk}.{start}"),
-                )
+        for chunk, block, seeds, seating in schedule.blocks():
+            for table, (agents, size) in enumerate(zip(tables, sizes, strict=True)):
+                for start in block[::size]:
+                    spawn_key = (chunk,) if size == GAMES_PER_CHUNK and not start else (chunk, start)
+                    games = slice(start, min(start + size, block.stop))
+                    yield GameTask(
+                        name=" against ".join(agent.name for agent in agents),
+                        agents=agents,
+                        agent_seeds=child_seeds(schedule.seed, len(agents), _AGENTS, *spawn_key).tolist(),
+                        rules=schedule.rules,
+                        seeds=seeds[games],
+                        seating=seating[games],
+                        on_illegal=options.on_illegal,
+                        table=table,
+                        key=f"{chunk}.{start}",
+                        logged=logs[table].get(f"{chunk}.{start}"),
+                    )
 
     def on_done(task: GameTask, played: PlayedGames) -> None:
-        log.put(task.key, played.answers)
+        logs[task.table].put(task.key, played.answers)
         counter.add(len(task.seeds))
 
-    with contextlib.closing(log), ThreadPoolExecutor(options.cores) as playout_threads:
+    with contextlib.ExitStack() as stack:
+        for log in logs:
+            stack.callback(log.close)
         if executor.uses_workers:
             results = executor.map(_play_in_worker, tasks(), on_done)
         else:
-            pool = playout_threads if options.cores > 1 else None
-            runner = GameRunner(log, counter.add, executor.stopping, pool, bool(options.concurrency))
+            pool = stack.enter_context(ThreadPoolExecutor(options.cores)) if options.cores > 1 else None
+            runner = GameRunner(logs, counter.add, executor.stopping, pool, bool(options.concurrency))
             results = executor.map(runner.play, tasks())
-        with contextlib.closing(results):
-            # Join the tasks of each chunk again, so that sums are taken over the same games however they were split.
-            while parts := list(itertools.islice(results, math.ceil(schedule.chunk_size / task_size))):
-                yield concatenate(parts) if len(parts) > 1 else parts[0]
-                counter.add(report_now=True)
+        stack.callback(results.close)
+        for _, block, *_ in schedule.blocks():  # sums are taken over the same games, however they were split into tasks
+            yield [concatenate(list(itertools.islice(results, len(block[::size])))) for size in sizes]
+            counter.add(report_now=True)
 
 
 def _play_in_worker(task: GameTask) -> PlayedGames:

@@ -52,6 +52,8 @@ class Executor:
     """The seconds that a stop waits for running threads, before it leaves them behind."""
     tick: Callable[[], None] = lambda: None
     """Called on the caller's thread, every TICK seconds, while it waits for other threads."""
+    may_stop: bool = False
+    """Whether the caller may need no more results. Threads then never run far ahead of a task that is held up."""
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set when the threads are to stop: after an error, Ctrl-C or `close`. A long task should watch it."""
 
@@ -95,14 +97,19 @@ class Executor:
                 except BaseException as error:
                     finished.put(error)
 
-        def submit(count: int) -> int:
-            items = list(itertools.islice(tasks, count))
-            for item in items:
+        def submit() -> None:
+            nonlocal submitted
+            while len(pending) <= self.threads:  # one task waits, so that no thread has to
+                is_ahead = self.may_stop and pending and submitted - min(pending) > 2 * self.threads
+                if is_ahead or not (item := next(tasks, None)):
+                    return
                 waiting.put(item)
-            return len(items)
+                pending.add(item[0])
+                submitted += 1
 
-        pending = submit(self.threads + 1)  # one task waits, so that no thread has to
-        threads = [threading.Thread(target=serve, daemon=True) for _ in range(min(self.threads, pending))]
+        pending, submitted = set[int](), 0
+        submit()
+        threads = [threading.Thread(target=serve, daemon=True) for _ in range(min(self.threads, len(pending)))]
         try:
             for thread in threads:
                 thread.start()
@@ -114,7 +121,8 @@ class Executor:
                     continue
                 if isinstance(outcome, BaseException):
                     raise outcome
-                pending += submit(1) - 1
+                pending.remove(outcome[0])
+                submit()
                 yield outcome
         finally:
             self.stopping.set()

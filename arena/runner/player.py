@@ -5,7 +5,7 @@ import copy
 import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -115,8 +115,9 @@ class GameTask(Task):
     seeds: np.ndarray
     seating: np.ndarray
     on_illegal: str
+    table: int
     key: str
-    """Its name in a `WorkLog`."""
+    """Its name in the `WorkLog` of its table of agents."""
     logged: bytes | None
     """What an interrupted call left there."""
 
@@ -125,7 +126,7 @@ class GameTask(Task):
 class GameRunner:
     """Plays tasks, on any number of threads at once."""
 
-    log: WorkLog = field(default_factory=WorkLog)
+    logs: Sequence[WorkLog] = ()
     on_finished: Callable[[int], None] = lambda games: None
     """Called at each step with the number of games that it ended."""
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -141,7 +142,8 @@ class GameRunner:
         pairs = zip(task.agents, task.agent_seeds, strict=True)
         seated = [self._seat(agent, seed, lenient=task.on_illegal != "raise") for agent, seed in pairs]
         on_mps = [self.concurrent and uses_mps(agent) for agent in task.agents]
-        answers, count = Answers(self.log, task.key, task.logged), len(task.seeds)
+        answers = Answers(self.logs[task.table] if self.logs else WorkLog(), task.key, task.logged)
+        count = len(task.seeds)
         played = PlayedGames(task.rules, [agent.name for agent in task.agents], task.seeds, task.seating)
         tables, games = Tables(task.rules, count, seed=0), np.arange(count)  # `games` holds those still in play
         batch = tables.reset(task.seeds)  # these deals replace those of seed=0

@@ -106,6 +106,8 @@ class SingleSeatEnv(OneSeat, gymnasium.Env[Observation, int]):
     An info has "action_mask", "won" and "illegal_action", and with `history` also the `History` itself.
     """
 
+    _skips_forced = False
+
     def __init__(self, **keywords: Any) -> None:
         super().__init__(1, **keywords)
         self.observation_space = self._observation_space()
@@ -180,8 +182,7 @@ class SingleSeatEnv(OneSeat, gymnasium.Env[Observation, int]):
         return self._formatted(observation, history.array()), info | {"history": history}
 
     def _play_others(self, game: Game) -> None:
-        while not game.over and game.seat != 0:
-            actions = game.legal_actions()
+        while (actions := game.legal_actions()) and (game.seat != 0 or (self._skips_forced and len(actions) == 1)):
             if len(actions) > 1:
                 observation, mask = game.observe(game.seat).values()
                 actions = self._opponents.act(game, ONLY_TABLE, game.seat, observation[None], mask[None]).tolist()

@@ -25,7 +25,10 @@ def test_the_searches_play_by_the_tables_rules(name):
 
     def choice(**rule):
         game = Game.position(["2o 3o", "2c"], "6o", discards=rest, **rule)
-        return load_agent(name, seed=0).act(*game.observe(0).values(), game.seen_by(0))
+        agent, history = load_agent(name, seed=0), game.seen_by(0)
+        if hasattr(agent, "action_values"):
+            return next(iter(agent.action_values(history)))
+        return agent.act(*game.observe(0).values(), history)
 
     assert (choice(), choice(stacking=False)) == (card("3o"), card("2o"))
 

@@ -17,7 +17,7 @@ EVAL = "eval", f"{EXAMPLES}/language_model.py:play", "random", "--games", 4, "--
 
 def offered(request):
     """The moves in the position that was sent."""
-    return request["messages"][3]["content"].rpartition("Legal moves: ")[2].strip(" .\n").split(", ")
+    return request["messages"][0]["content"].rpartition("Legal moves: ")[2].splitlines()[0].split(", ")
 
 
 @pytest.fixture
@@ -66,12 +66,12 @@ def plays_the_first_move(chupate):
 
 
 def test_it_is_told_the_game_and_asked_again_and_its_key_is_not_saved(chupate, model, plays_the_first_move):
-    model.reply = lambda request: f"**{offered(request)[0]}**." if len(request["messages"]) > 4 else "I pass"
+    model.reply = lambda request: f"**{offered(request)[0]}**." if len(request["messages"]) > 1 else "I pass"
     outcome = chupate(*EVAL, "--concurrency", 2, "--out", "found", "--records", 4)
     assert plays_the_first_move(outcome)
     assert len(model.requests) == 2 * json.loads(outcome.out)["agents"][0]["decisions"]
-    for system, _, _, position, *_ in (request["messages"] for request in model.requests):
-        assert rules_text(Rules()) in system["content"] and "Your hand: " in position["content"]
+    for first, *_ in (request["messages"] for request in model.requests):
+        assert rules_text(Rules()) in first["content"] and "Your hand: " in first["content"]
     assert model.keys == {f"Bearer {KEY}"}
     assert not [path for path in Path("found").rglob("*.*") if KEY in path.read_text()]
 

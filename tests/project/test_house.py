@@ -17,11 +17,11 @@ from paths import ROOT
     [
         (
             "envs",
-            "Game History InputError Rules Tables action_name action_number decode env load_record rank_of read_move "
-            "rules_text save_record suit_of",
+            "Game History InputError Rules Tables action_name action_number decode env load_record prompt rank_of "
+            "read_move rules_text save_record suit_of",
         ),
         ("agents", "Agent AgentError Network load_agent mixture save_agent with_search"),
-        ("arena", "compare evaluate exploitability rate review tournament"),
+        ("arena", "compare dataset evaluate exploitability rate review tournament"),
         ("train", "DMC NFSP Decisions Rollout SelfPlay SelfPlayPPO Settings SingleSeatVecEnv sweep train"),
     ],
 )
@@ -50,7 +50,7 @@ def test_the_game_and_the_scripted_agents_need_no_torch(python):
 
 @pytest.mark.parametrize(
     "command",
-    ["train", "eval", "compare", "rate", "play", "tournament", "exploit", "sweep", "replay", "review", "agents"],
+    "train eval compare rate play tournament exploit sweep replay review dataset export agents".split(),  # noqa: SIM905
 )
 def test_every_command_has_help(chupate, command):
     assert command in chupate("--help").out

@@ -1,0 +1,68 @@
+"""Stopping as soon as the answer is known. The intervals that allow it are those of `Moments.sequential`."""
+
+import contextlib
+from collections.abc import Generator
+from functools import partial
+from typing import TypeVar
+
+from ..support.checks import InputError, flag, number
+from ..support.user_code.arguments import takes
+from .reports import Fields, Report
+from .runner.options import Options
+from .stats import Interval
+
+MARGIN = 0.01
+MOST_GAMES_FACTOR = 50  # times the usual number of games: where a sequential test gives up, by default
+
+
+class Tested(Report):
+    """A result about one difference in win rate."""
+
+    margin: float | None
+    """In a sequential test, the difference below which two agents count as equal. Otherwise None."""
+
+    @property
+    def difference_ci95(self) -> Interval:
+        """The interval that is tested against 0."""
+        raise NotImplementedError
+
+    @property
+    def decision(self) -> str | None:
+        """ "better", "worse" or "equal". It is None if the games ran out first, or the test was not sequential."""
+        if self.margin is None:
+            return None
+        low, high = self.difference_ci95
+        return "better" if low > 0 else "worse" if high < 0 else "equal" if max(-low, high) < self.margin else None
+
+    def test_fields(self) -> Fields:
+        return {} if self.margin is None else {"margin": self.margin, "decision": self.decision}
+
+    def with_decision(self, verdict: str) -> str:
+        if self.margin is None:
+            return verdict
+        said = {None: "Undecided at the most games allowed", "equal": f"Equal within ±{100 * self.margin:g} points"}
+        start = said.get(self.decision, str(self.decision).capitalize())
+        return f"{start}, by a sequential test. {verdict}"
+
+
+AnyTested = TypeVar("AnyTested", bound=Tested)
+
+
+def games_and_margin(games: int | None, usual: int, sequential: bool, margin: float | None) -> tuple[int, float | None]:
+    """Those arguments with their defaults. The margin is None unless the test is sequential."""
+    if flag("sequential", sequential):
+        margin = number("margin", MARGIN if margin is None else margin, 0, 0.5)
+    elif margin is not None:
+        raise InputError("margin is for a sequential test. Ask for one, or leave it out.")
+    return usual * (MOST_GAMES_FACTOR if sequential else 1) if games is None else games, margin
+
+
+def until_decided(results: Generator[AnyTested], options: Options) -> AnyTested:
+    """The first of some growing results that has a decision, or else the last. That ends their games."""
+    with contextlib.closing(results):
+        for result in results:
+            if result.decision:
+                break
+            if result.margin is not None and takes(options.progress, "interval"):
+                options.progress = partial(options.progress, interval=result.difference_ci95)  # type: ignore[call-arg]
+    return result
