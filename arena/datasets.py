@@ -110,9 +110,8 @@ def dataset(
             table = pa.table({name: as_arrow(column) for name, column in columns.items()})
             if not done:
                 schema = table.schema.with_metadata({"chupate": as_json(about)})
-                writer = stack.enter_context(
-                    parquet.ParquetWriter(file, schema, compression="zstd", use_dictionary=False)
-                )
+                writer = parquet.ParquetWriter(file, schema, compression="zstd", use_dictionary=False)
+                stack.enter_context(writer)
             writer.write_table(table)
             done, rows = done + count, rows + len(table)
             options.progress(done, total)

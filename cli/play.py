@@ -1,7 +1,6 @@
 """chupate play"""
 
 import contextlib
-import secrets
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -18,7 +17,7 @@ from ..play.match.advice import Adviser, review_game
 from ..play.match.language import Language
 from ..play.match.match import Match
 from ..play.match.seats import HOST, MAX_NAME, NAMES, ScriptedSpeech, clean_name
-from ..play.match.storage import DataFolder
+from ..play.match.storage import DataFolder, new_secret
 from ..play.web.view import BY_STRENGTH, page_config
 from ..support.checks import InputError
 from ..support.seeds import seed_or_secret
@@ -103,7 +102,7 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
             folder.prepare()
         except OSError as error:
             raise InputError(f"Cannot write {error.filename}: {error.strerror}. Choose another --data.") from None
-        key = None if serving.is_loopback(options.host) else secrets.token_urlsafe(16)
+        key = None if serving.is_loopback(options.host) else new_secret()
         host, port = listener.getsockname()[:2]
         first, *others = serving.addresses(host, port, key)
         print(f"The table is at {first}  (Ctrl-C closes it)", *(f"and at {other}" for other in others), sep="\n")

@@ -9,8 +9,7 @@ import tyro
 from ..envs.game import Game
 from ..envs.records import load_record
 from ..envs.render.scene import glasses
-from ..play.match.language import Language, sentence, words
-from ..play.match.seats import HOST, NAMES
+from ..play.match.language import Language, in_language, sentence, words
 from ..play.match.story import Line, retold
 from ..support.checks import InputError, whole
 from ..support.files import write_file
@@ -32,11 +31,9 @@ class Options:
 
 def main(options: Options, typed: set[str]) -> None:
     record = load_record(options.file)
-    game, names = record
+    game, names = record.game, [in_language(name, options.language) for name in record.names]
     seats = range(game.rules.players)
     shown = seats if options.seat is None else [whole("seat", options.seat, 0, seats[-1])]
-    if names[HOST] == NAMES[HOST]:  # as `chupate play` records it, in either language
-        names[HOST] = words(options.language)["labels"]["person"]
     if options.gif is None:
         _print_story(game, names, shown, record.hinted, options.language)
         return

@@ -72,7 +72,7 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
     }
     exact_columns = {f"Exploitability, {way}": partial(_exact, name=name) for name, way in EXPLOITABILITIES.items()}
     tests = {test: partial(_tested, name=f"win_rate[{test}]") for test in sweep.tests(summary[0]["setting"])}
-    columns |= exact_columns | tests
+    columns |= {**exact_columns, **tests}
 
     def grid(rows: list[Row], *titles: str) -> list[Block]:
         cells = [[columns[title](row) for title in ("Setting", *titles)] for row in rows]

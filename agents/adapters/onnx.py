@@ -27,7 +27,7 @@ with extra("onnx"):
     import onnxruntime
 
 FORMAT_VERSION, _KEY = 1, "chupate"
-_INPUTS = {  # each one's type, and its shape after the rows
+_INPUTS: dict[str, tuple[str, list[Any]]] = {  # each one's type, and its shape after the rows
     "observations": ("uint8", [OBSERVATION_SIZE]),
     "action_masks": ("bool", [ACTIONS]),
     "histories": ("uint8", ["length", ARRAY_COLUMNS]),
@@ -71,16 +71,12 @@ def load_onnx(name: str, file: FileCopy, seed: int | None) -> NetworkAgent:
             session = onnxruntime.InferenceSession(file.content, options, ["CPUExecutionProvider"])
         except Exception as error:
             raise InputError(f"This is no ONNX model that can be played. {error}") from None
-        network, facts = (
-            _network_of(session),
-            parse_json(session.get_modelmeta().custom_metadata_map.get(_KEY, "{}"), _KEY),
-        )
+        network = _network_of(session)
+        facts = parse_json(session.get_modelmeta().custom_metadata_map.get(_KEY, "{}"), _KEY)
         check_version(facts.get("format_version", 1), FORMAT_VERSION, "It")
         probe(network, Rules(), rows=3, steps=0)
-        greedy, unit = (
-            flag("greedy", facts.get("greedy", True)),
-            number("value_unit", facts.get("value_unit", 1), 0, 1e6),
-        )
+        greedy = flag("greedy", facts.get("greedy", True))
+        unit = number("value_unit", facts.get("value_unit", 1), 0, 1e6)
     agent = NetworkAgent(name, network, seed, greedy, unit)
     agent.facts = facts
     return agent.mark_saved()
@@ -131,11 +127,9 @@ def export_onnx(network: nn.Module, facts: Facts) -> bytes:
             "The built-in networks and their subclasses compute their features outside torch, so ONNX cannot hold "
             "them. A built-in network's .safetensors is portable already."
         )
-    names, shapes = [*_INPUTS][: 3 if length else 2], [[OBSERVATION_SIZE], [ACTIONS], [length, ARRAY_COLUMNS]]
-    example = [
-        torch.ones(5, *shape, dtype=getattr(torch, _INPUTS[name][0]))
-        for name, shape in zip(names, shapes, strict=False)
-    ]
+    names = [*_INPUTS][: 3 if length else 2]
+    example = [torch.ones(5, OBSERVATION_SIZE, dtype=torch.uint8), torch.ones(5, ACTIONS, dtype=torch.bool)]
+    example += [torch.ones(5, length, ARRAY_COLUMNS, dtype=torch.uint8)] if length else []
     try:
         with warnings.catch_warnings(action="ignore"):
             program: Any = torch.onnx.export(
@@ -156,6 +150,7 @@ def export_onnx(network: nn.Module, facts: Facts) -> bytes:
     onnx.helper.set_model_props(model, {_KEY: json.dumps(facts | {"format_version": FORMAT_VERSION})})
     exported = load_onnx("", FileCopy(Path("The exported network"), content := model.SerializeToString()), 0).network
     for rules, rows in ((Rules(), 1), (Rules(), 64), (Rules(4, 48, speech=True), 77)):
-        if not np.allclose(*(np.concatenate(probe(one, rules, rows)) for one in (exported, network)), 1e-3, 1e-3):
+        theirs, ours = (np.concatenate(probe(one, rules, rows)) for one in (exported, network))
+        if not np.allclose(theirs, ours, 1e-3, 1e-3):
             raise InputError("The exported network would play differently. Keep all of its forward in torch's tensors.")
     return content

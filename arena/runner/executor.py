@@ -89,6 +89,7 @@ class Executor:
         # Not ThreadPoolExecutor: Python waits for its threads at exit, so a bot that hangs would block Ctrl-C.
         waiting: queue.SimpleQueue[tuple[int, T] | None] = queue.SimpleQueue()
         finished: queue.SimpleQueue[tuple[int, T, R] | BaseException] = queue.SimpleQueue()
+        pending, submitted = set[int](), 0
 
         def serve() -> None:
             for index, task in iter(waiting.get, None):
@@ -107,7 +108,6 @@ class Executor:
                 pending.add(item[0])
                 submitted += 1
 
-        pending, submitted = set[int](), 0
         submit()
         threads = [threading.Thread(target=serve, daemon=True) for _ in range(min(self.threads, len(pending)))]
         try:

@@ -26,7 +26,7 @@ class TextEnv(SingleSeatEnv):
         if given := keywords.keys() & {"scaled", "history"}:
             raise InputError(f"{min(given)} is for arrays. A prompt is text, and always tells the history.")
         super().__init__(**keywords, history=True)
-        self.observation_space = spaces.Text(5000 + 300 * self.rules.max_steps, charset=_LETTERS)  # type: ignore[assignment]
+        self.observation_space = spaces.Text(5000 + 300 * self.rules.max_steps, charset=_LETTERS)
         self.action_space = spaces.Text(1000, min_length=0, charset=_LETTERS)  # type: ignore[assignment]
 
     def step(self, action: str) -> tuple[str, float, bool, bool, Info]:  # type: ignore[override]

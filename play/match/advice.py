@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -54,23 +55,33 @@ def review_game(history: History, adviser: Adviser) -> GameReview:
     return GameReview(choices, slips, game.winner == seat)
 
 
-def finished_games(folder: Path, name: str) -> dict[Path, Record]:
-    """The records in a folder that bear a name, oldest first. Damaged files are skipped."""
-    name_in_json = json.dumps(name, ensure_ascii=False).encode()
-    records = {}
+def _load_as(file: Path, name: str) -> Record:
+    record = load_record(file)
+    record.names[:] = [name if other.casefold() == name.casefold() else other for other in record.names]
+    return record
+
+
+def _own_games(folder: Path, name: str) -> tuple[dict[Path, Record], int]:
+    """The finished games of a name, in any capitals, oldest first. And how many more bear it, but cannot be counted."""
+    bears_it = re.compile(re.escape(json.dumps(name, ensure_ascii=False)[:-1].casefold()) + r'( \(.*\))?"')
+    records, bearing = dict[Path, Record](), 0
     for file in sorted(folder.glob("*.json")):
         with contextlib.suppress(InputError, OSError):
-            if name_in_json in file.read_bytes():  # far quicker than replaying it
-                records[file] = load_record(file)
-    return {file: record for file, record in records.items() if name in record.names and record.game.over}
+            if bears_it.search(file.read_text("utf-8", "replace").casefold().partition('"events"')[0]):
+                bearing += 1  # that search is far quicker than replaying every file
+                record = _load_as(file, name)
+                records |= {file: record} if name in record.names and record.game.over else {}
+    return records, bearing - len(records)
 
 
 def totals(folder: Path, name: str) -> Json:
     """A person's games, wins, expected wins among equals, half-glasses, and moves that had a hint."""
-    seated = [(record, record.names.index(name)) for record in finished_games(folder, name).values()]
+    records, left_out = _own_games(folder, name)
+    seated = [(record, record.names.index(name)) for record in records.values()]
     hinted = [(record.game.history[number - 1], seat) for record, seat in seated for number in record.hinted]
     return {
         "games": len(seated),
+        "left_out": left_out,
         "wins": sum(record.game.winner == seat for record, seat in seated),
         "even_share": sum(1 / record.game.rules.players for record, _ in seated),
         "half_glasses": sum(record.game.half_glasses[seat] for record, seat in seated),
@@ -78,14 +89,18 @@ def totals(folder: Path, name: str) -> Json:
     }
 
 
+def rating(folder: Path, name: str) -> Json:
+    """What `chupate rate` finds in a person's latest games: the gain over ppo, and the opponents it cannot model."""
+    return _rating(tuple(_own_games(folder, name)[0])[-MAX_RATED:], name)
+
+
 @functools.lru_cache(256)
-def rating(files: tuple[Path, ...], name: str) -> Json:
-    """What `chupate rate` finds in the latest of these games: the gain over ppo, and the opponents it cannot model."""
-    records = [load_record(file) for file in files[-MAX_RATED:]]
+def _rating(files: tuple[Path, ...], name: str) -> Json:
+    records = [_load_as(file, name) for file in files]
     choices = ((record, choice) for record in records for choice in choices_of(record.game, record.names.index(name)))
     if len(records) < 2 or all(choice.number in record.hinted for record, choice in choices):
         return {"games": len(records), "gain": None, "ci95": None}
     result = rate(records, name=name, threads=1)
     unmodelled = [opponent for opponent, model in result.opponents.items() if model is None]
-    figures = {"games": result.games, "gain": result.gain, "ci95": result.ci95, "unmodelled": unmodelled}
-    return figures | {"baseline": result.baseline.removesuffix("-v1")}
+    figures: dict[str, Json] = {"games": result.games, "gain": result.gain, "ci95": result.ci95}
+    return figures | {"unmodelled": unmodelled, "baseline": result.baseline.removesuffix("-v1")}

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 from ...envs.core.cards import DRAW, NAME_SUIT, SILENT, SUITS, rank_of, suit_of
 from ...envs.render.scene import Scene
+from .seats import HOST, NAMES
 from .story import Line
 
 Language = Literal["en", "es"]
@@ -19,6 +20,11 @@ Json = bool | float | str | Sequence["Json"] | Mapping[str, "Json"] | None
 def words(language: str) -> dict[str, Any]:
     file = Path(__file__).with_name("words") / f"{language}.toml"
     return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
+def in_language(name: str, language: str) -> str:
+    """A name as it is shown. Records call a person who gave none "Person", in any language."""
+    return words(language)["labels"]["person"] if name == NAMES[HOST] else name
 
 
 def cards_in_words(cards: Sequence[int], language: str) -> str:
@@ -49,8 +55,8 @@ def sentence(line: Line, language: str, names: Sequence[str], you: int | None = 
     """A line in words. An entry with two forms has one for other seats, and one for `you`."""
     forms, grammar = words(language)["lines"][line.key], words(language)["grammar"]
     whole, half = divmod(line.count, 2)
-    return (forms if isinstance(forms, str) else forms[line.seat == you]).format(
-        who="" if line.seat is None else names[line.seat],
+    return (forms if isinstance(forms, str) else forms[line.seat == you and not line.by_bot]).format(
+        who="" if line.seat is None else in_language(names[line.seat], language) + " (bot)" * line.by_bot,
         cards=cards_in_words(line.cards, language),
         suit="" if line.suit is None else SUITS[line.suit],
         count=line.count,

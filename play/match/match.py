@@ -5,7 +5,9 @@ that is refused changes nothing.
 """
 
 import collections
+import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from ...agents.base import Agent
 from ...envs.core.cards import CALL_OUT, CARDS, DECKS, DRAW, SILENT, ULTIMA, rank_of
@@ -66,7 +68,9 @@ class Match:
         self._answered: set[int] = set()  # who has let the current offence pass, or is ready for the next game
         self._share_pending = False  # whether a person has won, and has yet to share the glasses
         self._hinted: set[tuple[int, int]] = set()  # a game's index, and a move's number in it
-        self._bot_seats: set[tuple[int, int]] = set()  # a game's index, and a seat where a bot moved
+        self._lineups: list[list[Seat]] = []  # the seats as each game began, with `bot` set where one has moved
+        self.sequel: str | None = None
+        """The invitation to a match that somebody has left this one for."""
         self._deal()
         self._take_seat(name, HOST)
         self._announce()
@@ -83,13 +87,21 @@ class Match:
 
     @property
     def people(self) -> list[int]:
-        """The seats that people play now. The first of them acts as the host."""
+        """The seats that people play now."""
         return [number for number, seat in enumerate(self.seats) if seat.taken and not seat.bot]
 
     @property
     def empty(self) -> list[int]:
         """The seats that wait for a friend."""
         return [number for number, seat in enumerate(self.seats) if not seat.taken and not seat.bot]
+
+    @property
+    def open(self) -> list[int]:
+        """The seats that a friend may take: the empty ones, or later those on offer."""
+        return self.empty or [number for number, seat in enumerate(self.seats) if seat.offered]
+
+    def sees_cards(self, seat: int) -> bool:
+        return not self.empty and self.seats[seat].sees_from < math.inf
 
     @property
     def waiting(self) -> str:
@@ -136,6 +148,8 @@ class Match:
     def prompt(self, seat: int = HOST) -> Line:
         """What a person is asked, or waits for."""
         game, waiting = self.game, self.waiting
+        if self.seats[seat].bot and waiting != "over":
+            return Line("stands_in" if self.empty or self.sees_cards(seat) else "sits_later", seat)
         if waiting == "friends":
             return Line("ask_friends", count=len(self.empty))
         if self.waiting_for(seat) == "others":
@@ -161,9 +175,9 @@ class Match:
 
     def lines_for(self, seat: int, since: int = 0) -> list[tuple[int, Line]]:
         """The latest lines that a seat may read, each with its number, from the one numbered `since`."""
-        numbered = enumerate(self.lines, self.line_count - len(self.lines))
+        numbered, first = enumerate(self.lines, self.line_count - len(self.lines)), self.seats[seat].sees_from
         latest = [(number, line) for number, line in numbered if number >= since]
-        return [(number, line) for number, line in latest if not line.secret or line.seat == seat]
+        return [(number, line) for number, line in latest if not line.secret or (line.seat == seat and number >= first)]
 
     def history_for_hint(self, seat: int = HOST) -> History:
         """All that a hint may be worked out from. Call `note_hint` before it is shown."""
@@ -179,24 +193,37 @@ class Match:
 
     def record(self, index: int) -> str:
         """A game as JSON. A seat in which a bot made any move is named with its agent, so no person is rated on it."""
-        names = [
-            seat.name if seat.taken and (index, number) not in self._bot_seats else f"{seat.name} ({seat.agent.name})"
-            for number, seat in enumerate(self.seats)
-        ]
-        return record_text(self.games[index], names, sorted(move for game, move in self._hinted if game == index))
+        names = [f"{seat.name} ({seat.agent.name})" if seat.bot else seat.name for seat in self._lineups[index]]
+        game = self.games[index].copy()
+        if self._share_pending and index == len(self.games) - 1:
+            game.share_glasses([0] * len(names))  # until the winner gives them out, nobody has drunk them
+        return record_text(game, names, sorted(move for number, move in self._hinted if number == index))
 
     # What people do
 
     def sit(self, name: str, seat: int) -> None:
-        """A friend takes an empty seat."""
+        """A friend takes an open seat."""
+        starting = bool(self.empty)
         self._take_seat(name, seat)
-        self._log(Line("sits", seat))
-        self._announce()
+        self._log(Line("sits" if starting else "sits_later", seat))
+        if starting:
+            self._announce()
+
+    def offer(self, seat: int) -> None:
+        """Open a seat again. Once cards have been shown, its bot plays until the deal after somebody has sat down."""
+        chair, started = self.seats[seat], not self.empty
+        chair.taken, chair.bot, chair.offered, chair.sees_from = False, started, started, math.inf if started else 0
+        self._log(Line("is_offered", seat, text=chair.name))
+        self._auto_advance()
+
+    def invite(self, invitation: str, seat: int) -> None:
+        self.sequel = invitation
+        self._log(Line("invites", seat))
 
     def let_bot_play(self, bot: bool, seat: int) -> None:
         """Give a seat to its agent, or back to the person who had it."""
         chair, starting = self.seats[seat], bool(self.empty)
-        if chair.bot == bot or not (bot or chair.taken):
+        if chair.bot == bot or not (bot or (chair.taken and chair.sees_from < math.inf)):
             raise Refusal(Line("why_not_now"))
         chair.bot = bot
         if self.waiting != "over":
@@ -224,10 +251,10 @@ class Match:
 
     def talk(self, text: str, seat: int = HOST) -> None:
         """Table talk. A "dos" in it is for the other people to catch. Where there are none, a bot always does."""
-        text = clean_text(text)
+        shown, text = clean_text(text, keep_emoji=True), clean_text(text)
         if not 0 < len(text) <= MAX_TALK:
             raise Refusal(Line("why_talk", count=MAX_TALK))
-        self._log(Line("talks", seat, text=text))
+        self._log(Line("talks", seat, text=shown))
         if has_word("[uú]ltima", text) and (self.waiting_for(seat) == "ultima" or self.may_say_ultima_early(seat)):
             self.act(ULTIMA, seat)
         playing = seat in self.people and not self.empty and not self.game.over
@@ -274,7 +301,7 @@ class Match:
 
     def bot_acts(self, action: int) -> None:
         """The action of the bot whose turn it is."""
-        self._bot_seats.add((len(self.games) - 1, self.game.seat))
+        self._lineups[-1][self.game.seat].bot = True
         self._apply(Move(self.game.seat, action))
         self._auto_advance()
 
@@ -297,8 +324,7 @@ class Match:
             raise Refusal(Line("why_name_taken"))
         for bot in namesakes:
             bot.name += " II"
-        self.seats[seat].name = name
-        self.seats[seat].taken = True
+        self.seats[seat].name, self.seats[seat].taken, self.seats[seat].offered = name, True, False
 
     def _deal(self) -> None:
         number, players = len(self.games), self.rules.players
@@ -314,11 +340,18 @@ class Match:
         for seat in self.seats:
             seat.ultima_ready = seat.hinted = False
             seat.drawn.clear()
+            if seat.taken and seat.sees_from == math.inf:
+                seat.bot, seat.sees_from = False, self.line_count
 
     def _announce(self) -> None:
         """Log the start of a game, unless a seat is empty: until then no card is shown."""
         if not self.empty:
-            self._log(Line("new_game", count=len(self.games)), opening(self.game))
+            self._lineups.append([replace(seat, bot=not seat.taken) for seat in self.seats])
+            self._log(Line("new_game", count=len(self.games)), *self._with_stand_ins([opening(self.game)]))
+
+    def _with_stand_ins(self, lines: Sequence[Line]) -> list[Line]:
+        standing_in = [number for number, seat in enumerate(self.seats) if seat.bot and seat.taken]
+        return [replace(line, by_bot=line.seat in standing_in) for line in lines]
 
     def _log(self, *lines: Line) -> None:
         kept = [line for line in lines if not line.secret or self.seats[line.seat or 0].taken]
@@ -368,7 +401,7 @@ class Match:
             self._update_seat(event)
         for number, seat in enumerate(self.seats):
             seat.drawn |= set(game.hand(number)) - set(before.hand(number))
-        self._log(*tell(before, event, game, shares=self._share_pending))
+        self._log(*self._with_stand_ins(tell(before, event, game, shares=self._share_pending)))
         if self.waiting == "over":
             self._log(*self.score.result)
 

@@ -25,6 +25,8 @@ _MISTAKES = {
     CALL_OUT: (SILENT, CALL_OUT, (0.35, 0.65)),
 }
 GLASSES_WHEN_DRUNK = 25
+_EMOJI = "[\u2190-\u2bff\ufe0f\U0001f000-\U0001faff]"
+_EMOJI_JOINT = re.compile(f"((?<={_EMOJI})(?:\u200d(?={_EMOJI})|[\U000e0020-\U000e007f]{{1,8}}))")  # or a flag's tags
 
 
 @dataclass
@@ -35,6 +37,10 @@ class Seat:
     bot: bool
     taken: bool = False
     """Whether a person has sat down here."""
+    offered: bool = False
+    """Whether anybody with the invitation may take it over from its bot."""
+    sees_from: float = 0
+    """The first line of the log whose secrets its person may read. After an offer, it is infinite until a deal."""
     ultima_ready: bool = False
     """Whether they have said "¡Última!" ahead of the card that calls for it."""
     hinted: bool = False
@@ -72,9 +78,11 @@ class ScriptedSpeech:
         return self._seated.act_in(game)
 
 
-def clean_text(text: str) -> str:
+def clean_text(text: str, keep_emoji: bool = False) -> str:
     """Typed text without control characters, and without invisible marks such as soft hyphens, which split words."""
-    return printable("".join(letter for letter in text if unicodedata.category(letter) != "Cf")).strip()
+    parts = _EMOJI_JOINT.split(text) if keep_emoji else [text]
+    parts[::2] = (printable("".join(c for c in part if unicodedata.category(c) != "Cf")) for part in parts[::2])
+    return "".join(parts).strip()
 
 
 def clean_name(text: str) -> str:

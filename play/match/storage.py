@@ -22,13 +22,15 @@ from ...support.files import check_version, expand_home, parse_json, read_text, 
 from .match import Match
 from .seats import HOST, NAMES
 
-VERSION = 2  # version 1 has no secret seeds
+VERSION = 3  # version 1 has no secret seeds, and 2 no "offer" or "invite"
 MAX_FILES = 100_000
 
 # What each kind of event does with its value and its seat. The keys are part of the file format, and never change.
 _HANDLERS: dict[str, Callable[[Match, Any, int], None]] = {
     "sit": Match.sit,
     "let_bot_play": Match.let_bot_play,
+    "offer": lambda match, _, seat: match.offer(seat),
+    "invite": Match.invite,
     "act": Match.act,
     "talk": Match.talk,
     "share": Match.share,
@@ -87,6 +89,10 @@ class SavedMatch(MatchSetup, serialize_by_alias=True):
 def new_match_id() -> str:
     """The stem of a match's files. It sorts by time, and holds nothing that anybody typed."""
     return f"{time.strftime('%Y-%m-%d-%H%M%S')}-{secrets.token_hex(4)}"
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(16)
 
 
 class DataFolder:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,8 @@ class Line:
     text: str = ""
     secret: bool = False
     """Only that seat may be told."""
+    by_bot: bool = False
+    """A bot stood in for that seat's person."""
 
 
 class Refusal(InputError):
@@ -117,8 +119,11 @@ def tell(before: Game, event: RecordEntry, after: Game, shares: bool = False) ->
     for place, entry in enumerate(logged):
         if entry.kind not in _DRAWING:
             drawing = list(takewhile(lambda later: later.kind in _DRAWING, logged[place + 1 :]))
-            lines += [*_line_for(entry, [later.kind for later in drawing], before, after), *_cards_drawn(drawing)]
-    return [line for line in lines if not (shares and line.key == "usual_share")]
+            kinds, cards = [later.kind for later in drawing], [card for kind, _, card in drawing if kind == "gets"]
+            lines += [Line("reshuffle")] * ("reshuffle" in kinds) + [*_line_for(entry, kinds, before, after)]
+            lines += [Line("gets", entry.seat, tuple(sorted(cards)), secret=True)] * bool(cards)
+            lines += [Line("gets_only" if cards else "runs_dry", entry.seat, count=len(cards))] * ("no_card" in kinds)
+    return [line for line in lines if not (shares and line.key.startswith("usual_share"))]
 
 
 def _line_for(logged: _LogEntry, drawing: Sequence[str], before: Game, after: Game) -> Iterator[Line]:
@@ -147,24 +152,11 @@ def _line_for(logged: _LogEntry, drawing: Sequence[str], before: Game, after: Ga
     elif kind == "wins":
         yield ending(after)
         yield Line("losers_drink", seat)
-        yield Line("usual_share", seat, count=rank_of(value))
+        yield Line("usual_share" + "_small" * (rank_of(value) < 4), seat, count=rank_of(value))
     elif kind == "cut_off":
         yield ending(after)
     elif kind in _KEYS:
         yield Line(_KEYS[kind], None if kind == "reverses" else seat)
-
-
-def _cards_drawn(drawing: Sequence[_LogEntry]) -> Iterator[Line]:
-    drawn = 0
-    for (kind, seat), run in groupby(drawing, lambda entry: (entry.kind, entry.seat)):
-        cards = tuple(sorted(entry.value for entry in run))
-        if kind == "gets":
-            drawn += len(cards)
-            yield Line("gets", seat, cards, secret=True)
-        elif kind == "reshuffle":
-            yield Line("reshuffle")
-        elif kind == "no_card":
-            yield Line("gets_only" if drawn else "runs_dry", seat, count=drawn)
 
 
 def question_to(game: Game) -> Line:

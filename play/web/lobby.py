@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from ...agents.base import Agent
 from ...envs.rules import Rules
 from ...support.checks import InputError, printable
-from ..match.storage import DataFolder, MatchSetup, SavedMatch, new_match_id
+from ..match.storage import DataFolder, MatchSetup, SavedMatch, new_match_id, new_secret
 from .room import Room
 
 MAX_MATCHES = 100
@@ -33,7 +33,7 @@ class Lobby:
     async def start(self, setup: MatchSetup, seed: int) -> Room:
         """Open a room for a new match, and write its file."""
         rules = Rules.from_options(setup.rules)
-        invitation, *seat_secrets = (secrets.token_urlsafe(16) for _ in range(1 + rules.players))
+        invitation, *seat_secrets = (new_secret() for _ in range(1 + rules.players))
         chosen = {"rules": asdict(rules), "seed": seed, "secrets": seat_secrets, "invitation": invitation}
         saved = SavedMatch.model_validate(setup.model_dump() | chosen)
         if await asyncio.to_thread(self.folder.is_full):

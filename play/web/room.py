@@ -18,11 +18,13 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from ...agents.base import Agent
+from ...envs.core.cards import CALL_OUT
 from ...support.checks import InputError, printable
 from ...support.files import write_file
 from ..match.advice import GameReview
 from ..match.language import Json
-from ..match.storage import DataFolder, MatchEvent, SavedMatch
+from ..match.seats import clean_name
+from ..match.storage import DataFolder, MatchEvent, SavedMatch, new_secret
 from .view import table_view
 
 MAX_PAGES = 4  # for each seat
@@ -40,11 +42,11 @@ AGENT_THREADS, _USER_AGENT_THREAD = ThreadPoolExecutor(16), ThreadPoolExecutor(1
 
 
 class Command(BaseModel, extra="forbid", strict=True):
-    """What a page asks. "act" takes the `action`, "talk" the `text`, "share" the `counts`, "give_to_bot" the `seat`."""
+    """What a page asks. "act" takes the `action`, "talk" the `text`, "share" the `counts`, and a host's the `seat`."""
 
     version: int
     """Of the table that the person saw. It makes a stale or repeated request harmless."""
-    do: Literal["act", "advance", "talk", "share", "next_game", "give_to_bot", "come_back"]
+    do: Literal["act", "advance", "talk", "share", "next_game", "give_to_bot", "offer", "come_back"]
     action: int = -1
     text: str = ""
     counts: list[int] = []
@@ -75,7 +77,8 @@ class Room:
         self._save_lock = asyncio.Lock()  # held while the match is ahead of its file
         self._pages: list[_Page] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._timer_setting: tuple[int, float | None] | None = None
+        self._timer_setting: tuple[int, float | None] = -1, None  # the position, and the seconds that it allows
+        self._time_left = 1.0  # as a share of those
         self._tasks: set[asyncio.Task[None]] = set()  # the event loop does not keep its tasks alive
         self._talk_times = [collections.deque[float](maxlen=TALK_LINES) for _ in saved.secrets]
         self._failure: str | None = None  # why the clock has stopped
@@ -98,13 +101,14 @@ class Room:
 
     async def view(self, seat: int, language: str, since: int = 0) -> dict[str, Json]:
         await self.wait_until_saved()
-        invites = self.match.empty and seat in self.match.people
         timer = self._timer if self.match.waiting != "bot" else None
         return table_view(self.match, seat, language, since) | {
             "id": f"{self.id}.{self.saved.secrets[seat]}",
             "version": self.version,
-            "invitation": f"{self.id}.{self.saved.invitation}" if invites else None,
+            "position": self._moved_at,
+            "invitation": f"{self.id}.{self.saved.invitation}" if self.match.open else None,
             "away": self._away(),
+            **{command: self._seats_for(command, seat) for command in ("give_to_bot", "offer")},
             "clock": max(round(timer.when() - asyncio.get_running_loop().time(), 2), 0) if timer else None,
             "failure": self._failure,
             "may_save": self.may_save,
@@ -127,6 +131,8 @@ class Room:
                 if page.stale.is_set():
                     page.stale.clear()
                     view = await self.view(seat, language, since)
+                    if page not in self._pages:  # its link has ended meanwhile
+                        return
                     since = max((number for number, _ in self.match.lines_for(seat)), default=0)
                 yield view
                 with contextlib.suppress(TimeoutError):
@@ -137,21 +143,25 @@ class Room:
                 self._pages.remove(page)
             self._notify()
 
-    def check_version(self, seat: int, version: int, talking: bool = False) -> None:
-        """Refuse what was sent twice, or answers a position that has passed. Other people's talk counts as neither."""
-        if not max(self._answered_at[seat], 0 if talking else self._moved_at) <= version <= self.version:
+    def check_version(self, version: int, earliest: int | None = None) -> None:
+        """Refuse a request that was made before `earliest`, which is by default when the current position arose."""
+        if not (self._moved_at if earliest is None else earliest) <= version <= self.version:
             raise HTTPException(409, "moved_on")
 
     async def handle(self, seat: int, command: Command) -> None:
         """Carry out a person's command, or refuse it and change nothing."""
         async with self._command_lock:
-            if command.do == "give_to_bot":
-                if self.match.people[:1] != [seat] or command.seat not in {*self.match.empty, *self._away()} - {seat}:
+            if command.do in ("give_to_bot", "offer"):
+                if command.seat not in self._seats_for(command.do, seat):
                     raise HTTPException(403, "not_yours")
+                if command.do == "offer":
+                    return await self._commit(MatchEvent(command.seat, "offer"), new_secret())
                 return await self._commit(MatchEvent(command.seat, "let_bot_play", True))
             if command.do == "come_back":
                 return await self._commit(MatchEvent(seat, "let_bot_play", False))
-            self.check_version(seat, command.version, talking=command.do == "talk")
+            self.check_version(command.version, self._answered_at[seat])  # or it was sent twice
+            if command.do != "talk" and not (command.action == CALL_OUT and self.match.waiting_for(seat) == "call_out"):
+                self.check_version(command.version)
             if command.do == "advance":  # without waiting for the clock
                 return await self._let_bots_act()
             if command.do == "talk":
@@ -162,25 +172,29 @@ class Room:
 
     async def note_hint(self, seat: int, version: int) -> None:
         async with self._command_lock:
-            self.check_version(seat, version)
+            self.check_version(version)
             await self._commit(MatchEvent(seat, "hint"))
 
-    async def join(self, name: str) -> int:
-        """Give a friend the first empty seat."""
+    async def join(self, name: str, secret: str) -> int:
+        """Give a friend an open seat, their old one if they had it. Their page chose the secret, to ask again."""
         async with self._command_lock:
-            if not self.match.empty:
-                raise HTTPException(409, "no_seat")
-            seat = self.match.empty[0]
-            await self._commit(MatchEvent(seat, "sit", name))
-            return seat
+            if secret not in self.saved.secrets:
+                if not self.match.open:
+                    raise HTTPException(409, "no_seat")
+                folded = clean_name(name).casefold()
+                seat = min(self.match.open, key=lambda at: self.match.names[at].casefold() != folded)
+                await self._commit(MatchEvent(seat, "sit", name), secret)
+            return self.saved.secrets.index(secret)
 
-    async def leave(self, seat: int) -> None:
-        """A person leaves their seat to its bot. When the last one goes, the match's file is deleted."""
+    async def leave(self, seat: int, sequel: str | None) -> None:
+        """A person leaves their seat to its bot, perhaps with an invitation. The last to go deletes the file."""
         async with self._command_lock:
-            if self.match.people == [seat]:
+            if sequel and sum(chair.taken for chair in self.match.seats) > 1:
+                await self._commit(MatchEvent(seat, "invite", sequel))
+            elif set(self.match.people) <= {seat}:
                 self._folder.match_file(self.id).unlink(missing_ok=True)
-                self.close()
-            elif seat in self.match.people:
+                return self.close()
+            if seat in self.match.people:
                 await self._commit(MatchEvent(seat, "let_bot_play", True))
 
     def close(self) -> None:
@@ -207,6 +221,14 @@ class Room:
 
     def _away(self) -> list[int]:
         return [seat for seat in self.match.people if all(page.seat != seat for page in self._pages)]
+
+    def _seats_for(self, command: str, seat: int) -> list[int]:
+        """The seats that a person may "give_to_bot" or "offer". The first person who is present acts as the host."""
+        match, away = self.match, set(self._away()) - {seat}
+        if seat != min(set(match.people) - away, default=None) or match.waiting == "over" or not self.saved.friends:
+            return []
+        bots = [number for number, chair in enumerate(match.seats) if chair.bot and not chair.offered]
+        return sorted({*away, *(bots if command == "offer" else match.empty)})
 
     def _limit_talk(self, seat: int) -> None:
         times = self._talk_times[seat]
@@ -235,20 +257,23 @@ class Room:
         if event.kind in ("act", "talk", "next_game"):
             self._answered_at[event.seat] = self.version
 
-    async def _commit(self, event: MatchEvent) -> None:
-        """Apply an event, save it and tell the pages. If it cannot be saved, it is undone."""
+    async def _commit(self, event: MatchEvent, secret: str | None = None) -> None:
+        """Apply an event, save it and tell the pages, or else undo it. A new `secret` ends its seat's old link."""
         if self.closed or self._file_size > MAX_BYTES:
             raise HTTPException(404, "lost") if self.closed else HTTPException(429, "too_long")
         async with self._save_lock:
-            before = self.match.position
+            before, old_secret = self.match.position, self.saved.secrets[event.seat]
             self._apply(event)
             self.saved.events.append(event)
+            self.saved.secrets[event.seat] = secret or old_secret
             try:
                 await self.save(with_record=self.match.game.over and self.match.position[:2] != before[:2])
             except HTTPException:
                 self.saved.events.pop()
+                self.saved.secrets[event.seat] = old_secret
                 self._replay()
                 raise
+            self._pages = [page for page in self._pages if not (secret and page.seat == event.seat)]
         if event.kind != "hint":
             self._failure = None
             self._notify()
@@ -271,17 +296,20 @@ class Room:
             page.stale.set()
 
     def _set_clock(self) -> None:
-        """It goes at the slowest pace of the pages that are not paused, and restarts for a new position or pace."""
+        """It goes at the slowest pace of the pages that are not paused, and restarts only for a new position."""
         times = {"bot": BOT_SECONDS, "ultima": SPEECH_SECONDS, "call_out": SPEECH_SECONDS}.get(self.match.waiting, {})
         paces = [] if self._failure or self.closed else [page.pace for page in self._pages]
         seconds = max((times[pace] for pace in paces if pace in times), default=None)
         if self._timer_setting == (self._moved_at, seconds):
             return
+        loop, (moved_at, allowed) = asyncio.get_running_loop(), self._timer_setting
         if self._timer:
             self._timer.cancel()
+            self._time_left = max(self._timer.when() - loop.time(), 0) / (allowed or 1)
+        self._time_left = self._time_left if moved_at == self._moved_at else 1.0
         self._timer, self._timer_setting = None, (self._moved_at, seconds)
         if seconds is not None:
-            self._timer = asyncio.get_running_loop().call_later(seconds, self._start_timeout, self._moved_at)
+            self._timer = loop.call_later(seconds * self._time_left, self._start_timeout, self._moved_at)
 
     def _start_timeout(self, moved_at: int) -> None:
         task = asyncio.create_task(self._time_is_up(moved_at))

@@ -7,6 +7,7 @@ import mimetypes
 import secrets
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Literal
 
 import segno
 from fastapi import FastAPI, Request, Response
@@ -21,10 +22,10 @@ from ...envs.render import DECK
 from ...envs.render.scene import Scene
 from ...support.checks import InputError, printable
 from ...support.seeds import seed_or_secret
-from ..match.advice import Adviser, finished_games, rating, review_game, totals
+from ..match.advice import Adviser, rating, review_game, totals
 from ..match.language import LANGUAGES, Json, Language, sentence, words
-from ..match.seats import HOST, NAMES
-from ..match.storage import MatchSetup
+from ..match.seats import HOST, NAMES, clean_name
+from ..match.storage import MatchSetup, new_secret
 from ..match.story import Refusal
 from .lobby import Lobby
 from .room import AGENT_THREADS, Command, Pace, Room
@@ -42,6 +43,7 @@ class NewMatch(MatchSetup, strict=True):
 
 class Guest(BaseModel, extra="forbid", strict=True):
     name: str
+    secret: str = Field(default_factory=new_secret, pattern=r"^[A-Za-z0-9_-]{22,40}$")
 
 
 def make_app(
@@ -109,12 +111,12 @@ def make_app(
         room, _ = await find(link, invitation=True)
         await room.wait_until_saved()
         people = [room.match.names[seat] for seat in room.match.people]
-        return JSONResponse({"people": people, "empty": len(room.match.empty)})
+        return JSONResponse({"people": people, "empty": len(room.match.open)})
 
     @app.post("/api/invitations/{link}")
     async def join(link: str, guest: Guest, language: Language = "en") -> Response:
         room, _ = await find(link, invitation=True)
-        return JSONResponse(await room.view(await room.join(guest.name), language))
+        return JSONResponse(await room.view(await room.join(guest.name, guest.secret), language))
 
     @app.get("/api/invitations/{link}/qr.svg")
     async def get_qr_code(link: str, request: Request) -> Response:
@@ -136,12 +138,14 @@ def make_app(
         return StreamingResponse(events, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 
     @app.delete("/api/matches/{link}")
-    async def leave(link: str) -> Response:
+    async def leave(link: str, sequel: str = "") -> Response:
+        if sequel:
+            await find(sequel, invitation=True)
         try:
             room, seat = await find(link)
         except HTTPException:  # the match has gone already
             return JSONResponse({})
-        await room.leave(seat)
+        await room.leave(seat, sequel)
         return JSONResponse({})
 
     @app.post("/api/matches/{link}")
@@ -155,7 +159,7 @@ def make_app(
         room, seat = await find(link)
         await room.wait_until_saved()
         version = room.version if version is None else version
-        room.check_version(seat, version)
+        room.check_version(version)
         history, scene = room.match.history_for_hint(seat), Scene.of_game(room.match.game, seat)
         values = await asyncio.wrap_future(AGENT_THREADS.submit(adviser.action_values, history))
         await room.note_hint(seat, version)
@@ -180,18 +184,17 @@ def make_app(
         review = await asyncio.shield(room.reviews[seat, number])  # another tab may be waiting for it too
         return JSONResponse(review_view(review, room.match.names, language))
 
-    @app.get("/api/matches/{link}/results")
-    async def get_results(link: str) -> Response:
-        room, seat = await find(link)
-        name = room.match.names[seat]
-        return JSONResponse(await asyncio.wrap_future(_READING_THREAD.submit(totals, lobby.folder.path, name)))
-
-    @app.get("/api/matches/{link}/rating")
-    async def get_rating(link: str) -> Response:
-        room, seat = await find(link)
-        name = room.match.names[seat]
-        files = await asyncio.wrap_future(_READING_THREAD.submit(finished_games, lobby.folder.path, name))
-        return JSONResponse(await asyncio.wrap_future(_RATING_THREAD.submit(rating, tuple(files), name)))
+    @app.get("/api/results/{part}")
+    async def results(part: Literal["totals", "rating"], request: Request, name: str = "", seat: str = "") -> Response:
+        """Those of a seat's person, or for whoever has the key, of any name."""
+        if seat:
+            room, number = await find(seat)
+            name = room.match.names[number]
+        elif not has_key(request):
+            raise HTTPException(403, "needs_key")
+        work, thread = (totals, _READING_THREAD) if part == "totals" else (rating, _RATING_THREAD)
+        answer = thread.submit(work, lobby.folder.path, clean_name(name) or NAMES[HOST])
+        return JSONResponse(await asyncio.wrap_future(answer))
 
     for suffix, media_type in _TYPES.items():  # some Windows machines call .js plain text, which browsers do not run
         mimetypes.add_type(media_type, suffix)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, fields
@@ -13,7 +14,7 @@ from ...envs.rules import HOUSE_RULES, MAX_PLAYERS, SMALL_DECKS, SWITCHES, Rules
 from ...support.checks import InputError
 from ...support.seeds import MAX_SECRET
 from ..match.advice import GameReview
-from ..match.language import LANGUAGES, Json, move_in_words, sentence, words
+from ..match.language import LANGUAGES, Json, in_language, move_in_words, sentence, words
 from ..match.match import Match
 from ..match.seats import MAX_NAME, MAX_TALK, NAMES
 
@@ -34,7 +35,7 @@ def table_view(match: Match, seat: int, language: str, since: int = 0) -> dict[s
         return None if reason is None else say(reason)
 
     columns = zip(match.seats, scene.hand_sizes, score.wins, score.half_glasses, scene.missed_turns, strict=True)
-    hand = [] if waiting == "friends" else scene.hands[seat]
+    hand = scene.hands[seat] if match.sees_cards(seat) else []
     return {
         "rules": asdict(match.rules),
         "game": len(match.games),
@@ -44,6 +45,8 @@ def table_view(match: Match, seat: int, language: str, since: int = 0) -> dict[s
         "empty": match.empty,
         "asked": match.asked,
         "hints": match.hints,
+        "may_come_back": match.seats[seat].bot and match.seats[seat].sees_from < math.inf and waiting != "over",
+        "sequel": match.sequel,
         "waiting": waiting,
         "prompt": say(match.prompt(seat)),
         **_felt(scene),
@@ -57,7 +60,9 @@ def table_view(match: Match, seat: int, language: str, since: int = 0) -> dict[s
         "usual_share": score.usual_share,
         "seats": [
             {
-                "name": player.name,
+                "name": in_language(player.name, language),
+                "short": short_label(player.name, match.names),
+                "person": player.taken or player.offered or not player.bot,
                 "agent": player.agent.name if player.bot else None,
                 "holds": holds,
                 "wins": wins,

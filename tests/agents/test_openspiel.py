@@ -51,6 +51,7 @@ def random_states(game, seed):
         {"deck": 10, "dos_on_dos": True, "rey_can_finish": True},
         {"players": 3, "reward": "drinks", "speech": True},
         {"players": 7, "max_steps": 1},
+        {"cards_dealt": 3, "draw": "until", "may_draw": True, "stacking": False},
     ],
     ids=str,
 )

@@ -19,6 +19,7 @@ from chupate.play.web.routes import make_app
 from chupate.play.web.view import page_config
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
 _OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 LONG_NAMES = ["runs/experiment-lr3e-4-seed1", "runs/experiment-lr3e-4-seed2"]
 PLAYABLE = "#hand [aria-disabled=false]"
@@ -86,6 +87,11 @@ class Server(contextlib.ExitStack):
         finally:
             self._running.set()
 
+    def address_of(self, link, seat):
+        """That of another seat at the same table."""
+        table = self.lobby.find(link)[0]
+        return f"{self.address}#seat={table.id}.{table.saved.secrets[seat]}"
+
     def seat(self, page, game, pace="slow", friends=(), **new):
         """Show a game that was set up by hand, with these friends' names in the next seats. Returns the match."""
 
@@ -113,11 +119,14 @@ def position(*hands, top="6o", **options):
 @contextlib.contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE)
+        browser.firefox = playwright.firefox  # since a thread can start Playwright only once
+        yield browser
 
 
 def press(page, selector):
     """By keyboard, since a script's quick clicks on one spot would rightly count as a double click."""
+    page.keyboard.press("Shift")  # and another key between, so that two are no double press
     page.press(selector, "Enter")
 
 
@@ -146,7 +155,7 @@ def a_move(page):
 
 def say(page, text):
     page.fill("#talk-text", text)
-    page.press("#talk-text", "Enter")
+    press(page, "#talk-text")
     page.wait_for_function("() => !document.getElementById('talk-text').value")
 
 

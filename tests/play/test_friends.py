@@ -50,7 +50,6 @@ def test_friends_take_their_seats_and_no_card_is_shown_before_all_have(client):
     assert "has that name" in client.post(invitation, json={"name": "ana"}).json()["error"]
     luis = client.post(invitation, json={"name": "Luis"}).json()
     assert (luis["seat"], luis["waiting"], luis["hand"], luis["hints"]) == (1, "friends", [], False)
-    assert send(client, luis, do="give_to_bot", seat=2).status_code == 403
     host = send(client, host, do="give_to_bot", seat=2).json()
     assert (host["waiting"], len(host["hand"]), host["seats"][2]["agent"]) == ("card", 5, "heuristic")
     assert client.post(invitation, json={"name": "Eva"}).status_code == 409
@@ -64,7 +63,7 @@ def test_a_link_acts_for_its_own_seat_alone(client):
     ana, luis = with_friends(client, "Luis")
     assert ana["id"].partition(".")[2] not in json.dumps(luis)
     assert "not your turn" in send(client, luis, **next_command(ana)).json()["error"]
-    assert send(client, luis, do="give_to_bot", seat=0).status_code == 403
+    assert send(client, luis, do="give_to_bot", seat=1).status_code == 403
     for wrong in (ana["id"][:-1], ana["id"].partition(".")[0], "ñ.ñ"):
         assert client.get(f"/api/matches/{wrong}").status_code == 404
     assert look(client, ana) == ana
@@ -149,7 +148,7 @@ def test_a_screen_that_reads_nothing_delays_nobody_and_a_seat_keeps_its_newest_s
         table = await app_of().state.lobby.start(setup, seed=0)
         stalled, *newer = (table.watch(0, "en", "paused") for _ in range(room.MAX_PAGES + 1))
         await anext(stalled)
-        await table.join("Luis")
+        await table.join("Luis", "his secret")
         assert (await table.view(1, "en"))["waiting"] == "others"
         assert (await anext(stalled))["waiting"] == "card"  # the table as it is now, and no backlog
         for screen in newer:

@@ -70,7 +70,7 @@ def test_a_full_disk_is_said_plainly_and_the_move_can_be_made_later(monkeypatch,
     [
         lambda text: text[: len(text) // 2],
         lambda text: "\0" * len(text),
-        lambda text: text.replace('"version":2', '"version":3'),
+        lambda text: text.replace('"version":3', '"version":4'),
         lambda text: text.replace('"deeds":[]', '"deeds":[[0,"act",54]]'),
         lambda text: text.replace('"deeds":[]', '"deeds":[[0,"talk",5]]'),
         lambda text: text.replace('"secrets"', '"passwords"'),
@@ -111,19 +111,22 @@ def test_leaving_a_match_keeps_its_finished_games_with_names_and_hints(chupate):
 def test_results_count_the_games_of_one_name_and_skip_a_damaged_record():
     client = client_of()
     small = {"rules": {"deck": 10}}
-    ana, again, luis = (played_until(client, "over", name=name, **small) for name in ("Ana", "Ana", "Luis"))
+    ana, again, luis = (played_until(client, "over", name=name, **small) for name in ("Ana", "ana", "Luis"))
     Path("data/cut.json").write_text('{"names": ["Ana"')
-    results = client.get(f"/api/matches/{again['id']}/results").json()
+    file = sorted(path for path in Path("data").glob("2*.json") if "Luis" in path.read_text("utf-8"))[0]
+    Path("data/stood-in.json").write_text(file.read_text("utf-8").replace("Luis", "ANA (ppo)"), "utf-8")
+    results = client.get(f"/api/results/totals?seat={again['id']}").json()
     assert (results["games"], results["wins"], results["even_share"]) == (4, 2 * ana["seats"][0]["wins"], 2)
-    assert client.get(f"/api/matches/{luis['id']}/results").json()["games"] == 2
+    assert results["left_out"] == 2
+    assert client.get(f"/api/results/totals?seat={luis['id']}").json()["games"] == 2
 
 
 def test_the_page_and_the_command_give_a_person_the_same_rating(chupate):
     client = client_of()
     state = played_until(client, "next_game", name="Ana", rules={"players": 2})
-    assert client.get(f"/api/matches/{state['id']}/rating").json() == {"games": 1, "gain": None, "ci95": None}
+    assert client.get(f"/api/results/rating?seat={state['id']}").json() == {"games": 1, "gain": None, "ci95": None}
     play_on(client, state, "over")
-    shown = client.get(f"/api/matches/{state['id']}/rating").json()
+    shown = client.get(f"/api/results/rating?seat={state['id']}").json()
     printed = json.loads(chupate("rate", "data", "--name", "Ana", "--json").out)
     assert (shown["games"], shown["gain"], shown["ci95"]) == (2, printed["gain"], printed["ci95"])
 
@@ -136,7 +139,7 @@ def rating_of_a_match(client, name, hints):
             assert client.get(f"/api/matches/{state['id']}/hint").status_code == 200
             hints -= 1
         state = send(client, state, **next_command(state)).json()
-    return client.get(f"/api/matches/{state['id']}/rating").json()
+    return client.get(f"/api/results/rating?seat={state['id']}").json()
 
 
 def test_moves_with_a_hint_are_not_rated_as_the_persons_own():
@@ -150,7 +153,7 @@ def test_the_rating_names_the_opponents_that_its_judge_cannot_model():
     client = client_of()
     ana, _ = states = with_friends(client, "Luis", rules={"deck": 10})
     play_together(client, states, "over")
-    assert client.get(f"/api/matches/{ana['id']}/rating").json()["unmodelled"] == ["Luis"]
+    assert client.get(f"/api/results/rating?seat={ana['id']}").json()["unmodelled"] == ["Luis"]
 
 
 def test_the_folder_has_a_limit(monkeypatch):
@@ -190,6 +193,21 @@ def test_the_stored_match_with_a_secret_seed_goes_on():
     luis = look(client, {"id": f"1.{secrets[1]}"})
     assert (luis["game"], [held["card"] for held in luis["hand"]]) == (2, [17, 24, 29, 45, 46])
     assert send(client, luis, **next_command(luis)).status_code == 200
+
+
+def test_the_stored_match_with_an_offered_seat_goes_on():
+    Path("data-matches").mkdir()
+    shutil.copy(STORED / "match-v3.json", "data-matches/1.json")
+    secrets, client = json.loads((STORED / "match-v3.json").read_text("utf-8"))["secrets"], client_of()
+    ana, eva = (look(client, {"id": f"1.{secret}"}) for secret in secrets[:2])
+    assert (ana["seats"][1]["name"], len(ana["hand"]), eva["hand"]) == ("Eva", 5, [])
+    play_on(client, ana, "next_game")
+    assert send(client, look(client, ana), do="next_game").json()["people"] == [0, 1]
+
+
+def test_the_stored_record_under_house_rules_replays():
+    game = load_record(STORED / "record-v4-house-rules.json").game
+    assert (game.rules.draw, game.rules.may_draw, game.winner) == ("until", True, 0)
 
 
 def test_the_stored_record_says_which_moves_had_a_hint():

@@ -128,14 +128,15 @@ def test_bots_lapse_now_and_then_and_more_as_they_drink(moves, lapse):
 
 @given(any_rules(), seeds)
 def test_the_telling_accounts_for_every_glass_and_card_and_keeps_drawn_cards_secret(rules, seed):
-    before, drunk, held = None, [0] * rules.players, [5] * rules.players
+    before, drunk, held = None, [0] * rules.players, [rules.cards_dealt] * rules.players
     for game in random_game(rules, seed):
         for line in tell(before, game.history[-1], game) if before else []:
             assert sentence(line, "en", NAMES, 0) != sentence(line, "es", NAMES, 0)
             assert line.secret or set(line.cards) <= {before.top, game.top}
             if line.key.startswith(("takes_debt", "pays_for")):
                 drunk[line.seat] += 2 * line.count if line.key.startswith("takes_debt") else 2
-            if line.key in ("draws_one", "draws_two", "takes_debt", "pays_for_dos", "pays_for_silence", "gets_only"):
+            counted = line.key in ("takes_debt", "pays_for_dos", "pays_for_silence", "gets_only")
+            if counted or line.key.startswith("draws_"):
                 held[line.seat] += line.count
             elif line.key in ("plays", "plays_drawn", "stacks"):
                 held[line.seat] -= 1
@@ -161,10 +162,9 @@ def test_a_missed_turn_is_told_after_the_debt_that_came_before_it():
 def test_a_debt_that_the_cards_cannot_meet_is_told_as_it_went():
     game = Game.position(["4e", "1c"], "2o", stock="3e", discards="1b 3b", debt=4, set_aside=True)
     assert telling(game, "draw") == [
+        "The stock runs out, so the discards are shuffled into a new one.",
         "You take the debt, and drink 4 glasses.",
-        "You get: 3 de espadas.",
-        "The stock is empty, so the discards are shuffled into a new one.",
-        "You get: 1 de bastos, 3 de bastos.",
+        "You get: 3 de espadas, 1 de bastos, 3 de bastos.",
         "The cards run out, so you get only 3.",
     ]
 
@@ -276,6 +276,37 @@ def test_a_whole_match_in_the_terminal(chupate, capsys, monkeypatch):
     assert [load_record(path).game.history for path in kept] == [game.history for game in games]
     assert load_record(kept[0]).names == ["Ana", "Toro (heuristic)", "Gato (heuristic)"]
     assert [chupate("replay", path).out.count("That move had a hint.") for path in kept] == [1, 0, 0]
+
+
+def test_a_match_under_all_four_house_rules_in_the_terminal_replays(chupate, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdin", person := Person(capsys))
+    rules = "--cards-dealt", 3, "--draw", "until", "--may-draw", "--no-stacking"
+    assert chupate("play", "--players", 2, "--seed", 4, *rules).status == 0
+    assert "Toro (ppo-house)" in person.screen and "match is over" in person.screen
+    assert ["wins the game" in chupate("replay", path).out for path in Path("data").glob("*.json")] == [True] * 2
+
+
+def test_glasses_that_were_never_shared_are_not_in_the_record():
+    match = Match(Rules(deck=8), [load_agent("heuristic")], seed=0)
+    match.games[0] = game = next(game for game in map(partial(finished_game, Rules()), range(9)) if game.winner == 0)
+    match._share_pending = True
+    Path("game.json").write_text(match.record(0), "utf-8")
+    assert load_record("game.json").game.half_glasses == match.score.half_glasses != game.half_glasses
+
+
+def test_whoever_takes_an_offered_seat_is_not_credited_with_its_earlier_games():
+    match = Match(Rules(), [load_agent("heuristic")], name="Ana", friends=[1])
+    match.sit("Luis", 1), match.offer(1), match.sit("Eva", 1)
+    assert (json.loads(match.record(0))["names"], match.names) == (["Ana", "Luis"], ["Ana", "Eva"])
+    with pytest.raises(Refusal):
+        match.let_bot_play(False, 1)
+
+
+def test_spanish_agrees_with_half_a_glass_and_has_no_english_person():
+    game = Game.position(["1c 3c", "1o"], "6o", seat=1)
+    lines = tell(game.copy(), play(game, "1o").history[-1], game)
+    assert "se reparte medio vaso" in sentence(lines[-1], "es", NAMES)
+    assert sentence(Line("sits", 0), "es", NAMES).startswith("Persona ")
 
 
 def test_the_terminal_plays_on_when_it_cannot_keep_a_game(chupate, capsys, monkeypatch):

@@ -63,12 +63,12 @@ def test_no_response_of_a_match_holds_a_hidden_card(client, tmp_path):
         assert ("987654321" in response.text) == (state["waiting"] == "over")
         # Any new field must be looked at here, before it can carry a card as a number.
         assert " ".join(state) == (
-            "rules game finished seat people empty asked hints waiting prompt top suit direction debt stock turn hand "
-            "suits why_not_draw may_say_ultima ultima_ready usual_share seats winners result lines seed id version "
-            "invitation away clock failure may_save"
+            "rules game finished seat people empty asked hints may_come_back sequel waiting prompt top suit "
+            "direction debt stock turn hand suits why_not_draw may_say_ultima ultima_ready usual_share seats winners "
+            "result lines seed id version position invitation away give_to_bot offer clock failure may_save"
         )
         assert {" ".join(part) for part in state["seats"] + state["lines"]} == {
-            "name agent holds wins glasses missed",
+            "name short person agent holds wins glasses missed",
             "number key seat count text",
         }
 

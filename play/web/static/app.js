@@ -3,8 +3,8 @@
 import { CALL_OUT, DRAW, SILENT, ULTIMA } from "./cards.js";
 import { adoptChoices, fillSetup, options, readRules, readSetup, refreshSetup, showRules, showSetup, warnOfLosses } from "./dialogs.js";
 import { refreshJoin, renderWaiting, showJoin } from "./friends.js";
-import { ignoreLatePresses } from "./gestures.js";
-import { firstSeat, invitation, keepSeat, key, latestSeat } from "./links.js";
+import { catchLatePresses } from "./gestures.js";
+import { holdSeat, invitation, keepSeat, key, latestSeat, matchOf, newSecret, seatsHeld, tabSeat } from "./links.js";
 import { animate, runClock } from "./motion.js";
 import { $, remembered, applyLanguage, word, words } from "./page.js";
 import { showResults } from "./results.js";
@@ -14,14 +14,16 @@ import { clearHint, focusNextStep, makeSuitPicker, render, renderHint, renderLin
 
 const FLIGHT_MS = { slow: 600, normal: 380, fast: 180, instant: 0 }; // the server's clock allows for these
 const TIMED = ["ultima", "call_out"];
-const SLOW_HINT_MS = 5000, SLOW_START_MS = 1500;
+const SLOW_HINT_MS = 5000, SLOW_START_MS = 1500, TOAST_MS = 6000;
 
 const config = await requestWithRetry("GET", "config", { query: { key } });
 const languagePickers = [...document.querySelectorAll("#language, [name=language]")];
 const languageKey = `language for ${config.language}`; // so that a new --language wins over a remembered choice
 let state;
 let ownLink; // of the seat that this tab has, or has asked for
-let position = 0; // counts the times that the table has moved
+let door; // the invitation that the form for joining answers
+let toastTimer;
+const joinSecret = newSecret();
 let posting = false;
 let requests = Promise.resolve(), views = Promise.resolve();
 
@@ -33,17 +35,23 @@ function enqueue(work) {
   requests = requests.then(work).catch(recover);
 }
 
+/** Where the table's own notice is out of sight, as in the waiting room or beside a phone's chat, it floats. */
 function showNotice(text) {
-  (document.querySelector("dialog[open] .error") ?? $("notice")).textContent = text;
+  const place = document.querySelector("dialog[open] .error") ?? $("notice");
+  place.textContent = text;
+  const { top, height } = place.getBoundingClientRect();
+  $("toast").textContent = height && top >= 0 ? "" : text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => ($("toast").textContent = ""), TOAST_MS);
 }
 
 async function recover(error) {
   if (error.status === 404 || error.status === 410) {
-    const another = error.status === 404 && ownLink && latestSeat() !== ownLink && latestSeat();
-    state = undefined;
+    const hasAnother = error.status === 404 && ownLink && latestSeat() && matchOf(latestSeat()) !== matchOf(ownLink);
+    state = ownLink = undefined;
     stopWatching();
-    if (another) return enqueue(() => resume(another)); // another tab has started a new match
     $("table").hidden = $("side").hidden = true;
+    if (hasAnother) return enqueue(() => arrive(latestSeat())); // another tab has started a new match
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     showSetup(); // the link is kept: it works again once the server has the right folder and bots
   }
@@ -52,8 +60,8 @@ async function recover(error) {
 }
 
 /** Take a seat, given its first view. */
-async function enter(view, invitedBy) {
-  keepSeat((ownLink = view.id), invitedBy);
+async function enter(view) {
+  keepSeat((ownLink = view.id));
   await (views = views.then(() => draw(view, true)));
   for (const id of ["setup", "join"]) $(id).close();
   focusNextStep(state);
@@ -61,6 +69,20 @@ async function enter(view, invitedBy) {
 }
 
 const resume = async (link) => enter(await requestWithRetry("GET", `matches/${(ownLink = link)}`));
+
+/** Come to a match by a seat's link or an invitation. If that could mean more than one seat, ask. */
+async function arrive(link, invited = false) {
+  const answers = await Promise.allSettled(seatsHeld(link).map((held) => requestWithRetry("GET", `matches/${held}`)));
+  const held = answers.flatMap(({ value }) => value ?? []).sort((one, other) => one.seat - other.seat);
+  if (!invited && held.length < 2) return resume(held[0]?.id ?? link);
+  door = invited ? link : held[0].invitation;
+  const table = door ? await requestWithRetry("GET", `invitations/${door}`) : { people: held[0].people.map((seat) => held[0].seats[seat].name), empty: 0 };
+  if (held.length === 1 && !table.empty) return enter(held[0]);
+  if (!$("join").open) $("join-name").value = held.length ? "" : (remembered("name") ?? "");
+  showJoin({ ...table, held });
+  if (!held.length && !table.empty) pause().then(() => enqueue(() => arrive(link, invited))); // until a seat is offered
+}
+
 const look = async (afresh) => state && show(await requestWithRetry("GET", path()), afresh);
 
 /** Open the stream of views at this page's pace. The server's clock stops while every page is hidden or paused. */
@@ -80,17 +102,16 @@ async function draw(next, afresh) {
   const last = state?.lines.at(-1)?.number ?? -1;
   afresh ||= next.lines[0]?.number > last + 1; // some lines were missed
   const newLines = next.lines.filter((line) => afresh || line.number > last);
-  const moved = afresh || next.waiting !== state.waiting || newLines.some((line) => line.key !== "talks");
-  if (moved && TIMED.includes(state?.waiting) && !posting) ignoreLatePresses();
+  const moved = next.id !== state?.id || next.position !== state.position || next.waiting !== state.waiting;
   if (!afresh && !dialogIsOpen()) await animate(newLines, next, FLIGHT_MS[$("pace").value]);
   if (next.id !== state?.id) adoptChoices(next);
+  if (TIMED.includes(state?.waiting) && next.waiting !== state.waiting && !posting) {
+    catchLatePresses(["ultima", "call-out", "let-pass"].map($), () => showNotice(word("too_late")));
+  }
   const failureChanged = next.failure !== state?.failure;
   state = next;
-  if (moved) {
-    position++;
-    clearHint();
-  }
-  if (moved || failureChanged) $("notice").textContent = words.errors[state.failure] ?? "";
+  if (moved || afresh) clearHint();
+  if (moved || afresh || failureChanged) $("notice").textContent = words.errors[state.failure] ?? "";
   warnOfLosses(state);
   renderWaiting(state, config.local);
   render(state, config.labels);
@@ -108,10 +129,10 @@ async function post(command) {
   }
 }
 
-/** A move counts only in the position where it was made. */
-function send(command, stillHolds = (seen) => seen === position) {
-  const seen = position;
-  enqueue(() => state && stillHolds(seen) && post(command));
+/** A move counts only in the position where it was made. One that is dropped says so, unless it repeats the last. */
+function send(command, stillHolds = (seen) => seen.position === state.position && seen.id === state.id) {
+  const seen = state, isRepeat = posting;
+  enqueue(() => state && (stillHolds(seen) ? post(command) : isRepeat || showNotice(words.errors.moved_on)));
 }
 
 function act(action, whyNot) {
@@ -123,14 +144,14 @@ function act(action, whyNot) {
 function hint() {
   enqueue(() => {
     if (!["card", "suit"].includes(state.waiting)) return showNotice(reason("why_no_hint"));
-    const asked = position, current = () => asked === position;
+    const asked = state, current = () => asked.position === state?.position && asked.id === state.id;
     const explain = setTimeout(() => current() && showNotice(word("compiling")), SLOW_HINT_MS);
     showNotice(word("thinking"));
     requestWithRetry("GET", path("hint"), { query: { version: state.version }, slow: true })
       .finally(() => clearTimeout(explain))
       .then(
         (answer) => current() && renderHint(answer),
-        (error) => current() && (error.status === 409 ? showNotice("") : recover(error)),
+        (error) => current() && (error.status === 409 ? showNotice(words.errors.moved_on) : recover(error)),
       );
   });
 }
@@ -149,7 +170,7 @@ function start() {
     config.has_seed &&= body.friends.length > 0 || body.seed !== null; // otherwise this match has used --seed up
     await enter(fresh);
     scrollTo(0, 0);
-    if (old) await requestWithRetry("DELETE", `matches/${old.id}`);
+    if (old) await requestWithRetry("DELETE", `matches/${old.id}`, { query: { sequel: fresh.invitation ?? "" } });
   });
 }
 
@@ -157,8 +178,10 @@ function join() {
   const name = $("join-name").value;
   enqueue(async () => {
     if (!$("join").open) return; // pressed twice
-    await enter(await request("POST", `invitations/${invitation}`, { body: { name }, slow: true }), invitation);
-    remembered("name", name);
+    holdSeat(`${matchOf(door)}.${joinSecret}`); // so that the seat is found again if the answer is lost
+    const view = await requestWithRetry("POST", `invitations/${door}`, { body: { name, secret: joinSecret } });
+    if (seatsHeld(door).length < 2) remembered("name", name);
+    await enter(view);
   });
 }
 
@@ -212,11 +235,22 @@ $("ultima").onclick = () => {
   if (state.may_say_ultima) send({ do: "act", action: ULTIMA }, () => state.may_say_ultima);
   else showNotice(reason("why_not_ultima"));
 };
-$("call-out").onclick = () => act(CALL_OUT);
+$("call-out").onclick = () => send({ do: "act", action: CALL_OUT }, () => state.waiting === "call_out");
 $("let-pass").onclick = () => act(SILENT);
 $("hint").onclick = hint;
 $("open-review").onclick = () => review(state.game);
-$("open-results").onclick = () => showResults(state.seats[state.seat].name, (route) => requestWithRetry("GET", path(route), { slow: true }));
+const results = (name, query) => showResults(name, (part) => requestWithRetry("GET", `results/${part}`, { query, slow: true }));
+$("open-results").onclick = () => results(state.seats[state.seat].name, { seat: state.id });
+$("setup-results").onclick = () => {
+  const name = $("setup-form").elements.person.value.trim();
+  results(name || word("person"), { name, key });
+};
+$("held").onclick = ({ target }) => target.value && enqueue(() => resume(target.value));
+$("follow").onclick = () => {
+  stopWatching();
+  const { id, sequel } = state;
+  enqueue(() => requestWithRetry("DELETE", `matches/${id}`).then(() => (location.hash = `join=${sequel}`)));
+};
 $("records").onclick = ({ target }) => target.dataset.game && review(target.dataset.game);
 $("next-game").onclick = () => send({ do: "next_game" }, () => state.waiting === "next_game");
 $("spare").onclick = () => send({ do: "share", counts: state.seats.map(() => 0) });
@@ -229,9 +263,9 @@ onSubmit("talk", talk);
 onSubmit("setup-form", start);
 onSubmit("join-form", join);
 $("retry").onclick = () => send({ do: "advance" });
-$("come-back").onclick = () => send({ do: "come_back" }, () => !state.people.includes(state.seat));
-$("table").addEventListener("click", ({ target }) => {
-  if (target.dataset.giveToBot) send({ do: "give_to_bot", seat: Number(target.dataset.giveToBot) }, () => true);
+$("come-back").onclick = () => send({ do: "come_back" }, () => state.may_come_back);
+document.body.addEventListener("click", ({ target: { dataset } }) => {
+  if (dataset.command) send({ do: dataset.command, seat: Number(dataset.seat) }, () => true);
 });
 $("open-setup").onclick = $("again").onclick = () => showSetup(state);
 $("close-setup").onclick = () => $("setup").close();
@@ -245,7 +279,7 @@ $("pace").onchange = () => (remembered("pace", $("pace").value), connect());
 document.onkeydown = onKey;
 document.onvisibilitychange = connect;
 window.onstorage = ({ key, newValue }) => {
-  if (key === "match" && newValue && !state && !invitation) enqueue(() => resume(newValue));
+  if (key === "match" && newValue && !state && $("setup").open) enqueue(() => arrive(newValue));
   if (key === "pace") ($("pace").value = newValue), connect();
 };
 
@@ -261,6 +295,7 @@ document.body.classList.toggle("guest", !config.may_start);
 makeSuitPicker();
 fillSetup(config);
 setLanguage(remembered(languageKey) ?? config.language ?? (navigator.language.startsWith("es") ? "es" : "en"));
-if (invitation) enqueue(async () => showJoin(await requestWithRetry("GET", `invitations/${invitation}`)));
-else if (firstSeat) enqueue(() => resume(firstSeat));
+if (invitation) enqueue(() => arrive(invitation, true));
+else if (tabSeat) enqueue(() => resume(tabSeat));
+else if (latestSeat()) enqueue(() => arrive(latestSeat()));
 else showSetup();

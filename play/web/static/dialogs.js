@@ -98,7 +98,8 @@ export function warnOfLosses(state = match) {
 
 /** Copy the current match's set-up into the form, even if another tab started it. */
 export function adoptChoices(state) {
-  choose(state.rules, state.seats.filter((_, seat) => seat !== state.seat).map(({ agent }) => agent ?? FRIEND));
+  choose(state.rules, state.seats.filter((_, seat) => seat !== state.seat).map(({ agent, person }) => (person ? FRIEND : agent)));
+  wantsHints = state.hints === chosenSeats().includes(FRIEND) ? state.hints : undefined; // if it is not the usual choice
   fields.seed.value = ""; // the same seed would deal the same cards
 }
 

@@ -4,25 +4,35 @@
 import { remembered } from "./page.js";
 
 const inAddress = new URLSearchParams(`${location.search.slice(1)}&${location.hash.slice(1)}`);
-const seatOf = (invitation) => `seat for ${invitation}`;
-const given = inAddress.get("seat") ?? remembered(seatOf(inAddress.get("join")));
 const checked = (link) => link?.match(/^[\w.-]+/)?.[0];
 
 export const key = inAddress.get("key") ?? remembered("key") ?? "";
-/** An invitation that this browser has not accepted yet. Opening an accepted one leads back to its seat. */
-export const invitation = given ? undefined : checked(inAddress.get("join"));
-
-/** The seat that this browser took last. A new tab opens on it. */
-export const latestSeat = () => checked(remembered("match"));
+export const invitation = checked(inAddress.get("join"));
 /** A tab keeps its own seat through a reload, so that two people can share a computer. */
-export const firstSeat = checked(given ?? remembered("match", undefined, "sessionStorage")) ?? latestSeat();
+export const tabSeat = checked(inAddress.get("seat") ?? remembered("match", undefined, "sessionStorage"));
+/** The seat that this browser took last. A new tab opens on its match. */
+export const latestSeat = () => checked(remembered("match"));
+export const matchOf = (link) => link?.split(".")[0];
 
-export function keepSeat(link, invitedBy) {
+/** Every seat that this browser has taken in the match of a link or an invitation. */
+export function seatsHeld(link) {
+  try {
+    const links = Object.keys(localStorage).filter((name) => /^(seat |match$)/.test(name)).map((name) => checked(localStorage[name]));
+    return [...new Set(links)].filter((held) => matchOf(held) === matchOf(link));
+  } catch {
+    return []; // storage is forbidden
+  }
+}
+
+export const holdSeat = (link) => remembered(`seat ${link}`, link);
+
+export function keepSeat(link) {
   for (const storage of ["localStorage", "sessionStorage"]) remembered("match", link, storage);
-  if (invitedBy) remembered(seatOf(invitedBy), link);
+  holdSeat(link);
   history.replaceState(null, "", "/");
 }
 
+export const newSecret = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 export const seatAddress = (link) => `${location.origin}/#seat=${link}`;
 export const invitationAddress = (link) => `${location.origin}/#join=${link}`;
 

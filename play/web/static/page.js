@@ -11,6 +11,14 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
+/** Replace an element's children, if they differ. The keyboard stays on a control that is still there. */
+export function redraw(parent, ...children) {
+  const fresh = make("div", {}, ...children), focused = parent.contains(document.activeElement) && document.activeElement;
+  if (fresh.innerHTML === parent.innerHTML) return;
+  parent.replaceChildren(...fresh.childNodes);
+  if (focused) [...parent.querySelectorAll("a, button")].find((control) => control.isEqualNode(focused))?.focus({ preventScroll: true });
+}
+
 /** A drawing from cards.js: the only markup that scripts put on the page. */
 export const svgElement = (svg, className = "icon") => make("span", { className, innerHTML: svg });
 

@@ -9,14 +9,15 @@ const points = (share) => Intl.NumberFormat(document.documentElement.lang, { sig
 
 /** Open the dialog at once, and fill it as the answers come. `ask` takes the last part of a route. */
 export async function showResults(name, ask) {
-  const asked = (latest = ask("results"));
+  const asked = (latest = ask("totals"));
   $("results-title").textContent = word("results_title", { name });
   $("results-note").textContent = word("rating_wait");
-  for (const id of ["totals", "results-error"]) $(id).replaceChildren();
+  for (const id of ["totals", "results-left-out", "results-error"]) $(id).replaceChildren();
   $("results").showModal();
   try {
-    const { games, wins, even_share, half_glasses, hinted } = await asked;
+    const { games, wins, even_share, half_glasses, hinted, left_out } = await asked;
     if (asked !== latest) return;
+    if (left_out) $("results-left-out").textContent = word("results_left_out", { count: left_out });
     if (!games) return void ($("results-note").textContent = word("results_none"));
     $("totals").replaceChildren(
       row("results_games", games),

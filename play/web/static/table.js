@@ -1,9 +1,9 @@
 // Drawing a position. Nothing here talks to the server.
 
 import { DRAW, NAME_SUIT, SUITS, cardBack, cardFace, directionIcon, glassIcon, rankOf, suitIcon } from "./cards.js";
-import { giveToBot, isHost } from "./friends.js";
+import { offerButton, seatButton } from "./friends.js";
 import { seatAddress } from "./links.js";
-import { $, cardName, svgElement, make, percent, word, words } from "./page.js";
+import { $, cardName, svgElement, make, percent, redraw, word, words } from "./page.js";
 
 const MOST_BACKS = 8;
 // A card's height over its width, the share of its width that stays visible when cards overlap, and the gap in pixels.
@@ -25,6 +25,7 @@ export function render(state, labels) {
   renderHand(state);
   renderScores(state);
   renderShare(state);
+  fitSeats();
 }
 
 function renderSeats(state, labels) {
@@ -33,14 +34,20 @@ function renderSeats(state, labels) {
   $("seats-right").replaceChildren(...chairs.slice(0, side).reverse());
   $("seats-top").replaceChildren(...chairs.slice(side, chairs.length - side).reverse());
   $("seats-left").replaceChildren(...chairs.slice(chairs.length - side));
-  fitSeats();
 }
 
 function fitSeats() {
-  for (const note of document.querySelectorAll(".seat small[data-short]")) {
+  for (const note of document.querySelectorAll(".seat [data-short], #shares [data-short]")) {
     note.textContent = note.title;
     if (note.scrollWidth > note.clientWidth) note.textContent = note.dataset.short;
   }
+}
+
+/** A name that `fitSeats` cuts, if it must, to the part that tells it from the others. */
+function nameOf({ name, short }, tag) {
+  const element = make(tag, { title: name }, name);
+  element.dataset.short = short;
+  return element;
 }
 
 function chair(state, number, labels) {
@@ -50,7 +57,7 @@ function chair(state, number, labels) {
   const element = make(
     "div",
     { id: `seat-${number}`, className: "seat", role: "group", ariaLabel: seat.name, ariaCurrent: String(state.turn === number) },
-    make("strong", { title: seat.name }, seat.name),
+    nameOf(seat, "strong"),
     note,
     make("span", { className: "backs" }, ...backs),
     make(
@@ -83,7 +90,7 @@ function renderMiddle(state) {
 function renderActions(state) {
   const during = (...moments) => moments.includes(state.waiting);
   const seated = state.people.includes(state.seat), { missed } = state.seats[state.seat];
-  const awaited = isHost(state) && during("others") ? state.asked.filter((seat) => state.away.includes(seat)) : [];
+  const awaited = during("others") ? state.asked.filter((seat) => state.give_to_bot.includes(seat)) : [];
   const gameIsOver = state.turn === null, playing = seated && !gameIsOver && !awaited.length && during("bot", "others", "card", "ultima");
   const owed = missed ? ` ${word("you_owe", { count: missed })}` : "";
   $("prompt").textContent = state.prompt + (during("bot", "others") && !gameIsOver ? owed : "");
@@ -98,11 +105,12 @@ function renderActions(state) {
     "open-review": state.finished === state.game,
     again: during("over"),
     retry: Boolean(state.failure) && during("bot"),
-    "come-back": !seated && !during("over"),
+    "come-back": state.may_come_back,
+    follow: Boolean(state.sequel),
   };
   for (const [id, visible] of Object.entries(shown)) $(id).hidden = !visible;
   [...$("suits").children].forEach((button, suit) => (button.hidden = !state.suits.includes(suit)));
-  $("absent").replaceChildren(...awaited.slice(0, 1).map((seat) => giveToBot(seat, word("give_away", state.seats[seat]))));
+  redraw($("absent"), ...awaited.slice(0, 1).map((seat) => seatButton("give_to_bot", seat, word("give_away", state.seats[seat]))));
   $("draw").textContent = word(state.debt && during("card") ? "take" : "draw");
   $("draw").ariaDisabled = String(Boolean(state.why_not_draw));
   $("draw").classList.toggle("primary", !state.why_not_draw);
@@ -152,17 +160,17 @@ new ResizeObserver(fitHand).observe($("hand"));
 function renderScores(state) {
   const rows = state.seats.map((seat, number) => {
     const own = number === state.seat, name = (own ? word("you") : seat.name) + (state.winners.includes(number) ? " ★" : "");
-    const who = make("th", { scope: "row" }, name, " ", make("small", {}, seat.agent ?? ""));
+    const who = make("th", { scope: "row" }, name, " ", make("small", {}, seat.agent ?? ""), " ", state.waiting === "friends" ? "" : offerButton(state, number, { className: "link small" }));
     return make("tr", { className: own ? "own" : "" }, who, make("td", {}, seat.wins), make("td", {}, seat.glasses));
   });
-  $("scores").replaceChildren(...rows.filter((_, number) => !state.empty.includes(number)));
+  redraw($("scores"), ...rows.filter((_, number) => !state.empty.includes(number)));
   const games = Array.from({ length: state.finished }, (_, index) => {
     const number = index + 1, review = make("button", { className: "link" }, word("review_game", { number }));
     review.dataset.game = number;
     const save = make("a", { href: `/api/matches/${state.id}/games/${number}`, download: "" }, word("save", { number }));
     return make("span", {}, review, state.may_save ? save : "");
   });
-  $("records").replaceChildren(...games, state.seed ? word("match_seed", { seed: state.seed }) : "");
+  redraw($("records"), ...games, state.seed ? word("match_seed", { seed: state.seed }) : "");
   $("seat-link").value = seatAddress(state.id);
 }
 
@@ -171,7 +179,7 @@ function renderShare(state) {
   if (sharing && $("share").hidden) {
     const fields = state.seats.map((seat, number) => {
       const limits = { type: "number", min: 0, max: rankOf(state.top), required: true };
-      return make("label", { hidden: number === state.seat }, make("span", {}, seat.name), make("input", { ...limits, value: state.usual_share[number] }));
+      return make("label", { hidden: number === state.seat }, nameOf(seat, "span"), make("input", { ...limits, value: state.usual_share[number] }));
     });
     $("shares").replaceChildren(...fields);
   }
@@ -180,9 +188,10 @@ function renderShare(state) {
 
 /** Add lines to the log, or with `afresh` replace it. The caption on the felt repeats the latest. */
 export function renderLines(lines, afresh) {
-  if (afresh) $("lines").replaceChildren();
-  $("lines").append(...lines.map((line) => make("p", { className: line.key }, line.text)));
-  $("lines").scrollTop = $("lines").scrollHeight;
+  const log = $("lines"), isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
+  if (afresh) log.replaceChildren();
+  log.append(...lines.map((line) => make("p", { className: line.key }, line.text)));
+  if (afresh || isAtEnd) log.scrollTop = log.scrollHeight;
   const latest = (afresh ? lines.slice(-2) : lines).filter((line) => !UNCAPTIONED.includes(line.key));
   if (latest.length || afresh) caption = latest.map((line) => line.text);
   fitCaption();
@@ -226,8 +235,9 @@ export function makeSuitPicker() {
 
 /** Put the keyboard on the likeliest next step, unless the person is busy elsewhere on the page. */
 export function focusNextStep(state) {
-  if (["ultima", "call_out"].includes(state.waiting)) $("table").scrollIntoView({ block: "nearest" }); // the clock is running
-  if (document.activeElement.closest("#talk, dialog[open]")) return;
+  const isTimed = ["ultima", "call_out"].includes(state.waiting);
+  if (isTimed) $("table").scrollIntoView({ block: "nearest" });
+  if (document.activeElement.closest(`#talk, dialog[open]${isTimed ? "" : ', aside, #hand [aria-disabled="false"]'}`)) return;
   const selectors = {
     card: '#hand [aria-disabled="false"]',
     suit: "#suits button",

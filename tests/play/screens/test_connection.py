@@ -51,7 +51,7 @@ def test_a_bad_gateway_is_explained_and_loses_no_talk_and_no_review(page, server
     waiting(page), page.wait_for_selector("#result p")
     page.route("**/api/**", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"))
     page.fill("#talk-text", "hola")
-    page.press("#talk-text", "Enter")
+    press(page, "#talk-text")
     press(page, "#open-review")
     page.wait_for_selector("#review >> text=The server does not answer")
     page.unroute("**/api/**")

@@ -96,5 +96,6 @@ def test_a_press_just_too_late_for_a_timed_button_does_nothing(page, server, mon
         page.evaluate("performance.now = () => Infinity")  # so that any press is still "just" too late
         page.select_option("#pace", "instant")
     press(page, "#draw")
+    assert "too late" in page.inner_text("#notice")
     settled(page)
     assert (own_moves(match), match.game.debt) == ([card("silent")], 2)

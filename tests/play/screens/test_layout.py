@@ -13,6 +13,7 @@ from table import card, play
 from chupate.play.web import room
 
 SIZES = [(568, 320), (375, 553), (390, 720), (1280, 800), (640, 360), (915, 412), (360, 640), (960, 950), (1366, 650)]
+SIZES += [(1280, 590), (320, 640)]
 # What is off the screen, or is cut short, or lies over something else.
 MISPLACED = """async () => {
   scrollTo(0, 0);
@@ -39,6 +40,15 @@ MISPLACED = """async () => {
     if (node.scrollHeight > node.clientHeight + 1) faults.push(`${node.id} overflows`);
   }
   if (document.getElementById("lines").clientHeight < 100) faults.push("the log");
+  const isBeside = side.getBoundingClientRect().top < innerHeight / 2;
+  if (isBeside && talk.getBoundingClientRect().bottom > innerHeight) faults.push("the log is pushed out");
+  faults.push(...all("nav > *").filter((node) => {
+    const copy = node.parentElement.appendChild(node.cloneNode(true));
+    if (copy.options) copy.replaceChildren(node.selectedOptions[0].cloneNode(true));
+    copy.style.position = "fixed";
+    const needed = copy.offsetWidth;
+    return copy.remove(), needed > node.offsetWidth + 1;
+  }).map((node) => `${name(node)} is cut`));
   if (document.documentElement.scrollWidth > innerWidth) faults.push("the page");
   return faults;
 }"""
@@ -104,7 +114,8 @@ def test_the_longest_texts_fit_at_every_size(page, server, monkeypatch):
     problems["share"] = misplaced(page)
     press(page, "#spare")
     page.wait_for_selector("#result :is(.by_glasses, .by_nothing)")
-    problems["result"] = misplaced(page)
+    problems["result"] = misplaced(page, [*SIZES[:4], (1366, 650)])
+    assert page.inner_text("#seat-2 strong") == "…ÑÑÑ2"
     assert not any(problems.values()), str(problems)
 
 

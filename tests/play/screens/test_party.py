@@ -85,8 +85,7 @@ def test_the_host_lets_a_bot_play_for_an_absent_friend_who_then_comes_back(page,
     match = server.seat(page, position("1b 3b", "3o 4e 5e", seat=1), "instant", friends=["Luis"])
     press(page, "text=Luis is away: let a bot play")
     assert waiting(page) == "card"
-    table = server.lobby.find(page.get_attribute("#table", "data-match"))[0]
-    luis = new_browser()(f"{server.address}#seat={table.id}.{table.saved.secrets[1]}")
+    luis = new_browser()(server.address_of(page.get_attribute("#table", "data-match"), 1))
     assert luis.url == server.address
     press(luis, "#come-back")
     page.wait_for_selector("#lines >> text=Luis is back")

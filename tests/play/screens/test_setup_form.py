@@ -2,6 +2,7 @@
 
 import pytest
 from browser import (
+    FIREFOX,
     LONG_NAMES,
     deal,
     opened,
@@ -12,6 +13,10 @@ from browser import (
 )
 from routes import app_of, listening
 from table import play
+
+from chupate.envs import Rules, load_record
+
+ALL_FOUR = {"cards_dealt": 3, "draw": "until", "may_draw": True, "stacking": False}
 
 
 def test_the_form_opens_at_its_top_and_explains_itself(page, server):
@@ -25,7 +30,7 @@ def test_the_form_opens_at_its_top_and_explains_itself(page, server):
     for deck in ("40", "48"):
         page.select_option("[name=deck]", deck)
         page.select_option("[name=players]", "8")
-        assert (page.input_value("[name=deck]"), "40 are too few" in page.inner_text("#deck-note")) == ("48", True)
+        assert (page.input_value("[name=deck]"), "need the deck of 48" in page.inner_text("#deck-note")) == ("48", True)
         page.select_option("[name=players]", "4")
         assert page.input_value("[name=deck]") == deck
 
@@ -82,3 +87,35 @@ def test_only_a_browser_with_the_key_deals_and_it_shows_its_persons_results(new_
         assert page.inner_text("#totals dd >> nth=0") == "2"
         heights = page.locator("#totals dt").evaluate_all("labels => labels.map(label => label.offsetHeight)")
         assert len(set(heights)) == 1  # the rating's long figure squeezes no label on to two lines
+
+
+@pytest.mark.usefixtures("setup_form")
+def test_a_match_under_all_four_house_rules_is_played_and_replays(page, server, chupate):
+    page.fill("[name=person]", "Casa")
+    page.select_option("[name=cards_dealt]", "3")
+    page.select_option("[name=draw]", "until")
+    page.check("[name=may_draw]"), page.uncheck("[name=stacking]"), page.uncheck("[name=hints]")
+    deal(page, players=2, seed=1)
+    page.reload()
+    play_on([page])
+    with page.expect_download() as download:
+        press(page, "#records >> text=Save game 2")
+    assert load_record(download.value.path()).game.rules == Rules(speech=True, **ALL_FOUR)
+    assert "wins the game" in chupate("replay", download.value.path()).out
+
+    press(page, "#again")
+    assert not page.is_checked("[name=hints]")
+    page.fill("[name=person]", "CASA")
+    press(page, "#setup-results")
+    assert page.inner_text("#totals dd >> nth=0") == "2"
+
+
+@pytest.mark.slow
+def test_a_whole_match_in_firefox(browser, server):
+    if not FIREFOX:
+        pytest.skip("no firefox on the path")
+    with browser.firefox.launch(channel="moz-firefox", executable_path=FIREFOX) as firefox:
+        page = opened(firefox.new_page(), server.address)
+        deal(page, players=3, seed=1)
+        play_on([page])
+        assert "★" in page.inner_text("#scores")

@@ -39,7 +39,7 @@ def test_one_press_deals_a_game_that_keys_alone_can_play_on_a_phone(page, server
     assert (waiting(page), page.inner_html("#hand"), page.inner_text("#lines")) == ("card", hand, told)
     while waiting(page) != "next_game":
         with a_move(page):
-            page.keyboard.press("Enter")
+            page.keyboard.press("Shift"), page.keyboard.press("Enter")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
