@@ -203,8 +203,10 @@ class Match:
 
     def sit(self, name: str, seat: int) -> None:
         """A friend takes an open seat."""
-        starting = bool(self.empty)
+        starting, old_name = bool(self.empty), self.names[seat]
         self._take_seat(name, seat)
+        if not starting and self.names[seat].casefold() != old_name.casefold():
+            self.lines.clear()  # or what the seat did and said would be told under the new name
         self._log(Line("sits" if starting else "sits_later", seat))
         if starting:
             self._announce()
@@ -214,6 +216,8 @@ class Match:
         chair, started = self.seats[seat], not self.empty
         chair.taken, chair.bot, chair.offered, chair.sees_from = False, started, started, math.inf if started else 0
         self._log(Line("is_offered", seat, text=chair.name))
+        if self.waiting == "next_game":
+            self._answered.clear()  # so that the table can wait for them before it deals
         self._auto_advance()
 
     def invite(self, invitation: str, seat: int) -> None:
@@ -223,7 +227,7 @@ class Match:
     def let_bot_play(self, bot: bool, seat: int) -> None:
         """Give a seat to its agent, or back to the person who had it."""
         chair, starting = self.seats[seat], bool(self.empty)
-        if chair.bot == bot or not (bot or (chair.taken and chair.sees_from < math.inf)):
+        if chair.bot == bot or not (bot or (chair.taken and not chair.awaits_deal)):
             raise Refusal(Line("why_not_now"))
         chair.bot = bot
         if self.waiting != "over":
@@ -340,7 +344,8 @@ class Match:
         for seat in self.seats:
             seat.ultima_ready = seat.hinted = False
             seat.drawn.clear()
-            if seat.taken and seat.sees_from == math.inf:
+            seat.offered &= number < players - 1  # no deal follows the last
+            if seat.awaits_deal:
                 seat.bot, seat.sees_from = False, self.line_count
 
     def _announce(self) -> None:
@@ -350,7 +355,7 @@ class Match:
             self._log(Line("new_game", count=len(self.games)), *self._with_stand_ins([opening(self.game)]))
 
     def _with_stand_ins(self, lines: Sequence[Line]) -> list[Line]:
-        standing_in = [number for number, seat in enumerate(self.seats) if seat.bot and seat.taken]
+        standing_in = [number for number, seat in enumerate(self.seats) if seat.bot and (seat.taken or seat.offered)]
         return [replace(line, by_bot=line.seat in standing_in) for line in lines]
 
     def _log(self, *lines: Line) -> None:
@@ -373,11 +378,12 @@ class Match:
     def _auto_advance(self) -> None:
         """Make every step that needs no further input."""
         game, waiting = self.game, self.waiting
+        is_deserted = not self.people and not any(seat.awaits_deal for seat in self.seats)
         if waiting == "card" and game.question == "dos":
             self._apply(Move(game.seat, SILENT))  # a person slips only by talking
         elif waiting == "ultima" and self.seats[game.seat].ultima_ready:
             self._apply(Move(game.seat, ULTIMA))
-        elif self.asked or not self.people or waiting not in ("call_out", "share", "next_game"):
+        elif self.asked or is_deserted or waiting not in ("call_out", "share", "next_game"):
             return
         elif self._slips:
             self._log(Line("gets_away", self._slips.pop(0)))

@@ -1,5 +1,6 @@
 """Who sits at the table: people, with the names and talk that they type, and bots, whose speech is scripted."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass, field
@@ -47,6 +48,11 @@ class Seat:
     """Whether they have had a hint for their next move."""
     drawn: set[int] = field(default_factory=set)
     """The cards that they have received since they last played or drew."""
+
+    @property
+    def awaits_deal(self) -> bool:
+        """Whether somebody has taken it on offer, and plays from the next deal."""
+        return self.taken and self.sees_from == math.inf
 
 
 class ScriptedSpeech:

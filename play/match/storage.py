@@ -22,7 +22,7 @@ from ...support.files import check_version, expand_home, parse_json, read_text, 
 from .match import Match
 from .seats import HOST, NAMES
 
-VERSION = 3  # version 1 has no secret seeds, and 2 no "offer" or "invite"
+VERSION = 3  # version 2 brought secret seeds, and 3 the events "offer" and "invite"
 MAX_FILES = 100_000
 
 # What each kind of event does with its value and its seat. The keys are part of the file format, and never change.

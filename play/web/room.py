@@ -82,6 +82,7 @@ class Room:
         self._tasks: set[asyncio.Task[None]] = set()  # the event loop does not keep its tasks alive
         self._talk_times = [collections.deque[float](maxlen=TALK_LINES) for _ in saved.secrets]
         self._failure: str | None = None  # why the clock has stopped
+        self._left: set[int] = set()  # who has gone to another match. Somebody who is only away may come back
         self._file_size = 0
         self._replay()
 
@@ -150,7 +151,10 @@ class Room:
 
     async def handle(self, seat: int, command: Command) -> None:
         """Carry out a person's command, or refuse it and change nothing."""
+        secret = self.saved.secrets[seat]
         async with self._command_lock:
+            if secret != self.saved.secrets[seat]:  # the seat was offered while this waited
+                raise HTTPException(404, "lost")
             if command.do in ("give_to_bot", "offer"):
                 if command.seat not in self._seats_for(command.do, seat):
                     raise HTTPException(403, "not_yours")
@@ -189,11 +193,12 @@ class Room:
     async def leave(self, seat: int, sequel: str | None) -> None:
         """A person leaves their seat to its bot, perhaps with an invitation. The last to go deletes the file."""
         async with self._command_lock:
-            if sequel and sum(chair.taken for chair in self.match.seats) > 1:
-                await self._commit(MatchEvent(seat, "invite", sequel))
-            elif set(self.match.people) <= {seat}:
+            self._left = self._left - set(self.match.people) | {seat}
+            if all(number in self._left for number, chair in enumerate(self.match.seats) if chair.taken):
                 self._folder.match_file(self.id).unlink(missing_ok=True)
                 return self.close()
+            if sequel:
+                await self._commit(MatchEvent(seat, "invite", sequel))
             if seat in self.match.people:
                 await self._commit(MatchEvent(seat, "let_bot_play", True))
 
@@ -225,9 +230,12 @@ class Room:
     def _seats_for(self, command: str, seat: int) -> list[int]:
         """The seats that a person may "give_to_bot" or "offer". The first person who is present acts as the host."""
         match, away = self.match, set(self._away()) - {seat}
-        if seat != min(set(match.people) - away, default=None) or match.waiting == "over" or not self.saved.friends:
+        host = min(set(match.people) - away, default=seat)  # with none, whoever waits for a deal or has a stand-in
+        if seat != host or match.waiting == "over" or not self.saved.friends:
             return []
-        bots = [number for number, chair in enumerate(match.seats) if chair.bot and not chair.offered]
+        if command == "offer" and len(match.games) == match.rules.players:  # no deal follows the last
+            return []
+        bots = {number for number, chair in enumerate(match.seats) if chair.bot and not chair.offered} - {seat}
         return sorted({*away, *(bots if command == "offer" else match.empty)})
 
     def _limit_talk(self, seat: int) -> None:
@@ -261,6 +269,8 @@ class Room:
         """Apply an event, save it and tell the pages, or else undo it. A new `secret` ends its seat's old link."""
         if self.closed or self._file_size > MAX_BYTES:
             raise HTTPException(404, "lost") if self.closed else HTTPException(429, "too_long")
+        if event.kind in ("let_bot_play", "offer") and self.match.waiting_for(event.seat) == "share":
+            await self._commit(MatchEvent(event.seat, "share", [0] * len(self.match.seats)))  # no bot gives theirs
         async with self._save_lock:
             before, old_secret = self.match.position, self.saved.secrets[event.seat]
             self._apply(event)

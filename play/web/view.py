@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, fields
@@ -45,7 +44,7 @@ def table_view(match: Match, seat: int, language: str, since: int = 0) -> dict[s
         "empty": match.empty,
         "asked": match.asked,
         "hints": match.hints,
-        "may_come_back": match.seats[seat].bot and match.seats[seat].sees_from < math.inf and waiting != "over",
+        "may_come_back": match.seats[seat].bot and not match.seats[seat].awaits_deal and waiting != "over",
         "sequel": match.sequel,
         "waiting": waiting,
         "prompt": say(match.prompt(seat)),

@@ -214,3 +214,54 @@ def test_twin_games_that_differ_only_in_hidden_cards_send_a_seat_the_same_bytes(
     assert all(set(one.hand(seat)) != set(other.hand(seat)) for seat in (1, 2) if seat != one.winner)
     assert first == second
     assert first.count('{"chances"') > 3
+
+
+def offered_and_taken(client, host, name):
+    invitation = send(client, host, do="offer", seat=1).json()["invitation"]
+    return client.post(f"/api/invitations/{invitation}", json={"name": name}).json()
+
+
+def test_a_friend_who_waits_for_the_deal_can_carry_the_match_on_alone(client):
+    ana, luis = with_friends(client, "Luis")
+    send(client, luis, do="talk", text="I am Luis")
+    marta = offered_and_taken(client, ana, "Marta")
+    assert (marta["hand"], marta["give_to_bot"], "I am Luis" in str(marta)) == ([], [0], False)
+    marta = send(client, marta, do="give_to_bot", seat=0).json()
+    while marta["game"] == 1:
+        assert not any(line["text"].startswith("You play the") for line in marta["lines"])
+        marta = send(client, marta, do="advance").json()
+    assert len(marta["hand"]) == 5
+
+
+def test_an_offer_between_games_waits_for_the_deal_and_a_bot_gives_out_no_glasses(client):
+    ana, luis = with_friends(client, "Luis")
+    set_table(client, ana, "1b 3b", "3o", "4b", seat=1)
+    send(client, luis, do="act", action=card("3o"))
+    ana = send(client, ana, do="give_to_bot", seat=1).json()
+    assert client.get(f"/api/matches/{ana['id']}").json()["waiting"] == "next_game"
+    assert client.lobby.find(ana["id"])[0].match.game.half_glasses == [2, 0, 1]
+    send(client, luis, do="come_back")
+    luis = offered_and_taken(client, send(client, ana, do="next_game").json(), "Luis")
+    assert luis["game"] == 1
+    send(client, look(client, ana), do="next_game")
+    assert len(look(client, luis)["hand"]) == 5
+
+
+def test_a_match_is_kept_for_a_friend_who_is_only_away(client):
+    ana, luis = with_friends(client, "Luis")
+    send(client, ana, do="give_to_bot", seat=1)
+    client.delete(f"/api/matches/{ana['id']}")
+    assert look(client, luis)["may_come_back"]
+    client.delete(f"/api/matches/{luis['id']}")
+    assert client.get(f"/api/matches/{luis['id']}").status_code == 404
+
+
+def test_a_command_that_waited_behind_an_offer_is_refused(client):
+    table = client.lobby.find(with_friends(client, "Luis")[0]["id"])[0]
+
+    async def both():
+        commands = room.Command(version=0, do="offer", seat=1), room.Command(version=1, do="talk", text="hola")
+        return await asyncio.gather(*map(table.handle, (0, 1), commands), return_exceptions=True)
+
+    offered, refused = client.portal.call(both)
+    assert (offered, refused.status_code) == (None, 404)

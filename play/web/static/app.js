@@ -24,7 +24,7 @@ let ownLink; // of the seat that this tab has, or has asked for
 let door; // the invitation that the form for joining answers
 let toastTimer;
 const joinSecret = newSecret();
-let posting = false;
+let posting = false; // or the move that is on its way
 let requests = Promise.resolve(), views = Promise.resolve();
 
 const path = (...parts) => ["matches", state.id, ...parts].join("/");
@@ -74,13 +74,12 @@ const resume = async (link) => enter(await requestWithRetry("GET", `matches/${(o
 async function arrive(link, invited = false) {
   const answers = await Promise.allSettled(seatsHeld(link).map((held) => requestWithRetry("GET", `matches/${held}`)));
   const held = answers.flatMap(({ value }) => value ?? []).sort((one, other) => one.seat - other.seat);
-  if (!invited && held.length < 2) return resume(held[0]?.id ?? link);
+  if (!invited && (answers.length < 2 || !held.length)) return resume(held[0]?.id ?? link);
   door = invited ? link : held[0].invitation;
   const table = door ? await requestWithRetry("GET", `invitations/${door}`) : { people: held[0].people.map((seat) => held[0].seats[seat].name), empty: 0 };
-  if (held.length === 1 && !table.empty) return enter(held[0]);
   if (!$("join").open) $("join-name").value = held.length ? "" : (remembered("name") ?? "");
   showJoin({ ...table, held });
-  if (!held.length && !table.empty) pause().then(() => enqueue(() => arrive(link, invited))); // until a seat is offered
+  pause().then(() => enqueue(() => $("join").open && arrive(link, invited))); // seats are offered and taken meanwhile
 }
 
 const look = async (afresh) => state && show(await requestWithRetry("GET", path()), afresh);
@@ -121,7 +120,7 @@ async function draw(next, afresh) {
 }
 
 async function post(command) {
-  posting = command.do !== "talk";
+  posting = command.do !== "talk" && JSON.stringify(command);
   try {
     await show(await requestWithRetry("POST", path(), { body: { version: state.version, ...command } }));
   } finally {
@@ -131,7 +130,7 @@ async function post(command) {
 
 /** A move counts only in the position where it was made. One that is dropped says so, unless it repeats the last. */
 function send(command, stillHolds = (seen) => seen.position === state.position && seen.id === state.id) {
-  const seen = state, isRepeat = posting;
+  const seen = state, isRepeat = posting === JSON.stringify(command);
   enqueue(() => state && (stillHolds(seen) ? post(command) : isRepeat || showNotice(words.errors.moved_on)));
 }
 
@@ -265,6 +264,8 @@ onSubmit("join-form", join);
 $("retry").onclick = () => send({ do: "advance" });
 $("come-back").onclick = () => send({ do: "come_back" }, () => state.may_come_back);
 document.body.addEventListener("click", ({ target: { dataset } }) => {
+  const ending = dataset.command === "offer" && state.seats[dataset.seat].person;
+  if (ending && !confirm(word("offer_sure", state.seats[dataset.seat]))) return;
   if (dataset.command) send({ do: dataset.command, seat: Number(dataset.seat) }, () => true);
 });
 $("open-setup").onclick = $("again").onclick = () => showSetup(state);

@@ -84,7 +84,8 @@ def test_the_invitation_leads_the_host_to_their_seat(page, new_browser):
     tab = new_browser()
     invitation = host(ana := tab())
     join(opened(page, invitation), "Luis")
-    assert link(tab(invitation)) == link(ana)
+    press(again := tab(invitation), "text=Go on as Ana")  # asked, since a friend may have borrowed the browser
+    assert link(again) == link(ana)
 
 
 def test_a_join_whose_answer_is_lost_gets_the_same_seat(page, new_browser):
@@ -100,6 +101,7 @@ def test_a_seat_is_offered_again_and_shows_its_cards_from_the_next_deal(page, ne
     page.goto(f"{server.address}icon.svg")  # his battery dies
     luis = new_browser()(invitation)
     assert "Every seat" in luis.inner_text("#join")
+    ana.once("dialog", lambda question: question.accept())
     press(ana, "[aria-label='Offer the seat of Luis again']")
     ana.wait_for_selector("#lines >> text=The seat of Luis is offered")
     assert ana.input_value("#invitation-link") == invitation and ana.is_visible("#qr-code")
