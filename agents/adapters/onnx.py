@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import OBSERVATION_SIZE
-from ...envs.core.replay import ARRAY_COLUMNS, MAX_ARRAY_ROWS
+from ...envs.core.replay import ARRAY_COLUMNS, ARRAY_ROWS, MAX_ARRAY_ROWS
 from ...envs.rules import Rules
-from ...support.checks import InputError, errors_at, extra, flag, number, suggest, whole
+from ...support.checks import InputError, errors_at, extra, suggest, whole
 from ...support.files import FileCopy, check_version, parse_json
 from ...support.user_code.references import describe
 from ..networks.agent import NetworkAgent
@@ -27,11 +27,7 @@ with extra("onnx"):
     import onnxruntime
 
 FORMAT_VERSION, _KEY = 1, "chupate"
-_INPUTS: dict[str, tuple[str, list[Any]]] = {  # each one's type, and its shape after the rows
-    "observations": ("uint8", [OBSERVATION_SIZE]),
-    "action_masks": ("bool", [ACTIONS]),
-    "histories": ("uint8", ["length", ARRAY_COLUMNS]),
-}
+_INPUTS = ("observations", "action_masks", "histories")
 
 
 class OnnxNetwork(nn.Module):
@@ -40,8 +36,16 @@ class OnnxNetwork(nn.Module):
     def __init__(self, session: Any) -> None:
         super().__init__()
         self.on_the_cpu = nn.Parameter(torch.zeros(0))  # callers find a network's device by its first parameter
-        self._session, self._inputs = session, [given.name for given in session.get_inputs()]
-        self._outputs = [name for name in ("logits", "values") if name in [out.name for out in session.get_outputs()]]
+        self._session, self._inputs = session, {given.name: given.shape for given in session.get_inputs()}
+        outputs = [output.name for output in session.get_outputs()]
+        if name := min(self._inputs.keys() - _INPUTS, default=None):
+            raise InputError(f"It has the unknown input {name!r}. {suggest(name, _INPUTS)}")
+        if "observations" not in self._inputs or "logits" not in outputs:
+            raise InputError(f"It needs the input observations and the output logits. Its outputs are {outputs}.")
+        self._outputs = ["logits", "values"] if "values" in outputs else ["logits"]
+        self.history_length = ARRAY_ROWS if "histories" in self._inputs else None
+        if len(shape := self._inputs.get("histories", ())) == 3 and isinstance(shape[1], int):
+            self.history_length = whole("the length of histories", shape[1], 2, MAX_ARRAY_ROWS)
 
     def forward(
         self, observations: Tensor, action_masks: Tensor, histories: Tensor | None = None
@@ -50,13 +54,11 @@ class OnnxNetwork(nn.Module):
         try:
             outputs = self._session.run(self._outputs, {name: np.asarray(arrays[name]) for name in self._inputs})
         except Exception as error:  # ONNX Runtime's errors have no common class
-            raise InputError(f"The ONNX model failed on {len(observations)} rows: {error}") from None
+            raise InputError(
+                f"The ONNX model failed on {len(observations)} rows. For any number of rows, observations must be "
+                f"uint8 (rows, 829), action_masks bool (rows, 57), and histories uint8 (rows, length, 4). {error}"
+            ) from None
         return (*map(torch.from_numpy, outputs), torch.full([len(observations)], torch.nan))[:2]
-
-
-class _WithoutHistories(OnnxNetwork):
-    def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
-        return super().forward(observations, action_masks)
 
 
 def load_onnx(name: str, file: FileCopy, seed: int | None) -> NetworkAgent:
@@ -71,15 +73,12 @@ def load_onnx(name: str, file: FileCopy, seed: int | None) -> NetworkAgent:
             session = onnxruntime.InferenceSession(file.content, options, ["CPUExecutionProvider"])
         except Exception as error:
             raise InputError(f"This is no ONNX model that can be played. {error}") from None
-        network = _network_of(session)
+        network = OnnxNetwork(session)
         facts = parse_json(session.get_modelmeta().custom_metadata_map.get(_KEY, "{}"), _KEY)
         check_version(facts.get("format_version", 1), FORMAT_VERSION, "It")
-        probe(network, Rules(), rows=3, steps=0)
-        greedy = flag("greedy", facts.get("greedy", True))
-        unit = number("value_unit", facts.get("value_unit", 1), 0, 1e6)
-    agent = NetworkAgent(name, network, seed, greedy, unit)
-    agent.facts = facts
-    return agent.mark_saved()
+        for rows in (1, 3):  # ONNX Runtime checks the inputs' types and shapes
+            probe(network, Rules(), rows, steps=0)
+        return NetworkAgent(name, network, seed).with_facts({"value_unit": 1} | facts)
 
 
 def _messages(message: Any) -> Iterator[Any]:
@@ -88,26 +87,6 @@ def _messages(message: Any) -> Iterator[Any]:
     for field, value in message.ListFields():
         for part in [] if not field.message_type else [value] if hasattr(value, "ListFields") else value:
             yield from _messages(part)
-
-
-def _network_of(session: Any) -> OnnxNetwork:
-    inputs = {given.name: given for given in session.get_inputs()}
-    for name, given in inputs.items():
-        if name not in _INPUTS:
-            raise InputError(f"It has the unknown input {name!r}. {suggest(name, _INPUTS)}")
-        kind, shape = _INPUTS[name]
-        sizes = zip(given.shape, ["rows", *shape], strict=False)
-        fits = all(size == wanted or wanted == "length" or not isinstance(size, int) for size, wanted in sizes)
-        if given.type != f"tensor({kind})" or len(given.shape) != 1 + len(shape) or not fits:
-            wanted = f"{kind} of shape {['any number of rows', *shape]}"
-            raise InputError(f"Its input {name} must be {wanted}, and is a {given.type} of shape {given.shape}.")
-    outputs = [output.name for output in session.get_outputs()]
-    if "observations" not in inputs or "logits" not in outputs:
-        raise InputError(f"It needs the input observations and the output logits, and has {[*inputs]} and {outputs}.")
-    network = (OnnxNetwork if "histories" in inputs else _WithoutHistories)(session)
-    if "histories" in inputs and isinstance(length := inputs["histories"].shape[1], int):
-        vars(network)["history_length"] = whole("the length of histories", length, 2, MAX_ARRAY_ROWS)
-    return network
 
 
 class _Exported(nn.Module):
@@ -127,7 +106,7 @@ def export_onnx(network: nn.Module, facts: Facts) -> bytes:
             "The built-in networks and their subclasses compute their features outside torch, so ONNX cannot hold "
             "them. A built-in network's .safetensors is portable already."
         )
-    names = [*_INPUTS][: 3 if length else 2]
+    names = _INPUTS[: 3 if length else 2]
     example = [torch.ones(5, OBSERVATION_SIZE, dtype=torch.uint8), torch.ones(5, ACTIONS, dtype=torch.bool)]
     example += [torch.ones(5, length, ARRAY_COLUMNS, dtype=torch.uint8)] if length else []
     try:

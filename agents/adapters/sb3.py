@@ -25,12 +25,13 @@ from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import OBSERVATION_SIZE
+from ...envs.core.replay import ARRAY_ROWS
 from ...envs.observations import as_bytes, is_scaled, scale
 from ...support.checks import InputError, errors_at
 from ...support.files import FileCopy
 from ..base import Agent
 from ..networks.agent import NetworkAgent
-from ..networks.running import forked_generators, history_length, pick
+from ..networks.running import forked_generators, pick
 
 _ALGORITHMS: tuple[type[BaseAlgorithm], ...] = (RecurrentPPO, MaskablePPO, DQN, QRDQN, ARS)
 
@@ -46,6 +47,7 @@ class SB3Network(nn.Module):
     def __init__(self, model: BaseAlgorithm, statistics: VecNormalize | None = None) -> None:
         super().__init__()
         self.policy: Any = model.policy
+        self.history_length = ARRAY_ROWS if isinstance(model.observation_space, spaces.Dict) else None
         self.statistics = statistics or model.get_vec_normalize_env()
         # The space cannot tell scaled=True from a user's own division, but the observations kept in the model can.
         seen = model._last_original_obs if self.statistics else model._last_obs
@@ -76,15 +78,11 @@ class SB3Network(nn.Module):
         scores = policy.q_net(inputs) if hasattr(policy, "q_net") else policy.quantile_net(inputs).mean(1)
         return scores, scores.masked_fill(~masks, -math.inf).amax(1)
 
-    def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:
-        return self.outputs(self.inputs(observations.cpu().numpy()), action_masks)
-
-
-class SB3HistoryNetwork(SB3Network):
-    """For a model that was trained with history=True."""
-
-    def forward(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        return self.outputs(self.inputs(observations.cpu().numpy(), histories.cpu().numpy()), action_masks)
+    def forward(
+        self, observations: Tensor, action_masks: Tensor, histories: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        arrays = None if histories is None else histories.cpu().numpy()
+        return self.outputs(self.inputs(observations.cpu().numpy(), arrays), action_masks)
 
 
 class RecurrentAgent(Agent, built_in=True):
@@ -95,7 +93,7 @@ class RecurrentAgent(Agent, built_in=True):
     def __init__(self, name: str, network: SB3Network, seed: int | None, sees_forced: bool) -> None:
         super().__init__(name, seed)
         self._network, self.greedy, self._sees_forced = network, True, sees_forced
-        self._history_form = history_length(network)
+        self._history_form = network.history_length
         self.reset()
 
     def reset(self) -> None:
@@ -152,7 +150,7 @@ def sb3_agent(
         )
     unit = math.sqrt(wrapper.ret_rms.var + wrapper.epsilon) if wrapper and wrapper.norm_reward else 1.0
     with errors_at(path or name):
-        network = (SB3HistoryNetwork if with_history else SB3Network)(model, wrapper).eval()
+        network = SB3Network(model, wrapper).eval()
     if isinstance(model, RecurrentPPO):
         # Only SingleSeatVecEnv reports successes, and there the model was never shown a forced move.
         return RecurrentAgent(name, network, seed, sees_forced=not model.ep_success_buffer)

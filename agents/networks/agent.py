@@ -10,7 +10,7 @@ from ...envs.core.cards import ACTIONS
 from ...envs.history import History
 from ...envs.rules import Rules
 from ...envs.seating.contract import Histories
-from ...support.checks import InputError, flag, number
+from ...support.checks import InputError, errors_at, flag, number
 from ...support.files import FileCopy
 from ..base import Agent, OwnNetwork
 from .checkpoint import Facts, build_network, sha256_of, unpack_tensors
@@ -43,10 +43,14 @@ class NetworkAgent(Agent, built_in=True):
         """`own` are the classes that it may be built with. With `greedy=None` it plays as the file says."""
         weights, facts = unpack_tensors(file, "checkpoint")
         network = build_network(facts.get("architecture"), weights, own, file.path)
-        greedy = flag(f"{file.path}: greedy", facts.get("greedy", True)) if greedy is None else greedy
-        agent = cls(name, network, seed, greedy, number(f"{file.path}: value_unit", facts.get("value_unit"), 1e-6, 1e6))
-        agent.facts = facts
-        return agent.mark_saved()
+        with errors_at(file.path):
+            return cls(name, network, seed).with_facts(facts, greedy)
+
+    def with_facts(self, facts: Facts, greedy: bool | None = None) -> Self:
+        """Take the metadata of the file that the network has just come from. `greedy` overrules the file's."""
+        self.facts, self.value_unit = facts, number("value_unit", facts.get("value_unit"), 1e-6, 1e6)
+        self.greedy = flag("greedy", facts.get("greedy", True)) if greedy is None else greedy
+        return self.mark_saved()
 
     def mark_saved(self) -> Self:
         """Note that the weights are now those of the file that they came from."""

@@ -80,7 +80,7 @@ def run_critic(network: nn.Module, states: Tensor, values: Tensor) -> Tensor:
 
 
 def history_length(network: nn.Module) -> int | None:
-    """The events in each history that it takes, if it takes any. A network may ask for more by this attribute."""
+    """The events in each history that it takes, if any. By this attribute, a network asks for more or for none."""
     return getattr(network, "history_length", ARRAY_ROWS) if _history_name(type(unwrapped(network)).forward) else None
 
 
@@ -95,7 +95,7 @@ def run_network(
 ) -> tuple[Tensor, Tensor]:
     """A network's logits and values, with their shapes checked: the class may be a user's."""
     name = _history_name(type(unwrapped(network)).forward)
-    if name and histories is None:
+    if name and histories is None and history_length(network):
         raise InputError(
             f"{type(unwrapped(network)).__name__} reads histories, and none were given. Use history=True to get them."
         )
