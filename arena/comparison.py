@@ -1,6 +1,5 @@
 """Whether one agent does better than another against a third, judged deal by deal."""
 
-import contextlib
 from dataclasses import asdict, dataclass
 from typing import Unpack
 
@@ -42,8 +41,7 @@ def compare(
     """
     (games, margin), options = games_and_margin(games, GAMES, sequential, margin), Options(keywords)
     schedule = schedule_for(against, rules, games, seed, margin, fixed_order=fixed_order, per_deal=True)
-    with contextlib.closing(evaluations([a, b], against, schedule, options)) as looks:
-        return until_decided((paired(*both) for both in looks), options)
+    return until_decided(evaluations([a, b], against, schedule, options), lambda both: paired(*both), options)
 
 
 def paired(a: Result, b: Result) -> "Comparison":
@@ -70,10 +68,6 @@ class Comparison(Tested):
     """A's own evaluation, with `per_deal`."""
     b: Result
     margin: float | None
-
-    @property
-    def difference_ci95(self) -> Interval:
-        return self.ci95
 
     @property
     def labels(self) -> list[str]:

@@ -93,8 +93,7 @@ def evaluate(
         raise InputError("A sequential test is of games. Leave matches out.")
     schedule = schedule_for(opponents, rules, games, seed, margin, matches, fixed_order, flag("per_deal", per_deal))
     options, keep = Options(keywords), count("keep", keep, 0, MAX_KEPT)
-    with contextlib.closing(evaluations([agent], opponents, schedule, options, keep)) as looks:
-        return until_decided((result for (result,) in looks), options)
+    return until_decided(evaluations([agent], opponents, schedule, options, keep), lambda look: look[0], options)
 
 
 def schedule_for(

@@ -7,7 +7,7 @@ the agent's own moves. A search estimates each advantage from what the seat knew
 import collections
 import contextlib
 import os
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Unpack, cast
 
@@ -100,16 +100,14 @@ def rate(
     schedule = schedule_for(opponent, rules, count("games", most, 1, MAX_RATED_GAMES), seed, margin)
     playing.progress = lambda done, total: judging.progress((done + len(judged)) // 2, total)
 
-    def ratings(looks: Iterable[list[Result]]) -> Generator[Rating]:
-        for (result,) in looks:
-            for at in range(len(played), result.games):
-                played.append(RatedGame(*result.kept[at], [at % result.rules.players], (), f"game {at + 1}"))
-            yield rated(result.standings[0].name, result, schedule.games)
+    def rating_of(look: list[Result]) -> Rating:
+        (result,) = look
+        for at in range(len(played), result.games):
+            played.append(RatedGame(*result.kept[at], [at % result.rules.players], (), f"game {at + 1}"))
+        return rated(result.standings[0].name, result, schedule.games)
 
-    with contextlib.closing(
-        evaluations([cast(AgentLike, agent)], opponent, schedule, playing, schedule.games)
-    ) as looks:
-        return until_decided(ratings(looks), judging)
+    looks = evaluations([cast(AgentLike, agent)], opponent, schedule, playing, schedule.games)
+    return until_decided(looks, rating_of, judging)
 
 
 def _judge_for(judge: object, has_house_rules: bool) -> AgentSource:
@@ -213,10 +211,6 @@ class Rating(Tested):
     hinted: int
     """The choices that had a hint. They are not judged, and `gain` charges them as the mean of the others."""
     margin: float | None
-
-    @property
-    def difference_ci95(self) -> Interval:
-        return self.ci95
 
     @property
     def games(self) -> int:

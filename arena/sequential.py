@@ -1,7 +1,7 @@
 """Stopping as soon as the answer is known. The intervals that allow it are those of `Moments.sequential`."""
 
 import contextlib
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import partial
 from typing import TypeVar
 
@@ -23,8 +23,8 @@ class Tested(Report):
 
     @property
     def difference_ci95(self) -> Interval:
-        """The interval that is tested against 0."""
-        raise NotImplementedError
+        """The interval that is tested against 0: its `ci95`, unless that is of something else."""
+        return self.ci95  # type: ignore[attr-defined]
 
     @property
     def decision(self) -> str | None:
@@ -46,6 +46,7 @@ class Tested(Report):
 
 
 AnyTested = TypeVar("AnyTested", bound=Tested)
+Look = TypeVar("Look")
 
 
 def games_and_margin(games: int | None, usual: int, sequential: bool, margin: float | None) -> tuple[int, float | None]:
@@ -57,10 +58,10 @@ def games_and_margin(games: int | None, usual: int, sequential: bool, margin: fl
     return usual * (MOST_GAMES_FACTOR if sequential else 1) if games is None else games, margin
 
 
-def until_decided(results: Generator[AnyTested], options: Options) -> AnyTested:
-    """The first of some growing results that has a decision, or else the last. That ends their games."""
-    with contextlib.closing(results):
-        for result in results:
+def until_decided(looks: Generator[Look], result_of: Callable[[Look], AnyTested], options: Options) -> AnyTested:
+    """The result of the first look at some growing games that has a decision, or else the last. That ends the games."""
+    with contextlib.closing(looks):
+        for result in map(result_of, looks):
             if result.decision:
                 break
             if result.margin is not None and takes(options.progress, "interval"):
