@@ -20,11 +20,7 @@ class UsesChance(InputError):
 
 
 class AgentPolicy:
-    """The probabilities that an agent offers, checked. One that offers none gets a 1 for the action that it takes.
-
-    Args:
-        agent: One without `reset()`.
-    """
+    """The probabilities that an agent offers, checked. One that offers none gets a 1 for the action that it takes."""
 
     def __init__(self, agent: Agent) -> None:
         contract = agent.contract

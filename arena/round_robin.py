@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -68,17 +69,16 @@ def tournament(
     names, hashes, size = [agent.name for agent in loaded], played_hashes(loaded), len(loaded)
     labels, pairs, executor = distinct(names), pairings(size, rules.players), Executor(options, worth_processes=True)
     tasks = [
-        _Pairing(
+        Task(
             name=f"{labels[one]} against {labels[other]}",
             agents=[loaded[one], loaded[other]],
             folder=options.folder and options.folder / f"{one}-{other}",
-            schedule=schedule,
-            options=Options({"threads": 1, "on_illegal": options.on_illegal}) if executor.uses_workers else options,
         )
         for one, other in pairs
     ]
-    done = itertools.count(1)
-    outcomes = list(executor.map(_play_pairing, tasks, lambda *_: options.progress(next(done), len(tasks))))
+    in_pairing = Options({"threads": 1, "on_illegal": options.on_illegal}) if executor.uses_workers else options
+    play, done = partial(_play_pairing, schedule, in_pairing), itertools.count(1)
+    outcomes = list(executor.map(play, tasks, lambda *_: options.progress(next(done), len(tasks))))
 
     wins = np.zeros((min(BOOTSTRAP_BLOCKS, schedule.deals), size, size))
     illegal, cut_off = np.zeros((size, 2), np.int64), np.zeros((size, size), np.int64)
@@ -117,16 +117,10 @@ def pairings(agents: int, players: int) -> list[tuple[int, int]]:
     return list((itertools.permutations if players > 2 else itertools.combinations)(range(agents), 2))
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Pairing(Task):
-    schedule: Schedule
-    options: Options
-
-
-def _play_pairing(task: _Pairing) -> tuple[Totals, np.ndarray]:
+def _play_pairing(schedule: Schedule, options: Options, task: Task) -> tuple[Totals, np.ndarray]:
     """The totals, with the lone agent first, and (blocks, 2): the games that one seat of each won in each block."""
-    totals, by_block = Totals(2), np.zeros((min(BOOTSTRAP_BLOCKS, task.schedule.deals), 2))
-    with contextlib.closing(play_deals([task.agents], task.schedule, task.options, [WorkLog(task.folder)])) as blocks:
+    totals, by_block = Totals(2), np.zeros((min(BOOTSTRAP_BLOCKS, schedule.deals), 2))
+    with contextlib.closing(play_deals([task.agents], schedule, options, [WorkLog(task.folder)])) as blocks:
         for (played,) in blocks:
             wins = played.per_deal(played.won)
             deals = totals.moments[0]["wins"].count + np.arange(wins.shape[1])
