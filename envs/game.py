@@ -5,19 +5,21 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..support.checks import InputError, brief, fixed, whole
+from ..support.checks import InputError, brief, fixed, flag, one_of, whole
 from ..support.compiled.ops import listed
 from ..support.seeds import seed_or_fresh
-from .core.cards import DECKS, checked_order
+from .core import log as kinds
+from .core.cards import DECKS, NAME_SUIT, SOTA, SUITS, action_name, card_numbers, cards_left, checked_order, rank_of
+from .core.engine import MAX_DEBT
 from .core.position import Position
 from .core.state import NOBODY
-from .histories.positions import Cards, set_up
 from .history import History, history_in
 from .moves import RecordEntry, Share, Slip, carry_out, is_legal, moves_in, refusal, require_going
 from .render.scene import Scene
-from .rules import RULE_NAMES, Rules, checked_rules, smallest_deck
+from .rules import RULE_NAMES, SMALL_DECKS, Rules, checked_rules, smallest_deck
 
 AnyGame = TypeVar("AnyGame", bound="Game")
+Cards = str | Sequence[int | str]
 
 
 def _table_field(name: str, doc: str) -> Any:
@@ -94,8 +96,31 @@ class Game:
         if players is None or options.get("players", players) != players:
             raise InputError(f"hands={brief(hands)} must list one hand for each seat, such as ['2o 5c', '10b'].")
         rules = Rules.from_options({"deck": smallest_deck(players)} | options | {"players": players})
-        seed = seed_or_fresh(seed)
-        position = set_up(rules, hands, top, stock, discards, debt, suit, direction, seat, set_aside, seed)
+        seed, seat = seed_or_fresh(seed), whole("seat", seat, 0, players - 1)
+        held = [card_numbers(hand) for hand in hands]
+        upper = card_numbers(stock)
+        pile = card_numbers(discards)
+        (shown,) = card_numbers([top])
+        rest = cards_left(rules.deck, [shown, *upper, *pile, *(card for hand in held for card in hand)])
+        if not all(held):
+            raise InputError(f"The hand of seat {held.index([])} is empty. Give every seat a card at least.")
+        if whole("debt", debt, 0, MAX_DEBT) % 2:
+            raise InputError(f"debt={debt} must be 0, 2, 4, 6 or 8: each Dos adds two.")
+        if not whole("direction", direction, -1, 1):
+            raise InputError("direction=0 must be 1 or -1.")
+
+        opening = [(kinds.DEALT, holder, card) for holder, hand in enumerate(held) for card in hand]
+        opening += [(kinds.SET_ASIDE, seat, card) for card in rest if flag("set_aside", set_aside)]
+        opening += [(kinds.DISCARDED, seat, card) for card in pile]
+        if suit is not None and (named := _checked_suit(suit, shown, rules.deck)) != shown // 12:
+            opening.append((kinds.SUIT, seat, NAME_SUIT + named))
+        opening += [(kinds.REVERSES, seat, 0)] * (direction < 0) + [(kinds.OWES, seat, debt)] * (debt > 0)
+        events = np.array([*opening, (kinds.START, seat, shown)], np.uint8)
+
+        (stream,) = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+        position = Position.replayed(rules, events, events[:, kinds.VALUE], stream)
+        stacked = [card for card in position.stock if card not in upper] + upper[::-1]
+        position.tables["stock"][0, : len(stacked)] = stacked
         return game_at(position, seed, cls)
 
     @property
@@ -213,6 +238,15 @@ class Game:
         return whole(name, seat, 0, self.rules.players - 1)
 
 
+def _checked_suit(suit: int | str, top: int, deck: int) -> int:
+    named = SUITS.index(one_of("suit", suit.lower(), SUITS)) if isinstance(suit, str) else whole("suit", suit, 0, 3)
+    if named > 1 and deck in SMALL_DECKS:
+        raise InputError(f"suit={brief(suit)} is not in a deck of {deck} cards. Name oros or copas.")
+    if named != top // 12 and rank_of(top) != SOTA:
+        raise InputError(f"suit={brief(suit)} is not that of the {action_name(top)}. Only a Sota names one.")
+    return named
+
+
 def position_of(game: Game) -> Position:
     """For use inside the project. Stepping the position steps the game."""
     return game._position  # noqa: SLF001 (a method would be public)
@@ -220,6 +254,6 @@ def position_of(game: Game) -> Position:
 
 def game_at(position: Position, seed: int, kind: type[AnyGame] = Game) -> AnyGame:  # type: ignore[assignment]
     """A `Game` for a position that was not dealt from a seed."""
-    game = object.__new__(kind)
-    vars(game).update(rules=position.rules, seed=seed, order=None, mano=position.mano, _position=position)
+    game, mano = object.__new__(kind), int(position.opening[-1, kinds.SEAT])
+    vars(game).update(rules=position.rules, seed=seed, order=None, mano=mano, _position=position)
     return game

@@ -28,7 +28,8 @@ from .core.replay import (
     seen_part,
 )
 from .core.state import undealt
-from .histories.notation import parse
+from .histories import notation
+from .histories.following import Follower
 from .histories.story import story
 from .moves import Event
 from .render.words import describe, rules_text
@@ -65,8 +66,12 @@ class History:
 
         One that cannot have happened is refused, with the first line that cannot be.
         """
-        position, seat = parse(text)
-        return history_in(position.events, position.rules, seat)
+        from .game import Game, position_of  # Game and History name each other
+
+        seat, opening, moves = notation.read(text)
+        game = Game.position(**opening)
+        notation.follow(Follower(position_of(game), seat), moves)
+        return game.seen_by(seat)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "History":

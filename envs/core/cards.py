@@ -88,6 +88,17 @@ def card_numbers(cards: str | Sequence[int | str]) -> list[int]:
     return numbers
 
 
+def cards_left(deck_size: int, named: Sequence[int]) -> list[int]:
+    """A deck without some cards, each of which must be in it and be named once."""
+    deck = listed(DECKS[deck_size])
+    for place, card in enumerate(named):
+        if card not in deck:
+            raise InputError(f"The {action_name(card)} is not in a deck of {deck_size} cards. Use deck=48.")
+        if card in named[:place]:
+            raise InputError(f"The {action_name(card)} is named twice, and the deck has one.")
+    return [card for card in deck if card not in named]
+
+
 def checked_order(order: Sequence[int] | np.ndarray, deck: int) -> tuple[int, ...]:
     """An order in which to deal, which must hold each card of the set `deck` once."""
     wanted = listed(deck)

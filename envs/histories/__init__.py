@@ -1,1 +1,1 @@
-"""What makes and reads histories: the journal of Tables, positions, and the written form."""
+"""What makes and reads histories: the journal of Tables, and the written form."""

@@ -4,22 +4,20 @@ import bisect
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from ...support.checks import InputError, brief, errors_at, one_of, whole
-from ..core.cards import CARDS, DRAW, SILENT, action_number, card_numbers
+from ..core.cards import CARDS, DRAW, SILENT, action_number, card_numbers, cards_left
 from ..core.guessing import any_guess
 from ..core.log import GETS, KIND, SEAT
-from ..core.position import Position
 from ..core.replay import seen_part
 from ..moves import Move, RecordEntry, Share, Slip
 from ..rules import SMALL_DECKS, SWITCHES, Rules, hand_size, smallest_deck
 from .following import Follower
-from .positions import cards_left, set_up
 
 MAX_LINE, MAX_IDLE_LINES = 2000, 10_000
 _RULES = [rule.name for rule in fields(Rules)]
@@ -52,6 +50,8 @@ _SPANISH = {
 }
 _ENGLISH = {word: english for english, words in _SPANISH.items() for word in words.split()}
 
+WrittenMoves = Iterator[tuple[str, re.Match[str]]]  # each with its place in the text
+
 
 @dataclass
 class _Line:
@@ -64,19 +64,17 @@ class _Line:
     fits: bool | None = None
 
 
-def parse(text: str) -> tuple[Position, int]:
-    """For `History.parse`: a position that fits what the writer saw, and the writer's seat."""
+def read(text: str) -> tuple[int, dict[str, Any], WrittenMoves]:
+    """The writer's seat, the arguments of a `Game.position` that fits its settings, and the moves for `follow`."""
     if not isinstance(text, str):
         raise InputError(f"{brief(text)} is no text. To read a file, use History.load.")
     settings: dict[str, Any] = {}
     moves = _written_moves(text, settings)
     first = list(itertools.islice(moves, 1))  # the settings come before it
-    follower = _opening(settings)
-    _follow(follower, _lines(itertools.chain(first, moves), follower))
-    return follower.position, follower.seat
+    return *_opening(settings), itertools.chain(first, moves)
 
 
-def _written_moves(text: str, settings: dict[str, Any]) -> Iterator[tuple[str, re.Match[str]]]:
+def _written_moves(text: str, settings: dict[str, Any]) -> WrittenMoves:
     """Each move with its place, read only when it is asked for. The settings on the way are added to `settings`."""
     moves = 0
     for number, written in enumerate(text.splitlines(), 1):
@@ -97,9 +95,7 @@ def _written_moves(text: str, settings: dict[str, Any]) -> Iterator[tuple[str, r
                 raise InputError(f"A history may have {MAX_IDLE_LINES:,} lines without a move, and 3 more a move.")
 
 
-def _lines(
-    moves: Iterable[tuple[str, re.Match[str]]], follower: Follower
-) -> Iterator[tuple[_Line, RecordEntry | None]]:
+def _lines(moves: WrittenMoves, follower: Follower) -> Iterator[tuple[_Line, RecordEntry | None]]:
     """Each line once it is complete, with the event that comes next."""
     waiting: list[_Line] = []
     try:
@@ -152,7 +148,7 @@ def _setting(key: str, text: str) -> int | str | list[int] | None:
     return values[0]
 
 
-def _opening(settings: dict[str, Any]) -> Follower:
+def _opening(settings: dict[str, Any]) -> tuple[int, dict[str, Any]]:
     for key, example in (("hand", "2o 5c 10b 4e 12o"), ("top", "6o")):
         if key not in settings:
             raise InputError(f"A history needs a line like '{key}: {example}' before its moves.")
@@ -168,14 +164,14 @@ def _opening(settings: dict[str, Any]) -> Follower:
         raise InputError(f"hand_sizes must be {rules.players} numbers, each 1 at least.")
     if len(hand) != sizes[seat]:
         raise InputError(f"hand must list the {sizes[seat]} cards that you began with, and it lists {len(hand)}.")
-    hidden = cards_left(rules, [*hand, top, *discards])
+    hidden = cards_left(rules.deck, [*hand, top, *discards])
     stocked = len(hidden) + len(hand) - sum(sizes)
     if stocked < 0:
         raise InputError(f"hand_sizes needs {-stocked} more cards than the deck has.")
     stocked -= whole("set_aside", settings.get("set_aside", 0), 0, stocked)
     hands = [hand if holder == seat else [hidden.pop() for _ in range(size)] for holder, size in enumerate(sizes)]
-    moment = {key: settings[key] for key in ("debt", "suit", "direction") if key in settings}
-    return Follower(set_up(rules, hands, top, hidden[:stocked], discards, seat=mano, set_aside=True, **moment), seat)
+    moment = {key: settings[key] for key in ("top", "discards", "debt", "suit", "direction") if key in settings}
+    return seat, vars(rules) | moment | {"hands": hands, "stock": hidden[:stocked], "seat": mano, "set_aside": True}
 
 
 def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[_Line]) -> None:
@@ -209,8 +205,8 @@ def _read_move(where: str, move: re.Match[str], follower: Follower, lines: list[
         raise InputError("You do not see another seat's cards. Write 'draws', 'draws 2' or 'draws a card that fits'.")
 
 
-def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]]) -> None:
-    """Carry the lines out. An error names the first impossible one."""
+def follow(follower: Follower, moves: WrittenMoves) -> None:
+    """Carry the moves out. An error names the first impossible line."""
     position = follower.position
     ends = []  # the log's length after each line
     places = [""]  # where each line is in the text, from index 1
@@ -221,7 +217,7 @@ def _follow(follower: Follower, lines: Iterable[tuple[_Line, RecordEntry | None]
         return any_guess(position.rules, seen_part(position.events[:end], follower.seat)) is None
 
     try:
-        for line, coming in lines:
+        for line, coming in _lines(moves, follower):
             with errors_at(places[-1]):
                 _fill_in_silences(follower, line.event, left_over)
             with errors_at(line.where):
