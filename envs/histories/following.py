@@ -16,16 +16,8 @@ from ..core.cards import CARDS, DRAW, SUITS, action_name
 from ..core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE
 from ..core.position import Position, to_act
 from ..moves import Move, RecordEntry, carry_out
+from ..render.words import ASKED
 from ..rules import SMALL_DECKS
-
-_ASKED = {
-    "suit": "must name a suit",
-    "drawn_card": "must play the card just drawn",
-    "dos": "says dos or is silent",
-    "ultima": "says última or is silent",
-    "call_out_dos": "calls out or is silent",
-    "call_out_ultima": "calls out or is silent",
-}
 
 
 class Follower:
@@ -84,6 +76,7 @@ class Follower:
             raise InputError(f"Seat {position.seat} is to act, not seat {seat}{self._what_is_missing()}.")
         name = action_name(action)
         asked = position.question or ""
+        plays_or_draws = asked in ("turn", "after_rey")
         held = position.hand(seat)
         if action < CARDS and action not in (held if seat == self.seat else self._hidden()):
             why = "not in your hand" if seat == self.seat else "in your hand, on the pile or not in the deck"
@@ -93,14 +86,14 @@ class Follower:
                 self._exchange(action, position["drawn"])
             elif action < CARDS and action not in held:
                 self._exchange(action, next((card for card in held if card != position["drawn"]), held[0]))
-            position.legal = to_act(position.tables)[0] | (action == DRAW and asked not in _ASKED) << DRAW
+            position.legal = to_act(position.tables)[0] | (action == DRAW and plays_or_draws) << DRAW
         legal = listed(position.legal)
         if action in legal:
             return
         if asked == "suit" and CARDS <= action < DRAW:
             raise InputError(f"A deck of {position.rules.deck} cards has no {name}. Name oros or copas.")
-        if asked in _ASKED and not (asked == "drawn_card" and action < CARDS and seat != self.seat):
-            raise InputError(f"Here seat {seat} {_ASKED[asked]}.")
+        if not plays_or_draws and not (asked == "drawn_card" and action < CARDS and seat != self.seat):
+            raise InputError(f"Here seat {seat} {ASKED[asked].format(turn=position['turn'])}.")
         if action == DRAW:
             raise InputError(f"You may not draw while you can play the {action_name(legal[0])}.")
         if action >= CARDS:
@@ -113,17 +106,14 @@ class Follower:
     def _what_is_missing(self) -> str:
         position = self.position
         who = "me" if position.seat == self.seat else position.seat
-        if position.question == "suit":
-            return f": it must name a suit for its Sota. Add a line like '{who}: copas'"
-        if position.question == "drawn_card":
-            return ": it must play the card that it drew"
-        if position.question == "after_rey":
-            return ": it must go on after its Rey"
         if position.question == "turn" and position["debt"]:
             example = f"I draw {_example_cards(position['debt'])}" if who == "me" else f"{who}: draws"
             stack = ", or play a Dos" * position.rules.stacking
             return f": it must take the debt of {position['debt']}{stack}. Add a line like '{example}'"
-        return ""
+        if position.question == "turn":
+            return ""
+        advice = f" for its Sota. Add a line like '{who}: copas'" * (position.question == "suit")
+        return f": it {ASKED[str(position.question)].format(turn=position['turn'])}{advice}"
 
     def _placeholders(self, fits: bool, count: int | None) -> list[int]:
         """Cards for another seat to draw, up to the one that decides whether it plays."""

@@ -72,20 +72,6 @@ def shortened(text: str, face: Font, width: int) -> str:
     return short
 
 
-def wrapped(text: str, face: Font, width: int, most: int) -> list[str]:
-    """At most `most` lines no wider than `width`. An ellipsis stands for words that find no room."""
-    lines: list[str] = []
-    for word in text.split():
-        if lines and text_width(f"{lines[-1]} {word}…", face) <= width:
-            lines[-1] += f" {word}"
-        elif len(lines) < most:
-            lines.append(word)
-        else:
-            lines[-1] += "…"
-            break
-    return lines
-
-
 @functools.lru_cache(1024)
 def _lettering(text: str, face: Font, anchor: str) -> tuple[Image.Image, int, int]:
     """The text's mask, and where its corner lies from the anchor."""

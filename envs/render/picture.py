@@ -1,6 +1,7 @@
 """A table as one seat sees it, laid out like the browser's: the viewer below, and the next seat on its right."""
 
 import functools
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ from PIL import Image
 
 from ..core.cards import CALL_OUT, CARDS, DRAW, SAY_DOS, SILENT, SUITS, ULTIMA, action_name
 from ..moves import Move, Slip
-from .art import BOLD, SANS, SERIF, Canvas, drawing, shortened, text_width, wrapped
+from .art import BOLD, SANS, SERIF, Canvas, drawing, shortened, text_width
 from .scene import Scene, glasses
+from .words import ASKED
 
 WIDTH, HEIGHT = 800, 560  # multiples of 16, as video codecs like
 
@@ -22,7 +24,7 @@ _FELT = (8, 8, 784, 392)
 _SEAT_WIDTH, _SEAT_HEIGHT, _MOST_BACKS = 120, 72, 8
 _PILE_TOP, _PILE_CARD = 128, 92
 _HAND_LEFT, _HAND_WIDTH, _ONE_ROW = 156, 628, 16  # a larger hand takes two rows of smaller cards
-_STORY_WIDTH = 620
+_STORY_WIDTH, _STORY_LETTERS = 620, 80  # a line of prose that long about fills that width
 
 
 class Captions(NamedTuple):
@@ -48,21 +50,10 @@ _LABELS = {
 }
 _ACTIONS = {
     DRAW: "draws",
-    ULTIMA: "says “¡Última!”",
-    SAY_DOS: "says “Dos”",
+    ULTIMA: 'says "¡Última!"',
+    SAY_DOS: 'says "Dos"',
     SILENT: "says nothing",
     CALL_OUT: "points the offence out",
-}
-_QUESTIONS = {
-    "turn": "{who} is to play.",
-    "debt": "{who} faces a debt of {debt} cards.",
-    "after_rey": "After a Rey, {who} goes on.",
-    "drawn_card": "{who} must play the card that it drew.",
-    "suit": "{who} must name a suit.",
-    "dos": "{who} is asked whether it says “Dos”.",
-    "ultima": "{who} has one card left, and may say “¡Última!”",
-    "call_out_dos": "{who} may point out that {offender} said “Dos”.",
-    "call_out_ultima": "{who} may point out that {offender} did not say “¡Última!”",
 }
 
 
@@ -70,7 +61,7 @@ def plain_captions(scene: Scene) -> Captions:
     """In English, with seats known by their numbers: the last move, and what is asked now."""
     names, move, told = [f"Seat {seat}" for seat in range(len(scene.hand_sizes))], scene.last_move, []
     if isinstance(move, Slip):
-        told.append(f"{names[move.seat]} says “Dos” out of turn, and pays for it.")
+        told.append(f'{names[move.seat]} says "Dos" out of turn, and pays for it.')
     elif isinstance(move, Move):
         verb = (
             _ACTIONS.get(move.action) or f"{'plays the' if move.action < CARDS else 'names'} {action_name(move.action)}"
@@ -79,8 +70,9 @@ def plain_captions(scene: Scene) -> Captions:
     if scene.to_act is None:
         result = "Cut off, with no winner" if scene.winner is None else f"{names[scene.winner]} wins"
         return Captions(names, " ".join(told), result, _LABELS)
-    question = _QUESTIONS["debt" if scene.debt and scene.question == "turn" else str(scene.question)]
-    told.append(question.format(who=names[scene.to_act], offender=names[scene.turn], debt=scene.debt))
+    owes = scene.debt and scene.question == "turn"
+    asked = f"faces a debt of {scene.debt} cards" if owes else ASKED[str(scene.question)].format(turn=scene.turn)
+    told.append(f"{names[scene.to_act]} {asked}.")
     return Captions(names, " ".join(told), "", _LABELS)
 
 
@@ -209,10 +201,11 @@ def _draw_story(canvas: Canvas, captions: Captions) -> None:
     if captions.result:
         result = shortened(captions.result, (SERIF, 22), _STORY_WIDTH)
         canvas.text(result, WIDTH // 2, 328, (SERIF, 22), GOLD, centred=True)
-    lines = wrapped(captions.story, (SANS, 15), _STORY_WIDTH, 2 if captions.result else 3)
+    lines = textwrap.wrap(captions.story, _STORY_LETTERS, max_lines=2 if captions.result else 3, placeholder="…")
     first = 354 if captions.result else 358 - 10 * len(lines)
     for place, line in enumerate(lines):
-        canvas.text(line, WIDTH // 2, first + 20 * place, (SANS, 15), PAPER, centred=True)
+        fitted = shortened(line, (SANS, 15), WIDTH)  # for a line of unusually wide letters
+        canvas.text(fitted, WIDTH // 2, first + 20 * place, (SANS, 15), PAPER, centred=True)
 
 
 def _draw_speech(canvas: Canvas, scene: Scene, labels: Mapping[str, str], corners: dict[int, tuple[int, int]]) -> None:

@@ -54,6 +54,17 @@ _QUESTIONS = {
     "call_out_dos": 'Seat {turn} said "Dos". You may call that out, or be silent.',
     "call_out_ultima": 'Seat {turn} has one card left and did not say "última". You may call that out, or be silent.',
 }
+ASKED = {
+    "turn": "is to play",
+    "after_rey": "must go on after its Rey",
+    "drawn_card": "must play the card that it drew",
+    "suit": "must name a suit",
+    "dos": 'may say "Dos", or be silent',
+    "ultima": 'has one card left, and may say "última" or be silent',
+    "call_out_dos": 'may call out that seat {turn} said "Dos", or be silent',
+    "call_out_ultima": 'may call out that seat {turn} did not say "última", or be silent',
+}
+"""The same questions as an onlooker tells them, after the name of the seat to act."""
 _MARKUP = r"""[\s*_`"'\u201c\u201d#$()\[\]{}¡!.]{0,40}"""
 # A plain "Move:" must start a sentence or be a JSON key, since "Worst move:" and "Their move:" give no answer.
 _LABEL = re.compile(
