@@ -71,14 +71,14 @@ def moves_in(events: np.ndarray) -> list[RecordEntry]:
 def carry_out(position: Position, entry: RecordEntry, draws: np.ndarray = NO_CARDS) -> None:
     """Check an entry against the rules, and carry it out. One that is refused changes nothing."""
     if isinstance(entry, Share):
-        position.share(_checked_shares(position, entry.counts))
+        position.redo([(_SHARE, seat, count) for seat, count in enumerate(_checked_shares(position, entry.counts))])
         return
     seat = whole("seat", entry.seat, 0, position.rules.players - 1)
     require_going(position)
     if isinstance(entry, Slip):
         if (deck := position.rules.deck) in SMALL_DECKS:
             raise InputError(f"deck={deck} is a game without speech, so nobody slips. Use 40 or 48 cards.")
-        position.slip(seat, draws)
+        position.redo([(_SLIP, seat, 0)], draws)
     elif seat != position.seat:
         raise InputError(f"Seat {position.seat} is to act, not seat {seat}.")
     elif not is_legal(entry.action, position.legal):

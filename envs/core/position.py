@@ -11,7 +11,7 @@ from ...support.compiled.ops import add_at, as_record, listed
 from ..rules import Rules
 from . import engine
 from .cards import ACTIONS
-from .log import KIND, OPENING_ROOM, SEAT, SHARE, SLIP, START, STEP_ROOM, WRITTEN, Log
+from .log import KIND, OPENING_ROOM, SLIP, START, STEP_ROOM, WRITTEN, Log
 from .observation import LAYOUT, OBSERVATION_SIZE, observe
 from .replay import note_opening, redo, replay
 from .state import OVER, QUESTIONS, seed_stream, tables_from_bytes, undealt
@@ -72,15 +72,10 @@ class Position:
         self.length, self.legal, self.seat, drunk = _step(self.tables, self.log, self.length, draws, action)
         return drunk
 
-    def slip(self, seat: int, draws: np.ndarray = NO_CARDS) -> None:
-        self.room += 1  # the turn that it owes may be missed in any later step
-        self._carry_out([(SLIP, seat, 0)], draws)
-
-    def share(self, counts: Sequence[int]) -> None:
-        self._carry_out([(SHARE, seat, count) for seat, count in enumerate(counts)], NO_CARDS)
-
-    def _carry_out(self, events: list[tuple[int, int, int]], draws: np.ndarray) -> None:
-        """Write events at the end of the log, and play them as a replay would."""
+    def redo(self, events: Sequence[tuple[int, int, int]], draws: np.ndarray = NO_CARDS) -> None:
+        """Write a slip or the winner's shares at the end of the log, and play that as a replay would."""
+        if events[0][KIND] == SLIP:
+            self.room += 1  # the turn that it owes may be missed in any later step
         self._make_room()
         self.log[self.length : self.length + len(events)] = events
         self.length, self.legal, self.seat = _redo(self.tables, self.log, self.length, draws)
@@ -98,10 +93,6 @@ class Position:
     def opening(self) -> np.ndarray:
         """The events up to the first top."""
         return self.events[: np.argmax(self.events[:, KIND] == START) + 1]
-
-    @property
-    def mano(self) -> int:
-        return int(self.opening[-1, SEAT])
 
     @property
     def question(self) -> str | None:

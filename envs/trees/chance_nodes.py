@@ -42,11 +42,6 @@ class Node:
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self
 
-    @property
-    def is_chance(self) -> bool:
-        """Whether a card comes next."""
-        return self.game is None or self.action is not None
-
     def chances(self) -> list[tuple[int, float]]:
         """At a chance node, each card that can come, with its probability."""
         if self.game is not None:
@@ -67,7 +62,7 @@ class Node:
 
     def child(self, choice: int) -> "Node":
         """The node after an action, or at a chance node after a card."""
-        if not self.is_chance:
+        if self.game is not None and self.action is None:
             return self._carried_out(choice, ())
         possible = self.stock or [card for card, _ in self.chances()]
         if choice not in possible:
