@@ -1,5 +1,3 @@
-"""chupate agents"""
-
 from dataclasses import dataclass
 
 from ..agents.loading import BUILT_IN

@@ -1,5 +1,3 @@
-"""chupate compare"""
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated

@@ -1,5 +1,3 @@
-"""chupate compile"""
-
 import contextlib
 import io
 import time

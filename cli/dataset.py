@@ -1,5 +1,3 @@
-"""chupate dataset"""
-
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""chupate export"""
-
 from dataclasses import dataclass
 from pathlib import Path
 

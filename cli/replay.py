@@ -1,5 +1,3 @@
-"""chupate replay"""
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""chupate review"""
-
 from dataclasses import dataclass
 from pathlib import Path
 

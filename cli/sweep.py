@@ -1,5 +1,3 @@
-"""chupate sweep"""
-
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,5 +1,3 @@
-"""chupate tournament"""
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
