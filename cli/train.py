@@ -7,7 +7,6 @@ import importlib
 import itertools
 import shutil
 import sys
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -16,16 +15,15 @@ import tyro
 from pydantic.fields import FieldInfo
 from tyro.constructors import PrimitiveConstructorSpec
 
-from ..agents.loading import AgentSource
 from ..arena.evaluation import Result, evaluate
 from ..arena.reports import par_in_words, percent, table_in_words
 from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, parse_toml
 from ..support.seeds import seed_from
-from ..train.runs.folder import EXPLOITABILITIES, Progress, RunFolder
+from ..train.runs.folder import EXPLOITABILITIES, RunFolder
 from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, FINE_TUNING, TUNED, Settings, Stream
-from ..train.training import Request, Trained
+from ..train.training import Request
 from .options import Networks
 from .stderr import progress_bar, stdout_to_stderr
 
@@ -104,17 +102,11 @@ def main(options: Options, typed: set[str]) -> None:
         flags |= dict(_assignment(setting, word) for words in flags.pop(setting, ()) for word in words)
     if options.resume and options.config:
         raise InputError("--resume takes its settings from the run, so it goes without --config.")
-    request = request_for(flags, options, options.config)
-    with progress_shown(request) as progress_for:
-        trained = request.train((), progress_for)
-        if trained.rank:
-            return
-        settings = trained.settings
-        result = final_evaluation(trained, trained.inputs.eval_opponent, FINAL_GAMES_FACTOR * settings.eval_games)
+    result = train_and_evaluate(request_for(flags, options, options.config))
 
     folder, rules = result.standings[0].name, result.rules
     own = "".join(f" --network {quoted(name)}" for name in options.network[:1] if name != "chupate.agents:Network")
-    opponent = settings.eval_opponent
+    opponent = result.standings[1].name
     small = rules.deck in SMALL_DECKS
     print(
         f"Against {opponent} ({table_in_words(rules)}) the agent wins {percent(result.win_rate, result.ci95)} "
@@ -154,30 +146,36 @@ def request_for(flags: dict[str, Any], options: Any, config: Path | None = None)
     return Request(flags, options.network, options.algorithm, options.resume, config)
 
 
-@contextlib.contextmanager
-def progress_shown(request: Request) -> Iterator[Callable[[Settings], Progress]]:
-    """What `Request.train` takes to show a progress bar, which stays until this block ends."""
-    with contextlib.ExitStack() as stack:
+def train_and_evaluate(request: Request, response_games: int | None = None) -> Result:
+    """Train with a progress bar, and play the run's first table on fresh deals, with the agent named after its folder.
 
-        def progress_for(settings: Settings) -> Progress:
-            _import_torch()
-            show = stack.enter_context(progress_bar())
-            stack.enter_context(stdout_to_stderr())
-            budget = (
-                f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
-            )
-            calls = itertools.count()
+    A best response plays `response_games` against its target. Under torchrun, every rank but 0 exits after training.
+    """
+    with request.read_on_rank_0() as (settings, inputs, ranks):
+        _import_torch()
+        from ..train.process import run_processes
 
-            def progress(share: float, row: dict[str, float]) -> None:
-                if not next(calls):  # until now the run could be refused, and there was nothing to save
-                    start = f"Resuming at {row['steps']:,} decisions, to train" if request.resume else "Training"
-                    print(f"{start} for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
-                won = f"{row['eval/win_rate']:.1%} against {settings.eval_opponent}"
-                show(share, f"{row['steps']:,} decisions, last won {won}")
+        if ranks and ranks.index:
+            run_processes(settings, inputs, bool(request.resume), ranks=ranks)
+            sys.exit(0)
+        budget = f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
+        calls = itertools.count()
 
-            return progress
+        def progress(share: float, row: dict[str, float]) -> None:
+            if not next(calls):  # until now the run could be refused, and there was nothing to save
+                start = f"Resuming at {row['steps']:,} decisions, to train" if request.resume else "Training"
+                print(f"{start} for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
+            won = f"{row['eval/win_rate']:.1%} against {settings.eval_opponent}"
+            show(share, f"{row['steps']:,} decisions, last won {won}")
 
-        yield progress_for
+        with progress_bar() as show, stdout_to_stderr():
+            agent = run_processes(settings, inputs, bool(request.resume), (), progress, ranks)
+            if len(Path(agent.name).parts) == 1:
+                agent = replace(agent.loaded_from, name=f"./{agent.name}").load()  # or it may be a built-in's
+            opponent = inputs.opponents[0] if response_games else inputs.eval_opponent
+            games = response_games or FINAL_GAMES_FACTOR * settings.eval_games
+            seed = seed_from(settings.stream(Stream.FINAL_EVALUATION))
+            return evaluate(agent, opponent, settings.first_rules(), games, seed, threads=settings.threads)
 
 
 def _import_torch() -> None:
@@ -187,15 +185,6 @@ def _import_torch() -> None:
         importlib.import_module("..train.process", __package__)
         gc.freeze()
         gc.enable()
-
-
-def final_evaluation(trained: Trained, opponent: AgentSource, games: int) -> Result:
-    """A run's result at its first table, on deals that it has never seen. The agent's name there is its folder."""
-    agent, settings = trained.agent, trained.settings
-    if len(Path(agent.name).parts) == 1:
-        agent = replace(agent.loaded_from, name=f"./{agent.name}").load()  # or it may be a built-in's
-    seed = seed_from(settings.stream(Stream.FINAL_EVALUATION))
-    return evaluate(agent, opponent, settings.first_rules(), games, seed, threads=settings.threads)
 
 
 def _rule_flags(rules: Rules) -> str:

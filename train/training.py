@@ -5,10 +5,10 @@ import html
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ..agents.base import Agent, NetworkClass
 from ..agents.loading import own_class
@@ -22,6 +22,7 @@ from .settings import ALGORITHMS, CLASSES, Settings
 if TYPE_CHECKING:
     from stable_baselines3.common.callbacks import BaseCallback
 
+    from .distributed.ranks import Ranks
     from .self_play import SelfPlay
 REFRESH_SECONDS = 0.25
 
@@ -55,14 +56,10 @@ def train(
         raise InputError(f"train takes a Settings, such as Settings(minutes=3), not {brief(settings)}.")
     folder = None if resume is None else expand_home(resume)
     request = Request((settings or Settings()).chosen(), [] if network is None else [network], algorithm, folder)
-    return request.train(callbacks, lambda settings: progress or notebook_progress(settings)).agent
+    with request.read_on_rank_0() as (used, inputs, ranks):
+        from .process import run_processes
 
-
-class Trained(NamedTuple):
-    agent: Agent
-    settings: Settings
-    inputs: Inputs
-    rank: int
+        return run_processes(used, inputs, bool(folder), callbacks, progress or notebook_progress(used), ranks)
 
 
 @dataclass(frozen=True)
@@ -76,25 +73,17 @@ class Request:
     resume: Path | None = None
     config: Path | None = None
 
-    def train(self, callbacks: object, progress_for: Callable[[Settings], Progress | None]) -> Trained:
-        """`progress_for` is called once the settings are known, on rank 0."""
-        with contextlib.ExitStack() as stack:
-            ranks = None
-            if torchrun_processes() > 1 and self.chosen.get("processes") != 1:
-                from .distributed.launch import torchrun_ranks
+    @contextlib.contextmanager
+    def read_on_rank_0(self) -> Iterator[tuple[Settings, Inputs, "Ranks | None"]]:
+        """What `read` gives, and the ranks that torchrun has started, if any. Train inside this block."""
+        if torchrun_processes() <= 1 or self.chosen.get("processes") == 1:
+            yield *self.read(), None
+            return
+        from .distributed.launch import torchrun_ranks
 
-                named = {
-                    "network": [name for name in self.networks if isinstance(name, str)],
-                    "resume": bool(self.resume),
-                }
-                ranks = stack.enter_context(torchrun_ranks(self.chosen | named))
-            settings, inputs = ranks.broadcast("the files", self.read) if ranks else self.read()
-            rank = ranks.index if ranks else 0
-            progress = None if rank else progress_for(settings)
-            from .process import run_processes
-
-            agent = run_processes(settings, inputs, bool(self.resume), callbacks, progress, ranks)
-            return Trained(agent, settings, inputs, rank)
+        named = {"network": [name for name in self.networks if isinstance(name, str)], "resume": bool(self.resume)}
+        with torchrun_ranks(self.chosen | named) as ranks:
+            yield *ranks.broadcast("the files", self.read), ranks
 
     def read(self) -> tuple[Settings, Inputs]:
         networks = [own_class("--network", network) for network in self.networks]
