@@ -112,8 +112,7 @@ def save_and_show(
     --out, the result is saved in a new folder in `default_parent`, or not at all.
     """
     style, out = output.style, output.out
-    unfinished = out and out / f"{Path(files[0]).stem}-unfinished"
-    with _reserved(out, files) if out else contextlib.nullcontext(), _removed_on_success(unfinished):
+    with _reserved(out, files) if out else contextlib.nullcontext() as unfinished:
         with counting(unit) as progress:
             result = compute(progress=progress, resume=unfinished)
         try:
@@ -157,21 +156,9 @@ def print_saved(style: str, out: Path, files: Sequence[str]) -> None:
 
 
 @contextlib.contextmanager
-def _removed_on_success(unfinished: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        would_recur = isinstance(error, InputError) and not isinstance(error, AgentError)
-        if unfinished and not would_recur and any(unfinished.rglob("*.log")):
-            print(printable(f"Finished work is kept in {unfinished}. The same command carries on."), file=sys.stderr)
-        raise
-    if unfinished:
-        _remove(unfinished)
-
-
-@contextlib.contextmanager
-def _reserved(folder: Path, files: Sequence[str]) -> Iterator[None]:
-    """Lock the names of a result's files until they are saved, so that they can be written and will replace nothing."""
+def _reserved(folder: Path, files: Sequence[str]) -> Iterator[Path]:
+    """Lock the names of a result's files, so that they will replace nothing. Yields a folder for unfinished work."""
+    kept = folder / f"{Path(files[0]).stem}-unfinished"
 
     def require_unused() -> None:
         for path in (folder / name for name in files):
@@ -187,7 +174,14 @@ def _reserved(folder: Path, files: Sequence[str]) -> Iterator[None]:
         for lock in locks:
             held.enter_context(locked(folder, lock))
         require_unused()
-        yield
+        try:
+            yield kept
+        except BaseException as error:
+            would_recur = isinstance(error, InputError) and not isinstance(error, AgentError)
+            if not would_recur and any(kept.rglob("*.log")):
+                print(printable(f"Finished work is kept in {kept}. The same command carries on."), file=sys.stderr)
+            raise
+        _remove(kept)
     for lock in locks:
         _remove(folder / lock)  # safe only now, when the results themselves keep others out
 

@@ -57,20 +57,21 @@ def main(options: Options, typed: set[str]) -> int:
 
 
 def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
+    decimals = partial(estimate, spec=".4f")
     cut_off = any(row["even_share"] < row["par"] - 0.0005 for row in summary)
     par = "Par, less cut-off games" if cut_off else "Par"
     columns: dict[str, Callable[[Row], str]] = {
         "Setting": lambda row: row["setting"],
-        "Mean win rate": lambda row: percent(*_figure(row, "win_rate")) if row["seeds"] else "failed",
-        "Exploitability": lambda row: _exact(row, "exploitability") if row["seeds"] else "failed",
+        "Mean win rate": partial(_figure, "win_rate", percent),
+        "Exploitability": partial(_figure, "exploitability", decimals),
         "Difference (points)": lambda row: _difference(row, points, sweep),
         "Difference": lambda row: _difference(row, partial(estimate, spec="+.4f"), sweep),
         par: lambda row: f"{row['even_share']:.1%}",
         "Seeds": lambda row: str(row["seeds"]),
     }
-    exact_columns = {f"Exploitability, {way}": partial(_exact, name=name) for name, way in EXPLOITABILITIES.items()}
-    tests = {test: partial(_tested, name=f"win_rate[{test}]") for test in sweep.tests(summary[0]["setting"])}
-    columns |= {**exact_columns, **tests}
+    exact = {f"Exploitability, {way}": partial(_figure, name, decimals) for name, way in EXPLOITABILITIES.items()}
+    tests = {test: partial(_figure, f"win_rate[{test}]", percent) for test in sweep.tests(summary[0]["setting"])}
+    columns |= {**exact, **tests}
 
     def grid(rows: list[Row], *titles: str) -> list[Block]:
         cells = [[columns[title](row) for title in ("Setting", *titles)] for row in rows]
@@ -87,7 +88,7 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
             f"{against} Intervals are 95%, over seeds and deals.",
             paired,
             *grid(summary, "Mean win rate", "Difference (points)", par, "Seeds"),
-            *grid([row for row in summary if "exploitability" in row], *exact_columns),
+            *grid([row for row in summary if "exploitability" in row], *exact),
             *grid(summary, *tests),
         ]
     return [
@@ -105,16 +106,10 @@ def _difference(row: Row, in_words: Callable[[float, Interval | None], str], swe
     if row["best"] == row["setting"]:
         return "baseline" if sweep.asked.baseline else "best"
     shared = f", on {row['shared_seeds']} of its seeds" if row["shared_seeds"] < row["seeds"] else ""
-    return in_words(*_figure(row, "difference")) + shared
+    return _figure("difference", in_words, row) + shared
 
 
-def _tested(row: Row, name: str) -> str:
-    return percent(*_figure(row, name)) if row["seeds"] else "failed"
-
-
-def _exact(row: Row, name: str) -> str:
-    return estimate(*_figure(row, name), ".4f")
-
-
-def _figure(row: Row, name: str) -> tuple[float, Interval | None]:
-    return row[name], None if row[f"{name}_low"] is None else (row[f"{name}_low"], row[f"{name}_high"])
+def _figure(name: str, in_words: Callable[[float, Interval | None], str], row: Row) -> str:
+    if not row["seeds"]:
+        return "failed"
+    return in_words(row[name], None if row[f"{name}_low"] is None else (row[f"{name}_low"], row[f"{name}_high"]))
