@@ -138,7 +138,9 @@ class SelfPlayPPO(SelfPlay):
             mean, std = 0.0, 1.0
             if self.normalize_advantage and len(minibatch.advantages) > 1:
                 mean, std = float(minibatch.advantages.mean()), float(minibatch.advantages.std() + 1e-8)
-            approx_kl = self._backward(partial(self._loss_and_kl, mean, std), minibatch)
+            self.policy.optimizer.zero_grad()
+            own_kl = self.workers.backward(partial(self._loss_and_kl, mean, std), minibatch, self.network)
+            approx_kl = self.workers.ranks.average_gradients(self._optimized_weights(), own_kl)
             self.log("approx_kl", approx_kl)
             if self.target_kl is not None and approx_kl > 1.5 * self.target_kl:  # SB3's margin
                 if self.verbose:
@@ -152,9 +154,11 @@ class SelfPlayPPO(SelfPlay):
         self._record_metrics()  # as in SB3, the logger holds them once `train` returns
 
     def _loss_and_kl(self, mean: float, std: float, batch: Minibatch) -> tuple[Tensor, float]:
-        """The loss with the advantages normalised, and how far the policy has moved since the rollout."""
+        """One worker's loss, with the network's auxiliary terms, and how far the policy has moved since the rollout."""
         loss = self.loss(replace(batch, advantages=(batch.advantages - mean) / std))
+        loss = checked_loss(loss, f"{type(self).__name__}.loss must return")
+        terms: dict[str, Tensor] = getattr(self.network, "auxiliary_loss_terms", lambda batch: {})(batch)
+        for name, term in terms.items():
+            self.log(name, term)
         log_ratio = batch.log_probs.detach() - batch.old_log_probs
-        return checked_loss(loss, f"{type(self).__name__}.loss must return"), (
-            log_ratio.expm1() - log_ratio
-        ).mean().item()
+        return loss + sum(terms.values()), (log_ratio.expm1() - log_ratio).mean().item()

@@ -1,7 +1,7 @@
 """The training loop: play the tables, update, evaluate, save. A subclass, as in ppo.py, says how to learn."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..agents.networks.running import has_batch_norm, run_critic, run_network, sample
 from ..envs.seating.contract import checked_actions
 from ..support.checks import InputError
-from .rollouts.batches import Minibatch, MinibatchIndices, Rollout, checked_loss
+from .rollouts.batches import MinibatchIndices, Rollout, checked_loss
 from .rollouts.whole_games import Decisions
 from .rollouts.worker import RolloutWorker
 from .runs.run import Run
@@ -145,24 +145,6 @@ class SelfPlay(SB3Model):
         for _ in range(epochs):
             self._n_updates += 1
             yield from self.workers.minibatches(self.batch_size, min_rows, random)
-
-    def _backward(self, loss_of: Callable[[Minibatch], tuple[Tensor, float]], minibatch: MinibatchIndices) -> float:
-        """Give the optimiser's weights the gradient of a minibatch's mean loss, over all the workers and processes.
-
-        `loss_of` takes one worker's rows, and returns their mean loss and a statistic, such as PPO's KL divergence.
-        This returns the mean of that statistic over the minibatch.
-        """
-
-        def with_auxiliary_loss(batch: Minibatch) -> tuple[Tensor, float]:
-            loss, statistic = loss_of(batch)
-            terms: dict[str, Tensor] = getattr(self.network, "auxiliary_loss_terms", lambda batch: {})(batch)
-            for name, term in terms.items():
-                self.log(name, term)
-            return loss + sum(terms.values()), statistic
-
-        self.policy.optimizer.zero_grad()
-        statistic = self.workers.backward(with_auxiliary_loss, minibatch, self.network)
-        return self.workers.ranks.average_gradients(self._optimized_weights(), statistic)
 
     def _step(self) -> None:
         """Clip the gradient, and step the optimiser."""
