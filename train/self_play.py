@@ -78,16 +78,16 @@ class SelfPlay(SB3Model):
 
     def _play(self, worker: RolloutWorker) -> None:
         """One worker's tables. The worker moves for the opponents, and asks here for the learner's moves."""
-        for seen in worker.steps():
+        for observations, masks, states, histories in worker.steps():
             if type(self).act is not SelfPlay.act:
-                worker.step(self._own_actions(worker, seen.action_masks))
+                worker.step(self._own_actions(worker, masks))
                 continue
-            logits, values = worker.infer(seen)
-            actions, log_probs = sample(logits, seen.action_masks, worker.random.random(len(values)))
+            logits, values = worker.infer(observations, masks, histories)
+            actions, log_probs = sample(logits, masks, worker.random.random(len(values)))
             if self._has_privileged_critic and len(values):  # `network.critic`, which sees every hand
                 with torch.no_grad():
-                    states, estimates = (torch.from_numpy(array).to(self.device) for array in (seen.states, values))
-                    values = run_critic(self.network, states, estimates).cpu().numpy()
+                    tensors = (torch.from_numpy(array).to(self.device) for array in (states, values))
+                    values = run_critic(self.network, *tensors).cpu().numpy()
             worker.step(actions, log_probs, values)
 
     @torch.no_grad()

@@ -1,7 +1,7 @@
 """A rollout worker: it plays a fixed part of the tables, with random streams of its own."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,15 +22,6 @@ LEARNER = -1
 
 # A resumed run gets its games back by replaying the actions since the tables were seeded, so they are seeded often.
 STEPS_PER_SEED = 512
-
-
-class Seen(NamedTuple):
-    """What the learner is shown at one step: a row for each table where it is to act."""
-
-    observations: np.ndarray
-    action_masks: np.ndarray
-    states: np.ndarray | None
-    histories: np.ndarray | None
 
 
 class RolloutWorker:
@@ -87,8 +78,8 @@ class RolloutWorker:
         if keeps_features:
             self.cache.start(network)
 
-    def steps(self) -> Iterator[Seen]:
-        """Go through the rollout. Answer each item with `step`."""
+    def steps(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray | None]]:
+        """Yield each step's observations, masks, states and histories where the learner acts. Answer with `step`."""
         buffer = self._buffer
         for step in range(len(buffer.seats)):
             here = self._here = step, self.columns
@@ -107,8 +98,8 @@ class RolloutWorker:
                 buffer.hands[here] = states[:, OBSERVATION_SIZE:].reshape(-1, *buffer.hands.shape[2:])
             if buffer.histories is not None:
                 buffer.histories[here] = histories = self._tables.history_arrays(length=buffer.histories.shape[2])
-            optional = (None if array is None else array[rows] for array in (states, histories))
-            yield Seen(observations[rows], masks[rows], *optional)
+            states, histories = (None if array is None else array[rows] for array in (states, histories))
+            yield observations[rows], masks[rows], states, histories
         self._mark_trainable()
 
     def decisions(self) -> Decisions:
@@ -123,13 +114,12 @@ class RolloutWorker:
             arrays["game_noise"] = self.unfinished.noise[at, seats[at]]
         return Decisions(**{name: torch.from_numpy(array) for name, array in arrays.items()})
 
-    def infer(self, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
+    def infer(self, seen: np.ndarray, masks: np.ndarray, histories: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The network's logits and values for this step's decisions."""
-        inputs = seen.observations, seen.action_masks, seen.histories
         if not self.cache.capacity:
-            return infer(self._network, *inputs)
-        self.cache_index[self._here][self._learner_rows] = self.cache.count + np.arange(len(seen.action_masks))
-        return self.cache.forward_and_keep(*inputs)
+            return infer(self._network, seen, masks, histories)
+        self.cache_index[self._here][self._learner_rows] = self.cache.count + np.arange(len(masks))
+        return self.cache.forward_and_keep(seen, masks, histories)
 
     def step(self, actions: np.ndarray, log_probs: np.ndarray | float = 0, values: np.ndarray | float = 0) -> None:
         """Store the learner's answers, and move every table on."""
