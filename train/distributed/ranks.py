@@ -73,22 +73,13 @@ class Ranks:
             )
         return int(highest[2])
 
-    def all_gather(self, purpose: str, value: Value) -> list[Value]:
-        """Every rank's value, in order."""
+    def all_gather(self, purpose: str, value: Value, to_rank_0: bool = False) -> list[Value]:
+        """Every rank's value, in order. With `to_rank_0`, the others get an empty list."""
         if self.count == 1:
             return [value]
         message = self._padded(purpose, value)
-        messages = [torch.empty_like(message) for _ in range(self.count)]
-        _wait(self._group.allgather, [messages], [message])
-        return [cloudpickle.loads(received.numpy().data) for received in messages]
-
-    def gather(self, purpose: str, value: Value) -> list[Value]:
-        """The same for rank 0. The others get an empty list."""
-        if self.count == 1:
-            return [value]
-        message = self._padded(purpose, value)
-        messages = [] if self.index else [torch.empty_like(message) for _ in range(self.count)]
-        _wait(self._group.gather, [messages] if messages else [], [message])
+        messages = [] if to_rank_0 and self.index else [torch.empty_like(message) for _ in range(self.count)]
+        _wait(self._group.gather if to_rank_0 else self._group.allgather, [messages] if messages else [], [message])
         return [cloudpickle.loads(received.numpy().data) for received in messages]
 
     def broadcast(self, purpose: str, make: Callable[[], Value]) -> Value:

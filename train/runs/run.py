@@ -71,7 +71,8 @@ class Run:
             self._recorder.finish()
 
     def _save(self) -> None:
-        states = self._model.workers.ranks.gather("the state", self._before_rollout or self._saver.process_state())
+        state = self._before_rollout or self._saver.process_state()
+        states = self._model.workers.ranks.all_gather("the state", state, to_rank_0=True)
         if self._recorder:
             self._recorder.save(states)
 
