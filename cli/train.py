@@ -133,8 +133,9 @@ def _assignment(setting: str, word: str) -> tuple[str, Any]:
 
 def _exploitabilities(folder: Path) -> str:
     with contextlib.suppress(InputError):  # a run goes on when its metrics cannot be written
-        if exact := RunFolder(folder).last_exploitabilities():
-            figures = " and ".join(f"{value:.4f} {EXPLOITABILITIES[name]}" for name, value in exact.items())
+        last = {name: value for row in RunFolder(folder).read_metrics() for name, value in row.items()}
+        if exact := {way: last[f"eval/{name}"] for name, way in EXPLOITABILITIES.items() if f"eval/{name}" in last}:
+            figures = " and ".join(f"{value:.4f} {way}" for way, value in exact.items())
             return f"Its exact exploitability is {figures}.\n"
     return ""
 

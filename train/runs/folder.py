@@ -75,11 +75,6 @@ class RunFolder:
                 f"{self.metrics} has been changed. `chupate train --resume {quoted(self.path)}` writes it again."
             ) from None
 
-    def last_exploitabilities(self) -> dict[str, float]:
-        """Each of `EXPLOITABILITIES` as last measured. A run on a whole deck has none."""
-        rows = self.read_metrics()
-        return {name: row[f"eval/{name}"] for row in rows for name in EXPLOITABILITIES if f"eval/{name}" in row}
-
     def has_state(self) -> bool:
         """False for a run that was killed before its first save. One whose state is lost cannot be resumed."""
         if self.state.exists():
