@@ -299,7 +299,7 @@ def _read_search(
     network = read_agent("ppo-v1" if parts["network"] is None else parts["network"], None, networks, folder)
     if network.kind not in ("checkpoint", "onnx") or network.deals or network.greedy is False:
         raise InputError(
-            f"{name}: after the @ comes a shipped network, a checkpoint or a run folder, as in search@ppo."
+            f"{name}: after the @ comes a shipped network, a checkpoint, an .onnx or a run, as in search@ppo."
         )
     house = None if parts["version"] or parts["network"] else read_agent(f"{parts[0]}@ppo-house-v1")
     return replace(network, name=name, deals=deals, house=house)

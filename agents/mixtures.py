@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from ..envs.history import History, actions_taken, at_decisions
+from ..envs.rules import Rules
 from ..envs.seating.contract import Contract, Histories, call_with
 from ..support.checks import InputError, brief, number
 from ..support.seeds import seed_from
@@ -90,6 +91,10 @@ class Mixture(Agent, built_in=True):
         changed = type(self)(name or self.name, [change(member) for member in self.members], self.weights)
         changed.identity = self.identity
         return changed
+
+    def under(self, rules: Rules) -> Agent:
+        is_unchanged = all(member.under(rules) is member for member in self.members)
+        return self if is_unchanged else self.with_members(lambda member: member.under(rules))
 
     def reset(self) -> None:
         """Draw the member that `act` plays in the next game."""

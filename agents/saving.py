@@ -37,7 +37,7 @@ def save_agent(
     if not flag("overwrite", overwrite) and path.exists():
         raise InputError(f"{path} exists already. Choose another name, or pass overwrite=True (--overwrite).")
     if player.loaded_from and player.loaded_from.kind in ("sb3", "onnx"):
-        raise InputError(f"{player.name} is an SB3 or ONNX model, which no checkpoint can hold. Copy its own file.")
+        raise InputError(f"{player.name} is an SB3 or ONNX model, and no checkpoint. Use model.save, or copy it.")
     training_facts = player.facts if player.unsaved_sha256() is None else {}
     facts = {**training_facts, "value_unit": player.value_unit, "greedy": player.greedy}
     if path.suffix == ".onnx":

@@ -12,7 +12,7 @@ import numpy as np
 from ..agents.loading import AgentLike
 from ..envs.core.cards import ACTIONS
 from ..envs.history import History, prompt
-from ..envs.rules import Rules
+from ..envs.rules import Rules, house_rules
 from ..envs.tables import Tables
 from ..support.checks import InputError, extra, flag
 from ..support.files import as_json, expand_home, writing
@@ -56,7 +56,7 @@ def dataset(
         out: The file. It appears only when it is complete, and replaces another only with `overwrite`.
         text: Add the columns `prompt` and `history`.
         judge: A search, by name or loaded, which adds the column `action_values`.
-        keywords: As for `evaluate`, apart from `ray` and `resume`.
+        keywords: As for `evaluate`, apart from `ray`, `resume` and `on_illegal`.
     """
     with extra("data"):
         import pyarrow as pa
@@ -70,16 +70,22 @@ def dataset(
     options, seed, path = Options(keywords), seed_or_fresh(seed), expand_home(out)
     if options.ray or options.folder:
         raise InputError("A data set is written here, in one go. Leave out ray and resume.")
-    if path.is_dir() or (not flag("overwrite", overwrite) and path.exists()):
+    if options.on_illegal != "raise":
+        raise InputError("A data set holds only moves that its agents made. Leave on_illegal out.")
+    if path.suffix != ".parquet" or path.is_dir():
+        raise InputError(f"{path} must be a file whose name ends in .parquet.")
+    if not flag("overwrite", overwrite) and path.exists():
         raise InputError(f"{path} exists. Name a new file, or ask to overwrite it.")
     needs_histories = flag("text", text) or judge is not None
     if isinstance(agents, str | os.PathLike):
-        if (rules, games, options.concurrency, options.on_illegal) != (None, None, None, "raise"):
-            raise InputError("Saved games are played. Leave out rules, games, concurrency and on_illegal.")
+        if (rules, games, options.concurrency) != (None, None, None):
+            raise InputError("Saved games are played. Leave out rules, games and concurrency.")
         if not expand_home(agents).exists():
             raise InputError(f"There is no folder {agents}. Give agents in a list, as in [{agents!r}].")
         saved, players = saved_games(None, agents), []
         tables, total = [*dict.fromkeys(rated.game.rules for rated in saved)], len(saved)
+        if any(house_rules(table) != house_rules(tables[0]) for table in tables):
+            raise InputError("These games differ in house rules, which no row shows. Give each kind its own folder.")
         names = sorted({name for rated in saved for name in rated.names})
         blocks = (_saved_rows(saved[start : start + GAMES_PER_CHUNK]) for start in range(0, total, GAMES_PER_CHUNK))
     elif isinstance(agents, list | tuple) and agents:

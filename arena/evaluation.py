@@ -396,7 +396,7 @@ class Result(Tested):
             row |= {"sha256": self.sha256.get(label, self.sha256.get(agent.name))} | reports.version_columns()
             row |= pick(self, "even_share", "on_illegal") | with_interval("reward", agent.reward, agent.reward_ci95)
             rows.append(row | pick(self, "fixed_order") | pick(agent, "illegal", "decisions", "identity"))
-        return [row | self.test_fields() for row in rows]
+        return [rows[0] | self.test_fields(), *(row | dict.fromkeys(self.test_fields()) for row in rows[1:])]
 
     def blocks(self) -> list[Block]:
         def share(times: int, chances: int) -> str:

@@ -52,7 +52,7 @@ Look = TypeVar("Look")
 def games_and_margin(games: int | None, usual: int, sequential: bool, margin: float | None) -> tuple[int, float | None]:
     """Those arguments with their defaults. The margin is None unless the test is sequential."""
     if flag("sequential", sequential):
-        margin = number("margin", MARGIN if margin is None else margin, 0, 0.5)
+        margin = number("margin, where 0.01 is one point,", MARGIN if margin is None else margin, 0, 0.2)
     elif margin is not None:
         raise InputError("margin is for a sequential test. Ask for one, or leave it out.")
     return usual * (MOST_GAMES_FACTOR if sequential else 1) if games is None else games, margin

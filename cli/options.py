@@ -91,7 +91,7 @@ class TestOptions(PlayOptions, Output):
 
     @property
     def test_keywords(self) -> dict[str, Any]:
-        margin = None if self.margin is None else number("--margin", self.margin, 0, 50) / 100
+        margin = None if self.margin is None else number("--margin", self.margin, 0, 20) / 100
         return {**self.keywords, "seed": self.seed, "sequential": self.sequential, "margin": margin}
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...envs.core.cards import ACTIONS
-from ...envs.core.observation import OBSERVATION_SIZE
+from ...envs.core.observation import OBSERVATION_SIZE, OBSERVATION_VERSION
 from ...envs.core.replay import ARRAY_COLUMNS, ARRAY_ROWS, MAX_ARRAY_ROWS
 from ...envs.rules import Rules
 from ...support.checks import InputError, errors_at, extra, suggest, whole
@@ -76,6 +76,8 @@ def load_onnx(name: str, file: FileCopy, seed: int | None) -> NetworkAgent:
         network = OnnxNetwork(session)
         facts = parse_json(session.get_modelmeta().custom_metadata_map.get(_KEY, "{}"), _KEY)
         check_version(facts.get("format_version", 1), FORMAT_VERSION, "It")
+        if facts.get("observation_version", OBSERVATION_VERSION) != OBSERVATION_VERSION:
+            raise InputError(f"It was made for another observation than version {OBSERVATION_VERSION}.")
         for rows in (1, 3):  # ONNX Runtime checks the inputs' types and shapes
             probe(network, Rules(), rows, steps=0)
         return NetworkAgent(name, network, seed).with_facts({"value_unit": 1} | facts)
@@ -126,7 +128,8 @@ def export_onnx(network: nn.Module, facts: Facts) -> bytes:
     for part in _messages(model):
         if hasattr(part, "metadata_props"):
             del part.metadata_props[:]  # they quote the user's code, with its paths
-    onnx.helper.set_model_props(model, {_KEY: json.dumps(facts | {"format_version": FORMAT_VERSION})})
+    versions = {"format_version": FORMAT_VERSION, "observation_version": OBSERVATION_VERSION}
+    onnx.helper.set_model_props(model, {_KEY: json.dumps(facts | versions)})
     exported = load_onnx("", FileCopy(Path("The exported network"), content := model.SerializeToString()), 0).network
     for rules, rows in ((Rules(), 1), (Rules(), 64), (Rules(4, 48, speech=True), 77)):
         theirs, ours = (np.concatenate(probe(one, rules, rows)) for one in (exported, network))

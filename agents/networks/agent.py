@@ -79,7 +79,10 @@ class NetworkAgent(Agent, built_in=True):
         self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Logits (rows, 57) and values (rows,), for arrays that have been checked."""
-        return (infer if self.forks else infer_in_eval_mode)(self.network, observations, masks, histories)
+        logits, values = (infer if self.forks else infer_in_eval_mode)(self.network, observations, masks, histories)
+        if (np.isnan(logits) & masks).any():
+            raise InputError(f"{self.name} gives NaN for a legal action. Has its training diverged?")
+        return logits, values
 
     def assess(
         self, observation: np.ndarray, action_mask: np.ndarray, history: History | np.ndarray | None = None

@@ -102,9 +102,12 @@ def play_deals(
         may_stop=schedule.margin is not None,
     )
 
+    order = sorted(range(len(tables)), key=are_slow.__getitem__)  # a quick agent's fault shows before a slow one plays
+
     def tasks() -> Iterator[GameTask]:
         for chunk, block, seeds, seating in schedule.blocks():
-            for table, (agents, size) in enumerate(zip(tables, sizes, strict=True)):
+            for table in order:
+                agents, size = tables[table], sizes[table]
                 for start in block[::size]:
                     spawn_key = (chunk,) if size == GAMES_PER_CHUNK and not start else (chunk, start)
                     games = slice(start, min(start + size, block.stop))
@@ -136,7 +139,8 @@ def play_deals(
             results = executor.map(runner.play, tasks())
         stack.callback(results.close)
         for _, block, *_ in schedule.blocks():  # sums are taken over the same games, however they were split into tasks
-            yield [concatenate(list(itertools.islice(results, len(block[::size])))) for size in sizes]
+            parts = {table: list(itertools.islice(results, len(block[:: sizes[table]]))) for table in order}
+            yield [concatenate(parts[table]) for table in sorted(parts)]
             counter.add(report_now=True)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from table import EACH_HOUSE_RULE, card, deck, finished_game
 
-from chupate.agents import load_agent
+from chupate.agents import load_agent, mixture
 from chupate.arena import compare, evaluate, exploitability, rate, review
 from chupate.envs import Game, InputError, Rules, Tables
 from chupate.train import Settings, train
@@ -72,6 +72,11 @@ def test_a_network_that_never_met_a_rule_is_warned_of():
 
 
 @pytest.mark.filterwarnings("ignore:ppo was trained")
+def test_a_search_in_a_mixture_is_recorded_with_the_house_network():
+    mixed, alone = (evaluate(agent, "random", FREE, 2).sha256 for agent in (mixture(["search-2"]), "ppo-house"))
+    assert alone["ppo-house"] in mixed.values()
+
+
 def test_ppo_house_gains_on_ppo_by_drawing_better():
     assert compare("ppo-house", "ppo", "heuristic", FREE, games=10_000).ci95[0] > 0
 

@@ -240,3 +240,11 @@ def test_an_example_saves_a_student_that_beats_random(example, smaller):
     assert smaller[0] in code and len(code.splitlines()) < 60
     exec(code.replace(*smaller).replace("torch.set_num_threads(1)", ""), {})
     assert evaluate("student.safetensors", "random", games=2000, seed=99).ci95[0] > 0.5
+
+
+def test_a_network_that_has_diverged_is_refused():
+    network = Network(width=16)
+    for weight in network.parameters():
+        weight.data.fill_(float("nan"))
+    with pytest.raises(InputError, match="gives NaN"):
+        evaluate(network, "random", games=2)

@@ -12,6 +12,7 @@ import pyarrow.parquet as parquet
 import pytest
 from gymnasium.utils.env_checker import check_env
 from paths import EXAMPLES
+from table import finished_game
 
 from chupate.arena import dataset, evaluate
 from chupate.envs import Game, History, InputError, Rules, action_name, prompt, rules_text, save_record
@@ -81,6 +82,12 @@ def test_a_failure_leaves_no_file_and_a_file_is_not_replaced(refused, monkeypatc
     assert not list(Path("out").iterdir())
     Path("mine.parquet").write_text("mine")
     assert "exists" in refused("dataset", "random", "--out", "mine.parquet")
+    assert "ends in .parquet" in refused("dataset", "random", "--out", "new.csv")
+    assert "its agents made" in refused("dataset", "random", "--on-illegal", "random", "--out", "new.parquet")
+    Path("mixed").mkdir()
+    for draw in ("one", "two"):
+        save_record(finished_game(Rules(draw=draw), 1), f"mixed/{draw}.json")
+    assert "differ in house rules" in refused("dataset", "mixed", "--out", "new.parquet")
     assert "must be a search" in refused("dataset", "random", "--judge", "ppo", "--out", "new.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "chupate-dos[data]" in refused("dataset", "random", "--out", "new.parquet")

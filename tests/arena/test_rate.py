@@ -253,7 +253,7 @@ def test_a_mistake_in_python_is_named():
     record = Record(finished_game(Rules(), 1), ["Ana", "Búho"])
     for call, message in [
         (lambda: rate([record]), "name='Ana'"),
-        (lambda: rate([record], Rules(3), name="Ana"), "played already"),
+        (lambda: rate([record], Rules(3), name="Ana"), "Saved games are played"),
         (lambda: rate([record.game], name="Ana"), "what load_record returns"),
         (lambda: rate("random", "heuristic"), "give no opponent"),
         (lambda: rate("random", name="heuristic"), "no name and no opponent"),

@@ -233,12 +233,13 @@ def test_a_friend_who_waits_for_the_deal_can_carry_the_match_on_alone(client):
     assert len(marta["hand"]) == 5
 
 
-def test_an_offer_between_games_waits_for_the_deal_and_a_bot_gives_out_no_glasses(client):
+def test_an_offer_between_games_waits_for_the_deal_and_a_bot_gives_out_no_glasses(live):
+    client = live
     ana, luis = with_friends(client, "Luis")
     set_table(client, ana, "1b 3b", "3o", "4b", seat=1)
     send(client, luis, do="act", action=card("3o"))
     ana = send(client, ana, do="give_to_bot", seat=1).json()
-    assert client.get(f"/api/matches/{ana['id']}").json()["waiting"] == "next_game"
+    assert ana["waiting"] == "next_game"
     assert client.lobby.find(ana["id"])[0].match.game.half_glasses == [2, 0, 1]
     send(client, luis, do="come_back")
     luis = offered_and_taken(client, send(client, ana, do="next_game").json(), "Luis")
@@ -257,7 +258,7 @@ def test_a_match_is_kept_for_a_friend_who_is_only_away(client):
 
 
 def test_a_command_that_waited_behind_an_offer_is_refused(client):
-    table = client.lobby.find(with_friends(client, "Luis")[0]["id"])[0]
+    table = client.app.state.lobby.find(with_friends(client, "Luis")[0]["id"])[0]
 
     async def both():
         commands = room.Command(version=0, do="offer", seat=1), room.Command(version=1, do="talk", text="hola")

@@ -64,7 +64,7 @@ class Inputs:
         opponents = tuple(map(read, settings.named_opponents))
         init = read(settings.init) if settings.init and with_init else None
         if init and (init.kind != "checkpoint" or init.deals):
-            raise InputError(f"{settings.init} has no weights of its own. Start from ppo, a checkpoint or a run.")
+            raise InputError(f"{settings.init} has no weights to train. Start from ppo, a checkpoint or a run.")
         return cls(opponents, read(settings.eval_opponent), init, tuple(networks), algorithm, folder.resolve())
 
     @property
