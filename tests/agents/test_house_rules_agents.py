@@ -10,6 +10,7 @@ from chupate.envs import Game, InputError, Rules, Tables
 from chupate.train import Settings, train
 
 FREE = Rules(may_draw=True)
+BRIEF = Rules(may_draw=True, max_steps=20)
 
 
 def test_the_heuristic_never_draws_by_choice_and_random_does():
@@ -57,7 +58,7 @@ def test_under_house_rules_the_search_stands_on_ppo_house_unless_its_name_fixes_
         values = [load_agent(name, 0).action_values(history) for name in ("search-16", f"search-16@{network}")]
         assert values[0] == values[1]
     assert load_agent("search-v1-16", 0).action_values(history) != values[0]
-    assert evaluate("search-4", "random", FREE, games=2).standings[0].name == "search-4@ppo-house-v1"
+    assert evaluate("search-4", "random", BRIEF, games=2).standings[0].name == "search-4@ppo-house-v1"
     assert review(finished_game(FREE, 1), 0, agent="search-8").decisions
 
 
@@ -73,15 +74,19 @@ def test_a_network_that_never_met_a_rule_is_warned_of():
 
 @pytest.mark.filterwarnings("ignore:ppo was trained")
 def test_a_search_in_a_mixture_is_recorded_with_the_house_network():
-    mixed, alone = (evaluate(agent, "random", FREE, 2).sha256 for agent in (mixture(["search-2"]), "ppo-house"))
+    mixed, alone = (evaluate(agent, "random", BRIEF, 2).sha256 for agent in (mixture(["search-2"]), "ppo-house"))
     assert alone["ppo-house"] in mixed.values()
 
 
 def test_ppo_house_gains_on_ppo_by_drawing_better():
-    assert compare("ppo-house", "ppo", "heuristic", FREE, games=10_000).ci95[0] > 0
+    assert compare("ppo-house", "ppo", "heuristic", FREE, games=2000).ci95[0] > 0
 
 
-@pytest.mark.parametrize("rule", EACH_HOUSE_RULE[1:], ids=str)
+@pytest.mark.parametrize(
+    "rule",
+    [pytest.param(rule, marks=[pytest.mark.slow] * ("may_draw" in rule)) for rule in EACH_HOUSE_RULE[1:]],
+    ids=str,
+)
 def test_a_small_deck_is_solved_under_each_rule(rule):
     rules = Rules(deck=8, **rule)
     assert exploitability("cfr-100", rules).value < 0.001

@@ -231,8 +231,8 @@ def test_what_cannot_be_saved_is_refused_and_no_run_is_overwritten():
 @pytest.mark.parametrize(
     ("example", "smaller"),
     [
-        ("behaviour_cloning", ("1000, 100, 2, 500", "200, 30, 3, 100")),
-        ("expert_iteration", ("4, 1000, 16, 60, 4000", "1, 400, 8, 40, 1000")),
+        ("behaviour_cloning", ("10_000, 2, 500", "600, 3, 100")),
+        ("expert_iteration", ("4, 100, 16, 60, 4000", "1, 40, 8, 40, 1000")),
     ],
 )
 def test_an_example_saves_a_student_that_beats_random(example, smaller):

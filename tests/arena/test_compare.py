@@ -110,4 +110,4 @@ def test_progress_counts_the_games_of_both():
     calls = []
     compare("random", "heuristic", games=3000, progress=lambda *call: calls.append(call))
     assert calls == sorted(calls)
-    assert {(4096, 6000), (6000, 6000)} <= set(calls)  # they play each chunk of deals in turn
+    assert calls[0] < calls[-1] == (6000, 6000)

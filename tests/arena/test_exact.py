@@ -100,7 +100,7 @@ def test_an_agent_plays_by_the_probabilities_that_it_offers(name):
         for game in random_game(EIGHT, seed):
             if len(game.legal_actions()) > 1:
                 view = [np.repeat(row[None], 1000, 0) for row in game.observe(game.seat).values()]
-                view += [np.repeat(game.seen_by(game.seat).array()[None], 1000, 0)] * (name == "cfr-3")
+                view += [[game.seen_by(game.seat)] * 1000] * (name == "cfr-3")
                 (offered,) = agent.action_probabilities(*(rows[:1] for rows in view))
                 assert np.bincount(agent.act_batch(*view), minlength=57) / 1000 == pytest.approx(offered, abs=0.07)
                 mixed += offered.max() < 0.9

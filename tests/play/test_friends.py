@@ -236,11 +236,13 @@ def test_a_friend_who_waits_for_the_deal_can_carry_the_match_on_alone(client):
 def test_an_offer_between_games_waits_for_the_deal_and_a_bot_gives_out_no_glasses(live):
     client = live
     ana, luis = with_friends(client, "Luis")
+    match = client.lobby.find(ana["id"])[0].match
+    match.record = lambda index: "{}"  # it follows from no seed
     set_table(client, ana, "1b 3b", "3o", "4b", seat=1)
     send(client, luis, do="act", action=card("3o"))
     ana = send(client, ana, do="give_to_bot", seat=1).json()
     assert ana["waiting"] == "next_game"
-    assert client.lobby.find(ana["id"])[0].match.game.half_glasses == [2, 0, 1]
+    assert match.game.half_glasses == [2, 0, 1]
     send(client, luis, do="come_back")
     luis = offered_and_taken(client, send(client, ana, do="next_game").json(), "Luis")
     assert luis["game"] == 1
@@ -262,7 +264,10 @@ def test_a_command_that_waited_behind_an_offer_is_refused(client):
 
     async def both():
         commands = room.Command(version=0, do="offer", seat=1), room.Command(version=1, do="talk", text="hola")
-        return await asyncio.gather(*map(table.handle, (0, 1), commands), return_exceptions=True)
+        async with table._command_lock:  # as while a bot thinks
+            answers = asyncio.gather(*map(table.handle, (0, 1), commands), return_exceptions=True)
+            await asyncio.sleep(0)
+        return await answers
 
     offered, refused = client.portal.call(both)
     assert (offered, refused.status_code) == (None, 404)

@@ -20,6 +20,7 @@ SMALLER = {
     "rate": "--games 4",
     "eval": "--games 100",
     "compare": "--games 100",
+    "dataset": "--games 100",
     "tournament": "--games 20 --workers 1",
 }
 

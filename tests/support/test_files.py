@@ -213,7 +213,7 @@ def test_fuzzed_records():
 def test_fuzzed_checkpoints():
     @st.composite
     def checkpoints(draw):
-        key = draw(st.sampled_from(["format", "format_version", "architecture", "value_unit", None]))
+        key = draw(st.sampled_from(["format", "format_version", "architecture", "value_unit", "seed", None]))
         content = bytearray(relabelled(STORED / "run-v1", **{key or "seed": draw(values)}))
         if key is None:
             content[draw(st.integers(0, len(content) - 1))] = draw(st.integers(0, 255))

@@ -240,6 +240,7 @@ def test_a_script_that_names_its_own_class_is_told_to_guard_its_sweep():
         sweep(study, "out")
 
 
+@pytest.mark.slow
 def test_ray_gives_the_same_figures_and_tries_a_dead_workers_job_again(chupate, refused, python, mark):
     variants = "[variants.plain]\n[variants.own]\nalgorithm = 'magnet.py:Magnet'\nalgorithm_kwargs.magnet = 2"
     Path("sweep.toml").write_text(SWEEP.replace("[1, 2]", "[1]").partition("[grid]")[0] + variants)

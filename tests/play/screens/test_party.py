@@ -61,6 +61,8 @@ def test_three_friends_and_a_bot_finish_a_match_though_the_server_is_killed(new_
 
     with served("--port", address.rpartition(":")[2].strip("/"), *flags):
         pages[2] = eva = phone(invitation)  # she scans the code again
+        press(eva, "text=Go on as Eva")
+        eva.wait_for_selector("#hand .card")
         assert eva.locator("#hand .card").evaluate_all("cards => cards.map(card => card.dataset.action)") == hand
         play_on(pages)
         assert all("★" in page.inner_text("#scores") for page in pages)
