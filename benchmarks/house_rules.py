@@ -9,7 +9,7 @@ from chupate.arena import compare, evaluate, rate
 from chupate.arena.reports import percent, points
 from chupate.envs import Rules
 
-GAMES, RATED, SEED = 200_000, 300, 2026  # no agent was chosen on this seed
+GAMES, RATED, SEED = 200_000, 300, 2027  # no agent was chosen on this seed
 RULES = [{"cards_dealt": 7}, {"draw": "one"}, {"draw": "until"}, {"may_draw": True}, {"stacking": False}]
 
 warnings.filterwarnings("ignore", "ppo was trained")

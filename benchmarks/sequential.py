@@ -2,7 +2,7 @@
 
 python benchmarks/sequential.py
 
-It takes about five minutes on one core. Most runs draw their deals from a pool of real games, whose mean is the truth.
+It takes 20 minutes on one core. Most runs draw their deals from a pool of real games, whose mean is the truth.
 """
 
 import numpy as np
