@@ -278,6 +278,7 @@ def test_an_environment_is_copied_with_its_opponents_memories(monkeypatch):
     ("agent", "games"),
     [("remembering_bot.py:from_history", 600), ("remembering_bot.py:Remembering", 600), ("search_bot.py:search", 80)],
 )
+@pytest.mark.slow
 def test_an_example_beats_random(chupate, agent, games):
     assert "points above par" in chupate("eval", EXAMPLES / agent, "random", "--games", games).out
 

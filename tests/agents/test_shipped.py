@@ -46,6 +46,7 @@ def test_ppo_minds_its_speech(players):
     assert said["times"] > 0.99 * said["chances"] > 0
 
 
+@pytest.mark.slow
 def test_ppo_sober_drinks_less_than_ppo():
     usual, sober = (evaluate(name, "heuristic", games=40_000, seed=1).standings[0] for name in ("ppo", "ppo-sober"))
     assert sober.drinks_reward > usual.drinks_reward > 0

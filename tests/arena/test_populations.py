@@ -234,7 +234,8 @@ def test_a_fixed_order_keeps_the_neighbours_and_the_deals(chupate):
     assert compare(agents[0], "random", agents[1:], games=40, fixed_order=True).a.standings == fixed.standings
 
 
-@pytest.mark.parametrize(("responses", "at_most"), [(10, 0.005), pytest.param(40, 0.0001, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("responses", "at_most"), [(10, 0.005), (40, 0.0001)])
 def test_psro_with_exact_responses_approaches_an_equilibrium(responses, at_most):
     found = runpy.run_path(EXAMPLES / "psro.py")["psro"](deck=8)
     assert 0 < next(itertools.islice(found, responses, None)) < at_most

@@ -328,6 +328,7 @@ def test_an_order_must_be_the_whole_deck(order):
 
 
 @pytest.mark.parametrize(("players", "actions"), [(2, 44.8), (4, 50.4)])
+@pytest.mark.slow
 def test_random_games_last_as_long_as_they_should(players, actions):
     lengths = [len(finished_game(Rules(players), seed).history) for seed in range(3000)]
     assert np.mean(lengths) == pytest.approx(actions, abs=4 * np.std(lengths) / 3000**0.5)

@@ -102,6 +102,7 @@ for name, rules in ("heuristic", Rules()), ("montecarlo-1", Rules(3, speech=True
 """
 
 
+@pytest.mark.slow
 def test_the_same_games_are_played_with_compiling_turned_off(python):
     plain = python("-W", "error::RuntimeWarning", "-c", WHOLE_GAMES, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert plain.splitlines() == python("-c", WHOLE_GAMES).splitlines()

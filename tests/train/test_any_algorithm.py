@@ -1,6 +1,5 @@
 """Algorithms other than PPO: the openings of SelfPlay, DMC and NFSP."""
 
-import itertools
 import signal
 import subprocess
 import sys
@@ -104,13 +103,15 @@ def test_dmc_learns_and_its_run_repeats_and_resumes_without_naming_it(chupate):
     assert load_agent("again").facts["algorithm"] == "dmc"
 
 
+@pytest.mark.slow
 def test_nfsps_agent_samples_and_is_harder_to_exploit_than_random():
     agent = train(Settings(deck=8, steps=150_000, width=32, eval_games=2, eval_every=10**9), algorithm="nfsp")
     assert not agent.greedy
     assert exploitability(agent, Rules(deck=8)).value < 0.33 / 2
 
 
-@pytest.mark.parametrize(("name", "processes"), itertools.product(("dmc", "nfsp"), (1, 2)))
+@pytest.mark.parametrize("name", ["dmc", "nfsp"])
+@pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_killed_run_ends_with_the_weights_of_an_uninterrupted_one(name, processes):
     chosen = SMALL | {"steps": 4000, "eval_every": 700, "processes": processes} | (MEMORIES if name == "nfsp" else {})
     Path("run.py").write_text(

@@ -109,6 +109,7 @@ def test_a_width_or_a_class_that_cannot_take_effect_is_not_passed_over():
         train(resume="run", network=Plain)
 
 
+@pytest.mark.slow
 def test_a_network_from_a_file_is_in_its_zips_and_a_best_response_starts_from_it(chupate, python):
     network = f"{ROOT / 'examples/hand_prediction.py'}:Predictor"
     train(Settings(**TINY, out="run"), network=network, callbacks=CheckpointCallback(100, "."))

@@ -128,6 +128,7 @@ def test_a_run_resumes_against_the_opponent_that_it_started_with(refused, monkey
     assert "opp.py:play has changed" in refused("train", "--resume", "../run", "--steps", 9000)
 
 
+@pytest.mark.slow
 def test_an_interrupted_best_response_resumes_as_it_says(chupate, refused):
     command = ["exploit", "random", "--steps", "1000000", "--games", "100"]
     with training(*command, "--out", "run", until="agent.safetensors") as process:

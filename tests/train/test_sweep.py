@@ -226,6 +226,7 @@ def magnet_study():
     return study | {"seeds": range(1, 3), "games": 10}
 
 
+@pytest.mark.slow
 def test_a_script_may_sweep_at_its_top_level_and_hears_of_a_failure(python):
     study = {"seeds": [1], "settings": {"device": "abacus"}}
     script = f"import warnings\nfrom chupate.train import sweep\nwarnings.showwarning = print\nsweep({study}, 'out')"

@@ -23,6 +23,7 @@ def test_a_short_run_learns(short_run):
     assert evaluate(short_run, "heuristic", games=10_000, seed=5).ci95[0] > 0.54
 
 
+@pytest.mark.slow
 def test_four_players_learn_to_drink_less():
     agent = train(Settings(players=4, reward="drinks", steps=300_000, eval_games=20, tables=512))
     assert evaluate(agent, "random", Rules(4), games=8000).standings[0].drinks_reward_ci95[0] > 0.5

@@ -35,6 +35,7 @@ def test_a_move_is_made_once_though_the_network_loses_it_or_its_answer(page, ser
     assert own_moves(match) == [card("12o")]
 
 
+@pytest.mark.slow
 def test_a_paused_server_is_noticed_and_the_move_counts_once_it_is_back(page, server):
     match = server.seat(page, position("12o 3o 4o 5b", "1b 3b"))
     with server.paused():
