@@ -1,15 +1,18 @@
 """A real server and a real Chromium, for the tests that need them."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 from routes import listening, same_secret
+from websockets.sync.client import connect
 
 from chupate.agents import load_agent
 from chupate.envs import Game, Rules
@@ -119,9 +122,32 @@ def position(*hands, top="6o", **options):
 @contextlib.contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE)
-        browser.firefox = playwright.firefox  # since a thread can start Playwright only once
-        yield browser
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE)
+
+
+@contextlib.contextmanager
+def firefox_at(address):
+    """Yields a function that waits until some JavaScript is truthy. Playwright cannot drive a stock Firefox."""
+    Path("profile").mkdir()
+    Path("profile/user.js").write_text('user_pref("network.dns.forceResolve", "127.0.0.1");')  # no calls home
+    command = [FIREFOX, "--headless", "--profile", "profile", "--remote-debugging-port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process, contextlib.ExitStack() as stack:
+        stack.callback(process.terminate)
+        remote = next(line.split()[-1] for line in process.stderr if "BiDi listening" in line)
+        socket = stack.enter_context(connect(f"{remote}/session", proxy=None))
+
+        def call(method, **params):
+            socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+            return json.loads(socket.recv(300))["result"]
+
+        def until(script):
+            wait = f"new Promise(function f(done) {{ const v = {script}; v ? done(v) : setTimeout(f, 50, done) }})"
+            return call("script.evaluate", expression=wait, target={"context": tab}, awaitPromise=True)["result"]
+
+        call("session.new", capabilities={})
+        tab = call("browsingContext.create", type="tab")["context"]
+        call("browsingContext.navigate", context=tab, url=address, wait="complete")
+        yield until
 
 
 def press(page, selector):

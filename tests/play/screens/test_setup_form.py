@@ -4,7 +4,9 @@ import pytest
 from browser import (
     FIREFOX,
     LONG_NAMES,
+    PLAY_ON,
     deal,
+    firefox_at,
     opened,
     play_on,
     position,
@@ -111,11 +113,12 @@ def test_a_match_under_all_four_house_rules_is_played_and_replays(page, server, 
 
 
 @pytest.mark.slow
-def test_a_whole_match_in_firefox(browser, server):
-    if not FIREFOX:
-        pytest.skip("no firefox on the path")
-    with browser.firefox.launch(channel="moz-firefox", executable_path=FIREFOX) as firefox:
-        page = opened(firefox.new_page(), server.address)
-        deal(page, players=3, seed=1)
-        play_on([page])
-        assert "★" in page.inner_text("#scores")
+@pytest.mark.skipif(not FIREFOX, reason="no firefox on the path")
+def test_a_whole_match_in_firefox(server):
+    with firefox_at(server.address) as until:
+        until("document.querySelector('#setup[open]')")
+        until("(document.getElementById('start').click(), true)")
+        until("document.querySelector('#hand .card')")
+        until(f"(pace.value = 'instant', pace.onchange(), ({PLAY_ON})(Infinity), true)")
+        until("window.done")
+        assert "★" in until("document.getElementById('scores').innerText")["value"]
