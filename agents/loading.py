@@ -22,7 +22,7 @@ from ..support.files import FileCopy
 from ..support.user_code.imports import read_modules
 from ..support.user_code.references import UserCode, describe, read_class
 from .adapters.plain import PlainAgent, Scope
-from .base import MAX_WEIGHTS_BYTES, Agent, NetworkClass, OwnNetwork
+from .base import MAX_WEIGHTS_BYTES, Agent, NetworkClass, OwnNetwork, parts_of
 from .builtin.montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .builtin.scripted import HeuristicAgent, RandomAgent
 
@@ -152,7 +152,7 @@ def load_agent(
     """
     greedy = None if greedy is None else flag("greedy", greedy)
     if isinstance(agent, str | os.PathLike):
-        loaded = read_agent(agent, greedy, [] if network is None else [own_class("network", network)]).load(seed)
+        loaded = read_agent(agent, greedy, [] if network is None else [read_class("network", network)]).load(seed)
     elif isinstance(agent, AgentSource):
         loaded = _with_greedy(agent.load(seed), greedy)
     elif isinstance(agent, Agent):
@@ -160,7 +160,8 @@ def load_agent(
     else:
         name = str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__)))
         loaded = _with_greedy(_adapt(name, agent, seed), greedy, name)
-    if network is not None and not (isinstance(agent, str | os.PathLike) and _has_own_class(loaded)):
+    is_own = any("class" in getattr(part, "facts", {}).get("architecture", ()) for part in parts_of(loaded))
+    if network is not None and not (isinstance(agent, str | os.PathLike) and is_own):
         raise InputError(f"network= is for a checkpoint of your own class, and {loaded.name} is not one. Leave it out.")
     return loaded
 
@@ -195,10 +196,6 @@ def _with_greedy(agent: Agent, greedy: bool | None, name: str | None = None) -> 
     agent.greedy = greedy
     agent.name = _PREFIXES[greedy] + agent.name.removeprefix(_PREFIXES[not greedy]) if name is None else name
     return agent
-
-
-def _has_own_class(agent: Agent) -> bool:
-    return any("class" in getattr(part, "facts", {}).get("architecture", ()) for part in (agent, *agent.inner_agents))
 
 
 def _built_in(name: str, target: str, seed: int | None) -> Agent:
@@ -243,11 +240,6 @@ def _adapt_module(name: str, module: Any, seed: int | None, scope: Scope) -> Age
             f"57), and gives logits (rows, 57) and values (rows,). Otherwise, define act. It raised {describe(error)}"
         ) from error
     return NetworkAgent(name, module, seed)
-
-
-def own_class(option: str, given: Any) -> Any:
-    """A class as it is, and `file.py:Class` as its code. Errors name the `option` that it was `given` for."""
-    return read_class(option, given) if isinstance(given, str) else given
 
 
 def read_agent(

@@ -2,7 +2,7 @@
 
 1. `load_agents` turns names, files and functions into agents. On a resume, it checks that they are the same ones.
 2. `play_deals` plays every deal once with the agent in each seat, and yields the games in blocks.
-3. `_Tally` averages each deal's games, and takes means and intervals over the deals, which are independent.
+3. `Tally` averages each deal's games, and takes means and intervals over the deals, which are independent.
 """
 
 from __future__ import annotations
@@ -134,47 +134,37 @@ def evaluations(
     loaded = load_agents([*candidates, *others], schedule.rules, options, **facts, sequential=sequential)
     tables = [[candidate, *loaded[len(candidates) :]] for candidate in loaded[: len(candidates)]]
     logs = [WorkLog(options.folder, f"games-{index}") for index in range(len(tables))]
-    tallies, total = [_Tally(agents, schedule, keep) for agents in tables], len(tables) * schedule.games
+    tallies, total = [Tally(agents, schedule, keep) for agents in tables], len(tables) * schedule.games
     blocks = play_deals(tables, schedule, options, logs, lambda done: options.progress(done, total))
     with contextlib.closing(blocks):
         for block in blocks:
             for tally, played in zip(tallies, block, strict=True):
-                tally.add_block(played)
+                tally.add(played)
             if sequential or tally.games == schedule.games:
                 yield [tally.result(options.on_illegal) for tally in tallies]
 
 
-class Totals:
-    """Sums over all the blocks that some agents play. `illegal` and `habits` are as in `PlayedGames`."""
+class Tally:
+    """An evaluation so far: sums over the blocks that some agents have played."""
 
-    def __init__(self, agents: int) -> None:
-        self.moments: list[dict[str, Moments]] = [collections.defaultdict(Moments) for _ in range(agents)]
-        self.illegal = np.zeros((agents, 2), np.int64)
-        self.habits = np.zeros((agents, len(HABITS), 2), np.int64)
-        self.games = self.cut_off = 0
-
-    def add(self, played: PlayedGames, samples: dict[str, np.ndarray], sequential: bool = False) -> None:
-        for figure, by_agent in samples.items():
-            for moments, values in zip(self.moments, by_agent, strict=True):
-                moments[figure] += Moments.of(values, sequential)
-        self.illegal += played.illegal
-        self.habits += played.habits
-        self.games += len(played.seeds)
-        self.cut_off += int(played.cut_off.sum())
-
-
-class _Tally(Totals):
-    """An evaluation so far."""
-
-    def __init__(self, agents: list[Agent], schedule: Schedule, keep: int) -> None:
-        super().__init__(len(agents))
+    def __init__(self, agents: Sequence[Agent], schedule: Schedule, keep: int = 0) -> None:
         self._agents, self._schedule, self._keep, self._hashes = agents, schedule, keep, played_hashes(agents)
+        self._moments: list[dict[str, Moments]] = [collections.defaultdict(Moments) for _ in agents]
+        self._illegal = np.zeros((len(agents), 2), np.int64)
+        self._habits = np.zeros((len(agents), len(HABITS), 2), np.int64)
         self._kept: list[tuple[Game, list[str]]] = []
         self._outcomes: list[tuple[np.ndarray, ...]] = []
+        self.games = self._cut_off = 0
 
-    def add_block(self, played: PlayedGames) -> None:
+    def add(self, played: PlayedGames) -> None:
         players, samples = played.rules.players, _samples(played, bool(self._schedule.matches))
-        self.add(played, samples, self._schedule.margin is not None)
+        for figure, by_agent in samples.items():
+            for moments, values in zip(self._moments, by_agent, strict=True):
+                moments[figure] += Moments.of(values, self._schedule.margin is not None)
+        self._illegal += played.illegal
+        self._habits += played.habits
+        self.games += len(played.seeds)
+        self._cut_off += int(played.cut_off.sum())
         if self._schedule.per_deal:
             columns = (np.ascontiguousarray(samples[figure].T) for figure in ("wins", "glasses", "drinks_reward"))
             self._outcomes.append((played.seeds[::players], *columns, played.cut_off.reshape(-1, players).mean(1)))
@@ -187,14 +177,40 @@ class _Tally(Totals):
             schedule.seed,
             self.games,
             schedule.deals if schedule.matches else None,
-            self.cut_off,
-            [_standing(agent, index, self, schedule.rules.players) for index, agent in enumerate(self._agents)],
+            self._cut_off,
+            [self._standing(index) for index in range(len(self._agents))],
             self._kept,
             self._hashes,
             DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if outcomes else None,
             on_illegal,
             schedule.fixed_order,
             schedule.margin,
+        )
+
+    def _standing(self, index: int) -> Standing:
+        agent, moments, players = self._agents[index], self._moments[index], self._schedule.rules.players
+        illegal, decisions = self._illegal[index].tolist()
+        matches, glasses = moments.get("matches"), moments["glasses"].interval()
+        seats = [moments[f"seat {seat}"] for seat in range(players)]
+        counts = zip(HABITS, self._habits[index].tolist(), strict=True)
+        return Standing(
+            agent.name,
+            win_rate=moments["wins"].mean,
+            ci95=moments["wins"].rate_interval(),
+            glasses=moments["glasses"].mean,
+            glasses_ci95=glasses and (max(glasses[0], 0.0), glasses[1]),
+            drinks_reward=moments["drinks_reward"].mean,
+            drinks_reward_ci95=moments["drinks_reward"].interval(),
+            by_position=[seat.mean for seat in seats],
+            by_position_ci95=[seat.rate_interval() for seat in seats],
+            match_rate=matches.mean if matches else None,
+            match_ci95=matches.rate_interval() if matches else None,
+            style={habit: {"times": times, "chances": chances} for habit, (times, chances) in counts},
+            illegal=illegal,
+            decisions=decisions,
+            reward=moments["rewards"].mean,
+            reward_ci95=moments["rewards"].rate_interval(least=-1 / (players - 1)),
+            identity=identity_of(agent),
         )
 
 
@@ -227,32 +243,6 @@ def _match_shares(played: PlayedGames, agent: int) -> np.ndarray:
     winners = match_winners(by_chair(played.won), by_chair(played.half_glasses))
     chairs = by_chair(played.seating == agent) > 0
     return (winners / winners.sum(-1, keepdims=True) * chairs).sum((1, 2)) / chairs.sum((1, 2))
-
-
-def _standing(agent: Agent, index: int, totals: Totals, players: int) -> Standing:
-    moments, (illegal, decisions) = totals.moments[index], totals.illegal[index].tolist()
-    matches, glasses = moments.get("matches"), moments["glasses"].interval()
-    seats = [moments[f"seat {seat}"] for seat in range(players)]
-    counts = zip(HABITS, totals.habits[index].tolist(), strict=True)
-    return Standing(
-        agent.name,
-        win_rate=moments["wins"].mean,
-        ci95=moments["wins"].rate_interval(),
-        glasses=moments["glasses"].mean,
-        glasses_ci95=glasses and (max(glasses[0], 0.0), glasses[1]),
-        drinks_reward=moments["drinks_reward"].mean,
-        drinks_reward_ci95=moments["drinks_reward"].interval(),
-        by_position=[seat.mean for seat in seats],
-        by_position_ci95=[seat.rate_interval() for seat in seats],
-        match_rate=matches.mean if matches else None,
-        match_ci95=matches.rate_interval() if matches else None,
-        style={habit: {"times": times, "chances": chances} for habit, (times, chances) in counts},
-        illegal=illegal,
-        decisions=decisions,
-        reward=moments["rewards"].mean,
-        reward_ci95=moments["rewards"].rate_interval(least=-1 / (players - 1)),
-        identity=identity_of(agent),
-    )
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ..envs.trees.tree import solvable
 from ..support.checks import InputError, brief, flag
 from ..support.seeds import seed_or_fresh
 from . import reports
-from .evaluation import Totals, schedule_for
+from .evaluation import Result, Tally, schedule_for
 from .exact import ExactTournament, exact_tournament
 from .reports import Block, Fields, Grid, Report, pick, with_interval
 from .runner.duplicate import Schedule, play_deals
@@ -84,15 +84,14 @@ def tournament(
     illegal, cut_off = np.zeros((size, 2), np.int64), np.zeros((size, size), np.int64)
     rates, rates_ci95 = np.full((size, size), np.nan), np.full((size, size, 2), np.nan)
     payoffs, payoffs_ci95 = np.zeros((size, size)), np.zeros((size, size, 2))
-    for pair, (totals, by_block) in zip(pairs, outcomes, strict=True):
-        for side, cell in enumerate([pair, pair[::-1]]):
+    for pair, (result, by_block) in zip(pairs, outcomes, strict=True):
+        for side, (cell, own) in enumerate(zip([pair, pair[::-1]], result.standings, strict=True)):
             wins[:, *cell] += by_block[:, side]
-            illegal[cell[0]] += totals.illegal[side]
+            illegal[cell[0]] += own.illegal, own.decisions
             if side == 0 or rules.players == 2:  # a cell is that of the agent who sits alone
-                won, rewards = totals.moments[side]["wins"], totals.moments[side]["rewards"]
-                cut_off[cell] = totals.cut_off
-                rates[cell], rates_ci95[cell] = won.mean, won.rate_interval()
-                payoffs[cell], payoffs_ci95[cell] = rewards.mean, rewards.rate_interval(least=-1 / (rules.players - 1))
+                cut_off[cell] = result.cut_off
+                rates[cell], rates_ci95[cell] = own.win_rate, own.ci95
+                payoffs[cell], payoffs_ci95[cell] = own.reward, own.reward_ci95
     return Tournament(
         names,
         rules,
@@ -117,16 +116,15 @@ def pairings(agents: int, players: int) -> list[tuple[int, int]]:
     return list((itertools.permutations if players > 2 else itertools.combinations)(range(agents), 2))
 
 
-def _play_pairing(schedule: Schedule, options: Options, task: Task) -> tuple[Totals, np.ndarray]:
-    """The totals, with the lone agent first, and (blocks, 2): the games that one seat of each won in each block."""
-    totals, by_block = Totals(2), np.zeros((min(BOOTSTRAP_BLOCKS, schedule.deals), 2))
+def _play_pairing(schedule: Schedule, options: Options, task: Task) -> tuple[Result, np.ndarray]:
+    """The result, with the lone agent first, and (blocks, 2): the games that one seat of each won in each block."""
+    tally, by_block = Tally(task.agents, schedule), np.zeros((min(BOOTSTRAP_BLOCKS, schedule.deals), 2))
     with contextlib.closing(play_deals([task.agents], schedule, options, [WorkLog(task.folder)])) as blocks:
         for (played,) in blocks:
-            wins = played.per_deal(played.won)
-            deals = totals.moments[0]["wins"].count + np.arange(wins.shape[1])
-            np.add.at(by_block, deals % len(by_block), wins.T * played.rules.players)
-            totals.add(played, {"wins": wins, "rewards": played.per_deal(played.rewards)})
-    return totals, by_block
+            wins = played.per_deal(played.won).T * played.rules.players
+            np.add.at(by_block, (tally.games // played.rules.players + np.arange(len(wins))) % len(by_block), wins)
+            tally.add(played)
+    return tally.result(options.on_illegal), by_block
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,6 @@ def _tables() -> None:
     tables.reset()
     tables.history_arrays()
     tables.state()
-    tables.final_observations([0])
     tables = Tables(seed=0)
     tables.reset()
     tables.abandon([0])

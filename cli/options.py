@@ -100,12 +100,9 @@ def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSour
     classes = [read_class("--network", reference) for reference in networks]
     sources = {name: read_agent(name, networks=classes) for name in dict.fromkeys(names)}
     if classes:
-        from ..agents.networks.checkpoint import own_class_for
+        from ..agents.networks.checkpoint import require_used
 
-        used = [own_class_for(source.file, source.networks) for source in sources.values()]
-        for code in classes:
-            if code not in used:
-                raise InputError(f"--network {code} has no effect: none of these agents is a checkpoint of that class.")
+        require_used(classes, sources.values())
     return [sources[name] for name in names]
 
 

@@ -12,21 +12,12 @@ import numpy as np
 from ..support.checks import InputError, brief, errors_at, whole
 from ..support.files import read_text
 from ..support.seeds import child_seeds, seed_or_fresh
+from .core import replay
 from .core.cards import ACTIONS
 from .core.guessing import any_guess, guess
 from .core.log import KIND, KINDS, PLAY, SEAT, SPEAK, VALUE
 from .core.observation import OBSERVATION_SIZE
 from .core.position import Position
-from .core.replay import (
-    ARRAY_COLUMNS,
-    ARRAY_ROWS,
-    as_rows,
-    blank_arrays,
-    log_from_bytes,
-    replay,
-    replay_views,
-    seen_part,
-)
 from .core.state import undealt
 from .histories import notation
 from .histories.following import Follower
@@ -84,22 +75,22 @@ class History:
     def events(self) -> tuple[Event, ...]:
         """Everything witnessed, from the deal on. Seats have their numbers at the table."""
         log = log_of(self)
-        rows = np.zeros((len(log), ARRAY_COLUMNS), np.uint8)
-        first = as_rows(log, self.seat, self.rules.players, rows)
+        rows = np.zeros((len(log), replay.ARRAY_COLUMNS), np.uint8)
+        first = replay.write_rows(log, self.seat, self.rules.players, rows)
         return tuple(
             Event(KINDS[kind], (self.seat + seat) % self.rules.players, action - 1 if action else None, count)
             for kind, seat, action, count in rows[first:].tolist()
         )
 
-    def array(self, length: int = ARRAY_ROWS) -> np.ndarray:
+    def array(self, length: int = replay.ARRAY_ROWS) -> np.ndarray:
         """(length, 4) uint8: the last events, one a row, with the newest in the last row and zeros before the oldest.
 
         The columns are the kind's number, the seat counted from this one in the first direction of play, the action
         plus 1 (0 for None) and the count. If there are more events than `length`, which may be up to 4,096, the
         first row has the kind 1, "omitted".
         """
-        rows = blank_arrays(1, length)[0]
-        as_rows(log_of(self), self.seat, self.rules.players, rows)
+        rows = replay.blank_arrays(1, length)[0]
+        replay.write_rows(log_of(self), self.seat, self.rules.players, rows)
         return rows
 
     def observe(self) -> dict[str, np.ndarray]:
@@ -147,7 +138,7 @@ class History:
         log = log_of(self)
         cards = any_guess(self.rules, log)
         assert cards is not None
-        replay_views(undealt(self.rules), log, cards, self.seat, observations, masks)
+        replay.replay_views(undealt(self.rules), log, cards, self.seat, observations, masks)
         return observations, masks
 
 
@@ -189,11 +180,7 @@ class Guesses(Sequence["Game"]):
 
     def replayed(self) -> tuple[np.ndarray, np.ndarray]:
         """For `Tables.from_games`: all the games as tables, and their whole logs, (count, events, 3)."""
-        tables = undealt(self._rules, len(self))
-        tables["stream"] = self._streams
-        logs = np.empty((len(self), *self._log.shape), np.uint8)
-        replay(tables, self._log, np.ascontiguousarray(self._cards), logs)
-        return tables, logs
+        return replay.replayed(self._rules, self._log, self._cards, self._streams, len(self._log))
 
 
 def prompt(history: History) -> str:
@@ -213,12 +200,12 @@ def prompt(history: History) -> str:
 
 def history_in(events: np.ndarray, rules: Rules, seat: int) -> History:
     """What a seat witnessed of a log."""
-    return History(rules, seat, _log=seen_part(events, seat).tobytes())
+    return History(rules, seat, _log=replay.seen_part(events, seat).tobytes())
 
 
 def log_of(history: History) -> np.ndarray:
     """(events, 3) uint8: a copy of the seat's log, as core/log.py describes it."""
-    return log_from_bytes(history._content)  # noqa: SLF001 (this is the one way in)
+    return replay.log_from_bytes(history._content)  # noqa: SLF001 (this is the one way in)
 
 
 def continues(history: History, earlier: History) -> bool:

@@ -109,7 +109,11 @@ def as_observations(observations: np.ndarray) -> np.ndarray:
             f"An observation is an array of {OBSERVATION_SIZE} numbers, and these have the shape {rows.shape[1:]}. "
             "From a dictionary, pass its 'observation'."
         )
-    return np.require(as_bytes(rows), np.uint8, ["C", "W"])
+    if rows.dtype != np.uint8:
+        rows = _as_counts(rows)
+    elif rows[:, _PLAYERS].min(initial=2) < 2:
+        raise InputError("These uint8 observations show no players. Were scaled ones cast? Keep those as floats.")
+    return np.require(rows, np.uint8, ["C", "W"])
 
 
 def as_masks(action_masks: np.ndarray, count: int) -> np.ndarray:
@@ -155,15 +159,10 @@ def is_scaled(observations: np.ndarray) -> np.ndarray:
     return observations[:, _PLAYERS] <= 1
 
 
-def as_bytes(observations: np.ndarray) -> np.ndarray:
-    """Observations, (count, size), scaled or not and of any dtype, as exact uint8. Anything else is refused."""
-    if observations.dtype == np.uint8:
-        if observations[:, _PLAYERS].min(initial=2) < 2:
-            raise InputError("These uint8 observations show no players. Were scaled ones cast? Keep those as floats.")
-        return observations
+def _as_counts(observations: np.ndarray) -> np.ndarray:
     if observations.dtype.kind not in "iuf":
         raise InputError(f"An observation holds numbers, not {observations.dtype}.")
-    scaled_back = observations * _DIVISORS[: observations.shape[1]]
+    scaled_back = observations * _DIVISORS[:OBSERVATION_SIZE]
     deck = scaled_back[:, DECK_BYTE]
     deck[(deck > _TOLERANCE) & (deck < 0.5)] *= CARDS
     counts = np.where(is_scaled(observations)[:, None], scaled_back, observations)

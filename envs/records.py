@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..support.checks import InputError, brief, errors_at, flag, one_of, printable, whole
-from ..support.files import check_version, parse_json, read_text, write_file
+from ..support.files import check_version, read_json, write_file
 from .core.cards import action_name, action_number
 from .core.log import GETS, KIND, VALUE
 from .core.position import Position
@@ -62,16 +62,12 @@ def save_record(game: Game, path: str | os.PathLike[str], names: Sequence[str] |
 
 def load_record(path: str | os.PathLike[str]) -> Record:
     """Replay the record at `path`. Every move is checked against the rules."""
-    content = parse_json(read_text(Path(path)), path)
+    content = read_json(Path(path))
     if content.get("format") != FORMAT:
         raise InputError(f"{path} is JSON, but not a record of a game of Chúpate Dos.")
     check_version(content.get("version"), VERSION, path)
     with errors_at(path):
         return _replayed(content)
-
-
-def apply(game: Game, event: RecordEntry) -> None:
-    carry_out(position_of(game), event)
 
 
 def retrace(game: Game) -> Iterator[Game]:
@@ -99,7 +95,7 @@ def _replayed(content: dict[str, Any]) -> Record:
     game = game_class(Rules.from_options(content["rules"]), content["seed"], content.get("order"), content["mano"])
     for number, written in enumerate(content["events"], 1):
         with errors_at(f"event {number}"):
-            apply(game, _read(written))
+            carry_out(position_of(game), _read(written))
     record, hinted = Record(game, _checked_names(content.get("names"), game.rules.players)), content.get("hinted", [])
     if not isinstance(hinted, list):
         raise InputError(f"hinted={brief(hinted)} must be a list of the numbers of moves.")

@@ -26,10 +26,6 @@ def option(default: object, check: Callable[..., object], help: str) -> Any:
     return field(default=default, metadata={"check": check, "help": help})
 
 
-def _counts(low: int, high: int) -> Callable[[str, int], int]:
-    return lambda name, value: count(name, value, low, high)
-
-
 def _deck(name: str, cards: int) -> int:
     if isinstance(cards, float) or cards not in (40, 48, *SMALL_DECKS):
         raise InputError(f"{name}={brief(cards)} is not a Spanish deck. Use 40 or 48, or a small deck of 8 or 10.")
@@ -42,13 +38,13 @@ def _deck(name: str, cards: int) -> int:
 class Rules:
     """The size of the table and its house rules."""
 
-    players: int = option(2, _counts(2, MAX_PLAYERS), "Seats at the table: 2 to 7, or 8 with 48 cards.")
+    players: int = option(2, partial(count, low=2, high=MAX_PLAYERS), "Seats: 2 to 7, or 8 with 48 cards.")
     deck: int = option(40, _deck, "40 cards, or 48 with the plain 8s and 9s. 8 and 10 are small, solved games.")
     speech: bool = option(False, flag, 'Saying "Dos" and not saying "¡Última!" are punished.')
     dos_on_dos: bool = option(False, flag, "A Dos may also open a new debt on a Dos of another suit.")
     rey_can_finish: bool = option(False, flag, "A Rey as the last card wins.")
-    max_steps: int = option(1000, _counts(1, MAX_STEPS), "A game with no winner is cut off after this many actions.")
-    cards_dealt: int = option(5, _counts(2, 10), "The cards that each seat is dealt, from 2 to 10.")
+    max_steps: int = option(1000, partial(count, low=1, high=MAX_STEPS), "Actions after which a game is cut off.")
+    cards_dealt: int = option(5, partial(count, low=2, high=10), "The cards that each seat is dealt, from 2 to 10.")
     draw: str = option("two", partial(one_of, known=DRAWS), "Draw up to two cards, one, or until one is playable.")
     may_draw: bool = option(False, flag, "A seat may draw even if it could play.")
     stacking: bool = option(True, flag, "A debt may be answered with a Dos.")
@@ -76,10 +72,8 @@ class Rules:
     @classmethod
     def from_options(cls, options: Mapping[str, Any], also: Sequence[str] = ()) -> Self:
         """Rules from keywords or a file. For a misspelt name, a field or one of `also` is suggested."""
-        known = [rule.name for rule in fields(cls)]
-        for name in options:
-            if name not in known:
-                raise InputError(f"Unknown option {brief(name)}. {suggest(name, [*known, *also])}")
+        for name in options.keys() - cls.__dataclass_fields__.keys():
+            raise InputError(f"Unknown option {brief(name)}. {suggest(name, [*cls.__dataclass_fields__, *also])}")
         return cls(**options)
 
 

@@ -169,8 +169,7 @@ class Tables:
 
     def state(self) -> np.ndarray:
         """For critics: each table's observation, followed by every hand."""
-        self._require_dealt()
-        return states_of(self._tables, self._scaled)
+        return states_of(self._tables, self._indices(None), self._tables["seat"].copy(), self._scaled)
 
     def final_observations(self, seats: Integers, at: Integers | None = None) -> np.ndarray:
         """What `seats` saw at the end of the last finished game of each table, or of those `at` these indices.
@@ -178,10 +177,8 @@ class Tables:
         There is a row for each, of zeros where no game has finished.
         """
         indices = self._indices(at)
-        observers = self._observers(seats, indices)
-        observations = np.zeros((len(indices), OBSERVATION_SIZE), np.uint8)
-        _observe_ended(self._ended, indices, observers, observations)
-        return scale(observations) if self._scaled else observations
+        states = states_of(self._ended, indices, self._observers(seats, indices), self._scaled)
+        return states[:, :OBSERVATION_SIZE].copy()
 
     def histories(
         self, seats: Integers | None = None, at: Integers | None = None, *, ended: bool = False
@@ -223,12 +220,9 @@ class Tables:
             raise InputError("seats must name a seat of each table, from 0 to players - 1.")
         return observers
 
-    def _require_dealt(self) -> None:
+    def _indices(self, at: Integers | None) -> np.ndarray:
         if not self._dealt:
             raise InputError(NOT_DEALT)
-
-    def _indices(self, at: Integers | None) -> np.ndarray:
-        self._require_dealt()
         if at is None:
             return self._everywhere
         indices = whole_numbers("at", at, np.size(at))
@@ -290,10 +284,10 @@ def _checked_seeds(name: str, values: Integers, count: int) -> np.ndarray:
     return seeds
 
 
-def states_of(tables: np.ndarray, scaled: bool) -> np.ndarray:
-    """(tables, 1213): the observation of the seat to act, followed by every hand."""
-    states = np.zeros((len(tables), STATE_SIZE), np.uint8)
-    _write_states(tables, states)
+def states_of(tables: np.ndarray, indices: np.ndarray, seats: np.ndarray, scaled: bool) -> np.ndarray:
+    """(indices, 1213): a seat's observation at each of some tables, followed by every hand. Zeros if it has no game."""
+    states = np.zeros((len(indices), STATE_SIZE), np.uint8)
+    _write_states(tables, indices, seats, states)
     return scale(states) if scaled else states
 
 
@@ -400,18 +394,11 @@ def _advance(
 
 
 @jit_entry
-def _write_states(tables: np.ndarray, states: np.ndarray) -> None:
-    for index in range(len(tables)):
-        table, state = tables[index], as_record(states[index], STATE)
-        seat = table.seat
-        observe(table, seat, state.seen)
-        for row in range(table.players):
-            add_at(state.hands[row], table.hands[seat], 1, CARDS)
-            seat = engine.seat_after(table, seat)
-
-
-@jit_entry
-def _observe_ended(ended: np.ndarray, indices: np.ndarray, seats: np.ndarray, observations: np.ndarray) -> None:
+def _write_states(tables: np.ndarray, indices: np.ndarray, seats: np.ndarray, states: np.ndarray) -> None:
     for row in range(len(indices)):
-        if ended[indices[row]].players:
-            observe(ended[indices[row]], seats[row], as_record(observations[row], LAYOUT))
+        table, seat, state = tables[indices[row]], seats[row], as_record(states[row], STATE)
+        if table.players:
+            observe(table, seat, state.seen)
+        for place in range(table.players):
+            add_at(state.hands[place], table.hands[seat], 1, CARDS)
+            seat = engine.seat_after(table, seat)

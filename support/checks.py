@@ -14,10 +14,9 @@ from typing import TypeVar
 import numpy as np
 
 _UNITS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9}
-_COUNT = re.compile(r"([+-]?\d[\d.,' ]{0,60}?)([eE][+-]?\d{1,2})? ?([kKMG]?)", re.ASCII)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*")
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d*[.,]\d{3}")
-_MISGROUPED = re.compile(r"[+-]?[1-9]\d*[.,](00|\d{3,}0)")  # 10,00 and 10,0000 are typos, and not ways to write ten
+_COUNT = re.compile(r"([+-]?\d{1,60}(?:[.,]\d{1,60})?)([eE][+-]?\d{1,2})? ?([kKMG]?)", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(([.,])\d{3}(\2\d{3})+|([' ]\d{3})+)")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d*[.,](00|\d{3}|\d{3,}0)")  # 10,00 and 10,0000 are no ways to write ten either
 Class = TypeVar("Class", bound=type)
 
 
@@ -99,25 +98,15 @@ def as_count(name: str, value: object) -> object:
 
 
 def read_count(name: str, text: str) -> int:
-    """A whole number as people write one, read exactly: 100000, 100_000, 1e5, 100k, 1.5M or 1,000,000.
-
-    20.000 and 20,000 are refused, since each is twenty in some countries and twenty thousand in others.
-    """
-    if match := _COUNT.fullmatch(" ".join(text.split()).replace("_", "")):
+    """A whole number as people write one, read exactly: 100000, 100_000, 1e5, 100k, 1.5M or 1,000,000."""
+    plain = " ".join(text.split()).replace("_", "")
+    if match := _COUNT.fullmatch(re.sub("[.,' ]", "", plain) if _GROUPED.fullmatch(plain) else plain):
         digits, exponent, unit = match.groups("")
-        grouped = re.sub("[.,' ]", "", digits)
         if _AMBIGUOUS.fullmatch(digits) and not exponent:
-            decimal = digits.replace(",", ".").rstrip("0").rstrip(".")
-            raise InputError(
-                f"{name}={text} is ambiguous: its {'point' if '.' in digits else 'comma'} may mark thousands or "
-                f"decimals. Write {grouped}{unit}" + (f", or {decimal}{unit}." if unit or "." not in decimal else ".")
-            )
-        is_typo = _MISGROUPED.fullmatch(digits) and not exponent
-        digits = grouped if _GROUPED.fullmatch(digits) and not exponent else digits.replace(",", ".")
-        if re.fullmatch(r"[+-]?\d+(\.\d*)?", digits) and not is_typo:
-            exact = Fraction(digits + exponent) * _UNITS[unit]
-            if exact.denominator == 1:
-                return int(exact)
+            raise InputError(f"{name}={text} is ambiguous: its mark may be for thousands. Write as in 20_000 or 1.5M.")
+        exact = Fraction(digits.replace(",", ".") + exponent) * _UNITS[unit]
+        if exact.denominator == 1:
+            return int(exact)
     raise InputError(f"{name}={brief(text)} must be a whole number, written as in 20000, 20_000, 2e4, 20k or 5M.")
 
 

@@ -112,6 +112,14 @@ def parse_json(text: str, source: object) -> Document:
     return document
 
 
+def read_json(path: Path, newest: int | None = None, key: str = "format_version") -> Document:
+    """A file's JSON object. With `newest`, its `key` must state a version up to that."""
+    document = parse_json(read_text(path), path)
+    if newest:
+        check_version(document.get(key), newest, path)
+    return document
+
+
 def check_version(version: object, newest: int, source: object) -> None:
     if type(version) is not int or version < 1:
         raise InputError(f"{source} does not state a valid format version.")

@@ -27,6 +27,7 @@ from .user_code.references import describe
 
 ATTEMPTS = 3
 _PR_SET_PDEATHSIG = 1
+_MAYBE_MEMORY = f" Memory may have run out. {MEMORY_ADVICE}"
 
 Files = dict[str, bytes]  # by their paths in a folder
 Result = TypeVar("Result")
@@ -51,13 +52,8 @@ class Failure(NamedTuple):
     """The game in which an agent failed, from the exception's `record`."""
     traceback: str | None = None
     """Only for an exception that may be a bug."""
-
-
-class Death(NamedTuple):
-    """What a pool gives in place of a result, if the worker died."""
-
-    how: str
-    may_be_memory: bool = False
+    died: bool = False
+    """Whether its worker died, so that another attempt may succeed."""
 
 
 def run_jobs(
@@ -81,13 +77,12 @@ def run_jobs(
                 index = waiting.popleft()
                 pool.start(index, jobs[index])
             index, outcome = pool.finished()
-            if isinstance(outcome, Death):
+            if isinstance(outcome, Failure) and outcome.died:
                 deaths[index] += 1
                 if deaths[index] < ATTEMPTS:
                     waiting.appendleft(index)
                     continue
-                advice = f" Memory may have run out. {MEMORY_ADVICE}" * outcome.may_be_memory
-                outcome = Failure(f"Its worker {outcome.how}, in {ATTEMPTS} attempts.{advice}")
+                outcome = Failure(f"It failed in {ATTEMPTS} attempts. {outcome.reason}")
             yield index, outcome
     finally:
         pool.close()
@@ -161,7 +156,7 @@ class Processes:
         return ours
 
     def finished(self) -> tuple[int, Any]:
-        """Wait for a job. Returns its index with its result, Failure or Death."""
+        """Wait for a job. Returns its index with its result or Failure."""
         pipe = cast(Connection, wait(self.running)[0])
         index = self.running.pop(pipe)
         with contextlib.suppress(EOFError, OSError):
@@ -169,9 +164,9 @@ class Processes:
         worker = self._workers.pop(pipe)
         worker.join()
         status = worker.exitcode or 0
-        if status >= 0:
-            return index, Death(f"exited with status {status}")
-        return index, Death(f"was ended by signal {-status} ({signal.strsignal(-status)})", -status == signal.SIGKILL)
+        how = f"was ended by signal {-status} ({signal.strsignal(-status)})" if status < 0 else None
+        advice = _MAYBE_MEMORY if how and -status == signal.SIGKILL else ""
+        return index, Failure(f"Its worker {how or f'exited with status {status}'}.{advice}", died=True)
 
     def close(self) -> None:
         workers = list(self._workers.values())  # another thread may be waiting in `finished`
@@ -236,9 +231,9 @@ class _Ray:
         try:
             outcome, files = self._ray.get(task)
         except errors.OutOfMemoryError:
-            return index, Death("was killed by Ray", may_be_memory=True)
+            return index, Failure(f"Its worker was killed by Ray.{_MAYBE_MEMORY}", died=True)
         except (errors.WorkerCrashedError, errors.NodeDiedError):
-            return index, Death("died on Ray, whose logs have its status")
+            return index, Failure("Its worker died on Ray, whose logs have its status.", died=True)
         except errors.RayError as error:
             return index, Failure(str(error))
         if job.folder:

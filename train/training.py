@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..agents.base import Agent, NetworkClass
-from ..agents.loading import own_class
 from ..support.checks import InputError, brief
 from ..support.files import expand_home, read_toml
 from ..support.system import torchrun_processes
+from ..support.user_code.references import read_class
 from .runs.folder import Progress, RunFolder
 from .runs.inputs import Inputs, read_algorithm
 from .settings import ALGORITHMS, CLASSES, Settings
@@ -86,7 +86,7 @@ class Request:
             yield *ranks.broadcast("the files", self.read), ranks
 
     def read(self) -> tuple[Settings, Inputs]:
-        networks = [own_class("--network", network) for network in self.networks]
+        networks = [read_class("--network", network) for network in self.networks]
         stored = RunFolder(self.resume).settings if self.resume else self.config
         named = read_toml(stored).get(CLASSES) if stored and stored.is_file() else None
         named = named if isinstance(named, dict) else {}

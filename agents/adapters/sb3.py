@@ -26,7 +26,7 @@ from torch import Tensor, nn
 from ...envs.core.cards import ACTIONS
 from ...envs.core.observation import OBSERVATION_SIZE
 from ...envs.core.replay import ARRAY_ROWS
-from ...envs.observations import as_bytes, is_scaled, scale
+from ...envs.observations import as_observations, is_scaled, scale
 from ...support.checks import InputError, errors_at
 from ...support.files import FileCopy
 from ..base import Agent
@@ -63,7 +63,7 @@ class SB3Network(nn.Module):
 
     def inputs(self, observations: np.ndarray, histories: np.ndarray | None = None) -> PyTorchObs:
         """What the policy takes, from uint8 observations (rows, 829) and any history arrays."""
-        inputs: Any = scale(as_bytes(observations)) if self.scaled else observations
+        inputs: Any = scale(as_observations(observations)) if self.scaled else observations
         inputs = inputs if histories is None else {"observation": inputs, "history": histories}
         return obs_as_tensor(self.statistics.normalize_obs(inputs) if self.statistics else inputs, self.policy.device)
 
@@ -200,6 +200,6 @@ def _flat(seen: Any) -> Any:
 def _is_unchanged(observations: object) -> bool:
     """Whether these are observations as one of our environments gave them, scaled or not."""
     try:
-        return observations is not None and as_bytes(_flat(observations)) is not None
+        return as_observations(_flat(observations)) is not None
     except InputError:
         return False

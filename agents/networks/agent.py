@@ -16,7 +16,7 @@ from ..base import Agent, OwnNetwork
 from .checkpoint import Facts, build_network, sha256_of, unpack_tensors
 from .memory import MemoryNetwork
 from .memory_filter import NO_FREE_DRAWS
-from .running import history_length, infer, infer_in_eval_mode, is_stateless, pick
+from .running import history_length, infer, is_stateless, pick
 
 
 class NetworkAgent(Agent, built_in=True):
@@ -79,7 +79,7 @@ class NetworkAgent(Agent, built_in=True):
         self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Logits (rows, 57) and values (rows,), for arrays that have been checked."""
-        logits, values = (infer if self.forks else infer_in_eval_mode)(self.network, observations, masks, histories)
+        logits, values = infer(self.network, observations, masks, histories)
         if (np.isnan(logits) & masks).any():
             raise InputError(f"{self.name} gives NaN for a legal action. Has its training diverged?")
         return logits, values

@@ -239,12 +239,13 @@ def network_class(architecture: Facts | None, own: Sequence[OwnNetwork], source:
     return as_class(_matching_class(own, architecture, source))
 
 
-def own_class_for(file: FileCopy | None, own: Sequence[OwnNetwork]) -> OwnNetwork | None:
-    """Which of the user's classes an agent is built with, if any. Only a checkpoint's source holds some."""
-    architecture = unpack_tensors(file, "checkpoint")[1].get("architecture") if file and own else None
-    if file and isinstance(architecture, dict) and architecture.get("name") == CUSTOM:
-        return _matching_class(own, architecture, file.path)
-    return None
+def require_used(classes: Sequence[OwnNetwork], sources: Iterable[Any]) -> None:
+    """Refuse a class that none of some `AgentSource`s is built with. Only a checkpoint's source holds `networks`."""
+    stated = [(one, unpack_tensors(one.file, "checkpoint")[1].get("architecture")) for one in sources if one.networks]
+    custom = [(one, facts) for one, facts in stated if isinstance(facts, dict) and facts.get("name") == CUSTOM]
+    used = [_matching_class(one.networks, facts, one.file.path) for one, facts in custom]
+    if unused := [code for code in classes if code not in used]:
+        raise InputError(f"--network {unused[0]} has no effect: no agent that is loaded is a checkpoint of that class.")
 
 
 def _matching_class(own: Sequence[OwnNetwork], architecture: Facts, source: Path) -> OwnNetwork:

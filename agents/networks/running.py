@@ -6,6 +6,7 @@ import math
 import random
 import threading
 from collections.abc import Callable, Iterator
+from inspect import Signature
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from ...envs.seating.contract import history_parameter
 from ...envs.tables import Tables
 from ...support.checks import InputError
 from ...support.compiled.jit import jit_entry
-from ...support.user_code.arguments import signature_of
+from ...support.user_code.arguments import parameters_of
 from . import ARCHITECTURES
 
 _ROWS_PER_PASS = 1024  # keeps the activations in the CPU's cache
@@ -57,7 +58,7 @@ def has_critic(network: nn.Module) -> bool:
     critic = getattr(network, "critic", None)
     if not callable(critic) or type(critic).__module__.startswith("torch."):
         return False
-    signature = signature_of(critic.forward if isinstance(critic, nn.Module) else critic)
+    signature = Signature([*parameters_of(critic.forward if isinstance(critic, nn.Module) else critic).values()])
 
     def takes(count: int) -> bool:
         with contextlib.suppress(TypeError):
@@ -112,28 +113,19 @@ def run_network(
 def infer(
     network: nn.Module, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Logits and values as arrays, without gradients."""
+    """Logits and values as arrays, in eval mode and without gradients. Each module gets its own mode back."""
     device = next(network.parameters()).device
     arrays = (observations, masks) if histories is None else (observations, masks, histories)
     logits, values = np.empty(masks.shape, np.float32), np.empty(len(masks), np.float32)
-    with torch.no_grad():  # not inference mode, whose tensors a network could not keep for training
+    with torch.no_grad(), contextlib.ExitStack() as undo:  # not inference mode, whose tensors could not be trained on
+        for module in [module for module in network.modules() if module.training]:
+            undo.callback(setattr, module, "training", True)
+            module.eval()
         for start in range(0, len(masks), _ROWS_PER_PASS):
             part = slice(start, start + _ROWS_PER_PASS)
             inputs = (torch.from_numpy(array[part]).to(device) for array in arrays)
             logits[part], values[part] = (output.float().cpu().numpy() for output in run_network(network, *inputs))
     return logits, values
-
-
-def infer_in_eval_mode(
-    network: nn.Module, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """As `infer`, for a network that may be in training. Each of its modules is left in the mode that it had."""
-    training = [module for module in network.modules() if module.training]
-    try:
-        return infer(network.eval() if training else network, observations, masks, histories)
-    finally:
-        for module in training:
-            module.training = True
 
 
 def probe(network: nn.Module, rules: Rules, rows: int = 64, steps: int = 9) -> tuple[np.ndarray, np.ndarray]:
@@ -146,13 +138,9 @@ def probe(network: nn.Module, rules: Rules, rows: int = 64, steps: int = 9) -> t
     for _ in range(steps):
         batch = tables.step(batch.action_masks.argmax(1))
     length = history_length(network)
-    seen = (
-        batch.observations,
-        batch.action_masks.copy(),
-        None if length is None else tables.history_arrays(length=length),
-    )
+    histories = None if length is None else tables.history_arrays(length=length)
     with torch.autocast(next(network.parameters()).device.type, enabled=False):
-        logits, values = infer_in_eval_mode(unwrapped(network), *seen)
+        logits, values = infer(unwrapped(network), batch.observations, batch.action_masks.copy(), histories)
     return np.nan_to_num(logits[batch.action_masks], posinf=0, neginf=0), np.nan_to_num(values, posinf=0, neginf=0)
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from ...envs.core import engine
 from ...envs.core.cards import CARDS, DRAW
 from ...envs.core.log import DRAWN, WRITTEN, Log
-from ...envs.core.replay import replay
-from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, below, undealt
+from ...envs.core.replay import replayed
+from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, below
 from ...envs.history import History, log_of
 from ...envs.rules import MAX_PLAYERS
 from ...envs.seating.contract import histories_in
@@ -54,10 +54,8 @@ def play_out(
     """
     rules, seat = history.rules, history.seat
     events = log_of(history)
-    deals = undealt(rules, len(picks))
-    deals["stream"] = random.integers(2**63, size=len(picks))
-    logs = np.empty((len(picks), len(events) + _MAX_EVENTS if plan.history_forms else 0, 3), np.uint8)
-    replay(deals, events, posterior.cards[picks], logs)
+    room = len(events) + _MAX_EVENTS if plan.history_forms else 0
+    deals, logs = replayed(rules, events, posterior.cards[picks], random.integers(2**63, size=len(picks)), room)
     count = len(picks) * len(actions)
     logs = logs.repeat(len(actions), 0)
     tables = np.empty(count, TABLE)

@@ -13,7 +13,7 @@ from ...envs.core import engine
 from ...envs.core import log as kinds
 from ...envs.core.guessing import guess_along_one_chain
 from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
-from ...envs.core.replay import is_private, redo, replay, set_up
+from ...envs.core.replay import is_private, redo, replayed, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
 from ...envs.history import History, log_of
 from ...envs.seating.contract import Histories, HistoryForm, histories_in
@@ -87,8 +87,7 @@ def _histories(history: History, cards: np.ndarray, event: int, form: HistoryFor
     if form is None:
         return None
     events, rows = log_of(history), np.arange(len(cards))
-    logs = np.empty((len(cards), event, 3), np.uint8)
-    replay(undealt(history.rules, len(cards)), events[:event], cards, logs)
+    _, logs = replayed(history.rules, events[:event], cards, 0, event)
     lengths, seats = np.full_like(rows, event), np.full_like(rows, events[event, SEAT])
     return histories_in(logs, rows, lengths, seats, history.rules, form)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import queue
 import threading
 import time
@@ -87,49 +88,36 @@ class Executor:
 
     def _on_threads(self, work: Callable[[T], R], tasks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T, R]]:
         # Not ThreadPoolExecutor: Python waits for its threads at exit, so a bot that hangs would block Ctrl-C.
-        waiting: queue.SimpleQueue[tuple[int, T] | None] = queue.SimpleQueue()
         finished: queue.SimpleQueue[tuple[int, T, R] | BaseException] = queue.SimpleQueue()
-        pending, submitted = set[int](), 0
+        running: dict[int, threading.Thread] = {}
 
-        def serve() -> None:
-            for index, task in iter(waiting.get, None):
-                try:
-                    finished.put(InterruptedError() if self.stopping.is_set() else (index, task, work(task)))
-                except BaseException as error:
-                    finished.put(error)
+        def run(index: int, task: T) -> None:
+            try:
+                finished.put((index, task, work(task)))
+            except BaseException as error:
+                finished.put(error)
 
-        def submit() -> None:
-            nonlocal submitted
-            while len(pending) <= self.threads:  # one task waits, so that no thread has to
-                is_ahead = self.may_stop and pending and submitted - min(pending) > 2 * self.threads
-                if is_ahead or not (item := next(tasks, None)):
-                    return
-                waiting.put(item)
-                pending.add(item[0])
-                submitted += 1
-
-        submit()
-        threads = [threading.Thread(target=serve, daemon=True) for _ in range(min(self.threads, len(pending)))]
-        try:
-            for thread in threads:
-                thread.start()
-            while pending:
-                self.tick()
-                try:
-                    outcome = finished.get(timeout=TICK)
-                except queue.Empty:
-                    continue
-                if isinstance(outcome, BaseException):
+        def wait() -> Iterator[tuple[int, T, R]]:
+            self.tick()
+            with contextlib.suppress(queue.Empty):
+                if isinstance(outcome := finished.get(timeout=TICK), BaseException):
                     raise outcome
-                pending.remove(outcome[0])
-                submit()
+                del running[outcome[0]]
                 yield outcome
+
+        lead = 2 * self.threads if self.may_stop else math.inf
+        try:
+            for index, task in tasks:
+                while len(running) == self.threads or index - min(running, default=index) > lead:
+                    yield from wait()
+                running[index] = threading.Thread(target=run, args=[index, task], daemon=True)
+                running[index].start()
+            while running:
+                yield from wait()
         finally:
             self.stopping.set()
-            for _ in threads:
-                waiting.put(None)
             deadline = self.stop_timeout and time.monotonic() + self.stop_timeout
-            for thread in filter(threading.Thread.is_alive, threads):
+            for thread in filter(threading.Thread.is_alive, running.values()):
                 thread.join(deadline and deadline - time.monotonic())
 
     def _in_workers(self, work: Callable[[T], R], tasks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T, R]]:

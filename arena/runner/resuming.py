@@ -13,7 +13,7 @@ import numpy as np
 
 from ...envs.seating.contract import Contract
 from ...support.checks import InputError, brief
-from ...support.files import as_json, check_version, parse_json, read_text, write_file
+from ...support.files import as_json, read_json, write_file
 
 FORMAT_VERSION = 2
 _SAVE_EVERY = 0.5  # seconds of a bot's answers
@@ -25,8 +25,6 @@ def check_unchanged(folder: Path, about: Mapping[str, object], unidentified: Seq
     if not any(folder.rglob("*.log")):
         write_file(path, as_json({"format_version": FORMAT_VERSION} | now))
         return
-    then = parse_json(read_text(path), path)
-    check_version(then.pop("format_version", None), FORMAT_VERSION, path)
     if unidentified:
         raise InputError(
             f"{folder} holds unfinished work, and nothing shows that {unidentified[0]} is the agent that did it. To "
@@ -34,7 +32,7 @@ def check_unchanged(folder: Path, about: Mapping[str, object], unidentified: Seq
             f'it does. If you are sure that it is the same, also write that text in {path}, as "identities": '
             f'{{"{unidentified[0]}": "TEXT"}}, and the work carries on.'
         )
-    if change := _first_change(then, now):
+    if change := _first_change(read_json(path, FORMAT_VERSION) | {"format_version": None}, now):
         raise InputError(
             f"{folder} holds unfinished work, and {change}. Put that back to carry on. To start again, use another "
             "folder or delete that one."

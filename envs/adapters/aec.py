@@ -214,7 +214,7 @@ class ChupateDosEnv(AECEnv):
 
     def state(self) -> np.ndarray:
         """For critics, (1213,): the observation of the seat to act, followed by every hand."""
-        return states_of(position_of(self.game).tables, self.scaled)[0]
+        return states_of(position_of(self.game).tables, np.array([0]), np.array([self.game.seat]), self.scaled)[0]
 
     def render(self) -> Frame:
         """The table as the agent to act sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""

@@ -13,7 +13,7 @@ from . import engine
 from .cards import ACTIONS
 from .log import KIND, OPENING_ROOM, SLIP, START, STEP_ROOM, WRITTEN, Log
 from .observation import LAYOUT, OBSERVATION_SIZE, observe
-from .replay import note_opening, redo, replay
+from .replay import note_opening, redo, replayed
 from .state import OVER, QUESTIONS, seed_stream, tables_from_bytes, undealt
 
 NO_CARDS = np.zeros(0, np.uint8)
@@ -49,10 +49,7 @@ class Position:
     @classmethod
     def replayed(cls, rules: Rules, events: np.ndarray, cards: np.ndarray, stream: int = 0) -> Self:
         """Where a log leads with these cards as its hidden ones. `stream` shuffles the stock."""
-        tables = undealt(rules)
-        tables["stream"] = stream
-        log = np.empty_like(events)
-        replay(tables, events, np.array([cards], np.uint8), log[None])
+        tables, (log,) = replayed(rules, events, np.array([cards], np.uint8), stream, len(events))
         return cls(rules, tables, log, len(log), *to_act(tables), room=STEP_ROOM + sum(tables["missed"][0].tolist()))
 
     def copy(self, with_past: bool = True) -> Self:
@@ -67,8 +64,7 @@ class Position:
 
     def step(self, action: int, draws: np.ndarray = NO_CARDS) -> int:
         """Returns the half-glasses that the whole table has drunk so far."""
-        if self.length + self.room > len(self.log):
-            self._make_room()
+        self._make_room()
         self.length, self.legal, self.seat, drunk = _step(self.tables, self.log, self.length, draws, action)
         return drunk
 

@@ -9,14 +9,14 @@ import numpy as np
 from ...support.checks import whole
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, jit_shared
 from ...support.compiled.ops import add_at, as_record, integer, lowest, size
-from ..rules import MAX_PLAYERS
+from ..rules import MAX_PLAYERS, Rules
 from . import engine
 from . import log as kinds
 from .cards import ACTIONS, CARDS, NAME_SUIT
 from .deductions import note_new_hand
 from .log import HIDDEN, KIND, KINDS, SEAT, VALUE, WRITTEN, Log, next_given, note
 from .observation import LAYOUT, observe
-from .state import Table
+from .state import Table, undealt
 
 HISTORY_SHAPE = ARRAY_ROWS, ARRAY_COLUMNS = 128, 4
 MAX_ARRAY_ROWS = 4096
@@ -112,9 +112,18 @@ def redo(table: Table, events: np.ndarray, log: Log) -> None:
         engine.share_as_chosen(table, events[at:, VALUE], log)
 
 
+def replayed(
+    rules: Rules, events: np.ndarray, guesses: np.ndarray, streams: np.ndarray | int, room: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Play `events` with each row of `guesses` as its hidden cards. Returns the tables, and logs of `room` events."""
+    tables, logs = undealt(rules, len(guesses)), np.empty((len(guesses), room, 3), np.uint8)
+    tables["stream"] = streams
+    _replay(tables, events, np.ascontiguousarray(guesses), logs)
+    return tables, logs
+
+
 @jit_entry
-def replay(tables: np.ndarray, events: np.ndarray, guesses: np.ndarray, logs: np.ndarray) -> None:
-    """Play `events` on each table, with its row of `guesses` for the hidden cards, and write its row of `logs`."""
+def _replay(tables: np.ndarray, events: np.ndarray, guesses: np.ndarray, logs: np.ndarray) -> None:
     counts = np.zeros(2, np.int64)
     for row in range(len(tables)):
         counts.fill(0)
@@ -164,7 +173,7 @@ def seen_part(events: np.ndarray, seat: int) -> np.ndarray:
     return seen
 
 
-@jit_internal
+@jit_entry
 def write_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray) -> int:
     """Write the last events that a seat saw at the end of `rows`, as History.array() describes them.
 
@@ -194,11 +203,6 @@ def write_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray
     if at:
         rows[0, 0], rows[0, 1], rows[0, 2], rows[0, 3] = kinds.OMITTED, 0, 0, 0
     return row
-
-
-@jit_entry
-def as_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray) -> int:
-    return write_rows(events, observer, players, rows)
 
 
 def blank_arrays(count: int, length: int) -> np.ndarray:

@@ -11,10 +11,10 @@ from dataclasses import replace
 
 from ...agents.base import Agent
 from ...envs.core.cards import CALL_OUT, CARDS, DECKS, DRAW, SILENT, ULTIMA, rank_of
-from ...envs.game import Game
+from ...envs.game import Game, position_of
 from ...envs.history import History
-from ...envs.moves import Move, RecordEntry, Share, Slip
-from ...envs.records import apply, record_text
+from ...envs.moves import Move, RecordEntry, Share, Slip, carry_out
+from ...envs.records import record_text
 from ...envs.rules import Rules
 from ...support.checks import InputError, whole
 from ...support.compiled.ops import listed
@@ -399,7 +399,7 @@ class Match:
 
     def _apply(self, event: RecordEntry) -> None:
         game, before = self.game, self.game.copy()
-        apply(game, event)
+        carry_out(position_of(game), event)
         self._share_pending = game.winner in self.people and not isinstance(event, Share)
         if game.question != before.question:
             self._answered.clear()

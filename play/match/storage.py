@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ...agents.base import Agent
 from ...envs.rules import MAX_PLAYERS, Rules
 from ...support.checks import InputError, one_of
-from ...support.files import check_version, expand_home, parse_json, read_text, write_file
+from ...support.files import expand_home, read_json, write_file
 from .match import Match
 from .seats import HOST, NAMES
 
@@ -73,10 +73,8 @@ class SavedMatch(MatchSetup, serialize_by_alias=True):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        content = parse_json(read_text(path), path)
-        check_version(content.get("version"), VERSION, path)
         try:
-            return cls.model_validate(content)
+            return cls.model_validate(read_json(path, VERSION, "version"))
         except ValidationError:  # its message would quote the secrets, as would that of validation.Model
             raise InputError(f"{path} is not a saved match of Chúpate Dos.") from None
 

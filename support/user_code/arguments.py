@@ -14,19 +14,14 @@ Arguments = dict[str, Any]
 Instance = TypeVar("Instance")
 
 
-def signature_of(function: Callable[..., object]) -> inspect.Signature:
-    """As `inspect.signature`, without evaluating annotations: they may name what only a type checker imports."""
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
-
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
-
-
-def parameters_of(function: object) -> Mapping[str, inspect.Parameter]:
+def parameters_of(function: Any) -> Mapping[str, Parameter]:
     """A function's parameters by name. There are none for what is not callable, or is written in C."""
     try:
-        return signature_of(function).parameters if callable(function) else {}
+        if sys.version_info >= (3, 14):  # it would evaluate annotations, which may name what only a checker imports
+            from annotationlib import Format
+
+            return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+        return inspect.signature(function).parameters
     except (TypeError, ValueError):
         return {}
 

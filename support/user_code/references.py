@@ -115,8 +115,9 @@ def _is_path(module: str) -> bool:
     return module.lower().endswith(".py")
 
 
-def read_class(option: str, reference: str) -> UserCode:
-    """The code behind an option such as --network."""
-    if not (code := UserCode.read(reference)):
-        raise InputError(f"{option}={brief(reference)} must name a class, as in file.py:Class or module:Class.")
+def read_class(option: str, given: Any) -> Any:
+    """The `UserCode` behind the text of an option such as --network. A class stays as it is."""
+    code = UserCode.read(given) if isinstance(given, str) else given
+    if code is None and given is not None:
+        raise InputError(f"{option}={brief(given)} must name a class, as in file.py:Class or module:Class.")
     return code

@@ -59,11 +59,11 @@ def test_a_count_reads_the_same_in_a_flag_and_in_a_file(chupate, written, meant)
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("eval random random --games 20.000", "--games=20.000 is ambiguous: .* Write 20000, or 20."),
+        ("eval random random --games 20.000", "--games=20.000 is ambiguous: .* Write as in 20_000"),
         ("eval random random --max-steps=1,000", "--max-steps=1,000 is ambiguous"),
         ("eval random random --matches 5m", "--matches='5m' must be a whole number"),
         ("eval random random --games 1e999999999", "--games='1e999999999' must be a whole number"),
-        ("tournament random random --games 1.500k", "Write 1500k, or 1.5k"),
+        ("tournament random random --games 1.500k", "--games=1.500k is ambiguous"),
         ("train --steps 1.000", "--steps=1.000 is ambiguous"),
         ("train --players 2 2.5", "--players='2.5'"),
         ("eval random random --records 1001 --out o", "--records=1001 must be"),
@@ -78,7 +78,7 @@ def test_a_files_count_is_not_guessed_at(refused):
     from chupate.support.files import read_toml
 
     Path("mine.toml").write_text("max_steps = 100.000")
-    with pytest.raises(InputError, match="Write 100000, or 100"):
+    with pytest.raises(InputError, match=r"max_steps=100\.000 is ambiguous"):
         Rules(**read_toml(Path("mine.toml")))
     Path("mine.toml").write_text("seed = 1\nsteps = 100k\n")
     assert "'steps = 100k'. Put a count with a letter in quotes" in refused("train", "--config", "mine.toml")

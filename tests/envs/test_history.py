@@ -18,7 +18,9 @@ from chupate.agents import load_agent
 from chupate.envs import Game, History, InputError, Rules, Tables, decode, save_record
 from chupate.envs.core.log import KINDS
 from chupate.envs.core.replay import HISTORY_HIGHEST
-from chupate.envs.records import apply, retrace
+from chupate.envs.game import position_of
+from chupate.envs.moves import carry_out
+from chupate.envs.records import retrace
 
 
 def lively_game(rules, seed):
@@ -133,7 +135,7 @@ def test_histories_are_equal_just_when_the_seat_cannot_tell_the_games_apart(rule
         game = Game(rules, 0, order)
         for event in first.history if games else []:
             if not game.over and event.seat == game.seat and event.action in game.legal_actions():
-                apply(game, event)
+                carry_out(position_of(game), event)
         while not games and not game.over and len(game.history) < seed % 20:
             game.step(random.choice(game.legal_actions()))
         first, pair = games[0] if games else game, random.choice(rules.deck, 2, replace=False)

@@ -27,7 +27,7 @@ from paths import ROOT
 )
 def test_the_promised_names_are_exported_and_no_others(package, names):
     module = importlib.import_module(f"chupate.{package}")
-    assert module.__all__ == names.split()
+    assert sorted(module.__all__) == sorted(names.split())
     assert all(callable(getattr(module, name)) for name in module.__all__)
 
 

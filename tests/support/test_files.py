@@ -61,7 +61,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
         ("a." * 2000 + "a = 1", "more than 15 dots"),
         ("[" + '\'a.\' . "\\"".' * 1000 + "a]", "more than 15 dots"),
         ("steps = {" + "a." * 2000 + "a = 1}", "more than 15 dots"),
-        ("steps = 10.0000", "whole number"),
+        ("steps = 10.0000", "is ambiguous"),
     ],
     ids=lambda text: text[:20],
 )
@@ -119,7 +119,7 @@ def test_an_empty_module_beside_a_bot_is_read_without_a_word(caplog):
 
 @pytest.mark.parametrize("slip", ["10,0000", "10.0000", "10,00", "1,5000k", "10,000,00"])
 def test_a_count_with_a_misplaced_separator_is_refused(slip):
-    with pytest.raises(InputError, match="whole number"):
+    with pytest.raises(InputError, match=r"steps=.* as in .*20_000"):
         Settings(steps=slip)
 
 

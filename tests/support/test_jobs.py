@@ -52,7 +52,7 @@ def test_a_worker_that_exits_is_told_by_its_agent_and_its_status(refused, monkey
     monkeypatch.setattr("chupate.support.jobs.ATTEMPTS", 1)
     Path("bot.py").write_text("import os\n\ndef bot(observation, action_mask):\n    os._exit(3)\n\nbot.slow = True\n")
     message = refused("eval", "bot.py:bot", "random", "--games", 80, "--threads", 2)
-    assert "bot.py:bot against random: Its worker exited with status 3" in message
+    assert "bot.py:bot against random: It failed in 1 attempts. Its worker exited with status 3" in message
     assert "emory" not in message
 
 

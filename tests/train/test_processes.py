@@ -93,7 +93,10 @@ def signalled(number, rank):
 def test_a_run_with_state_of_its_own_loses_processes_and_ends_as_one_left_alone():
     settings, classes = Settings(**SHORT | {"width": 128}, processes=2), {"algorithm": Curious, "network": Noisy}
     train(settings.changed({"out": "alone"}), **classes)
-    with pytest.raises(InputError, match=r"Process 1 of the run was ended by signal 9 .*\nCarry on with --resume run"):
+    with pytest.raises(
+        InputError,
+        match=r"Process 1 of the run failed. Its worker was ended by signal 9 .*\nCarry on with --resume run",
+    ):
         train(settings.changed({"out": "run"}), **classes, callbacks=signalled(signal.SIGKILL, 1))
     with pytest.raises(KeyboardInterrupt, match="The run is saved"):
         train(resume="run", **classes, callbacks=signalled(signal.SIGTERM, 1))
@@ -134,7 +137,7 @@ class Faulty(SelfPlayPPO):
         (
             "raises",
             3,
-            r"(?s)Process 2 of the run failed.\nTraceback.*"
+            r"(?s)Process 2 of the run failed. Traceback.*"
             r"test_processes.py., line \d+, in loss\n.*KeyError: 'no such card'",
         ),
         ("network", 2, "drifted apart: .*(network|optimiser)"),

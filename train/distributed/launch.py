@@ -18,7 +18,7 @@ import cloudpickle
 import torch.distributed as dist
 
 from ...support.checks import InputError
-from ...support.jobs import Death, Failure, Job, Processes, without_main_module
+from ...support.jobs import Job, Processes, without_main_module
 from .ranks import RankLost, Ranks, pickled
 
 # A rank's death closes its sockets, so the limit has only to outlast the slowest evaluation.
@@ -39,7 +39,7 @@ def local_ranks(count: int, work: Callable[[Ranks], object]) -> Iterator[Ranks]:
         while others.running and not causes:
             rank, outcome = others.finished()
             if outcome is not None:
-                causes.append(f"Process {rank} of the run {_how_it_ended(outcome)}")
+                causes.append(f"Process {rank} of the run failed. {outcome.traceback or outcome.reason}")
                 others.close()  # which ends any exchange that this rank waits in
 
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(others):
@@ -59,12 +59,6 @@ def local_ranks(count: int, work: Callable[[Ranks], object]) -> Iterator[Ranks]:
             watcher.join(_SECONDS_TO_REPORT)
             lost.cause = causes[0] if causes else lost.cause
             raise lost from None
-
-
-def _how_it_ended(outcome: Death | Failure) -> str:
-    if isinstance(outcome, Death):
-        return f"{outcome.how}."
-    return f"failed.\n{outcome.traceback}" if outcome.traceback else f"failed. {outcome.reason}"
 
 
 def _load(message: bytes, rank: int) -> None:

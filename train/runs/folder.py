@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import hashlib
-import json
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,17 +12,7 @@ from pydantic import BaseModel, ValidationError
 from ...agents.base import OwnNetwork
 from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
-from ...support.files import (
-    LOCK,
-    check_version,
-    expand_home,
-    locked,
-    parse_json,
-    read_text,
-    read_toml,
-    unused_folder,
-    write_file,
-)
+from ...support.files import LOCK, expand_home, locked, read_json, read_text, read_toml, unused_folder, write_file
 from ..settings import FORMAT_VERSION, Settings
 from .inputs import Inputs, OwnAlgorithm, source_files
 from .migrations import upgraded_metrics
@@ -104,10 +93,8 @@ class RunFolder:
         """Runs of version 1.0 have none."""
         if not self.inputs.exists():
             return None
-        record = parse_json(read_text(self.inputs), self.inputs)
-        check_version(record.get("format_version"), INPUTS_VERSION, self.inputs)
         try:
-            return InputsRecord(**record)
+            return InputsRecord(**read_json(self.inputs, INPUTS_VERSION))
         except ValidationError:
             raise InputError(f"{self.inputs} is damaged. Delete it to resume with the opponents unchecked.") from None
 
@@ -160,7 +147,7 @@ class RunFolder:
                 stacklevel=5,
             )
             record.code_on_resuming.append(inputs.code_hashes)
-        write_file(self.inputs, json.dumps(record.model_dump(exclude_defaults=True), indent=1) + "\n")
+        write_file(self.inputs, record.model_dump_json(exclude_defaults=True, indent=1) + "\n")
 
     def require_unused(self) -> None:
         if self.path.is_file():

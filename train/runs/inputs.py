@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...agents.base import OwnNetwork
-from ...agents.loading import AgentSource, own_class, read_agent
+from ...agents.loading import AgentSource, read_agent
 from ...arena.runner.identity import input_hashes
 from ...support.checks import InputError, one_of, quoted
 from ...support.user_code.arguments import parameters_of, with_defaults
-from ...support.user_code.references import UserCode
+from ...support.user_code.references import UserCode, read_class
 from ..settings import ALGORITHMS, Settings
 
 Reader = Callable[[str], AgentSource]
@@ -28,7 +28,7 @@ def read_algorithm(given: Any) -> OwnAlgorithm:
     """From a built-in name, `file.py:Class` or a class."""
     if isinstance(given, str) and ":" not in given and not given.endswith(".py"):
         given = ALGORITHMS[one_of("algorithm", given.lower(), ALGORITHMS)]
-    return own_class("--algorithm", given)
+    return read_class("--algorithm", given)
 
 
 def reader(networks: Sequence[OwnNetwork], folder: Path = Path()) -> Reader:

@@ -35,10 +35,7 @@ def first_network(settings: Settings, inputs: Inputs, saved: SavedState | None) 
     own = [as_class(code) for code in inputs.networks[:1]]
     if own and isinstance(inputs.networks[0], UserCode) and getattr(own[0], "__module__", "").startswith(FILE_MODULE):
         cloudpickle.register_pickle_by_value(sys.modules[own[0].__module__])  # or no other process could load a zip
-    for code in inputs.networks[1:]:
-        opponents = *inputs.opponents, inputs.eval_opponent
-        if code not in [checkpoint.own_class_for(source.file, source.networks) for source in opponents]:
-            raise InputError(f"--network {code} has no effect: the first is trained, and no opponent is of this class.")
+    checkpoint.require_used(inputs.networks[1:], [*inputs.opponents, inputs.eval_opponent])
     if own and settings.architecture:
         raise InputError(f"architecture={settings.architecture} and --network both name the network. Give one of them.")
     return _resumed_network(saved, own) if saved else _fresh_network(settings, inputs, own)

@@ -15,7 +15,7 @@ from ...arena.reports import FORMAT_VERSION, pick, with_interval
 from ...arena.runner.identity import input_hashes
 from ...envs.rules import Rules, as_stored
 from ...support.checks import InputError
-from ...support.files import as_json, csv_text, expand_home, locked, parse_json, read_text, write_file
+from ...support.files import as_json, csv_text, expand_home, locked, read_json, write_file
 from ...support.jobs import Failure, Job, run_jobs, without_main_module
 from ..runs.folder import InputsRecord, Rows, RunFolder
 from ..runs.inputs import Inputs, reader
@@ -39,7 +39,7 @@ class Run:
 
     def stored(self) -> dict[str, Any]:
         with contextlib.suppress(InputError):
-            return parse_json(read_text(self.folder / RESULT_FILE), RESULT_FILE)
+            return read_json(self.folder / RESULT_FILE)
         return {}
 
     def result(self) -> dict[str, Any] | None:
@@ -136,7 +136,7 @@ def _claim(out: Path, file: Path) -> None:
     """A folder belongs to one sweep file, so that two files of one name never replace each other's summary."""
     record = out / OWNER_FILE
     if record.exists():
-        owner = out / str(parse_json(read_text(record), record).get("file"))
+        owner = out / str(read_json(record).get("file"))
         if owner.is_file() and not owner.samefile(file):
             raise InputError(f"{out} holds the sweep of {owner.resolve()}, and not of {file}. Use another --out.")
     place = str(file.resolve())

@@ -1,0 +1,10 @@
+from .dmc import DMC as DMC
+from .nfsp import NFSP as NFSP
+from .ppo import SelfPlayPPO as SelfPlayPPO
+from .rollouts.batches import Rollout as Rollout
+from .rollouts.whole_games import Decisions as Decisions
+from .sb3.vec_env import SingleSeatVecEnv as SingleSeatVecEnv
+from .self_play import SelfPlay as SelfPlay
+from .settings import Settings as Settings
+from .sweeps.running import sweep as sweep
+from .training import train as train
