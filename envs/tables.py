@@ -17,7 +17,7 @@ from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, seed_st
 from .game import Game, position_of
 from .histories import journal
 from .histories.journal import CURRENT, ENDED, HistoryQuery, Journals, Starts, next_opening
-from .history import Guesses, History, history_in
+from .history import Guesses, History
 from .moves import refusal
 from .observations import scale
 from .rules import RULE_NAMES, Rules
@@ -189,10 +189,10 @@ class Tables:
         `ended` it is of the table's last finished or abandoned game, and None where there has been none.
         """
         query = self._query(seats, at, ended)
-        logs = journal.whole_logs(self._journals, self._starts, query)
+        logs = journal.seen_logs(self._journals, self._starts, query)
         rules = [self._kinds[index % len(self._kinds)] for index in query.indices.tolist()]
         rows = zip(logs, rules, query.seats.tolist(), strict=True)
-        return [history_in(log, kind, seat) if len(log) else None for log, kind, seat in rows]  # type: ignore[misc]
+        return [History(kind, seat, _log=log.tobytes()) if len(log) else None for log, kind, seat in rows]  # type: ignore[misc]
 
     def history_arrays(
         self,

@@ -3,8 +3,6 @@
 That is nearly free to keep, even through a long run of forced moves. A history is made by playing the game again.
 """
 
-import itertools
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +12,7 @@ from ...support.compiled.ops import EVERYWHERE, copy_at, copy_record, integer, l
 from ..core import engine
 from ..core.cards import CARDS
 from ..core.log import KIND, OPENING_ROOM, SEAT, STEP_ROOM, VALUE, WRITTEN, Log, note
-from ..core.replay import HISTORY_SHAPE, blank_arrays, note_opening, write_rows
+from ..core.replay import HISTORY_SHAPE, blank_arrays, note_opening, seen_part, write_rows
 from ..core.state import TABLE, Table
 
 OPENING = record(
@@ -31,7 +29,6 @@ OPENING = record(
 )
 CURRENT, ENDED = range(2)  # a table keeps the opening of the game in play, and of the last that ended
 MADE, OLDEST = range(2)  # a table's cursors: the number of its next choice, and of the oldest that must be kept
-_EVENTS_AT_ONCE = 2**14
 _NO_ARRAYS = np.zeros((0, *HISTORY_SHAPE), np.uint8)
 
 
@@ -66,17 +63,6 @@ class HistoryQuery(NamedTuple):
     seats: np.ndarray
 
 
-class _Buffer(NamedTuple):
-    """Scratch space for replaying games."""
-
-    tables: np.ndarray
-    """(1,)."""
-    events: np.ndarray
-    """Logs, one after another. One of any length fits after the first _EVENTS_AT_ONCE rows."""
-    ends: np.ndarray
-    """For each row of the query, where its log ends."""
-
-
 def blank_journals(count: int) -> Journals:
     return Journals(np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64), np.zeros((16, count), np.uint8))
 
@@ -84,25 +70,21 @@ def blank_journals(count: int) -> Journals:
 def history_arrays(journals: Journals, starts: Starts, query: HistoryQuery, length: int) -> np.ndarray:
     """`History.array(length)` for each row of the query, or zeros where its table has no game."""
     arrays = blank_arrays(len(query.indices), length)
-    _write(journals, starts, query, 0, _buffer_for(starts, query), arrays)
+    _replay(journals, starts, query, *_scratch(starts, query), arrays)
     return arrays
 
 
-def whole_logs(journals: Journals, starts: Starts, query: HistoryQuery) -> Iterator[np.ndarray]:
-    """Each row's log, which is empty if its table has no game. Later ones overwrite earlier ones."""
-    buffer = _buffer_for(starts, query)
-    done = 0
-    while done < len(query.indices):
-        first, done = done, _write(journals, starts, query, done, buffer, _NO_ARRAYS)
-        for start, end in itertools.pairwise([0, *buffer.ends[first:done].tolist()]):
-            yield buffer.events[start:end]
+def seen_logs(journals: Journals, starts: Starts, query: HistoryQuery) -> list[np.ndarray]:
+    """The log as each row's seat saw it, which is empty if its table has no game."""
+    return _replay(journals, starts, query, *_scratch(starts, query), _NO_ARRAYS)
 
 
-def _buffer_for(starts: Starts, query: HistoryQuery) -> _Buffer:
+def _scratch(starts: Starts, query: HistoryQuery) -> tuple[np.ndarray, np.ndarray]:
+    """A table to replay on, and room for the longest log."""
     # A given game needs room for its past, and for the missed turns that it owes: at most one for each past event.
     longest_past = np.diff(starts.bounds).max(initial=0)
     room = OPENING_ROOM + STEP_ROOM * query.tables["steps"][query.indices].max(initial=0) + 2 * longest_past
-    return _Buffer(np.zeros(1, TABLE), np.empty((room + _EVENTS_AT_ONCE, 3), np.uint8), np.empty_like(query.indices))
+    return np.zeros(1, TABLE), np.empty((room, 3), np.uint8)
 
 
 @jit_inline
@@ -171,18 +153,19 @@ def _write_log(journals: Journals, starts: Starts, query: HistoryQuery, index: i
 
 
 @jit_entry
-def _write(
-    journals: Journals, starts: Starts, query: HistoryQuery, row: int, buffer: _Buffer, arrays: np.ndarray
-) -> int:
-    """From `row` on, fill in `arrays`, or if that is empty fill the buffer with logs. Returns the next row."""
-    log = Log(buffer.events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
-    while row < len(query.indices) and log.counts[WRITTEN] <= _EVENTS_AT_ONCE:
+def _replay(
+    journals: Journals, starts: Starts, query: HistoryQuery, scratch: np.ndarray, events: np.ndarray, arrays: np.ndarray
+) -> list[np.ndarray]:
+    """Fill in `arrays`, or if that is empty return the logs as the seats saw them."""
+    log = Log(events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
+    seen = []
+    for row in range(len(query.indices)):
+        log.counts[WRITTEN] = 0
         players = query.tables[query.indices[row]].players
         if players:
-            _write_log(journals, starts, query, query.indices[row], buffer.tables[0], log)
-        buffer.ends[row] = log.counts[WRITTEN]
+            _write_log(journals, starts, query, query.indices[row], scratch[0], log)
         if len(arrays):
-            write_rows(buffer.events[: buffer.ends[row]], query.seats[row], players, arrays[row])
-            log.counts[WRITTEN] = 0
-        row += 1
-    return row
+            write_rows(events[: log.counts[WRITTEN]], query.seats[row], players, arrays[row])
+        else:
+            seen.append(seen_part(events[: log.counts[WRITTEN]], query.seats[row]))
+    return seen
