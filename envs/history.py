@@ -13,10 +13,8 @@ from ..support.checks import InputError, brief, errors_at, whole
 from ..support.files import read_text
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core import replay
-from .core.cards import ACTIONS
 from .core.guessing import any_guess, guess
 from .core.log import KIND, KINDS, PLAY, SEAT, SPEAK, VALUE
-from .core.observation import OBSERVATION_SIZE
 from .core.position import Position
 from .core.state import undealt
 from .histories import notation
@@ -95,7 +93,7 @@ class History:
 
     def observe(self) -> dict[str, np.ndarray]:
         """The seat's observation and action mask now, as `Game.observe` gives them."""
-        observations, masks = self._views(1)
+        observations, masks = self._views(np.zeros(0, np.int64))
         return {"observation": observations[0], "action_mask": masks[0].view(np.int8)}
 
     def decisions(self, start: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -103,9 +101,10 @@ class History:
 
         Returns observations, (n, 829) uint8, and action masks, (n, 57) bool. If it is to act now, that is the last row.
         """
-        taken = len(_own_actions(self))
-        observations, masks = self._views(taken + 1 - whole("start", start, 0, taken + 1))
-        return (observations, masks) if masks[-1:].any() else (observations[:-1], masks[:-1])
+        taken = _own_actions(self)
+        observations, masks = self._views(taken[whole("start", start, 0, len(taken) + 1) :])
+        keeps_now = masks[-1].any() and start <= len(taken)
+        return (observations, masks) if keeps_now else (observations[:-1], masks[:-1])
 
     def describe(self) -> str:
         """The position now, in words, as the seat sees it. `rules_text` says the rules, and str() the moves so far.
@@ -131,15 +130,12 @@ class History:
     def __repr__(self) -> str:
         return f"<History of seat {self.seat} of {self.rules.players}: {len(self.events)} events>"
 
-    def _views(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The seat's last `count` observations and masks. They are the same under any guess at the hidden cards."""
-        observations = np.zeros((count, OBSERVATION_SIZE), np.uint8)
-        masks = np.zeros((count, ACTIONS), bool)
+    def _views(self, earlier: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The seat's observations and masks at some `earlier` lengths of its log, and now. Any guess gives the same."""
         log = log_of(self)
         cards = any_guess(self.rules, log)
         assert cards is not None
-        replay.replay_views(undealt(self.rules), log, cards, self.seat, observations, masks)
-        return observations, masks
+        return replay.replay_views(undealt(self.rules), log, cards, self.seat, earlier)
 
 
 class Guesses(Sequence["Game"]):

@@ -15,18 +15,13 @@ from . import log as kinds
 from .cards import ACTIONS, CARDS, NAME_SUIT
 from .deductions import note_new_hand
 from .log import HIDDEN, KIND, KINDS, SEAT, VALUE, WRITTEN, Log, next_given, note
-from .observation import LAYOUT, observe
+from .observation import LAYOUT, OBSERVATION_SIZE, observe
 from .state import Table, undealt
 
 HISTORY_SHAPE = ARRAY_ROWS, ARRAY_COLUMNS = 128, 4
 MAX_ARRAY_ROWS = 4096
 HISTORY_HIGHEST = np.tile(np.array([len(KINDS) - 1, MAX_PLAYERS - 1, ACTIONS, CARDS], np.uint8), (ARRAY_ROWS, 1))
 """The highest value in each cell of `History.array()`, for an observation space."""
-
-
-@jit_inline
-def is_action(kind: int) -> bool:
-    return kinds.PLAY <= kind <= kinds.SPEAK
 
 
 @jit_inline
@@ -104,7 +99,7 @@ def set_up(table: Table, events: np.ndarray, log: Log) -> None:
 def redo(table: Table, events: np.ndarray, log: Log) -> None:
     """Carry out the action, slip or share that `events` has next, at `log.counts[WRITTEN]`."""
     at = log.counts[WRITTEN]
-    if is_action(events[at, KIND]):
+    if kinds.PLAY <= events[at, KIND] <= kinds.SPEAK:
         engine.shared_step(table, integer(events[at, VALUE]), log)
     elif events[at, KIND] == kinds.SLIP:
         engine.penalise_slip(table, integer(events[at, SEAT]), log)
@@ -136,24 +131,19 @@ def _replay(tables: np.ndarray, events: np.ndarray, guesses: np.ndarray, logs: n
 
 @jit_entry
 def replay_views(
-    tables: np.ndarray, events: np.ndarray, guess: np.ndarray, seat: int, observations: np.ndarray, masks: np.ndarray
-) -> None:
-    """Fill in what a seat saw before each of its last actions and, in the last row, what it sees now."""
+    tables: np.ndarray, events: np.ndarray, guess: np.ndarray, seat: int, earlier: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A seat's observations and masks at some `earlier` lengths of the log, in rising order, and at its end."""
+    observations = np.zeros((len(earlier) + 1, OBSERVATION_SIZE), np.uint8)
+    masks = np.zeros((len(earlier) + 1, ACTIONS), np.bool_)
     table, log = tables[0], Log(events[:0], guess, np.zeros(2, np.int64))
-    row = len(masks) - 1
-    for at in range(len(events)):
-        row -= is_action(events[at, KIND]) and events[at, SEAT] == seat
     set_up(table, events, log)
-    while True:
-        at = log.counts[WRITTEN]
-        if at >= len(events) or (is_action(events[at, KIND]) and events[at, SEAT] == seat):
-            if row >= 0:
-                observe(table, seat, as_record(observations[row], LAYOUT))
-                add_at(masks[row], engine.legal(table) if table.seat == seat else 0, 1, ACTIONS)
-            row += 1
-        if at >= len(events):
-            return
-        redo(table, events, log)
+    for row in range(len(masks)):
+        while log.counts[WRITTEN] < (earlier[row] if row < len(earlier) else len(events)):
+            redo(table, events, log)
+        observe(table, seat, as_record(observations[row], LAYOUT))
+        add_at(masks[row], engine.legal(table) if table.seat == seat else 0, 1, ACTIONS)
+    return observations, masks
 
 
 @jit_inline
