@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..support.checks import InputError, brief, fixed, flag, whole
-from ..support.compiled.jit import jit_entry, jit_inline, jit_internal
+from ..support.compiled.jit import jit_entry, jit_internal
 from ..support.compiled.ops import WHOLE, add_at, as_record, copy_record, integer, prefetch
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core import engine
@@ -339,16 +339,6 @@ def _first_illegal(tables: np.ndarray, indices: np.ndarray, actions: np.ndarray)
     return -1, 0
 
 
-@jit_inline
-def _report(table: Table, drinks: bool, batch: Batch, row: int) -> None:
-    engine.pay(table, drinks, batch.rewards[row])
-    for seat in range(table.players):
-        batch.half_glasses[row, seat] = table.half_glasses[seat]
-    if table.question == OVER:
-        batch.winners[row] = table.winner
-        batch.terminated[row], batch.truncated[row] = table.winner != NOBODY, table.winner == NOBODY
-
-
 @jit_entry
 def _advance(
     tables: np.ndarray,
@@ -376,8 +366,12 @@ def _advance(
             engine.play_forced(table, None)
         # Glasses drunk before a game's first decision are paid with its first step.
         if moves or (len(actions) == 0 and table.question == OVER):
-            _report(table, drinks, batch, row)
+            engine.pay(table, drinks, batch.rewards[row])
+            for seat in range(table.players):
+                batch.half_glasses[row, seat] = table.half_glasses[seat]
             if table.question == OVER:
+                batch.winners[row] = table.winner
+                batch.terminated[row], batch.truncated[row] = table.winner != NOBODY, table.winner == NOBODY
                 prefetch(journals.openings[indices[row], CURRENT], WHOLE)
                 prefetch(journals.openings[indices[row], ENDED], WHOLE)
                 copy_record(ended[indices[row]], table)

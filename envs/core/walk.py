@@ -82,14 +82,6 @@ def _slot_of(key: np.uint64, states: np.ndarray, slots: np.ndarray) -> int:
     return slot
 
 
-@jit_inline
-def _add_state(state: np.record, key: np.uint64, deal: int, node: np.record, table: Table, counts: np.ndarray) -> None:
-    state.key, state.deal, state.path, state.first = key, deal, node.path, counts[SEQUENCES]
-    state.parent, state.depth = node.sequences[table.seat], node.depths[table.seat]
-    counts[STATES] += 1
-    counts[SEQUENCES] += size(engine.legal(table))
-
-
 @jit_entry
 def walk(
     tables: np.ndarray,
@@ -129,7 +121,11 @@ def walk(
                 key = key_of(rows[write_rows(log.events[: node.written], seat, integer(2), rows) :])
                 slot = _slot_of(key, states[seat], slots[seat])
                 if not slots[seat, slot]:
-                    _add_state(states[seat, counts[seat, STATES]], key, deal, node, table, counts[seat])
+                    state = states[seat, counts[seat, STATES]]
+                    state.key, state.deal, state.path, state.first = key, deal, node.path, counts[seat, SEQUENCES]
+                    state.parent, state.depth = node.sequences[seat], node.depths[seat]
+                    counts[seat, STATES] += 1
+                    counts[seat, SEQUENCES] += size(legal)
                     slots[seat, slot] = counts[seat, STATES]
                 firsts[depth] = states[seat, slots[seat, slot] - 1].first
 
