@@ -87,6 +87,13 @@ def carry_out(position: Position, entry: RecordEntry, draws: np.ndarray = NO_CAR
         position.step(int(entry.action), draws)
 
 
+def events_from(position: Position, entry: RecordEntry, draws: Sequence[int]) -> np.ndarray:
+    """`carry_out` an entry, and return the events that it logged."""
+    before = position.length
+    carry_out(position, entry, np.array(draws, np.uint8))
+    return position.log[before : position.length]
+
+
 def require_going(position: Position) -> None:
     if not position.legal:
         raise InputError("The game is over. Start a new one.")

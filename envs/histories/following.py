@@ -15,7 +15,7 @@ from ..core import engine
 from ..core.cards import CARDS, DRAW, SUITS, action_name
 from ..core.log import FITS, GETS, HIDDEN, KIND, RESHUFFLE, SEAT, VALUE
 from ..core.position import Position, to_act
-from ..moves import Move, RecordEntry, carry_out
+from ..moves import Move, RecordEntry, events_from
 from ..render.words import ASKED
 from ..rules import SMALL_DECKS
 
@@ -43,7 +43,7 @@ class Follower:
                     raise InputError(f"The {action_name(first[0])} cannot be in the stock.")
                 self._move_to_stock(first)
 
-        tried = _logged(position.copy(with_past=False), entry, first)  # to learn who draws, and from which stock
+        tried = events_from(position.copy(with_past=False), entry, first)  # to learn who draws, and from which stock
         draws = np.flatnonzero(tried[:, KIND] == GETS)
         own = tried[draws, SEAT].tolist().count(self.seat)
         if own > len(mine):
@@ -60,7 +60,7 @@ class Follower:
             if card == HIDDEN and wanted:  # another seat must not get a card that this one is about to
                 given[place] = next((other for other in source if other not in given), HIDDEN)
 
-        logged = _logged(position, entry, given)
+        logged = events_from(position, entry, given)
         got = logged[(logged[:, KIND] == GETS) & (logged[:, SEAT] == self.seat), VALUE].tolist()
         for card in Counter(wanted) - Counter(got):
             raise InputError(f"The {action_name(card)} cannot be in the stock.")
@@ -155,12 +155,6 @@ class Follower:
 
 def _example_cards(count: int) -> str:
     return " ".join(["3c", "1b", "5o", "7e", "..."][:count])
-
-
-def _logged(position: Position, entry: RecordEntry, draws: Sequence[int]) -> np.ndarray:
-    before = position.length
-    carry_out(position, entry, np.array(draws, np.uint8))
-    return position.events[before:]
 
 
 @jit_entry

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from ...support.checks import InputError, brief
 from ...support.compiled.ops import listed
 from ..core import log as kinds
 from ..core.cards import DECKS
 from ..core.position import Position
 from ..game import Game, game_at, position_of
-from ..moves import Move, carry_out
+from ..moves import Move, events_from
 from ..rules import Rules, hand_size
 
 _GETS, _RESHUFFLE = int(kinds.GETS), int(kinds.RESHUFFLE)
@@ -92,11 +90,9 @@ class Node:
         assert self.game is not None
         trial = self.game.copy()
         position = position_of(trial)
-        before = position.length
-        carry_out(position, Move(position.seat, action), np.array(cards, np.uint8))
         drawers: list[int] = []
         source: list[int] = []
-        for kind, seat, card in position.log[before : position.length].tolist():
+        for kind, seat, card in events_from(position, Move(position.seat, action), cards).tolist():
             if kind == _GETS:
                 drawers.append(seat)
                 source.append(card)
