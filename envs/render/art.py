@@ -7,14 +7,13 @@ from xml.etree import ElementTree
 
 import matplotlib
 import resvg_py
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from . import DECK
 
 SANS, BOLD, SERIF = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif-Bold"
 _FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
 OVERSAMPLING = 4  # Pillow does not smooth the edges of shapes, so they are drawn larger and then reduced
-_SHADOW = 8  # pixels that a shadow reaches
 
 Font = tuple[str, int]  # SANS, BOLD or SERIF, and a size in pixels
 Box = tuple[int, int, int, int]  # left, top, width and height
@@ -48,9 +47,6 @@ class Canvas:
     def box(self, box: Box, radius: int, fill: str, outline: str | None = None, line: int = 2) -> None:
         """A rounded box. Its colours may be translucent."""
         self.put(_rounded(*box[2:], radius, fill, outline, line), *box[:2])
-
-    def shadow(self, box: Box) -> None:
-        self.image.paste("black", (box[0] - _SHADOW, box[1] - _SHADOW + 2), _shadow(*box[2:]))
 
     def text(self, text: str, x: int, y: int, face: Font, colour: str, centred: bool = False) -> None:
         """One line, whose baseline is `y`. It starts at `x`, or has its centre there."""
@@ -87,10 +83,3 @@ def _rounded(width: int, height: int, radius: int, fill: str, outline: str | Non
     corners = (0, 0, image.width - 1, image.height - 1)
     ImageDraw.Draw(image).rounded_rectangle(corners, OVERSAMPLING * radius, fill, outline, OVERSAMPLING * line)
     return image.reduce(OVERSAMPLING)
-
-
-@functools.cache
-def _shadow(width: int, height: int) -> Image.Image:
-    mask = Image.new("L", (width + 2 * _SHADOW, height + 2 * _SHADOW))
-    ImageDraw.Draw(mask).rounded_rectangle((_SHADOW, _SHADOW, _SHADOW + width, _SHADOW + height), 8, 130)
-    return mask.filter(ImageFilter.GaussianBlur(_SHADOW / 3))

@@ -17,7 +17,7 @@ from .words import ASKED
 WIDTH, HEIGHT = 800, 560  # multiples of 16, as video codecs like
 
 NIGHT, WOOD, PANEL, PAPER, MUTED = "#1d1612", "#6b4226", "#0b2b1c", "#fffaf0", "#d0c2ae"
-GOLD, RED, CARD_BACK = "#f2b72c", "#b3232b", "#8e1f28"
+GOLD, RED, CARD_BACK, SHADE = "#f2b72c", "#b3232b", "#8e1f28", "#00000047"
 _FELT_CENTRE, _FELT_EDGE = (0x23, 0x79, 0x4F), (0x12, 0x49, 0x2F)
 
 _FELT = (8, 8, 784, 392)
@@ -141,11 +141,9 @@ def _draw_seat(canvas: Canvas, scene: Scene, seat: int, captions: Captions, left
         canvas.text(owed, centre, top + 1, (SANS, 11), PAPER, centred=True)
 
 
-def _draw_card(canvas: Canvas, name: str, left: int, top: int, width: int, outline: str | None = None) -> None:
+def _draw_card(canvas: Canvas, name: str, left: int, top: int, width: int, border: str = SHADE) -> None:
     card = drawing(name, width)
-    canvas.shadow((left, top, *card.size))
-    if outline:
-        canvas.box((left - 3, top - 3, card.width + 6, card.height + 6), 10, outline)
+    canvas.box((left - 3, top - 3, card.width + 6, card.height + 6), 10, border)
     canvas.put(card, left, top)
 
 
@@ -192,9 +190,9 @@ def _draw_hand(canvas: Canvas, hand: list[int], scene: Scene) -> None:
         start = max(_HAND_LEFT, (WIDTH - width - step * (len(row) - 1)) / 2)
         for place, card in enumerate(row):
             left, playable = round(start + place * step), card in scene.legal_actions
-            _draw_card(canvas, f"card-{card}", left, top - 8 * playable, width, GOLD if playable else None)
+            _draw_card(canvas, f"card-{card}", left, top - 8 * playable, width, GOLD if playable else SHADE)
             if choosing and not playable:
-                canvas.box((left, top, *drawing(f"card-{card}", width).size), width // 12, "#00000047")
+                canvas.box((left, top, *drawing(f"card-{card}", width).size), width // 12, SHADE)
 
 
 def _draw_story(canvas: Canvas, captions: Captions) -> None:
@@ -213,8 +211,6 @@ def _draw_speech(canvas: Canvas, scene: Scene, labels: Mapping[str, str], corner
     move, sayings = scene.last_move, {ULTIMA: "¡Última!", SAY_DOS: "¡Dos!", CALL_OUT: labels["caught"]}
     if isinstance(move, Move | Slip) and (said := sayings.get(move.action if isinstance(move, Move) else SAY_DOS)):
         (left, top), width = corners[move.seat], text_width(said, (SERIF, 15)) + 20
-        bubble = (left + (_SEAT_WIDTH - width) // 2, top - 27, width, 26)
-        canvas.shadow(bubble)
-        canvas.box(bubble, 12, PAPER)
+        canvas.box((left + (_SEAT_WIDTH - width) // 2, top - 27, width, 26), 12, PAPER)
         canvas.text("▼", left + _SEAT_WIDTH // 2, top + 5, (SANS, 14), PAPER, centred=True)
         canvas.text(said, left + _SEAT_WIDTH // 2, top - 9, (SERIF, 15), RED, centred=True)
