@@ -46,7 +46,7 @@ class Canvas:
 
     def box(self, box: Box, radius: int, fill: str, outline: str | None = None, line: int = 2) -> None:
         """A rounded box. Its colours may be translucent."""
-        self.put(_rounded(*box[2:], radius, fill, outline, line), *box[:2])
+        self.put(rounded_box(*box[2:], radius, fill, outline, line), *box[:2])
 
     def text(self, text: str, x: int, y: int, face: Font, colour: str, centred: bool = False) -> None:
         """One line, whose baseline is `y`. It starts at `x`, or has its centre there."""
@@ -78,7 +78,9 @@ def _lettering(text: str, face: Font, anchor: str) -> tuple[Image.Image, int, in
 
 
 @functools.lru_cache(256)
-def _rounded(width: int, height: int, radius: int, fill: str, outline: str | None, line: int) -> Image.Image:
+def rounded_box(
+    width: int, height: int, radius: int, fill: str, outline: str | None = None, line: int = 0
+) -> Image.Image:
     image = Image.new("RGBA", (OVERSAMPLING * width, OVERSAMPLING * height))
     corners = (0, 0, image.width - 1, image.height - 1)
     ImageDraw.Draw(image).rounded_rectangle(corners, OVERSAMPLING * radius, fill, outline, OVERSAMPLING * line)

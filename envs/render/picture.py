@@ -5,12 +5,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ..core.cards import CALL_OUT, CARDS, DRAW, SAY_DOS, SILENT, SUITS, ULTIMA, action_name
 from ..moves import Move, Slip
-from .art import BOLD, SANS, SERIF, Canvas, drawing, shortened, text_width
+from .art import BOLD, SANS, SERIF, Canvas, drawing, rounded_box, shortened, text_width
 from .scene import Scene, glasses
 from .words import ASKED
 
@@ -18,9 +17,8 @@ WIDTH, HEIGHT = 800, 560  # multiples of 16, as video codecs like
 
 NIGHT, WOOD, PANEL, PAPER, MUTED = "#1d1612", "#6b4226", "#0b2b1c", "#fffaf0", "#d0c2ae"
 GOLD, RED, CARD_BACK, SHADE = "#f2b72c", "#b3232b", "#8e1f28", "#00000047"
-_FELT_CENTRE, _FELT_EDGE = (0x23, 0x79, 0x4F), (0x12, 0x49, 0x2F)
+FELT_CENTRE, FELT_EDGE, RIM = "#23794f", "#12492f", "#3d2412"
 
-_FELT = (8, 8, 784, 392)
 _SEAT_WIDTH, _SEAT_HEIGHT, _MOST_BACKS = 120, 72, 8
 _PILE_TOP, _PILE_CARD = 128, 92
 _HAND_LEFT, _HAND_WIDTH, _ONE_ROW = 156, 628, 16  # a larger hand takes two rows of smaller cards
@@ -94,15 +92,11 @@ def draw_table(scene: Scene, captions: Captions | None = None) -> Image.Image:
 
 @functools.cache
 def _empty_table() -> Image.Image:
-    canvas, mask = Canvas(Image.new("RGB", (WIDTH, HEIGHT), NIGHT)), Canvas(Image.new("L", (WIDTH, HEIGHT)))
-    left, top, width, height = _FELT
-    canvas.box(_FELT, 90, WOOD)
-    canvas.box((left + 7, top + 7, width - 14, height - 14), 83, "#3d2412")
-    mask.box((left + 9, top + 9, width - 18, height - 18), 81, "white")
-    y, x = np.mgrid[:HEIGHT, :WIDTH]
-    outwards = np.hypot((x - left) / width - 0.5, (y - top) / height - 0.5).clip(0, 0.6)[..., None] / 0.6
-    felt = (1 - outwards) * _FELT_CENTRE + outwards * _FELT_EDGE
-    return Image.composite(Image.fromarray(felt.round().astype(np.uint8)), canvas.image, mask.image)
+    canvas, size = Canvas(Image.new("RGB", (WIDTH, HEIGHT), NIGHT)), (766, 374)
+    canvas.box((8, 8, 784, 392), 90, RIM, WOOD, line=7)
+    felt = ImageOps.colorize(Image.radial_gradient("L").resize(size), FELT_CENTRE, FELT_EDGE, whitepoint=220)
+    canvas.image.paste(felt, (17, 17), rounded_box(*size, 81, "white"))
+    return canvas.image
 
 
 def _seat_corners(players: int) -> list[tuple[int, int]]:
