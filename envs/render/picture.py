@@ -15,7 +15,7 @@ from .words import ASKED
 
 WIDTH, HEIGHT = 800, 560  # multiples of 16, as video codecs like
 
-NIGHT, WOOD, PANEL, PAPER, MUTED = "#1d1612", "#6b4226", "#0b2b1c", "#fffaf0", "#d0c2ae"
+NIGHT, WOOD, PANEL, PAPER = "#1d1612", "#6b4226", "#0b2b1c", "#fffaf0"
 GOLD, RED, CARD_BACK, SHADE = "#f2b72c", "#b3232b", "#8e1f28", "#00000047"
 FELT_CENTRE, FELT_EDGE, RIM = "#23794f", "#12492f", "#3d2412"
 
@@ -153,25 +153,19 @@ def _draw_piles(canvas: Canvas, scene: Scene, labels: Mapping[str, str]) -> None
 
 
 def _draw_facts(canvas: Canvas, scene: Scene, labels: Mapping[str, str]) -> None:
-    """The active suit, the direction and the debt."""
-    left, suit, direction, debt = 448, _PILE_TOP, _PILE_TOP + 54, _PILE_TOP + 101
-    canvas.box((left, suit, 156, 49), 10, PAPER)
-    canvas.text(labels["suit"], left + 10, suit + 14, (SANS, 11), NIGHT)
-    if scene.question == "suit":
-        canvas.text("?", left + 16, suit + 39, (BOLD, 18), NIGHT)
-    else:
-        canvas.put(drawing(f"suit-{scene.suit}", 30), left + 8, suit + 17)
-        canvas.text(SUITS[scene.suit], left + 44, suit + 38, (BOLD, 18), NIGHT)
-
     way = "right" if scene.direction > 0 else "left"
-    canvas.box((left, direction, 156, 42), 10, PANEL)
-    canvas.text(labels["direction"], left + 10, direction + 14, (SANS, 11), MUTED)
-    canvas.put(drawing(f"arrow-{way}", 20, PAPER), left + 10, direction + 19)
-    canvas.text(labels[way], left + 36, direction + 33, (BOLD, 13), PAPER)
-
-    canvas.box((left, debt, 156, 41), 10, *((RED, PAPER) if scene.debt else (PANEL, None)))
-    canvas.text(labels["debt"], left + 10, debt + 15, (SANS, 11), PAPER if scene.debt else MUTED)
-    canvas.text(f"+{scene.debt}" if scene.debt else "0", left + 10, debt + 34, (BOLD, 16), PAPER)
+    suit = (f"card-{scene.top}", "?") if scene.question == "suit" else (f"suit-{scene.suit}", SUITS[scene.suit])
+    facts = [
+        (labels["suit"], *suit, PAPER, NIGHT),
+        (labels["direction"], f"arrow-{way}", labels[way], PANEL, PAPER),
+        (labels["debt"], "card-back", f"+{scene.debt}" if scene.debt else "0", RED if scene.debt else PANEL, PAPER),
+    ]
+    for row, (title, symbol, value, fill, ink) in enumerate(facts):
+        left, top, icon = 448, _PILE_TOP + 49 * row, drawing(symbol, 24, ink)
+        canvas.box((left, top, 168, 44), 10, fill)
+        canvas.put(icon, left + 10, top + 22 - icon.height // 2)
+        canvas.text(title, left + 44, top + 16, (SANS, 11), ink)
+        canvas.text(value, left + 44, top + 35, (BOLD, 14), ink)
 
 
 def _draw_hand(canvas: Canvas, hand: list[int], scene: Scene) -> None:
