@@ -120,14 +120,10 @@ def _draw_seat(canvas: Canvas, scene: Scene, seat: int, captions: Captions, left
     backs = min(size, _MOST_BACKS)
     for place in range(backs):
         canvas.box((centre - 5 * backs - 2 + 10 * place, top + 27, 14, 18), 3, CARD_BACK, PAPER, 1)
-
-    drunk = glasses(scene.half_glasses[seat])
-    second = 14 + text_width(str(size), (BOLD, 14)) + 12
-    start = centre - (second + 15 + text_width(drunk, (SANS, 14))) // 2
-    canvas.box((start, top + 51, 10, 14), 2, CARD_BACK, PAPER, 1)
-    canvas.text(str(size), start + 14, top + 63, (BOLD, 14), PAPER)
-    canvas.put(drawing("glass", 13), start + second, top + 50)
-    canvas.text(drunk, start + second + 15, top + 63, (SANS, 14), PAPER)
+    canvas.box((left + 20, top + 51, 10, 14), 2, CARD_BACK, PAPER, 1)
+    canvas.text(str(size), left + 34, top + 63, (BOLD, 14), PAPER)
+    canvas.put(drawing("glass", 13), left + 64, top + 50)
+    canvas.text(glasses(scene.half_glasses[seat]), left + 79, top + 63, (SANS, 14), PAPER)
     if scene.missed_turns[seat]:
         owed = f"{captions.labels['missed']}: {scene.missed_turns[seat]}"
         width = text_width(owed, (SANS, 11)) + 12
