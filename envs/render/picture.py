@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageOps
 
-from ..core.cards import CALL_OUT, CARDS, DRAW, SAY_DOS, SILENT, SUITS, ULTIMA, action_name
+from ..core.cards import CALL_OUT, SAY_DOS, SUITS, ULTIMA, action_name
 from ..moves import Move, Slip
 from .art import BOLD, SANS, SERIF, Canvas, drawing, rounded_box, shortened, text_width
 from .scene import Scene, glasses
@@ -46,32 +46,19 @@ _LABELS = {
     "missed": "Turns owed",
     "caught": "Caught you!",
 }
-_ACTIONS = {
-    DRAW: "draws",
-    ULTIMA: 'says "¡Última!"',
-    SAY_DOS: 'says "Dos"',
-    SILENT: "says nothing",
-    CALL_OUT: "points the offence out",
-}
 
 
 def plain_captions(scene: Scene) -> Captions:
     """In English, with seats known by their numbers: the last move, and what is asked now."""
-    names, move, told = [f"Seat {seat}" for seat in range(len(scene.hand_sizes))], scene.last_move, []
-    if isinstance(move, Slip):
-        told.append(f'{names[move.seat]} says "Dos" out of turn, and pays for it.')
-    elif isinstance(move, Move):
-        verb = (
-            _ACTIONS.get(move.action) or f"{'plays the' if move.action < CARDS else 'names'} {action_name(move.action)}"
-        )
-        told.append(f"{names[move.seat]} {verb}{'' if move.action == ULTIMA else '.'}")
+    names, move, story = [f"Seat {seat}" for seat in range(len(scene.hand_sizes))], scene.last_move, ""
+    if isinstance(move, Move | Slip):
+        done = action_name(move.action) if isinstance(move, Move) else '"Dos" out of turn'
+        story = f"Last move, by seat {move.seat}: {done}. "
     if scene.to_act is None:
         result = "Cut off, with no winner" if scene.winner is None else f"{names[scene.winner]} wins"
-        return Captions(names, " ".join(told), result, _LABELS)
-    owes = scene.debt and scene.question == "turn"
-    asked = f"faces a debt of {scene.debt} cards" if owes else ASKED[str(scene.question)].format(turn=scene.turn)
-    told.append(f"{names[scene.to_act]} {asked}.")
-    return Captions(names, " ".join(told), "", _LABELS)
+        return Captions(names, story, result, _LABELS)
+    asked = ASKED[str(scene.question)].format(turn=scene.turn)
+    return Captions(names, f"{story}{names[scene.to_act]} {asked}.", "", _LABELS)
 
 
 def draw_table(scene: Scene, captions: Captions | None = None) -> Image.Image:
