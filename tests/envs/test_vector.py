@@ -197,7 +197,7 @@ def test_sb3s_indices_are_honoured():
     assert tables.get_attr("observation_space", 1) == [tables.observation_space]
     tables.set_attr("level", 0)
     tables.set_attr("level", 7, [1])
-    assert tables.get_attr("level") == tables.env_method("get_wrapper_attr", "level") == [0, 7, 0]
+    assert tables.get_attr("level") == [0, 7, 0]
 
     masks = tables.action_masks()
     [(observation, info)] = tables.env_method("reset", options={"order": ORDER, "mano": 0}, indices=2)

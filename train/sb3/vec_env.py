@@ -1,6 +1,5 @@
 """The one-seat vector environment, in the shape that SB3 expects."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,12 +27,11 @@ class SingleSeatVecEnv(VecEnv):
         options: The keywords of `gymnasium.make_vec("chupate/ChupateDos-v0")`. Train with `scaled=True`.
     """
 
-    _attributes: Mapping[str, Mapping[int, object]] = {}  # by name and table; never changed in place
-
     def __init__(self, num_envs: int, **options: Any) -> None:
         self._env = SingleSeatVectorEnv(num_envs, **options)
         if self._env.autoreset_mode != AutoresetMode.SAME_STEP:
             raise InputError("SB3 always resets in the same step. Leave autoreset_mode out, or use gymnasium.make_vec.")
+        self._attributes: dict[str, dict[int, object]] = {}  # a caller's own, by name and table
         super().__init__(self._env.num_envs, self._env.single_observation_space, self._env.single_action_space)
         self.metadata["render_fps"] = RENDER_FPS  # type: ignore[assignment]
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
@@ -101,7 +99,7 @@ class SingleSeatVecEnv(VecEnv):
         return self.env_method("render")
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        """Call a method of the one-seat environment at some tables, with `args` and `kwargs`. Returns each answer."""
+        """Call "action_masks", "render" or "reset" at some tables, with `args` and `kwargs`. Returns each answer."""
         tables = self._get_indices(indices)
         match method_name:
             case "action_masks":
@@ -111,16 +109,10 @@ class SingleSeatVecEnv(VecEnv):
                 return list(self._env.render(tables, *args, **kwargs))
             case "reset":
                 return self._reset_tables(tables, *args, **kwargs)
-            case "get_wrapper_attr":
-                return self.get_attr(args[0], tables)
-            case "set_wrapper_attr":
-                self.set_attr(args[0], args[1], tables)
-                return [True] * len(tables)
-            case "step":
-                raise InputError("The tables move together. Call step(actions), not env_method('step').")
-        method = getattr(self._env, method_name)
-        self._require_all(tables, method_name)
-        return [method(*args, **kwargs)] * len(tables)
+        raise InputError(
+            f"The tables are one environment, so env_method cannot call {method_name!r}. "
+            "It calls action_masks, render and reset. For the rest, use step, get_attr or set_attr."
+        )
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """An attribute's value at some tables. The spaces are those of one table."""
@@ -131,14 +123,14 @@ class SingleSeatVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         """Give an attribute of your own a `value` at some tables, or the `opponents` or `render_mode` of all."""
         tables = self._get_indices(indices)
-        if attr_name in (*VECTOR_FIXED, "observation_space", "action_space"):
+        if attr_name in _SHARED:
+            if len(set(tables)) < self.num_envs:
+                raise InputError(f"{attr_name} belongs to all the tables together. Leave indices out.")
+            setattr(self, attr_name, value)
+        elif attr_name in VECTOR_FIXED or hasattr(self._env, attr_name):
             raise InputError(f"{attr_name} is fixed when the tables are made. Make a new SingleSeatVecEnv.")
-        if hasattr(self._env, attr_name):
-            self._require_all(tables, attr_name)
-            setattr(self if attr_name in _SHARED else self._env, attr_name, value)
         else:
-            values = {**self._attributes.get(attr_name, {}), **dict.fromkeys(tables, value)}
-            self._attributes = {**self._attributes, attr_name: values}
+            self._attributes.setdefault(attr_name, {}).update(dict.fromkeys(tables, value))
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """False for each table, whatever the `wrapper_class`: they have no Gymnasium wrappers."""
@@ -146,7 +138,6 @@ class SingleSeatVecEnv(VecEnv):
 
     def close(self) -> None:
         """There is nothing to release."""
-        self._env.close()
 
     def _get_indices(self, indices: VecEnvIndices) -> list[int]:
         count = self.num_envs
@@ -154,10 +145,6 @@ class SingleSeatVecEnv(VecEnv):
             return list(range(count))
         listed = [indices] if isinstance(indices, int | np.integer) else indices
         return [whole("an index", index, -count, count - 1) % count for index in listed]
-
-    def _require_all(self, tables: list[int], name: str) -> None:
-        if len(set(tables)) < self.num_envs:
-            raise InputError(f"{name} belongs to all the tables together. Leave indices out.")
 
     def _reset_tables(self, tables: list[int], *, seed: int | None = None, options: Any = None) -> list[Any]:
         observations = self._deal(tables, [seed] * self.num_envs, options)
