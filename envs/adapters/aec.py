@@ -1,7 +1,7 @@
 """The PettingZoo AEC environment. The other adapters deal and render with its functions."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,19 +52,16 @@ def checked_render_mode(mode: str | None) -> str | None:
     return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
 
 
-def show(scene: Callable[[], Scene], mode: str | None) -> Frame:
-    """A table: returned as text for "ansi", printed for "human", and drawn as (560, 800, 3) uint8 for "rgb_array".
-
-    `scene` is not called without a mode, so that case only warns, even before the first deal.
-    """
+def show(scene: Scene, mode: str | None) -> Frame:
+    """A table: returned as text for "ansi", printed for "human", and drawn as (560, 800, 3) uint8 for "rgb_array"."""
     if mode == "ansi":
-        return str(scene())
+        return str(scene)
     if mode == "rgb_array":
         from ..render.picture import draw_table  # slow to import, and few programs draw
 
-        return np.array(draw_table(scene()))
+        return np.array(draw_table(scene))
     if mode == "human":
-        print(scene(), end="\n\n")
+        print(scene, end="\n\n")
     elif checked_render_mode(mode) is None:  # it may have been assigned
         logger.warn(f"render() shows nothing without a render_mode. Pass one of {', '.join(RENDER_MODES)}.")
     return None
@@ -218,7 +215,7 @@ class ChupateDosEnv(AECEnv):
 
     def render(self) -> Frame:
         """The table as the agent to act sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""
-        return show(lambda: Scene.of_game(self.game, self._seats[self.agent_selection]), self.render_mode)
+        return show(Scene.of_game(self.game, self._seats[self.agent_selection]), self.render_mode)
 
     def close(self) -> None:
         """There is nothing to release."""

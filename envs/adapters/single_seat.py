@@ -165,7 +165,7 @@ class SingleSeatEnv(OneSeat, gymnasium.Env[Observation, int]):
 
     def render(self) -> Frame:
         """The table as the learner sees it: text for "ansi", a picture for "rgb_array", printed for "human"."""
-        return show(lambda: Scene.of_game(self._dealt_game(), 0), self.render_mode)
+        return show(Scene.of_game(self._dealt_game(), 0), self.render_mode)
 
     def _dealt_game(self) -> Game:
         if self._game is None:

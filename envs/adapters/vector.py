@@ -1,7 +1,6 @@
 """One seat at each of many tables, as a native Gymnasium vector environment."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -162,7 +161,7 @@ class SingleSeatVectorEnv(OneSeat, VectorEnv):
         """Each table, or each of `tables`, as the learner sees it: text, a picture, or None once it is printed."""
         self._require_dealt()
         shown = range(self.num_envs) if tables is None else tables
-        return tuple(show(partial(self._scene, table), self.render_mode) for table in shown)
+        return tuple(show(self._scene(table), self.render_mode) for table in shown)
 
     def _scene(self, table: int) -> Scene:
         held = self._held.histories.get(table) if self._held.done[table] else None
