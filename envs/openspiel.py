@@ -1,7 +1,6 @@
 """The game in OpenSpiel. Importing this module registers it as "chupate_dos"."""
 
 import functools
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -171,10 +170,9 @@ class _Observer:
         shapes: dict[str, tuple[int, ...]] = {"player": (rules.players,), "observation": self._columns.shape}
         if perfect_recall:
             shapes["history"] = _SMALL_HISTORY if self._small else HISTORY_SHAPE
-        ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
-        self.tensor = np.zeros(ends[-1], np.float32)
-        parts = np.split(self.tensor, ends[:-1])
-        self.dict = {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+        parts = np.zeros(1, [(name, np.float32, shape) for name, shape in shapes.items()])
+        self.tensor = parts.view(np.float32)
+        self.dict = {name: parts[name][0] for name in shapes}
 
     def set_from(self, state: ChupateDosState, player: int) -> None:
         self.tensor.fill(0)
