@@ -35,14 +35,6 @@ TABLE_SHAPE = (_MOVES * 4 * 3 * 2, 6 * 16)
 _TINY, _FLOOR = np.float32(1e-9), 1e-5  # the floor keeps every card that the deductions allow possible
 NO_FREE_DRAWS = "memory-1 takes every draw as proof, which is wrong under may_draw. Use a network like ppo-house."
 
-_CHOICE = record(
-    [
-        ("seat", "i8"),
-        ("row", "i8"),
-        ("columns", "u1", CARDS),
-        ("dilution", "f8"),  # its seat's, at the time
-    ]
-)
 _FILTER = record(
     [
         ("slots", "f4", (MAX_PLAYERS, CARDS, CARDS)),  # seats as in a history's array, and oldest slot first
@@ -51,8 +43,12 @@ _FILTER = record(
         ("hidden", "i8"),  # the set of cards whose place the observer does not know
         ("factors", "f4", CARDS),
         ("shares", "f4", CARDS),
-        ("choices", "i8"),
         ("players", "i8"),
+        ("choices", "i8"),  # how many have been read. The fields below have an entry for each, for the gradient
+        ("choice_seats", "i8", ARRAY_ROWS),
+        ("choice_rows", "i8", ARRAY_ROWS),
+        ("choice_columns", "u1", (ARRAY_ROWS, CARDS)),
+        ("choice_dilutions", "f8", ARRAY_ROWS),  # its seat's, at the time
     ]
 )
 
@@ -86,7 +82,7 @@ def chances_and_gradient(
 
 
 def _scratch() -> tuple[np.ndarray, ...]:
-    return np.empty(1, POSITION), np.empty(1, _FILTER), np.empty(ARRAY_ROWS, _CHOICE)
+    return np.empty(1, POSITION), np.empty(1, _FILTER)
 
 
 @jit_entry
@@ -101,19 +97,19 @@ def _filter(
     gradient: np.ndarray,
 ) -> None:
     """Fill in `batch`, or else `chances` and `gradient`. One entry serves both, so that the filter compiles once."""
-    at, state, choices = scratch[0][0], scratch[1][0], scratch[2]
+    at, state = scratch[0][0], scratch[1][0]
     move = integer(0)
     for row in range(len(observations)):
         view = ops.as_record(observations[row], LAYOUT)
         survey(view, at)
         state.players = at.players
-        _read_events(view, histories[row], likelihoods, state, choices)
+        _read_events(view, histories[row], likelihoods, state)
         _balance(view, at, state)
         if len(chances):
             for other in range(1, at.players):
                 _believe(view, at, state, other, at.next)
                 copy_at(chances[row, other], at.unseen, at.next.chance, CARDS)
-            _add_gradient(view, state, choices, chances[row], hands[row], gradient)
+            _add_gradient(view, state, chances[row], hands[row], gradient)
         else:
             _believe(view, at, state, integer(1), at.next)
             _believe(view, at, state, at.second_row, at.second)
@@ -136,9 +132,7 @@ def _normalise(row: np.ndarray) -> None:
 
 
 @jit_internal
-def _read_events(
-    view: View, events: np.ndarray, likelihoods: np.ndarray, state: np.record, choices: np.ndarray
-) -> None:
+def _read_events(view: View, events: np.ndarray, likelihoods: np.ndarray, state: np.record) -> None:
     players, first = state.players, _start_filter(view, events, state)
     # Until a card is played in a history whose start is omitted, the top is not known, and choices are not read.
     own, top, suit, playable, in_debt, lacks, drew_it = 0, -1, -1, 0, False, 0, False
@@ -148,15 +142,13 @@ def _read_events(
         card = 1 << action if 0 <= action < CARDS else 0
         if kind in (kinds.PLAY, kinds.DRAWS) and top >= 0:
             playable = DOSES if in_debt else playable_on(top, suit, view.dos_on_dos > 0)
-        reads, left = seat > 0 and top >= 0, state.holds[seat]
+        reads = seat > 0 and top >= 0
         state.hidden &= ~card
 
         if kind == kinds.PLAY and card:
             if reads and not drew_it:
                 move = _STACKS if in_debt else 2 * _KIND_OF[action] + (suit_of(action) != suit)
-                choice = _add_choice(state, choices, seat, move, left - 1)
-                _set_columns(choice, playable, suit, suit_of(action), ASES << rank_of(action) - 1)
-                _apply_likelihoods(state, choice, likelihoods)
+                _read_choice(state, likelihoods, seat, move, playable, suit, suit_of(action), rank_of(action))
             if not drew_it:
                 _remove(state, seat, action)
             # After a Sota the suit stays as it was, for the naming to be compared with.
@@ -165,14 +157,10 @@ def _read_events(
         elif kind in (kinds.NAME, kinds.SUIT):
             named = action - NAME_SUIT & 3
             if reads and kind == kinds.NAME:
-                choice = _add_choice(state, choices, seat, _NAMES + (named != suit), left)
-                _set_columns(choice, playable, suit, named, integer(0))
-                _apply_likelihoods(state, choice, likelihoods)
+                _read_choice(state, likelihoods, seat, _NAMES + (named != suit), playable, suit, named, integer(0))
             suit = named
         elif kind == kinds.DRAWS and in_debt and reads:
-            choice = _add_choice(state, choices, seat, integer(_TAKES_DEBT), left)
-            _set_columns(choice, playable, suit, suit, integer(0))
-            _apply_likelihoods(state, choice, likelihoods)
+            _read_choice(state, likelihoods, seat, integer(_TAKES_DEBT), playable, suit, suit, integer(0))
         elif kind == kinds.DRAWS:
             lacks = playable if reads else 0
         elif kind in (kinds.DEALT, kinds.GETS):
@@ -220,35 +208,29 @@ def _draw(state: np.record, seat: int, count: int, lacks: int) -> None:
             copy_at(state.slots[seat, slot], ~lacks, state.slots[seat, slot], CARDS)
 
 
-@jit_inline
-def _add_choice(state: np.record, choices: np.ndarray, seat: int, move: int, left: int) -> np.record:
-    shortest, players = 3, state.players
-    for other in range(players):
-        shortest = min(shortest, state.holds[other] if other != seat else 3)
-    choice = choices[state.choices]
-    choice.seat, choice.dilution, state.choices = seat, state.dilution[seat], state.choices + 1
-    choice.row = ((move * 4 + min(max(left, 1), 4) - 1) * 3 + max(shortest, 1) - 1) * 2 + (players == 2)
-    return choice
-
-
-@jit_inline
-def _set_columns(choice: np.record, playable: int, before: int, after: int, same_rank: int) -> None:
-    copy_at(choice.columns, EVERYWHERE, _FIRST_COLUMNS, CARDS)
-    add_at(choice.columns, playable, 8, CARDS)
-    add_at(choice.columns, OROS << 12 * before, 4, CARDS)
-    add_at(choice.columns, OROS << 12 * after, 2, CARDS)
-    add_at(choice.columns, same_rank, 1, CARDS)
-
-
 @jit_internal
-def _apply_likelihoods(state: np.record, choice: np.record, likelihoods: np.ndarray) -> None:
-    of_the_choice = likelihoods[choice.row]
+def _read_choice(
+    state: np.record, likelihoods: np.ndarray, seat: int, move: int, playable: int, before: int, after: int, rank: int
+) -> None:
+    """Multiply a seat's slots by its choice's likelihoods. `before` and `after` are suits. `rank` is 0 for no card."""
+    shortest, left, number = 3, state.holds[seat] - (rank > 0), state.choices
+    for other in range(state.players):
+        shortest = min(shortest, state.holds[other] if other != seat else 3)
+    row = ((move * 4 + min(max(left, 1), 4) - 1) * 3 + max(shortest, 1) - 1) * 2 + (state.players == 2)
+    state.choice_seats[number], state.choice_rows[number] = seat, row
+    state.choice_dilutions[number], state.choices = state.dilution[seat], number + 1
+
+    columns, of_the_choice = state.choice_columns[number], likelihoods[row]
+    copy_at(columns, EVERYWHERE, _FIRST_COLUMNS, CARDS)
+    add_at(columns, playable, 8, CARDS)
+    add_at(columns, OROS << 12 * before, 4, CARDS)
+    add_at(columns, OROS << 12 * after, 2, CARDS)
+    add_at(columns, ASES << rank - 1 if rank else 0, 1, CARDS)
     for card in range(CARDS):
-        state.factors[card] = of_the_choice[choice.columns[card]]
-    for slot in range(state.holds[choice.seat]):
-        row = state.slots[choice.seat, slot]
-        _normalise(row)
-        multiply(row, state.factors, CARDS)
+        state.factors[card] = of_the_choice[columns[card]]
+    for slot in range(state.holds[seat]):
+        _normalise(state.slots[seat, slot])
+        multiply(state.slots[seat, slot], state.factors, CARDS)
 
 
 @jit_internal
@@ -314,11 +296,9 @@ def _believe(view: View, at: np.record, state: np.record, row: int, belief: np.r
 
 
 @jit_inline
-def _add_gradient(
-    view: View, state: np.record, choices: np.ndarray, chances: np.ndarray, hands: np.ndarray, gradient: np.ndarray
-) -> None:
+def _add_gradient(view: View, state: np.record, chances: np.ndarray, hands: np.ndarray, gradient: np.ndarray) -> None:
     for number in range(state.choices):
-        choice = choices[number]
-        row, share = _seat_to_row(view, state.players, choice.seat), choice.dilution / state.dilution[choice.seat]
+        seat, columns = state.choice_seats[number], state.choice_columns[number]
+        row, share = _seat_to_row(view, state.players, seat), state.choice_dilutions[number] / state.dilution[seat]
         for card in range(CARDS):
-            gradient[choice.row, choice.columns[card]] += share * (chances[row, card] - hands[row, card])
+            gradient[state.choice_rows[number], columns[card]] += share * (chances[row, card] - hands[row, card])
