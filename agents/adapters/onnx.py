@@ -20,7 +20,7 @@ from ...support.user_code.references import describe
 from ..networks.agent import NetworkAgent
 from ..networks.checkpoint import Facts
 from ..networks.running import history_length, probe, run_network, unwrapped
-from ..networks.shared_suits import WithFeatures
+from ..networks.shared_suits import Network
 
 with extra("onnx"):
     import onnx
@@ -103,7 +103,7 @@ class _Exported(nn.Module):
 def export_onnx(network: nn.Module, facts: Facts) -> bytes:
     """A network in eval mode on the CPU as a file, which has been seen to give its outputs for any number of rows."""
     network, length = unwrapped(network), history_length(network)
-    if any(isinstance(module, WithFeatures) for module in network.modules()):
+    if any(isinstance(module, Network) for module in network.modules()):
         raise InputError(
             "The built-in networks and their subclasses compute their features outside torch, so ONNX cannot hold "
             "them. A built-in network's .safetensors is portable already."

@@ -11,7 +11,7 @@ from ...envs.observations import as_history_arrays, as_observations
 from ...envs.rules import MAX_PLAYERS
 from ...support.checks import InputError
 from .memory_filter import TABLE_SHAPE, chances_and_gradient, fill
-from .shared_suits import WithFeatures, outside_torch
+from .shared_suits import Network, SharedSuits, outside_torch
 from .shared_suits_features import Features, empty_features
 
 # A log-likelihood is its weight times _SCALE, so that it learns faster than the layers, and is clamped to ±_LIMIT.
@@ -19,7 +19,7 @@ _SCALE, _LIMIT = 16.0, 6.0
 _SUBSAMPLING = 4  # the filter learns from one row in so many, since it needs far less data than the policy
 
 
-class MemoryNetwork(WithFeatures):
+class MemoryNetwork(Network):
     """The network of `ppo-memory`. It learns what each kind of choice tells of a hand: see memory_filter.py.
 
     Args:
@@ -31,7 +31,7 @@ class MemoryNetwork(WithFeatures):
         self.evidence = nn.Parameter(torch.zeros(TABLE_SHAPE).flatten())  # flat, so that SOAP gives it Adam's step
 
     @outside_torch
-    def compute_features(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> Features[Tensor]:
+    def compute_features(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> Features[Tensor]:  # type: ignore[override]
         """As `Network.compute_features`, with the uint8 `histories` (rows, 128, 4) as well."""
         rows, masks = self._checked(observations, action_masks)
         return self._as_tensors(fill(empty_features(masks), rows, _checked(histories, len(rows)), self._likelihoods()))
@@ -42,7 +42,7 @@ class MemoryNetwork(WithFeatures):
 
     def forward(self, observations: Tensor, action_masks: Tensor, histories: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         """As `Network.forward`, with the uint8 `histories` (rows, 128, 4) as well. No gradient reaches the filter."""
-        return super().forward(*self.compute_features(observations, action_masks, histories))
+        return SharedSuits.forward(self, *self.compute_features(observations, action_masks, histories))
 
     def hand_chances(self, observations: Tensor | np.ndarray, histories: Tensor | np.ndarray) -> Tensor:
         """(rows, 8, 48): each card's chance of being in each other hand, given `observations` and `histories`.

@@ -67,11 +67,27 @@ class SharedSuits(nn.Module):
         return logits.view(-1, ACTIONS), self.value(position).view(-1)
 
 
-class WithFeatures(SharedSuits):
-    """Those layers behind compiled features."""
+class Network(SharedSuits):
+    """The network of `ppo`, and the default for training. Any module with its `forward` can stand in for it.
+
+    Args:
+        width: The size of the widest layers, from 8 to 2,048.
+    """
 
     feature_columns = COLUMNS
     """The names of the columns of `tables`, `suits` and `moves`."""
+
+    @outside_torch
+    def compute_features(self, observations: Tensor, action_masks: Tensor) -> Features[Tensor]:
+        """From uint8 observations (rows, 829) and boolean masks (rows, 57) to the named inputs of the layers."""
+        return self._as_tensors(features(*self._checked(observations, action_masks)))
+
+    def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        """From uint8 observations (rows, 829) and boolean masks (rows, 57) to logits (rows, 57) and values (rows,).
+
+        The logits of illegal actions mean nothing, and the caller masks them.
+        """
+        return super().forward(*self.compute_features(observations, action_masks))
 
     def after_features(self) -> SharedSuits:
         """The layers as a module that takes `*compute_features(...)`. It shares this network's weights."""
@@ -94,23 +110,3 @@ class WithFeatures(SharedSuits):
 
     def _as_tensors(self, arrays: Features[np.ndarray]) -> Features[Tensor]:
         return Features(*(torch.from_numpy(array).to(self.value.weight.device) for array in arrays))
-
-
-class Network(WithFeatures):
-    """The network of `ppo`, and the default for training. Any module with its `forward` can stand in for it.
-
-    Args:
-        width: The size of the widest layers, from 8 to 2,048.
-    """
-
-    @outside_torch
-    def compute_features(self, observations: Tensor, action_masks: Tensor) -> Features[Tensor]:
-        """From uint8 observations (rows, 829) and boolean masks (rows, 57) to the named inputs of the layers."""
-        return self._as_tensors(features(*self._checked(observations, action_masks)))
-
-    def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        """From uint8 observations (rows, 829) and boolean masks (rows, 57) to logits (rows, 57) and values (rows,).
-
-        The logits of illegal actions mean nothing, and the caller masks them.
-        """
-        return super().forward(*self.compute_features(observations, action_masks))
