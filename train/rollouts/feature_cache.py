@@ -10,7 +10,7 @@ import torch
 import xxhash
 from torch import Tensor
 
-from ...agents.networks.shared_suits import SharedSuits, WithFeatures
+from ...agents.networks.shared_suits import Network, SharedSuits
 from ...agents.networks.shared_suits_features import MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features
 from ...envs.core.cards import ACTIONS
 from .batches import Rollout
@@ -29,7 +29,7 @@ class FeatureCache:
         self._moves = np.empty((3 * capacity, MOVE_FEATURES), np.float32)  # it grows if that is too few
         self._first_moves = np.zeros(capacity + 1, np.int64)
 
-    def start(self, network: WithFeatures) -> None:
+    def start(self, network: Network) -> None:
         """Begin a rollout, which `network` plays."""
         weight = network.value.weight
         self.count, self._network, self._device = 0, network, weight.device
