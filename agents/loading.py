@@ -82,7 +82,14 @@ class AgentSource:
 
     def load(self, seed: int | None = None) -> Agent:
         """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
-        agent = self._build(seed) if self.deals else _with_greedy(self._build(seed), self.greedy, self.name)
+        agent = _with_greedy(self._build(seed), self.greedy, self.name)
+        if self.deals:
+            from .networks.agent import network_agent_in
+            from .search import SearchAgent
+
+            opponent = self.opponent_model.load(0) if self.opponent_model else None
+            agent = SearchAgent(self.name, network_agent_in(agent, "A search"), self.deals, seed, opponent)
+            agent.house = cast(Any, self.house and self.house.load(seed))
         agent.loaded_from = self
         return agent
 
@@ -97,23 +104,13 @@ class AgentSource:
 
             with self.modules.scope().entered() if self.modules else contextlib.nullcontext():
                 return load_sb3(self.name, self.file, self.statistics, seed)
-        from .networks.agent import NetworkAgent
-
-        # Every file of weights becomes an agent here, whether it plays alone or under a search.
         if self.kind == "onnx":
             from .adapters.onnx import load_onnx
 
-            player = load_onnx(self.name, self.file, seed)
-        else:
-            player = NetworkAgent.from_checkpoint(self.name, self.file, self.networks, seed, self.greedy)
-        if self.deals is None:
-            return player
-        from .search import SearchAgent
+            return load_onnx(self.name, self.file, seed)
+        from .networks.agent import NetworkAgent
 
-        opponent = self.opponent_model.load(0) if self.opponent_model else None
-        search = SearchAgent(self.name, player, self.deals, seed, opponent)
-        search.house = cast(Any, self.house and self.house.load(seed))
-        return search
+        return NetworkAgent.from_checkpoint(self.name, self.file, self.networks, seed)
 
 
 class Bot(Protocol):

@@ -37,19 +37,17 @@ class NetworkAgent(Agent, built_in=True):
         self._saved_sha256: str | None = None
 
     @classmethod
-    def from_checkpoint(
-        cls, name: str, file: FileCopy, own: Sequence[OwnNetwork], seed: int | None, greedy: bool | None
-    ) -> Self:
-        """`own` are the classes that it may be built with. With `greedy=None` it plays as the file says."""
+    def from_checkpoint(cls, name: str, file: FileCopy, own: Sequence[OwnNetwork], seed: int | None) -> Self:
+        """The agent in a file. `own` are the classes that it may be built with."""
         weights, facts = unpack_tensors(file, "checkpoint")
         network = build_network(facts.get("architecture"), weights, own, file.path)
         with errors_at(file.path):
-            return cls(name, network, seed).with_facts(facts, greedy)
+            return cls(name, network, seed).with_facts(facts)
 
-    def with_facts(self, facts: Facts, greedy: bool | None = None) -> Self:
-        """Take the metadata of the file that the network has just come from. `greedy` overrules the file's."""
+    def with_facts(self, facts: Facts) -> Self:
+        """Take the metadata of the file that the network has just come from."""
         self.facts, self.value_unit = facts, number("value_unit", facts.get("value_unit"), 1e-6, 1e6)
-        self.greedy = flag("greedy", facts.get("greedy", True)) if greedy is None else greedy
+        self.greedy = flag("greedy", facts.get("greedy", True))
         return self.mark_saved()
 
     def mark_saved(self) -> Self:
