@@ -197,7 +197,7 @@ class Saver:
 
     def load_network(self, file: FileCopy) -> nn.Module:
         """The network in one of this run's checkpoints."""
-        return NetworkAgent.from_checkpoint("learner", file, [self._learner.kind], seed=0, greedy=None).network
+        return NetworkAgent.from_checkpoint("learner", file, [self._learner.kind], seed=0).network
 
     def process_state(self) -> ProcessState:
         tensors = {_generator(device): state for device, state in generator_states(self._model.device).items()}
