@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...envs.history import History, log_of
-from ...envs.rules import Rules, house_rules
+from ...envs.rules import MAX_PLAYERS, Rules, house_rules
 from ...envs.seating.contract import AgentError, Histories, Result
 from ...envs.tables import Tables
 from ...support.checks import InputError, brief
@@ -18,7 +18,7 @@ from ..base import Agent
 from ..builtin.scripted import HeuristicAgent, RandomAgent
 from ..networks.agent import NetworkAgent
 from ..policies import AgentPolicy
-from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Answer, Plan, Query, Routine, learned_to_win
+from .queries import HEURISTIC, NETWORK, OPPONENT, RANDOM, Answer, Plan, Query, Routine, learned_to_win
 from .values import Estimate, advantage, choose, estimate
 
 _CONCURRENT_SEARCHES = 24  # more would take memory, and make the network no faster
@@ -51,18 +51,17 @@ class SearchAgent(Agent, built_in=True):
         super().__init__(name, seed)
         self._player, self.inner_agents = player, [player]
         self._opponent: OpponentModel | None = None
-        forms = {NETWORK: player.contract.history} if player.contract.history else {}
-        self._plan = Plan(deals, learned_to_win(player.facts), player.trained_on, forms)
+        trusted = player.trained_on if learned_to_win(player.facts) else {}
+        self._plan = Plan(deals, trusted, {NETWORK: player.contract.history})
         if opponent:
             self._set_opponent(opponent)
-            known = _COMPILED.get(type(opponent), OPPONENT)
-            self._plan = replace(self._plan, prior=tuple(float(model == known) for model in range(MODELS)))
+            self._plan = replace(self._plan, known=(_COMPILED.get(type(opponent), OPPONENT),) * (MAX_PLAYERS - 1))
         self.forks = player.forks and (opponent is None or opponent.contract.thread_safe)
 
     def _set_opponent(self, agent: Agent) -> None:
         self._opponent = OpponentModel(agent)
-        forms = {OPPONENT: form} if (form := self._opponent.policy.history_form) else {}
-        self._plan = replace(self._plan, epsilon=_OPPONENT_EPSILON, history_forms={**self._plan.history_forms, **forms})
+        forms = {**self._plan.history_forms, OPPONENT: self._opponent.policy.history_form}
+        self._plan = replace(self._plan, epsilon=_OPPONENT_EPSILON, history_forms=forms)
 
     def reseed(self, seed: int | None) -> None:
         super().reseed(seed)
@@ -84,8 +83,8 @@ class SearchAgent(Agent, built_in=True):
         if opponent := dict(zip(known, opponents, strict=True)).get(OPPONENT):
             self._set_opponent(opponent)
         # The network learned its values against itself, so against any other agent a playout runs to the end.
-        trusted = self._plan.trusts_values and set(known) <= {NETWORK, None}
-        self._plan = replace(self._plan, known=known, trusts_values=trusted)
+        trusted = self._plan.trusted_rules if set(known) <= {NETWORK, None} else {}
+        self._plan = replace(self._plan, known=known, trusted_rules=trusted)
 
     def action_values(self, history: History) -> dict[int, float]:
         """Each legal action's chance of winning, from 0 to 1, best first. The history's seat must be to act."""
@@ -157,7 +156,7 @@ class SearchAgent(Agent, built_in=True):
             values = np.zeros(len(masks), np.float32)
         else:
             logits, values = self._player.outputs(observations, masks, histories)
-            if not np.isfinite(values if self._plan.trusts_values else logits[masks]).all():
+            if not np.isfinite(values if self._plan.trusted_rules else logits[masks]).all():
                 raise InputError(f"The network under {self.name} gave a number that is not finite.")
         edges = [0, *itertools.accumulate(len(query.masks) for query in queries)]
         return [(logits[start:end], values[start:end]) for start, end in itertools.pairwise(edges)]

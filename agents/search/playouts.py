@@ -54,7 +54,7 @@ def play_out(
     """
     rules, seat = history.rules, history.seat
     events = log_of(history)
-    room = len(events) + _MAX_EVENTS if plan.history_forms else 0
+    room = len(events) + _MAX_EVENTS if any(plan.history_forms.values()) else 0
     deals, logs = replayed(rules, events, posterior.cards[picks], random.integers(2**63, size=len(picks)), room)
     count = len(picks) * len(actions)
     logs = logs.repeat(len(actions), 0)

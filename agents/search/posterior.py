@@ -24,6 +24,7 @@ from ..builtin.scripted import heuristic_choices
 from . import queries
 from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, Routine, distinct, probability
 
+_PRIOR = np.array([0.75, 0.0, 0.17, 0.08], np.float32)  # that a seat which is not known plays by each model
 _MAX_ACTIONS = 48  # of the other seats. Older ones only rule cards out
 _MAX_CARDS = 400_000  # in all the guesses. A very long history gets fewer, so that it takes no longer
 _MIN_SAMPLE_SIZE = 10.0  # the effective sample size below which no more choices are read
@@ -53,8 +54,8 @@ def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -
     tables = undealt(rules, len(moments) + 1)
     hands, choices, next_hands = _retrace(tables, events, cards, moments)
     weights, oldest = _weights_if_random(choices, 4 * _MIN_SAMPLE_SIZE)
-    priors = np.tile(np.array(plan.prior, np.float32), (rules.players, 1))
-    for seat, known in enumerate((NETWORK, *plan.known), history.seat):
+    priors = np.tile(_PRIOR, (rules.players, 1))
+    for seat, known in enumerate((NETWORK, *plan.known)[: rules.players], history.seat):
         if known is not None:
             priors[seat % rules.players] = np.arange(MODELS) == known
     beliefs = np.tile(priors, (len(cards), 1, 1))
@@ -64,7 +65,7 @@ def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -
             break
         seat = int(events[moments[moment], SEAT])
         model, sharpness = (OPPONENT, 1.0) if priors[seat, OPPONENT] else (NETWORK, _INVERSE_TEMPERATURE)
-        keys = np.arange(len(cards)) if model in plan.history_forms else hands[moment]
+        keys = np.arange(len(cards)) if plan.history_forms.get(model) else hands[moment]
         rows, first, inverse = _thin(keys, choices[moment], weights, most_queries, random.random())
         if not len(rows):
             continue

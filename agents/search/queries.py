@@ -30,16 +30,12 @@ class Plan:
 
     deals: int
     """The most guessed deals on which an action is played out."""
-    trusts_values: bool
-    """Whether the network's value is of the `win` reward, with no discount."""
-    trained_on: Mapping[str, list[int]]
-    """As `NetworkAgent.trained_on`: the rules under which it learned that value."""
+    trusted_rules: Mapping[str, list[int]]
+    """The values of each rule under which the network's value is a chance of winning. Empty if it never is."""
     history_forms: Mapping[int, HistoryForm]
-    """The models that read histories, and how each takes them."""
-    prior: tuple[float, ...] = (0.75, 0.0, 0.17, 0.08)
-    """The probability that another seat plays by each model."""
+    """How NETWORK and OPPONENT take histories, if they do."""
     known: tuple[int | None, ...] = ()
-    """The true model of each seat after the searcher's, by seat number. Where there is none, `prior` holds."""
+    """The true model of each seat after the searcher's, by seat number. Where there is none, it is inferred."""
     epsilon: float = 0.02
     """The probability that a seat leaves its model for one choice, and makes it at random."""
 
@@ -48,11 +44,11 @@ class Plan:
 
         It is 0, and playouts run to the end, wherever that value cannot be read as the chance of winning.
         """
-        if not self.trusts_values or rules.deck in SMALL_DECKS:  # whose playouts are short
+        if not self.trusted_rules or rules.deck in SMALL_DECKS:  # whose playouts are short
             return 0
         if rules.max_steps - steps < _LONG_GAME:  # a network has seldom seen the cut-off
             return 0
-        if not self.trained_on or any(getattr(rules, name) not in met for name, met in self.trained_on.items()):
+        if any(getattr(rules, name) not in met for name, met in self.trusted_rules.items()):
             return 0
         return _HORIZON_OF_TWO if rules.players == 2 else _HORIZON
 
