@@ -67,22 +67,19 @@ class SB3Network(nn.Module):
         inputs = inputs if histories is None else {"observation": inputs, "history": histories}
         return obs_as_tensor(self.statistics.normalize_obs(inputs) if self.statistics else inputs, self.policy.device)
 
-    def outputs(self, inputs: PyTorchObs, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, observations: Tensor, action_masks: Tensor, histories: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Logits (rows, 57), which the caller masks, and values. A policy with no distribution gives its scores."""
         policy = self.policy
+        inputs = self.inputs(observations.cpu().numpy(), None if histories is None else histories.cpu().numpy())
         if hasattr(policy, "get_distribution"):
             return policy.get_distribution(inputs).distribution.logits, policy.predict_values(inputs)
         if hasattr(policy, "action_net"):  # ARS, which learns no values
             scores = policy.action_net(policy.extract_features(inputs, policy.features_extractor))
             return scores, scores.new_full((len(scores),), math.nan)
         scores = policy.q_net(inputs) if hasattr(policy, "q_net") else policy.quantile_net(inputs).mean(1)
-        return scores, scores.masked_fill(~masks, -math.inf).amax(1)
-
-    def forward(
-        self, observations: Tensor, action_masks: Tensor, histories: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        arrays = None if histories is None else histories.cpu().numpy()
-        return self.outputs(self.inputs(observations.cpu().numpy(), arrays), action_masks)
+        return scores, scores.masked_fill(~action_masks, -math.inf).amax(1)
 
 
 class RecurrentAgent(Agent, built_in=True):
