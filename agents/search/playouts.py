@@ -56,14 +56,14 @@ def play_out(
     events = log_of(history)
     room = len(events) + _MAX_EVENTS if any(plan.history_forms.values()) else 0
     deals, logs = replayed(rules, events, posterior.cards[picks], random.integers(2**63, size=len(picks)), room)
-    count = len(picks) * len(actions)
-    logs = logs.repeat(len(actions), 0)
-    tables = np.empty(count, TABLE)
-    playouts = np.zeros(count, _PLAYOUT)
-    _start(deals, posterior.beliefs[picks], actions, len(events), tables, playouts)
+    playouts = np.zeros(len(picks), _PLAYOUT)
+    _draw_models(deals, posterior.beliefs[picks], playouts)
+    tables, playouts, logs = (array.repeat(len(actions), 0) for array in (deals, playouts, logs))
+    playouts["first"] = np.tile(actions, len(picks))
+    playouts["logged"] = len(events)
 
     horizon = plan.horizon_at(rules, int(deals["steps"][0]))
-    model, rows, inverse, logits, values = _STARTING, np.arange(count), _NO_ROWS, _NO_LOGITS, _NO_VALUES
+    model, rows, inverse, logits, values = _STARTING, np.arange(len(tables)), _NO_ROWS, _NO_LOGITS, _NO_VALUES
     while True:
         _advance(tables, playouts, logs, seat, horizon, model, rows, inverse, logits, values)
         model, rows, keys, hands = _waiting(tables, playouts)
@@ -113,23 +113,15 @@ def _uniform(table: Table) -> float:
 
 
 @jit_entry
-def _start(
-    deals: np.ndarray, beliefs: np.ndarray, actions: np.ndarray, logged: int, tables: np.ndarray, playouts: np.ndarray
-) -> None:
+def _draw_models(deals: np.ndarray, beliefs: np.ndarray, playouts: np.ndarray) -> None:
     for deal in range(len(deals)):
-        table, first = deals[deal], deal * len(actions)
+        table = deals[deal]
         for seat in range(table.players):
             model, left = integer(NETWORK), _uniform(table)
             for other in range(MODELS):
                 if left >= 0 and beliefs[deal, seat, other] > 0:
                     model, left = other, left - beliefs[deal, seat, other]
-            playouts[first].models[seat] = model
-        for index in range(len(actions)):
-            playout = playouts[first + index]
-            copy_record(tables[first + index], table)
-            copy_record(playout, playouts[first])
-            playout.first = actions[index]
-            playout.logged = logged
+            playouts[deal].models[seat] = model
 
 
 @jit_inline
