@@ -95,26 +95,23 @@ class PlainAgent(Agent):
         # Masks are int8, as in the AEC environment.
         with self._scope():
             if self._batched:
-                with self._as_agent_error(0):
-                    actions = call_with(self._player.act_batch, observations.copy(), masks.astype(np.int8), histories)
-                    actions = awaited(actions)
-                    actions = list(actions) if isinstance(actions, Iterator) else actions
+                seen: tuple[object, ...] = observations.copy(), masks.astype(np.int8), histories
+                actions: Any = self._call(0, call_with, self._player.act_batch, *seen)
+                actions = self._call(0, list, actions) if isinstance(actions, Iterator) else actions
             else:
                 actions = []
                 for row, history in enumerate([None] * len(masks) if histories is None else histories):
                     seen = observations[row].copy(), masks[row].astype(np.int8), history
-                    with self._as_agent_error(row):
-                        actions.append(awaited(call_with(self._act, *seen)))
+                    actions.append(self._call(row, call_with, self._act, *seen))
         return checked_actions(self.name, actions, masks)
 
     def _run(self, function: Callable[..., Result], *arguments: object) -> Result:
-        with self._scope(), self._as_agent_error(0):
-            return awaited(function(*arguments))
+        with self._scope():
+            return self._call(0, function, *arguments)
 
-    @contextlib.contextmanager
-    def _as_agent_error(self, row: int) -> Iterator[None]:
+    def _call(self, row: int, function: Callable[..., Result], *arguments: object) -> Result:
         try:
-            yield
+            return awaited(function(*arguments))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if isinstance(error, AgentError) and isinstance(self._player, Agent):  # it names the agent already
                 raise
