@@ -120,7 +120,7 @@ def load_sb3(name: str, file: FileCopy, statistics: FileCopy | None, seed: int |
     except Exception as error:
         raise InputError(f"{file.path} cannot be loaded as an SB3 model over discrete actions: {error}") from error
     agent = sb3_agent(name, model, seed, file.path, statistics)
-    return agent.mark_saved() if isinstance(agent, NetworkAgent) else agent
+    return agent.with_facts({"value_unit": agent.value_unit}) if isinstance(agent, NetworkAgent) else agent
 
 
 def sb3_agent(

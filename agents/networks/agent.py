@@ -45,13 +45,9 @@ class NetworkAgent(Agent, built_in=True):
             return cls(name, network, seed).with_facts(facts)
 
     def with_facts(self, facts: Facts) -> Self:
-        """Take the metadata of the file that the network has just come from."""
+        """Take the metadata of the file that the network has just come from, and note that these are its weights."""
         self.facts, self.value_unit = facts, number("value_unit", facts.get("value_unit"), 1e-6, 1e6)
         self.greedy = flag("greedy", facts.get("greedy", True))
-        return self.mark_saved()
-
-    def mark_saved(self) -> Self:
-        """Note that the weights are now those of the file that they came from."""
         self._saved_sha256 = sha256_of(self.network.state_dict().values())
         return self
 
