@@ -96,11 +96,7 @@ def cfr_table(iterations: int, rules: Rules) -> Arrays:
 
 def solve(tree: Tree, iterations: int) -> list[np.ndarray]:
     """For each seat, the average policy: the chance of each sequence's action in its information state."""
-
-    def zeros() -> list[np.ndarray]:
-        return [np.zeros(states.sequences) for states in tree.seats]
-
-    regrets, policies, reaches, totals = zeros(), zeros(), zeros(), zeros()
+    regrets, policies, reaches, totals = ([np.zeros(states.sequences) for states in tree.seats] for _ in range(4))
     for seat, states in enumerate(tree.seats):
         _match_regrets(states, regrets[seat], policies[seat], reaches[seat])
     for iteration in range(1, iterations + 1):
