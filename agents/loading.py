@@ -218,25 +218,20 @@ def _adapt(name: str, player: object, seed: int | None, scope: Scope = contextli
         from .adapters.sb3 import sb3_agent  # the `act` of our trainer is not a bot's
 
         return sb3_agent(name, player, seed)
-    if torch and isinstance(player, torch.nn.Module) and not hasattr(player, "act"):
-        return _adapt_module(name, player, seed, scope)
-    return PlainAgent(name, player, seed, scope)
-
-
-def _adapt_module(name: str, module: Any, seed: int | None, scope: Scope) -> Agent:
-    """A torch module as an agent. One trial call shows whether it has the `forward` of a network."""
+    if not (torch and isinstance(player, torch.nn.Module)) or hasattr(player, "act"):
+        return PlainAgent(name, player, seed, scope)
     from .networks.agent import NetworkAgent
     from .networks.checkpoint import try_out
 
     try:
         with scope():
-            try_out(module, rows=1)
+            try_out(player, rows=1)  # shows whether it has the `forward` of a network
     except Exception as error:
         raise InputError(
             f"{name} cannot play. A network's forward takes uint8 observations (rows, 829) and boolean masks (rows, "
             f"57), and gives logits (rows, 57) and values (rows,). Otherwise, define act. It raised {describe(error)}"
         ) from error
-    return NetworkAgent(name, module, seed)
+    return NetworkAgent(name, player, seed)
 
 
 def read_agent(
