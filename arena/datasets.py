@@ -4,11 +4,13 @@ import contextlib
 import itertools
 import os
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
+from ..agents.base import Agent
 from ..agents.loading import AgentLike
 from ..envs.core.cards import ACTIONS
 from ..envs.history import History, prompt
@@ -112,7 +114,7 @@ def dataset(
             if judges:
                 games_at = [*columns["game"].tolist(), done + count]
                 progress = lambda row, at=games_at: options.progress(at[row], total)  # noqa: E731
-                columns["action_values"] = _action_values(histories, judges, seed, keywords, progress)
+                columns["action_values"] = _action_values(histories, judges[0], seed, options, progress)
             table = pa.table({name: as_arrow(column) for name, column in columns.items()})
             if not done:
                 schema = table.schema.with_metadata({"chupate": as_json(about)})
@@ -162,28 +164,22 @@ def _named(columns: Sequence[Any], returns: Any, histories: Sequence[History]) -
     return named | {"return": np.asarray(returns, np.float32), "history": histories}
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Valuing(Task):
-    seed: int
-    histories: Sequence[History]
-
-
 def _action_values(
-    histories: Sequence[History], judges: list[Any], seed: int, keywords: Keywords, progress: Callable[[int], object]
+    histories: Sequence[History], judge: Agent, seed: int, options: Options, progress: Callable[[int], object]
 ) -> np.ndarray:
-    options, values = Options(keywords | {"concurrency": None}), np.full((len(histories), ACTIONS), np.nan, np.float32)
-    seed, threads = int(child_seeds(seed, 1, JUDGE_SEED)[0]), options.cores if judges[0].contract.thread_safe else 1
+    values = np.full((len(histories), ACTIONS), np.nan, np.float32)
+    seed, threads = int(child_seeds(seed, 1, JUDGE_SEED)[0]), options.cores if judge.contract.thread_safe else 1
     tasks = (
-        _Valuing(name=judges[0].name, agents=judges, seed=seed, histories=histories[start : start + _ROWS_PER_TASK])
+        Task(judge.name, partial(_estimate, histories[start : start + _ROWS_PER_TASK], seed), [judge])
         for start in range(0, len(histories), _ROWS_PER_TASK)
     )
     executor = Executor(options, options.cores > 1 and len(histories) > _ROWS_WORTH_PROCESSES, threads)
-    with contextlib.closing(executor.map(_estimate, tasks)) as results:
+    with contextlib.closing(executor.map(tasks)) as results:
         for row, estimate in enumerate(itertools.chain.from_iterable(results)):
             values[row, [*estimate.values]] = [*estimate.values.values()]
             progress(row + 1)
     return values
 
 
-def _estimate(task: Any) -> list[Any]:
-    return task.agents[0].fork(task.seed).estimates(task.histories)
+def _estimate(histories: Sequence[History], seed: int, judge: Any) -> list[Any]:
+    return judge.fork(seed).estimates(histories)

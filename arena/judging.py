@@ -1,5 +1,6 @@
 """The games that `rate` rates, and judging their moves with a search."""
 
+import collections
 import contextlib
 import hashlib
 import json
@@ -7,7 +8,7 @@ import os
 import re
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..agents.loading import SHIPPED, AgentSource, load_agent, versioned
@@ -52,16 +53,6 @@ class RatedMove(NamedTuple):
 
 Judgement = tuple[int, list[RatedMove]]
 """A game's number of choices, and those of its moves that the baseline would not have made."""
-
-
-class _Choice(NamedTuple):
-    """A move to judge. `models` is the `opponent_models` of its seat."""
-
-    game: int
-    models: tuple[str | None, ...]
-    number: int
-    history: History
-    action: int | None
 
 
 class RatedGame(NamedTuple):
@@ -139,14 +130,6 @@ def _records(saved: object) -> Iterator[tuple[str, Record]]:
                     warnings.warn(f"{error} It is left out.", stacklevel=4)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Judging(Task):
-    judge: AgentSource
-    seed: int
-    games: range
-    choices: list[_Choice]
-
-
 def judge_games(
     games: Sequence[RatedGame], first: int, judge: AgentSource, seed: int, options: Options, log: WorkLog
 ) -> Generator[Judgement]:
@@ -155,43 +138,48 @@ def judge_games(
     for start in range(first, len(games), _GAMES_PER_TASK):
         group = games[start : start + _GAMES_PER_TASK]
         facts = [(game.rules, game.seed, game.order, game.mano, game.history, *rest) for game, *rest, _ in group]
-        groups[hashlib.sha256(repr((start, facts)).encode()).hexdigest()] = range(start, start + len(group))
-    to_judge = [indices for key, indices in groups.items() if log.get(key) is None]
-
-    def task(indices: range) -> _Judging:
-        choices = [choice for index in indices for choice in _choices(index, games[index], judge)]
-        judge_seed = int(child_seeds(seed, 1, JUDGE_SEED)[0])
-        return _Judging(name=f"The judge {judge.name}", judge=judge, seed=judge_seed, games=indices, choices=choices)
-
+        groups[hashlib.sha256(repr((start, facts)).encode()).hexdigest()] = dict(enumerate(group, start))
+    judge_seed = int(child_seeds(seed, 1, JUDGE_SEED)[0])
+    tasks = [
+        Task(f"The judge {judge.name}", partial(_judge, group, judge, judge_seed))
+        for key, group in groups.items()
+        if log.get(key) is None
+    ]
     threads = options.cores if judge.load().contract.thread_safe else 1
-    executor = Executor(options, options.cores > 1 and len(to_judge) > _TASKS_WORTH_PROCESSES, threads)
-    with contextlib.closing(executor.map(_judge, map(task, to_judge))) as results:
+    executor = Executor(options, options.cores > 1 and len(tasks) > _TASKS_WORTH_PROCESSES, threads)
+    with contextlib.closing(executor.map(tasks)) as results:
         for key in groups:
             log.put(key, judged := log.get(key) or next(results))
             yield from ((choices, [RatedMove(*move) for move in moves]) for choices, moves in json.loads(judged))
 
 
-def _choices(index: int, rated: RatedGame, judge: AgentSource) -> Iterator[_Choice]:
-    """The player's choices that had no hint. A game that is not over was forfeited by the seat to act."""
-    for seat in rated.seats:
-        game, models = rated.game, opponent_models(rated.opponents(seat), judge)
-        yield from (_Choice(index, models, *own) for own in choices_of(game, seat) if own.number not in rated.hinted)
-        if not game.over and game.seat == seat:
-            yield _Choice(index, models, len(game.history) + 1, game.seen_by(seat), None)
+def _choices(rated: RatedGame, seat: int) -> Iterator[tuple[int, History, int | None]]:
+    """A seat's choices that had no hint. A game that is not over was forfeited by the seat to act."""
+    game = rated.game
+    yield from (choice for choice in choices_of(game, seat) if choice.number not in rated.hinted)
+    if not game.over and game.seat == seat:
+        yield len(game.history) + 1, game.seen_by(seat), None
 
 
-def _judge(task: _Judging) -> bytes:
-    """The `Judgement` of each game, as JSON."""
-    moves: dict[int, list[RatedMove]] = {game: [] for game in task.games}
-    for models in dict.fromkeys(choice.models for choice in task.choices):
-        search: Any = task.judge.load(task.seed)  # a SearchAgent, whose module imports torch
-        if not task.judge.opponent_model:
+def _judge(games: dict[int, RatedGame], judge: AgentSource, seed: int) -> bytes:
+    """The `Judgement` of each game, as JSON. `games` has them by their index."""
+    by_models = collections.defaultdict(list)
+    for index, rated in games.items():
+        for seat in rated.seats:
+            for choice in _choices(rated, seat):
+                by_models[opponent_models(rated.opponents(seat), judge)].append((index, *choice))
+    counts = dict.fromkeys(games, 0)
+    moves: dict[int, list[RatedMove]] = {index: [] for index in games}
+    for models, choices in by_models.items():
+        search: Any = judge.load(seed)  # a SearchAgent, whose module imports torch
+        if not judge.opponent_model:
             (own,) = search.inner_agents
-            search.model_seats([own if name == task.judge.target else name and load_agent(name, 0) for name in models])
-        choices = [choice for choice in task.choices if choice.models == models]
+            search.model_seats([own if name == judge.target else name and load_agent(name, 0) for name in models])
+        _, _, histories, actions = map(list, zip(*choices, strict=True))
         with torch_threads(1):
-            values = search.advantages([choice.history for choice in choices], [choice.action for choice in choices])
-        for choice, (baseline, gain) in zip(choices, values, strict=True):
-            if baseline != choice.action:
-                moves[choice.game].append(RatedMove(choice.game, choice.number, choice.action, baseline, gain))
-    return json.dumps([(sum(choice.game == game for choice in task.choices), moves[game]) for game in moves]).encode()
+            values = search.advantages(histories, actions)
+        for (index, number, _, action), (baseline, gain) in zip(choices, values, strict=True):
+            counts[index] += 1
+            if baseline != action:
+                moves[index].append(RatedMove(index, number, action, baseline, gain))
+    return json.dumps([(counts[index], moves[index]) for index in games]).encode()

@@ -10,6 +10,7 @@ from typing import Unpack
 
 import numpy as np
 
+from ..agents.base import Agent
 from ..agents.loading import SNAPSHOTS, AgentLike
 from ..envs.rules import Rules, checked_rules
 from ..envs.trees.tree import solvable
@@ -68,17 +69,18 @@ def tournament(
     loaded = load_agents(agents, rules, options, **pick(schedule, "games", "seed", "fixed_order"))
     names, hashes, size = [agent.name for agent in loaded], played_hashes(loaded), len(loaded)
     labels, pairs, executor = distinct(names), pairings(size, rules.players), Executor(options, worth_processes=True)
-    tasks = [
+    in_pairing = Options({"threads": 1, "on_illegal": options.on_illegal}) if executor.uses_workers else options
+    done = itertools.count(1)
+    outcomes = executor.map(
         Task(
-            name=f"{labels[one]} against {labels[other]}",
+            f"{labels[one]} against {labels[other]}",
+            partial(_play_pairing, schedule, in_pairing),
             agents=[loaded[one], loaded[other]],
             folder=options.folder and options.folder / f"{one}-{other}",
+            on_done=lambda _: options.progress(next(done), len(pairs)),
         )
         for one, other in pairs
-    ]
-    in_pairing = Options({"threads": 1, "on_illegal": options.on_illegal}) if executor.uses_workers else options
-    play, done = partial(_play_pairing, schedule, in_pairing), itertools.count(1)
-    outcomes = list(executor.map(play, tasks, lambda *_: options.progress(next(done), len(tasks))))
+    )
 
     wins = np.zeros((min(BOOTSTRAP_BLOCKS, schedule.deals), size, size))
     illegal, cut_off = np.zeros((size, 2), np.int64), np.zeros((size, size), np.int64)
@@ -116,10 +118,12 @@ def pairings(agents: int, players: int) -> list[tuple[int, int]]:
     return list((itertools.permutations if players > 2 else itertools.combinations)(range(agents), 2))
 
 
-def _play_pairing(schedule: Schedule, options: Options, task: Task) -> tuple[Result, np.ndarray]:
+def _play_pairing(
+    schedule: Schedule, options: Options, *agents: Agent, folder: Path | None = None
+) -> tuple[Result, np.ndarray]:
     """The result, with the lone agent first, and (blocks, 2): the games that one seat of each won in each block."""
-    tally, by_block = Tally(task.agents, schedule), np.zeros((min(BOOTSTRAP_BLOCKS, schedule.deals), 2))
-    with contextlib.closing(play_deals([task.agents], schedule, options, [WorkLog(task.folder)])) as blocks:
+    tally, by_block = Tally(agents, schedule), np.zeros((min(BOOTSTRAP_BLOCKS, schedule.deals), 2))
+    with contextlib.closing(play_deals([agents], schedule, options, [WorkLog(folder)])) as blocks:
         for (played,) in blocks:
             wins = played.per_deal(played.won).T * played.rules.players
             np.add.at(by_block, (tally.games // played.rules.players + np.arange(len(wins))) % len(by_block), wins)

@@ -11,16 +11,17 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ...agents.base import Agent
 from ...envs.rules import Rules
 from ...support.seeds import child_seeds
-from .executor import TICK, Executor
+from .executor import TICK, Executor, Task
 from .options import Options
-from .player import GameRunner, GameTask, PlayedGames, concatenate, uses_mps
-from .resuming import WorkLog
+from .player import GameRunner, PlayedGames, concatenate, uses_mps
+from .resuming import Answers, WorkLog
 
 GAMES_PER_CHUNK = 2048
 GAMES_PER_SLOW_TASK = 32  # some seconds of a search
@@ -104,48 +105,36 @@ def play_deals(
 
     order = sorted(range(len(tables)), key=are_slow.__getitem__)  # a quick agent's fault shows before a slow one plays
 
-    def tasks() -> Iterator[GameTask]:
+    def after_worker(log: WorkLog, key: str, played: PlayedGames) -> None:
+        """A worker process can neither log nor count its games, so that is done when they come back."""
+        if executor.uses_workers:
+            log.put(key, played.answers)
+            counter.add(len(played.seeds))
+
+    def tasks(runner: GameRunner) -> Iterator[Task[PlayedGames]]:
         for chunk, block, seeds, seating in schedule.blocks():
             for table in order:
-                agents, size = tables[table], sizes[table]
+                agents, size, log = tables[table], sizes[table], logs[table]
+                names = [agent.name for agent in agents]
                 for start in block[::size]:
                     spawn_key = (chunk,) if size == GAMES_PER_CHUNK and not start else (chunk, start)
-                    games = slice(start, min(start + size, block.stop))
-                    yield GameTask(
-                        name=" against ".join(agent.name for agent in agents),
-                        agents=agents,
-                        agent_seeds=child_seeds(schedule.seed, len(agents), _AGENTS, *spawn_key).tolist(),
-                        rules=schedule.rules,
-                        seeds=seeds[games],
-                        seating=seating[games],
-                        on_illegal=options.on_illegal,
-                        table=table,
-                        key=f"{chunk}.{start}",
-                        logged=logs[table].get(f"{chunk}.{start}"),
-                    )
-
-    def on_done(task: GameTask, played: PlayedGames) -> None:
-        logs[task.table].put(task.key, played.answers)
-        counter.add(len(task.seeds))
+                    agent_seeds = child_seeds(schedule.seed, len(agents), _AGENTS, *spawn_key).tolist()
+                    games, key = slice(start, min(start + size, block.stop)), f"{chunk}.{start}"
+                    played = PlayedGames(schedule.rules, names, seeds[games], seating[games])
+                    answers = Answers(WorkLog() if executor.uses_workers else log, key, log.get(key))
+                    work = partial(runner.play, played, answers, agent_seeds)
+                    yield Task(" against ".join(names), work, agents, on_done=partial(after_worker, log, key))
 
     with contextlib.ExitStack() as stack:
         for log in logs:
             stack.callback(log.close)
-        if executor.uses_workers:
-            results = executor.map(_play_in_worker, tasks(), on_done)
-        else:
-            pool = stack.enter_context(ThreadPoolExecutor(options.cores)) if options.cores > 1 else None
-            runner = GameRunner(logs, counter.add, executor.stopping, pool, bool(options.concurrency))
-            results = executor.map(runner.play, tasks())
-        stack.callback(results.close)
+        pool = stack.enter_context(ThreadPoolExecutor(options.cores)) if options.cores > 1 else None
+        runner = GameRunner(options.on_illegal, counter.add, executor.stopping, pool, bool(options.concurrency))
+        results = stack.enter_context(contextlib.closing(executor.map(tasks(runner))))
         for _, block, *_ in schedule.blocks():  # sums are taken over the same games, however they were split into tasks
             parts = {table: list(itertools.islice(results, len(block[:: sizes[table]]))) for table in order}
             yield [concatenate(parts[table]) for table in sorted(parts)]
             counter.add(report_now=True)
-
-
-def _play_in_worker(task: GameTask) -> PlayedGames:
-    return GameRunner().play(task)
 
 
 class _GameCounter:

@@ -1,15 +1,16 @@
 """One ordered `map` over tasks, which run on this thread, on several, in worker processes or on Ray."""
 
 import contextlib
+import copy
 import itertools
 import math
 import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from ...agents.base import Agent
 from ...agents.loading import AgentSource
@@ -23,21 +24,25 @@ from .options import Options
 TICK = 0.5  # seconds
 _JOBS_AT_ONCE = 512  # bounds the memory that jobs and their results take
 
+R = TypeVar("R")
 
-@dataclass(frozen=True, kw_only=True)
-class Task:
-    """A unit of work. A subclass adds its inputs, which must be picklable."""
+
+@dataclass(frozen=True)
+class Task(Generic[R]):
+    """A call of `work(*agents)`. For a worker, `work` must be picklable."""
 
     name: str
     """What an error from a worker calls it."""
+    work: Callable[..., R]
     agents: Sequence[Agent] = ()
     """These are not pickled: a worker loads them again from their sources."""
     folder: Path | None = None
-    """Where it reads and writes files. They are copied to a Ray worker and back."""
+    """One that it reads and writes, passed as `folder=`. Its files are copied to a Ray worker and back."""
+    on_done: Callable[[R], object] = lambda result: None
+    """Called on the caller's thread with the result, without waiting for earlier tasks."""
 
-
-T = TypeVar("T", bound=Task)
-R = TypeVar("R")
+    def run(self) -> R:
+        return self.work(*self.agents, **({"folder": self.folder} if self.folder else {}))
 
 
 @dataclass
@@ -62,42 +67,39 @@ class Executor:
     def uses_workers(self) -> bool:
         return bool(self.options.ray or (self.options.processes and self.worth_processes))
 
-    def map(
-        self, work: Callable[[T], R], tasks: Iterable[T], on_done: Callable[[T, R], object] | None = None
-    ) -> Generator[R]:
-        """Yield `work(task)` for each task, in order. A task starts when a thread or worker is free, during a `next`.
+    def map(self, tasks: Iterable[Task[R]]) -> Generator[R]:
+        """Yield each task's result, in order. Closing the generator stops the work.
 
-        Closing the generator stops the work. `on_done` gets each task and its result at once, in any order.
+        A task starts when a thread or worker is free, during a `next`.
         """
         if self.uses_workers:
-            finished = self._in_workers(work, enumerate(tasks))
+            finished = self._in_workers(enumerate(tasks))
         elif self.threads > 1:
-            finished = self._on_threads(work, enumerate(tasks))
+            finished = self._on_threads(enumerate(tasks))
         else:
-            finished = ((index, task, work(task)) for index, task in enumerate(tasks))
+            finished = ((index, task, task.run()) for index, task in enumerate(tasks))
         ready: dict[int, R] = {}
         due = 0
         with torch_threads(1), contextlib.closing(finished):
             for index, task, result in finished:
-                if on_done:
-                    on_done(task, result)
+                task.on_done(result)
                 ready[index] = result
                 while due in ready:
                     yield ready.pop(due)
                     due += 1
 
-    def _on_threads(self, work: Callable[[T], R], tasks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T, R]]:
+    def _on_threads(self, tasks: Iterator[tuple[int, Task[R]]]) -> Generator[tuple[int, Task[R], R]]:
         # Not ThreadPoolExecutor: Python waits for its threads at exit, so a bot that hangs would block Ctrl-C.
-        finished: queue.SimpleQueue[tuple[int, T, R] | BaseException] = queue.SimpleQueue()
+        finished: queue.SimpleQueue[tuple[int, Task[R], R] | BaseException] = queue.SimpleQueue()
         running: dict[int, threading.Thread] = {}
 
-        def run(index: int, task: T) -> None:
+        def run(index: int, task: Task[R]) -> None:
             try:
-                finished.put((index, task, work(task)))
+                finished.put((index, task, task.run()))
             except BaseException as error:
                 finished.put(error)
 
-        def wait() -> Iterator[tuple[int, T, R]]:
+        def wait() -> Iterator[tuple[int, Task[R], R]]:
             self.tick()
             with contextlib.suppress(queue.Empty):
                 if isinstance(outcome := finished.get(timeout=TICK), BaseException):
@@ -120,10 +122,10 @@ class Executor:
             for thread in filter(threading.Thread.is_alive, running.values()):
                 thread.join(deadline and deadline - time.monotonic())
 
-    def _in_workers(self, work: Callable[[T], R], tasks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T, R]]:
-        def job(task: T) -> Job:
+    def _in_workers(self, tasks: Iterator[tuple[int, Task[R]]]) -> Generator[tuple[int, Task[R], R]]:
+        def job(task: Task[R]) -> Job:
             sources = [(agent.loaded_from, identity_of(agent)) for agent in task.agents]
-            return Job(_run_in_worker, (work, replace(task, agents=()), sources), task.folder)
+            return Job(_run_in_worker, (task.work, sources), task.folder)
 
         while batch := list(itertools.islice(tasks, _JOBS_AT_ONCE)):
             for position, result in run_jobs([job(task) for _, task in batch], self.options.threads, self.options.ray):
@@ -133,12 +135,10 @@ class Executor:
                 yield index, task, result
 
 
-def _run_in_worker(
-    work: Callable[[T], R], task: T, sources: Sequence[tuple[AgentSource, str | None]], folder: Path | None = None
-) -> R:
+def _run_in_worker(work: Callable[..., R], sources: Sequence[tuple[AgentSource, str | None]], **folder: Path) -> R:
     agents = [source.load() for source, _ in sources]
     for agent, (source, here) in zip(agents, sources, strict=True):
         if (there := identity_of(agent)) != here:  # a machine of a cluster has its own environment variables
             raise InputError(f"{source.name} is {there!r} in a worker, and {here!r} here. Give both one environment.")
     with torch_threads(1):
-        return work(replace(task, agents=agents, folder=folder))
+        return copy.deepcopy(work)(*agents, **folder)  # Ray hands its arrays over read-only

@@ -5,7 +5,7 @@ import copy
 import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -25,9 +25,8 @@ from ...envs.seating.contract import ILLEGAL, AgentError
 from ...envs.seating.seated import Copier, SeatedAgent, finish_games
 from ...envs.tables import Tables
 from ..habits import HABITS, count_habits
-from .executor import Task
 from .identity import networks_in
-from .resuming import Answers, WorkLog
+from .resuming import Answers
 
 
 class PlayedGames:
@@ -106,27 +105,11 @@ def concatenate(parts: list[PlayedGames]) -> PlayedGames:
     return whole
 
 
-@dataclass(frozen=True, kw_only=True)
-class GameTask(Task):
-    """Some whole deals to play. `seeds` and `seating` are as in `PlayedGames`."""
-
-    agent_seeds: list[int]
-    rules: Rules
-    seeds: np.ndarray
-    seating: np.ndarray
-    on_illegal: str
-    table: int
-    key: str
-    """Its name in the `WorkLog` of its table of agents."""
-    logged: bytes | None
-    """What an interrupted call left there."""
-
-
 @dataclass
 class GameRunner:
     """Plays tasks, on any number of threads at once."""
 
-    logs: Sequence[WorkLog] = ()
+    on_illegal: str
     on_finished: Callable[[int], None] = lambda games: None
     """Called at each step with the number of games that it ended."""
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -138,15 +121,17 @@ class GameRunner:
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _mps_thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
-    def play(self, task: GameTask) -> PlayedGames:
-        pairs = zip(task.agents, task.agent_seeds, strict=True)
-        seated = [self._seat(agent, seed, lenient=task.on_illegal != "raise") for agent, seed in pairs]
-        on_mps = [self.concurrent and uses_mps(agent) for agent in task.agents]
-        answers = Answers(self.logs[task.table] if self.logs else WorkLog(), task.key, task.logged)
-        count = len(task.seeds)
-        played = PlayedGames(task.rules, [agent.name for agent in task.agents], task.seeds, task.seating)
-        tables, games = Tables(task.rules, count, seed=0), np.arange(count)  # `games` holds those still in play
-        batch = tables.reset(task.seeds)  # these deals replace those of seed=0
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker process shares no threads or callbacks with this one, so it gets a new runner."""
+        return GameRunner, (self.on_illegal,)
+
+    def play(self, played: PlayedGames, answers: Answers, agent_seeds: list[int], *agents: Agent) -> PlayedGames:
+        """Play the games that a new `PlayedGames` lists, and fill in their outcomes."""
+        seated = [self._seat(agent, seed) for agent, seed in zip(agents, agent_seeds, strict=True)]
+        on_mps = [self.concurrent and uses_mps(agent) for agent in agents]
+        games = np.arange(len(played.seeds))  # those still in play
+        tables = Tables(played.rules, len(games), seed=0)
+        batch = tables.reset(played.seeds)  # these deals replace those of seed=0
 
         def ask(index: int, rows: np.ndarray) -> np.ndarray:
             """One agent's actions, or ILLEGAL, for some rows of the batch."""
@@ -170,19 +155,19 @@ class GameRunner:
             if any(agent.contract.remembers for agent in seated) and not answers.was_finished:
                 for ended in games[~going, None]:  # one at a time, so that an error names its game
                     with _showing_position(played, ended):
-                        finish_games(seated, tables, ended, task.seating[ended])
+                        finish_games(seated, tables, ended, played.seating[ended])
 
             actions = np.zeros(len(games), np.int8)
-            to_act = np.where(going, task.seating[games, batch.seats], NOBODY)
+            to_act = np.where(going, played.seating[games, batch.seats], NOBODY)
             for index, agent in enumerate(seated):
-                for rows in _calls(agent, to_act == index, games % task.rules.players):
+                for rows in _calls(agent, to_act == index, games % played.rules.players):
                     actions[rows] = ask(index, rows)
             for row in np.flatnonzero(actions == ILLEGAL).tolist():
-                if task.on_illegal == "forfeit":
+                if self.on_illegal == "forfeit":
                     played.forfeits[games[row]], going[row] = batch.seats[row], False
                     played.winners[games[row]] = winner_by_forfeit(batch.seats[row], batch.observations[row])
                 else:
-                    random = np.random.default_rng([task.seeds[games[row]], batch.seats[row], len(played.steps)])
+                    random = np.random.default_rng([played.seeds[games[row]], batch.seats[row], len(played.steps)])
                     actions[row] = random.choice(np.flatnonzero(batch.action_masks[row]))
 
             self.on_finished(len(games) - int(going.sum()))
@@ -192,8 +177,9 @@ class GameRunner:
         played.answers = answers.save(finished=True)
         return played
 
-    def _seat(self, agent: Agent, seed: int, lenient: bool) -> SeatedAgent:
-        seated = SeatedAgent(_with_own_streams(agent, seed) if self.concurrent else agent, lenient).reseed(seed)
+    def _seat(self, agent: Agent, seed: int) -> SeatedAgent:
+        agent = _with_own_streams(agent, seed) if self.concurrent else agent
+        seated = SeatedAgent(agent, lenient=self.on_illegal != "raise").reseed(seed)
         if type(seated.agent) is MonteCarloAgent:  # smaller tasks would change its moves, so it splits each call
             seated.agent.threads = self.playout_threads
         return seated

@@ -17,6 +17,7 @@ from ...support.files import as_json, read_json, write_file
 
 FORMAT_VERSION = 2
 _SAVE_EVERY = 0.5  # seconds of a bot's answers
+_WRITING = threading.Lock()
 
 
 def check_unchanged(folder: Path, about: Mapping[str, object], unidentified: Sequence[str] = ()) -> None:
@@ -58,7 +59,6 @@ class WorkLog:
 
     def __init__(self, folder: Path | None = None, name: str = "games") -> None:
         self._path = folder and folder / f"{name}.log"
-        self._lock = threading.Lock()
         self._earlier: dict[str, bytes] = {}
         for line in self._path.read_bytes().splitlines() if self._path and self._path.exists() else ():
             with contextlib.suppress(ValueError, zlib.error):  # zlib has a checksum
@@ -74,7 +74,7 @@ class WorkLog:
             return
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with self._lock, path.open("ab") as file:
+            with _WRITING, path.open("ab") as file:
                 file.write(f"\n{key} ".encode() + base64.b64encode(zlib.compress(content, 1)))
         except OSError as error:
             raise OSError(error.errno, f"Cannot write {path}: {error.strerror}.") from None

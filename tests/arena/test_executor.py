@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from functools import partial
 
 import pytest
 
@@ -10,23 +11,23 @@ from chupate.arena.runner.executor import Executor, Task
 from chupate.arena.runner.options import Options
 
 
-def endless_tasks():
-    return (Task(name=str(number)) for number in itertools.count())
+def endless_tasks(work, **fields):
+    return (Task(str(number), partial(work, str(number)), **fields) for number in itertools.count())
 
 
 def test_results_come_in_order_though_a_later_task_finishes_first():
     second_done, finished = threading.Event(), []
 
-    def work(task):
-        assert task.name != "0" or second_done.wait(30)
-        return task.name
+    def work(name):
+        assert name != "0" or second_done.wait(30)
+        return name
 
-    def on_done(task, result):
+    def on_done(result):
         finished.append(result)
         second_done.set()
 
     executor = Executor(Options({}), worth_processes=False, threads=2)
-    assert list(executor.map(work, itertools.islice(endless_tasks(), 2), on_done)) == ["0", "1"]
+    assert list(executor.map(itertools.islice(endless_tasks(work, on_done=on_done), 2))) == ["0", "1"]
     assert finished == ["1", "0"]
 
 
@@ -34,12 +35,12 @@ def test_results_come_in_order_though_a_later_task_finishes_first():
 def test_closing_the_results_stops_the_work(threads):
     executor, started, ended = Executor(Options({}), worth_processes=False, threads=threads), [], []
 
-    def work(task):
-        started.append(task.name)
-        assert task.name == "0" or executor.stopping.wait(30)
-        ended.append(task.name)
+    def work(name):
+        started.append(name)
+        assert name == "0" or executor.stopping.wait(30)
+        ended.append(name)
 
-    results = executor.map(work, endless_tasks())
+    results = executor.map(endless_tasks(work))
     next(results)
     results.close()
     assert sorted(started) == sorted(ended)

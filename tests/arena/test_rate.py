@@ -190,7 +190,7 @@ def test_a_rating_that_was_stopped_carries_on_and_judges_nothing_twice(monkeypat
     with pytest.raises(InputError, match="judge was 'search-v1-8'"):
         rate("random", **options | {"judge": "search-v1-9"}, resume="kept")
     judged, judge = [], judging._judge
-    monkeypatch.setattr(judging, "_judge", lambda task: judged.extend(task.games) or judge(task))
+    monkeypatch.setattr(judging, "_judge", lambda games, *rest: judged.extend(games) or judge(games, *rest))
     assert rate("random", **options, resume="kept") == whole
     assert judged == [16, 17, 18, 19]
 
