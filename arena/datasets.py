@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Unpack
@@ -31,10 +31,11 @@ from .runner.player import PlayedGames
 from .runner.resuming import WorkLog
 
 _ROWS_PER_TASK, _ROWS_WORTH_PROCESSES = 64, 500
-_TYPES = {"game": "i8", "seat": "i1", "agent": "O", "observation": "u1", "action_mask": "?", "action": "i1"}
+_NAMES = ("game", "seat", "agent", "observation", "action_mask", "action", "return")
+_TYPES = (np.int64, np.int8, object, np.uint8, bool, np.int8, np.float32)
 
-Block = tuple[int, dict[str, Any]]
-"""A number of games, and their rows by column. "history" holds `History` objects, if they are needed."""
+Block = tuple[int, Sequence[Any], Sequence[History]]
+"""A number of games, their rows as the columns of `_NAMES`, and each row's history if it is needed."""
 
 
 def dataset(
@@ -106,15 +107,13 @@ def dataset(
 
     done = rows = 0
     with writing(path) as file, contextlib.closing(blocks), contextlib.ExitStack() as stack:
-        for count, columns in blocks:
+        for count, values, histories in blocks:
+            columns: dict[str, Any] = dict(zip(_NAMES, map(np.asarray, values, _TYPES), strict=True))
             columns["game"] += done
-            histories = columns.pop("history")
             if text:
                 columns |= {"prompt": [*map(prompt, histories)], "history": [*map(str, histories)]}
             if judges:
-                games_at = [*columns["game"].tolist(), done + count]
-                progress = lambda row, at=games_at: options.progress(at[row], total)  # noqa: E731
-                columns["action_values"] = _action_values(histories, judges[0], seed, options, progress)
+                columns["action_values"] = _action_values(histories, judges[0], seed, options, columns["game"], total)
             table = pa.table({name: as_arrow(column) for name, column in columns.items()})
             if not done:
                 schema = table.schema.with_metadata({"chupate": as_json(about)})
@@ -141,8 +140,7 @@ def _played_rows(blocks: Generator[list[PlayedGames]], with_histories: bool) -> 
             games, actions, *seen, seats = (np.concatenate(part)[order] for part in zip(*steps, strict=True))
             names = np.array(distinct(played.names), "O")[played.seating[games, seats]]
             histories = [histories[row] for row in order] if with_histories else []
-            columns = games, seats, names, *seen, actions
-            yield len(played.seeds), _named(columns, played.rewards[games, seats], histories)
+            yield len(played.seeds), (games, seats, names, *seen, actions, played.rewards[games, seats]), histories
 
 
 def _saved_rows(saved: list[RatedGame]) -> Block:
@@ -155,18 +153,14 @@ def _saved_rows(saved: list[RatedGame]) -> Block:
             rows.append((index, seat, rated.names[seat], *seen, action, 1 if seat == rated.winner else lost, history))
     if not rows:
         raise InputError("These games hold no real decision.")
-    *columns, returns, histories = zip(*rows, strict=True)
-    return len(saved), _named(columns, returns, histories)
-
-
-def _named(columns: Sequence[Any], returns: Any, histories: Sequence[History]) -> dict[str, Any]:
-    named = {name: np.asarray(column, kind) for (name, kind), column in zip(_TYPES.items(), columns, strict=True)}
-    return named | {"return": np.asarray(returns, np.float32), "history": histories}
+    *columns, histories = zip(*rows, strict=True)
+    return len(saved), columns, histories
 
 
 def _action_values(
-    histories: Sequence[History], judge: Agent, seed: int, options: Options, progress: Callable[[int], object]
+    histories: Sequence[History], judge: Agent, seed: int, options: Options, games: np.ndarray, total: int
 ) -> np.ndarray:
+    """(rows, 57). Progress is the number of each row's game, from `games`, out of `total`."""
     values = np.full((len(histories), ACTIONS), np.nan, np.float32)
     seed, threads = int(child_seeds(seed, 1, JUDGE_SEED)[0]), options.cores if judge.contract.thread_safe else 1
     tasks = (
@@ -177,7 +171,7 @@ def _action_values(
     with contextlib.closing(executor.map(tasks)) as results:
         for row, estimate in enumerate(itertools.chain.from_iterable(results)):
             values[row, [*estimate.values]] = [*estimate.values.values()]
-            progress(row + 1)
+            options.progress(int(games[row]), total)
     return values
 
 
