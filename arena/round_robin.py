@@ -68,7 +68,8 @@ def tournament(
     schedule = schedule_for(agents[1], rules, GAMES if games is None else games, seed)  # the same for every pair
     loaded = load_agents(agents, rules, options, **pick(schedule, "games", "seed", "fixed_order"))
     names, hashes, size = [agent.name for agent in loaded], played_hashes(loaded), len(loaded)
-    labels, pairs, executor = distinct(names), pairings(size, rules.players), Executor(options, worth_processes=True)
+    pairs = list((itertools.permutations if rules.players > 2 else itertools.combinations)(range(size), 2))
+    labels, executor = distinct(names), Executor(options, worth_processes=True)
     in_pairing = Options({"threads": 1, "on_illegal": options.on_illegal}) if executor.uses_workers else options
     done = itertools.count(1)
     outcomes = executor.map(
@@ -104,6 +105,8 @@ def tournament(
         *bootstrap_ratings(wins, schedule.seed),
         payoffs,
         payoffs_ci95,
+        total_games=schedule.games * len(pairs),
+        cut_off=sum(int(cut_off[pair]) for pair in pairs),
         cut_off_by_pairing=cut_off,
         illegal=illegal[:, 0],
         decisions=illegal[:, 1],
@@ -111,11 +114,6 @@ def tournament(
         identities=[identity_of(agent) for agent in loaded],
         sha256=hashes,
     )
-
-
-def pairings(agents: int, players: int) -> list[tuple[int, int]]:
-    """Each pairing's lone agent, and the one that fills the other seats."""
-    return list((itertools.permutations if players > 2 else itertools.combinations)(range(agents), 2))
 
 
 def _play_pairing(
@@ -152,6 +150,9 @@ class Tournament(Report):
     payoffs: np.ndarray
     """(agents, agents): the row's mean `win` reward against the column. It is 0 on the diagonal."""
     payoffs_ci95: np.ndarray
+    total_games: int
+    cut_off: int
+    """How many of all the games ended with no winner."""
     cut_off_by_pairing: np.ndarray
     """(agents, agents): how many games ended with no winner."""
     illegal: np.ndarray
@@ -160,15 +161,6 @@ class Tournament(Report):
     on_illegal: str
     identities: list[str | None]
     sha256: dict[str, str]
-
-    @property
-    def total_games(self) -> int:
-        return self.games * len(pairings(len(self.names), self.rules.players))
-
-    @property
-    def cut_off(self) -> int:
-        """How many of all the games ended with no winner."""
-        return sum(int(self.cut_off_by_pairing[pair]) for pair in pairings(len(self.names), self.rules.players))
 
     @property
     def even_shares(self) -> np.ndarray:
