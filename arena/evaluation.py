@@ -164,10 +164,11 @@ class Tally:
         self._illegal += played.illegal
         self._habits += played.habits
         self.games += len(played.seeds)
-        self._cut_off += int(played.cut_off.sum())
+        cut_off = ~played.won.any(1)
+        self._cut_off += int(cut_off.sum())
         if self._schedule.per_deal:
             columns = (np.ascontiguousarray(samples[figure].T) for figure in ("wins", "glasses", "drinks_reward"))
-            self._outcomes.append((played.seeds[::players], *columns, played.cut_off.reshape(-1, players).mean(1)))
+            self._outcomes.append((played.seeds[::players], *columns, cut_off.reshape(-1, players).mean(1)))
         self._kept += [played.replay(game) for game in range(min(self._keep - len(self._kept), len(played.seeds)))]
 
     def result(self, on_illegal: str) -> Result:

@@ -108,7 +108,10 @@ def plot_tournament(result: Tournament, path: Path) -> None:
     figure.suptitle(f"{table_in_words(result.rules)}: {result.games:,} games a pairing{cut_off * bool(result.cut_off)}")
     margins = abs(result.ratings_ci95 - result.ratings[:, None]).T
     _draw_ratings(axes["ratings"], result, margins)
-    _draw_cross_table(axes["table"], result)
+    cells, numbers = np.ix_(result.ranking, result.ranking), [str(rank + 1) for rank in range(count)]
+    rates = result.win_rates[cells]
+    _draw_rates(axes["table"], rates, rates - result.even_shares[cells], numbers, numbers)
+    axes["table"].set_xlabel("Row's win rate against column (%)\nBlue is above an even share")
     if runs:
         lines = []
         for points in runs.values():
@@ -131,14 +134,6 @@ def _draw_ratings(axes: Axes, result: Tournament, margins: np.ndarray) -> None:
     axes.set(ylim=(len(order) - 0.5, -0.5), xlabel="Rating on the Elo scale, with 95% interval")
     axes.margins(x=0.1)
     axes.grid(alpha=0.3)
-
-
-def _draw_cross_table(axes: Axes, result: Tournament) -> None:
-    order = result.ranking
-    rates = result.win_rates[np.ix_(order, order)]
-    numbers = [str(row + 1) for row in range(len(order))]
-    _draw_rates(axes, rates, rates - result.even_shares[np.ix_(order, order)], numbers, numbers)
-    axes.set_xlabel("Row's win rate against column (%)\nBlue is above an even share")
 
 
 def plot_tests(rates: np.ndarray, trained: Sequence[str], tested: Sequence[str], opponent: str, path: Path) -> None:

@@ -52,17 +52,13 @@ class Schedule:
     def games(self) -> int:
         return self.deals * self.rules.players
 
-    @property
-    def chunk_size(self) -> int:
-        """The games in a full chunk, which holds whole matches."""
-        return GAMES_PER_CHUNK - GAMES_PER_CHUNK % self.rules.players**2
-
     def blocks(self) -> Iterator[tuple[int, range, np.ndarray, np.ndarray]]:
         """Each block's chunk and games in that, with the chunk's `seeds` and `seating`, as in `PlayedGames`."""
         players = self.rules.players
+        chunk_size = GAMES_PER_CHUNK - GAMES_PER_CHUNK % players**2  # a chunk holds whole matches
         deals_per_order = players if self.matches else 1
-        for chunk, start in enumerate(range(0, self.games, self.chunk_size)):
-            deals = min(self.chunk_size, self.games - start) // players
+        for chunk, start in enumerate(range(0, self.games, chunk_size)):
+            deals = min(chunk_size, self.games - start) // players
             orders = np.tile(self.lineup, (deals // deals_per_order, 1))
             if not self.fixed_order:
                 random = np.random.default_rng(int(child_seeds(self.seed, 1, _SEATING, chunk)[0]))

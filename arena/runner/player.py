@@ -66,11 +66,6 @@ class PlayedGames:
         won = self.won
         return won - (won.any(1, keepdims=True) & ~won) / (self.rules.players - 1)
 
-    @property
-    def cut_off(self) -> np.ndarray:
-        """(games,): true for a game with no winner."""
-        return self.winners == NOBODY
-
     def per_deal(self, values: np.ndarray) -> np.ndarray:
         """(agents, deals): the mean of (games, players) values over the seats that each agent took in each deal."""
         seats, players = self.seating == np.arange(len(self.names))[:, None, None], self.rules.players
