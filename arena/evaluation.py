@@ -173,13 +173,18 @@ class Tally:
 
     def result(self, on_illegal: str) -> Result:
         schedule, outcomes = self._schedule, self._outcomes
+        standings = [self._standing(index) for index in range(len(self._agents))]
         return Result(
+            standings[0].win_rate,
+            standings[0].ci95,
+            standings[0].reward,
+            standings[0].reward_ci95,
             schedule.rules,
             schedule.seed,
             self.games,
             schedule.deals if schedule.matches else None,
             self._cut_off,
-            [self._standing(index) for index in range(len(self._agents))],
+            standings,
             self._kept,
             self._hashes,
             DealOutcomes(*map(np.concatenate, zip(*outcomes, strict=True))) if outcomes else None,
@@ -301,6 +306,10 @@ class DealOutcomes(NamedTuple):
 class Result(Tested):
     """What `evaluate` returns. `win_rate`, `ci95`, `reward` and `reward_ci95` are those of the first `Standing`."""
 
+    win_rate: float
+    ci95: Interval
+    reward: float
+    reward_ci95: Interval
     rules: Rules
     seed: int
     games: int
@@ -318,22 +327,6 @@ class Result(Tested):
     on_illegal: str
     fixed_order: bool
     margin: float | None
-
-    @property
-    def win_rate(self) -> float:
-        return self.standings[0].win_rate
-
-    @property
-    def ci95(self) -> Interval:
-        return self.standings[0].ci95
-
-    @property
-    def reward(self) -> float:
-        return self.standings[0].reward
-
-    @property
-    def reward_ci95(self) -> Interval:
-        return self.standings[0].reward_ci95
 
     @property
     def par(self) -> float:
