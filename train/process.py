@@ -5,12 +5,12 @@ import functools
 import signal
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from stable_baselines3.common.callbacks import BaseCallback, EvalCallback, ProgressBarCallback
+from stable_baselines3.common.callbacks import EvalCallback, ProgressBarCallback
 from torch import nn
 
 from ..agents.base import Agent
@@ -46,32 +46,21 @@ def run_processes(
     settings: Settings,
     inputs: Inputs,
     resume: bool,
-    callbacks: object = (),
+    user_callbacks: object = (),
     progress: Progress | None = None,
     ranks: Ranks | None = None,
 ) -> Agent:
-    """Train here, and on the other processes of the run. This starts them, unless torchrun has made the `ranks`."""
-    every = as_callbacks(callbacks)
+    """Train as one of the `ranks`. Without them, be rank 0, and start any other processes of the run.
+
+    Only rank 0 has the folder, and whatever can be refused is refused before that is made.
+    """
+    every = as_callbacks(user_callbacks)
     shared = [callback for callback in every if not isinstance(callback, EvalCallback | ProgressBarCallback)]
-    if ranks:
-        settings = settings.changed({"processes": ranks.count})
-        return _run_process(settings, inputs, resume, shared if ranks.index else every, progress, ranks)
-    others = functools.partial(_run_process, settings, inputs, resume, shared, None)
-    with (
-        local_ranks(settings.processes, others) if settings.processes > 1 else contextlib.nullcontext(Ranks()) as ranks
-    ):
-        return _run_process(settings, inputs, resume, every, progress, ranks)
-
-
-def _run_process(
-    settings: Settings,
-    inputs: Inputs,
-    resume: bool,
-    user_callbacks: Sequence[BaseCallback],
-    progress: Progress | None,
-    ranks: Ranks,
-) -> Agent:
-    """Only rank 0 has the folder, and whatever can be refused is refused before that is made."""
+    if ranks is None and settings.processes > 1:
+        others = functools.partial(run_processes, settings, inputs, resume, shared, None)
+        with local_ranks(settings.processes, others) as started:
+            return run_processes(settings, inputs, resume, every, progress, started)
+    ranks = ranks or Ranks()
     _reuse_freed_memory()
     with contextlib.ExitStack() as stack:
         stack.callback(CURRENT_RANKS.reset, CURRENT_RANKS.set(ranks))
@@ -102,7 +91,7 @@ def _run_process(
                 vars(model)["settings"] = settings.changed({"device": str(device)})
             if ranks.index:  # the first weights are the same on every rank, and later draws are not
                 seed_generators(seed_from(settings.stream(Stream.RANKS, ranks.index)), model.device)
-            callbacks = Callbacks(model, user_callbacks)
+            callbacks = Callbacks(model, shared if ranks.index else every)
             saver = Saver(model, learner, algorithm_name, callbacks)
             saver.process_state()  # what cannot be saved is refused now
             if saved:

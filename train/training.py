@@ -83,7 +83,8 @@ class Request:
 
         named = {"network": [name for name in self.networks if isinstance(name, str)], "resume": bool(self.resume)}
         with torchrun_ranks(self.chosen | named) as ranks:
-            yield *ranks.broadcast("the files", self.read), ranks
+            settings, inputs = ranks.broadcast("the files", self.read)
+            yield settings.changed({"processes": ranks.count}), inputs, ranks
 
     def read(self) -> tuple[Settings, Inputs]:
         networks = [read_class("--network", network) for network in self.networks]

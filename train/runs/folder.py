@@ -144,7 +144,7 @@ class RunFolder:
             # Allowed, since the change may mend what stopped the run.
             warnings.warn(
                 f"Your class's file has changed since this run last trained. {self.inputs} has both hashes.",
-                stacklevel=5,
+                stacklevel=4,
             )
             record.code_on_resuming.append(inputs.code_hashes)
         write_file(self.inputs, record.model_dump_json(exclude_defaults=True, indent=1) + "\n")
