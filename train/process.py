@@ -5,7 +5,6 @@ import functools
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -111,10 +110,10 @@ def run_processes(
             stack.callback(recorder.close)
         path = ranks.broadcast("the folder", lambda: folder.path if folder else Path())
         run = Run(model, opponents, callbacks, saver, recorder)
+        _stop_on_signals(model, stack)
         try:
-            with _stop_on_signals(model):
-                model.learn(run)  # type: ignore[arg-type]
-                stopped = any(ranks.all_gather("leaving", model.stopping))  # none leaves while rank 0 is writing
+            model.learn(run)  # type: ignore[arg-type]
+            stopped = any(ranks.all_gather("leaving", model.stopping))  # none leaves while rank 0 is writing
         except RankLost as lost:
             lost.advice = _how_to_resume(path, inputs, callbacks)
             raise
@@ -146,14 +145,12 @@ def _reuse_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-@contextlib.contextmanager
-def _stop_on_signals(model: SB3Model) -> Iterator[None]:
+def _stop_on_signals(model: SB3Model, run: contextlib.ExitStack) -> None:
     """A signal ends the run once the update in hand is done and saved. A second Ctrl-C or SIGTERM does not wait.
 
     Among several processes a second SIGTERM does wait, since both a scheduler and torchrun may pass one on.
     """
     if threading.current_thread() is not threading.main_thread():
-        yield
         return
     received: list[int] = []
 
@@ -166,9 +163,6 @@ def _stop_on_signals(model: SB3Model) -> Iterator[None]:
 
     fatal = [getattr(signal, name) for name in _FATAL_BY_DEFAULT if hasattr(signal, name)]
     unhandled = [number for number in fatal if signal.getsignal(number) is signal.SIG_DFL]
-    usual = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM, *unhandled)}
-    try:
-        yield
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
+    for number in (signal.SIGINT, signal.SIGTERM, *unhandled):
+        usual = signal.signal(number, stop)
+        run.callback(signal.signal, number, usual)
