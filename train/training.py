@@ -16,7 +16,7 @@ from ..support.files import expand_home, read_toml
 from ..support.system import torchrun_processes
 from ..support.user_code.references import read_class
 from .runs.folder import Progress, RunFolder
-from .runs.inputs import Inputs, read_algorithm
+from .runs.inputs import Inputs, read_algorithm, reader
 from .settings import ALGORITHMS, CLASSES, Settings
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Request:
                     f"{self.config} is of a run with its own {option}, which a file never imports. "
                     f"Add --{option} FILE.py:CLASS, or take that line out of [{CLASSES}]."
                 )
-        return settings.for_network(bool(networks)), Inputs.read(settings, networks, algorithm)
+        return settings.for_network(bool(networks)), Inputs.read(settings, networks, algorithm, reader(networks))
 
 
 def notebook_progress(settings: Settings) -> Progress | None:

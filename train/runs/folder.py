@@ -14,7 +14,7 @@ from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
 from ...support.files import LOCK, expand_home, locked, read_json, read_text, read_toml, unused_folder, write_file
 from ..settings import FORMAT_VERSION, Settings
-from .inputs import Inputs, OwnAlgorithm, source_files
+from .inputs import Inputs, OwnAlgorithm, reader, source_files
 from .migrations import upgraded_metrics
 
 INPUTS_VERSION = 1
@@ -100,13 +100,15 @@ class RunFolder:
 
     def resumed_inputs(self, settings: Settings, networks: Sequence[OwnNetwork], algorithm: OwnAlgorithm) -> Inputs:
         """The files that the run started with: from its working folder then, or else from today's."""
-        recorded, with_init = self.recorded_inputs(), not self.has_state()
+        recorded = self.recorded_inputs()
+        if self.has_state():  # then the file of `init` is no longer needed
+            settings = settings.model_copy(update={"init": None})
         if recorded is None:
-            return Inputs.read(settings, networks, algorithm, with_init=with_init)
+            return Inputs.read(settings, networks, algorithm, reader(networks))
         reasons = []
         for folder in filter(Path.is_dir, (Path(recorded.working_folder), Path())):
             try:
-                inputs = Inputs.read(settings, networks, algorithm, folder, with_init)
+                inputs = Inputs.read(settings, networks, algorithm, reader(networks, folder))
             except InputError as error:
                 reasons.append(str(error))
                 continue

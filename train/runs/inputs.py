@@ -47,25 +47,15 @@ class Inputs:
     """The learner's class, if it is the user's, and then any others that opponents are built with."""
     algorithm: OwnAlgorithm
     working_folder: Path
-    """Where relative names were looked up."""
+    """Where a new run has looked relative names up."""
 
     @classmethod
-    def read(
-        cls,
-        settings: Settings,
-        networks: Sequence[OwnNetwork] = (),
-        algorithm: OwnAlgorithm = None,
-        folder: Path = Path(),
-        with_init: bool = True,
-        read: Reader | None = None,
-    ) -> Self:
-        """`read` is the caller's own reader, if it has read some of these files already."""
-        read = read or reader(networks, folder)
+    def read(cls, settings: Settings, networks: Sequence[OwnNetwork], algorithm: OwnAlgorithm, read: Reader) -> Self:
         opponents = tuple(map(read, settings.named_opponents))
-        init = read(settings.init) if settings.init and with_init else None
+        init = read(settings.init) if settings.init else None
         if init and (init.kind != "checkpoint" or init.deals):
             raise InputError(f"{settings.init} has no weights to train. Start from ppo, a checkpoint or a run.")
-        return cls(opponents, read(settings.eval_opponent), init, tuple(networks), algorithm, folder.resolve())
+        return cls(opponents, read(settings.eval_opponent), init, tuple(networks), algorithm, Path.cwd())
 
     @property
     def agent_hashes(self) -> dict[str, str]:
