@@ -81,10 +81,8 @@ class SavedState:
     path: Path
     tensors: Tensors
     facts: Facts
-
-    @property
-    def way_out(self) -> str:
-        return _way_out(self.path, "class" in self.facts.architecture)
+    way_out: str
+    """The advice for a run that cannot be resumed."""
 
     def of_rank(self, rank: int) -> tuple[Tensors, dict[str, Outline]]:
         """A process's own tensors and outlines. A new one starts as a copy of rank 0, with its own generators."""
@@ -95,11 +93,6 @@ class SavedState:
 
     def under(self, prefix: str) -> Tensors:
         return {name.removeprefix(prefix): part for name, part in self.tensors.items() if name.startswith(prefix)}
-
-
-def _way_out(state: Path, has_own_network: bool) -> str:
-    flag = " --network FILE.py:CLASS" * has_own_network
-    return f"`chupate train --init {quoted(state.parent)}{flag}` starts a new run from its weights."
 
 
 @contextlib.contextmanager
@@ -118,8 +111,11 @@ def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> 
     if not folder.has_state():
         return None
     tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_STATE_BYTES), _KIND)
-    with _explaining_misfits(folder.state, _way_out(folder.state, False)):
-        saved = SavedState(folder.state, tensors, Facts.model_validate(facts))
+    has_own_network = isinstance(facts.get("architecture"), dict) and "class" in facts["architecture"]
+    flag = " --network FILE.py:CLASS" * has_own_network
+    way_out = f"`chupate train --init {quoted(folder.path)}{flag}` starts a new run from its weights."
+    with _explaining_misfits(folder.state, way_out):
+        saved = SavedState(folder.state, tensors, Facts.model_validate(facts), way_out)
     steps, seconds = saved.facts.steps, saved.facts.seconds
     before = Settings.from_toml(folder.settings)
     # A new budget that is spent already would change nothing but the record of the run.
@@ -130,7 +126,7 @@ def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> 
         )
     if (name := saved.facts.algorithm) != algorithm:
         how = f"with --algorithm FILE.py:{name}" if name and name not in ALGORITHMS else "without --algorithm"
-        raise InputError(f"This run trains {name or 'SelfPlayPPO'}. Resume it {how}. {saved.way_out}")
+        raise InputError(f"This run trains {name or 'SelfPlayPPO'}. Resume it {how}. {way_out}")
     return saved
 
 
