@@ -28,7 +28,7 @@ from ..rollouts.batches import Rollout
 from ..sb3.base import SB3Model
 
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "deque": collections.deque}
-_PLAIN = bool | int | float | str | None
+PLAIN = bool | int | float | str | None
 _SKIPPED = "skipped", None
 _SET_BY_SB3 = ("model", "parent", "locals", "globals")  # on a callback
 
@@ -80,11 +80,11 @@ class Attributes:
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
             tensors[path] = torch.from_numpy(np.array(value))
             return "array", isinstance(value, np.ndarray)
-        if isinstance(value, _PLAIN):
+        if isinstance(value, PLAIN):
             return "plain", value
         if id(value) in within or isinstance(value, Rollout | io.IOBase | logging.Logger):
             return _SKIPPED  # a rollout lasts for one update, and the last two are only written to
-        if isinstance(value, dict) and all(isinstance(key, _PLAIN) for key in value):
+        if isinstance(value, dict) and all(isinstance(key, PLAIN) for key in value):
             return "dict", [(key, inner(part, f"[{key!r}]")) for key, part in value.items()]
         if type(value) in _SEQUENCES.values():
             return type(value).__name__, [inner(part, f"[{at}]") for at, part in enumerate(value)]
@@ -170,7 +170,7 @@ def _fingerprint(value: object, saved_apart: set[int]) -> bytes | None:
 
     class Pickler(cloudpickle.Pickler):
         def persistent_id(self, part: object) -> int | None:
-            return id(part) if id(part) in saved_apart and not isinstance(part, _PLAIN) else None
+            return id(part) if id(part) in saved_apart and not isinstance(part, PLAIN) else None
 
     with contextlib.suppress(Exception), io.BytesIO() as file:  # an object's own __reduce__ may raise anything
         Pickler(file).dump(value)

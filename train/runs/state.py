@@ -22,7 +22,7 @@ from ..sb3.assignments import SCHEDULE
 from ..sb3.base import SB3Model
 from ..sb3.callbacks import Callbacks
 from ..settings import ALGORITHMS, Settings
-from .attributes import Attributes, Outline
+from .attributes import PLAIN, Attributes, Outline
 from .folder import Rows, RunFolder
 from .generators import generator_states, set_generator_states
 from .migrations import upgraded_metrics
@@ -163,7 +163,10 @@ class Saver:
         self._attributes = Attributes(model)
         self._attributes.note(self._own_values())
         # What a callback was made with is left as the caller gives it on a resume, unless the callback has changed it.
-        self._arguments = {name: dict(vars(callback)) for name, callback in callbacks.by_name.items()}
+        self._arguments = {
+            name: {key: ("plain", value) for key, value in vars(callback).items() if isinstance(value, PLAIN)}
+            for name, callback in callbacks.by_name.items()
+        }
         self._resumed: SavedState | None = None
         self._saved_at: tuple[int, int] | None = None
         self.rows: Rows = []
@@ -172,9 +175,7 @@ class Saver:
         """Those of the updates that have been kept."""
 
     def _own_values(self) -> dict[str, object]:
-        steering = {
-            name: callback for name, callback in self._callbacks.by_name.items() if name in self._callbacks.steering
-        }
+        steering = {name: self._callbacks.by_name[name] for name in sorted(self._callbacks.steering)}
         return {_path(name): value for name, value in self._model.added_attributes().items()} | steering
 
     def checkpoint(self) -> bytes:
@@ -200,16 +201,12 @@ class Saver:
         outlines = self._attributes.take_apart(self._own_values(), tensors)
         for name in outlines.keys() & self._arguments.keys():
             _, (_, fields) = outlines[name]
-            fields[:] = [(key, part) for key, part in fields if part != ("plain", self._given(name, key))]
+            fields[:] = [(key, part) for key, part in fields if part != self._arguments[name].get(key)]
         named = {path.removeprefix("self."): outline for path, outline in outlines.items()}
         workers = list(self._model.workers)
         games = {f"{_WORKER}/{worker.index}": torch.from_numpy(worker.actions_since_seeding()) for worker in workers}
         assigned, steering = self._model.assigned.copy(), self._callbacks.steering.copy()
         return ProcessState(games, workers[0].reseeds, tensors, named, assigned, steering)
-
-    def _given(self, callback: str, name: str) -> object:
-        value = self._arguments[callback].get(name, ...)
-        return value if isinstance(value, int | float | str | None) else ...
 
     def save(self, folder: RunFolder, states: list[ProcessState]) -> None:
         """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
