@@ -33,7 +33,7 @@ class SelfPlay(SB3Model):
         """Train until the budget is spent or the `run` is stopped. process.py calls this in every process."""
         if not isinstance(run, Run):
             raise InputError("Pass the class to train(settings, algorithm=...), which makes the model and runs it.")
-        with self._learning(run.opponents, bool(run.callbacks.by_name)), run.callbacks.training():
+        with self._learning(run.opponents, bool(run.callbacks.by_name)):
             run.start()
             while not self._is_over():
                 if not self._collect_rollout(run):
@@ -41,7 +41,7 @@ class SelfPlay(SB3Model):
                     break
                 rollout = self.rollout_buffer.as_tensors()
                 self._set_targets(rollout)
-                run.callbacks.on_rollout_end()
+                run.callbacks.call("on_rollout_end")
                 self.policy.set_training_mode(True)
                 self._update_learning_rate(self.policy.optimizer)
                 self.update(rollout)

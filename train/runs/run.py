@@ -25,6 +25,7 @@ class Run:
         self._first_rollout = model.rollouts
 
     def start(self) -> None:
+        self.callbacks.on_training_start()
         self._saver.restore_callbacks()
         self.after_update()
 
@@ -69,6 +70,7 @@ class Run:
         self._save()
         if self._recorder:
             self._recorder.finish()
+        self.callbacks.call("on_training_end")
 
     def _save(self) -> None:
         state = self._before_rollout or self._saver.process_state()

@@ -1,8 +1,7 @@
 """Calling a user's SB3 callbacks, and noticing those that change the training, without which it cannot resume."""
 
 import collections
-import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ class Callbacks:
         self.steering: set[str] = set()
         """Those that have assigned to the model, or edited its rollout, weights or optimiser."""
 
-    def _call(self, hook: str, *arguments: object) -> list[object]:
+    def call(self, hook: str, *arguments: object) -> list[object]:
         answers = []
         for name, callback in self.by_name.items():
             before = None if name in self.steering else self._fingerprint(thorough=hook != "on_step")
@@ -59,20 +58,17 @@ class Callbacks:
         targets = checksum(buffer.advantages, buffer.returns, buffer.values, buffer.log_probs, buffer.actions)
         return [*quick, targets, inputs_checksum(buffer), sha256_of(model.network.parameters())]
 
-    @contextlib.contextmanager
-    def training(self) -> Iterator[None]:
+    def on_training_start(self) -> None:
         model = self._model
-        self._call("init_callback", model)
+        self.call("init_callback", model)
         known = {"self": model, "total_timesteps": vars(model)["_total_timesteps"], "env": model.env}
-        self._call("on_training_start", known, {})
-        yield
-        self._call("on_training_end")
+        self.call("on_training_start", known, {})
 
     def on_rollout_start(self) -> None:
         model = self._model
         if model.progress and not model.settings.steps:  # a budget in minutes has only an estimate
             vars(model)["_total_timesteps"] = round(model.num_timesteps / model.progress)
-        self._call("on_rollout_start")
+        self.call("on_rollout_start")
 
     def count_steps(self) -> bool:
         """Count the steps of the rollout just played, and call `on_step` for each. Returns whether all go on."""
@@ -86,12 +82,9 @@ class Callbacks:
                 model._update_info_buffer(now["infos"], now["dones"])  # noqa: SLF001 (as SB3's own loop does)
                 for callback in self.by_name.values():
                     callback.update_locals(now)
-                if not all(self._call("on_step")):
+                if not all(self.call("on_step")):
                     return False
         return True
-
-    def on_rollout_end(self) -> None:
-        self._call("on_rollout_end")
 
 
 def _step_locals(model: SB3Model, step: int) -> dict[str, Any]:
