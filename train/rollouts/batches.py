@@ -1,7 +1,7 @@
 """What an algorithm is handed: a rollout, and a minibatch of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -71,30 +71,23 @@ class Rollout(Generic[Array]):
 
     def as_tensors(self) -> "Rollout[Tensor]":
         """The same memory, on the CPU. A field that is assigned in either changes in both."""
-        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        tensors = {
-            name: torch.from_numpy(part) if isinstance(part, np.ndarray) else part for name, part in fields.items()
-        }
-        twin: Any = Rollout(**tensors)
+        arrays = [name for name in self.__dataclass_fields__ if isinstance(getattr(self, name), np.ndarray)]
+        twin: Any = replace(self, **{name: torch.from_numpy(getattr(self, name)) for name in arrays})
         vars(self)["_twin"], vars(twin)["_twin"] = twin, self
         return twin
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in vars(self) or name not in self.__dataclass_fields__:
+        old = vars(self).get(name, value)
+        if value is old or name not in self.__dataclass_fields__:
             return super().__setattr__(name, value)
-        old = vars(self)[name]
-        if value is old:
-            return
-        if name == "finished":
-            vars(self)[name] = vars(vars(self).get("_twin", self))[name] = value
-            return
-        if old is None or getattr(value, "shape", None) != old.shape:
-            wanted = "stay None, as the network reads none" if old is None else f"keep the shape {tuple(old.shape)}"
-            raise InputError(f"rollout.{name} must {wanted}.")
-        # A copy, since the next rollout is written into it.
-        new = torch.empty_like(torch.as_tensor(old)).copy_(torch.as_tensor(value).detach())
+        if name != "finished":
+            if old is None or getattr(value, "shape", None) != old.shape:
+                wanted = "stay None, as the network reads none" if old is None else f"keep the shape {tuple(old.shape)}"
+                raise InputError(f"rollout.{name} must {wanted}.")
+            # A copy, since the next rollout is written into it.
+            value = torch.empty_like(torch.as_tensor(old)).copy_(torch.as_tensor(value).detach())
         for rollout in (self, vars(self).get("_twin", self)):
-            vars(rollout)[name] = new if isinstance(vars(rollout)[name], Tensor) else new.numpy()
+            vars(rollout)[name] = value.numpy() if isinstance(vars(rollout)[name], np.ndarray) else value
 
 
 def checked_targets(targets: tuple[Tensor, Tensor], rollout: Rollout[Tensor]) -> tuple[Tensor, Tensor]:
