@@ -134,12 +134,12 @@ class SelfPlayPPO(SelfPlay):
         """Learn from the rollout: `n_epochs` passes over its shuffled minibatches, unless `target_kl` ends them."""
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        for minibatch in self._minibatches(self.n_epochs):
+        for parts, advantages in self._minibatches(self.n_epochs):
             mean, std = 0.0, 1.0
-            if self.normalize_advantage and len(minibatch.advantages) > 1:
-                mean, std = float(minibatch.advantages.mean()), float(minibatch.advantages.std() + 1e-8)
+            if self.normalize_advantage and len(advantages) > 1:
+                mean, std = float(advantages.mean()), float(advantages.std() + 1e-8)
             self.policy.optimizer.zero_grad()
-            own_kl = self.workers.backward(partial(self._loss_and_kl, mean, std), minibatch, self.network)
+            own_kl = self.workers.backward(partial(self._loss_and_kl, mean, std), parts, self.network)
             approx_kl = self.workers.ranks.average_gradients(self._optimized_weights(), own_kl)
             self.log("approx_kl", approx_kl)
             if self.target_kl is not None and approx_kl > 1.5 * self.target_kl:  # SB3's margin

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from ..agents.networks.running import has_batch_norm, run_critic, run_network, sample
 from ..envs.seating.contract import checked_actions
 from ..support.checks import InputError
-from .rollouts.batches import MinibatchIndices, Rollout, checked_loss
+from .rollouts.batches import Rollout, checked_loss
 from .rollouts.whole_games import Decisions
 from .rollouts.worker import RolloutWorker
+from .rollouts.workers import Parts
 from .runs.run import Run
 from .sb3.base import SB3Model
 from .settings import Stream
@@ -137,7 +138,7 @@ class SelfPlay(SB3Model):
         self.workers.ranks.average_gradients(self._optimized_weights())
         self._step()
 
-    def _minibatches(self, epochs: int) -> Iterator[MinibatchIndices]:
+    def _minibatches(self, epochs: int) -> Iterator[tuple[Parts, np.ndarray]]:
         """The rollout's trainable decisions in minibatches of about `batch_size`, shuffled anew for each epoch."""
         random = self.settings.stream(Stream.SHUFFLES, self.rollouts)
         min_rows = 2 if has_batch_norm(self.network) else 1  # a run's last rollout may have very few rows

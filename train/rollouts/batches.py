@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -125,15 +125,6 @@ def empty_rollout(steps: int, tables: int, players: int, history_length: int | N
         **{name: zeros(bool) for name in ("is_learner", "dones", "trainable")},
         **{name: zeros(np.float32) for name in ("log_probs", "values", "advantages", "returns")},
     )
-
-
-class MinibatchIndices(NamedTuple):
-    """Which decisions make one minibatch, over all the processes."""
-
-    parts: dict[int, np.ndarray]
-    """By a worker's index: its rows, as indices in its own process's flattened (steps, tables) buffer."""
-    advantages: np.ndarray
-    """Those of all the parts."""
 
 
 @dataclass(frozen=True)

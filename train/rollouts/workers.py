@@ -18,11 +18,13 @@ from ...support.checks import InputError
 from ...support.system import torch_threads
 from ..distributed.ranks import Ranks
 from ..settings import Settings
-from .batches import Minibatch, MinibatchIndices, empty_rollout
+from .batches import Minibatch, empty_rollout
 from .feature_cache import MAX_CACHED, inputs_checksum
 from .worker import RolloutWorker
 
 Play = Callable[[RolloutWorker], None]
+Parts = dict[int, np.ndarray]
+"""A minibatch of all the processes: each worker's rows, as indices in its process's flattened buffer."""
 
 
 class BuiltIn(NamedTuple):
@@ -96,18 +98,16 @@ class Workers:
         shares = self.ranks.all_gather("an update", [(rows, buffer.advantages.take(rows)) for rows in ours])
         self._rows, self._advantages = zip(*itertools.chain(*shares), strict=True)  # for each worker of every process
 
-    def minibatches(self, size: int, min_rows: int, random: np.random.Generator) -> Iterator[MinibatchIndices]:
-        """One epoch. Each minibatch has a part for each worker, so that cores can share it."""
+    def minibatches(self, size: int, min_rows: int, random: np.random.Generator) -> Iterator[tuple[Parts, np.ndarray]]:
+        """One epoch, with each minibatch's advantages. Each has a part for each worker, so that cores can share it."""
         if count := math.ceil(sum(map(len, self._rows)) / size):
             splits = [np.array_split(random.permutation(len(rows)), count) for rows in self._rows]
             for parts in zip(*splits, strict=True):
                 if kept := [(index, part) for index, part in enumerate(parts) if len(part) >= min_rows]:
                     advantages = np.concatenate([self._advantages[index][part] for index, part in kept])
-                    yield MinibatchIndices({index: self._rows[index][part] for index, part in kept}, advantages)
+                    yield {index: self._rows[index][part] for index, part in kept}, advantages
 
-    def backward(
-        self, loss_of: Callable[[Minibatch], tuple[Tensor, float]], minibatch: MinibatchIndices, network: nn.Module
-    ) -> float:
+    def backward(self, loss_of: Callable[[Minibatch], tuple[Tensor, float]], parts: Parts, network: nn.Module) -> float:
         """Add up the gradients of this process's parts, and their statistics, in an order that threads do not change.
 
         Each part is weighted so that the mean over the processes is the mean over the minibatch's rows.
@@ -118,14 +118,14 @@ class Workers:
         weights = [weight for weight in network.parameters() if weight.requires_grad]
 
         def differentiate(worker: RolloutWorker) -> tuple[Sequence[Tensor], float]:
-            loss, statistic = loss_of(self._forward_with_grad(network, worker, minibatch.parts[worker.index]))
-            share = len(minibatch.parts[worker.index]) / len(minibatch.advantages) * self.ranks.count
+            loss, statistic = loss_of(self._forward_with_grad(network, worker, parts[worker.index]))
+            share = len(parts[worker.index]) / sum(map(len, parts.values())) * self.ranks.count
             if on_threads:
                 return torch.autograd.grad(loss * share, weights, materialize_grads=True), statistic * share
             (loss * share).backward()  # a user's loss may also reach weights outside the network
             return (), statistic * share
 
-        with_rows = [worker for worker in self if worker.index in minibatch.parts]
+        with_rows = [worker for worker in self if worker.index in parts]
         results = list(self._map(on_threads)(differentiate, with_rows))
         for gradients, _ in results:
             for weight, gradient in zip(weights, gradients, strict=on_threads):
