@@ -112,11 +112,11 @@ def notebook_progress(settings: Settings) -> Progress | None:
     ipython = sys.modules.get("IPython")  # a kernel has imported it, and we do not depend on it
     if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
         return None
-    handle = None
+    handle = ipython.display.display({"text/plain": ""}, raw=True, display_id=True)
     shown_at = -float("inf")
 
     def show(share: float, row: dict[str, float]) -> None:
-        nonlocal handle, shown_at
+        nonlocal shown_at
         if share < 1 and time.monotonic() - shown_at < REFRESH_SECONDS:
             return
         text = (
@@ -125,10 +125,7 @@ def notebook_progress(settings: Settings) -> Progress | None:
             f"of {settings.eval_games:,} games against {settings.eval_opponent}."
         )
         forms = {"text/plain": text, "text/html": f'<progress value="{share:.3f}"></progress> {html.escape(text)}'}
-        if handle is None:
-            handle = ipython.display.display(forms, raw=True, display_id=True)
-        else:
-            handle.update(forms, raw=True)
+        handle.update(forms, raw=True)
         shown_at = time.monotonic()
 
     return show
