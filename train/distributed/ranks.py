@@ -114,8 +114,6 @@ class Ranks:
 
     def require_same(self, weights: dict[str, Iterable[Tensor]]) -> None:
         """Each group of weights, by its name, must be the same to the bit on every rank."""
-        if self.count == 1:
-            return
         checksums = {name: sha256_of(group) for name, group in weights.items()}
         first, *others = self.all_gather(f"a check of {next(iter(weights))}", checksums)
         if differing := {name for other in others for name, _ in first.items() ^ other.items()}:
