@@ -30,13 +30,7 @@ from .assignments import ASSIGNABLE, SCHEDULE, checked_assignment, class_body_as
 from .policy import NetworkPolicy
 from .vec_env import SingleSeatVecEnv
 
-_OUR_MODULES = (
-    "chupate.train.ppo",
-    "chupate.train.self_play",
-    "chupate.train.sb3.",
-    "stable_baselines3.",
-    "sb3_contrib.",
-)
+_OUR_MODULES = ("chupate.train.ppo", "chupate.train.self_play", __name__, "stable_baselines3.", "sb3_contrib.")
 
 
 class SB3Model(BaseAlgorithm):
@@ -53,9 +47,8 @@ class SB3Model(BaseAlgorithm):
 
     def __init__(self, settings: Settings, network: nn.Module) -> None:
         self.settings, self.value_unit = settings, settings.value_unit  # SB3's zips hold the unit, and no settings
-        self.workers = Workers(
-            settings, length := history_length(network), self.whole_games, CURRENT_RANKS.get(Ranks())
-        )
+        length = history_length(network)
+        self.workers = Workers(settings, length, self.whole_games, CURRENT_RANKS.get(Ranks()))
         # It tells callbacks the spaces and the number of tables, and is never stepped: the workers play.
         placeholder = SingleSeatVecEnv(
             self.workers.tables, reward=settings.reward, history=bool(length), **vars(settings.first_rules())
