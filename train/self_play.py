@@ -37,8 +37,9 @@ class SelfPlay(SB3Model):
         with self._learning(run.opponents, bool(run.callbacks.by_name)):
             run.start()
             while not self._is_over():
-                if not self._collect_rollout(run):
-                    run.undo_rollout()  # a callback has stopped the run, so a resumed run plays this rollout again
+                counts = self.num_timesteps, self.rollouts
+                if not self._collect_rollout(run):  # a callback has stopped it, and a resumed run plays it again
+                    self.num_timesteps, self.rollouts = counts
                     break
                 rollout = self.rollout_buffer.as_tensors()
                 self._set_targets(rollout)

@@ -57,14 +57,10 @@ class Run:
         # The state is also taken if a callback may stop the next rollout, and early on, to refuse what cannot be saved.
         is_needed = saves or self.callbacks.by_name or model.rollouts <= self._first_rollout + 1
         self._before_rollout = self._saver.process_state() if is_needed else None
-        self._counts_before = model.num_timesteps, model.rollouts
         if saves:
             self._save()
         if recorder and model.progress < 1 and not model.stopping:  # or `finish` shows it
             recorder.show_progress()
-
-    def undo_rollout(self) -> None:
-        self._model.num_timesteps, self._model.rollouts = self._counts_before
 
     def finish(self) -> None:
         self._save()
