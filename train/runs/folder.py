@@ -50,9 +50,6 @@ class RunFolder:
         self.state, self.metrics, self.curve = path / "resume.safetensors", path / "metrics.csv", path / "curve.png"
         self.updates = path / "updates.csv"
 
-    def snapshot(self, steps: int) -> Path:
-        return self.path / SNAPSHOTS / f"{steps:013d}.safetensors"
-
     def read_metrics(self) -> Rows:
         try:
             rows = csv.DictReader(read_text(self.metrics, MAX_METRICS_BYTES).splitlines())

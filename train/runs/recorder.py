@@ -10,7 +10,7 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from torch import Tensor, nn
 
 from ...agents.base import MAX_WEIGHTS_BYTES, Agent
-from ...agents.loading import snapshots
+from ...agents.loading import SNAPSHOTS, snapshots
 from ...agents.networks.agent import NetworkAgent
 from ...arena.evaluation import evaluate
 from ...arena.exact import exploitability
@@ -61,7 +61,7 @@ class Recorder:
         self._tick()
         steps, every = model.num_timesteps, model.settings.snapshot_every
         if steps // every > self._snapshot_at // every:
-            write_file(self._folder.snapshot(steps), self._saver.checkpoint())
+            write_file(self._folder.path / SNAPSHOTS / f"{steps:013d}.safetensors", self._saver.checkpoint())
             self._snapshot_at = steps
         self._has_new_row = not rows or _is_due(model.settings, rows[-1]["steps"], steps)
         self._has_new_row |= model.progress >= 1 and bool(rows) and rows[-1]["steps"] < steps
