@@ -149,7 +149,6 @@ class SelfPlay(SB3Model):
             yield from self.workers.minibatches(self.batch_size, min_rows, random)
 
     def _step(self) -> None:
-        """Clip the gradient, and step the optimiser."""
         torch.nn.utils.clip_grad_norm_(self._optimized_weights(), self.max_grad_norm)
         self.policy.optimizer.step()
 

@@ -59,7 +59,6 @@ class RolloutWorker:
         return np.array(self._since_seeding, np.int8).reshape(-1, self._count)
 
     def start(self, buffer: Rollout[np.ndarray], opponents: Sequence[Agent], rollout: int) -> None:
-        """Get ready to fill `buffer`."""
         if len(self._since_seeding) >= STEPS_PER_SEED:
             self.restore(self.reseeds + 1, [])
         self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)

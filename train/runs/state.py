@@ -193,7 +193,6 @@ class Saver:
         return checkpoint.pack_checkpoint(self._model.agent_network(), kind, architecture, facts)
 
     def load_network(self, file: FileCopy) -> nn.Module:
-        """The network in one of this run's checkpoints."""
         return NetworkAgent.from_checkpoint("learner", file, [self._learner.kind], seed=0).network
 
     def process_state(self) -> ProcessState:

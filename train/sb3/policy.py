@@ -23,7 +23,6 @@ Masks = np.ndarray | Tensor | None
 
 
 def _split_observation(observations: Any) -> tuple[Any, Any]:
-    """The flat observations, and any histories that came with them."""
     if isinstance(observations, dict):
         return observations["observation"], observations.get("history")
     return observations, None
