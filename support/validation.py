@@ -1,7 +1,8 @@
 """Settings and files are checked by pydantic. Here its errors become ours, which name the value and the way out."""
 
+import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, ValidationError
 from pydantic_core import ErrorDetails
@@ -52,20 +53,13 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     name, value = str(error["loc"][0]), error["input"]
     if error["type"] == "extra_forbidden":
         return f"Unknown key {brief(name)}. {suggest(name, model.model_fields)}"
-    field = model.model_fields[name]
     if error["type"] == "literal_error":
-        return f"Unknown {name} {brief(value)}. {suggest(value, _choices(field.annotation))}"
-    if error["type"] == "missing":
-        return f"{name} is missing."
+        choices = re.findall("'(.*?)'", error["ctx"]["expected"])  # as in "'soap' or 'adam'"
+        return f"Unknown {name} {brief(value)}. {suggest(value, choices)}"
+    field = model.model_fields[name]
     bounds = {key: getattr(limit, key) for limit in field.metadata for key in ("ge", "le") if hasattr(limit, key)}
     if len(bounds) < 2:
         return f"{name}={brief(value)}: {error['msg']}."
     if type(bounds["le"]) is int and "float" not in repr(field.annotation):
         return f"{name}={brief(value)} must be a whole number from {bounds['ge']:,} to {bounds['le']:,}."
     return f"{name}={brief(value)} must be a number from {bounds['ge']:g} to {bounds['le']:g}."
-
-
-def _choices(kind: object) -> list[str]:
-    if get_origin(kind) is Literal:
-        return list(map(str, get_args(kind)))
-    return [choice for part in get_args(kind) for choice in _choices(part)]
