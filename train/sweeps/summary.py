@@ -104,8 +104,8 @@ def write_curves(sweep: Sweep, metrics: dict[str, list[Rows]], out: Path) -> Non
         if f"eval/{name}" in runs[0][-1]:
             band = _band(runs, f"eval/{name}", axis)
             about = {"setting": label, "label": points[label].legend, "metric": name, "seeds": len(runs)}
-            rows += [about | dict(zip(band, values, strict=True)) for values in zip(*band.values(), strict=True)]
-            curves[name][label] = Curve(band[axis], band["mean"], band["low"], band["high"])
+            rows += [about | row for row in band]
+            curves[name][label] = Curve(*([row[column] for row in band] for column in (axis, "mean", "low", "high")))
     write_file(out / "curves.csv", csv_text(rows))
 
     # Beside whole decks, a small deck is drawn by its exploitability alone.
@@ -127,26 +127,18 @@ def write_tests(sweep: Sweep, summary: list[Row], out: Path) -> None:
         plot_tests(rates, trained, tests, sweep.asked.opponent, out / "test_rules.png")
 
 
-def _band(runs: list[Rows], metric: str, axis: str) -> dict[str, list[float]]:
+def _band(runs: list[Rows], metric: str, axis: str) -> Rows:
     """Several seeds' curves, read at the points of the shortest along the `axis`: "steps" or "seconds"."""
     curves = [np.array([_point(row, metric) for row in rows if metric in row]).T for rows in runs]
     x = int(axis == "seconds")
     at = min(curves, key=lambda curve: curve[x, -1])[x]
-    steps, seconds, values, margins = np.array(
-        [[np.interp(at, curve[x], line) for line in curve] for curve in curves]
-    ).transpose(1, 2, 0)
-    means = values.mean(1)
-    points = zip(values.tolist(), margins.tolist(), strict=True)
-    intervals = [_over_seeds(*point, same_deals=False)[1] for point in points]
-    lows, highs = np.clip([ends or (mean, mean) for ends, mean in zip(intervals, means, strict=True)], 0, 1).T
-    columns = {
-        "steps": steps.mean(1).round().astype(int),
-        "seconds": seconds.mean(1),
-        "mean": means,
-        "low": lows,
-        "high": highs,
-    }
-    return {name: column.tolist() for name, column in columns.items()}
+    points = np.array([[np.interp(at, curve[x], line) for line in curve] for curve in curves]).T  # (point, 4, seed)
+    rows = []
+    for (*_, values, margins), (steps, seconds, mean, _) in zip(points.tolist(), points.mean(2).tolist(), strict=True):
+        interval = _over_seeds(values, margins, same_deals=False)[1]
+        low, high = np.clip(interval or (mean, mean), 0, 1).tolist()
+        rows.append({"steps": round(steps), "seconds": seconds, "mean": mean, "low": low, "high": high})
+    return rows
 
 
 def _point(row: dict[str, float], metric: str) -> tuple[float, float, float, float]:
