@@ -38,11 +38,6 @@ Format = Annotated[
 ]
 
 
-def _width() -> int | None:
-    """The terminal's, or $COLUMNS. A file or a pipe has no edge to wrap at."""
-    return shutil.get_terminal_size((_WIDEST, 24)).columns if sys.stdout.isatty() or "COLUMNS" in os.environ else None
-
-
 def print_result(style: str, blocks: Iterable[Block], report: Mapping[str, object] | None = None) -> None:
     """Paragraphs and tables in a `Format`, or with the style "json" the report in their place."""
     if style != "text":
@@ -50,14 +45,15 @@ def print_result(style: str, blocks: Iterable[Block], report: Mapping[str, objec
             sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a file or a pipe would get the local code page
         print(as_json(report or {}) if style == "json" else _MARKUP[style](blocks), end="")
         return
-    width = _width()
+    has_edge = sys.stdout.isatty() or "COLUMNS" in os.environ  # a file or a pipe has none to wrap at
+    width = shutil.get_terminal_size((_WIDEST, 24)).columns if has_edge else _WIDEST
     for before, block in itertools.pairwise([None, *blocks]):
         if isinstance(block, Grid):
             print(end="\n" if isinstance(before, str) else "")
-            _print_table(block, width or _WIDEST)
+            _print_table(block, width)
         elif block is not None:
             text = printable(block)
-            print(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False) if width else text)
+            print(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False) if has_edge else text)
 
 
 def _print_table(grid: Grid, width: int) -> None:

@@ -64,11 +64,9 @@ def _flag(name: str, setting: FieldInfo) -> tuple[str, Any, Any]:
         hint = "(default: {}, or {} with adam)".format(*TUNED[name]) if name in TUNED else ""
         hint += f" (with init: {FINE_TUNING[name]})" if name in FINE_TUNING else ""
         kind, default = Annotated[kind | None, tyro.conf.arg(help_behavior_hint=hint)], None
-    return (
-        name,
-        Switch if kind == tuple[bool, ...] else kind,
-        field(default=default, metadata={"help": setting.description}),
-    )
+    elif kind == tuple[bool, ...]:
+        kind = Switch
+    return name, kind, field(default=default, metadata={"help": setting.description})
 
 
 def _plain_type(kind: Any) -> Any:
