@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
 
 import numpy as np
 
@@ -99,12 +98,6 @@ def retold(game: Game) -> Iterator[tuple[Game, list[Line]]]:
         before = after.copy()
 
 
-class _LogEntry(NamedTuple):
-    kind: str
-    seat: int
-    value: int
-
-
 def tell(before: Game, event: RecordEntry, after: Game, shares: bool = False) -> list[Line]:
     """All that an event led to, in the order in which it happened. `before` is a copy of the game without it.
 
@@ -114,21 +107,21 @@ def tell(before: Game, event: RecordEntry, after: Game, shares: bool = False) ->
         given = [Line("is_given", seat, count=count) for seat, count in enumerate(event.counts) if count]
         return given or [Line("spares", after.winner)]
     events = position_of(after).events[position_of(before).length :]
-    logged = [_LogEntry(KINDS[kind], *rest) for kind, *rest in events.tolist()]
+    logged = [(KINDS[kind], seat, value) for kind, seat, value in events.tolist()]
     lines: list[Line] = []
-    for place, entry in enumerate(logged):
-        if entry.kind not in _DRAWING:
-            drawing = list(takewhile(lambda later: later.kind in _DRAWING, logged[place + 1 :]))
-            kinds, cards = [later.kind for later in drawing], [card for kind, _, card in drawing if kind == "gets"]
-            lines += [Line("reshuffle")] * ("reshuffle" in kinds) + [*_line_for(entry, kinds, before, after)]
-            lines += [Line("gets", entry.seat, tuple(sorted(cards)), secret=True)] * bool(cards)
-            lines += [Line("gets_only" if cards else "runs_dry", entry.seat, count=len(cards))] * ("no_card" in kinds)
+    for place, (cause, seat, value) in enumerate(logged):
+        if cause not in _DRAWING:
+            drawing = list(takewhile(lambda later: later[0] in _DRAWING, logged[place + 1 :]))
+            kinds, cards = [kind for kind, _, _ in drawing], [card for kind, _, card in drawing if kind == "gets"]
+            lines += [Line("reshuffle")] * ("reshuffle" in kinds)
+            lines += _line_for(cause, seat, value, kinds, before, after)
+            lines += [Line("gets", seat, tuple(sorted(cards)), secret=True)] * bool(cards)
+            lines += [Line("gets_only" if cards else "runs_dry", seat, count=len(cards))] * ("no_card" in kinds)
     return [line for line in lines if not (shares and line.key.startswith("usual_share"))]
 
 
-def _line_for(logged: _LogEntry, drawing: Sequence[str], before: Game, after: Game) -> Iterator[Line]:
+def _line_for(kind: str, seat: int, value: int, drawing: Sequence[str], before: Game, after: Game) -> Iterator[Line]:
     """The sentence for one event, if it needs one. `drawing` has the kinds of the draws that it caused."""
-    kind, seat, value = logged
     short = "_short" if "no_card" in drawing else ""
     if kind == "play":
         key = "stacks" if before.debt else "plays_drawn" if before.question == "drawn_card" else "plays"
