@@ -240,10 +240,10 @@ class Terminal:
             self._say(slip)
         if not review.mistakes:
             return self._print(self._texts["review_otherwise_clean" if review.slips else "review_clean"])
-        points = round(100 * sum(decision.cost for decision, _ in review.mistakes))
-        counts = {"mistakes": len(review.mistakes), "choices": len(review.choices)}
-        self._print(self._texts["review_total"].format(points=points, **counts))
-        for mistake, scene in review.mistakes[:COSTLIEST]:
+        counts = {"mistakes": len(review.mistakes), "choices": len(review.decisions)}
+        self._print(self._texts["review_total"].format(points=round(100 * review.total), **counts))
+        for mistake in review.mistakes[:COSTLIEST]:
+            scene = review.scenes[mistake.number]
             text = self._texts["review_move"].format(
                 top=cards_in_words([scene.top], self._language),
                 hand=cards_in_words(scene.hands[HOST], self._language),

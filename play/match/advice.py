@@ -4,11 +4,12 @@ import contextlib
 import functools
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from ...arena import rate
-from ...arena.reviewing import Decision, choices_of, review
+from ...arena.reviewing import Review, choices_of, review
 from ...envs.core.cards import SAY_DOS
 from ...envs.history import History
 from ...envs.moves import Move, Slip
@@ -25,34 +26,30 @@ Adviser: TypeAlias = "SearchAgent"
 MAX_RATED = 300  # games, at a fifth of a second each
 
 
-class GameReview(NamedTuple):
-    choices: list[tuple[Decision, Scene]]
-    """The person's decisions in order, each with the table as they saw it."""
+@dataclass(frozen=True)
+class GameReview(Review):
+    scenes: dict[int, Scene]
+    """The table as the person saw it at each decision, by the decision's number."""
     slips: list[Line]
     """One for each "dos" in the talk that they paid for."""
     won: bool
-
-    @property
-    def mistakes(self) -> list[tuple[Decision, Scene]]:
-        """Costliest first."""
-        return sorted((choice for choice in self.choices if choice[0].mistake), key=lambda choice: -choice[0].cost)
 
 
 def review_game(history: History, adviser: Adviser) -> GameReview:
     """The review of a person's game. People are never asked whether to say "Dos", so those decisions are left out."""
     seat = history.seat
-    decisions = {decision.number: decision for decision in review(history, agent=adviser).decisions}
+    decisions = [decision for decision in review(history, agent=adviser).decisions if SAY_DOS not in decision.values]
     game = history.imagine(0)  # every game that fits the history looks the same from this seat
-    choices, slips = [], []
+    scenes, slips = {}, []
     for (number, event), before in zip(enumerate(game.history, 1), retrace(game), strict=False):
-        if number in decisions and SAY_DOS not in decisions[number].values:
-            choices.append((decisions[number], Scene.of_game(before, seat)))
+        if any(decision.number == number for decision in decisions):
+            scenes[number] = Scene.of_game(before, seat)
         elif isinstance(event, Slip) and event.seat == seat and before.seat == seat:
             chance = max(adviser.action_values(before.seen_by(seat)).values())
             slips.append(Line("slipped_at", cards=(before.top,), text=percent(chance)))
         elif isinstance(event, Slip) and event.seat == seat:  # the search values only a seat's own turns
             slips.append(Line("slipped", cards=(before.top,)))
-    return GameReview(choices, slips, game.winner == seat)
+    return GameReview(seat, decisions, advice=None, scenes=scenes, slips=slips, won=game.winner == seat)
 
 
 def _load_as(file: Path, name: str) -> Record:

@@ -99,13 +99,13 @@ def review_view(review: GameReview, names: list[str], language: str) -> Json:
             "chance": decision.chance,
             "best": decision.best,
             "best_chance": decision.values[decision.best],
-            "hand": scene.hands[decision.history.seat],
+            "hand": scene.hands[review.seat],
             "holds": scene.hand_sizes,
         }
 
     return {
-        "choices": [choice_view(*choice) for choice in review.choices],
-        "costliest": [review.choices.index(choice) for choice in review.mistakes[:COSTLIEST]],
+        "choices": [choice_view(decision, review.scenes[decision.number]) for decision in review.decisions],
+        "costliest": [review.decisions.index(mistake) for mistake in review.mistakes[:COSTLIEST]],
         "slips": [sentence(line, language, names) for line in review.slips],
         "won": review.won,
     }

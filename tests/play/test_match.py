@@ -336,9 +336,8 @@ def test_the_terminal_takes_names_and_forgives_typos_until_the_input_ends(chupat
 
 def test_a_persons_review_leaves_out_the_silence_that_was_chosen_for_them():
     game = play(Game.position(["2o 3o 4e", "1c 5b"], "6o", speech=True), "2o silent")
-    assert [decision.action for decision, _ in review_game(game.seen_by(0), load_agent("search-32")).choices] == [
-        card("2o")
-    ]
+    review = review_game(game.seen_by(0), load_agent("search-32"))
+    assert [decision.action for decision in review.decisions] == [card("2o")]
 
 
 def test_a_review_tells_of_a_slip_that_threw_a_sure_win_away():
@@ -350,7 +349,8 @@ def test_a_review_tells_of_a_slip_that_threw_a_sure_win_away():
 
 def test_a_review_says_whose_offence_was_let_pass():
     game = play(Game.position(["1c 5b", "2o 3o 4e"], "6o", speech=True, seat=1), "2o saydos silent")
-    ((decision, scene),) = review_game(game.seen_by(0), load_agent("search-32")).choices
+    review = review_game(game.seen_by(0), load_agent("search-32"))
+    (decision,), (scene,) = review.decisions, review.scenes.values()
     assert move_in_words(decision.action, scene, NAMES, "en") == "let Toro get away with “Dos”"
     assert move_in_words(card("callout"), scene, NAMES, "es") == "cantar el «dos» de Toro"
 
