@@ -35,6 +35,7 @@ class GameReview(Review):
     won: bool
 
 
+@functools.lru_cache(256)
 def review_game(history: History, adviser: Adviser) -> GameReview:
     """The review of a person's game. People are never asked whether to say "Dos", so those decisions are left out."""
     seat = history.seat

@@ -21,7 +21,6 @@ from ...agents.base import Agent
 from ...envs.core.cards import CALL_OUT
 from ...support.checks import InputError, printable
 from ...support.files import write_file
-from ..match.advice import GameReview
 from ..match.language import Json
 from ..match.seats import clean_name
 from ..match.storage import DataFolder, MatchEvent, SavedMatch, new_secret
@@ -70,7 +69,6 @@ class Room:
         self.saved = saved
         self.last_used = time.monotonic()
         self.closed = False
-        self.reviews: dict[tuple[int, int], asyncio.Future[GameReview]] = {}  # by the seat and the game's number
         self._agents = agents
         self._folder = folder
         self._command_lock = asyncio.Lock()  # so that the game stands still while a bot thinks

@@ -178,10 +178,7 @@ def make_app(
     async def get_review(link: str, number: int, language: Language = "en") -> Response:
         room, seat = await find(link)
         history = (await _finished_game(room, number)).seen_by(seat)
-        cached = room.reviews.get((seat, number))
-        if cached is None or (cached.done() and cached.exception()):
-            room.reviews[seat, number] = asyncio.wrap_future(AGENT_THREADS.submit(review_game, history, adviser))
-        review = await asyncio.shield(room.reviews[seat, number])  # another tab may be waiting for it too
+        review = await asyncio.wrap_future(AGENT_THREADS.submit(review_game, history, adviser))
         return JSONResponse(review_view(review, room.match.names, language))
 
     @app.get("/api/results/{part}")
