@@ -26,7 +26,7 @@ VERSION = 3  # version 2 brought secret seeds, and 3 the events "offer" and "inv
 MAX_FILES = 100_000
 
 # What each kind of event does with its value and its seat. The keys are part of the file format, and never change.
-_HANDLERS: dict[str, Callable[[Match, Any, int], None]] = {
+HANDLERS: dict[str, Callable[[Match, Any, int], None]] = {
     "sit": Match.sit,
     "let_bot_play": Match.let_bot_play,
     "offer": lambda match, _, seat: match.offer(seat),
@@ -47,9 +47,6 @@ class MatchEvent(NamedTuple):
     seat: int
     kind: str
     value: bool | int | str | list[int] | None = None
-
-    def apply_to(self, match: Match) -> None:
-        _HANDLERS[self.kind](match, self.value, self.seat)
 
 
 class MatchSetup(BaseModel, extra="forbid"):

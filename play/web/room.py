@@ -23,7 +23,7 @@ from ...support.checks import InputError, printable
 from ...support.files import write_file
 from ..match.language import Json
 from ..match.seats import clean_name
-from ..match.storage import DataFolder, MatchEvent, SavedMatch, new_secret
+from ..match.storage import HANDLERS, DataFolder, MatchEvent, SavedMatch, new_secret
 from .view import table_view
 
 MAX_PAGES = 4  # for each seat
@@ -256,7 +256,7 @@ class Room:
 
     def _apply(self, event: MatchEvent) -> None:
         before = self.match.position
-        event.apply_to(self.match)
+        HANDLERS[event.kind](self.match, event.value, event.seat)
         self.version += event.kind != "hint"
         if self.match.position != before:
             self._moved_at = self.version
