@@ -194,10 +194,8 @@ class Match:
     def record(self, index: int) -> str:
         """A game as JSON. A seat in which a bot made any move is named with its agent, so no person is rated on it."""
         names = [f"{seat.name} ({seat.agent.name})" if seat.bot else seat.name for seat in self._lineups[index]]
-        game = self.games[index].copy()
-        if self._share_pending and index == len(self.games) - 1:
-            game.share_glasses([0] * len(names))  # until the winner gives them out, nobody has drunk them
-        return record_text(game, names, sorted(move for number, move in self._hinted if number == index))
+        hinted = sorted(move for number, move in self._hinted if number == index)
+        return record_text(self.score.games[index], names, hinted)
 
     # What people do
 

@@ -60,18 +60,18 @@ class Score:
     """A match's standing after these `games`. The last winning card's glasses do not count while `share_pending`."""
 
     def __init__(self, games: Sequence[Game], share_pending: bool) -> None:
-        self._game = games[-1]
-        players = self._game.rules.players
-        spared = self._game.copy()
+        players = games[-1].rules.players
+        self.games = [*games[:-1], games[-1].copy()]
+        """The games as they count: until the winner gives the glasses out, nobody has drunk them."""
         if share_pending:
-            spared.share_glasses([0] * players)
-        self.usual_share: list[int] = np.subtract(self._game.half_glasses, spared.half_glasses).tolist()
+            self.games[-1].share_glasses([0] * players)
+        self.usual_share: list[int] = np.subtract(games[-1].half_glasses, self.games[-1].half_glasses).tolist()
         """The engine's default share of the glasses that a person has yet to give out. Otherwise zeros."""
         self.wins = [sum(game.winner == seat for game in games) for seat in range(players)]
-        self.half_glasses: list[int] = np.sum([game.half_glasses for game in (*games[:-1], spared)], 0).tolist()
+        self.half_glasses: list[int] = np.sum([game.half_glasses for game in self.games], 0).tolist()
         self.winners: list[int] = []
         """The seats that take the match, once it is over."""
-        if len(games) == players and self._game.over and not share_pending:
+        if len(games) == players and games[-1].over and not share_pending:
             self.winners = np.flatnonzero(match_winners(np.array(self.wins), np.array(self.half_glasses))).tolist()
 
     @property
@@ -83,7 +83,7 @@ class Score:
             (seat,) = self.winners
             reason = "by_wins" if self.wins.count(self.wins[seat]) == 1 else "by_glasses"
             return [Line("takes_match", seat), Line(reason, seat, count=self.half_glasses[seat])]
-        return [ending(self._game)] if self._game.over else []
+        return [ending(self.games[-1])] if self.games[-1].over else []
 
 
 def retold(game: Game) -> Iterator[tuple[Game, list[Line]]]:
