@@ -168,10 +168,8 @@ class Match:
         return None if action in self.game.legal_actions() else why_illegal(self.game, action)
 
     def may_say_ultima_early(self, seat: int = HOST) -> bool:
-        waiting = self.waiting_for(seat)
-        return (
-            self.rules.speech and waiting in ("card", "suit") and len(self.game.hand(seat)) == 1 + (waiting == "card")
-        )
+        moment = self.waiting_for(seat), len(self.game.hand(seat))
+        return self.rules.speech and moment in (("card", 2), ("suit", 1))
 
     def lines_for(self, seat: int, since: int = 0) -> list[tuple[int, Line]]:
         """The latest lines that a seat may read, each with its number, from the one numbered `since`."""
