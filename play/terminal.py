@@ -171,20 +171,16 @@ class Terminal:
             self._print_new_lines()
 
     def _run_command(self, typed: str) -> None:
+        match, waiting = self._match, self._match.waiting
         first, _, rest = typed.partition(" ")
         command = _COMMANDS.get(typed.lower(), "") if typed else "enter"
         if _COMMANDS.get(first.lower()) == "say":
-            self._match.talk(rest)
+            match.talk(rest)
         elif command == "quit":
             raise EOFError
         elif command in ("help", "rules", "hint", "save"):
             getattr(self, f"_{command}")()
-        else:
-            self._answer(typed, command)
-
-    def _answer(self, typed: str, command: str) -> None:
-        match, waiting = self._match, self._match.waiting
-        if waiting in ("card", "suit"):
+        elif waiting in ("card", "suit"):
             self._move(typed.lower())
         elif waiting == "share":
             counts = [int(word) if word.isdecimal() else -1 for word in typed.replace(",", " ").split()]
