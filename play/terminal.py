@@ -43,7 +43,8 @@ class Terminal:
         self._adviser = adviser
         self._language = language
         self._folder = folder
-        self._console = Console(highlight=False, markup=False, emoji=False)
+        self._console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+        self._print = self._console.print
         self._texts = words(language)["terminal"]
         self._labels = words(language)["labels"]
         self._on_exit = contextlib.ExitStack()
@@ -51,7 +52,7 @@ class Terminal:
 
     def play(self) -> None:
         """Play until the person has had enough, presses Ctrl-C, or the input ends."""
-        self._print("Chúpate Dos", "bold")
+        self._print("Chúpate Dos", style="bold")
         self._print(self._labels["points"])
         self._print(self._texts["kept"].format(folder=self._folder.path))
         self._help()
@@ -81,11 +82,8 @@ class Terminal:
         except OSError as error:  # the match goes on
             self._print(f"{error.strerror} {self._texts['not_kept']}")
 
-    def _print(self, text: str | Text, style: str | None = None) -> None:
-        self._console.print(text, style=style, soft_wrap=True)
-
     def _say(self, line: Line, style: str | None = None) -> None:
-        self._print(sentence(line, self._language, self._match.names, HOST), style)
+        self._print(sentence(line, self._language, self._match.names, HOST), style=style)
 
     def _print_new_lines(self) -> None:
         for _, line in self._match.lines_for(HOST, since=self._lines_printed):
@@ -130,8 +128,8 @@ class Terminal:
         table = Table(*(labels[column] for column in columns), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for places in range(match.rules.players):  # in the order of play
             table.add_row(*(Text(str(cells[places * scene.direction])) for cells in columns.values()))
-        self._print(f"\n{labels['game'].format(number=len(match.games), games=match.rules.players)}", "dim")
-        self._console.print(table)
+        self._print(f"\n{labels['game'].format(number=len(match.games), games=match.rules.players)}", style="dim")
+        self._print(table, soft_wrap=False)
         if scene.to_act is not None:
             top = action_name(scene.top), f"bold {_COLOURS[suit_of(scene.top)]}"
             suit = SUITS[scene.suit], f"bold {_COLOURS[scene.suit]}"
@@ -144,10 +142,8 @@ class Terminal:
         legal, effects = self._scene.legal_actions, words(self._language)["effects"]
         for number, action in enumerate(self._choices(), 1):
             effect = effects.get(str(rank_of(action)), "") if action < CARDS else ""
-            name = (
-                action_name(action).ljust(20 if effect else 0),
-                _COLOURS[suit_of(action) if action < CARDS else action % 4],
-            )
+            colour = _COLOURS[suit_of(action) if action < CARDS else action % 4]
+            name = action_name(action).ljust(20 if effect else 0), colour
             self._print(Text.assemble(f" {'>' if action in legal else ' '} {number:2}. ", name, (effect, "dim")))
 
     def _help(self) -> None:
