@@ -129,8 +129,7 @@ def _in_browser(options: Options, rules: Rules, lineup: Sequence[str], seed: int
 def _warm_up(agent: Agent, deck: int) -> None:
     """Have an agent move before the match, so that it compiles now, or fails now if it cannot play."""
     game = Game(Rules(deck=deck) if deck in SMALL_DECKS else None, seed=0)
-    game.step(ScriptedSpeech(agent, seed=0).act(game))
-    while deck in SMALL_DECKS and not game.over:
+    while not game.history or (deck in SMALL_DECKS and not game.over):
         game.step(ScriptedSpeech(agent, seed=0).act(game))
 
 
