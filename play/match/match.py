@@ -300,7 +300,6 @@ class Match:
             yield self._bots[self.game.seat]
 
     def bot_acts(self, action: int) -> None:
-        """The action of the bot whose turn it is."""
         self._lineups[-1][self.game.seat].bot = True
         self._apply(Move(self.game.seat, action))
         self._auto_advance()

@@ -297,7 +297,6 @@ class Room:
             await self._commit(MatchEvent(self.match.game.seat, "bot_acts", action))
 
     def _notify(self) -> None:
-        """Set the clock, and have a new view sent to every page."""
         self.last_used = time.monotonic()
         self._set_clock()
         for page in self._pages:

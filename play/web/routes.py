@@ -201,7 +201,6 @@ def make_app(
 
 
 async def _finished_game(room: Room, number: int) -> Game:
-    """A match's game by its number, from 1, if it is over."""
     await room.wait_until_saved()
     if not 1 <= number <= len(room.match.games) or not room.match.games[number - 1].over:
         raise HTTPException(409, "unfinished")
