@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import tyro
@@ -49,10 +50,7 @@ def main(options: Options, typed: set[str]) -> None:
 
 def _print_story(game: Game, names: Sequence[str], shown: Sequence[int], hinted: Sequence[int], language: str) -> None:
     names = [f"{name} [{seat}]" for seat, name in enumerate(names)]
-
-    def say(line: Line) -> str:
-        return sentence(line, language, names, you=-1)
-
+    say = partial(sentence, language=language, names=names, you=-1)
     held: dict[int, list[int]] = {}
     for number, (position, lines) in enumerate(retold(game)):
         lines += [Line("had_hint")] * (number in hinted)
