@@ -101,7 +101,7 @@ def four_rated() -> None:
     bare = KEPT / "bare.safetensors"  # it does not say how it was trained, so playouts go on to the end
     if not bare.exists():
         save_agent(load_agent("ppo").network, bare)
-    judge = replace(read_agent(f"search-v1-128@{bare}"), told=read_agent("ppo"))
+    judge = replace(read_agent(f"search-v1-128@{bare}"), opponent_model=read_agent("ppo"))
 
     def rated(agent: str, games: int) -> list[str]:
         start = time.process_time()

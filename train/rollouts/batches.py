@@ -72,7 +72,8 @@ class Rollout(Generic[Array]):
     def as_tensors(self) -> "Rollout[Tensor]":
         """The same memory, on the CPU. A field that is assigned in either changes in both."""
         arrays = [name for name in self.__dataclass_fields__ if isinstance(getattr(self, name), np.ndarray)]
-        twin: Any = replace(self, **{name: torch.from_numpy(getattr(self, name)) for name in arrays})
+        tensors: Any = {name: torch.from_numpy(getattr(self, name)) for name in arrays}
+        twin: Any = replace(self, **tensors)
         vars(self)["_twin"], vars(twin)["_twin"] = twin, self
         return twin
 
