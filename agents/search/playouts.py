@@ -3,15 +3,15 @@
 import numpy as np
 
 from ...envs.core import engine
-from ...envs.core.cards import CARDS, DRAW
-from ...envs.core.log import DRAWN, WRITTEN, Log
+from ...envs.core.cards import DRAW
+from ...envs.core.log import WRITTEN, Log
 from ...envs.core.replay import replayed
-from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, below
+from ...envs.core.state import NOBODY, OVER, Table, any_of, below
 from ...envs.history import History, log_of
 from ...envs.rules import MAX_PLAYERS
 from ...envs.seating.contract import histories_in
 from ...support.compiled.jit import jit_entry, jit_inline, jit_internal, record
-from ...support.compiled.ops import copy_record, integer, lowest, size
+from ...support.compiled.ops import integer, lowest, size
 from ..builtin.scripted import heuristic_choices
 from . import queries
 from .posterior import Posterior
@@ -20,7 +20,6 @@ from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, Routine
 _STARTING, _DONE = MODELS, MODELS + 1
 _NEARLY_WON = 0.9  # such a playout goes on past the horizon, so that a sure win is seen to be one
 _MAX_EVENTS = 1024  # events of a playout, for models that read histories. A longer one counts as cut off
-_LONGEST_RUN = 3 * CARDS  # actions of one seat in a row without a draw: each card, and two words about it
 _UNIFORM_STEPS = 2**24  # of a uniform random number
 _NO_LOGITS, _NO_VALUES, _NO_ROWS = np.zeros((0, 0), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int64)
 
@@ -74,37 +73,6 @@ def play_out(
         if form:
             histories = histories_in(logs, rows, playouts["logged"][rows], tables["seat"][rows], rules, form)
         logits, values = yield queries.query(model, tables, rows[first], hands[first], histories)
-
-
-def sure_wins(table: np.ndarray) -> int:
-    """The set of actions after which the seat to act at a (1,) table can win before it draws or another seat acts."""
-    stack = np.empty(_LONGEST_RUN + 1, TABLE)
-    stack[:1] = table
-    return _sure_wins(stack, np.zeros(len(stack), np.int64))
-
-
-@jit_entry
-def _sure_wins(stack: np.ndarray, untried: np.ndarray) -> int:
-    seat, depth, first, wins = stack[0].seat, 0, 0, 0
-    log = Log(np.zeros((0, 3), np.uint8), np.zeros(0, np.uint8), np.zeros(2, np.int64))
-    untried[0] = engine.legal(stack[0]) & ~(1 << DRAW)
-    while depth or untried[0]:
-        if not untried[depth]:
-            depth -= 1
-            continue
-        action = lowest(untried[depth])
-        untried[depth] &= untried[depth] - 1
-        first = first if depth else action
-        table = stack[depth + 1]
-        copy_record(table, stack[depth])
-        engine.shared_step(table, action, log)
-        if table.question == OVER and table.winner == seat:
-            wins, depth = wins | 1 << first, 0
-        elif table.seat == seat and not log.counts[DRAWN] and depth + 2 < len(stack):
-            depth += 1
-            untried[depth] = engine.legal(table) & ~(1 << DRAW)
-        log.counts[DRAWN] = 0
-    return wins
 
 
 @jit_inline

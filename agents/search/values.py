@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...envs.core.cards import DRAW
+from ...envs.core.log import GETS, KIND
 from ...envs.core.position import Position
 from ...envs.game import position_of
 from ...envs.history import History
 from ...support.checks import InputError
 from ...support.compiled.ops import listed
-from .playouts import play_out, sure_wins
+from .playouts import play_out
 from .posterior import Posterior, infer_posterior
 from .queries import NETWORK, Plan, Query, Routine
 
@@ -38,7 +40,7 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Routi
     position = _position(history)
     actions = np.array(listed(position.legal))
     picks, chances = yield from _play_all_deals(history, actions, plan, random, cut_off_value=0.0)
-    is_sure = np.isin(actions, listed(sure_wins(position.tables)))
+    is_sure = np.isin(actions, _sure_wins(position))
     chances[:, is_sure] = 1
 
     means = chances.mean(0)
@@ -72,8 +74,8 @@ def advantage(
 def choose(history: History, plan: Plan, random: np.random.Generator) -> Routine[int]:
     """The best action. It plays out only those that the network takes seriously, and each only while it may be best."""
     position = _position(history)
-    if sure := sure_wins(position.tables):
-        return listed(sure)[0]
+    if sure := _sure_wins(position):
+        return sure[0]
     actions, log_odds = yield from _log_odds(history, position, plan)
     if plan.horizon_at(history.rules, position["steps"]):  # otherwise the network has not learned to win this game
         actions, log_odds = actions[log_odds > _LOWEST_LOG_ODDS], log_odds[log_odds > _LOWEST_LOG_ODDS]
@@ -98,6 +100,18 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Routine
         if contenders.sum() == 1 or count < _SMALLEST_ROUND:
             return int(actions[leader])
         actions, log_odds, shares = actions[contenders], log_odds[contenders], shares[:, contenders]
+
+
+def _sure_wins(position: Position) -> list[int]:
+    """The actions after which the seat to act can win before anybody draws or another seat acts."""
+    seat, wins = position.seat, []
+    for action in listed(position.legal & ~(1 << DRAW)):
+        after = position.copy(with_past=False)
+        after.step(action)
+        goes_on = after.seat == seat and GETS not in after.events[:, KIND].tolist()
+        if after["winner"] == seat or (goes_on and _sure_wins(after)):
+            wins.append(action)
+    return wins
 
 
 def _log_odds(history: History, position: Position, plan: Plan) -> Routine[tuple[np.ndarray, np.ndarray]]:
