@@ -72,7 +72,7 @@ def play_out(
         first, inverse = queries.distinct(rows if form else keys)
         if form:
             histories = histories_in(logs, rows, playouts["logged"][rows], tables["seat"][rows], rules, form)
-        logits, values = yield queries.query(model, tables, rows[first], hands[first], histories)
+        logits, values = yield queries.Query(model, *queries.observe_rows(tables, rows[first], hands[first]), histories)
 
 
 @jit_inline

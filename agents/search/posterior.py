@@ -22,7 +22,7 @@ from ...support.compiled.ops import copy_record, integer, size
 from ...support.seeds import seed_from
 from ..builtin.scripted import heuristic_choices
 from . import queries
-from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, Routine, distinct, probability
+from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, Query, Routine, distinct, probability
 
 _PRIOR = np.array([0.75, 0.0, 0.17, 0.08], np.float32)  # that a seat which is not known plays by each model
 _MAX_ACTIONS = 48  # of the other seats. Older ones only rule cards out
@@ -73,7 +73,8 @@ def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -
         logits = np.zeros((len(asked), 0), np.float32)
         if priors[seat, model]:
             histories = _histories(history, cards[asked], event, plan.history_forms.get(model))
-            logits, _ = yield queries.query(model, tables, np.full(len(asked), moment), hands[moment, asked], histories)
+            seen = queries.observe_rows(tables, np.full(len(asked), moment), hands[moment, asked])
+            logits, _ = yield Query(model, *seen, histories)
         action = int(events[event, VALUE])
         likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, sharpness)
         _bayes_update(weights, beliefs, seat, rows, inverse, (1 - plan.epsilon) * likelihoods + plan.epsilon)

@@ -85,22 +85,16 @@ Routine = Generator[Query, Answer, Result]
 """A computation that yields queries, is sent their answers, and returns a result."""
 
 
-def query(model: int, tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, histories: Histories) -> Query:
-    """What the seat to act sees at each of `tables[rows]`, when it holds the matching one of `hands`."""
-    observations, masks = np.zeros((len(rows), OBSERVATION_SIZE), np.uint8), np.zeros((len(rows), ACTIONS), bool)
-    _observe_rows(tables, rows, hands, observations, masks)
-    return Query(model, observations, masks, histories)
-
-
 @jit_entry
-def _observe_rows(
-    tables: np.ndarray, rows: np.ndarray, hands: np.ndarray, observations: np.ndarray, masks: np.ndarray
-) -> None:
+def observe_rows(tables: np.ndarray, rows: np.ndarray, hands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The observations and masks of the seat to act at each of `tables[rows]`, if it holds that one of `hands`."""
+    observations, masks = np.zeros((len(rows), OBSERVATION_SIZE), np.uint8), np.zeros((len(rows), ACTIONS), np.bool_)
     for row in range(len(rows)):
         table = tables[rows[row]]
         table.hands[table.seat] = hands[row]
         observe(table, table.seat, as_record(observations[row], LAYOUT))
         add_at(masks[row], engine.legal(table), 1, ACTIONS)
+    return observations, masks
 
 
 @jit_entry
