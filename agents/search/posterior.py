@@ -140,9 +140,7 @@ def _weights_if_random(choices: np.ndarray, fewest: float) -> tuple[np.ndarray, 
         for row in range(count):
             weights[row] /= choices[moment, row]
             total, squares = total + weights[row], squares + weights[row] * weights[row]
-    for row in range(count):
-        weights[row] /= total
-    return weights, moment
+    return weights / total, moment
 
 
 @jit_entry
@@ -206,8 +204,4 @@ def _bayes_update(
         for model in range(MODELS):
             beliefs[row, seat, model] /= evidence
         weights[row] *= evidence
-    total = 0.0
-    for row in range(len(weights)):
-        total += weights[row]
-    for row in range(len(weights)):
-        weights[row] /= total
+    weights /= weights.sum()
