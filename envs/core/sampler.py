@@ -13,15 +13,13 @@ from .cards import CARDS, cards_in
 from .observation import MAX_BYTE, View, deck_of
 from .state import NOBODY, OVER, Table, any_of
 
-STOCK = -1
-
 # Each hidden card lies in a slot, in a hand or in the stock. The sampler matches cards to slots.
 SLOTS = record(
     [
         ("count", "i8"),
         ("hidden", "i8"),  # the set of cards to place
         ("allowed", "i8", CARDS),  # by slot: the set of cards that it could hold
-        ("holder", "i8", CARDS),  # by slot: a seat, or STOCK
+        ("holder", "i8", CARDS),  # by slot: a seat. The stock's slots come last, and have none
         ("card", "i8", CARDS),  # by slot: the card placed in it
         ("slot", "i8", CARDS),  # by card: the slot that it is placed in
         ("reached_from", "i8", CARDS),  # by card, while repairing
@@ -57,7 +55,7 @@ def find_slots(table: Table, hand_sizes: np.ndarray, slots: np.record) -> bool:
         for age in range(hand_sizes[seat]):
             _add_slot(slots, seat, at_least(table.could_hold[seat], age + 1, CARDS) & hidden)
     for place in range(slots.count, slots.count + table.stock_size):
-        slots.allowed[place], slots.holder[place] = (table.recycled or hidden) & hidden, STOCK
+        slots.allowed[place] = (table.recycled or hidden) & hidden
     slots.count += table.stock_size
     return True
 
@@ -69,13 +67,11 @@ def deal_slots(table: Table, slots: np.record) -> bool:
         return False
     for seat in range(table.players):
         table.hands[seat] &= ~slots.hidden
-    stocked = 0
-    for slot in range(slots.count):
-        if slots.holder[slot] == STOCK:
-            table.stock[stocked] = slots.card[slot]
-            stocked += 1
-        else:
-            table.hands[slots.holder[slot]] |= 1 << slots.card[slot]
+    in_hands = slots.count - table.stock_size
+    for slot in range(in_hands):
+        table.hands[slots.holder[slot]] |= 1 << slots.card[slot]
+    for place in range(table.stock_size):
+        table.stock[place] = slots.card[in_hands + place]
     return True
 
 
