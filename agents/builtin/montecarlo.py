@@ -7,7 +7,7 @@ import numpy as np
 from ...envs.core import engine
 from ...envs.core.cards import ACTIONS, actions_in
 from ...envs.core.observation import LAYOUT
-from ...envs.core.sampler import SLOTS, deal_slots, find_slots, table_from_view
+from ...envs.core.sampler import SLOTS, deal_slots, read_view
 from ...envs.core.state import NOBODY, OVER, TABLE, Table, any_of, empty_tables, seed_stream
 from ...envs.history import History
 from ...envs.rules import Rules
@@ -80,10 +80,8 @@ def _search(
         actions[row] = lowest(legal)
         if size(legal) == 1:
             continue
-        view = as_record(observations[row], LAYOUT)
-        table_from_view(view, guess)
+        fits = read_view(as_record(observations[row], LAYOUT), guess, slots[0]) and legal == engine.legal(guess)
         seed_stream(guess, seeds[row])
-        fits = legal == engine.legal(guess) and find_slots(guess, view.hand_sizes, slots[0])
         totals.fill(0)
         for _ in range(deals):
             fits = fits and deal_slots(guess, slots[0])

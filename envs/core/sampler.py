@@ -7,7 +7,7 @@ guessing.py deals every other determinisation, from a whole history. Dealing fro
 import numpy as np
 
 from ...support.compiled.jit import jit_inline, jit_internal, record
-from ...support.compiled.ops import EVERYWHERE, at_least, copy_at, lowest, size
+from ...support.compiled.ops import at_least, lowest, size
 from ..rules import MAX_PLAYERS, Rules
 from .cards import CARDS, cards_in
 from .observation import MAX_BYTE, View, deck_of
@@ -41,19 +41,34 @@ def _add_slot(slots: np.record, holder: int, allowed: int) -> None:
 
 
 @jit_internal
-def find_slots(table: Table, hand_sizes: np.ndarray, slots: np.record) -> bool:
-    """List what seat 0, which has a choice to make, knows of each hidden card. Returns whether the numbers add up."""
-    hidden = table.deck & ~(table.hands[0] | table.discards | 1 << table.top)
-    slots.count, slots.hidden = 0, hidden
+def read_view(view: View, table: Table, slots: np.record) -> bool:
+    """Set a table as the seat to act sees it, with that seat as 0, and list its slots. Returns whether they add up.
+
+    That is enough to play on by rules of thumb. It has no past, so the other seats' views of it are not true ones.
+    """
+    table.players, table.deck = min(max(view.players, 2), MAX_PLAYERS), deck_of(view)
+    table.speech, table.dos_on_dos, table.rey_can_finish = view.speech, view.dos_on_dos, view.rey_can_finish
+    table.steps, table.max_steps = 0, view.steps_left if view.steps_left < MAX_BYTE else _USUAL_STEPS
+    table.question = lowest(at_least(view.question, 1, OVER) | 1 << OVER)
+    table.seat, table.direction, table.winner, table.stuck_at = 0, 1, NOBODY, -1
+    table.turn = lowest(at_least(view.turn, 1, MAX_PLAYERS) or 1) % table.players
+    table.top, table.suit = lowest(cards_in(view.top) or 1), lowest(at_least(view.suit, 1, 4) or 1)
+    table.debt, table.stock_size = view.debt, view.stock_size
+    table.discards, table.recycled = cards_in(view.discards), cards_in(view.recycled)
+    table.hands[0], table.missed[0] = cards_in(view.hand), view.missed_turns[0]
     in_hands = 0
     for seat in range(1, table.players):
-        in_hands += hand_sizes[seat]
+        table.hands[seat], table.missed[seat] = 0, view.missed_turns[seat]
+        in_hands += view.hand_sizes[seat]
+
+    hidden = table.deck & ~(table.hands[0] | table.discards | 1 << table.top)
+    slots.count, slots.hidden = 0, hidden
     if in_hands + table.stock_size != size(hidden):
         return False
 
     for seat in range(1, table.players):
-        for age in range(hand_sizes[seat]):
-            _add_slot(slots, seat, at_least(table.could_hold[seat], age + 1, CARDS) & hidden)
+        for age in range(view.hand_sizes[seat]):
+            _add_slot(slots, seat, at_least(view.could_hold[seat], age + 1, CARDS) & hidden)
     for place in range(slots.count, slots.count + table.stock_size):
         slots.allowed[place] = (table.recycled or hidden) & hidden
     slots.count += table.stock_size
@@ -113,24 +128,3 @@ def _place_card(table: Table, slots: np.record, new: int, free: int) -> int:
             slots.reached_from[card], slots.queue[tail] = slot, slots.slot[card]
             tail += 1
     return -1
-
-
-@jit_internal
-def table_from_view(view: View, table: Table) -> None:
-    """Set a table to the public side of the view of a seat that is to act, with that seat as 0.
-
-    That is enough to play on by rules of thumb. It has no past, so the other seats' views of it are not true ones.
-    """
-    table.players, table.deck = min(max(view.players, 2), MAX_PLAYERS), deck_of(view)
-    table.speech, table.dos_on_dos, table.rey_can_finish = view.speech, view.dos_on_dos, view.rey_can_finish
-    table.steps, table.max_steps = 0, view.steps_left if view.steps_left < MAX_BYTE else _USUAL_STEPS
-    table.question = lowest(at_least(view.question, 1, OVER) | 1 << OVER)
-    table.seat, table.direction, table.winner, table.stuck_at = 0, 1, NOBODY, -1
-    table.turn = lowest(at_least(view.turn, 1, MAX_PLAYERS) or 1) % table.players
-    table.top, table.suit = lowest(cards_in(view.top) or 1), lowest(at_least(view.suit, 1, 4) or 1)
-    table.debt, table.stock_size = view.debt, view.stock_size
-    table.discards, table.recycled = cards_in(view.discards), cards_in(view.recycled)
-    for seat in range(table.players):
-        table.hands[seat] = cards_in(view.hand) if seat == 0 else 0
-        table.missed[seat] = view.missed_turns[seat]
-        copy_at(table.could_hold[seat], EVERYWHERE, view.could_hold[seat], CARDS)
