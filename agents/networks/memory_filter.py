@@ -43,7 +43,7 @@ _FILTER = record(
         ("hidden", "i8"),  # the set of cards whose place the observer does not know
         ("factors", "f4", CARDS),
         ("shares", "f4", CARDS),
-        ("players", "i8"),
+        ("at", POSITION),
         ("choices", "i8"),  # how many have been read. The fields below have an entry for each, for the gradient
         ("choice_seats", "i8", ARRAY_ROWS),
         ("choice_rows", "i8", ARRAY_ROWS),
@@ -63,7 +63,7 @@ def fill(
     if ((choices > 1) & (choices < ACTIONS)).any():  # SB3 passes masks that allow everything
         raise InputError(NO_FREE_DRAWS)
     nothing = np.zeros((0, MAX_PLAYERS, CARDS), np.float32)
-    _filter(observations, histories, likelihoods, _scratch(), batch, nothing, nothing, likelihoods[:0])
+    _filter(observations, histories, likelihoods, np.empty(1, _FILTER), batch, nothing, nothing, likelihoods[:0])
     return batch
 
 
@@ -76,13 +76,9 @@ def chances_and_gradient(
     the errors in the cards that it multiplied, times the share of the hand that is as old as the choice.
     """
     chances, gradient = np.zeros(hands.shape, np.float32), np.zeros_like(likelihoods)
-    no_features = empty_features(np.zeros((0, 0), bool))
-    _filter(observations, histories, likelihoods, _scratch(), no_features, chances, hands.astype(np.float32), gradient)
+    scratch, no_features = np.empty(1, _FILTER), empty_features(np.zeros((0, 0), bool))
+    _filter(observations, histories, likelihoods, scratch, no_features, chances, hands.astype(np.float32), gradient)
     return chances, gradient
-
-
-def _scratch() -> tuple[np.ndarray, ...]:
-    return np.empty(1, POSITION), np.empty(1, _FILTER)
 
 
 @jit_entry
@@ -90,19 +86,18 @@ def _filter(
     observations: np.ndarray,
     histories: np.ndarray,
     likelihoods: np.ndarray,
-    scratch: tuple[np.ndarray, ...],
+    scratch: np.ndarray,
     batch: Features,
     chances: np.ndarray,
     hands: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
     """Fill in `batch`, or else `chances` and `gradient`. One entry serves both, so that the filter compiles once."""
-    at, state = scratch[0][0], scratch[1][0]
+    at, state = scratch[0].at, scratch[0]
     move = integer(0)
     for row in range(len(observations)):
         view = ops.as_record(observations[row], LAYOUT)
         survey(view, at)
-        state.players = at.players
         _read_events(view, histories[row], likelihoods, state)
         _balance(view, at, state)
         if len(chances):
@@ -133,7 +128,7 @@ def _normalise(row: np.ndarray) -> None:
 
 @jit_internal
 def _read_events(view: View, events: np.ndarray, likelihoods: np.ndarray, state: np.record) -> None:
-    players, first = state.players, _start_filter(view, events, state)
+    players, first = state.at.players, _start_filter(view, events, state)
     # Until a card is played in a history whose start is omitted, the top is not known, and choices are not read.
     own, top, suit, playable, in_debt, lacks, drew_it = 0, -1, -1, 0, False, 0, False
     for now in range(first, len(events)):
@@ -181,7 +176,7 @@ def _read_events(view: View, events: np.ndarray, likelihoods: np.ndarray, state:
 @jit_inline
 def _start_filter(view: View, events: np.ndarray, state: np.record) -> int:
     """Give each seat the cards that it held before the first event, and return that event's row."""
-    state.hidden, state.choices, players, first = deck_of(view), 0, state.players, len(events)
+    state.hidden, state.choices, players, first = deck_of(view), 0, state.at.players, len(events)
     for seat in range(players):
         state.holds[seat] = view.hand_sizes[_seat_to_row(view, players, seat)]
     while first and events[first - 1, 0] > kinds.OMITTED:
@@ -214,9 +209,9 @@ def _read_choice(
 ) -> None:
     """Multiply a seat's slots by its choice's likelihoods. `before` and `after` are suits. `rank` is 0 for no card."""
     shortest, left, number = 3, state.holds[seat] - (rank > 0), state.choices
-    for other in range(state.players):
+    for other in range(state.at.players):
         shortest = min(shortest, state.holds[other] if other != seat else 3)
-    row = ((move * 4 + min(max(left, 1), 4) - 1) * 3 + max(shortest, 1) - 1) * 2 + (state.players == 2)
+    row = ((move * 4 + min(max(left, 1), 4) - 1) * 3 + max(shortest, 1) - 1) * 2 + (state.at.players == 2)
     state.choice_seats[number], state.choice_rows[number] = seat, row
     state.choice_dilutions[number], state.choices = state.dilution[seat], number + 1
 
@@ -299,6 +294,6 @@ def _believe(view: View, at: np.record, state: np.record, row: int, belief: np.r
 def _add_gradient(view: View, state: np.record, chances: np.ndarray, hands: np.ndarray, gradient: np.ndarray) -> None:
     for number in range(state.choices):
         seat, columns = state.choice_seats[number], state.choice_columns[number]
-        row, share = _seat_to_row(view, state.players, seat), state.choice_dilutions[number] / state.dilution[seat]
+        row, share = _seat_to_row(view, state.at.players, seat), state.choice_dilutions[number] / state.dilution[seat]
         for card in range(CARDS):
             gradient[state.choice_rows[number], columns[card]] += share * (chances[row, card] - hands[row, card])
