@@ -11,7 +11,7 @@ import numpy as np
 
 from ...envs.core import engine
 from ...envs.core import log as kinds
-from ...envs.core.guessing import guess_along_one_chain
+from ...envs.core.guessing import count_slots, guess
 from ...envs.core.log import KIND, SEAT, VALUE, WRITTEN, Log
 from ...envs.core.replay import is_private, redo, replayed, set_up
 from ...envs.core.state import DRAWN_CARD, undealt
@@ -27,6 +27,7 @@ from .queries import HEURISTIC, MODELS, NETWORK, OPPONENT, RANDOM, Plan, Query, 
 _PRIOR = np.array([0.75, 0.0, 0.17, 0.08], np.float32)  # that a seat which is not known plays by each model
 _MAX_ACTIONS = 48  # of the other seats. Older ones only rule cards out
 _MAX_CARDS = 400_000  # in all the guesses. A very long history gets fewer, so that it takes no longer
+_FEWEST_GUESSES = 32
 _MIN_SAMPLE_SIZE = 10.0  # the effective sample size below which no more choices are read
 _INVERSE_TEMPERATURE = 3.5  # of the network as a model of past choices. In playouts it is greedy
 
@@ -46,9 +47,10 @@ def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -
     """Guess the hidden cards of `history`, and weight the guesses."""
     rules = history.rules
     events = log_of(history)
-    guesses = 5 * plan.deals + 64  # from which the deals to play out are drawn
+    guesses = min(5 * plan.deals + 64, max(_MAX_CARDS // count_slots(events), _FEWEST_GUESSES))
     most_queries = plan.deals + 16  # the hands with which a model is asked about one past choice
-    cards = guess_along_one_chain(undealt(rules), events, seed_from(random), guesses, _MAX_CARDS)
+    cards = guess(undealt(rules), events, np.array([seed_from(random)]), count=guesses)
+    assert cards is not None
     is_action = (events[:, KIND] >= kinds.PLAY) & (events[:, KIND] <= kinds.SPEAK)
     moments = np.flatnonzero(is_action & (events[:, SEAT] != history.seat))[-_MAX_ACTIONS:].copy()
     tables = undealt(rules, len(moments) + 1)

@@ -20,7 +20,6 @@ from .sampler import SLOTS, match
 from .state import DRAW_UNTIL, Table, below, seed_stream, undealt
 
 SWEEPS = 2  # of the chain. docs/history.md gives the distance from uniform that this leaves.
-_FEWEST_GUESSES = 32
 _FEWEST_CYCLES = 12  # in a sweep
 _LONGEST_CYCLE = 400  # a cycle of more moves is undone
 
@@ -172,14 +171,9 @@ def _read_stock(
 
 @jit_entry
 def _guess(
-    tables: np.ndarray,
-    events: np.ndarray,
-    seeds: np.ndarray,
-    sweeps: int,
-    one_chain: bool,
-    guesses: np.ndarray,
-    scratch: np.ndarray,
+    tables: np.ndarray, events: np.ndarray, seeds: np.ndarray, sweeps: int, guesses: np.ndarray, scratch: np.ndarray
 ) -> bool:
+    one_chain = len(guesses) > len(tables)  # otherwise each guess has a table, and a chain, of its own
     slots, chain = scratch[0].slots, scratch[0].chain
     allowed = np.zeros(len(events), np.int64)
     lacks = np.zeros(len(events), np.int64)
@@ -211,24 +205,16 @@ def _guess(
     return True
 
 
-def guess(tables: np.ndarray, events: np.ndarray, seeds: np.ndarray, sweeps: int = SWEEPS) -> np.ndarray | None:
+def guess(
+    tables: np.ndarray, events: np.ndarray, seeds: np.ndarray, sweeps: int = SWEEPS, count: int = 0
+) -> np.ndarray | None:
     """(len(tables), slots) uint8: for each table, a card for each private event of a seat's log. None if none fit.
 
     `events` must be the engine's own. Each table's stream starts from its seed. With no sweeps, it is not uniform.
+    One table gives `count` guesses, each a sweep on from the last: not independent, and far quicker to make.
     """
-    guesses = np.empty((len(tables), _count_slots(events)), np.uint8)
-    return guesses if _guess(tables, events, seeds, sweeps, False, guesses, np.zeros(1, _SCRATCH)) else None
-
-
-def guess_along_one_chain(table: np.ndarray, events: np.ndarray, seed: int, count: int, most_cards: int) -> np.ndarray:
-    """As `guess`, with each guess one sweep on from the last. They are not independent, and are far quicker to make.
-
-    A log so long that `count` guesses would hold over `most_cards` gets fewer.
-    """
-    slots = _count_slots(events)
-    guesses = np.empty((min(count, max(most_cards // slots, _FEWEST_GUESSES)), slots), np.uint8)
-    _guess(table, events, np.array([seed]), SWEEPS, True, guesses, np.zeros(1, _SCRATCH))
-    return guesses
+    guesses = np.empty((count or len(tables), count_slots(events)), np.uint8)
+    return guesses if _guess(tables, events, seeds, sweeps, guesses, np.zeros(1, _SCRATCH)) else None
 
 
 def any_guess(rules: Rules, events: np.ndarray) -> np.ndarray | None:
@@ -237,5 +223,5 @@ def any_guess(rules: Rules, events: np.ndarray) -> np.ndarray | None:
     return None if guesses is None else guesses[0]
 
 
-def _count_slots(events: np.ndarray) -> int:
+def count_slots(events: np.ndarray) -> int:
     return sum(map(events[:, KIND].tobytes().count, range(kinds.DEALT, kinds.GETS + 1)))  # quicker than NumPy
