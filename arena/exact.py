@@ -154,8 +154,9 @@ def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Call
                     "Give it action_probabilities(observations, action_masks), or play games instead, as "
                     "`chupate exploit --method search` does."
                 )
-            before = reach[states.parents[batch]][cells // masks.shape[1]]
-            reach[states.sequences_of(batch)] = before * probabilities.take(cells)
+            owners = batch[cells // masks.shape[1]]  # the state of each legal action, in rising order
+            sequences = states.bounds[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)
+            reach[sequences] = reach[states.parents[owners]] * probabilities.take(cells)
             count(len(batch))
     return reach
 

@@ -43,11 +43,6 @@ class States(NamedTuple):
         """How many there are, with the empty one."""
         return int(self.bounds[-1])
 
-    def sequences_of(self, states: np.ndarray) -> np.ndarray:
-        """The sequences of some states, in the order in which their masks list the legal actions."""
-        counts = self.bounds[states + 1] - self.bounds[states]
-        return np.repeat(self.bounds[states] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-
 
 @dataclass(frozen=True)
 class Tree:
