@@ -168,8 +168,7 @@ def _judge(games: dict[int, RatedGame], judge: AgentSource, seed: int) -> bytes:
         for seat in rated.seats:
             for choice in _choices(rated, seat):
                 by_models[opponent_models(rated.opponents(seat), judge)].append((index, *choice))
-    counts = dict.fromkeys(games, 0)
-    moves: dict[int, list[RatedMove]] = {index: [] for index in games}
+    judged: dict[int, list[RatedMove]] = {index: [] for index in games}
     for models, choices in by_models.items():
         search: Any = judge.load(seed)  # a SearchAgent, whose module imports torch
         if not judge.opponent_model:
@@ -179,7 +178,6 @@ def _judge(games: dict[int, RatedGame], judge: AgentSource, seed: int) -> bytes:
         with torch_threads(1):
             values = search.advantages(histories, actions)
         for (index, number, _, action), (baseline, gain) in zip(choices, values, strict=True):
-            counts[index] += 1
-            if baseline != action:
-                moves[index].append(RatedMove(index, number, action, baseline, gain))
-    return json.dumps([(counts[index], moves[index]) for index in games]).encode()
+            judged[index].append(RatedMove(index, number, action, baseline, gain))
+    judgements = [(len(moves), [move for move in moves if move.action != move.baseline]) for moves in judged.values()]
+    return json.dumps(judgements).encode()
