@@ -165,10 +165,8 @@ def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Call
 def _respond(states: States, values: np.ndarray, choices: np.ndarray) -> float:
     """From the last state back, choose each one's best action, and add its value to the sequence that leads there."""
     for state in range(len(states.parents) - 1, -1, -1):
-        best = states.bounds[state]
-        for sequence in range(best, states.bounds[state + 1]):
-            if values[sequence] > values[best]:
-                best = sequence
+        first, end = states.bounds[state], states.bounds[state + 1]
+        best = first + values[first:end].argmax()
         choices[best] = True
         values[states.parents[state]] += values[best]
     return values[0]

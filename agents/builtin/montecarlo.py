@@ -89,11 +89,9 @@ def _search(
                 copy_record(trial[0], guess)  # the same deal and stream, so that only the action differs
                 totals[choice] += _play_out(trial[0], nth(legal, choice))
 
-        best, best_total = 0, totals[0]
+        best, highest = 0, totals[: size(legal)].max()
         for choice in range(size(legal)):
-            if totals[choice] > best_total:
-                best, best_total = 0, totals[choice]
-            if totals[choice] == best_total:
+            if totals[choice] == highest:
                 best |= 1 << nth(legal, choice)
         actions[row] = any_of(guess, best & heuristic_choices(guess, legal) or best) if fits else -1
     return actions
