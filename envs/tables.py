@@ -12,7 +12,7 @@ from ..support.seeds import child_seeds, seed_or_fresh
 from .core import engine
 from .core.cards import ACTIONS, CARDS, checked_order
 from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe
-from .core.replay import ARRAY_ROWS, log_from_bytes
+from .core.replay import ARRAY_ROWS, blank_arrays, log_from_bytes
 from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, seed_stream, tables_from_bytes
 from .game import Game, position_of
 from .histories import journal
@@ -189,7 +189,7 @@ class Tables:
         `ended` it is of the table's last finished or abandoned game, and None where there has been none.
         """
         query = self._query(seats, at, ended)
-        logs = journal.seen_logs(self._journals, self._starts, query)
+        logs = journal.replay(self._journals, self._starts, query)
         rules = [self._kinds[index % len(self._kinds)] for index in query.indices.tolist()]
         rows = zip(logs, rules, query.seats.tolist(), strict=True)
         return [History(kind, seat, _log=log.tobytes()) if len(log) else None for log, kind, seat in rows]  # type: ignore[misc]
@@ -206,7 +206,10 @@ class Tables:
 
         It is far quicker than those. Zeros stand for None.
         """
-        return journal.history_arrays(self._journals, self._starts, self._query(seats, at, ended), length)
+        query = self._query(seats, at, ended)
+        arrays = blank_arrays(len(query.indices), length)
+        journal.replay(self._journals, self._starts, query, arrays)
+        return arrays
 
     def _query(self, seats: Integers | None, at: Integers | None, ended: bool) -> HistoryQuery:
         tables, game = (self._ended, ENDED) if flag("ended", ended) else (self._tables, CURRENT)

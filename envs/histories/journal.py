@@ -12,7 +12,7 @@ from ...support.compiled.ops import EVERYWHERE, copy_at, copy_record, integer, l
 from ..core import engine
 from ..core.cards import CARDS
 from ..core.log import KIND, OPENING_ROOM, SEAT, STEP_ROOM, VALUE, WRITTEN, Log, note
-from ..core.replay import HISTORY_SHAPE, blank_arrays, note_opening, seen_part, write_rows
+from ..core.replay import HISTORY_SHAPE, note_opening, seen_part, write_rows
 from ..core.state import TABLE, Table
 
 OPENING = record(
@@ -67,24 +67,15 @@ def blank_journals(count: int) -> Journals:
     return Journals(np.zeros((count, 2), OPENING), np.zeros((count, 2), np.int64), np.zeros((16, count), np.uint8))
 
 
-def history_arrays(journals: Journals, starts: Starts, query: HistoryQuery, length: int) -> np.ndarray:
-    """`History.array(length)` for each row of the query, or zeros where its table has no game."""
-    arrays = blank_arrays(len(query.indices), length)
-    _replay(journals, starts, query, *_scratch(starts, query), arrays)
-    return arrays
+def replay(journals: Journals, starts: Starts, query: HistoryQuery, out: np.ndarray = _NO_ARRAYS) -> list[np.ndarray]:
+    """Play the query's games again, and return the logs as the seats saw them. A table with no game has an empty one.
 
-
-def seen_logs(journals: Journals, starts: Starts, query: HistoryQuery) -> list[np.ndarray]:
-    """The log as each row's seat saw it, which is empty if its table has no game."""
-    return _replay(journals, starts, query, *_scratch(starts, query), _NO_ARRAYS)
-
-
-def _scratch(starts: Starts, query: HistoryQuery) -> tuple[np.ndarray, np.ndarray]:
-    """A table to replay on, and room for the longest log."""
+    Given blank arrays as `out`, it writes each `History.array()` there instead.
+    """
     # A given game needs room for its past, and for the missed turns that it owes: at most one for each past event.
     longest_past = np.diff(starts.bounds).max(initial=0)
     room = OPENING_ROOM + STEP_ROOM * query.tables["steps"][query.indices].max(initial=0) + 2 * longest_past
-    return np.zeros(1, TABLE), np.empty((room, 3), np.uint8)
+    return _replay(journals, starts, query, np.zeros(1, TABLE), np.empty((room, 3), np.uint8), out)
 
 
 @jit_inline
@@ -156,7 +147,6 @@ def _write_log(journals: Journals, starts: Starts, query: HistoryQuery, index: i
 def _replay(
     journals: Journals, starts: Starts, query: HistoryQuery, scratch: np.ndarray, events: np.ndarray, arrays: np.ndarray
 ) -> list[np.ndarray]:
-    """Fill in `arrays`, or if that is empty return the logs as the seats saw them."""
     log = Log(events, np.zeros(0, np.uint8), np.zeros(2, np.int64))
     seen = []
     for row in range(len(query.indices)):
