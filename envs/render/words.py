@@ -85,6 +85,7 @@ def rules_text(rules: Rules | None = None) -> str:
     rules = Rules() if rules is None else checked_rules(rules)
     small = rules.deck in SMALL_DECKS
     suits = "oros and copas" if small else "oros, copas, espadas and bastos"
+    unless = ", unless the stock is empty" * small
     lines = [
         f"Chúpate Dos is a Spanish card game, here for {rules.players} players. The first to empty their hand wins.",
         f"The deck has {rules.deck} cards: {_RANKS[rules.deck]}, in {suits}. Each player is dealt {hand_size(rules)} "
@@ -99,7 +100,8 @@ def rules_text(rules: Rules | None = None) -> str:
         "- Rey: you must go on, as in a new turn.",
         "- 7: the direction of play reverses." + " With two players that changes nothing." * (rules.players == 2),
         "- 2: the next player faces a debt of 2 cards. " + _DEBTS[rules.stacking],
-        "Your last card wins at once, with no effect." + _last_rey(rules),
+        "Your last card wins at once, with no effect."
+        + ("" if rules.rey_can_finish else f" But a Rey does not{unless}: you must go on, and so you draw."),
         "An empty stock stays empty. If both players in a row can neither play nor draw, nobody wins."
         if small
         else "When the stock runs out, the discards are shuffled into a new one. If there are none, nothing is drawn.",
@@ -111,13 +113,6 @@ def rules_text(rules: Rules | None = None) -> str:
     ]
     added = [rule.metadata["help"] for rule in fields(rules) if rule.name in house_rules(rules).keys() - _TOLD]
     return "\n".join([*lines, *(f"A house rule overrides the above: {help}" for help in added)])
-
-
-def _last_rey(rules: Rules) -> str:
-    if rules.rey_can_finish:
-        return ""
-    unless = ", unless the stock is empty" * (rules.deck in SMALL_DECKS)
-    return f" But a Rey does not{unless}: you must go on, and so you draw."
 
 
 def describe(game: Game, seat: int) -> str:
