@@ -14,9 +14,9 @@ from ..support.files import read_text
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core import replay
 from .core.guessing import any_guess, guess
-from .core.log import KIND, KINDS, PLAY, SEAT, SPEAK, VALUE
+from .core.log import EVENT, KIND, KINDS, PLAY, SEAT, SPEAK, VALUE
 from .core.position import Position
-from .core.state import undealt
+from .core.state import from_bytes, undealt
 from .histories import notation
 from .histories.following import Follower
 from .histories.story import story
@@ -201,7 +201,7 @@ def history_in(events: np.ndarray, rules: Rules, seat: int) -> History:
 
 def log_of(history: History) -> np.ndarray:
     """(events, 3) uint8: a copy of the seat's log, as core/log.py describes it."""
-    return replay.log_from_bytes(history._content)  # noqa: SLF001 (this is the one way in)
+    return from_bytes(history._content, EVENT)  # noqa: SLF001 (this is the one way in)
 
 
 def continues(history: History, earlier: History) -> bool:

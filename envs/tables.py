@@ -11,9 +11,10 @@ from ..support.compiled.ops import WHOLE, add_at, as_record, copy_record, intege
 from ..support.seeds import child_seeds, seed_or_fresh
 from .core import engine
 from .core.cards import ACTIONS, CARDS, checked_order
+from .core.log import EVENT
 from .core.observation import LAYOUT, OBSERVATION_SIZE, STATE, STATE_SIZE, observe
-from .core.replay import ARRAY_ROWS, blank_arrays, log_from_bytes
-from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, seed_stream, tables_from_bytes
+from .core.replay import ARRAY_ROWS, blank_arrays
+from .core.state import NOBODY, OVER, TABLE, Table, below, empty_tables, from_bytes, seed_stream
 from .game import Game, position_of
 from .histories import journal
 from .histories.journal import CURRENT, ENDED, HistoryQuery, Journals, Starts, next_opening
@@ -91,7 +92,7 @@ class Tables:
         starts.tables["rewarded"] = starts.tables["half_glasses"]
         kinds = [games[0].rules] if isinstance(games, Guesses) else [game.rules for game in games]
         tables = cls.__new__(cls)
-        cls._set_up(tables, kinds, tables_from_bytes(starts.tables.tobytes()), starts, reward, scaled)
+        cls._set_up(tables, kinds, from_bytes(starts.tables.tobytes(), TABLE), starts, reward, scaled)
         return tables
 
     def _set_up(self, kinds: list[Rules], tables: np.ndarray, starts: Starts, reward: str, scaled: bool) -> None:
@@ -261,8 +262,8 @@ def _starts_of(games: Sequence[Game]) -> Starts:
     whole("len(games)", len(games), 1, MAX_TABLES)
     positions = [position_of(game) for game in games]
     return Starts(
-        tables=tables_from_bytes(b"".join(position.tables.tobytes() for position in positions)),
-        events=log_from_bytes(b"".join(position.events.tobytes() for position in positions)),
+        tables=from_bytes(b"".join(position.tables.tobytes() for position in positions), TABLE),
+        events=from_bytes(b"".join(position.events.tobytes() for position in positions), EVENT),
         bounds=np.cumsum([0, *(position.length for position in positions)]),
     )
 

@@ -11,6 +11,7 @@ from ...support.compiled.jit import jit_inline, jit_internal
 from ...support.compiled.ops import integer
 from .state import Table
 
+EVENT = np.dtype((np.uint8, 3))
 KIND, SEAT, VALUE = range(3)
 HIDDEN = 255  # in place of a card that a seat did not see
 

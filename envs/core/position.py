@@ -14,7 +14,7 @@ from .cards import ACTIONS
 from .log import KIND, OPENING_ROOM, SLIP, START, STEP_ROOM, WRITTEN, Log
 from .observation import LAYOUT, OBSERVATION_SIZE, observe
 from .replay import note_opening, redo, replayed
-from .state import OVER, QUESTIONS, seed_stream, tables_from_bytes, undealt
+from .state import OVER, QUESTIONS, TABLE, from_bytes, seed_stream, undealt
 
 NO_CARDS = np.zeros(0, np.uint8)
 _UINT8, _INT8 = np.dtype(np.uint8), np.dtype(np.int8)  # NumPy would look these up at every step
@@ -54,7 +54,7 @@ class Position:
 
     def copy(self, with_past: bool = True) -> Self:
         """A copy without its past is for trying a step out: its `events` are then those of that step alone."""
-        tables = tables_from_bytes(self.tables.tobytes())
+        tables = from_bytes(self.tables.tobytes(), TABLE)
         log, length = (self.log.copy(), self.length) if with_past else (np.empty((self.room, 3), np.uint8), 0)
         return type(self)(self.rules, tables, log, length, self.legal, self.seat, self.seeded, self.room)
 

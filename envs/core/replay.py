@@ -197,8 +197,3 @@ def write_rows(events: np.ndarray, observer: int, players: int, rows: np.ndarray
 
 def blank_arrays(count: int, length: int) -> np.ndarray:
     return np.zeros((count, whole("a history's length", length, 2, MAX_ARRAY_ROWS), ARRAY_COLUMNS), np.uint8)
-
-
-def log_from_bytes(content: bytes) -> np.ndarray:
-    """A log as the (events, 3) array that compiled code takes."""
-    return np.frombuffer(bytearray(content), np.uint8).reshape(-1, 3)

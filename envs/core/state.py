@@ -70,9 +70,9 @@ def empty_tables(rules: Sequence[Rules], count: int) -> np.ndarray:
     return kinds if count == len(rules) else kinds[np.arange(count) % len(rules)]
 
 
-def tables_from_bytes(content: bytes) -> np.ndarray:
-    """Tables from their bytes, which is many times quicker than NumPy's copying and joining of records."""
-    return np.frombuffer(bytearray(content), TABLE)
+def from_bytes(content: bytes, dtype: np.dtype) -> np.ndarray:
+    """A writable array of tables or events. This is many times quicker than NumPy's copying and joining of records."""
+    return np.frombuffer(bytearray(content), dtype)
 
 
 @functools.lru_cache(maxsize=256)
@@ -82,7 +82,7 @@ def _undealt(rules: Rules) -> bytes:
 
 def undealt(rules: Rules, count: int = 1) -> np.ndarray:
     """`empty_tables` for one set of rules, quickly."""
-    return tables_from_bytes(_undealt(rules) * count)
+    return from_bytes(_undealt(rules) * count, TABLE)
 
 
 @jit_inline
