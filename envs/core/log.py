@@ -60,10 +60,12 @@ def note(log: Log | None, kind: int, seat: int, value: int = 0) -> None:
 
 @jit_inline
 def sort_cards_drawn(log: Log | None) -> None:
-    """Put the newest card in order among those drawn with it, since their order tells a seat nothing."""
+    """Put the newest card in order among those dealt or drawn with it, since their order tells a seat nothing."""
     if log is not None:
         events, at = log.events, log.counts[WRITTEN] - 1
-        while 0 < at < len(events) and events[at - 1, KIND] == GETS and events[at - 1, VALUE] > events[at, VALUE]:
+        while 0 < at < len(events) and events[at - 1, VALUE] > events[at, VALUE]:
+            if events[at - 1, KIND] != events[at, KIND] or events[at - 1, SEAT] != events[at, SEAT]:
+                break
             events[at - 1, VALUE], events[at, VALUE] = events[at, VALUE], events[at - 1, VALUE]
             at -= 1
 

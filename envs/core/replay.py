@@ -14,7 +14,7 @@ from . import engine
 from . import log as kinds
 from .cards import ACTIONS, CARDS, NAME_SUIT
 from .deductions import note_new_hand
-from .log import HIDDEN, KIND, KINDS, SEAT, VALUE, WRITTEN, Log, next_given, note
+from .log import HIDDEN, KIND, KINDS, SEAT, VALUE, WRITTEN, Log, next_given, note, sort_cards_drawn
 from .observation import LAYOUT, OBSERVATION_SIZE, observe
 from .state import Table, undealt
 
@@ -39,43 +39,30 @@ def stock_of(table: Table) -> int:
 
 
 @jit_internal
-def _note_cards(log: Log, kind: int, seat: int, cards: int) -> None:
-    while cards:
-        note(log, kind, seat, lowest(cards))
-        cards &= cards - 1
-
-
-@jit_internal
 def note_opening(table: Table, log: Log) -> None:
-    """Begin the log of a table that has just been dealt or set up. START is the last event of this."""
-    aside = table.deck & ~(stock_of(table) | table.discards | 1 << table.top)
+    """Begin the log of a table that has just been dealt. START is the last event of this."""
     for seat in range(table.players):
-        _note_cards(log, kinds.DEALT, seat, table.hands[seat])
-        aside &= ~table.hands[seat]
-    _note_cards(log, kinds.SET_ASIDE, table.turn, aside)
-    for place in range(size(table.discards)):
-        note(log, kinds.DISCARDED, table.turn, integer(table.pile[place]))
-    if table.suit != engine.suit_of(table.top):
-        note(log, kinds.SUIT, table.turn, NAME_SUIT + table.suit)
-    if table.direction < 0:
-        note(log, kinds.REVERSES, table.turn)
-    if table.debt:
-        note(log, kinds.OWES, table.turn, table.debt)
+        cards = table.hands[seat]
+        while cards:
+            note(log, kinds.DEALT, seat, lowest(cards))
+            cards &= cards - 1
     note(log, kinds.START, table.turn, table.top)
 
 
 @jit_shared
 def set_up(table: Table, events: np.ndarray, log: Log) -> None:
-    """Set a table as the opening of `events` says. The other cards are shuffled into the stock."""
+    """Set a table as the opening of `events` says, and log it. The other cards are shuffled into the stock."""
     engine.clear(table, integer(0))
     rest, suit = table.deck, -1
     for at in range(len(events)):
-        kind, seat, value = events[at, KIND], integer(events[at, SEAT]), integer(events[at, VALUE])
+        kind, seat = integer(events[at, KIND]), integer(events[at, SEAT])
+        value = next_given(log) if is_private(kind) else integer(events[at, VALUE])
+        note(log, kind, seat, value)
         if is_private(kind):
-            card = next_given(log)
-            rest &= ~(1 << card)
+            sort_cards_drawn(log)
+            rest &= ~(1 << value)
             if kind == kinds.DEALT:
-                table.hands[seat] |= 1 << card
+                table.hands[seat] |= 1 << value
         elif kind == kinds.DISCARDED:
             table.pile[size(table.discards)] = value
             table.discards |= 1 << value
@@ -92,7 +79,6 @@ def set_up(table: Table, events: np.ndarray, log: Log) -> None:
     for seat in range(table.players):
         note_new_hand(table, seat, size(table.hands[seat]))
     engine.shuffle_into_stock(table, rest & ~(table.discards | 1 << table.top))
-    note_opening(table, log)
 
 
 @jit_shared
