@@ -29,15 +29,6 @@ def is_private(kind: int) -> bool:
     return kinds.DEALT <= kind <= kinds.GETS
 
 
-@jit_inline
-def stock_of(table: Table) -> int:
-    """The set of cards in the stock."""
-    cards = 0
-    for place in range(table.stock_size):
-        cards |= 1 << integer(table.stock[place])
-    return cards
-
-
 @jit_internal
 def note_opening(table: Table, log: Log) -> None:
     """Begin the log of a table that has just been dealt. START is the last event of this."""
@@ -112,7 +103,10 @@ def _replay(tables: np.ndarray, events: np.ndarray, guesses: np.ndarray, logs: n
         set_up(table, events, log)
         while counts[WRITTEN] < len(events):
             redo(table, events, log)
-        engine.shuffle_into_stock(table, stock_of(table))
+        undrawn = 0
+        for place in range(table.stock_size):
+            undrawn |= 1 << integer(table.stock[place])
+        engine.shuffle_into_stock(table, undrawn)
 
 
 @jit_entry
