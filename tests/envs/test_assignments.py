@@ -80,6 +80,12 @@ def test_assigned_opponents_take_over_at_once(way):
     assert len(tables.opponents) == 1
 
 
+def test_sb3s_tables_tell_their_opponents_before_any_are_assigned():
+    agent = load_agent("heuristic")
+    assert SingleSeatVecEnv(2, opponents=agent).opponents == (agent,)
+    assert SingleSeatVecEnv(2).opponents == (None,)
+
+
 def test_an_assigned_render_mode_is_used_or_refused():
     tables, table = SingleSeatVecEnv(1), env()
     tables.reset(), table.reset()

@@ -35,6 +35,7 @@ class SingleSeatVecEnv(VecEnv):
         super().__init__(self._env.num_envs, self._env.single_observation_space, self._env.single_action_space)
         self.metadata["render_fps"] = RENDER_FPS  # type: ignore[assignment]
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+        super().__setattr__("opponents", self._env.opponents)  # our own __setattr__ would seat them again
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _SHARED:
