@@ -35,7 +35,7 @@ class RolloutWorker:
         self._count, random = columns.stop - columns.start, self._stream(Stream.SEATING, 0)
         self._rules = settings.mix(self._count, random)
         self._seating = _seating(settings, self._rules, random)
-        self._named: list[SeatedAgent] = []
+        self._opponents: list[SeatedAgent] = []
         self.cache = FeatureCache(0)
         self.restore(0, [])
 
@@ -63,8 +63,8 @@ class RolloutWorker:
             self.restore(self.reseeds + 1, [])
         self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
         # Named opponents stay seated, since one with memory may be in mid-game. The snapshot is new each time.
-        self._named = self._named or [SeatedAgent(agent) for agent in opponents[: len(self._settings.named_opponents)]]
-        seated = [*self._named, *map(SeatedAgent, opponents[len(self._named) :])]
+        named = self._opponents[: len(self._settings.named_opponents)]
+        seated = [*named, *map(SeatedAgent, opponents[len(named) :])]
         self._opponents = [agent.reseed(seed_from(self.random)) for agent in seated]
         self.episodes: list[tuple[np.ndarray, np.ndarray]] = []
         """For each step: the `learner_seat`'s reward and the number of decisions, in each game that ended there."""
@@ -128,8 +128,7 @@ class RolloutWorker:
         self.episodes.append(self._advance(buffer.actions[here]))
         buffer.rewards[here], buffer.winners[here] = self.batch.rewards, self.batch.winners
         buffer.dones[here] = dones = self.batch.terminated | self.batch.truncated
-        if any(agent.contract.remembers for agent in self._named):
-            finish_games(self._named, self._tables, np.flatnonzero(dones), self._seating[dones])
+        finish_games(self._opponents, self._tables, np.flatnonzero(dones), self._seating[dones])
 
     def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         seen = self.decisions() if self._whole_games else None
