@@ -165,7 +165,9 @@ class SeatedAgent:
         """Show a seat's instance each move that it has not seen, as the AEC loop would, and return its last answer."""
         instance, earlier, shown = self._seats.pop(key, (None, None, 0))
         if earlier is None or not continues(history, earlier):
-            instance, shown = self._new_instance(), 0
+            instance, shown = self.agent.for_one_seat(self._copy), 0
+            instance.reseed(seed_from(self._random))
+            instance.reset()
         observations, masks = history.decisions(shown)
         histories = at_decisions(history)[shown:] if self.contract.history else None
         answer = None
@@ -174,12 +176,6 @@ class SeatedAgent:
             answer = self._catch_illegal(call_with, instance.act_batch, *seen)[0]
         self._seats[key] = instance, history, shown + len(masks)
         return answer
-
-    def _new_instance(self) -> object:
-        instance = self.agent.for_one_seat(self._copy)
-        instance.reseed(seed_from(self._random))
-        instance.reset()
-        return instance
 
     def _copy(self, original: object) -> object:
         self._copier = self._copier or Copier(original)
