@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -74,12 +75,9 @@ class Mixture(Agent, built_in=True):
     @functools.cached_property
     def contract(self) -> Contract:
         contracts = [member.contract for member in self.members]
-        return Contract(
-            history="objects",
-            history_optional=True,
+        return replace(
+            Contract.of(self, self._choose),
             remembers=any(contract.remembers for contract in contracts),
-            probabilities=True,
-            probabilities_history="objects",
             slow=any(contract.slow for contract in contracts),
             thread_safe=all(contract.thread_safe for contract in contracts),
             trusted=all(contract.trusted for contract in contracts),
