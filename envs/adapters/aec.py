@@ -1,5 +1,6 @@
 """The PettingZoo AEC environment. The other adapters deal and render with its functions."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -109,7 +110,12 @@ class ChupateDosEnv(AECEnv):
         self._drinks, self.history = is_drinks(reward), flag("history", history)
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self.observation_spaces = {agent: self._new_observation_space() for agent in self.possible_agents}
+        space = spaces.Dict(
+            observation=observation_box(self.rules, self.scaled), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8)
+        )
+        if self.history:
+            space["history"] = history_box()
+        self.observation_spaces = {agent: copy.deepcopy(space) for agent in self.possible_agents}
         self.action_spaces: dict[str, spaces.Discrete] = {agent: spaces.Discrete(ACTIONS) for agent in self._seats}
         self.state_space = observation_box(self.rules, self.scaled, STATE_HIGHEST)
         self._random = np.random.default_rng()
@@ -117,14 +123,6 @@ class ChupateDosEnv(AECEnv):
         self._position: Position | None = None  # the game's, which is quicker to use at every step
         # The guards of `fixed` leave a key-sharing dictionary, on which Python reads every attribute slowly.
         self.__dict__ = dict(vars(self))
-
-    def _new_observation_space(self) -> spaces.Dict:
-        space = spaces.Dict(
-            observation=observation_box(self.rules, self.scaled), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8)
-        )
-        if self.history:
-            space["history"] = history_box()
-        return space
 
     @property
     def game(self) -> Game:
