@@ -3,7 +3,7 @@
 import copy
 import random
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,13 +24,11 @@ _GENERATORS = {
     random.Random: random.Random,
 }
 
-Original = TypeVar("Original")
 
-
-class Copier(Generic[Original]):
+class Copier:
     """Deep copies of one object. They share its torch parameters, and each has random generators of its own."""
 
-    def __init__(self, original: Original) -> None:
+    def __init__(self, original: object) -> None:
         self._original = original
         memo: dict[int, Any] = {}
         try:
@@ -45,7 +43,7 @@ class Copier(Generic[Original]):
         self._generators = [part for part in parts if type(part) in _GENERATORS]
         self._sums = self._weight_sums()
 
-    def copy(self, seeds: np.random.Generator) -> Original:
+    def copy(self, seeds: np.random.Generator) -> object:
         memo = {id(weight): weight for weight in self._weights}
         memo |= {id(old): _GENERATORS[type(old)](seed_from(seeds) % 2**32) for old in self._generators}
         return copy.deepcopy(self._original, memo)
