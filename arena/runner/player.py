@@ -35,7 +35,6 @@ class PlayedGames:
     def __init__(self, rules: Rules, names: list[str], seeds: np.ndarray, seating: np.ndarray) -> None:
         self.rules = rules
         self.names = names
-        """Each agent's name."""
         self.seeds = seeds
         """(games,): the seed of each game's deal."""
         self.seating = seating

@@ -31,7 +31,6 @@ class Opponents:
         self.replace(agents)
 
     def replace(self, agents: Opponent | Sequence[Opponent]) -> None:
-        """Seat these agents at all the tables."""
         listed = tuple(agents) if isinstance(agents, Sequence) and not isinstance(agents, str) else (agents,)
         if not listed or not all(agent is None or hasattr(agent, "contract") for agent in listed):
             raise InputError(f"opponents={brief(agents)} must be an agent from load_agent(...), or a list of them.")
@@ -51,7 +50,6 @@ class Opponents:
         self._table_streams |= {table: np.random.default_rng(seed) for table, seed in seeds.items()}
 
     def draw_lineups(self, tables: np.ndarray) -> None:
-        """Draw an agent for each seat of these tables."""
         agents, players = len(self.agents), self._lineups.shape[1]
         self._lineups[tables] = self._random.integers(agents, size=(len(tables), players))
         for row, stream in self._own_streams(tables):

@@ -135,7 +135,6 @@ class Workers:
         return sum(statistic for _, statistic in results)
 
     def _forward_with_grad(self, network: nn.Module, worker: RolloutWorker, rows: np.ndarray) -> Minibatch:
-        """Some of one worker's decisions, with what the network makes of them now."""
         buffer, device = self.buffer, next(network.parameters()).device
         steps, tables = np.divmod(rows, self.tables)
 
