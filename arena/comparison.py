@@ -79,18 +79,21 @@ class Comparison(Tested):
         return [opponent.name for opponent in self.a.standings[1:]]
 
     @property
+    def all_cut_off(self) -> bool:
+        return self.a.all_cut_off and self.b.all_cut_off
+
+    @property
     def verdict(self) -> str:
         """Which of the two does better, in wins and then in the drinks reward."""
         a, b = self.labels
-        if self.a.cut_off == self.b.cut_off == self.a.games:
-            return reports.ALL_CUT_OFF
         if self.a.per_deal and self.b.per_deal and all(map(np.array_equal, self.a.per_deal, self.b.per_deal)):
             return self.with_decision(f"No difference shows: {a} and {b} had the same wins and drinks on every deal.")
-        wins = self.with_decision(reports.verdict(f"in wins, {a}", b, self.difference, self.ci95, ".2f"))
-        if self.drinks_ci95[0] <= 0 <= self.drinks_ci95[1]:
-            return f"{wins} In the drinks reward, no real difference shows."
+        wins = reports.verdict(f"in wins, {a}", b, self.difference, self.ci95, ".2f")
         better = a if self.drinks_difference > 0 else b
-        return f"{wins} In the drinks reward, {better} is better by {abs(self.drinks_difference):.3f} glasses a game."
+        drinks = f"{better} is better by {abs(self.drinks_difference):.3f} glasses a game"
+        if self.drinks_ci95[0] <= 0 <= self.drinks_ci95[1]:
+            drinks = "no real difference shows"
+        return self.with_decision(f"{wins} In the drinks reward, {drinks}.")
 
     def as_dict(self) -> Fields:
         figures = pick(self, "difference", "ci95", "drinks_difference", "drinks_ci95", "verdict") | self.test_fields()

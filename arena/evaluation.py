@@ -344,6 +344,10 @@ class Result(Tested):
         return self.reward_ci95[0] * (1 - self.par), self.reward_ci95[1] * (1 - self.par)
 
     @property
+    def all_cut_off(self) -> bool:
+        return self.cut_off == self.games
+
+    @property
     def labels(self) -> list[str]:
         """The agents' names, with any that repeat numbered, as in "ppo (1)" and "ppo (2)"."""
         return distinct([standing.name for standing in self.standings])
@@ -351,8 +355,6 @@ class Result(Tested):
     @property
     def verdict(self) -> str:
         """Whether the first agent's difference from an even share is real."""
-        if self.cut_off == self.games:
-            return reports.ALL_CUT_OFF
         first = self.standings[0]
         name, rate, (low, high), even = self.labels[0], first.win_rate, first.ci95, self.even_share
         if first.match_rate is not None and first.match_ci95:

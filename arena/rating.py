@@ -217,6 +217,10 @@ class Rating(Tested):
         return len(self.by_game)
 
     @property
+    def all_cut_off(self) -> bool:
+        return self.par == 0
+
+    @property
     def costliest(self) -> list[RatedMove]:
         """The moves that gave something up, costliest first."""
         return sorted((move for move in self.moves if move.gain < 0), key=lambda move: move.gain)

@@ -17,7 +17,6 @@ from ..support.system import versions
 from .stats import Interval
 
 FORMAT_VERSION = 1
-ALL_CUT_OFF = "Every game was cut off, so nobody won any. Raise --max-steps."
 ILLEGAL_HEADINGS = {
     "random": "Illegal answers (a random move instead)",
     "forfeit": "Illegal answers (the game forfeited)",

@@ -31,6 +31,15 @@ def test_at_the_limit_there_is_no_decision_and_a_fixed_test_has_none():
     assert evaluate("heuristic", "random", games=2000).decision is None
 
 
+def test_games_that_were_all_cut_off_decide_nothing():
+    test = {"rules": Rules(max_steps=2), "sequential": True, "margin": 0.05}
+    results = evaluate("heuristic", "random", **test), compare("heuristic", "random", **test)
+    for found in *results, rate("random", judge="search-8", **test):
+        assert found.decision is found.as_dict()["decision"] is found.rows()[0]["decision"] is None
+        assert found.verdict.startswith("Every game was cut off")
+        assert found.as_dict()["games"] < 1000
+
+
 def test_the_width_is_that_of_the_published_sequence():
     """Waudby-Smith and others (2021), theorem 2.2, with rho squared = 1 / 50."""
     values = np.random.default_rng(0).normal(size=20_000)
