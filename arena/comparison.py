@@ -1,14 +1,15 @@
 """Whether one agent does better than another against a third, judged deal by deal."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Unpack
 
 import numpy as np
 
 from ..agents.loading import AgentLike
 from ..envs.rules import Rules
+from ..support.checks import flag
 from . import reports
-from .evaluation import GAMES, Opponents, Result, evaluations, schedule_for
+from .evaluation import GAMES, MAX_GAMES_WITH_OUTCOMES, Opponents, Result, evaluations, schedule_for
 from .reports import Block, Fields, Grid, estimate, pick, with_interval
 from .runner.identity import distinct
 from .runner.options import Keywords, Options
@@ -40,7 +41,8 @@ def compare(
         rules, seed, sequential, margin, fixed_order, keywords: As for `evaluate`. `progress` counts the games of both.
     """
     (games, margin), options = games_and_margin(games, GAMES, sequential, margin), Options(keywords)
-    schedule = schedule_for(against, rules, games, seed, margin, fixed_order=fixed_order, per_deal=True)
+    schedule = schedule_for(against, rules, games, seed, MAX_GAMES_WITH_OUTCOMES)
+    schedule = replace(schedule, fixed_order=flag("fixed_order", fixed_order), per_deal=True, margin=margin)
     return until_decided(evaluations([a, b], against, schedule, options), lambda both: paired(*both), options)
 
 

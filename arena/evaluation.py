@@ -11,7 +11,7 @@ import collections
 import contextlib
 import math
 from collections.abc import Generator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple, TypeGuard, Unpack
 
 import numpy as np
@@ -89,36 +89,27 @@ def evaluate(
         InputError: An argument is wrong, or an agent cannot be loaded.
     """
     games, margin = games_and_margin(games, GAMES, sequential, margin)
-    if sequential and matches is not None:
-        raise InputError("A sequential test is of games. Leave matches out.")
-    schedule = schedule_for(opponents, rules, games, seed, margin, matches, fixed_order, flag("per_deal", per_deal))
+    most = MAX_GAMES_WITH_OUTCOMES if flag("per_deal", per_deal) else MAX_GAMES
+    schedule = schedule_for(opponents, rules, games, seed, most)
+    schedule = replace(schedule, fixed_order=flag("fixed_order", fixed_order), per_deal=per_deal, margin=margin)
+    if matches is not None:
+        if sequential:
+            raise InputError("A sequential test is of games. Leave matches out.")
+        players = schedule.rules.players
+        groups = math.ceil(count("matches", matches, 1, most // players) / players)
+        schedule = replace(schedule, deals=groups * players, matches=matches)
     options, keep = Options(keywords), count("keep", keep, 0, MAX_KEPT)
     return until_decided(evaluations([agent], opponents, schedule, options, keep), lambda look: look[0], options)
 
 
-def schedule_for(
-    opponents: Opponents,
-    rules: Rules | None,
-    games: int,
-    seed: int,
-    margin: float | None = None,
-    matches: int | None = None,
-    fixed_order: bool = False,
-    per_deal: bool = False,
-) -> Schedule:
-    """The games that these arguments of `evaluate` ask for."""
+def schedule_for(opponents: Opponents, rules: Rules | None, games: int, seed: int, most: int = MAX_GAMES) -> Schedule:
+    """The games that these arguments of `evaluate` ask for. More than `most` are refused."""
     agents_given = len(opponents) + 1 if _is_list(opponents) else None
     rules = Rules(players=agents_given or 2) if rules is None else checked_rules(rules)
-    players, most = rules.players, MAX_GAMES_WITH_OUTCOMES if per_deal else MAX_GAMES
-    if agents_given not in (None, players):
-        raise InputError(f"A table of {players} needs one agent for each seat, and {agents_given} were given.")
-    if matches is None:
-        deals = math.ceil(count("games", games, 1, most) / players)
-    else:
-        deals = math.ceil(count("matches", matches, 1, most // players) / players) * players
-    lineup = range(players) if agents_given else [0] + [1] * (players - 1)
-    fixed_order = flag("fixed_order", fixed_order)
-    return Schedule(rules, lineup, deals, seed_or_fresh(seed), matches, fixed_order, per_deal, margin)
+    if agents_given not in (None, rules.players):
+        raise InputError(f"A table of {rules.players} needs one agent for each seat, and {agents_given} were given.")
+    lineup = range(rules.players) if agents_given else [0] + [1] * (rules.players - 1)
+    return Schedule(rules, lineup, math.ceil(count("games", games, 1, most) / rules.players), seed_or_fresh(seed))
 
 
 def _is_list(opponents: Opponents) -> TypeGuard[Sequence[AgentLike]]:

@@ -17,7 +17,7 @@ from ..agents.loading import AgentLike, AgentSource, read_agent, versioned
 from ..envs.core.cards import action_name
 from ..envs.game import Game
 from ..envs.rules import Rules, checked_rules, house_rules
-from ..support.checks import InputError, count
+from ..support.checks import InputError
 from ..support.seeds import seed_or_fresh
 from . import reports
 from .evaluation import Result, evaluations, schedule_for
@@ -97,7 +97,7 @@ def rate(
     if sequential and playing.ray:
         raise InputError("A sequential rating plays and judges by turns, on this machine. Leave ray out.")
     opponent = judge.opponent_model or replace(judge, name=judge.target, deals=None, house=None)
-    schedule = schedule_for(opponent, rules, count("games", most, 1, MAX_RATED_GAMES), seed, margin)
+    schedule = replace(schedule_for(opponent, rules, most, seed, MAX_RATED_GAMES), margin=margin)
     playing.progress = lambda done, total: judging.progress((done + len(judged)) // 2, total)
 
     def rating_of(look: list[Result]) -> Rating:
