@@ -46,37 +46,30 @@ def review(game: Game | History, seat: int | None = None, *, agent: AgentLike = 
     """
     from ..agents.search import SearchAgent  # it imports torch
 
-    history = _history(game, seat)
+    if isinstance(game, Game):
+        if seat is None:
+            raise InputError("Say whose play to review, as in review(game, seat=0).")
+        game = game.seen_by(seat)
+    elif not isinstance(game, History):
+        raise InputError(f"review takes a Game or History, not {brief(game)}. For a file, use load_record(path).game.")
+    elif seat not in (None, game.seat):
+        raise InputError(f"This is the history of seat {game.seat}, so it cannot tell what seat {seat} knew.")
     judge = load_agent(agent)
     if not isinstance(judge, SearchAgent):
         raise InputError(f"A review is made by a search, such as {REVIEWER}, and {judge.name} is not one.")
 
-    imagined, seat = history.imagine(0), history.seat  # so that nothing hidden from the seat can play a part
-    choices = choices_of(imagined, seat)
-    to_act = not imagined.over and imagined.seat == seat
-    estimates = judge.fork(seed_or_fresh(seed)).estimates([then for _, then, _ in choices] + [history] * to_act)
+    imagined = game.imagine(0)  # so that nothing hidden from the seat can play a part
+    choices = choices_of(imagined, game.seat)
+    to_act = not imagined.over and imagined.seat == game.seat
+    estimates = judge.fork(seed_or_fresh(seed)).estimates([then for _, then, _ in choices] + [game] * to_act)
     if to_act:
-        choices.append(Choice(len(imagined.history) + 1, history, next(iter(estimates[-1].values))))
+        choices.append(Choice(len(imagined.history) + 1, game, next(iter(estimates[-1].values))))
     decisions = [
         Decision(number, then, estimate.values, estimate.errors, action)
         for (number, then, action), estimate in zip(choices, estimates, strict=True)
     ]
     advice = decisions.pop() if to_act else None
-    return Review(seat, decisions, advice)
-
-
-def _history(game: Game | History, seat: int | None) -> History:
-    if isinstance(game, History):
-        if seat not in (None, game.seat):
-            raise InputError(f"This is the history of seat {game.seat}, so it cannot tell what seat {seat} knew.")
-        return game
-    if not isinstance(game, Game):
-        raise InputError(
-            f"review takes a Game or a History, not {brief(game)}. For a file, use load_record(path).game."
-        )
-    if seat is None:
-        raise InputError("Say whose play to review, as in review(game, seat=0).")
-    return game.seen_by(seat)
+    return Review(game.seat, decisions, advice)
 
 
 @dataclass(frozen=True)
