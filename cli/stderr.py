@@ -33,20 +33,16 @@ def run_and_explain(command: str, run: Callable[[], int | None]) -> int:
         message: str | None = ending.code or "Stopped by sys.exit()."
     except BrokenPipeError:
         raise
+    except InputError as error:
+        message = memory_message(error) or f"{error}{_save_record(getattr(error, 'record', None))}"
     except Exception as error:
-        message = memory_message(error) or _message_for(error)
-        if message is None:
+        message = memory_message(error)
+        if not message and isinstance(error, OSError) and not passed_through_a_file(error):
+            message = f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
+        if message is None:  # a bug, or an error in a user's own code, gets its traceback
             raise
     print(f"chupate {command}:", "\n".join(map(printable, str(message).splitlines())), file=sys.stderr)
     return 1
-
-
-def _message_for(error: Exception) -> str | None:
-    if isinstance(error, InputError):
-        return f"{error}{_save_record(getattr(error, 'record', None))}"
-    if isinstance(error, OSError) and not passed_through_a_file(error):  # a user's own code gets its traceback
-        return f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
-    return None
 
 
 def _save_record(record: str | None) -> str:
