@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,8 @@ from ..train.sweeps.summary import Row, league
 from .output import Format, print_result, print_saved
 from .stderr import counting
 from .train import OwnAlgorithm, OwnNetworks
+
+Columns = Mapping[str, Callable[[Row], str]]
 
 
 @dataclass(frozen=True)
@@ -57,25 +59,17 @@ def main(options: Options, typed: set[str]) -> int:
 
 
 def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
+    def grid(columns: Columns, rows: list[Row] = summary) -> list[Block]:
+        cells = [[row["setting"], *(cell(row) for cell in columns.values())] for row in rows]
+        return [Grid(["Setting", *columns], cells)] if rows and columns else []
+
     decimals = partial(estimate, spec=".4f")
     cut_off = any(row["even_share"] < row["par"] - 0.0005 for row in summary)
-    par = "Par, less cut-off games" if cut_off else "Par"
-    columns: dict[str, Callable[[Row], str]] = {
-        "Setting": lambda row: row["setting"],
-        "Mean win rate": partial(_figure, "win_rate", percent),
-        "Exploitability": partial(_figure, "exploitability", decimals),
-        "Difference (points)": lambda row: _difference(row, points, sweep),
-        "Difference": lambda row: _difference(row, partial(estimate, spec="+.4f"), sweep),
-        par: lambda row: f"{row['even_share']:.1%}",
-        "Seeds": lambda row: str(row["seeds"]),
-    }
+    par: Columns = {"Par, less cut-off games" if cut_off else "Par": lambda row: f"{row['even_share']:.1%}"}
+    seeds: Columns = {"Seeds": lambda row: str(row["seeds"])}
+    wins: Columns = {"Mean win rate": partial(_figure, "win_rate", percent)}
     exact = {f"Exploitability, {way}": partial(_figure, name, decimals) for name, way in EXPLOITABILITIES.items()}
     tests = {test: partial(_figure, f"win_rate[{test}]", percent) for test in sweep.tests(summary[0]["setting"])}
-    columns |= {**exact, **tests}
-
-    def grid(rows: list[Row], *titles: str) -> list[Block]:
-        cells = [[columns[title](row) for title in ("Setting", *titles)] for row in rows]
-        return [Grid(["Setting", *titles], cells)] if rows and titles else []
 
     by_win_rate = sweep.asked.metric == "win_rate"
     alike = " with as many players" if by_win_rate else " with the same rules"
@@ -87,20 +81,21 @@ def _blocks(sweep: Sweep, summary: list[Row]) -> list[Block]:
         return [
             f"{against} Intervals are 95%, over seeds and deals.",
             paired,
-            *grid(summary, "Mean win rate", "Difference (points)", par, "Seeds"),
-            *grid([row for row in summary if "exploitability" in row], *exact),
-            *grid(summary, *tests),
+            *grid({**wins, "Difference (points)": partial(_difference, points, sweep), **par, **seeds}),
+            *grid(exact, [row for row in summary if "exploitability" in row]),
+            *grid(tests),
         ]
+    difference = partial(_difference, partial(estimate, spec="+.4f"), sweep)
     return [
         "Exact exploitability of each run's agent: lower is better. Intervals are 95%, over seeds.",
         paired,
-        *grid(summary, "Exploitability", "Difference", "Seeds"),
+        *grid({"Exploitability": partial(_figure, "exploitability", decimals), "Difference": difference, **seeds}),
         against,
-        *grid(summary, "Mean win rate", par, *tests),
+        *grid({**wins, **par, **tests}),
     ]
 
 
-def _difference(row: Row, in_words: Callable[[float, Interval | None], str], sweep: Sweep) -> str:
+def _difference(in_words: Callable[[float, Interval | None], str], sweep: Sweep, row: Row) -> str:
     if not row["shared_seeds"]:
         return "no shared seed" if row["seeds"] else ""
     if row["best"] == row["setting"]:
