@@ -187,11 +187,8 @@ class Tournament(Report):
         """The names, with those of snapshots shortened, and no two alike."""
         labels, runs = list(self.names), self.over_training
         for run, points in runs.items():
-            millions = {steps: f"{steps / 1e6:.3g}M" for steps, _ in points}
-            are_distinct = len(set(millions.values())) == len(millions)
             for steps, index in points:
-                at = millions[steps] if are_distinct else f"{steps:,}"
-                labels[index] = f"{(len(runs) == 1 and Path(run).name) or run} at {at}"
+                labels[index] = f"{(len(runs) == 1 and Path(run).name) or run} at {steps / 1e6:.3g}M"
         return distinct(labels)
 
     def as_dict(self) -> Fields:
