@@ -32,14 +32,12 @@ class Options(TestOptions):
 
 
 def main(options: Options, typed: set[str]) -> None:
-    if len(options.agents) < 2:
-        raise InputError("Name two agents at least, as in: chupate eval ppo heuristic")
     if whole("--records", options.records, 0, MAX_KEPT) and options.out is None:
         raise InputError("--records needs a folder to save them in: add --out DIR.")
     if {"games", "matches"} <= typed:
         raise InputError("Give --games or --matches, not both.")
-    first, *others = read_agents(options.agents, options.network)
-    opponents, rules = seated_against(others, options.rules, typed)
-    play = partial(evaluate, first, opponents, rules, options.games, **options.test_keywords)
+    agents = read_agents(options.agents, options.network)
+    opponents, rules = seated_against(agents[1:], options.rules, typed)
+    play = partial(evaluate, agents[0], opponents, rules, options.games, **options.test_keywords)
     play = partial(play, matches=options.matches, keep=options.records, fixed_order=options.fixed_order)
     save_and_show(play, "games", options, [*FILES, "games"] if options.records else FILES)

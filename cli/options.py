@@ -109,7 +109,7 @@ def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSour
 def seated_against(others: list[AgentSource], rules: Rules, typed: set[str]) -> tuple[Opponents, Rules]:
     """The opponents and rules for `evaluate`. One opponent fills the table, and several set its size."""
     if not others:
-        raise InputError("Name an opponent, such as heuristic.")
+        raise InputError("A game needs two agents at least. Name an opponent, such as heuristic.")
     if len(others) == 1:
         return others[0], rules
     return others, rules if "players" in typed else replace(rules, players=len(others) + 1)
