@@ -1,7 +1,5 @@
 """Pictures of results. They use matplotlib's figures alone, so no window is involved."""
 
-import contextlib
-import io
 import itertools
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -15,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from ..support.checks import printable
-from ..support.files import write_file
+from ..support.files import writing
 from .reports import table_in_words
 from .round_robin import Tournament
 
@@ -40,9 +38,8 @@ def literal(text: str) -> str:
 
 
 def save(figure: Figure, path: Path) -> None:
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:], dpi=120)
-    write_file(path, picture.getvalue())
+    with writing(path) as file:
+        figure.savefig(file, format=path.suffix[1:], dpi=120)
 
 
 def plot_curves(
@@ -64,7 +61,7 @@ def plot_curves(
     styles = dict(zip(dict.fromkeys(names.values()), itertools.cycle(_STYLES)))
     is_column = path.suffix == ".pdf"
     size = (3.3, 0.2 + 1.9 * len(panels) + 0.17 * len(styles)) if is_column else (4 + 4 * len(panels), 4.5)
-    with matplotlib.rc_context(_PAPER) if is_column else contextlib.nullcontext():
+    with matplotlib.rc_context(_PAPER if is_column else None):
         figure, lines = Figure(figsize=size, layout="constrained"), {}
         rates, *exact = all_axes = figure.subplots(*(len(panels), 1)[:: 1 if is_column else -1], squeeze=False).ravel()
         for axes, panel in zip(all_axes, panels, strict=True):
