@@ -224,10 +224,11 @@ def load_initial_weights(
     network: nn.Module, weights: Tensors, architecture: Facts, overrides: Arguments, source: Path
 ) -> None:
     """For `init`. The outputs are checked, unless the class, the set of weights or the arguments have changed."""
-    load_weights(network, weights, source, may_add=True)
+    fresh = weights_of(network)
+    load_weights(network, fresh | weights, source)  # added layers stay as they are
     stated = architecture.get("arguments", {})
     is_same_class = type(unwrapped(network)).__name__ == str(architecture.get("class")).rpartition(".")[2]
-    if is_same_class and stated | overrides == stated and weights_of(network).keys() == weights.keys():
+    if is_same_class and stated | overrides == stated and fresh.keys() == weights.keys():
         _require_same_outputs(network, weights, architecture, source)
 
 
@@ -261,11 +262,10 @@ def _matching_class(own: Sequence[OwnNetwork], architecture: Facts, source: Path
     return fitting[0]
 
 
-def load_weights(network: nn.Module, weights: Tensors, source: Path, may_add: bool = False) -> None:
-    """The network must have all these weights. With `may_add` it may have others, which stay as they are."""
+def load_weights(network: nn.Module, weights: Tensors, source: Path) -> None:
+    """The network must have these weights, and no others."""
     try:
-        if unplaced := _load_state(network, weights, strict=not may_add):
-            raise RuntimeError(f"It has no {unplaced[0]}.")
+        _load_state(network, weights)
     except (RuntimeError, ValueError, KeyError, TypeError) as error:
         reason = str(error).strip().splitlines()[-1].strip()[:200]
         raise InputError(f"The weights in {source} do not fit {type(unwrapped(network)).__name__}. {reason}") from None
@@ -273,15 +273,14 @@ def load_weights(network: nn.Module, weights: Tensors, source: Path, may_add: bo
         raise InputError(f"{source} holds weights that are not finite.")
 
 
-def _load_state(network: nn.Module, weights: Tensors, strict: bool = True) -> list[str]:
-    """The inverse of `weights_of`. Returns the names that the network lacks."""
+def _load_state(network: nn.Module, weights: Tensors) -> None:
+    """The inverse of `weights_of`."""
     state: dict[str, Any] = dict(weights)
     for name in weights:
         if name.endswith(f"_extra_state{_JSON}"):
             state[name.removesuffix(_JSON)] = _decode_extra(json.loads(state.pop(name).numpy().tobytes()), state)
     places = {_uncompiled(name): name for name in network.state_dict()}
-    placed = {places.get(_uncompiled(name), name): value for name, value in state.items()}
-    return network.load_state_dict(placed, strict=strict).unexpected_keys
+    network.load_state_dict({places.get(_uncompiled(name), name): value for name, value in state.items()})
 
 
 def as_class(own: OwnNetwork) -> NetworkClass:
