@@ -56,15 +56,14 @@ def save_agent(
     try:
         with forked_generators(player.network):
             rebuilt = build_network(architecture, weights, [kind], path).to(next(player.network.parameters()).device)
-        is_alike = np.allclose(_outputs(rebuilt), _outputs(player.network), rtol=1e-3, atol=1e-3)
-        fault = None if is_alike else "It would play differently."
+        if not np.allclose(_outputs(rebuilt), _outputs(player.network), rtol=1e-3, atol=1e-3):
+            raise InputError("It would play differently.")
     except Exception as error:
-        fault = str(error) if isinstance(error, InputError) else describe(error)
-    if fault:
+        fault = error if isinstance(error, InputError) else describe(error)
         raise InputError(
             f"A checkpoint could not build this {kind.__name__} again. {fault} Pass the arguments that it was made "
             "with as network_kwargs, and keep all its state in its state_dict."
-        )
+        ) from None
     write_file(path, pack_checkpoint(player.network, kind, architecture, facts))
 
 
