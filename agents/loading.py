@@ -66,7 +66,7 @@ class AgentSource:
     file: FileCopy | None = None
     """The weights, the zip or the Python file."""
     code: UserCode | None = None
-    """A bot's code."""
+    """A bot's code. For an SB3 model, the modules of the working folder that its pickles name."""
     networks: tuple[OwnNetwork, ...] = ()
     """The classes that the user has allowed a checkpoint to be built with."""
     statistics: FileCopy | None = None
@@ -77,8 +77,6 @@ class AgentSource:
     """For a search, the agent that it knows to be in every other seat."""
     house: "AgentSource | None" = None
     """For a search whose name fixes no network, the search that takes its place under house rules."""
-    modules: UserCode | None = None
-    """For an SB3 model, the modules of the working folder that its pickles name."""
 
     def load(self, seed: int | None = None) -> Agent:
         """A new agent, from the bytes that were read. The `seed` governs its own random choices."""
@@ -94,7 +92,7 @@ class AgentSource:
         return agent
 
     def _build(self, seed: int | None) -> Agent:
-        if self.code:
+        if self.code and self.kind == "code":
             scope = self.code.scope()
             return _adapt(self.name, self.code.load(scope), seed, scope.entered)
         if self.file is None:
@@ -102,7 +100,7 @@ class AgentSource:
         if self.kind == "sb3":
             from .adapters.sb3 import load_sb3
 
-            with self.modules.scope().entered() if self.modules else contextlib.nullcontext():
+            with self.code.scope().entered() if self.code else contextlib.nullcontext():
                 return load_sb3(self.name, self.file, self.statistics, seed)
         if self.kind == "onnx":
             from .adapters.onnx import load_onnx
@@ -264,7 +262,7 @@ def read_agent(
             zipped = Path(f"{path}.zip")  # SB3's own `save` and `load` add the suffix
             file = FileCopy.read(zipped if zipped.is_file() and not path.is_file() else path, MAX_WEIGHTS_BYTES)
             modules = _read_modules_named(file, folder.resolve())
-            return AgentSource(name, "sb3", target, greedy, file, statistics=_read_statistics(file), modules=modules)
+            return AgentSource(name, "sb3", target, greedy, file, code=modules, statistics=_read_statistics(file))
         if code := UserCode.read(agent, folder):
             return AgentSource(name, "code", target, greedy, file=code.file, code=code)
     file = FileCopy.read(_checkpoint_path(agent, folder), MAX_WEIGHTS_BYTES)

@@ -71,7 +71,7 @@ def input_hashes(
             hashes[label if len(versions) > 1 else name] = sha256
         if source and source.statistics:
             hashes[f"{name} (VecNormalize)"] = source.statistics.sha256
-        for code in (source.code, source.modules, *source.networks) if source else ():
+        for code in (source.code, *source.networks) if source else ():
             if isinstance(code, UserCode):
                 hashes |= {path: digest for path, digest in code.hashes.items() if digest != sha256}
     return hashes
