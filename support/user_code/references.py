@@ -97,10 +97,8 @@ class UserCode:
     def _run(self, file: FileCopy) -> types.ModuleType:
         # A name of its own, so that a file called random.py or agents.py replaces no real module.
         name = FILE_MODULE + hashlib.sha256(bytes(self.folder / file.path.name)).hexdigest()[:12]
-        loading = (
-            frame for frame, _ in traceback.walk_stack(inspect.currentframe()) if frame.f_code.co_name == "<module>"
-        )
-        if any(frame.f_globals.get("__name__") == name for frame in loading):
+        frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+        if any(frame.f_globals.get("__name__") == name and frame.f_code.co_name == "<module>" for frame in frames):
             raise InputError(
                 f"{self.module} names itself as {self}, so loading it would never end. "
                 'Put that call under `if __name__ == "__main__":`.'
