@@ -12,7 +12,7 @@ import re
 import time
 import tomllib
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -155,11 +155,10 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 def _replace(new: Path, old: Path) -> None:
     """Windows refuses to replace a file while another program has it open."""
     for pause in _REPLACE_PAUSES:
-        try:
+        with contextlib.suppress(PermissionError):
             new.replace(old)
             return
-        except PermissionError:
-            time.sleep(pause)
+        time.sleep(pause)
     raise PermissionError(errno.EACCES, "it is read-only, or another program such as Excel has it open. Close it there")
 
 
@@ -175,9 +174,8 @@ def unused_folder(parent: str) -> Path:
     return path
 
 
-def csv_text(rows: Iterable[Mapping[str, object]]) -> str:
+def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
     """Rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    rows = list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
