@@ -73,7 +73,10 @@ def _expected_outputs(network: nn.Module, weights: Tensors) -> Facts:
     }
     for table, rules in _PROBE_TABLES.items():
         with contextlib.suppress(Exception):  # a class may be made for other tables
-            near, exact = (_outputs_with(network, tried, rules) for tried in (weights | perturbed, weights))
+            _load_state(network, weights | perturbed)
+            near = probe(network, rules)
+            _load_state(network, weights)
+            exact = probe(network, rules)
             expected[table] = [
                 {"numbers": part.tolist(), "tolerance": float(5 * norm(part - moved) + 1e-3 * norm(part) + 1e-5)}
                 for part, moved in zip(exact, near, strict=True)
@@ -82,16 +85,11 @@ def _expected_outputs(network: nn.Module, weights: Tensors) -> Facts:
     return expected
 
 
-def _outputs_with(network: nn.Module, weights: Tensors, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
-    _load_state(network, weights)
-    return probe(network, rules)
-
-
 def _require_same_outputs(network: nn.Module, weights: Tensors, architecture: Facts, source: Path) -> None:
     try:
         with forked_generators(network):
             for table, expected in architecture.get("outputs", {}).items():
-                for part, saved in zip(_outputs_with(network, weights, _PROBE_TABLES[table]), expected, strict=True):
+                for part, saved in zip(probe(network, _PROBE_TABLES[table]), expected, strict=True):
                     if not norm(part - saved["numbers"]) <= saved["tolerance"]:
                         raise InputError("It gives other logits or values.")
                 _load_state(network, weights)  # forward may have moved a buffer
