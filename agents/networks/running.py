@@ -95,16 +95,15 @@ def run_network(
     network: nn.Module, observations: Tensor, masks: Tensor, histories: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """A network's logits and values, with their shapes checked: the class may be a user's."""
-    name = _history_name(type(unwrapped(network)).forward)
+    kind = type(unwrapped(network))
+    name = _history_name(kind.forward)
     if name and histories is None and history_length(network):
-        raise InputError(
-            f"{type(unwrapped(network)).__name__} reads histories, and none were given. Use history=True to get them."
-        )
+        raise InputError(f"{kind.__name__} reads histories, and none were given. Use history=True to get them.")
     outputs, count = network(observations, masks, **{name: histories} if name else {}), len(masks)
     shapes = [tuple(getattr(output, "shape", ())) for output in outputs] if isinstance(outputs, tuple) else None
     if shapes not in ([(count, ACTIONS), (count,)], [(count, ACTIONS), (count, 1)]):
         raise InputError(
-            f"{type(unwrapped(network)).__name__}.forward(observations, action_masks) must return logits of shape "
+            f"{kind.__name__}.forward(observations, action_masks) must return logits of shape "
             f"(rows, {ACTIONS}) and values of shape (rows,)."
         )
     return outputs[0].float(), outputs[1].reshape(-1).float()  # autocast gives bfloat16
