@@ -3,8 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import torch
@@ -76,13 +74,25 @@ class Facts(BaseModel):
     """The same for each other rank."""
 
 
-@dataclass(frozen=True)
 class SavedState:
-    path: Path
-    tensors: Tensors
-    facts: Facts
-    way_out: str
-    """The advice for a run that cannot be resumed."""
+    def __init__(self, folder: RunFolder) -> None:
+        self.path = folder.state
+        self.tensors, facts = unpack_tensors(FileCopy.read(self.path, MAX_STATE_BYTES), _KIND)
+        has_own_network = isinstance(facts.get("architecture"), dict) and "class" in facts["architecture"]
+        flag = " --network FILE.py:CLASS" * has_own_network
+        self.way_out = f"`chupate train --init {quoted(folder.path)}{flag}` starts a new run from its weights."
+        with self.explaining_misfits():
+            self.facts = Facts.model_validate(facts)
+
+    @contextlib.contextmanager
+    def explaining_misfits(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+            raise InputError(
+                f"{self.path} does not fit this run: it is damaged, or the settings or the code have changed since. "
+                f"{self.way_out} ({error})"
+            ) from None
 
     def of_rank(self, rank: int) -> tuple[Tensors, dict[str, Outline]]:
         """A process's own tensors and outlines. A new one starts as a copy of rank 0, with its own generators."""
@@ -95,27 +105,11 @@ class SavedState:
         return {name.removeprefix(prefix): part for name, part in self.tensors.items() if name.startswith(prefix)}
 
 
-@contextlib.contextmanager
-def _explaining_misfits(state: Path, way_out: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
-        raise InputError(
-            f"{state} does not fit this run: it is damaged, or the settings or the code have changed since. "
-            f"{way_out} ({error})"
-        ) from None
-
-
 def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> SavedState | None:
     """The state to resume with these settings. A run that was killed before its first save has none."""
     if not folder.has_state():
         return None
-    tensors, facts = unpack_tensors(FileCopy.read(folder.state, MAX_STATE_BYTES), _KIND)
-    has_own_network = isinstance(facts.get("architecture"), dict) and "class" in facts["architecture"]
-    flag = " --network FILE.py:CLASS" * has_own_network
-    way_out = f"`chupate train --init {quoted(folder.path)}{flag}` starts a new run from its weights."
-    with _explaining_misfits(folder.state, way_out):
-        saved = SavedState(folder.state, tensors, Facts.model_validate(facts), way_out)
+    saved = SavedState(folder)
     steps, seconds = saved.facts.steps, saved.facts.seconds
     before = Settings.from_toml(folder.settings)
     # A new budget that is spent already would change nothing but the record of the run.
@@ -126,7 +120,7 @@ def read_state(folder: RunFolder, settings: Settings, algorithm: str | None) -> 
         )
     if (name := saved.facts.algorithm) != algorithm:
         how = f"with --algorithm FILE.py:{name}" if name and name not in ALGORITHMS else "without --algorithm"
-        raise InputError(f"This run trains {name or 'SelfPlayPPO'}. Resume it {how}. {way_out}")
+        raise InputError(f"This run trains {name or 'SelfPlayPPO'}. Resume it {how}. {saved.way_out}")
     return saved
 
 
@@ -248,7 +242,7 @@ class Saver:
                 f"The callback {min(missing)} has changed how this run trains, so the run needs it to carry on: "
                 f"train(resume={str(saved.path.parent)!r}, callbacks=...). {saved.way_out}"
             )
-        with _explaining_misfits(saved.path, saved.way_out):
+        with saved.explaining_misfits():
             load_weights(model.network, saved.under("network/"), saved.path)  # an __init__ may have edited them
             self._restore_optimizer(saved)
             for worker in model.workers:
@@ -275,7 +269,7 @@ class Saver:
         if saved:
             self._callbacks.steering |= callbacks.keys() & saved.facts.callbacks
             tensors, outlines = saved.of_rank(self._model.process_index)
-            with _explaining_misfits(saved.path, saved.way_out):
+            with saved.explaining_misfits():
                 for name in callbacks.keys() & outlines.keys():
                     self._attributes.restored(outlines[name], name, tensors, callbacks[name])
         self._resumed = None
