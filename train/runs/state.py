@@ -45,9 +45,8 @@ class ProcessState(NamedTuple):
     reseeds: int
     tensors: Tensors
     outlines: dict[str, Outline]
-    """By an attribute's name, or by a callback's, which ends in brackets."""
+    """By an attribute's name, or by that of a callback that has steered the run, which ends in brackets."""
     assigned: dict[str, JsonValue]
-    steering_callbacks: set[str]
 
 
 class Facts(BaseModel):
@@ -132,10 +131,6 @@ def _is_callback(name: str) -> bool:
     return name.endswith(")")
 
 
-def _path(name: str) -> str:
-    return name if _is_callback(name) else f"self.{name}"
-
-
 def _generator(device: torch.device | None) -> str:
     return "torch_stream" if device is None else f"torch_stream/{device.type}"
 
@@ -170,7 +165,7 @@ class Saver:
 
     def _own_values(self) -> dict[str, object]:
         steering = {name: self._callbacks.by_name[name] for name in sorted(self._callbacks.steering)}
-        return {_path(name): value for name, value in self._model.added_attributes().items()} | steering
+        return {f"self.{name}": value for name, value in self._model.added_attributes().items()} | steering
 
     def checkpoint(self) -> bytes:
         settings = self._model.settings.as_dict()
@@ -198,8 +193,7 @@ class Saver:
         named = {path.removeprefix("self."): outline for path, outline in outlines.items()}
         workers = list(self._model.workers)
         games = {f"{_WORKER}/{worker.index}": torch.from_numpy(worker.actions_since_seeding()) for worker in workers}
-        assigned, steering = self._model.assigned.copy(), self._callbacks.steering.copy()
-        return ProcessState(games, workers[0].reseeds, tensors, named, assigned, steering)
+        return ProcessState(games, workers[0].reseeds, tensors, named, self._model.assigned.copy())
 
     def save(self, folder: RunFolder, states: list[ProcessState]) -> None:
         """The state is one file, so a kill cannot leave its parts out of step. The checkpoint follows from it."""
@@ -222,7 +216,7 @@ class Saver:
             metrics=self.rows,
             updates=self.updates,
             assigned=states[0].assigned,
-            callbacks=sorted({name for state in states for name in state.steering_callbacks}),
+            callbacks=sorted({name for state in states for name in state.outlines if _is_callback(name)}),
             own=states[0].outlines,
             others=[state.outlines for state in states[1:]],
         )
@@ -258,7 +252,7 @@ class Saver:
         tensors, outlines = saved.of_rank(model.process_index)
         for name, outline in outlines.items():
             if outline[0] != "skipped" and not _is_callback(name):
-                setattr(model, name, self._attributes.restored(outline, _path(name), tensors, vars(model).get(name)))
+                setattr(model, name, self._attributes.restored(outline, f"self.{name}", tensors, vars(model).get(name)))
         now = generator_states(model.device)  # a run that moves to another device has no state for that
         set_generator_states({device: tensors.get(_generator(device), state) for device, state in now.items()})
 
@@ -279,7 +273,8 @@ class Saver:
         fresh, stored, first = self.process_state().tensors, saved.tensors, saved.facts.own
         paths = [name for name, part in fresh.items() if part.shape != stored.get(name, part).shape]
         for rank, outlines in enumerate(saved.facts.others, 1):
-            paths += [_path(name) for name, outline in first.items() if outline != outlines.get(name, outline)]
+            differing = [name for name, outline in first.items() if outline != outlines.get(name, outline)]
+            paths += [name if _is_callback(name) else f"self.{name}" for name in differing]
             for name, part in saved.under(_prefix(rank)).items():
                 if not name.startswith(_generator(None)) and not part.equal(stored.get(name, part)):
                     paths.append(name)
