@@ -96,11 +96,6 @@ class Recorder:
         self._report()  # after saving, so that a resumed run does not draw a point twice
         self._saved_at, self._state_bytes = time.monotonic(), self._folder.state.stat().st_size
 
-    def _report(self) -> None:
-        self._write_tables()
-        self._write_events()
-        self._has_new_row = False
-
     def finish(self) -> None:
         model, rows = self._model, self._saver.rows
         # A callback's stop gets a last point too. It is not in the state, so a resumed run's curve goes on without it.
@@ -164,8 +159,9 @@ class Recorder:
         as_it_plays = exact["eval/exploitability_greedy" if settings.greedy else "eval/exploitability_sampling"]
         return exact | {"eval/exploitability": as_it_plays}
 
-    def _write_events(self) -> None:
-        """The new updates, and then all that the logger holds, if an evaluation has just been recorded there."""
+    def _report(self) -> None:
+        """Write the tables. Give TensorBoard the new updates, and then any evaluation that the logger holds."""
+        self._write_tables()
         evaluated_at = self._model.num_timesteps if self._has_new_row else None
         with self._optional("TensorBoard's events"):
             for row in self._saver.updates[self._updates_written :]:
@@ -176,6 +172,7 @@ class Recorder:
             if evaluated_at is not None:
                 self._logger.dump(evaluated_at)
         self._updates_written = len(self._saver.updates)
+        self._has_new_row = False
 
     def _write_tables(self) -> None:
         for path, rows in ((self._folder.metrics, self._saver.rows), (self._folder.updates, self._saver.updates)):
