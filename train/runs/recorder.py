@@ -181,19 +181,16 @@ class Recorder:
                     write_file(path, csv_text(rows))
 
     def _draw_curve(self, rows: Rows, settings: Settings) -> None:
-        rules = settings.first_rules()
-        columns = ("steps", "eval/win_rate", "eval/ci95_low", "eval/ci95_high")
-        curve = Curve(*([row[column] for row in rows] for column in columns))
-        title = f"{rules.players} players, {settings.eval_games:,} games a point, 95% interval"
-        exact = {
-            way: Curve(*([row[column] for row in measured] for column in ("steps", *[f"eval/{name}"] * 3)))
-            for name, way in EXPLOITABILITIES.items()
-            if (measured := [row for row in rows if f"eval/{name}" in row])
-        }
+        def curve(figure: str, low: str, high: str) -> Curve:
+            return Curve(*([row[column] for row in rows if figure in row] for column in ("steps", figure, low, high)))
+
+        players = settings.first_rules().players
+        title = f"{players} players, {settings.eval_games:,} games a point, 95% interval"
+        wins = {"win rate": curve("eval/win_rate", "eval/ci95_low", "eval/ci95_high")}
+        exact = {way: curve(*[f"eval/{name}"] * 3) for name, way in EXPLOITABILITIES.items()}
+        measured = {way: points for way, points in exact.items() if points.steps}
         with self._optional(self._folder.curve.name):
-            plot_curves(
-                {"win rate": curve}, [1 / rules.players], title, self._folder.curve, exact, settings.eval_opponent
-            )
+            plot_curves(wins, [1 / players], title, self._folder.curve, measured, settings.eval_opponent)
 
     def close(self) -> None:
         with self._optional("TensorBoard's events"):
