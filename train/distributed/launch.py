@@ -78,21 +78,16 @@ def _join_locally(rank: int, count: int, store: str) -> Ranks:
 def _join(store: dist.Store, rank: int, count: int, **device: str) -> Ranks:
     """`device` is the address or interface to listen at. Left alone, gloo would take the address of the hostname."""
     gloo: Any = dist.ProcessGroupGloo
-    with _new_threads_never_preempt():
-        options = gloo._Options()  # noqa: SLF001 (torch has no public way to give the address)
-        options._devices, options._timeout = [gloo.create_device(**device)], _TIMEOUT  # noqa: SLF001
-        return Ranks(gloo(store, rank, count, options))
-
-
-@contextlib.contextmanager
-def _new_threads_never_preempt() -> Iterator[None]:
-    """With every core busy, one of gloo's threads would push another aside and wait for it, for 3 ms an exchange."""
     with contextlib.ExitStack() as stack:
+        # With every core busy, one of gloo's threads would push another aside and wait for it, for 3 ms an exchange.
+        # They inherit this policy, under which a thread never preempts.
         with contextlib.suppress(OSError):  # some containers refuse
             if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
                 stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
-        yield
+        options = gloo._Options()  # noqa: SLF001 (torch has no public way to give the address)
+        options._devices, options._timeout = [gloo.create_device(**device)], _TIMEOUT  # noqa: SLF001
+        return Ranks(gloo(store, rank, count, options))
 
 
 @functools.cache
