@@ -60,7 +60,9 @@ def run_processes(
         with local_ranks(settings.processes, others) as started:
             return run_processes(settings, inputs, resume, every, progress, started)
     ranks = ranks or Ranks()
-    _reuse_freed_memory()
+    # Make glibc keep a minibatch's memory for the next one, rather than fault every page in again. It keeps up to
+    # twice the largest block that has been freed, if that was under 32 MiB: see mallopt(3).
+    np.empty(31 << 20, np.uint8)
     with contextlib.ExitStack() as stack:
         stack.callback(CURRENT_RANKS.reset, CURRENT_RANKS.set(ranks))
         if ranks.index:
@@ -135,14 +137,6 @@ def _how_to_resume(path: Path, inputs: Inputs, callbacks: Callbacks) -> str:
     if callbacks.steering:
         return f"Carry on with train(resume={str(path)!r}), and the same classes and callbacks."
     return f"Carry on with --resume {quoted(path)}{inputs.flags}"
-
-
-def _reuse_freed_memory() -> None:
-    """glibc would give a minibatch's tensors back to the system, and fault every page in again for the next one.
-
-    It keeps up to twice the largest block that has been freed, if that was under 32 MiB: see mallopt(3).
-    """
-    np.empty(31 << 20, np.uint8)
 
 
 def _stop_on_signals(model: SB3Model, run: contextlib.ExitStack) -> None:
