@@ -243,11 +243,6 @@ class Settings(_RuleSettings):
         return self.lineup.index(LEARNER) if self.lineup else 0
 
     @property
-    def chosen_width(self) -> int | None:
-        """The width, unless it was left to the network's class."""
-        return self.width if "width" in self.model_fields_set else None
-
-    @property
     def value_unit(self) -> float:
         """The reward that one unit of the network's value stands for."""
         return VALUE_UNITS[self.reward]
@@ -338,7 +333,7 @@ class Settings(_RuleSettings):
     ) -> str:
         """The text of a settings file, less the `unused`. `classes` names any "network" and "algorithm" of its own."""
         written = {"format_version": version, **self.as_dict(), **({CLASSES: classes} if classes else {})}
-        for name in [*unused, *["width"] * ("network" in (classes or {}) and self.chosen_width is None)]:
+        for name in [*unused, *["width"] * ("network" in (classes or {}) and "width" not in self.model_fields_set)]:
             written.pop(name, None)
         return tomli_w.dumps(written | {"versions": versions()})
 

@@ -55,7 +55,10 @@ def _resumed_network(saved: SavedState, own: list[NetworkClass]) -> Learner:
 
 
 def _fresh_network(settings: Settings, inputs: Inputs, own: list[NetworkClass]) -> Learner:
-    width, named = settings.chosen_width, ARCHITECTURES[settings.architecture] if settings.architecture else None
+    width, named = (
+        settings.chosen().get("width"),
+        ARCHITECTURES[settings.architecture] if settings.architecture else None,
+    )
     if inputs.init and (file := inputs.init.file):
         weights, about = unpack_tensors(file, "checkpoint")
         stated = network_class(about.get("architecture"), own, file.path)
