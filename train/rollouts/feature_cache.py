@@ -33,7 +33,7 @@ class FeatureCache:
         """Begin a rollout, which `network` plays."""
         weight = network.value.weight
         self.count, self._network, self._device = 0, network, weight.device
-        self._inference = Inference(network) if weight.is_cpu and weight.dtype == torch.float32 else self._with_torch
+        self._inference = Inference(network) if weight.is_cpu and weight.dtype == torch.float32 else None
 
     def forward_and_keep(
         self, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None
@@ -47,11 +47,10 @@ class FeatureCache:
         features: Features[np.ndarray] = Features(self._tables[start:end], self._suits[start:end], moves, rows, cells)
         self._network.fill_features(features, observations, histories)
         self._first_moves[start + 1 : end + 1], self.count = first + np.bincount(rows).cumsum(), end
-        return self._inference(features)
-
-    @torch.no_grad()
-    def _with_torch(self, features: Features[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        logits, values = self._forward(features)
+        if self._inference:
+            return self._inference(features)
+        with torch.no_grad():
+            logits, values = self._forward(features)
         return logits.cpu().numpy(), values.cpu().numpy()
 
     def forward_with_grad(self, numbers: np.ndarray, cells: np.ndarray) -> tuple[Tensor, Tensor]:
