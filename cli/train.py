@@ -21,7 +21,7 @@ from ..envs.rules import SMALL_DECKS, Rules
 from ..support.checks import InputError, brief, one_of, quoted
 from ..support.files import expand_home, parse_toml
 from ..support.seeds import seed_from
-from ..train.runs.folder import EXPLOITABILITIES, RunFolder
+from ..train.runs.folder import EXPLOITABILITIES
 from ..train.settings import ARGUMENTS, DEFAULT_MINUTES, FINE_TUNING, TUNED, Settings, Stream
 from ..train.training import Request
 from .options import Networks
@@ -100,20 +100,21 @@ def main(options: Options, typed: set[str]) -> None:
         flags |= dict(_assignment(setting, word) for words in flags.pop(setting, ()) for word in words)
     if options.resume and options.config:
         raise InputError("--resume takes its settings from the run, so it goes without --config.")
-    result = train_and_evaluate(request_for(flags, options, options.config))
+    result, metrics = train_and_evaluate(request_for(flags, options, options.config))
 
     folder, rules = result.standings[0].name, result.rules
     own = "".join(f" --network {quoted(name)}" for name in options.network[:1] if name != "chupate.agents:Network")
     opponent = result.standings[1].name
-    small = rules.deck in SMALL_DECKS
+    exact = {way: metrics[f"eval/{name}"] for name, way in EXPLOITABILITIES.items() if f"eval/{name}" in metrics}
+    figures = " and ".join(f"{value:.4f} {way}" for way, value in exact.items())
+    exploitability = f"Its exact exploitability is {figures}.\n" if exact else ""
     print(
         f"Against {opponent} ({table_in_words(rules)}) the agent wins {percent(result.win_rate, result.ci95)} "
         f"of {result.games:,} fresh games. {par_in_words(result.par, result.even_share)}\n"
-        f"{_exploitabilities(Path(folder)) if small else ''}"
-        f"The run and its learning curve, curve.png, are in {folder}.\n\n"
+        f"{exploitability}The run and its learning curve, curve.png, are in {folder}.\n\n"
         f"Evaluate it:      {_command()} eval {quoted(folder)} {quoted(opponent)} {_rule_flags(rules)}{own}\n"
         f"Play against it:  {_command()} play --opponents {quoted(folder)} {_rule_flags(rules)}{own}"
-        f"{'' if small else ' --web'}"
+        f"{'' if rules.deck in SMALL_DECKS else ' --web'}"
     )
 
 
@@ -129,15 +130,6 @@ def _assignment(setting: str, word: str) -> tuple[str, Any]:
     return f"{setting}.{name}", text
 
 
-def _exploitabilities(folder: Path) -> str:
-    with contextlib.suppress(InputError):  # a run goes on when its metrics cannot be written
-        last = {name: value for row in RunFolder(folder).read_metrics() for name, value in row.items()}
-        if exact := {way: last[f"eval/{name}"] for name, way in EXPLOITABILITIES.items() if f"eval/{name}" in last}:
-            figures = " and ".join(f"{value:.4f} {way}" for way, value in exact.items())
-            return f"Its exact exploitability is {figures}.\n"
-    return ""
-
-
 def request_for(flags: dict[str, Any], options: Any, config: Path | None = None) -> Request:
     """From the settings that were typed, and the flags --network, --algorithm and --resume."""
     if options.resume and expand_home(flags.get("out", options.resume)).resolve() != options.resume.resolve():
@@ -145,10 +137,11 @@ def request_for(flags: dict[str, Any], options: Any, config: Path | None = None)
     return Request(flags, options.network, options.algorithm, options.resume, config)
 
 
-def train_and_evaluate(request: Request, response_games: int | None = None) -> Result:
+def train_and_evaluate(request: Request, response_games: int | None = None) -> tuple[Result, dict[str, float]]:
     """Train with a progress bar, and play the run's first table on fresh deals, with the agent named after its folder.
 
-    A best response plays `response_games` against its target. Under torchrun, every rank but 0 exits after training.
+    Returns that result, and each metric's latest value. A best response plays `response_games` against its target.
+    Under torchrun, every rank but 0 exits after training.
     """
     with request.read_on_rank_0() as (settings, inputs, ranks):
         _import_torch()
@@ -158,12 +151,13 @@ def train_and_evaluate(request: Request, response_games: int | None = None) -> R
             run_processes(settings, inputs, bool(request.resume), ranks=ranks)
             sys.exit(0)
         budget = f"{settings.steps:,} decisions" if settings.steps else f"{settings.minutes or DEFAULT_MINUTES:g} min"
-        calls = itertools.count()
+        metrics: dict[str, float] = {}
 
         def progress(share: float, row: dict[str, float]) -> None:
-            if not next(calls):  # until now the run could be refused, and there was nothing to save
+            if not metrics:  # until now the run could be refused, and there was nothing to save
                 start = f"Resuming at {row['steps']:,} decisions, to train" if request.resume else "Training"
                 print(f"{start} for {budget} in all. Ctrl-C saves and stops.", file=sys.stderr)
+            metrics.update(row)
             won = f"{row['eval/win_rate']:.1%} against {settings.eval_opponent}"
             show(share, f"{row['steps']:,} decisions, last won {won}")
 
@@ -174,7 +168,7 @@ def train_and_evaluate(request: Request, response_games: int | None = None) -> R
             opponent = inputs.opponents[0] if response_games else inputs.eval_opponent
             games = response_games or FINAL_GAMES_FACTOR * settings.eval_games
             seed = seed_from(settings.stream(Stream.FINAL_EVALUATION))
-            return evaluate(agent, opponent, settings.first_rules(), games, seed, threads=settings.threads)
+            return evaluate(agent, opponent, settings.first_rules(), games, seed, threads=settings.threads), metrics
 
 
 def _import_torch() -> None:
