@@ -81,7 +81,7 @@ class Room:
         self._talk_times = [collections.deque[float](maxlen=TALK_LINES) for _ in saved.secrets]
         self._failure: str | None = None  # why the clock has stopped
         self._left: set[int] = set()  # who has gone to another match. Somebody who is only away may come back
-        self._file_size = 0
+        self._file_size = len(saved.model_dump_json().encode())
         self._replay()
 
     @property

@@ -13,6 +13,7 @@ from routes import NEW, client_of, look, next_command, play_on, play_together, p
 from chupate.agents import load_agent
 from chupate.envs import InputError, load_record
 from chupate.play.match import storage
+from chupate.play.web import room
 
 
 def file_of(state):
@@ -106,6 +107,12 @@ def test_leaving_a_match_keeps_its_finished_games_with_names_and_hints(chupate):
     record = load_record(file)
     assert (file.name, record.names[0], record.hinted) == (f"{file_of(state).stem}-1.json", "../<b>Añá", (1,))
     assert "wins the game" in chupate("replay", file).out
+
+
+def test_a_restart_does_not_make_room_for_more_talk(monkeypatch):
+    state = client_of().post("/api/matches", json=NEW).json()
+    monkeypatch.setattr(room, "MAX_BYTES", file_of(state).stat().st_size)
+    assert "no room for more talk" in send(client_of(), state, do="talk", text="hola").json()["error"]
 
 
 def test_results_count_the_games_of_one_name_and_skip_a_damaged_record():
