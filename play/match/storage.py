@@ -22,7 +22,7 @@ from ...support.files import expand_home, read_json, write_file
 from .match import Match
 from .seats import HOST, NAMES
 
-VERSION = 3  # version 2 brought secret seeds, and 3 the events "offer" and "invite"
+VERSION = 3  # version 2 brought secret seeds, and 3 the events "offer", "invite" and "leave"
 MAX_FILES = 100_000
 
 # What each kind of event does with its value and its seat. The keys are part of the file format, and never change.
@@ -31,6 +31,7 @@ HANDLERS: dict[str, Callable[[Match, Any, int], None]] = {
     "let_bot_play": Match.let_bot_play,
     "offer": lambda match, _, seat: match.offer(seat),
     "invite": Match.invite,
+    "leave": lambda *_: None,  # only `SavedMatch.has_left` reads it
     "act": Match.act,
     "talk": Match.talk,
     "share": Match.share,
@@ -79,6 +80,12 @@ class SavedMatch(MatchSetup, serialize_by_alias=True):
         """The match before its first event. Its opponents must be among `agents`: a file never loads one."""
         opponents = [agents[one_of("opponent", name, agents)] for name in self.opponents]
         return Match(Rules.from_options(self.rules), opponents, self.seed, self.name, self.friends, self.hints)
+
+    def has_left(self, seat: int) -> bool:
+        """Whether a seat's person has gone to another match, and done nothing here since. Being away is not that."""
+        done = [event for event in self.events if event.seat == seat and event.kind not in ("bot_acts", "time_is_up")]
+        own = [event for event in done if event != (seat, "let_bot_play", True)]  # which the host may have done
+        return own[-1:] == [MatchEvent(seat, "leave")]
 
 
 def new_match_id() -> str:

@@ -80,7 +80,6 @@ class Room:
         self._tasks: set[asyncio.Task[None]] = set()  # the event loop does not keep its tasks alive
         self._talk_times = [collections.deque[float](maxlen=TALK_LINES) for _ in saved.secrets]
         self._failure: str | None = None  # why the clock has stopped
-        self._left: set[int] = set()  # who has gone to another match. Somebody who is only away may come back
         self._file_size = len(saved.model_dump_json().encode())
         self._replay()
 
@@ -191,14 +190,15 @@ class Room:
     async def leave(self, seat: int, sequel: str | None) -> None:
         """A person leaves their seat to its bot, perhaps with an invitation. The last to go deletes the file."""
         async with self._command_lock:
-            self._left = self._left - set(self.match.people) | {seat}
-            if all(number in self._left for number, chair in enumerate(self.match.seats) if chair.taken):
+            others = (number for number, chair in enumerate(self.match.seats) if chair.taken and number != seat)
+            if all(map(self.saved.has_left, others)):
                 self._folder.match_file(self.id).unlink(missing_ok=True)
                 return self.close()
             if sequel:
                 await self._commit(MatchEvent(seat, "invite", sequel))
             if seat in self.match.people:
                 await self._commit(MatchEvent(seat, "let_bot_play", True))
+            await self._commit(MatchEvent(seat, "leave"))
 
     def close(self) -> None:
         """Stop the clock and end every stream. From now on nothing is written."""

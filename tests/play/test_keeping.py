@@ -109,6 +109,23 @@ def test_leaving_a_match_keeps_its_finished_games_with_names_and_hints(chupate):
     assert "wins the game" in chupate("replay", file).out
 
 
+def test_the_last_to_leave_deletes_the_match_though_the_server_restarted_meanwhile():
+    ana, luis = with_friends(client_of(), "Luis")
+    client_of().delete(f"/api/matches/{ana['id']}")
+    assert file_of(ana).exists()
+    client_of().delete(f"/api/matches/{luis['id']}")
+    assert not file_of(ana).exists()
+
+
+def test_somebody_who_left_and_came_back_keeps_the_match_while_they_are_away():
+    ana, luis = with_friends(client := client_of(), "Luis")
+    client.delete(f"/api/matches/{luis['id']}")
+    send(client, luis, do="come_back")
+    send(client, ana, do="give_to_bot", seat=1)
+    client.delete(f"/api/matches/{ana['id']}")
+    assert look(client, luis)["may_come_back"]
+
+
 def test_a_restart_does_not_make_room_for_more_talk(monkeypatch):
     state = client_of().post("/api/matches", json=NEW).json()
     monkeypatch.setattr(room, "MAX_BYTES", file_of(state).stat().st_size)
