@@ -71,9 +71,8 @@ class Match:
         self._lineups: list[list[Seat]] = []  # the seats as each game began, with `bot` set where one has moved
         self.sequel: str | None = None
         """The invitation to a match that somebody has left this one for."""
-        self._deal()
         self._take_seat(name, HOST)
-        self._announce()
+        self._deal()
 
     # The table
 
@@ -204,8 +203,7 @@ class Match:
         if not starting and self.names[seat].casefold() != old_name.casefold():
             self.lines.clear()  # or what the seat did and said would be told under the new name
         self._log(Line("sits" if starting else "sits_later", seat))
-        if starting:
-            self._announce()
+        self._announce()
 
     def offer(self, seat: int) -> None:
         """Open a seat again. Once cards have been shown, its bot plays until the deal after somebody has sat down."""
@@ -222,14 +220,13 @@ class Match:
 
     def let_bot_play(self, bot: bool, seat: int) -> None:
         """Give a seat to its agent, or back to the person who had it."""
-        chair, starting = self.seats[seat], bool(self.empty)
+        chair = self.seats[seat]
         if chair.bot == bot or not (bot or (chair.taken and not chair.awaits_deal)):
             raise Refusal(Line("why_not_now"))
         chair.bot = bot
         if self.waiting != "over":
             self._log(Line("is_back" if not bot else "stands_in" if chair.taken else "sits", seat))
-        if starting:
-            self._announce()
+        self._announce()
         self._auto_advance()
 
     def act(self, action: int, seat: int = HOST) -> None:
@@ -342,10 +339,11 @@ class Match:
             seat.offered &= number < players - 1  # no deal follows the last
             if seat.awaits_deal:
                 seat.bot, seat.sees_from = False, self.line_count
+        self._announce()
 
     def _announce(self) -> None:
-        """Log the start of a game, unless a seat is empty: until then no card is shown."""
-        if not self.empty:
+        """Log the start of a game once, as soon as no seat is empty: until then no card is shown."""
+        if not self.empty and len(self._lineups) < len(self.games):
             self._lineups.append([replace(seat, bot=not seat.taken) for seat in self.seats])
             self._log(Line("new_game", count=len(self.games)), *self._with_stand_ins([opening(self.game)]))
 
@@ -389,7 +387,6 @@ class Match:
             self._apply(Share(tuple(self.score.usual_share)))
         else:
             self._deal()
-            self._announce()
         self._auto_advance()
 
     def _apply(self, event: RecordEntry) -> None:
