@@ -215,15 +215,13 @@ class Terminal:
         for rank, effect in words(self._language)["effects"].items():
             self._print(f"  {action_name(int(rank) - 1).partition(' ')[0]}: {effect}")
 
-    def _move_in_words(self, action: int, scene: Scene) -> str:
-        return move_in_words(action, scene, self._match.names, self._language)
-
     def _hint(self) -> None:
         values = self._adviser.action_values(self._match.history_for_hint())
         self._match.note_hint()
         self._print(self._texts["chances"])
         for action, chance in values.items():
-            self._print(f"  {percent(chance):>4}  {self._move_in_words(action, self._scene)}")
+            move = move_in_words(action, self._scene, self._match.names, self._language)
+            self._print(f"  {percent(chance):>4}  {move}")
 
     def _review(self) -> None:
         review = review_game(self._match.game.seen_by(HOST), self._adviser)
@@ -239,9 +237,9 @@ class Terminal:
             text = self._texts["review_move"].format(
                 top=cards_in_words([scene.top], self._language),
                 hand=cards_in_words(scene.hands[HOST], self._language),
-                action=self._move_in_words(mistake.action, scene),
+                action=move_in_words(mistake.action, scene, self._match.names, self._language),
                 chance=percent(mistake.chance),
-                best=self._move_in_words(mistake.best, scene),
+                best=move_in_words(mistake.best, scene, self._match.names, self._language),
                 best_chance=percent(mistake.values[mistake.best]),
             )
             self._print(f"  {text}")
