@@ -67,7 +67,7 @@ class Match:
         self._slips: list[int] = []  # who has said "dos" in the talk, and may yet be caught
         self._answered: set[int] = set()  # who has let the current offence pass, or is ready for the next game
         self._share_pending = False  # whether a person has won, and has yet to share the glasses
-        self._hinted: set[tuple[int, int]] = set()  # a game's index, and a move's number in it
+        self._hinted = collections.defaultdict[int, list[int]](list)  # the numbers of moves, by their game's index
         self._lineups: list[list[Seat]] = []  # the seats as each game began, with `bot` set where one has moved
         self.sequel: str | None = None
         """The invitation to a match that somebody has left this one for."""
@@ -191,8 +191,7 @@ class Match:
     def record(self, index: int) -> str:
         """A game as JSON. A seat in which a bot made any move is named with its agent, so no person is rated on it."""
         names = [f"{seat.name} ({seat.agent.name})" if seat.bot else seat.name for seat in self._lineups[index]]
-        hinted = sorted(move for number, move in self._hinted if number == index)
-        return record_text(self.score.games[index], names, hinted)
+        return record_text(self.score.games[index], names, self._hinted[index])
 
     # What people do
 
@@ -408,7 +407,7 @@ class Match:
         seat.ultima_ready &= isinstance(event, Move) and self.game.question in ("suit", "dos", "ultima")
         if isinstance(event, Move) and event.action <= DRAW:
             if seat.hinted:
-                self._hinted.add((len(self.games) - 1, len(self.game.history)))
+                self._hinted[len(self.games) - 1].append(len(self.game.history))
             seat.hinted = False
             if event.action < CARDS or event.action == DRAW:
                 seat.drawn.clear()
