@@ -1,10 +1,8 @@
-"""chupate play"""
-
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field, fields, make_dataclass
+from dataclasses import Field, dataclass, field, fields, make_dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -25,17 +23,16 @@ from ..support.system import torch_threads
 from .options import Networks, read_agents
 
 
-def _table_options() -> Any:
-    """A flag for each field of Rules, with the defaults of a party."""
-    kinds = {rule.name: rule.type for rule in fields(Rules)} | {"deck": int | None}
-    defaults = vars(Rules()) | {"players": 4, "deck": None, "speech": True}
-    helps = {rule.name: dict(rule.metadata) for rule in fields(Rules)}
-    helps["deck"] = {"help": f"{helps['deck']['help']} By default 40, or 48 if the table needs them."}
-    made = [(name, kind, field(default=defaults[name], metadata=helps[name])) for name, kind in kinds.items()]
-    return make_dataclass("TableOptions", made, frozen=True)
+def _flag(rule: Field[Any]) -> tuple[str, Any, Any]:
+    """A field of Rules as a flag, with the default of a party."""
+    if rule.name == "deck":
+        help = f"{rule.metadata['help']} By default 40, or 48 if the table needs them."
+        return "deck", int | None, field(default=None, metadata={"help": help})
+    default = {"players": 4, "speech": True}.get(rule.name, rule.default)
+    return rule.name, rule.type, field(default=default, metadata=rule.metadata)
 
 
-TableOptions: Any = _table_options()
+TableOptions: Any = make_dataclass("TableOptions", map(_flag, fields(Rules)), frozen=True)
 
 
 @dataclass(frozen=True)
