@@ -73,7 +73,7 @@ def load_record(path: str | os.PathLike[str]) -> Record:
 def retrace(game: Game) -> Iterator[Game]:
     """A game at its deal, and then after each event of its history. The same object is yielded each time."""
     past = position_of(game)
-    again = game_at(Position.replayed(game.rules, past.opening, past.opening[:, VALUE]), game.seed)
+    again: Game = game_at(Position.replayed(game.rules, past.opening, past.opening[:, VALUE]), game.seed)
     yield again
     position = position_of(again)
     for event in game.history:
