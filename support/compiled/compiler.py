@@ -10,14 +10,11 @@ import pickle
 from types import FunctionType, SimpleNamespace
 
 from llvmlite.binding import ModuleRef
-from numba.core import codegen, compiler, serialize, typed_passes, untyped_passes
+from numba.core import codegen, compiler, serialize
 from numba.core.base import BaseContext
 from numba.core.codegen import CodeLibrary, JITCPUCodegen
-from numba.core.compiler_machinery import PassManager
 
 ObjectCode = tuple[str, str, tuple[bytes, bytes]]  # a library, as numba serializes it
-# These passes serve array expressions and comprehensions, and kernels have plain loops.
-_NEEDLESS = typed_passes.NopythonRewrites, untyped_passes.InlineClosureLikes
 
 
 class Entry(codegen.JITCodeLibrary):
@@ -70,11 +67,6 @@ def compiler_of(kind: type[Entry]) -> type:
     """What numba takes as `pipeline_class`."""
 
     class Compiler(compiler.Compiler):
-        def define_pipelines(self) -> list[PassManager]:
-            (pipeline,) = super().define_pipelines()
-            pipeline.passes = [(step, about) for step, about in pipeline.passes if step not in _NEEDLESS]
-            return [pipeline]
-
         def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
             self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
             collecting = gc.isenabled()
