@@ -55,7 +55,11 @@ def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -
     moments = np.flatnonzero(is_action & (events[:, SEAT] != history.seat))[-_MAX_ACTIONS:].copy()
     tables = undealt(rules, len(moments) + 1)
     hands, choices, next_hands = _retrace(tables, events, cards, moments)
-    weights, oldest = _weights_if_random(choices, 4 * _MIN_SAMPLE_SIZE)
+    weights, oldest = np.ones(len(cards)), len(moments)
+    while oldest and weights.sum() ** 2 >= 4 * _MIN_SAMPLE_SIZE * (weights @ weights):  # as if all choices were random
+        oldest -= 1
+        weights /= choices[oldest]
+    weights /= weights.sum()
     priors = np.tile(_PRIOR, (rules.players, 1))
     for seat, known in enumerate((NETWORK, *plan.known)[: rules.players], history.seat):
         if known is not None:
@@ -79,7 +83,11 @@ def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -
             logits, _ = yield Query(model, *seen, histories)
         action = int(events[event, VALUE])
         likelihoods = _likelihoods(tables[moment:], action, hands[moment, asked], model, logits, sharpness)
-        _bayes_update(weights, beliefs, seat, rows, inverse, (1 - plan.epsilon) * likelihoods + plan.epsilon)
+        beliefs[rows, seat] *= ((1 - plan.epsilon) * likelihoods + plan.epsilon)[inverse]  # Bayes' rule
+        evidence = beliefs[rows, seat].sum(1, float)
+        beliefs[rows, seat] /= evidence[:, None]
+        weights[rows] *= evidence
+        weights /= weights.sum()
 
     kept = np.flatnonzero(weights)
     kept = kept[np.argsort(next_hands[kept], kind="stable")]
@@ -130,22 +138,6 @@ def _retrace(
 
 
 @jit_entry
-def _weights_if_random(choices: np.ndarray, fewest: float) -> tuple[np.ndarray, int]:
-    """The guesses' weights if all choices were random, and the oldest moment that they take in.
-
-    They go back in time while the effective number of guesses is `fewest` at least.
-    """
-    moment, count = choices.shape
-    weights, total, squares = np.ones(count), 1.0 * count, 1.0 * count
-    while moment and total * total >= fewest * squares:
-        moment, total, squares = moment - 1, 0.0, 0.0
-        for row in range(count):
-            weights[row] /= choices[moment, row]
-            total, squares = total + weights[row], squares + weights[row] * weights[row]
-    return weights / total, moment
-
-
-@jit_entry
 def _thin(
     keys: np.ndarray, choices: np.ndarray, weights: np.ndarray, most: int, uniform: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -191,19 +183,3 @@ def _likelihoods(
         if logits.shape[1]:
             ratios[row, model] = size(legal) * probability(logits[row], legal, action, sharpness)
     return ratios
-
-
-@jit_entry
-def _bayes_update(
-    weights: np.ndarray, beliefs: np.ndarray, seat: int, rows: np.ndarray, inverse: np.ndarray, ratios: np.ndarray
-) -> None:
-    """Bayes' rule for one choice of a seat, under the guesses in `rows`. `inverse` gives each one's row of `ratios`."""
-    for index in range(len(rows)):
-        row, evidence = rows[index], 0.0
-        for model in range(MODELS):
-            beliefs[row, seat, model] *= ratios[inverse[index], model]
-            evidence += beliefs[row, seat, model]
-        for model in range(MODELS):
-            beliefs[row, seat, model] /= evidence
-        weights[row] *= evidence
-    weights /= weights.sum()

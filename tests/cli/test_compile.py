@@ -37,7 +37,7 @@ def test_it_uses_every_kernel_as_the_commands_do(python):
 def test_it_says_where_the_kernels_are(chupate):
     outcome = chupate("compile", "--workers", 1)
     folder = re.fullmatch(r"Every kernel is ready, after \d+ s. They are kept in (.*)\n", outcome.out)[1]
-    assert list(Path(folder).glob("bayes_update-*.kernel"))
+    assert list(Path(folder).glob("likelihoods-*.kernel"))
 
 
 def test_it_is_refused_where_nothing_can_be_kept(refused, monkeypatch):
