@@ -83,7 +83,7 @@ class AgentSource:
         agent = _with_greedy(self._build(seed), self.greedy, self.name)
         if self.deals:
             from .networks.agent import network_agent_in
-            from .search import SearchAgent
+            from .search.agent import SearchAgent
 
             opponent = self.opponent_model.load(0) if self.opponent_model else None
             agent = SearchAgent(self.name, network_agent_in(agent, "A search"), self.deals, seed, opponent)
@@ -170,7 +170,7 @@ def with_search(agent: AgentLike, deals: int = SEARCH_DEALS, seed: int | None = 
         seed: Governs the guesses.
     """
     from .networks.agent import network_agent_in  # these import torch
-    from .search import SearchAgent
+    from .search.agent import SearchAgent
 
     deals, player = whole("deals", deals, 1, MAX_SEARCH_DEALS), network_agent_in(load_agent(agent), "with_search")
     search = SearchAgent(f"search-{deals}@{player.name}", player, deals, seed)

@@ -44,7 +44,7 @@ def review(game: Game | History, seat: int | None = None, *, agent: AgentLike = 
         agent: The search that judges, loaded or by name, such as "search-4000" or "search@runs/mine".
         seed: Governs the search's guesses.
     """
-    from ..agents.search import SearchAgent  # it imports torch
+    from ..agents.search.agent import SearchAgent  # it imports torch
 
     if isinstance(game, Game):
         if seat is None:

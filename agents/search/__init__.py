@@ -3,8 +3,3 @@
 `values.py` has the routine from top to bottom. It yields a `Query` whenever it needs a model, so that `agent.py` can
 answer the queries of many histories with one call of the network.
 """
-
-from .agent import SearchAgent
-from .values import Estimate
-
-__all__ = ["Estimate", "SearchAgent"]

@@ -20,7 +20,7 @@ from .language import Json, percent
 from .story import Line
 
 if TYPE_CHECKING:
-    from ...agents.search import SearchAgent  # it imports torch
+    from ...agents.search.agent import SearchAgent  # it imports torch
 
 Adviser: TypeAlias = "SearchAgent"
 MAX_RATED = 300  # games, at a fifth of a second each
