@@ -1,4 +1,4 @@
-"""The drawings of deck.svg, text and boxes as images. Each is made once and then pasted, for speed."""
+"""Drawing text, boxes and the symbols of deck.svg. The last two are made once and then pasted, for speed."""
 
 import functools
 import io
@@ -50,11 +50,9 @@ class Canvas:
 
     def text(self, text: str, x: int, y: int, face: Font, colour: str, centred: bool = False) -> None:
         """One line, whose baseline is `y`. It starts at `x`, or has its centre there."""
-        mask, left, top = _lettering(text, face, "ms" if centred else "ls")
-        self.image.paste(colour, (x + left, y + top), mask)
+        ImageDraw.Draw(self.image).text((x, y), text, colour, font(*face), "ms" if centred else "ls")
 
 
-@functools.lru_cache(4096)
 def text_width(text: str, face: Font) -> int:
     return round(font(*face).getlength(text))
 
@@ -66,15 +64,6 @@ def shortened(text: str, face: Font, width: int) -> str:
         kept -= 1
         short = f"{text[: kept // 3]}…{text[len(text) - kept + kept // 3 :]}"
     return short
-
-
-@functools.lru_cache(1024)
-def _lettering(text: str, face: Font, anchor: str) -> tuple[Image.Image, int, int]:
-    """The text's mask, and where its corner lies from the anchor."""
-    left, top, right, bottom = map(int, font(*face).getbbox(text, anchor=anchor))
-    mask = Image.new("L", (right - left, bottom - top))
-    ImageDraw.Draw(mask).text((-left, -top), text, 255, font(*face), anchor)
-    return mask, left, top
 
 
 @functools.lru_cache(256)
