@@ -31,8 +31,6 @@ class Grid(NamedTuple):
 
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    if_too_wide: Sequence["Grid"] = ()
-    """Smaller tables to print in its place on a narrow terminal."""
 
 
 Block = str | Grid

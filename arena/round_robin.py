@@ -226,6 +226,4 @@ class Tournament(Report):
             rating = reports.estimate(self.ratings[one], self.ratings_ci95[one], "+.0f")
             rates = ["" if one == other else f"{100 * self.win_rates[one, other]:.1f}" for other in order]
             rows.append([f"{rank}. {labels[one]}", rating, *rates])
-        ratings = Grid(headings[:2], [row[:2] for row in rows])
-        cross_table = Grid(["", *headings[2:]], [[f"{rank}.", *row[2:]] for rank, row in enumerate(rows, 1)])
-        return [*notes, Grid(headings, rows, if_too_wide=(ratings, cross_table))]
+        return [*notes, Grid(headings, rows)]

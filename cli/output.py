@@ -60,10 +60,6 @@ def _print_table(grid: Grid, width: int) -> None:
     """Cells are text, never markup. Columns that do not fit go on below, beside the first column again."""
     cells = [[printable(cell) for cell in row] for row in (grid.headings, *grid.rows)]
     first, *others = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
-    if grid.if_too_wide and first + sum(others) + _COLUMN_GAP * len(others) > width:
-        for smaller in grid.if_too_wide:
-            _print_table(smaller, width)
-        return
     parts: list[list[int]] = [[0]]
     room = full = width - min(first, _FIRST_COLUMN)
     for column, needed in enumerate(others, 1):
