@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..envs.core import cards
-from ..envs.core.cards import CABALLOS, CALL_OUT, CARDS, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
+from ..envs.core.cards import CABALLOS, CALL_OUT, DECK_48, DOSES, REYES, SIETES, SOTAS, ULTIMA
 from ..envs.core.engine import playable_on, suit_of
 from ..envs.core.observation import LAYOUT, View
 from ..support.compiled.jit import jit_entry, jit_inline
@@ -38,26 +38,19 @@ def _winning_reyes(hand: int, legal: int, view: View) -> int:
     return winning
 
 
-@jit_inline
-def _next_seat_leads(view: View) -> bool:
-    shortest = CARDS
-    for row in range(2, view.players):
-        shortest = min(shortest, view.hand_sizes[row])
-    return view.players > 2 and view.hand_sizes[1] < shortest
-
-
 @jit_entry
 def count_habits(observations: np.ndarray, masks: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> None:
     """Add to counts[habit] = (times, chances). A chance is a decision with moves both for and against the habit."""
     for row in range(len(actions)):
         view, legal = as_record(observations[row], LAYOUT), cards.actions_in(masks[row])
         free = 0 if view.debt else legal & DECK_48
+        next_leads = view.players > 2 and view.hand_sizes[1] < view.hand_sizes[2 : view.players].min()
         follows = (  # the actions that follow each habit, in the order of HABITS
             legal & DOSES if view.debt else 0,
             free & ~DOSES if free & DOSES else 0,
             free & ~SOTAS if free & SOTAS else 0,
             _winning_reyes(cards.cards_in(view.hand), free, view),
-            free & (CABALLOS | SIETES) if _next_seat_leads(view) else 0,
+            free & (CABALLOS | SIETES) if next_leads else 0,
             legal & 1 << ULTIMA,
             legal & 1 << CALL_OUT,
             legal & 1 << cards.DRAW if free else 0,

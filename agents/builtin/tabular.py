@@ -114,9 +114,8 @@ def _match_regrets(states: States, weights: np.ndarray, policy: np.ndarray, reac
     """Write the policy in proportion to the weights, uniform where all are 0, and its reach of each sequence."""
     policy[0] = reach[0] = 1
     for state in range(len(states.parents)):
-        first, end, total = states.bounds[state], states.bounds[state + 1], 0.0
-        for sequence in range(first, end):
-            total += weights[sequence]
+        first, end = states.bounds[state], states.bounds[state + 1]
+        total = weights[first:end].sum()
         for sequence in range(first, end):
             policy[sequence] = weights[sequence] / total if total > 0 else 1 / (end - first)
             reach[sequence] = reach[states.parents[state]] * policy[sequence]
