@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from ...support.checks import InputError, brief
-from ...support.compiled.ops import listed
 from ..core import log as kinds
-from ..core.cards import DECKS
+from ..core.cards import cards_left
 from ..core.position import Position
 from ..game import Game, game_at, position_of
 from ..moves import Move, events_from
@@ -44,7 +43,7 @@ class Node:
         """At a chance node, each card that can come, with its probability."""
         if self.game is not None:
             return [(card, 1 / len(self.stock)) for card in self.stock]
-        hand, left = hand_size(self.rules), self._undealt()
+        hand, left = hand_size(self.rules), cards_left(self.rules.deck, self.cards)
         if len(self.cards) == hand * self.rules.players:
             return [(card, 1 / len(left)) for card in left]
         held = len(self.cards) % hand
@@ -71,7 +70,7 @@ class Node:
         if len(cards) <= hand * self.rules.players:
             return Node(self.rules, cards=cards)
         dealt = [card for place in range(hand) for card in cards[place:-1:hand]]
-        stock = [card for card in self._undealt() if card != choice]
+        stock = cards_left(self.rules.deck, cards)
         position = Position.dealt(self.rules, 0, [*dealt, choice, *stock], 0)
         position.seeded = False  # its draws will not follow from that order
         return Node(self.rules, game_at(position, 0))
@@ -81,9 +80,6 @@ class Node:
         if self.game is None or self.action is not None:
             raise InputError("This is a chance node, in the middle of the deal or of a draw. Apply its outcome first.")
         return self.game
-
-    def _undealt(self) -> list[int]:
-        return [card for card in listed(DECKS[self.rules.deck]) if card not in self.cards]
 
     def _carried_out(self, action: int, cards: tuple[int, ...]) -> "Node":
         """Try an action with the cards chosen so far. The engine's log then tells whether it needs another."""
