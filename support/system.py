@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import os
 import platform
 import re
 import sys
@@ -35,11 +34,6 @@ def torch_threads(count: int) -> Iterator[None]:
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(count)
         yield
-
-
-def torchrun_processes() -> int:
-    """How many processes torchrun, or a launcher that sets its variables, has started on all machines. Else 1."""
-    return int(os.environ["WORLD_SIZE"]) if {"RANK", "WORLD_SIZE", "MASTER_ADDR"} <= os.environ.keys() else 1
 
 
 def memory_message(error: BaseException | None) -> str | None:

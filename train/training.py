@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from ..agents.base import Agent, NetworkClass
 from ..support.checks import InputError, brief
 from ..support.files import expand_home, read_toml
-from ..support.system import torchrun_processes
 from ..support.user_code.references import read_class
 from .runs.folder import Progress, RunFolder
 from .runs.inputs import Inputs, read_algorithm, reader
@@ -76,7 +75,8 @@ class Request:
     @contextlib.contextmanager
     def read_on_rank_0(self) -> Iterator[tuple[Settings, Inputs, "Ranks | None"]]:
         """What `read` gives, and the ranks that torchrun has started, if any. Train inside this block."""
-        if torchrun_processes() <= 1 or self.chosen.get("processes") == 1:
+        is_launched = {"RANK", "WORLD_SIZE", "MASTER_ADDR"} <= os.environ.keys()  # by torchrun, or as it would be
+        if not is_launched or int(os.environ["WORLD_SIZE"]) <= 1 or self.chosen.get("processes") == 1:
             yield *self.read(), None
             return
         from .distributed.launch import torchrun_ranks
