@@ -176,7 +176,8 @@ def play_card(table: Table, card: int, log: Log | None) -> None:
     table.discards |= 1 << table.top
     table.top, table.suit = card, suit_of(card)
 
-    if not table.hands[seat] and (rank != REY or table.rey_can_finish or nothing_left_to_draw(table)):
+    nothing_left_to_draw = is_small(table) and not table.stock_size
+    if not table.hands[seat] and (rank != REY or table.rey_can_finish or nothing_left_to_draw):
         win(table, log)
     elif rank == SOTA:
         table.question = WHICH_SUIT
@@ -241,12 +242,6 @@ def share_as_chosen(table: Table, counts: np.ndarray, log: Log | None) -> None:
 
 
 # Drawing
-
-
-@jit_inline
-def nothing_left_to_draw(table: Table) -> bool:
-    """Whether the stock is empty for good."""
-    return is_small(table) and not table.stock_size
 
 
 @jit_inline
