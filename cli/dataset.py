@@ -1,13 +1,10 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-import tyro
 
 from ..arena.datasets import dataset
 from ..support.checks import InputError
-from .options import PlayOptions, holds_games, read_agents, refuse_playing_flags, seated_against
+from .options import Agents, PlayOptions, holds_games, read_agents, refuse_playing_flags, seated_against
 from .stderr import counting
 
 
@@ -15,7 +12,7 @@ from .stderr import counting
 class Options(PlayOptions):
     """Write whole games as Parquet, with a row for each real decision."""
 
-    agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A [B ...]")]
+    agents: Agents
     """Agents, who play as in `chupate eval`. One alone takes every seat. Or a folder of records."""
     out: Path
     """The new file, such as games.parquet."""

@@ -1,12 +1,9 @@
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
-
-import tyro
 
 from ..arena.evaluation import MAX_KEPT, evaluate
 from ..support.checks import InputError, whole
-from .options import TestOptions, read_agents, seated_against
+from .options import Agents, TestOptions, read_agents, seated_against
 from .output import save_and_show
 
 FILES = "result.json", "result.csv"
@@ -19,7 +16,7 @@ class Options(TestOptions):
     Every deal is played with A in every seat.
     """
 
-    agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]
+    agents: Agents
     """Names, checkpoints, run folders, file.py:name, module:name or sb3:model.zip."""
     games: int | None = None
     """Rounded up to whole deals. By default 20,000, or with --sequential a million at most."""

@@ -5,14 +5,14 @@ import tyro
 
 from ..agents.saving import save_agent
 from ..support.checks import quoted
-from .options import Networks, read_agents
+from .options import Networks, OneAgent, read_agents
 
 
 @dataclass(frozen=True)
 class Options:
     """Write a network of your own as an ONNX file, which anybody can play without your code."""
 
-    agent: tyro.conf.Positional[str]
+    agent: OneAgent
     """A run folder or a checkpoint, with --network, or file.py:module."""
     file: tyro.conf.Positional[Path]
     """The new file, such as mine.onnx."""

@@ -25,6 +25,8 @@ Networks = Annotated[
     tyro.conf.UseAppendAction[tuple[str, ...]],
     tyro.conf.arg(metavar="FILE.py:CLASS", help=_HELP, help_behavior_hint=""),
 ]
+OneAgent = Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
+Agents = Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A [B ...]")]
 
 
 def parse(options: type[Options], command: str, arguments: Sequence[str]) -> tuple[Options, set[str]]:

@@ -1,12 +1,9 @@
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
-
-import tyro
 
 from ..arena.rating import rate
 from ..support.checks import InputError
-from .options import TestOptions, holds_games, read_agents, refuse_playing_flags
+from .options import OneAgent, TestOptions, holds_games, read_agents, refuse_playing_flags
 from .output import save_and_show
 
 _FILES = "rating.json", "rating.csv"
@@ -19,7 +16,7 @@ class Options(TestOptions):
     The luck of the cards drops out, so it needs far fewer games than `chupate eval`.
     """
 
-    agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="A")]
+    agent: OneAgent
     """An agent, which plays against ppo. With --name, a folder of saved games, or one of them."""
     name: str | None = None
     """Whose moves to rate in the saved games."""

@@ -2,17 +2,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-import tyro
 
 from ..agents.loading import SNAPSHOTS, snapshots
 from ..arena.round_robin import GAMES, tournament
 from ..support.checks import InputError
 from ..support.files import expand_home
 from ..support.system import thread_count
-from .options import PlayOptions, read_agents
+from .options import Agents, PlayOptions, read_agents
 from .output import Output, save_and_show
 
 MAX_SNAPSHOTS = 10
@@ -23,7 +21,7 @@ _FILES = "tournament.json", "tournament.csv", "tournament.png"
 class Options(PlayOptions, Output):
     """Play all pairs of some agents on the same deals, and rate them."""
 
-    agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A B [C ...]")]
+    agents: Agents
     """Any agents. A run folder alone, or RUN/snapshots among others, stands for ten of its snapshots."""
     games: int = GAMES
     """Games for each pairing."""
