@@ -2,7 +2,6 @@
 
 import copy
 import os
-from pathlib import Path
 
 import numpy as np
 from torch import nn
@@ -32,7 +31,8 @@ def save_agent(
     player, path = network_agent_in(load_agent(agent), "save_agent"), expand_home(path)
     if path.suffix not in (".safetensors", ".onnx"):
         raise InputError(f"{path} must end in .safetensors or .onnx, as in student.safetensors.")
-    if _belongs_to_a_run(path.resolve()):
+    part = real.parent if (real := path.resolve()).parent.name == SNAPSHOTS else real
+    if part.name in (AGENT_FILE, SNAPSHOTS, "resume.safetensors") and part.with_name("settings.toml").exists():
         raise InputError(f"{path} belongs to a run, and a run is never overwritten. Choose another name.")
     if not flag("overwrite", overwrite) and path.exists():
         raise InputError(f"{path} exists already. Choose another name, or pass overwrite=True (--overwrite).")
@@ -65,12 +65,6 @@ def save_agent(
             "with as network_kwargs, and keep all its state in its state_dict."
         ) from None
     write_file(path, pack_checkpoint(player.network, kind, architecture, facts))
-
-
-def _belongs_to_a_run(path: Path) -> bool:
-    if path.parent.name == SNAPSHOTS:
-        return path.parent.with_name("settings.toml").exists()
-    return path.name in (AGENT_FILE, "resume.safetensors") and path.with_name("settings.toml").exists()
 
 
 def _outputs(network: nn.Module) -> np.ndarray:

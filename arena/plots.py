@@ -66,9 +66,8 @@ def plot_curves(
         rates, *exact = all_axes = figure.subplots(*(len(panels), 1)[:: 1 if is_column else -1], squeeze=False).ravel()
         for axes, panel in zip(all_axes, panels, strict=True):
             for key, (steps, means, lows, highs) in panel.items():
-                (lines[names[key]],) = axes.plot(
-                    steps, means, styles[names[key]], markevery=0.1 * (len(steps) > 12) or 1
-                )
+                marked = 0.1 if len(steps) > 12 else 1  # a marker at each tenth of the axes, or at every point
+                (lines[names[key]],) = axes.plot(steps, means, styles[names[key]], markevery=marked)
                 axes.fill_between(steps, lows, highs, color=lines[names[key]].get_color(), alpha=0.15, linewidth=0)
             _over_training(axes, "Seconds of training" if in_seconds else "Decisions")
         for par in set(pars):

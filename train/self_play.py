@@ -95,9 +95,8 @@ class SelfPlay(SB3Model):
     @torch.no_grad()
     def _own_actions(self, worker: RolloutWorker, masks: np.ndarray) -> np.ndarray:
         actions = self.act(worker.decisions().to(self.device), worker.random) if len(masks) else np.zeros(0, int)
-        return checked_actions(
-            type(self).__name__, actions.cpu().numpy() if torch.is_tensor(actions) else actions, masks
-        )
+        answers = actions.cpu().numpy() if torch.is_tensor(actions) else actions
+        return checked_actions(type(self).__name__, answers, masks)
 
     def act(self, seen: Decisions, random: np.random.Generator) -> Tensor:
         """An action for each row of `seen`, with all chance from `random`. By default, a sample of the logits."""
@@ -106,9 +105,8 @@ class SelfPlay(SB3Model):
 
     def forward(self, rows: Decisions, network: nn.Module | None = None) -> tuple[Tensor, Tensor]:
         """The logits (rows, 57) and values (rows,) of some `rows`, by `self.network` or another `network`."""
-        return run_network(
-            self.network if network is None else network, rows.observations, rows.action_masks, rows.histories
-        )
+        network = self.network if network is None else network
+        return run_network(network, rows.observations, rows.action_masks, rows.histories)
 
     # Learning
 

@@ -32,13 +32,11 @@ GENERATOR_LOCK = threading.RLock()
 def forked_generators(network: nn.Module | None = None) -> Iterator[None]:
     """Leave the global generators as they were, that of a `network`'s device too. A new module draws from them."""
     device = torch.device("cpu") if network is None else next(network.parameters()).device
-    with GENERATOR_LOCK, torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-        numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
-        try:
-            yield
-        finally:
-            np.random.set_state(numpy_state)  # noqa: NPY002
-            random.setstate(python_state)
+    devices = [] if device.type == "cpu" else [device]
+    with GENERATOR_LOCK, torch.random.fork_rng(devices, device_type=device.type), contextlib.ExitStack() as undo:
+        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        undo.callback(random.setstate, random.getstate())
+        yield
 
 
 def unwrapped(network: nn.Module) -> nn.Module:

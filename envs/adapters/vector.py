@@ -271,8 +271,6 @@ class SingleSeatVectorEnv(OneSeat, VectorEnv):
             self._masks[indices[mine]] = batch.action_masks[mine]
             if not others.any():
                 return
-            indices, seats = indices[others], batch.seats[others]
-            actions = self._opponents.act(
-                self._tables, indices, seats, batch.observations[others], batch.action_masks[others]
-            )
+            indices, seen = indices[others], (batch.observations[others], batch.action_masks[others])
+            actions = self._opponents.act(self._tables, indices, batch.seats[others], *seen)
             batch = self._tables.step(actions, indices)

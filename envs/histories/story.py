@@ -88,9 +88,8 @@ def _move(me: int, move: Event, effects: Sequence[Event]) -> list[str]:
     fit = ""
     if count and "takes_debt" not in kinds and (count == 1 or kinds & {"fits", "no_card"}):
         fit = (" that " if count == 1 else ", the last ") + ("fits" if "fits" in kinds else "does not fit")
-    line = _sentence(
-        me, move, _MOVES.get(move.kind) or _MOVES[names_of([move.action])], drawn=mine or counted(count, "card") + fit
-    )
+    form = _MOVES.get(move.kind) or _MOVES[names_of([move.action])]
+    line = _sentence(me, move, form, drawn=mine or counted(count, "card") + fit)
     told = ("fits", "gets") if draws else ("fits",)
     untold = [event for event in effects if event.kind not in told and (event.kind, event.seat) != ("gets", me)]
     if comments := [comment for comment, _ in groupby(_sentence(me, event, _EFFECTS[event.kind]) for event in untold)]:

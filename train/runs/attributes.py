@@ -142,9 +142,8 @@ class Attributes:
         if kind in _SEQUENCES:
             made = dict(enumerate(fresh)) if type(fresh) in _SEQUENCES.values() else {}
             parts = [self.restored(part, f"{path}[{at}]", tensors, made.get(at)) for at, part in enumerate(held)]
-            return (
-                collections.deque(parts, getattr(fresh, "maxlen", None)) if kind == "deque" else _SEQUENCES[kind](parts)
-            )
+            limit = {"maxlen": getattr(fresh, "maxlen", None)} if kind == "deque" else {}
+            return _SEQUENCES[kind](parts, **limit)
 
         if kind == "network":
             held, training, frozen = held

@@ -151,9 +151,7 @@ class RunFolder:
     def require_unused(self) -> None:
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. The run needs a new or empty folder.")
-        if self.path.exists() and any(
-            not path.name.startswith(LOCK) and not path.match(_PARTIAL) for path in self.path.iterdir()
-        ):
+        if any(not path.name.startswith(LOCK) and not path.match(_PARTIAL) for path in self.path.glob("*")):
             resume = f", or carry that run on with --resume {quoted(self.path)}" if self.settings.exists() else "."
             raise InputError(f"{self.path} is not empty, and a run never overwrites. Choose another --out{resume}")
 

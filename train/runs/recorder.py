@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
-from torch import Tensor, nn
+from torch import nn
 
 from ...agents.base import MAX_WEIGHTS_BYTES, Agent
 from ...agents.loading import SNAPSHOTS, snapshots
@@ -116,7 +116,8 @@ class Recorder:
         return {"steps": self._model.num_timesteps, "time/seconds": self._model.seconds}
 
     def _logged(self) -> dict[str, float]:
-        logged = {name: _plain(value) for name, value in sorted(self._model.logger.name_to_value.items())}
+        given = sorted(self._model.logger.name_to_value.items())
+        logged = {name: value.item() if getattr(value, "shape", None) == () else value for name, value in given}
         return {name: value for name, value in logged.items() if isinstance(value, int | float)}
 
     def _evaluate(self) -> None:
@@ -213,7 +214,3 @@ def _is_due(settings: Settings, last: float, steps: int) -> bool:
         return steps // settings.eval_every > last // settings.eval_every
     shortest = np.clip((settings.steps or np.inf) / 4, SHORT_RUN_GAP, EVALUATION_GAP[0])
     return steps - last >= min(max(last / 10, shortest), EVALUATION_GAP[1])
-
-
-def _plain(value: object) -> object:
-    return value.item() if isinstance(value, np.generic | np.ndarray | Tensor) and value.shape == () else value

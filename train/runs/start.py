@@ -55,10 +55,7 @@ def _resumed_network(saved: SavedState, own: list[NetworkClass]) -> Learner:
 
 
 def _fresh_network(settings: Settings, inputs: Inputs, own: list[NetworkClass]) -> Learner:
-    width, named = (
-        settings.chosen().get("width"),
-        ARCHITECTURES[settings.architecture] if settings.architecture else None,
-    )
+    width, named = settings.chosen().get("width"), ARCHITECTURES.get(settings.architecture or "")
     if inputs.init and (file := inputs.init.file):
         weights, about = unpack_tensors(file, "checkpoint")
         stated = network_class(about.get("architecture"), own, file.path)
@@ -86,9 +83,8 @@ def require_trainable(model: SB3Model, learner: Learner, saver: Saver) -> None:
         raise InputError("Autocast around train() would reach the optimiser too. Put it inside the network's forward.")
     if has_batch_norm(model.network) and model.batch_size < 2 * model.settings.workers:
         raise InputError(f"batch_size={model.batch_size} is too small: BatchNorm needs two rows for each worker.")
-    if not hasattr(model, "advantages") and (
-        has_critic(model.network) or hasattr(model.network, "auxiliary_loss_terms")
-    ):
+    needs_ppo = has_critic(model.network) or hasattr(model.network, "auxiliary_loss_terms")
+    if needs_ppo and not hasattr(model, "advantages"):
         raise InputError("This network has a critic or an auxiliary loss, as memory-1 does, and only PPO trains those.")
     agent = model.agent_network()
     if agent is not model.network and type(unwrapped(agent)) is not type(unwrapped(learner.network)):

@@ -256,10 +256,9 @@ def _points(variants: list[Variant], shared: Table, grid: Table, seeds: int) -> 
             if (key := (repr(settings), variant.networks, variant.algorithm)) in seen:
                 raise InputError(f"{label} is listed twice, or under two names. The same run would be counted twice.")
             seen.add(key)
-            cells = {"variant": variant.name} if variant.name else {}
-            points[label] = Point(
-                variant, settings, cells | {_plain(name): _cell(settings, name) for name in grid}, words[1:]
-            )
+            cells: Table = {"variant": variant.name} if variant.name else {}
+            cells |= {_plain(name): _cell(settings, name) for name in grid}
+            points[label] = Point(variant, settings, cells, words[1:])
     return points
 
 
