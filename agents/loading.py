@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal, Protocol, cast
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Union, cast
 
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
@@ -25,6 +25,9 @@ from .adapters.plain import PlainAgent, Scope
 from .base import MAX_WEIGHTS_BYTES, Agent, NetworkClass, OwnNetwork, parts_of
 from .builtin.montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .builtin.scripted import HeuristicAgent, RandomAgent
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
@@ -117,13 +120,7 @@ class Bot(Protocol):
     def act(self, *arguments: Any, **named: Any) -> object: ...
 
 
-class SB3Model(Protocol):
-    """A Stable-Baselines3 model, described here so that naming it does not import torch."""
-
-    def predict(self, *arguments: Any, **named: Any) -> object: ...
-
-
-AgentLike = str | os.PathLike[str] | Agent | AgentSource | Bot | SB3Model | Callable[..., object]
+AgentLike = Union[str, os.PathLike[str], Agent, AgentSource, Bot, "BaseAlgorithm", Callable[..., object]]
 """All that `load_agent` accepts. A function, a class and a torch module are the callables."""
 
 
