@@ -85,7 +85,6 @@ class Mixture(Agent, built_in=True):
         )
 
     def with_members(self, change: Callable[[Agent], Agent], name: str | None = None) -> Self:
-        """The same mixture of what `change` makes of each member."""
         changed = type(self)(name or self.name, [change(member) for member in self.members], self.weights)
         changed.identity = self.identity
         return changed

@@ -133,7 +133,6 @@ def _records(saved: object) -> Iterator[tuple[str, Record]]:
 def judge_games(
     games: Sequence[RatedGame], first: int, judge: AgentSource, seed: int, options: Options, log: WorkLog
 ) -> Generator[Judgement]:
-    """Judge the games from the index `first` on."""
     groups = {}  # by their key in the log, which is a hash of the games
     for start in range(first, len(games), _GAMES_PER_TASK):
         group = games[start : start + _GAMES_PER_TASK]

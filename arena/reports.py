@@ -27,8 +27,6 @@ Fields = dict[str, object]
 
 
 class Grid(NamedTuple):
-    """A table of text."""
-
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 

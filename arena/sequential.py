@@ -29,7 +29,6 @@ class Tested(Report):
 
     @property
     def all_cut_off(self) -> bool:
-        """Whether no game had a winner."""
         raise NotImplementedError
 
     @property

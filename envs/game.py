@@ -227,7 +227,6 @@ class Game:
         return f"<Game of {self.rules.players} players: {self._position['steps']} actions, {now}>"
 
     def _repr_png_(self) -> bytes | None:
-        """What a notebook shows: the table as the seat to act sees it."""
         from .render.picture import draw_table  # slow to import, and few programs draw
 
         return draw_table(Scene.of_game(self, self.seat))._repr_png_()

@@ -109,7 +109,6 @@ def is_legal(action: int, legal: int) -> bool:
 
 
 def refusal(action: int, legal: int) -> str:
-    """The message for an illegal action, which lists the legal ones."""
     name = f" ({action_name(int(action))})" if is_legal(action, -1) else ""
     choices = ", ".join(f"{choice} ({action_name(choice)})" for choice in listed(legal))
     return f"Action {brief(action)}{name} is not legal here. The legal actions are: {choices}."

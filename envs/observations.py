@@ -24,21 +24,10 @@ _TOLERANCE = 1e-3  # in counts: far above float32's rounding, far below any real
 class Decoded:
     """What one seat knows. Seats count from the observer, who is 0, in the current direction.
 
-    Attributes:
-        hand: The observer's cards.
-        top: The top card.
-        suit: The active suit.
-        debt: The cards that the seat to act must draw, unless it plays a Dos.
-        discards: The cards under the top.
+    The fields that `Game` or `Rules` has too mean what they mean there. Of the others:
         recycled: The cards that went into the last new stock, and have not been played since.
-        stock_size: The number of cards left to draw.
-        direction: +1, or -1 once play is reversed.
-        question: What the seat to act is asked, or None once the game is over.
         to_act: The seat that is asked, or None once the game is over.
-        turn: Whose turn it is.
         steps_left: Actions until the cut-off, up to 255.
-        players, deck, speech, dos_on_dos, rey_can_finish: The table's `Rules`.
-        hand_sizes, missed_turns, half_glasses: A number for each seat.
         could_hold: (players, 48): how many of a seat's cards could be that card.
         played_suits, named_suits, left_suits: (players, 4): 8 if a seat has just done that, less as it goes on.
         played_ranks: (players, 12), likewise.

@@ -84,7 +84,6 @@ def checked_rules(rules: object) -> Rules:
 
 
 def hand_size(rules: Rules) -> int:
-    """The cards that each seat is dealt."""
     return SMALL_DECKS.get(rules.deck, rules.cards_dealt)
 
 

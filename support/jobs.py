@@ -45,8 +45,6 @@ class Job(Generic[Result]):
 
 
 class Failure(NamedTuple):
-    """What a job gives in place of a result."""
-
     reason: str
     record: str | None = None
     """The game in which an agent failed, from the exception's `record`."""

@@ -12,7 +12,6 @@ MAX_SECRET = 2**128 - 1  # the seeds above MAX_SEED are the secret ones
 
 
 def seed_from(random: np.random.Generator) -> int:
-    """A generator's next seed."""
     return int(random.integers(2**53))
 
 

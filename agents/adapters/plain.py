@@ -70,7 +70,6 @@ class PlainAgent(Agent):
         return Contract.of(self._player, self._player.act_batch if self._batched else self._act)
 
     def reset(self) -> None:
-        """Begin a new game, if the player has a memory."""
         if self.contract.remembers:
             self._run(self._player.reset)
 
@@ -86,7 +85,6 @@ class PlainAgent(Agent):
     def action_probabilities(
         self, observations: np.ndarray, action_masks: np.ndarray, histories: Histories = None
     ) -> Any:
-        """What the player's own method of this name gives."""
         masks = np.array(action_masks, np.int8)
         return self._run(call_with, self._player.action_probabilities, observations, masks, histories)
 

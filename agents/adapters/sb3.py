@@ -94,7 +94,6 @@ class RecurrentAgent(Agent, built_in=True):
         self.reset()
 
     def reset(self) -> None:
-        """Begin a new game."""
         policy = self._network.policy
         self._state = (torch.zeros(policy.lstm_hidden_state_shape, device=policy.device),) * 2
 

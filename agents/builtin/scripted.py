@@ -78,7 +78,6 @@ def _favourites(legal: int, hand: int, debt: int, players: int, next_holds: int)
 
 @jit_inline
 def heuristic_choices(table: Table, legal: int) -> int:
-    """The set of actions among which the heuristic picks at a table."""
     next_holds = size(table.hands[seat_after(table, table.seat)])
     return _favourites(legal, table.hands[table.seat], table.debt, table.players, next_holds)
 

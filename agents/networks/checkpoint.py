@@ -178,7 +178,6 @@ def describe_network(
 
 
 def new_network(kind: NetworkClass, arguments: Arguments) -> tuple[nn.Module, Facts]:
-    """A network, and its architecture."""
     if isinstance(kind, nn.Module) or not callable(kind):
         raise InputError(f"network takes a class of torch module, and not {brief(kind)}.")
     network = construct(kind, with_defaults(_SETTING, kind, arguments))
@@ -190,7 +189,6 @@ def new_network(kind: NetworkClass, arguments: Arguments) -> tuple[nn.Module, Fa
 
 
 def stated_arguments(architecture: Facts, kind: NetworkClass, source: Path) -> Arguments:
-    """Those of an architecture's arguments that a class takes."""
     stated = plain_arguments(f"{source}: arguments", architecture.get("arguments", {}))
     if "width" in architecture and "width" in parameters_of(kind):
         stated["width"] = whole(f"{source}: width", architecture["width"], MIN_WIDTH, MAX_WIDTH)

@@ -165,7 +165,6 @@ def sample(logits: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> tuple
 
 
 def pick(logits: np.ndarray, masks: np.ndarray, greedy: bool, rng: np.random.Generator) -> np.ndarray:
-    """Each row's likeliest legal action, or else one sampled with `rng`."""
     if greedy:
         return np.where(masks, np.nan_to_num(logits, copy=False), -np.inf).argmax(1)
     return sample(logits, masks, rng.random(len(masks)))[0]

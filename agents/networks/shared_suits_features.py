@@ -106,7 +106,6 @@ def empty_features(masks: np.ndarray) -> Features[np.ndarray]:
 
 
 def features(observations: np.ndarray, masks: np.ndarray) -> Features[np.ndarray]:
-    """The features of checked observations and masks."""
     return fill(empty_features(masks), observations)
 
 

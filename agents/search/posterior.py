@@ -44,7 +44,6 @@ class Posterior(NamedTuple):
 
 
 def infer_posterior(history: History, plan: Plan, random: np.random.Generator) -> Routine[Posterior]:
-    """Guess the hidden cards of `history`, and weight the guesses."""
     rules = history.rules
     events = log_of(history)
     guesses = min(5 * plan.deals + 64, max(_MAX_CARDS // count_slots(events), _FEWEST_GUESSES))

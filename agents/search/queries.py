@@ -118,7 +118,6 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @jit_inline
 def likeliest(logits: np.ndarray, legal: int) -> int:
-    """The legal action with the highest logit."""
     best = lowest(legal)
     while legal:
         if logits[lowest(legal)] > logits[best]:

@@ -27,8 +27,6 @@ _STANDARD_ERRORS, _NEGLIGIBLE = 1.5, 0.002
 
 @dataclass(frozen=True)
 class Estimate:
-    """What a search found for one history."""
-
     values: dict[int, float]
     """Each legal action's chance of winning, from 0 to 1, best first."""
     errors: dict[int, float]

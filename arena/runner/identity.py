@@ -111,7 +111,6 @@ def _is_identified(agent: Agent) -> bool:
 
 
 def warn_of_other_rules(agents: Sequence[Agent], rules: Rules) -> None:
-    """Warn of each network that was never trained at such a table."""
     for name, trained in {part.name: part.trained_on for agent in agents for part in networks_in(agent)}.items():
         if unmet := [key for key, values in trained.items() if getattr(rules, key) not in values]:
             then = ", ".join(f"{key}={' or '.join(map(str, trained[key]))}" for key in unmet)

@@ -48,7 +48,6 @@ def stack(table: Table, order: np.ndarray) -> None:
 
 @jit_inline
 def clear(table: Table, mano: int) -> None:
-    """Forget the last game."""
     table.steps = table.debt = table.discards = table.recycled = 0
     table.question = TURN
     table.direction = 1

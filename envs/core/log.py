@@ -79,7 +79,6 @@ def next_given(log: Log) -> int:
 
 @jit_inline
 def move_given_card_to_top(table: Table, log: Log | None) -> None:
-    """Bring the next given card, if there is one, to the top of the stock."""
     if log is not None:
         card, top = next_given(log), table.stock_size - 1
         for place in range(0 if card == HIDDEN else top):

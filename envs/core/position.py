@@ -104,7 +104,6 @@ class Position:
         return self.tables["pile"][0, : self["discards"].bit_count()].tolist()
 
     def __getitem__(self, field: str) -> int:
-        """One number of the table's record."""
         return self.tables[field].item()
 
     def hand(self, seat: int) -> list[int]:

@@ -81,7 +81,6 @@ def _undealt(rules: Rules) -> bytes:
 
 
 def undealt(rules: Rules, count: int = 1) -> np.ndarray:
-    """`empty_tables` for one set of rules, quickly."""
     return from_bytes(_undealt(rules) * count, TABLE)
 
 

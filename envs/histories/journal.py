@@ -33,8 +33,6 @@ _NO_ARRAYS = np.zeros((0, *HISTORY_SHAPE), np.uint8)
 
 
 class Journals(NamedTuple):
-    """The journal of each table."""
-
     openings: np.ndarray
     """(tables, 2) of OPENING."""
     cursors: np.ndarray

@@ -55,8 +55,6 @@ WrittenMoves = Iterator[tuple[str, re.Match[str]]]  # each with its place in the
 
 @dataclass
 class _Line:
-    """A move as it was written."""
-
     where: str
     event: RecordEntry
     mine: list[int] = field(default_factory=list)  # the cards that the writer got

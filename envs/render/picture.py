@@ -178,7 +178,6 @@ def _draw_story(canvas: Canvas, captions: Captions) -> None:
 
 
 def _draw_speech(canvas: Canvas, scene: Scene, labels: Mapping[str, str], corners: dict[int, tuple[int, int]]) -> None:
-    """A bubble over the seat that has just spoken."""
     move, sayings = scene.last_move, {ULTIMA: "¡Última!", SAY_DOS: "¡Dos!", CALL_OUT: labels["caught"]}
     if isinstance(move, Move | Slip) and (said := sayings.get(move.action if isinstance(move, Move) else SAY_DOS)):
         (left, top), width = corners[move.seat], text_width(said, (SERIF, 15)) + 20

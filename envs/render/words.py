@@ -116,7 +116,6 @@ def rules_text(rules: Rules | None = None) -> str:
 
 
 def describe(game: Game, seat: int) -> str:
-    """See `History.describe`."""
     scene = Scene.of_game(game, seat)
     players = len(scene.hand_sizes)
     others = [(seat + place * scene.direction) % players for place in range(1, players)]

@@ -106,7 +106,6 @@ def _write_arrays(
 
 
 def remembers(player: object) -> bool:
-    """Whether it has a `reset()` that needs no arguments."""
     reset = getattr(player, "reset", None)
     return callable(reset) and not any(
         argument.default is argument.empty and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)

@@ -92,7 +92,6 @@ def _tree_of(rules: Rules) -> Tree:
 
 
 def build(rules: Rules) -> Arrays:
-    """Walk the tree, and return the arrays that its cache holds."""
     orders, room = _orders(rules), _MAX_STATES
     states, slots = np.empty((2, room), walk.INFORMATION_STATE), np.zeros((2, 2 * room), np.int32)
     stack = undealt(rules, walk.MAX_CHOICES + 1), np.zeros(walk.MAX_CHOICES + 1, walk.NODE)

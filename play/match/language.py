@@ -28,7 +28,6 @@ def in_language(name: str, language: str) -> str:
 
 
 def cards_in_words(cards: Sequence[int], language: str) -> str:
-    """Some cards as a sentence lists them."""
     grammar = words(language)["grammar"]
     names = [f"{grammar['ranks_in_a_sentence'][rank_of(card) - 1]} de {SUITS[suit_of(card)]}" for card in cards]
     return grammar["and"].join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

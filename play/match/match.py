@@ -196,7 +196,6 @@ class Match:
     # What people do
 
     def sit(self, name: str, seat: int) -> None:
-        """A friend takes an open seat."""
         starting, old_name = bool(self.empty), self.names[seat]
         self._take_seat(name, seat)
         if not starting and self.names[seat].casefold() != old_name.casefold():

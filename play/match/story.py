@@ -50,7 +50,6 @@ def opening(game: Game) -> Line:
 
 
 def ending(game: Game) -> Line:
-    """How a game that is over came out."""
     if game.winner is not None:
         return Line("wins", game.winner, count=rank_of(game.top))
     return Line("nobody_can_play" if len(game.history) < game.rules.max_steps else "cut_off")
@@ -166,7 +165,6 @@ def question_to(game: Game) -> Line:
 
 
 def why_illegal(game: Game, action: int) -> Line:
-    """Why the engine does not let the seat to act take an action."""
     if game.question == "suit":
         return Line("why_name_a_suit")
     if game.question == "drawn_card":

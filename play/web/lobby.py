@@ -31,7 +31,6 @@ class Lobby:
         folder.migrate()
 
     async def start(self, setup: MatchSetup, seed: int) -> Room:
-        """Open a room for a new match, and write its file."""
         rules = Rules.from_options(setup.rules)
         invitation, *seat_secrets = (new_secret() for _ in range(1 + rules.players))
         chosen = {"rules": asdict(rules), "seed": seed, "secrets": seat_secrets, "invitation": invitation}

@@ -65,8 +65,6 @@ def open_browser(address: str) -> None:
 
 
 class Server(uvicorn.Server):
-    """Serves what `make_app` returns."""
-
     def __init__(self, app: Starlette) -> None:
         super().__init__(uvicorn.Config(app, log_level="warning", ws="none", headers=list(_HEADERS.items())))
         self.config.limit_concurrency = MAX_CONNECTIONS

@@ -31,7 +31,6 @@ Values = Sequence[Value]
 
 @jit_intrinsic(lambda members: (int(members) % 2**64).bit_count())
 def size(_: typing.Context, members: types.Integer) -> Intrinsic:
-    """How many members a set has."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
@@ -172,7 +171,6 @@ def invert(piece: _Piece, row: Value, source: Value, length: Value) -> None:
 
 @_row_operation(types.none, lambda row, factors, length: _assign(row, row[:length] * factors[:length]))
 def multiply(piece: _Piece, row: Value, factors: Value, length: Value) -> None:
-    """Multiply a row of floats by another."""
     piece.store(row, piece.builder.fmul(piece.load(row), piece.load(factors)))
 
 

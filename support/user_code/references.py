@@ -74,14 +74,12 @@ class UserCode:
         return {path: file.sha256 for path, file in files.items()}
 
     def scope(self) -> ImportScope:
-        """A new scope in which to load and call it."""
         return ImportScope(self.folder, self.beside)
 
     def __str__(self) -> str:
         return f"{self.module}:{self.name}"
 
     def load(self, scope: ImportScope | None = None) -> Any:
-        """Run the module, and return what it calls `name`."""
         with (scope or self.scope()).entered():
             try:
                 module = self._run(self.file) if self.file and _is_path(self.module) else import_module(self.module)

@@ -30,7 +30,6 @@ class FeatureCache:
         self._first_moves = np.zeros(capacity + 1, np.int64)
 
     def start(self, network: Network) -> None:
-        """Begin a rollout, which `network` plays."""
         weight = network.value.weight
         self.count, self._network, self._device = 0, network, weight.device
         self._inference = Inference(network) if weight.is_cpu and weight.dtype == torch.float32 else None

@@ -80,7 +80,6 @@ class Inputs:
 def with_class_defaults(
     settings: Settings, network: Callable[..., object], algorithm: Callable[..., object]
 ) -> Settings:
-    """The settings, with the defaults of the classes' arguments written out."""
     name = "algorithm_kwargs"
     arguments = {name: with_defaults(name, algorithm, settings.algorithm_kwargs, POSITIONAL[name])}
     if not settings.init:  # there, the checkpoint's arguments come before the defaults

@@ -119,7 +119,6 @@ def write_curves(sweep: Sweep, metrics: dict[str, list[Rows]], out: Path) -> Non
 
 
 def write_tests(sweep: Sweep, summary: list[Row], out: Path) -> None:
-    """A picture of each setting's win rate under each of [test_rules]."""
     rows = [row for row in summary if row["seeds"]]
     if tests := list(sweep.tests(rows[0]["setting"])):
         rates = np.array([[row[f"win_rate[{test}]"] for test in tests] for row in rows])
