@@ -136,7 +136,6 @@ def _retrace(
     return hands, choices, held[engine.seat_after(table, table.seat)]
 
 
-@jit_entry
 def _thin(
     keys: np.ndarray, choices: np.ndarray, weights: np.ndarray, most: int, uniform: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -144,28 +143,13 @@ def _thin(
 
     The guesses of a key that weighs under 1 / most are dropped or raised to that weight, so as to keep its mean.
     """
-    rows, kept_keys, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
-    for row in range(len(keys)):
-        rows[count], kept_keys[count] = row, keys[row]
-        count += choices[row] > 1 and weights[row] > 0
-    first, inverse = distinct(kept_keys[:count])
-    shares, kept = np.zeros(len(first)), 0
-    for index in range(count):
-        shares[inverse[index]] += weights[rows[index]] * most
-    for key in range(len(first)):
-        shares[key] = min(shares[key], 1.0)
-        uniform += shares[key]
-        if uniform >= 1:
-            uniform -= 1
-        else:
-            shares[key] = 0
-    for index in range(count):
-        row, share = rows[index], shares[inverse[index]]
-        weights[row] = weights[row] / share if share else 0.0
-        rows[kept], kept_keys[kept] = row, keys[row]
-        kept += share > 0
-    first, inverse = distinct(kept_keys[:kept])
-    return rows[:kept], first, inverse
+    rows = np.flatnonzero((choices > 1) & (weights > 0))
+    _, inverse = distinct(keys[rows])
+    shares = np.minimum(np.bincount(inverse, weights[rows] * most), 1)
+    is_kept = np.diff(np.floor(uniform + shares.cumsum()), prepend=0) > 0  # systematic sampling
+    weights[rows] *= (is_kept / shares)[inverse]
+    rows = rows[is_kept[inverse]]
+    return rows, *distinct(keys[rows])
 
 
 @jit_entry
