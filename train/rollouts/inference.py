@@ -23,7 +23,8 @@ class Inference:
 
     def __call__(self, features: Features[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         tables, suits, moves, rows, cells = features
-        pooled = _pool(self._product("suit", suits.reshape(-1, suits.shape[2])), self._biases["suit"], tables)
+        hidden = self._layer("suit", suits.reshape(-1, suits.shape[2]))
+        pooled = np.hstack([hidden[0::4] + hidden[1::4] + hidden[2::4] + hidden[3::4], tables])
         position = self._layer("position", self._layer("pool", pooled))
         context = self._product("context", position) + self._biases["move"]
         moves = _add_and_relu(self._product("move", moves), context, rows)
@@ -46,16 +47,3 @@ def _add_and_relu(hidden: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> 
         for column in range(len(out)):
             out[column] = max(out[column] + offset[column], np.float32(0))
     return hidden
-
-
-@jit_entry
-def _pool(suits: np.ndarray, bias: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    """For each table: the sum of relu(suit + bias) over its four suits, and then its own features."""
-    pooled = np.zeros((len(tables), len(bias) + tables.shape[1]), np.float32)
-    for row in range(len(tables)):
-        for suit in range(4 * row, 4 * row + 4):
-            for column in range(len(bias)):
-                pooled[row, column] += max(suits[suit, column] + bias[column], np.float32(0))
-        for column in range(tables.shape[1]):
-            pooled[row, len(bias) + column] = tables[row, column]
-    return pooled
