@@ -175,9 +175,8 @@ def play_card(table: Table, card: int, log: Log | None) -> None:
     table.discards |= 1 << table.top
     table.top, table.suit = card, suit_of(card)
 
-    nothing_left_to_draw = is_small(table) and not table.stock_size
-    if not table.hands[seat] and (rank != REY or table.rey_can_finish or nothing_left_to_draw):
-        win(table, log)
+    if not table.hands[seat] and (rank != REY or table.rey_can_finish or (is_small(table) and not table.stock_size)):
+        win(table, log)  # a last Rey wins anyway once the stock is empty for good
     elif rank == SOTA:
         table.question = WHICH_SUIT
     elif rank == DOS and table.speech:

@@ -144,10 +144,7 @@ def _deal(tables: np.ndarray, events: np.ndarray, seed: int, order: np.ndarray, 
 def _step(tables: np.ndarray, events: np.ndarray, length: int, draws: np.ndarray, action: int) -> tuple[int, ...]:
     table, log = tables[0], Log(events, draws, np.array((length, 0)))
     engine.shared_step(table, action, log)
-    drunk = 0
-    for seat in range(table.players):
-        drunk += table.half_glasses[seat]
-    return log.counts[WRITTEN], engine.legal(table), table.seat, drunk
+    return log.counts[WRITTEN], engine.legal(table), table.seat, table.half_glasses[: table.players].sum()
 
 
 @jit_entry

@@ -7,7 +7,7 @@ guessing.py deals every other determinisation, from a whole history. Dealing fro
 import numpy as np
 
 from ...support.compiled.jit import jit_inline, jit_internal, record
-from ...support.compiled.ops import at_least, lowest, size
+from ...support.compiled.ops import at_least, integer, lowest, size
 from ..rules import MAX_PLAYERS, Rules
 from .cards import CARDS, cards_in
 from .observation import MAX_BYTE, View, deck_of
@@ -56,14 +56,12 @@ def read_view(view: View, table: Table, slots: np.record) -> bool:
     table.debt, table.stock_size = view.debt, view.stock_size
     table.discards, table.recycled = cards_in(view.discards), cards_in(view.recycled)
     table.hands[0], table.missed[0] = cards_in(view.hand), view.missed_turns[0]
-    in_hands = 0
     for seat in range(1, table.players):
         table.hands[seat], table.missed[seat] = 0, view.missed_turns[seat]
-        in_hands += view.hand_sizes[seat]
 
     hidden = table.deck & ~(table.hands[0] | table.discards | 1 << table.top)
     slots.count, slots.hidden = 0, hidden
-    if in_hands + table.stock_size != size(hidden):
+    if integer(view.hand_sizes[1 : table.players].sum()) + table.stock_size != size(hidden):
         return False
 
     for seat in range(1, table.players):
