@@ -74,18 +74,15 @@ class PlayedGames:
     def replay(self, index: int) -> tuple[Game, list[str]]:
         """One game, and the name in each seat. Call it only once play has ended or failed."""
         game = (Game if self.forfeits[index] == NOBODY else ForfeitedGame)(self.rules, int(self.seeds[index]))
-        chosen = self._actions_by_game[index].copy()
+        games, actions = self._moves
+        chosen = actions[games == index].tolist()
         while (legal := game.legal_actions()) and (len(legal) == 1 or chosen):
             game.step(legal[0] if len(legal) == 1 else chosen.pop(0))
         return game, [self.names[agent] for agent in self.seating[index]]
 
     @functools.cached_property
-    def _actions_by_game(self) -> list[list[int]]:
-        by_game: list[list[int]] = [[] for _ in self.seeds]
-        for games, actions in self.steps:
-            for game, action in zip(games.tolist(), actions.tolist(), strict=True):
-                by_game[game].append(action)
-        return by_game
+    def _moves(self) -> np.ndarray:
+        return np.hstack([np.zeros((2, 0), int), *self.steps])
 
 
 def concatenate(parts: list[PlayedGames]) -> PlayedGames:
