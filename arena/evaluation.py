@@ -5,8 +5,6 @@
 3. `Tally` averages each deal's games, and takes means and intervals over the deals, which are independent.
 """
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import math
@@ -55,7 +53,7 @@ def evaluate(
     per_deal: bool = False,
     fixed_order: bool = False,
     **keywords: Unpack[Keywords],
-) -> Result:
+) -> "Result":
     """Play duplicate deals, each with `agent` in every seat, and give the win rates with their intervals.
 
     Args:
@@ -118,7 +116,7 @@ def _is_list(opponents: Opponents) -> TypeGuard[Sequence[AgentLike]]:
 
 def evaluations(
     candidates: Sequence[AgentLike], opponents: Opponents, schedule: Schedule, options: Options, keep: int = 0
-) -> Generator[list[Result]]:
+) -> Generator[list["Result"]]:
     """Each candidate's result on the same deals: at the end, and in a sequential test after every block."""
     others, sequential = opponents if _is_list(opponents) else [opponents], schedule.margin is not None
     facts = pick(schedule, "games", "matches", "seed", "fixed_order") | {"compared": len(candidates) > 1}
@@ -162,7 +160,7 @@ class Tally:
             self._outcomes.append((played.seeds[::players], *columns, cut_off.reshape(-1, players).mean(1)))
         self._kept += [played.replay(game) for game in range(min(self._keep - len(self._kept), len(played.seeds)))]
 
-    def result(self, on_illegal: str) -> Result:
+    def result(self, on_illegal: str) -> "Result":
         schedule, outcomes = self._schedule, self._outcomes
         standings = [self._standing(index) for index in range(len(self._agents))]
         return Result(
@@ -184,7 +182,7 @@ class Tally:
             schedule.margin,
         )
 
-    def _standing(self, index: int) -> Standing:
+    def _standing(self, index: int) -> "Standing":
         agent, moments, players = self._agents[index], self._moments[index], self._schedule.rules.players
         illegal, decisions = self._illegal[index].tolist()
         matches, glasses = moments.get("matches"), moments["glasses"].interval()

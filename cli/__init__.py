@@ -8,8 +8,6 @@ import os
 import sys
 from collections.abc import Sequence
 
-__all__ = ["main"]
-
 _COMMANDS = {
     "train": "Train an agent by self-play PPO",
     "eval": "Play agents head to head, with intervals",

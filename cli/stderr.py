@@ -61,12 +61,8 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
     """Shows a share done and a note, on standard error: as a bar on a terminal, else as a plain line now and then."""
     console = Console(stderr=True)
     if console.is_terminal:
-        columns = (
-            BarColumn(20),
-            TaskProgressColumn(),
-            TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False),
-        )
+        text = TextColumn("{task.description}", markup=False)
+        columns = BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), text
         with Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
             task = bar.add_task("starting", total=1)
             yield lambda share, note: bar.update(task, completed=min(share, 0.999), description=note)

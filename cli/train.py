@@ -1,5 +1,3 @@
-"""chupate train, and python train/ppo.py"""
-
 import ast
 import contextlib
 import gc

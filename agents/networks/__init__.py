@@ -4,6 +4,4 @@ from ..base import ARCHITECTURE_NAMES
 from .memory import MemoryNetwork
 from .shared_suits import Network
 
-__all__ = ["ARCHITECTURES", "MemoryNetwork", "Network"]
-
 ARCHITECTURES = dict(zip(ARCHITECTURE_NAMES, (Network, MemoryNetwork), strict=True))

@@ -16,7 +16,6 @@ from .replay import ARRAY_COLUMNS, ARRAY_ROWS, note_opening, write_rows
 from .state import NOBODY, Table, mix
 
 MAX_CHOICES = 20  # in one game. Nine cards, two suits named and two debts come to fewer.
-MAX_EVENTS = ARRAY_ROWS
 _BITS = 3
 
 INFORMATION_STATE = record(
@@ -98,7 +97,7 @@ def walk(
     `tables` and `nodes` are the stack. `states`, `slots` and `counts` have a row for each seat, and grow from call to
     call. A state always comes after the one that leads to it.
     """
-    log = Log(np.empty((MAX_EVENTS, 3), np.uint8), orders[0, :0], np.zeros(2, np.int64))
+    log = Log(np.empty((ARRAY_ROWS, 3), np.uint8), orders[0, :0], np.zeros(2, np.int64))
     rows = np.empty((ARRAY_ROWS, ARRAY_COLUMNS), np.uint8)
     firsts, ended = np.zeros(len(nodes), np.int64), 0
     for deal in deals:

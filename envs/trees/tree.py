@@ -64,7 +64,7 @@ class Tree:
         """The observations, action masks and histories of one state or more, as an agent is given them."""
         count, own = len(states), self.seats[seat]
         observations, masks = np.zeros((count, OBSERVATION_SIZE), np.uint8), np.zeros((count, ACTIONS), bool)
-        logs = np.empty((count, walk.MAX_EVENTS, 3), np.uint8)
+        logs = np.empty((count, walk.ARRAY_ROWS, 3), np.uint8)
         games = self.orders[own.deals[states]], own.paths[states]
         lengths = walk.revisit(undealt(rules), *games, observations, masks, logs)
         return observations, masks, histories_in(logs, np.arange(count), lengths, np.full(count, seat), rules, form)
