@@ -67,7 +67,6 @@ class AgentSource:
     greedy: bool | None = None
     """Whether a network plays its likeliest action. None leaves that to its file."""
     file: FileCopy | None = None
-    """The weights, the zip or the Python file."""
     code: UserCode | None = None
     """A bot's code. For an SB3 model, the modules of the working folder that its pickles name."""
     networks: tuple[OwnNetwork, ...] = ()

@@ -34,7 +34,6 @@ class AgentPolicy:
         self.is_known = contract.probabilities
         """Whether these are the agent's true probabilities."""
         self.history_form = contract.probabilities_history or contract.history
-        """How it takes its histories, if at all."""
         self._calls = 0
 
     def __call__(self, observations: np.ndarray, masks: np.ndarray, histories: Histories) -> np.ndarray:

@@ -46,7 +46,6 @@ class RatedMove(NamedTuple):
     action: int | None
     """The action taken, or None for an illegal answer that forfeited the game."""
     baseline: int
-    """The baseline's action."""
     gain: float
     """The chance of winning after the action taken, less that after the baseline's, as the judge estimates them."""
 
@@ -61,7 +60,6 @@ class RatedGame(NamedTuple):
     seats: list[int]
     """Those of the player who is rated."""
     hinted: tuple[int, ...]
-    """The numbers of the moves that had a hint."""
     label: str
 
     @property

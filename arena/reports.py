@@ -32,7 +32,6 @@ class Grid(NamedTuple):
 
 
 Block = str | Grid
-"""A paragraph or a table."""
 
 
 _LATEX = str.maketrans(

@@ -39,9 +39,7 @@ class History:
     """
 
     rules: Rules
-    """The rules of the table."""
     seat: int
-    """The seat whose history this is."""
     # Not a field, so that dataclasses.replace cannot pair a log with another seat or other rules.
     _log: InitVar[bytes] = field(kw_only=True)
     _content: bytes = field(init=False)

@@ -58,7 +58,6 @@ class ChupateDosGame(pyspiel.Game):
         options = dict(params or {})
         self.drinks = is_drinks(options.pop("reward", "win"))
         self.rules = rules = Rules.from_options(options, also=["reward"])
-        """The table's `Rules`."""
         # A bound on glasses: a debt and a penalty for each action, and less than one for each card at the end.
         most = (MAX_DEBT + 1) * rules.max_steps + CARDS if self.drinks else 1
         info = pyspiel.GameInfo(

@@ -89,7 +89,6 @@ def hand_size(rules: Rules) -> int:
 
 RULE_NAMES = frozenset({"rules", *(rule.name for rule in fields(Rules))})
 SWITCHES = tuple(rule.name for rule in fields(Rules) if rule.type is bool)
-"""The rules that are either on or off."""
 HOUSE_RULES = tuple(rule.name for rule in fields(Rules))[6:]
 """Those that the observation does not show, and that files from before version 1.3 do not name."""
 

@@ -72,9 +72,7 @@ class Query(NamedTuple):
     model: int
     """NETWORK or OPPONENT."""
     observations: np.ndarray
-    """(rows, 829) uint8."""
     masks: np.ndarray
-    """(rows, 57) bool."""
     histories: Histories
     """One for each row, in the form that the model takes."""
 

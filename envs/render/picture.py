@@ -27,7 +27,6 @@ _STORY_WIDTH, _STORY_LETTERS = 620, 80  # a line of prose that long about fills 
 
 class Captions(NamedTuple):
     names: Sequence[str]
-    """Each seat's."""
     story: str
     """What has just happened."""
     result: str

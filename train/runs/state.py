@@ -54,7 +54,6 @@ class Facts(BaseModel):
 
     architecture: dict[str, JsonValue]
     algorithm: str | None = None
-    """The name of the user's class, if any."""
     optimizer: str = "adam"
     steps: NonNegativeInt
     rollouts: NonNegativeInt
