@@ -5,11 +5,9 @@ engine would go through LLVM again for every function above it.
 """
 
 import functools
-import gc
 import pickle
 from types import FunctionType, SimpleNamespace
 
-from llvmlite.binding import ModuleRef
 from numba.core import codegen, compiler, serialize
 from numba.core.base import BaseContext
 from numba.core.codegen import CodeLibrary, JITCPUCodegen
@@ -33,14 +31,6 @@ class Entry(codegen.JITCodeLibrary):
         else:
             super().add_linking_library(library)
         self.needs = list(dict.fromkeys(needs))
-
-    def _optimize_functions(self, module: ModuleRef) -> None:
-        """As numba's, but it skips the functions that are only declared."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
 
 
 class Shared(Entry):
@@ -69,13 +59,7 @@ def compiler_of(kind: type[Entry]) -> type:
     class Compiler(compiler.Compiler):
         def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
             self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
-            collecting = gc.isenabled()
-            gc.disable()  # compiling makes millions of objects, and each collection goes through all of torch's too
-            try:
-                return super().compile_extra(function)
-            finally:
-                if collecting:
-                    gc.enable()
+            return super().compile_extra(function)
 
     return Compiler
 
