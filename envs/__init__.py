@@ -39,4 +39,4 @@ gymnasium.register(
     entry_point="chupate.envs.adapters.single_seat:SingleSeatEnv",
     vector_entry_point="chupate.envs.adapters.vector:SingleSeatVectorEnv",
 )
-gymnasium.register("chupate/ChupateDosText-v0", entry_point="chupate.envs.adapters.text:TextEnv")
+gymnasium.register("chupate/ChupateDosText-v0", entry_point="chupate.envs.adapters.single_seat:TextEnv")

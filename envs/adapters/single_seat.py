@@ -1,7 +1,8 @@
-"""One seat against loaded opponents, as a Gymnasium environment."""
+"""One seat against loaded opponents, as a Gymnasium environment: in arrays, or in words for a language model."""
 
 import multiprocessing
 import operator
+import string
 import warnings
 from typing import Any
 
@@ -14,8 +15,10 @@ from ...support.seeds import seed_from
 from ..core.cards import ACTIONS
 from ..core.engine import is_drinks
 from ..game import Game, position_of
+from ..history import prompt
 from ..observations import CheckedOnArrival, history_box, observation_box, refuse_normalised, scale
 from ..render.scene import Scene
+from ..render.words import read_move
 from ..rules import RULE_NAMES, Rules
 from ..seating.opponents import Opponent, Opponents
 from ..seating.seated import ONLY_TABLE
@@ -24,6 +27,7 @@ from .aec import RENDER_FPS, RENDER_MODES, Frame, Info, Options, checked_render_
 
 FORFEIT_REWARD = {"win": -1.0, "drinks": -50.0}  # so bad that giving up does not pay
 FIXED = RULE_NAMES | {"reward", "on_illegal", "scaled", "history"}
+_LETTERS = string.printable + "ú"
 
 Observation = Any  # an array, or with history=True a dictionary of two
 
@@ -192,6 +196,33 @@ class SingleSeatEnv(OneSeat, gymnasium.Env[Observation, int]):
             self._opponents.finish(game, ONLY_TABLE)
         if self.render_mode == "human":
             self.render()
+
+
+class TextEnv(SingleSeatEnv):
+    """Takes the keywords of `OneSeat`, apart from `scaled` and `history`. Forced moves are played for the learner.
+
+    An observation is `prompt(info["history"])`. An action is any text. It is illegal if `read_move` finds no move.
+    """
+
+    _skips_forced = True
+
+    def __init__(self, **keywords: Any) -> None:
+        if given := keywords.keys() & {"scaled", "history"}:
+            raise InputError(f"{min(given)} is for arrays. A prompt is text, and always tells the history.")
+        super().__init__(**keywords, history=True)
+        self.observation_space = spaces.Text(5000 + 300 * self.rules.max_steps, charset=_LETTERS)
+        self.action_space = spaces.Text(1000, min_length=0, charset=_LETTERS)  # type: ignore[assignment]
+
+    def step(self, action: str) -> tuple[str, float, bool, bool, Info]:  # type: ignore[override]
+        """Play the move in a reply, and on to the learner's next real choice."""
+        move = read_move(action, self.action_masks())
+        if move is None and self._raises and self._in_progress:
+            raise InputError(f'The reply {brief(action)} does not end with "Move: " and a legal move.')
+        return super().step(-1 if move is None else move)
+
+    def _observe(self) -> tuple[str, Info]:
+        _, info = super()._observe()
+        return prompt(info["history"]), info
 
 
 def _as_number(action: int | np.ndarray) -> int:
