@@ -82,7 +82,7 @@ def _tables() -> None:
 def _networks() -> None:
     from ..agents.networks.shared_suits import SharedSuits
     from ..agents.networks.shared_suits_features import features
-    from ..train.rollouts.inference import Inference
+    from ..train.rollouts.feature_cache import Inference
 
     evaluate("sample:ppo", "ppo-memory", games=2)
     Inference(SharedSuits())(features(*Tables().reset()[:2]))
