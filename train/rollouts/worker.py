@@ -58,7 +58,8 @@ class RolloutWorker:
     def actions_since_seeding(self) -> np.ndarray:
         return np.array(self._since_seeding, np.int8).reshape(-1, self._count)
 
-    def start(self, buffer: Rollout[np.ndarray], opponents: Sequence[Agent], rollout: int) -> None:
+    def start(self, buffer: Rollout, opponents: Sequence[Agent], rollout: int, network: Any, caches: bool) -> None:
+        """Begin rollout number `rollout`, which `network` plays. Only a built-in one has features that it `caches`."""
         if len(self._since_seeding) >= STEPS_PER_SEED:
             self.restore(self.reseeds + 1, [])
         self._buffer, self.random = buffer, self._stream(Stream.CHOICES, rollout)
@@ -68,13 +69,10 @@ class RolloutWorker:
         self._opponents = [agent.reseed(seed_from(self.random)) for agent in seated]
         self.episodes: list[tuple[np.ndarray, np.ndarray]] = []
         """For each step: the `learner_seat`'s reward and the number of decisions, in each game that ended there."""
-
-    def use(self, network: Any, keeps_features: bool) -> None:
-        """Have `network` play this rollout. Only a built-in one has features to keep."""
-        capacity = self._buffer.seats[:, self.columns].size if keeps_features else 0
+        capacity = buffer.seats[:, self.columns].size if caches else 0
         self.cache = self.cache if self.cache.capacity == capacity else FeatureCache(capacity)
-        self._network, self.cache_index = network, np.zeros(self._buffer.seats.shape, np.int64)
-        if keeps_features:
+        self._network, self.cache_index = network, np.zeros(buffer.seats.shape, np.int64)
+        if caches:
             self.cache.start(network)
 
     def steps(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray | None]]:

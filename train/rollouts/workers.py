@@ -79,8 +79,7 @@ class Workers:
         if is_lean:  # so that code which is added to ppo.py itself never reads zeros
             vars(self.buffer).update(observations=None, hands=None)
         for worker in self:
-            worker.start(self.buffer, opponents, rollout)
-            worker.use(network, keeps_features)
+            worker.start(self.buffer, opponents, rollout, network, keeps_features)
         list(self._map(self._built_in.players)(play, self))
         may_go_stale = keeps_features and not is_lean
         self._as_collected = inputs_checksum(self.buffer) if may_go_stale else None, self.buffer.is_learner.copy()
