@@ -6,6 +6,7 @@ from itertools import chain
 
 from PIL import Image
 
+from ..arena.runner.identity import distinct
 from ..envs.core.cards import CARDS, FIGURES, rank_of
 from ..envs.game import Game
 from ..envs.render.art import drawing
@@ -27,18 +28,14 @@ def animation(game: Game, seat: int, names: Sequence[str], language: str) -> byt
             f"This game has {len(game.history):,} moves, and an animation may have {MAX_MOVES}. "
             "Leave --gif out to read it as text."
         )
-    contents = list(_frame_contents(game, seat, _short_and_distinct(names), language))
+    short = [name if len(name) <= MAX_NAME else f"…{name[1 - MAX_NAME :]}" for name in names]
+    contents = list(_frame_contents(game, seat, distinct(short), language))
     palette = _palette(draw_table(*contents[-1]))
     frames = (draw_table(*content).quantize(palette=palette, dither=Image.Dither.NONE) for content in contents)
     durations = [round(_FRAME_MS + _LETTER_MS * len(captions.story), -1) for _, captions in contents[:-1]]
     file = io.BytesIO()
     next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=[*durations, _LAST_FRAME_MS], loop=0)
     return file.getvalue()
-
-
-def _short_and_distinct(names: Sequence[str]) -> list[str]:
-    short = [name if len(name) <= MAX_NAME else f"…{name[1 - MAX_NAME :]}" for name in names]
-    return short if len(set(short)) == len(short) else [f"{name} [{seat}]" for seat, name in enumerate(short)]
 
 
 def _frame_contents(game: Game, seat: int, names: Sequence[str], language: str) -> Iterator[tuple[Scene, Captions]]:
