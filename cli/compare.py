@@ -28,7 +28,5 @@ class Options(TestOptions):
 def main(options: Options, typed: set[str]) -> None:
     a, b, *others = read_agents([options.a, options.b, *options.against], options.network)
     against, rules = seated_against(others, options.rules, typed)
-    play = partial(
-        compare, a, b, against, rules, options.games, fixed_order=options.fixed_order, **options.test_keywords
-    )
-    save_and_show(play, "games", options, ["comparison.json", "comparison.csv"])
+    play = partial(compare, a, b, against, rules, options.games, fixed_order=options.fixed_order)
+    save_and_show(partial(play, **options.test_keywords), "games", options, ["comparison.json", "comparison.csv"])

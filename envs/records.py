@@ -73,9 +73,8 @@ def load_record(path: str | os.PathLike[str]) -> Record:
 def retrace(game: Game) -> Iterator[Game]:
     """A game at its deal, and then after each event of its history. The same object is yielded each time."""
     past = position_of(game)
-    again: Game = game_at(Position.replayed(game.rules, past.opening, past.opening[:, VALUE]), game.seed)
-    yield again
-    position = position_of(again)
+    position = Position.replayed(game.rules, past.opening, past.opening[:, VALUE])
+    yield (again := game_at(position, game.seed, Game))
     for event in game.history:
         coming = past.events[position.length :][: position.room]
         carry_out(position, event, coming[coming[:, KIND] == GETS, VALUE])

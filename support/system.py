@@ -40,11 +40,9 @@ def memory_message(error: BaseException | None) -> str | None:
     """A sentence with advice, if the error or one that led to it means that memory ran out."""
     seen = set()
     while error is not None and id(error) not in seen:
-        if (
-            isinstance(error, MemoryError)
-            or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
-            or (isinstance(error, RuntimeError) and _TORCH.search(str(error)))
-        ):
+        by_system = isinstance(error, OSError) and error.errno == errno.ENOMEM
+        by_torch = isinstance(error, RuntimeError) and _TORCH.search(str(error))
+        if isinstance(error, MemoryError) or by_system or by_torch:
             return f"There is too little memory for that. {MEMORY_ADVICE}"
         seen.add(id(error))
         error = error.__cause__ or error.__context__

@@ -110,9 +110,8 @@ class ChupateDosEnv(AECEnv):
         self._drinks, self.history = is_drinks(reward), flag("history", history)
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        space = spaces.Dict(
-            observation=observation_box(self.rules, self.scaled), action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8)
-        )
+        mask = spaces.Box(0, 1, (ACTIONS,), np.int8)
+        space = spaces.Dict(observation=observation_box(self.rules, self.scaled), action_mask=mask)
         if self.history:
             space["history"] = history_box()
         self.observation_spaces = {agent: copy.deepcopy(space) for agent in self.possible_agents}

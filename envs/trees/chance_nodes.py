@@ -109,11 +109,8 @@ def choices_in(game: Game) -> Iterator[int]:
     log = position_of(game).events.tolist()
     dealt = sorted(((seat - game.mano) % rules.players, card) for kind, seat, card in log if kind == kinds.DEALT)
     seats = [seat for seat in range(rules.players) for _ in range(hand_size(rules))]
-    if (
-        [seat for seat, _ in dealt] != seats
-        or log[len(dealt)][0] != kinds.START
-        or any(kind == kinds.SLIP for kind, _, _ in log)
-    ):
+    is_dealt = [seat for seat, _ in dealt] == seats and log[len(dealt)][0] == kinds.START
+    if not is_dealt or any(kind == kinds.SLIP for kind, _, _ in log):
         raise InputError("This game was set up by hand, or has a slip in it, so no deal and actions lead to it.")
     yield from (card for _, card in dealt)
     chosen = set(map(int, (kinds.START, kinds.PLAY, kinds.NAME, kinds.DRAWS, kinds.SPEAK, kinds.GETS)))

@@ -50,9 +50,8 @@ class SB3Model(BaseAlgorithm):
         length = history_length(network)
         self.workers = Workers(settings, length, self.whole_games, CURRENT_RANKS.get(Ranks()))
         # It tells callbacks the spaces and the number of tables, and is never stepped: the workers play.
-        placeholder = SingleSeatVecEnv(
-            self.workers.tables, reward=settings.reward, history=bool(length), **vars(settings.first_rules())
-        )
+        rules = vars(settings.first_rules())
+        placeholder = SingleSeatVecEnv(self.workers.tables, reward=settings.reward, history=bool(length), **rules)
         super().__init__(
             NetworkPolicy,
             placeholder,
