@@ -9,7 +9,7 @@ import matplotlib
 import resvg_py
 from PIL import Image, ImageDraw, ImageFont
 
-from . import DECK
+from .scene import DECK
 
 SANS, BOLD, SERIF = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif-Bold"
 _FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")

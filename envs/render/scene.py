@@ -1,11 +1,13 @@
 """What is shown of a table, whatever draws it, and its form as plain text."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from ..core.cards import SUITS, action_name
 from ..moves import RecordEntry
 
+DECK = Path(__file__).with_name("deck.svg")  # the only copy of the art, which the browser is served too
 Game = Any  # game.py imports this folder, so importing its class here would be a cycle
 _PUBLIC = ("top", "suit", "direction", "debt", "stock_size", "question", "half_glasses", "missed_turns", "turn")
 

@@ -18,8 +18,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from ...envs.game import Game
-from ...envs.render import DECK
-from ...envs.render.scene import Scene
+from ...envs.render.scene import DECK, Scene
 from ...support.checks import InputError, printable
 from ...support.seeds import seed_or_secret
 from ..match.advice import Adviser, rating, review_game, totals
