@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from .distributed.ranks import Ranks
     from .self_play import SelfPlay
+
 REFRESH_SECONDS = 0.25
 
 

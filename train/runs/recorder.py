@@ -4,6 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
@@ -116,7 +117,7 @@ class Recorder:
         return {"steps": self._model.num_timesteps, "time/seconds": self._model.seconds}
 
     def _logged(self) -> dict[str, float]:
-        given = sorted(self._model.logger.name_to_value.items())
+        given: list[tuple[str, Any]] = sorted(self._model.logger.name_to_value.items())
         logged = {name: value.item() if getattr(value, "shape", None) == () else value for name, value in given}
         return {name: value for name, value in logged.items() if isinstance(value, int | float)}
 
