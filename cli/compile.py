@@ -80,12 +80,13 @@ def _tables() -> None:
 
 
 def _networks() -> None:
-    from ..agents.networks.shared_suits import SharedSuits
-    from ..agents.networks.shared_suits_features import features
-    from ..train.rollouts.feature_cache import Inference
+    from ..agents.networks import Network
+    from ..train.rollouts.feature_cache import FeatureCache
 
     evaluate("sample:ppo", "ppo-memory", games=2)
-    Inference(SharedSuits())(features(*Tables().reset()[:2]))
+    cache = FeatureCache(1)
+    cache.start(Network())
+    cache.forward_and_keep(*Tables().reset()[:2], None)
 
 
 def _small_decks() -> None:

@@ -14,7 +14,7 @@ from ...envs.core.cards import ACTIONS
 from ...envs.observations import as_masks, as_observations
 from ...support.checks import InputError, whole
 from ..base import MAX_WIDTH, MIN_WIDTH
-from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, features, fill
+from .shared_suits_features import COLUMNS, MOVE_FEATURES, SUIT_FEATURES, TABLE_FEATURES, Features, empty_features, fill
 
 Method = TypeVar("Method", bound=Callable[..., object])
 
@@ -80,7 +80,8 @@ class Network(SharedSuits):
     @outside_torch
     def compute_features(self, observations: Tensor, action_masks: Tensor) -> Features[Tensor]:
         """From uint8 observations (rows, 829) and boolean masks (rows, 57) to the named inputs of the layers."""
-        return self._as_tensors(features(*self._checked(observations, action_masks)))
+        rows, masks = self._checked(observations, action_masks)
+        return self._as_tensors(fill(empty_features(masks), rows))
 
     def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         """From uint8 observations (rows, 829) and boolean masks (rows, 57) to logits (rows, 57) and values (rows,).

@@ -105,10 +105,6 @@ def empty_features(masks: np.ndarray) -> Features[np.ndarray]:
     )
 
 
-def features(observations: np.ndarray, masks: np.ndarray) -> Features[np.ndarray]:
-    return fill(empty_features(masks), observations)
-
-
 def fill(batch: Features[np.ndarray], observations: np.ndarray) -> Features[np.ndarray]:
     _describe_all(observations, np.zeros(1, POSITION), batch)
     return batch
