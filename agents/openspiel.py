@@ -109,11 +109,11 @@ class _Bot(pyspiel.Bot):
 class _Policy(Policy):
     def __init__(self, game: ChupateDosGame, agent: Agent) -> None:
         super().__init__(game, list(range(game.num_players())))
-        self._agent, self._policy = agent, AgentPolicy(agent)
+        self._policy = AgentPolicy(agent)
         self._cached = functools.lru_cache(maxsize=1 << 16)(self._ask)  # holds all the states of 8 cards
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.game, self._agent)  # without the cache, which cannot be pickled
+        return type(self), (self.game, self._policy.agent)  # without the cache, which cannot be pickled
 
     def action_probabilities(self, state: ChupateDosState, player_id: int | None = None) -> dict[int, float]:
         legal = state.legal_actions() if player_id is None else state.legal_actions(player_id)

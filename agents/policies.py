@@ -29,8 +29,7 @@ class AgentPolicy:
                 f"The agent {agent.name} has reset(), so it keeps a memory, and cannot be asked about other games. "
                 "Give it the history in place of a memory of its own."
             )
-        self._agent: Any = agent
-        self.name = agent.name
+        self.agent: Any = agent
         self.is_known = contract.probabilities
         """Whether these are the agent's true probabilities."""
         self.history_form = contract.probabilities_history or contract.history
@@ -40,10 +39,10 @@ class AgentPolicy:
         """(rows, 57) float64, for the arguments of `act_batch`."""
         if not self.is_known:
             return np.eye(masks.shape[1])[self._act(observations, masks, histories)]
-        offered = call_with(self._agent.action_probabilities, observations.copy(), masks.copy(), histories)
+        offered = call_with(self.agent.action_probabilities, observations.copy(), masks.copy(), histories)
         probabilities = self._checked(offered, masks)
         self._calls += 1
-        is_trusted = self._agent.contract.trusted or self._agent.contract.mixes  # a mixture checks its members
+        is_trusted = self.agent.contract.trusted or self.agent.contract.mixes  # a mixture checks its members
         if not is_trusted and (self._calls <= 8 or self._calls.bit_count() == 1):  # ever rarer spot checks
             most_mixed = int(probabilities.max(1).argmin())
             for row in sorted({most_mixed, len(masks) // 2, len(masks) - 1}):
@@ -53,8 +52,8 @@ class AgentPolicy:
         return probabilities
 
     def _act(self, observations: np.ndarray, masks: np.ndarray, histories: Histories) -> np.ndarray:
-        actions = call_with(self._agent.act_batch, observations, masks.copy(), histories)
-        return checked_actions(self.name, actions, masks)
+        actions = call_with(self.agent.act_batch, observations, masks.copy(), histories)
+        return checked_actions(self.agent.name, actions, masks)
 
     def _require_sample(self, actions: np.ndarray, probabilities: np.ndarray) -> None:
         """Refuse actions that cannot be samples of the probabilities, which would then describe another agent."""
@@ -63,13 +62,13 @@ class AgentPolicy:
         action = int(p_values.argmin())
         if p_values[action] < _SIGNIFICANCE:
             raise AgentError(
-                f"The agent {self.name} does not play by its action_probabilities. In one state they give "
+                f"The agent {self.agent.name} does not play by its action_probabilities. In one state they give "
                 f"{action_name(action)} a chance of {probabilities[action]:.3g}, and it chose that {counts[action]} "
                 f"times in {len(actions)}. Sample from them in act, or offer 1 for the action that act takes."
             )
 
     def _checked(self, offered: object, masks: np.ndarray) -> np.ndarray:
-        start = f"The action_probabilities of the agent {self.name} must"
+        start = f"The action_probabilities of the agent {self.agent.name} must"
         try:
             probabilities = np.asarray(offered, float)
         except (TypeError, ValueError, RuntimeError) as error:

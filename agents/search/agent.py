@@ -166,7 +166,7 @@ class OpponentModel:
     """A stateless agent's policy: its `action_probabilities` if it has them, and otherwise samples of its actions."""
 
     def __init__(self, agent: Agent) -> None:
-        self._agent, self.policy = agent, AgentPolicy(agent)
+        self.policy = AgentPolicy(agent)
         self._samples: dict[Rules, int] = {}
 
     def samples_at(self, rules: Rules) -> int:
@@ -179,12 +179,12 @@ class OpponentModel:
         self, observations: np.ndarray, masks: np.ndarray, histories: Histories, samples: int, seed: int
     ) -> np.ndarray:
         """(rows, 57) float32, whose softmax over the legal actions is the agent's policy."""
-        policy = self.policy if self.policy.is_known else AgentPolicy(self._agent.fork(seed))
+        policy = self.policy if self.policy.is_known else AgentPolicy(self.policy.agent.fork(seed))
         answers = [_ask(policy, observations, masks, histories) for _ in range(samples)]
         return np.log(np.sum(answers, 0, np.float32) + _TINY)
 
     def _is_stochastic(self, rules: Rules) -> bool:
-        tables, policy = Tables(rules, _TRIAL_GAMES, seed=0), AgentPolicy(self._agent.fork(0))
+        tables, policy = Tables(rules, _TRIAL_GAMES, seed=0), AgentPolicy(self.policy.agent.fork(0))
         batch, form = tables.reset(), policy.history_form
         for _ in range(_TRIAL_STEPS):
             histories = tables.histories() if form else None

@@ -32,8 +32,6 @@ _DEALS, _SEATING, _AGENTS = range(3)  # spawn keys, each for an independent stre
 
 @dataclass(frozen=True)
 class Schedule:
-    """Which games to play."""
-
     rules: Rules
     lineup: Sequence[int]
     """The index of the agent in each place round the table, from the first agent's."""
