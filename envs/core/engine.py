@@ -392,9 +392,7 @@ def pay(table: Table, drinks: bool, rewards: np.ndarray) -> None:
     """Into `rewards`, which is all zeros, write what each seat has earned since the last call."""
     others = table.players - 1
     if drinks:
-        total = 0
-        for seat in range(table.players):
-            total += table.half_glasses[seat] - table.rewarded[seat]
+        total = table.half_glasses.sum() - table.rewarded.sum()  # a seat that is not at the table has none
         for seat in range(table.players if total else 0):
             own = table.half_glasses[seat] - table.rewarded[seat]
             rewards[seat] = ((total - own) / others - own) / GLASS
