@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ...agents.base import OwnNetwork
+from ...agents.base import NetworkClass, OwnNetwork
 from ...agents.loading import AgentSource, read_agent
 from ...arena.runner.identity import input_hashes
 from ...support.checks import InputError, one_of, quoted
@@ -77,9 +77,7 @@ class Inputs:
         return "".join(f" {flag} {quoted(code)}" for flag, code in self._code if str(code) not in ALGORITHMS.values())
 
 
-def with_class_defaults(
-    settings: Settings, network: Callable[..., object], algorithm: Callable[..., object]
-) -> Settings:
+def with_class_defaults(settings: Settings, network: NetworkClass, algorithm: Callable[..., object]) -> Settings:
     name = "algorithm_kwargs"
     arguments = {name: with_defaults(name, algorithm, settings.algorithm_kwargs, POSITIONAL[name])}
     if not settings.init:  # there, the checkpoint's arguments come before the defaults

@@ -106,7 +106,7 @@ class Variant:
     """What a figure calls it."""
 
     @functools.cached_property
-    def classes(self) -> dict[str, Callable[..., object]]:
+    def classes(self) -> dict[str, Callable[..., Any]]:
         """By the setting that holds its arguments. The built-in ones would import torch, so they have stand-ins."""
         return {
             "network_kwargs": self.networks[0].load() if self.networks else _default_network,
