@@ -150,8 +150,8 @@ def _reach(policy: AgentPolicy, tree: Tree, rules: Rules, seat: int, count: Call
             repeats = 0 if policy.is_known else _REPEATS if depth else _FIRST_MOVE_REPEATS
             if any((policy(observations, masks, histories) != probabilities).any() for _ in range(repeats)):
                 raise UsesChance(
-                    f"The agent {policy.agent.name} answers one state in two ways, so an exact figure needs its chances. "
-                    "Give it action_probabilities(observations, action_masks), or play games instead, as "
+                    f"The agent {policy.agent.name} answers one state in two ways, so an exact figure needs its "
+                    "chances. Give it action_probabilities(observations, action_masks), or play games instead, as "
                     "`chupate exploit --method search` does."
                 )
             owners = batch[cells // masks.shape[1]]  # the state of each legal action, in rising order
