@@ -258,8 +258,9 @@ def test_a_wide_report_keeps_every_figure_whole_at_80_columns(chupate, monkeypat
     report = saved(TOURNAMENT)
     order = sorted(range(10), key=lambda agent: -report["ratings"][agent])
     for rank, one in enumerate(order, 1):
-        rating, rates = (line.split()[1:] for line in lines if line.startswith(f"{rank}. "))
-        assert rating[:2] == [names[one], f"{report['ratings'][one]:+.0f}"]
+        row = " ".join(line for line in lines if line.startswith(f"{rank}. "))  # from each part of the table
+        assert re.findall(r"([+-]\d+) \([+-]\d+ to [+-]\d+\)", row) == [f"{report['ratings'][one]:+.0f}"]
+        rates = re.findall(r"\d+\.\d", row)
         assert rates == [f"{100 * report['win_rates'][one][other]:.1f}" for other in order if other != one]
     table = chupate("eval", *names[:7], "--games", 70).out
     assert len(re.findall(r"\d% \([\d.]+% to [\d.]+%\)", table)) == 7 * 8

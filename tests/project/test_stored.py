@@ -11,7 +11,6 @@ from paths import STORED
 from sb3_contrib import MaskablePPO
 
 from chupate.agents import load_agent
-from chupate.agents.networks.shared_suits_features import features
 from chupate.envs import Game, Rules, load_record
 from chupate.envs.records import retrace
 from chupate.train import Settings, train
@@ -38,7 +37,8 @@ def test_a_record_shows_any_change_to_the_rules_or_the_observation(name, winner,
 
 @pytest.mark.parametrize("kind", ["tables", "suits", "moves"])
 def test_the_released_architecture_gets_the_features_that_it_did(kind):
-    np.testing.assert_allclose(getattr(features(*SEEN), kind), POSITIONS[kind], atol=1e-5)
+    features = load_agent("ppo-v1").network.compute_features(*map(torch.from_numpy, SEEN))
+    np.testing.assert_allclose(getattr(features, kind), POSITIONS[kind], atol=1e-5)
 
 
 def test_ppo_v1_gives_the_logits_and_values_that_it_did():
