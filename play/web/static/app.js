@@ -4,7 +4,7 @@ import { CALL_OUT, DRAW, SILENT, ULTIMA } from "./cards.js";
 import { adoptChoices, fillSetup, options, readRules, readSetup, refreshSetup, showRules, showSetup, warnOfLosses } from "./dialogs.js";
 import { refreshJoin, renderWaiting, showJoin } from "./friends.js";
 import { catchLatePresses } from "./gestures.js";
-import { holdSeat, invitation, keepSeat, key, latestSeat, matchOf, newSecret, seatsHeld, tabSeat } from "./links.js";
+import { holdSeat, invitation, keepSeat, key, latestSeat, matchOf, newSecret, seatAfter, seatsHeld, tabSeat } from "./links.js";
 import { animate, runClock } from "./motion.js";
 import { $, remembered, applyLanguage, word, words } from "./page.js";
 import { showResults } from "./results.js";
@@ -47,11 +47,11 @@ function showNotice(text) {
 
 async function recover(error) {
   if (error.status === 404 || error.status === 410) {
-    const hasAnother = error.status === 404 && ownLink && latestSeat() && matchOf(latestSeat()) !== matchOf(ownLink);
+    const next = error.status === 404 && seatAfter(ownLink);
     state = ownLink = undefined;
     stopWatching();
     $("table").hidden = $("side").hidden = true;
-    if (hasAnother) return enqueue(() => arrive(latestSeat())); // another tab has started a new match
+    if (next) return enqueue(() => arrive(next)); // another tab of this seat has started a new match
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     showSetup(); // the link is kept: it works again once the server has the right folder and bots
   }

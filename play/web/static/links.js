@@ -26,7 +26,13 @@ export function seatsHeld(link) {
 
 export const holdSeat = (link) => remembered(`seat ${link}`, link);
 
+/** The seat in a newer match to which a seat's own person has gone. Nobody else's will do: it shows their cards. */
+export const seatAfter = (link) => checked(remembered(`after ${link}`));
+
 export function keepSeat(link) {
+  const before = remembered("match", undefined, "sessionStorage");
+  if (before && matchOf(before) !== matchOf(link)) remembered(`after ${before}`, link);
+  if (seatAfter(link)) remembered(`after ${link}`, ""); // they have come back, and these must not lead round in a circle
   for (const storage of ["localStorage", "sessionStorage"]) remembered("match", link, storage);
   holdSeat(link);
   history.replaceState(null, "", "/");

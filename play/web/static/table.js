@@ -11,6 +11,7 @@ const ASPECT = 1.54, MIN_VISIBLE = 0.66, GAP = 8;
 const SMALLEST_CAPTION = 10.5; // pixels
 const UNCAPTIONED = ["gets", "talks"];
 let handShown, caption = [];
+let followedTo = 0; // where the log was last scrolled to its end. A panel that makes it shorter leaves it there
 
 /** `labels` has each agent's name, cut short for a seat that has no room for it. */
 export function render(state, labels) {
@@ -188,10 +189,11 @@ function renderShare(state) {
 
 /** Add lines to the log, or with `afresh` replace it. The caption on the felt repeats the latest. */
 export function renderLines(lines, afresh) {
-  const log = $("lines"), isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
+  const log = $("lines"), follows = afresh || log.scrollTop > Math.min(followedTo, log.scrollHeight - log.clientHeight) - 20;
   if (afresh) log.replaceChildren();
   log.append(...lines.map((line) => make("p", { className: line.key }, line.text)));
-  if (afresh || isAtEnd) log.scrollTop = log.scrollHeight;
+  if (follows) log.scrollTop = log.scrollHeight;
+  followedTo = follows ? log.scrollTop : Infinity;
   const latest = (afresh ? lines.slice(-2) : lines).filter((line) => !UNCAPTIONED.includes(line.key));
   if (latest.length || afresh) caption = latest.map((line) => line.text);
   fitCaption();

@@ -69,9 +69,14 @@ def test_a_seat_outlasts_a_server_that_does_not_have_its_match(page, server):
     page.reload()
     page.wait_for_selector(f"#table[data-match='{link}']")
 
-    page.evaluate("sessionStorage.match = '1.gone'")  # a tab that slept while another dealt
+    for _ in range(2):
+        press(page, "#open-setup")
+        with page.expect_response(lambda response: response.request.method == "DELETE"):
+            press(page, "#start")
+    latest = page.get_attribute("#table", "data-match")
+    page.evaluate("link => sessionStorage.match = link", link)  # a tab that slept while another dealt
     page.reload()
-    page.wait_for_selector(f"#table[data-match='{link}']")
+    assert page.wait_for_selector("#table[data-match]").get_attribute("data-match") == latest != link
 
 
 def test_a_page_that_loads_while_the_server_is_away_says_so_and_recovers(page, server):

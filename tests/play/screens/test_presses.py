@@ -96,3 +96,13 @@ def test_opening_the_rules_does_not_restart_a_countdown(page, server):
     while (after := seconds_left()) is None:
         page.wait_for_timeout(20)
     assert after <= before
+
+
+def test_the_log_still_follows_new_lines_once_an_offer_has_made_it_shorter(page, server):
+    server.seat(page, position("3o 4o 5o", "1o 3b"), friends=["Luis"])
+    for _ in range(7):
+        as_seat(server, page, 1, do="talk", text="bla " * 50)
+    page.once("dialog", lambda question: question.accept())
+    press(page, "[aria-label='Offer the seat of Luis again']")
+    page.wait_for_selector("#lines >> text=The seat of Luis is offered")
+    assert page.evaluate("lines.scrollHeight - lines.scrollTop - lines.clientHeight") < 20

@@ -172,3 +172,16 @@ def test_a_hidden_tab_stops_the_bots(page, server):
     page.select_option("#pace", "instant")
     page.wait_for_timeout(300)
     assert match.waiting == "bot"
+
+
+def test_a_leftover_tab_does_not_follow_somebody_else_to_their_next_match(new_browser, server):
+    tab = new_browser()
+    invitation = host(ana := tab(), players=2)
+    old = link(luis := join(tab(invitation), "Luis"))
+    press(ana, "#open-setup")
+    ana.select_option("#opponents select", "heuristic")
+    with ana.expect_response(lambda response: response.request.method == "DELETE"):
+        press(ana, "#start")
+    luis.request.delete(f"{server.address}api/matches/{old}")  # he left on his phone, as the last to go
+    luis.wait_for_selector(f"#setup[open], #table[data-match='{link(ana)}']")
+    assert not luis.is_visible("#table")
