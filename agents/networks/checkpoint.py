@@ -220,8 +220,9 @@ def load_initial_weights(
     network: nn.Module, weights: Tensors, architecture: Facts, overrides: Arguments, source: Path
 ) -> None:
     """For `init`. The outputs are checked, unless the class, the set of weights or the arguments have changed."""
-    fresh = weights_of(network)
-    load_weights(network, fresh | weights, source)  # added layers stay as they are
+    fresh, given = weights_of(network), {name.partition("_extra_state")[0] for name in weights}
+    added = {name: tensor for name, tensor in fresh.items() if name.partition("_extra_state")[0] not in given}
+    load_weights(network, added | weights, source)  # a module's extra state, however many tensors, is replaced whole
     stated = architecture.get("arguments", {})
     is_same_class = type(unwrapped(network)).__name__ == str(architecture.get("class")).rpartition(".")[2]
     if is_same_class and stated | overrides == stated and fresh.keys() == weights.keys():

@@ -108,16 +108,17 @@ def run_network(
 
 
 def infer(
-    network: nn.Module, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None = None
+    network: nn.Module, observations: np.ndarray, masks: np.ndarray, histories: np.ndarray | None, as_is: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Logits and values as arrays, in eval mode and without gradients. Each module gets its own mode back."""
+    """Logits and values as arrays, without gradients. Unless `as_is`, the network is in eval mode for this call."""
+    training = [] if as_is else [module for module in network.modules() if module.training]
     device = next(network.parameters()).device
     arrays = (observations, masks) if histories is None else (observations, masks, histories)
     logits, values = np.empty(masks.shape, np.float32), np.empty(len(masks), np.float32)
     with torch.no_grad(), contextlib.ExitStack() as undo:  # not inference mode, whose tensors could not be trained on
-        for module in [module for module in network.modules() if module.training]:
+        for module in training:
             undo.callback(setattr, module, "training", True)
-            module.eval()
+        network = network.eval() if training else network  # its own `eval` may keep a layer on, as in MC dropout
         for start in range(0, len(masks), _ROWS_PER_PASS):
             part = slice(start, start + _ROWS_PER_PASS)
             inputs = (torch.from_numpy(array[part]).to(device) for array in arrays)

@@ -198,6 +198,15 @@ def test_extra_state_is_saved_resumed_and_loaded():
     assert repr(load_agent("run", network=kind).network.extra) == repr(network.extra)
 
 
+@pytest.mark.parametrize(("fresh", "saved"), [("None", torch.ones(2)), ("[torch.zeros(2)]", [])])
+def test_init_replaces_extra_state_whole(fresh, saved):
+    kind = written(more=f"{EXTRA}\n    extra = {fresh}\n")
+    network = kind()
+    network.extra = saved
+    save_agent(network, "mine.safetensors")
+    assert repr(train(Settings(**SHORT, init="mine.safetensors"), network=kind).network.extra) == repr(saved)
+
+
 def test_extra_state_that_no_checkpoint_can_hold_is_refused_at_the_start():
     with pytest.raises(InputError, match="cannot hold the Random in _extra_state"):
         train(Settings(**SHORT, out="run"), network=written(("-np.inf", "random.Random()"), more=EXTRA))

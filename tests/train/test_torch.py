@@ -180,3 +180,19 @@ def test_the_devices_generator_is_seeded_resumed_and_given_back(monkeypatch):
     train(resume="run", algorithm=Noisy)
     assert weights("run") == weights("alone")
     assert generator.get_state().equal(callers)
+
+
+def test_a_layer_that_the_network_keeps_in_training_mode_stays_so_in_rollouts_and_evaluations():
+    modes = set()
+
+    class AlwaysDropping(Plain):
+        def __init__(self):
+            super().__init__(nn.Dropout())
+            self.layers[1].register_forward_pre_hook(lambda layer, inputs: modes.add(layer.training))
+
+        def train(self, mode=True):
+            super().train(mode).layers[1].train()
+            return self
+
+    train(short(), network=AlwaysDropping)
+    assert modes == {True}

@@ -114,7 +114,7 @@ class RolloutWorker:
     def infer(self, seen: np.ndarray, masks: np.ndarray, histories: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The network's logits and values for this step's decisions."""
         if not self.cache.capacity:
-            return infer(self._network, seen, masks, histories)
+            return infer(self._network, seen, masks, histories, as_is=True)
         self.cache_index[self._here][self._learner_rows] = self.cache.count + np.arange(len(masks))
         return self.cache.forward_and_keep(seen, masks, histories)
 
