@@ -90,36 +90,46 @@ class Executor:
 
     def _on_threads(self, tasks: Iterator[tuple[int, Task[R]]]) -> Generator[tuple[int, Task[R], R]]:
         # Not ThreadPoolExecutor: Python waits for its threads at exit, so a bot that hangs would block Ctrl-C.
+        waiting: queue.SimpleQueue[tuple[int, Task[R]] | None] = queue.SimpleQueue()
         finished: queue.SimpleQueue[tuple[int, Task[R], R] | BaseException] = queue.SimpleQueue()
-        running: dict[int, threading.Thread] = {}
+        running: set[int] = set()
 
-        def run(index: int, task: Task[R]) -> None:
+        def serve() -> None:  # one task after another, since a bot may keep a session for each thread
             try:
-                finished.put((index, task, task.run()))
+                for index, task in iter(waiting.get, None):
+                    finished.put((index, task, task.run()))
             except BaseException as error:
                 finished.put(error)
 
         def wait() -> Iterator[tuple[int, Task[R], R]]:
             self.tick()
-            with contextlib.suppress(queue.Empty):
-                if isinstance(outcome := finished.get(timeout=TICK), BaseException):
-                    raise outcome
-                del running[outcome[0]]
-                yield outcome
+            try:
+                outcome = finished.get(timeout=TICK)
+            except queue.Empty:
+                return
+            if isinstance(outcome, BaseException):
+                raise outcome
+            running.remove(outcome[0])
+            yield outcome
 
+        threads = [threading.Thread(target=serve, daemon=True) for _ in range(self.threads)]
         lead = 2 * self.threads if self.may_stop else math.inf
         try:
             for index, task in tasks:
                 while len(running) == self.threads or index - min(running, default=index) > lead:
                     yield from wait()
-                running[index] = threading.Thread(target=run, args=[index, task], daemon=True)
-                running[index].start()
+                running.add(index)
+                waiting.put((index, task))
+                if index < len(threads):
+                    threads[index].start()
             while running:
                 yield from wait()
         finally:
             self.stopping.set()
+            for _ in threads:
+                waiting.put(None)
             deadline = self.stop_timeout and time.monotonic() + self.stop_timeout
-            for thread in filter(threading.Thread.is_alive, running.values()):
+            for thread in filter(threading.Thread.is_alive, threads):
                 thread.join(deadline and deadline - time.monotonic())
 
     def _in_workers(self, tasks: Iterator[tuple[int, Task[R]]]) -> Generator[tuple[int, Task[R], R]]:

@@ -401,3 +401,14 @@ def test_a_network_on_mps_is_used_from_one_thread(monkeypatch, wrap, options):
     monkeypatch.setattr(torch.Tensor, "to", to)
     evaluate(agent, "random", Rules(max_steps=4), **options)
     assert len(threads) == 1
+
+
+def test_a_bot_is_called_from_no_more_threads_than_the_concurrency():
+    threads = set()
+
+    def bot(observation, action_mask):
+        threads.add(threading.current_thread())
+        return action_mask.argmax()
+
+    evaluate(bot, "random", games=40, concurrency=3)
+    assert 1 <= len(threads) <= 3
