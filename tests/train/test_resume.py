@@ -207,3 +207,11 @@ def test_a_full_disk_is_explained_and_leaves_a_whole_checkpoint(monkeypatch):
     assert not list(Path("run").glob("*.partial"))
     train(resume="run"), train(Settings(**TINY, out="alone"))
     assert weights("run") == weights("alone")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_run_starts_and_resumes_in_a_folder_whose_name_is_not_utf_8(monkeypatch):
+    (folder := Path(os.fsdecode(b"a\xf1o"))).mkdir()
+    monkeypatch.chdir(folder)
+    train(Settings(steps=256, tables=16, rollout_steps=16, eval_games=2, out="run"))
+    assert train(Settings(steps=512), resume="run").facts["steps"] == 512

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import hashlib
+import json
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -146,7 +147,7 @@ class RunFolder:
                 stacklevel=4,
             )
             record.code_on_resuming.append(inputs.code_hashes)
-        write_file(self.inputs, record.model_dump_json(exclude_defaults=True, indent=1) + "\n")
+        write_file(self.inputs, json.dumps(record.model_dump(exclude_defaults=True), indent=1) + "\n")
 
     def require_unused(self) -> None:
         if self.path.is_file():
