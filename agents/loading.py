@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Union, cast
+from typing import Any, Literal, Protocol, cast
 
 from ..support.checks import InputError, brief, flag, suggest, whole
 from ..support.files import FileCopy
@@ -25,9 +25,6 @@ from .adapters.plain import PlainAgent, Scope
 from .base import MAX_WEIGHTS_BYTES, Agent, NetworkClass, OwnNetwork, parts_of
 from .builtin.montecarlo import DEFAULT_DEALS, MonteCarloAgent
 from .builtin.scripted import HeuristicAgent, RandomAgent
-
-if TYPE_CHECKING:
-    from stable_baselines3.common.base_class import BaseAlgorithm
 
 AGENT_FILE, SNAPSHOTS = "agent.safetensors", "snapshots"
 SEARCH_DEALS, MAX_SEARCH_DEALS = 256, 20_000
@@ -119,7 +116,13 @@ class Bot(Protocol):
     def act(self, *arguments: Any, **named: Any) -> object: ...
 
 
-AgentLike = Union[str, os.PathLike[str], Agent, AgentSource, Bot, "BaseAlgorithm", Callable[..., object]]
+class SB3Model(Protocol):
+    """A Stable-Baselines3 model, described here so that naming it does not import torch."""
+
+    def predict(self, *arguments: Any, **named: Any) -> object: ...
+
+
+AgentLike = str | os.PathLike[str] | Agent | AgentSource | Bot | SB3Model | Callable[..., object]
 """All that `load_agent` accepts. A function, a class and a torch module are the callables."""
 
 
@@ -151,8 +154,8 @@ def load_agent(
     else:
         name = str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__)))
         loaded = _with_greedy(_adapt(name, agent, seed), greedy, name)
-    is_own = any("class" in getattr(part, "facts", {}).get("architecture", ()) for part in parts_of(loaded))
-    if network is not None and not (isinstance(agent, str | os.PathLike) and is_own):
+    own = ("class" in getattr(part, "facts", {}).get("architecture", ()) for part in parts_of(loaded))
+    if network is not None and not (isinstance(agent, str | os.PathLike) and any(own)):
         raise InputError(f"network= is for a checkpoint of your own class, and {loaded.name} is not one. Leave it out.")
     return loaded
 

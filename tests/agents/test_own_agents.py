@@ -220,3 +220,9 @@ def test_ones_own_networks_play_in_every_command(chupate, refused, own_runs, mon
     for command in (["eval"], ["tournament"], ["play", "--opponents"]):
         assert "--network FILE.py:CLASS" in refused(*command, *runs, "random")
         assert "has no effect" in refused(*command, "heuristic", "random", *flags)
+
+
+def test_a_subclass_may_have_facts_of_its_own():
+    agent = Answers(lambda actions: actions)
+    agent.facts = ["a Sota is wild"]
+    assert load_agent(agent) is agent

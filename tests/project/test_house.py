@@ -5,6 +5,7 @@ import inspect
 import os
 import subprocess
 import sys
+import typing
 
 import numba
 import pytest
@@ -41,6 +42,11 @@ def test_every_public_class_method_and_function_is_documented(package):
         public |= {f"{name}.{each}": getattr(kind, each) for each in members}
     kinds = {name: each for name, each in public.items() if callable(each) or isinstance(each, property)}
     assert [name for name, each in kinds.items() if not inspect.getdoc(each)] == []
+
+
+@pytest.mark.parametrize("name", ["evaluate", "compare", "rate", "review", "tournament", "dataset"])
+def test_annotations_that_name_an_agent_can_be_resolved(name):
+    assert "return" in typing.get_type_hints(getattr(importlib.import_module("chupate.arena"), name))
 
 
 def test_the_game_and_the_scripted_agents_need_no_torch(python):
