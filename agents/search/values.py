@@ -1,5 +1,6 @@
 """The routine that values a history's legal actions, for choosing one, reviewing them all, and rating the one taken."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +39,7 @@ def estimate(history: History, plan: Plan, random: np.random.Generator) -> Routi
     position = _position(history)
     actions = np.array(listed(position.legal))
     picks, chances = yield from _play_all_deals(history, actions, plan, random, cut_off_value=0.0)
-    is_sure = np.isin(actions, _sure_wins(position))
+    is_sure = np.isin(actions, list(_sure_wins(position)))
     chances[:, is_sure] = 1
 
     means = chances.mean(0)
@@ -72,8 +73,8 @@ def advantage(
 def choose(history: History, plan: Plan, random: np.random.Generator) -> Routine[int]:
     """The best action. It plays out only those that the network takes seriously, and each only while it may be best."""
     position = _position(history)
-    if sure := _sure_wins(position):
-        return sure[0]
+    if (sure := next(_sure_wins(position), None)) is not None:
+        return sure
     actions, log_odds = yield from _log_odds(history, position, plan)
     if plan.horizon_at(history.rules, position["steps"]):  # otherwise the network has not learned to win this game
         actions, log_odds = actions[log_odds > _LOWEST_LOG_ODDS], log_odds[log_odds > _LOWEST_LOG_ODDS]
@@ -100,16 +101,14 @@ def choose(history: History, plan: Plan, random: np.random.Generator) -> Routine
         actions, log_odds, shares = actions[contenders], log_odds[contenders], shares[:, contenders]
 
 
-def _sure_wins(position: Position) -> list[int]:
+def _sure_wins(position: Position) -> Iterator[int]:
     """The actions after which the seat to act can win before anybody draws or another seat acts."""
-    seat, wins = position.seat, []
     for action in listed(position.legal & ~(1 << DRAW)):
         after = position.copy(with_past=False)
         after.step(action)
-        goes_on = after.seat == seat and GETS not in after.events[:, KIND].tolist()
-        if after["winner"] == seat or (goes_on and _sure_wins(after)):
-            wins.append(action)
-    return wins
+        goes_on = after.seat == position.seat and GETS not in after.events[:, KIND].tolist()
+        if after["winner"] == position.seat or (goes_on and next(_sure_wins(after), None) is not None):
+            yield action
 
 
 def _log_odds(history: History, position: Position, plan: Plan) -> Routine[tuple[np.ndarray, np.ndarray]]:
