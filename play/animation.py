@@ -6,7 +6,6 @@ from itertools import chain
 
 from PIL import Image
 
-from ..arena.runner.identity import distinct
 from ..envs.core.cards import CARDS, FIGURES, rank_of
 from ..envs.game import Game
 from ..envs.render.art import drawing
@@ -29,7 +28,8 @@ def animation(game: Game, seat: int, names: Sequence[str], language: str) -> byt
             "Leave --gif out to read it as text."
         )
     short = [name if len(name) <= MAX_NAME else f"…{name[1 - MAX_NAME :]}" for name in names]
-    contents = list(_frame_contents(game, seat, distinct(short), language))
+    labels = short if len(set(short)) == len(short) else [f"{name} [{number}]" for number, name in enumerate(short)]
+    contents = list(_frame_contents(game, seat, labels, language))
     palette = _palette(draw_table(*contents[-1]))
     frames = (draw_table(*content).quantize(palette=palette, dither=Image.Dither.NONE) for content in contents)
     durations = [round(_FRAME_MS + _LETTER_MS * len(captions.story), -1) for _, captions in contents[:-1]]
