@@ -31,7 +31,8 @@ def save_agent(
     player, path = network_agent_in(load_agent(agent), "save_agent"), expand_home(path)
     if path.suffix not in (".safetensors", ".onnx"):
         raise InputError(f"{path} must end in .safetensors or .onnx, as in student.safetensors.")
-    part = real.parent if (real := path.resolve()).parent.name == SNAPSHOTS else real
+    real = path.resolve()
+    part = real.parent if real.parent.name == SNAPSHOTS else real
     if part.name in (AGENT_FILE, SNAPSHOTS, "resume.safetensors") and part.with_name("settings.toml").exists():
         raise InputError(f"{path} belongs to a run, and a run is never overwritten. Choose another name.")
     if not flag("overwrite", overwrite) and path.exists():

@@ -140,13 +140,13 @@ def judge_games(
     tasks = [
         Task(f"The judge {judge.name}", partial(_judge, group, judge, judge_seed))
         for key, group in groups.items()
-        if log.get(key) is None
+        if log.earlier.get(key) is None
     ]
     threads = options.cores if judge.load().contract.thread_safe else 1
     executor = Executor(options, options.cores > 1 and len(tasks) > _TASKS_WORTH_PROCESSES, threads)
     with contextlib.closing(executor.map(tasks)) as results:
         for key in groups:
-            log.put(key, judged := log.get(key) or next(results))
+            log.put(key, judged := log.earlier.get(key) or next(results))
             yield from ((choices, [RatedMove(*move) for move in moves]) for choices, moves in json.loads(judged))
 
 

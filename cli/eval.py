@@ -17,7 +17,7 @@ class Options(TestOptions):
     """
 
     agents: Agents
-    """Names, checkpoints, run folders, file.py:name, module:name or sb3:model.zip."""
+    """A and B, or one for each seat: names, checkpoints, run folders, file.py:name, module:name or sb3:model.zip."""
     games: int | None = None
     """Rounded up to whole deals. By default 20,000, or with --sequential a million at most."""
     matches: int | None = None

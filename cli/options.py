@@ -26,7 +26,7 @@ Networks = Annotated[
     tyro.conf.arg(metavar="FILE.py:CLASS", help=_HELP, help_behavior_hint=""),
 ]
 OneAgent = Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
-Agents = Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="A [B ...]")]
+Agents = Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENTS")]
 
 
 def parse(options: type[Options], command: str, arguments: Sequence[str]) -> tuple[Options, set[str]]:
@@ -111,7 +111,7 @@ def read_agents(names: Sequence[str], networks: Sequence[str]) -> list[AgentSour
 def seated_against(others: list[AgentSource], rules: Rules, typed: set[str]) -> tuple[Opponents, Rules]:
     """The opponents and rules for `evaluate`. One opponent fills the table, and several set its size."""
     if not others:
-        raise InputError("A game needs two agents at least. Name an opponent, such as heuristic.")
+        raise InputError("A game needs two agents at least. Name them, as in: ppo heuristic")
     if len(others) == 1:
         return others[0], rules
     return others, rules if "players" in typed else replace(rules, players=len(others) + 1)

@@ -25,6 +25,7 @@ class Decoded:
     """What one seat knows. Seats count from the observer, who is 0, in the current direction.
 
     The fields that `Game` or `Rules` has too mean what they mean there. Of the others:
+        hand, hand_sizes: The observer's cards, and how many each seat has.
         recycled: The cards that went into the last new stock, and have not been played since.
         to_act: The seat that is asked, or None once the game is over.
         steps_left: Actions until the cut-off, up to 255.

@@ -72,7 +72,7 @@ class Rules:
     @classmethod
     def from_options(cls, options: Mapping[str, Any], also: Sequence[str] = ()) -> Self:
         """Rules from keywords or a file. For a misspelt name, a field or one of `also` is suggested."""
-        for name in options.keys() - cls.__dataclass_fields__.keys():
+        for name in (name for name in options if name not in cls.__dataclass_fields__):
             raise InputError(f"Unknown option {brief(name)}. {suggest(name, [*cls.__dataclass_fields__, *also])}")
         return cls(**options)
 

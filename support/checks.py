@@ -103,7 +103,7 @@ def read_count(name: str, text: str) -> int:
     if match := _COUNT.fullmatch(re.sub("[.,' ]", "", plain) if _GROUPED.fullmatch(plain) else plain):
         digits, exponent, unit = match.groups("")
         if _AMBIGUOUS.fullmatch(digits) and not exponent:
-            raise InputError(f"{name}={text} is ambiguous: its mark may be for thousands. Write as in 20_000 or 1.5M.")
+            raise InputError(f"{name}={text} is ambiguous: is that a decimal mark? Write as in 20_000 or 1.5M.")
         exact = Fraction(digits.replace(",", ".") + exponent) * _UNITS[unit]
         if exact.denominator == 1:
             return int(exact)

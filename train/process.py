@@ -139,7 +139,7 @@ def _how_to_resume(path: Path, inputs: Inputs, callbacks: Callbacks) -> str:
     return f"Carry on with --resume {quoted(path)}{inputs.flags}"
 
 
-def _stop_on_signals(model: SB3Model, run: contextlib.ExitStack) -> None:
+def _stop_on_signals(model: SB3Model, undo: contextlib.ExitStack) -> None:
     """A signal ends the run once the update in hand is done and saved. A second Ctrl-C or SIGTERM does not wait.
 
     Among several processes a second SIGTERM does wait, since both a scheduler and torchrun may pass one on.
@@ -159,4 +159,4 @@ def _stop_on_signals(model: SB3Model, run: contextlib.ExitStack) -> None:
     unhandled = [number for number in fatal if signal.getsignal(number) is signal.SIG_DFL]
     for number in (signal.SIGINT, signal.SIGTERM, *unhandled):
         usual = signal.signal(number, stop)
-        run.callback(signal.signal, number, usual)
+        undo.callback(signal.signal, number, usual)

@@ -115,7 +115,7 @@ def play_deals(
                     agent_seeds = child_seeds(schedule.seed, len(agents), _AGENTS, *spawn_key).tolist()
                     games, key = slice(start, min(start + size, block.stop)), f"{chunk}.{start}"
                     played = PlayedGames(schedule.rules, names, seeds[games], seating[games])
-                    answers = Answers(WorkLog() if executor.uses_workers else log, key, log.get(key))
+                    answers = Answers(WorkLog() if executor.uses_workers else log, key, log.earlier.get(key))
                     work = partial(runner.play, played, answers, agent_seeds)
                     yield Task(" against ".join(names), work, agents, on_done=partial(after_worker, log, key))
 

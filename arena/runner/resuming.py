@@ -59,18 +59,14 @@ class WorkLog:
 
     def __init__(self, folder: Path | None = None, name: str = "games") -> None:
         self._path = folder and folder / f"{name}.log"
-        self._earlier: dict[str, bytes] = {}
+        self.earlier: dict[str, bytes] = {}  # what an earlier call last put under each key
         for line in self._path.read_bytes().splitlines() if self._path and self._path.exists() else ():
             with contextlib.suppress(ValueError, zlib.error):  # zlib has a checksum
                 key, _, packed = line.decode().rpartition(" ")
-                self._earlier[key] = zlib.decompress(base64.b64decode(packed))
-
-    def get(self, key: str) -> bytes | None:
-        """What an earlier call last put under a key."""
-        return self._earlier.get(key)
+                self.earlier[key] = zlib.decompress(base64.b64decode(packed))
 
     def put(self, key: str, content: bytes) -> None:
-        if (path := self._path) is None or self._earlier.get(key) == content:
+        if (path := self._path) is None or self.earlier.get(key) == content:
             return
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -224,4 +224,4 @@ def any_guess(rules: Rules, events: np.ndarray) -> np.ndarray | None:
 
 
 def count_slots(events: np.ndarray) -> int:
-    return sum(map(events[:, KIND].tobytes().count, range(kinds.DEALT, kinds.GETS + 1)))  # quicker than NumPy
+    return int(np.count_nonzero((events[:, KIND] >= kinds.DEALT) & (events[:, KIND] <= kinds.GETS)))

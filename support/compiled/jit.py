@@ -100,4 +100,4 @@ class _KernelCache(caching.NullCache):
 
 @functools.cache
 def _print_notice() -> None:
-    print("Compiling, on first use only. `chupate compile` does it all at once, in about a minute.", file=sys.stderr)
+    print("Compiling, on first use only. `chupate compile` does it all at once, in under a minute.", file=sys.stderr)

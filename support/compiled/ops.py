@@ -83,10 +83,6 @@ class _Piece:
         bits = self.builder.trunc(self.builder.lshr(places, self.start), IntType(self.width))
         return self.builder.select(self.builder.bitcast(bits, VectorType(_BIT, self.width)), vector, self.kind(None))
 
-    def as_places(self, flags: Value) -> Value:
-        bits = self.builder.bitcast(flags, IntType(self.width))
-        return self.builder.shl(self.builder.zext(bits, _WORD), self.start)
-
 
 def _sum(builder: IRBuilder, vectors: list[Value]) -> Value:
     """The total of some vectors of one width. The order is fixed, so every processor gets the same."""
@@ -142,7 +138,9 @@ def _assign(row: np.ndarray, values: np.ndarray) -> None:
 @_row_operation(types.int64, lambda row, least, length: int((row[:length] >= least) @ (1 << np.arange(length))))
 def at_least(piece: _Piece, row: Value, least: Value, length: Value) -> Value:
     """The places that hold `least` or more."""
-    return piece.as_places(piece.builder.icmp_unsigned(">=", piece.load(row), piece.repeated(least)))
+    builder = piece.builder
+    flags = builder.icmp_unsigned(">=", piece.load(row), piece.repeated(least))
+    return builder.shl(builder.zext(builder.bitcast(flags, IntType(piece.width)), _WORD), piece.start)
 
 
 @_row_operation(types.none, lambda row, places, amount, n: _assign(row, row[:n] + amount * _flags(places, n)))
