@@ -10,7 +10,7 @@ import contextlib
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, TypeGuard, Unpack
 
 import numpy as np
 
@@ -102,7 +102,7 @@ def evaluate(
 
 def schedule_for(opponents: Opponents, rules: Rules | None, games: int, seed: int, most: int = MAX_GAMES) -> Schedule:
     """The games that these arguments of `evaluate` ask for. More than `most` are refused."""
-    agents_given = len(opponents) + 1 if isinstance(opponents, list | tuple) else None
+    agents_given = len(opponents) + 1 if _is_list(opponents) else None
     rules = Rules(players=agents_given or 2) if rules is None else checked_rules(rules)
     if agents_given not in (None, rules.players):
         raise InputError(f"A table of {rules.players} needs one agent for each seat, and {agents_given} were given.")
@@ -110,12 +110,15 @@ def schedule_for(opponents: Opponents, rules: Rules | None, games: int, seed: in
     return Schedule(rules, lineup, math.ceil(count("games", games, 1, most) / rules.players), seed_or_fresh(seed))
 
 
+def _is_list(opponents: Opponents) -> TypeGuard[Sequence[AgentLike]]:
+    return isinstance(opponents, Sequence) and not isinstance(opponents, str)
+
+
 def evaluations(
     candidates: Sequence[AgentLike], opponents: Opponents, schedule: Schedule, options: Options, keep: int = 0
 ) -> Generator[list["Result"]]:
     """Each candidate's result on the same deals: at the end, and in a sequential test after every block."""
-    others: Sequence[Any] = opponents if isinstance(opponents, list | tuple) else [opponents]
-    sequential = schedule.margin is not None
+    others, sequential = opponents if _is_list(opponents) else [opponents], schedule.margin is not None
     facts = pick(schedule, "games", "matches", "seed", "fixed_order") | {"compared": len(candidates) > 1}
     loaded = load_agents([*candidates, *others], schedule.rules, options, **facts, sequential=sequential)
     tables = [[candidate, *loaded[len(candidates) :]] for candidate in loaded[: len(candidates)]]

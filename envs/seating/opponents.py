@@ -62,6 +62,8 @@ class Opponents:
         actions, acting = np.zeros(len(tables), np.int64), self._lineups[tables, seats]
         for index, agent in enumerate(self._seated):
             rows = np.flatnonzero(acting == index)
+            if not len(rows):
+                continue
             if agent is None:
                 uniforms = self._random.random(len(rows))
                 for row, stream in self._own_streams(tables[rows]):

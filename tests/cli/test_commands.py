@@ -257,6 +257,9 @@ def test_a_wide_report_keeps_every_figure_whole_at_80_columns(chupate, monkeypat
     lines = chupate("tournament", *names, "--games", 10, "--workers", 1, "--out", "o").out.splitlines()
     report = saved(TOURNAMENT)
     order = sorted(range(10), key=lambda agent: -report["ratings"][agent])
+    top = next(at for at, line in enumerate(lines) if line.startswith("Agent"))
+    first_column = "".join(line[: lines[top].index("Elo")] for line in lines[top + 2 : lines.index("", top)])
+    assert first_column.replace(" ", "") == "".join(f"{rank}.{names[one]}" for rank, one in enumerate(order, 1))
     for rank, one in enumerate(order, 1):
         row = " ".join(line for line in lines if line.startswith(f"{rank}. "))  # from each part of the table
         assert re.findall(r"([+-]\d+) \([+-]\d+ to [+-]\d+\)", row) == [f"{report['ratings'][one]:+.0f}"]

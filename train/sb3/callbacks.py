@@ -1,5 +1,6 @@
 """Calling a user's SB3 callbacks, and noticing those that change the training, without which it cannot resume."""
 
+import collections
 from collections.abc import Iterable
 from typing import Any
 
@@ -32,9 +33,10 @@ class Callbacks:
         self._model = model
         self.by_name: dict[str, BaseCallback] = {}
         """As "Name()", with a number in the brackets for a second of one name."""
+        counts = collections.Counter[str]()
         for callback in callbacks:
-            earlier = sum(name.startswith(f"{_name(callback)}(") for name in self.by_name)
-            self.by_name[f"{_name(callback)}({earlier or ''})"] = callback
+            self.by_name[f"{_name(callback)}({counts[_name(callback)] or ''})"] = callback
+            counts[_name(callback)] += 1
         self.steering: set[str] = set()
         """Those that have assigned to the model, or edited its rollout, weights or optimiser."""
 
