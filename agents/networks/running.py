@@ -118,7 +118,8 @@ def infer(
     with torch.no_grad(), contextlib.ExitStack() as undo:  # not inference mode, whose tensors could not be trained on
         for module in training:
             undo.callback(setattr, module, "training", True)
-        network = network.eval() if training else network  # its own `eval` may keep a layer on, as in MC dropout
+        if training:
+            network.eval()  # not each module's: the network's own may keep a layer on, as in MC dropout
         for start in range(0, len(masks), _ROWS_PER_PASS):
             part = slice(start, start + _ROWS_PER_PASS)
             inputs = (torch.from_numpy(array[part]).to(device) for array in arrays)

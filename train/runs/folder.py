@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import hashlib
-import json
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,7 +12,17 @@ from pydantic import BaseModel, ValidationError
 from ...agents.base import OwnNetwork
 from ...agents.loading import AGENT_FILE, SNAPSHOTS
 from ...support.checks import InputError, quoted
-from ...support.files import LOCK, expand_home, locked, read_json, read_text, read_toml, unused_folder, write_file
+from ...support.files import (
+    LOCK,
+    as_json,
+    expand_home,
+    locked,
+    read_json,
+    read_text,
+    read_toml,
+    unused_folder,
+    write_file,
+)
 from ..settings import FORMAT_VERSION, Settings
 from .inputs import Inputs, OwnAlgorithm, reader, source_files
 from .migrations import upgraded_metrics
@@ -147,7 +156,7 @@ class RunFolder:
                 stacklevel=4,
             )
             record.code_on_resuming.append(inputs.code_hashes)
-        write_file(self.inputs, json.dumps(record.model_dump(exclude_defaults=True), indent=1) + "\n")
+        write_file(self.inputs, as_json(record.model_dump(exclude_defaults=True)))
 
     def require_unused(self) -> None:
         if self.path.is_file():
